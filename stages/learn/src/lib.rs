@@ -1,0 +1,1 @@
+//! Classifiers: training, scoring and export.

@@ -1,0 +1,1 @@
+//! Special functions, intervals, minimisation and fits.

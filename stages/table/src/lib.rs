@@ -1,0 +1,1 @@
+//! Columns and frames on Polars, and the files that hold them.

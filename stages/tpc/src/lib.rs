@@ -1,0 +1,1 @@
+//! Heavy-ion collisions in a time projection chamber.

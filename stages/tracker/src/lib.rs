@@ -1,0 +1,1 @@
+//! A forward spectrometer: simulation, pattern recognition and the track fit.

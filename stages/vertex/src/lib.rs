@@ -1,0 +1,1 @@
+//! Helices, closest approach and the two-track vertex fit.
