@@ -1,1 +1,4 @@
 //! Special functions, intervals, minimisation and fits.
+
+pub mod interval;
+pub mod special;
