@@ -1,0 +1,93 @@
+//! Cuts source text into tokens.
+
+use crate::syntax::{KEYWORDS, Node};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Token<'a> {
+    /// A number, a text or a column in backticks.
+    Atom(Node),
+    Word(&'a str),
+    /// An operator, a bracket or a keyword.
+    Symbol(&'a str),
+}
+
+/// Longest first.
+const SYMBOLS: [&str; 23] = [
+    "**", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "!", "~", "&", "|", "+", "-", "*", "/", "%", "(", ")", "[",
+    "]", ",",
+];
+
+pub fn starts_word(c: char) -> bool {
+    c.is_alphabetic() || c == '_'
+}
+
+pub fn continues_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_' || c == '.'
+}
+
+/// Each token with the text that it was made from.
+pub fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
+    let mut tokens = Vec::new();
+    let mut rest = source.trim_start();
+    while let Some(first) = rest.chars().next() {
+        let (token, length) = match first {
+            '"' | '\'' => quoted(rest).map(|(text, length)| (Token::Atom(Node::Text(text)), length))?,
+            '`' => quoted(rest).map(|(name, length)| (Token::Atom(Node::Column(name)), length))?,
+            '0'..='9' | '.' => number(rest)?,
+            _ if starts_word(first) => word(rest),
+            _ => symbol(rest, first)?,
+        };
+        tokens.push((token, &rest[..length]));
+        rest = rest[length..].trim_start();
+    }
+    Ok(tokens)
+}
+
+fn word(rest: &str) -> (Token<'_>, usize) {
+    let namespace = ["TMath::", "std::"].iter().find(|prefix| rest.starts_with(**prefix)).map_or(0, |p| p.len());
+    let length = rest[namespace..].find(|c| !continues_word(c)).map_or(rest.len(), |end| namespace + end);
+    let word = &rest[..length];
+    (if KEYWORDS.contains(&word) { Token::Symbol(word) } else { Token::Word(word) }, length)
+}
+
+fn symbol(rest: &str, first: char) -> Result<(Token<'_>, usize), String> {
+    let symbol = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)).ok_or_else(|| match first {
+        '=' => "`=` does not compare: write `==`".to_owned(),
+        '^' => "`^` is not a power: write `**`".to_owned(),
+        '?' => "there is no `? :`: write `where(condition, a, b)`".to_owned(),
+        '$' => "`$` starts only `$params.`, `$item.` and `$in.`".to_owned(),
+        _ => format!("`{first}` has no meaning here. Put an odd column name in backticks"),
+    })?;
+    Ok((Token::Symbol(symbol), symbol.len()))
+}
+
+fn number(rest: &str) -> Result<(Token<'_>, usize), String> {
+    let mut previous = ' ';
+    let ends = |c: char| {
+        let exponent_sign = matches!(c, '+' | '-') && matches!(previous, 'e' | 'E') && !rest.starts_with("0x");
+        previous = c;
+        !(continues_word(c) || exponent_sign)
+    };
+    let length = rest.find(ends).unwrap_or(rest.len());
+    let digits = rest[..length].replace('_', "");
+    let node = match digits.strip_prefix("0x") {
+        Some(hex) => i128::from_str_radix(hex, 16).ok().map(Node::Int),
+        None => digits.parse().map(Node::Int).or_else(|_| digits.parse().map(Node::Float)).ok(),
+    };
+    Ok((Token::Atom(node.ok_or_else(|| format!("`{}` is not a number", &rest[..length]))?), length))
+}
+
+/// The text up to the closing quote, and the length with both quotes. A backslash escapes a quote or itself.
+fn quoted(rest: &str) -> Result<(String, usize), String> {
+    let quote = char::from(rest.as_bytes()[0]);
+    let mut text = String::new();
+    let mut chars = rest.char_indices().skip(1).peekable();
+    while let Some((at, c)) = chars.next() {
+        match c {
+            _ if c == quote => return Ok((text, at + 1)),
+            '\\' => text.push(chars.next_if(|&(_, next)| next == quote || next == '\\').map_or(c, |(_, next)| next)),
+            _ => text.push(c),
+        }
+    }
+    Err(format!("a {quote} is not closed"))
+}
