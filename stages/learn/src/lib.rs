@@ -1,1 +1,30 @@
-//! Classifiers: training, scoring and export.
+//! Classifiers and rectangular cuts on plain slices: training, scoring, scanning a threshold, and export.
+//!
+//! Every result has the same bits at any vector width and thread count.
+
+pub mod cuts;
+mod diagnostics;
+mod error;
+mod goal;
+mod model;
+pub mod network;
+mod onnx;
+mod ranking;
+mod sample;
+pub mod scan;
+mod split;
+#[cfg(test)]
+mod testing;
+mod training;
+mod transform;
+
+pub use diagnostics::Diagnostics;
+pub use error::Error;
+pub use goal::Goal;
+pub use model::{Classifier, Folds, Model};
+pub use onnx::to_onnx;
+pub use ranking::Keep;
+pub use sample::{Sample, check_finite};
+pub use split::Split;
+pub use training::{Cycle, Method, Trained, train};
+pub use transform::Scaling;

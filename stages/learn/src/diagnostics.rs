@@ -1,0 +1,131 @@
+//! Judges a trained classifier: its separation, whether it has memorised its rows, and what each feature is worth.
+
+use cutflow_numeric::Rng;
+use cutflow_stats::special::kolmogorov_tail;
+use rayon::prelude::*;
+
+use crate::ranking::{Keep, auc, rank, walk};
+use crate::{Classifier, Sample};
+
+/// The rows of each class that the AUC and the overtraining test look at, and that the importance does.
+const JUDGED_ROWS: usize = 50_000;
+const SHUFFLED_ROWS: usize = 4096;
+/// A sound classifier is flagged in two of a thousand trainings at most.
+const OVERTRAINED_P_VALUE: f64 = 0.001;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostics {
+    pub train_auc: f64,
+    /// On events that the classifier was not fitted to. NaN without them, like the p-values.
+    pub auc: f64,
+    /// That the scores of fitted and held-out rows share a distribution, for the false and for the true rows.
+    pub p_values: [f64; 2],
+    /// For each feature, the AUC that is lost when its values are shuffled among the rows.
+    pub importance: Vec<f64>,
+}
+
+impl Diagnostics {
+    pub(crate) fn of(classifier: &Classifier, fitted: &Sample, held_out: Option<&Sample>, seed: u64) -> Self {
+        let scored = |sample: &Sample| {
+            let sample = sample.thinned(JUDGED_ROWS);
+            let scores = classifier.score(&sample.features);
+            (area(&scores, &sample), sample, scores)
+        };
+        let importance = || importance(classifier, &held_out.unwrap_or(fitted).thinned(SHUFFLED_ROWS), seed);
+        let (((train_auc, fitted, fitted_scores), held_out), importance) =
+            rayon::join(|| (scored(fitted), held_out.map(scored)), importance);
+        let Some((auc, held_out, scores)) = held_out else {
+            return Self { train_auc, auc: f64::NAN, p_values: [f64::NAN; 2], importance };
+        };
+        let p_values =
+            [false, true].map(|label| same_distribution([(&fitted, &fitted_scores), (&held_out, &scores)], label));
+        Self { train_auc, auc, p_values, importance }
+    }
+
+    pub fn overtrained(&self) -> bool {
+        self.train_auc > self.auc && self.p_values.iter().any(|&p| p < OVERTRAINED_P_VALUE)
+    }
+}
+
+fn area(scores: &[f64], sample: &Sample) -> f64 {
+    auc(&rank(scores, &sample.labels, Keep::Above), |row| sample.weights[row]).0
+}
+
+fn importance(classifier: &Classifier, sample: &Sample, seed: u64) -> Vec<f64> {
+    let intact = area(&classifier.score(&sample.features), sample);
+    let loss = |feature: usize| {
+        let mut shuffled = sample.features[feature].clone();
+        Rng::new(seed, 0).shuffle(&mut shuffled);
+        let mut features: Vec<&[f64]> = sample.features.iter().map(Vec::as_slice).collect();
+        features[feature] = &shuffled;
+        intact - area(&classifier.score(&features), sample)
+    };
+    (0..sample.features.len()).into_par_iter().map(loss).collect()
+}
+
+/// The Kolmogorov-Smirnov p-value for one class's scores in two samples.
+///
+/// Weights, and rows of one event that resemble each other, leave fewer independent rows than there are. A rank is
+/// uniform, with variance 1/12, so the scatter of the mean rank from event to event tells how many.
+fn same_distribution(samples: [(&Sample, &[f64]); 2], label: bool) -> f64 {
+    let (mut scores, mut sides, mut weights, mut events) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for (side, (sample, sample_scores)) in samples.into_iter().enumerate() {
+        for row in sample.rows_of(label) {
+            scores.push(sample_scores[row]);
+            sides.push(side == 1);
+            weights.push(sample.weights[row]);
+            events.push(sample.events[row]);
+        }
+    }
+    let order = rank(&scores, &sides, Keep::Above);
+    let totals = walk(&order, |row| weights[row], |_, _| ());
+    if !(totals[0] > 0.0 && totals[1] > 0.0) {
+        return f64::NAN;
+    }
+    let (mut distance, mut pulls) = (0f64, Vec::with_capacity(order.len()));
+    walk(
+        &order,
+        |row| weights[row],
+        |row, ahead| {
+            distance = distance.max((ahead[0] / totals[0] - ahead[1] / totals[1]).abs());
+            let offset = (ahead[0] + ahead[1]) / (totals[0] + totals[1]) - 0.5;
+            pulls.push((events[row.row()], offset * weights[row.row()] / totals[usize::from(row.label())]));
+        },
+    );
+    pulls.sort_by_key(|pull| pull.0);
+    let by_event = pulls.chunk_by(|a, b| a.0 == b.0).map(|event| event.iter().map(|pull| pull.1).sum::<f64>());
+    let variance: f64 = by_event.map(|pull| pull * pull).sum();
+    if variance > 0.0 { kolmogorov_tail(distance / (12.0 * variance).sqrt()) } else { 1.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn p_values_are_uniform_with_signed_weights_and_copies_within_events() {
+        const TRIALS: u64 = 400;
+        let p_value = |trial: u64| {
+            let mut rng = Rng::new(trial, 0);
+            let [a, b] = [0..900, 900..1200].map(|events| {
+                let (mut sample, mut scores) = (Sample::default(), Vec::new());
+                for event in events {
+                    let (score, weight) = (rng.normal(), rng.between(-0.3, 2.0));
+                    for _ in 0..=rng.below(4) {
+                        scores.push(score + 1e-3 * rng.normal());
+                        sample.labels.push(true);
+                        sample.weights.push(weight);
+                        sample.events.push(event);
+                    }
+                }
+                (sample, scores)
+            });
+            same_distribution([(&a.0, &a.1), (&b.0, &b.1)], true)
+        };
+        let p_values: Vec<f64> = (0..TRIALS).map(p_value).collect();
+        for limit in [0.05, 0.25, 0.5, 0.75] {
+            let below = p_values.iter().filter(|&&p| p < limit).count() as f64 / TRIALS as f64;
+            assert!((below - limit).abs() < 0.2 * (limit * (1.0 - limit)).sqrt(), "{below} below {limit}");
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! What can go wrong in training, scoring and export.
+
+#[derive(Debug, thiserror::Error, PartialEq)]
+pub enum Error {
+    #[error(
+        "`{name}` is NaN, infinite or null in {count} of {rows} rows, first in row {first}; \
+         cut those rows first, or give them a value with `where`"
+    )]
+    NotFinite { name: String, count: usize, rows: usize, first: usize },
+    #[error("the table has no rows to learn from")]
+    NoRows,
+    #[error("there are no {class} rows {place}")]
+    EmptyClass { class: &'static str, place: &'static str },
+    #[error("the weights of the {class} rows {place} add up to {sum}, but must add up to more than 0")]
+    NoWeight { class: &'static str, place: &'static str, sum: f64 },
+    #[error("the training diverged in cycle {0}; lower `rate`, or choose another `transform`")]
+    Diverged(usize),
+    #[error("the step {step} of `{name}` is too fine: at most {limit} values of a cut can be tried")]
+    StepTooFine { name: String, step: f64, limit: usize },
+    #[error("not a cutflow model: {0}")]
+    Model(String),
+    #[error("rectangular cuts have no ONNX form; publish the model as .json, or its `.cuts` as a table")]
+    NoOnnx,
+}

@@ -1,0 +1,169 @@
+//! The gradient of the loss over a batch of rows by back-propagation, with a neuron in each lane.
+
+use cutflow_numeric::simd::f32x16;
+use cutflow_numeric::simd::prelude::*;
+
+use super::Activation;
+use super::functions::Objective;
+use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
+use super::parameters::Parameters;
+
+/// Rows drawn from the sample, side by side. Rows past the last one drawn have no weight.
+pub struct Batch {
+    pub rows: usize,
+    pub inputs: Aligned,
+    /// +1 or -1.
+    pub targets: Aligned,
+    pub weights: Aligned,
+    /// The output's sum for each row, once it has been through the network.
+    pub sums: Aligned,
+}
+
+impl Batch {
+    pub fn new(capacity: usize, features: usize) -> Self {
+        let inputs = Aligned::zeros(capacity.next_multiple_of(TILE) * features.next_multiple_of(LANES));
+        let [targets, weights, sums] = [(); 3].map(|()| Aligned::zeros(capacity));
+        Self { rows: 0, inputs, targets, weights, sums }
+    }
+}
+
+/// The network's fixed choices.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    pub activation: Activation,
+    pub objective: Objective,
+    pub biases: bool,
+}
+
+pub struct Backpropagation {
+    /// For each hidden layer and row, the neurons' values, and the loss's derivatives by their sums.
+    activities: Vec<Aligned>,
+    errors: Vec<Aligned>,
+    output_errors: Aligned,
+    transposed: Aligned,
+    /// Laid out like the parameters.
+    pub gradient: Aligned,
+}
+
+impl Backpropagation {
+    pub fn new(parameters: &Parameters, capacity: usize) -> Self {
+        let hidden = parameters.hidden.iter();
+        let activities: Vec<_> =
+            hidden.map(|layer| Aligned::zeros(capacity.next_multiple_of(TILE) * layer.stride)).collect();
+        let largest = parameters.hidden.iter().map(|layer| layer.neurons * layer.input_stride()).max();
+        Self {
+            errors: activities.clone(),
+            activities,
+            output_errors: Aligned::zeros(capacity),
+            transposed: Aligned::zeros(largest.unwrap_or(0)),
+            gradient: Aligned::zeros(parameters.values.len()),
+        }
+    }
+
+    /// Finds the gradient of the weighted sum of the rows' losses.
+    #[inline(always)]
+    pub fn run<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
+        self.forward(simd, parameters, rules, batch);
+        self.through_output(simd, parameters, rules, batch);
+        for depth in (0..parameters.hidden.len()).rev() {
+            self.through_hidden(simd, parameters, rules, batch, depth);
+        }
+    }
+
+    #[inline(always)]
+    fn forward<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
+        let Parameters { hidden, output, values } = parameters;
+        let mut before: &[f32] = &batch.inputs;
+        for (layer, activity) in hidden.iter().zip(&mut self.activities) {
+            let (biases, activity) = (&values[layer.biases..], &mut activity[..]);
+            multiply::<S, false>(
+                simd,
+                (Matrix { values: before, stride: layer.input_stride() }, layer.matrix(values)),
+                (batch.rows, layer.inputs),
+                #[inline(always)]
+                |row, neuron, sum| {
+                    let value = rules.activation.of(simd, sum + load(simd, biases, neuron));
+                    store::<S>(value, activity, row * layer.stride + neuron);
+                },
+            );
+            before = activity;
+        }
+        let weights = &values[output.weights..output.biases];
+        for (sum, activity) in batch.sums[..batch.rows].iter_mut().zip(before.chunks_exact(weights.len())) {
+            *sum = dot(simd, activity, weights) + values[output.biases];
+        }
+    }
+
+    #[inline(always)]
+    fn through_output<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch) {
+        let Parameters { output, values, .. } = parameters;
+        for row in (0..batch.rows).step_by(S::f32s::LEN) {
+            let slope = rules.objective.slope(simd, load(simd, &batch.sums, row), load(simd, &batch.targets, row));
+            store::<S>(slope * load(simd, &batch.weights, row), &mut self.output_errors, row);
+        }
+        let (output_errors, stride) = (&self.output_errors[..batch.rows], output.input_stride());
+        let activity: &[f32] = self.activities.last().unwrap_or(&batch.inputs);
+        let mut errors = self.errors.last_mut().map(|errors| &mut errors[..]);
+        for neuron in (0..stride).step_by(S::f32s::LEN) {
+            let (weights, mut gradient) = (load(simd, values, output.weights + neuron), S::f32s::splat(simd, 0.0));
+            for (row, &error) in output_errors.iter().enumerate() {
+                let value = load(simd, activity, row * stride + neuron);
+                gradient += value * error;
+                if let Some(errors) = &mut errors {
+                    store::<S>(weights * error * rules.activation.slope(simd, value), errors, row * stride + neuron);
+                }
+            }
+            store::<S>(gradient, &mut self.gradient, output.weights + neuron);
+        }
+        if rules.biases {
+            self.gradient[output.biases] = output_errors.iter().sum();
+        }
+    }
+
+    #[inline(always)]
+    fn through_hidden<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch, depth: usize) {
+        let layer = parameters.hidden[depth];
+        let (earlier, later) = self.errors.split_at_mut(depth);
+        let errors = Matrix { values: &later[0], stride: layer.stride };
+        let before: &[f32] = if depth == 0 { &batch.inputs } else { &self.activities[depth - 1] };
+        let (stride, gradient) = (layer.input_stride(), &mut self.gradient[..]);
+        multiply::<S, true>(
+            simd,
+            (Matrix { values: before, stride }, errors),
+            (layer.inputs, batch.rows),
+            #[inline(always)]
+            |input, neuron, sum| store::<S>(sum, gradient, layer.weights + input * layer.stride + neuron),
+        );
+        for neuron in (0..layer.stride).step_by(S::f32s::LEN).filter(|_| rules.biases) {
+            let mut sum = S::f32s::splat(simd, 0.0);
+            for row in errors.values.chunks_exact(layer.stride).take(batch.rows) {
+                sum += load(simd, row, neuron);
+            }
+            store::<S>(sum, gradient, layer.biases + neuron);
+        }
+        let Some(errors_before) = earlier.last_mut().map(|errors| &mut errors[..]) else { return };
+        let transposed = &mut self.transposed[..layer.neurons * stride];
+        transposed.fill(0.0);
+        layer.transpose(&parameters.values, transposed);
+        multiply::<S, false>(
+            simd,
+            (errors, Matrix { values: transposed, stride }),
+            (batch.rows, layer.neurons),
+            #[inline(always)]
+            |row, input, sum| {
+                let at = row * stride + input;
+                store::<S>(sum * rules.activation.slope(simd, load(simd, before, at)), errors_before, at);
+            },
+        );
+    }
+}
+
+/// Summed in 16 lanes at every width.
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let mut sum = f32x16::from_slice(simd, &a[..LANES]) * f32x16::from_slice(simd, &b[..LANES]);
+    for (a, b) in a[LANES..].chunks_exact(LANES).zip(b[LANES..].chunks_exact(LANES)) {
+        sum = f32x16::from_slice(simd, a).mul_add_precise(f32x16::from_slice(simd, b), sum);
+    }
+    sum.reduce_sum()
+}

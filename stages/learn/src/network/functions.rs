@@ -1,0 +1,135 @@
+//! The activations, the losses and their derivatives, on vectors.
+
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{exp, ln, map_f64};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// max(0, x)
+    #[default]
+    Relu,
+    /// The hyperbolic tangent.
+    Tanh,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Loss {
+    /// The score is a probability between 0 and 1, and the loss is minus its logarithm.
+    #[default]
+    CrossEntropy,
+    /// The score is a linear output o, and the loss is (t - o)^2 / 2, with t = +1 for true rows and -1 for false.
+    SquaredError,
+}
+
+/// Turns the last neuron's sum into the score.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Output {
+    Sigmoid,
+    Linear,
+}
+
+/// A minimax ratio of two quartics in x^2, within 4e-7 of tanh. The terms are paired to shorten the wait for them.
+#[inline(always)]
+pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, x: V) -> V {
+    const SATURATION: f32 = 8.5;
+    const NUMERATOR: [f32; 4] = [0.134_158_6, 3.537_078_6e-3, 2.129_938_7e-5, 1.433_302_7e-8];
+    const DENOMINATOR: [f32; 4] = [0.467_491_87, 2.603_449_1e-2, 3.353_772_6e-4, 8.171_889_5e-7];
+    let x = x.max(V::splat(simd, -SATURATION)).min(V::splat(simd, SATURATION));
+    let square = x * x;
+    x * quartic(simd, square, NUMERATOR) / quartic(simd, square, DENOMINATOR)
+}
+
+/// 1 + c[0] u + ... + c[3] u^4
+#[inline(always)]
+fn quartic<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, u: V, c: [f32; 4]) -> V {
+    let low = u.mul_add_precise(V::splat(simd, c[0]), V::splat(simd, 1.0));
+    let middle = u.mul_add_precise(V::splat(simd, c[2]), V::splat(simd, c[1]));
+    let square = u * u;
+    square.mul_add_precise(square.mul_add_precise(V::splat(simd, c[3]), middle), low)
+}
+
+impl Activation {
+    #[inline(always)]
+    pub(super) fn of<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V) -> V {
+        let zero = V::splat(simd, 0.0);
+        match self {
+            Self::Relu => sum.simd_gt(zero).select(sum, zero),
+            Self::Tanh => tanh(simd, sum),
+        }
+    }
+
+    /// The derivative, from the activation's own value.
+    #[inline(always)]
+    pub(super) fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, activity: V) -> V {
+        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
+        match self {
+            Self::Relu => activity.simd_gt(zero).select(one, zero),
+            Self::Tanh => activity.mul_add_precise(-activity, one),
+        }
+    }
+}
+
+impl Output {
+    #[inline(always)]
+    pub(super) fn apply<S: Simd>(self, simd: S, sums: &mut [f64]) {
+        if self == Self::Sigmoid {
+            map_f64(
+                simd,
+                sums,
+                #[inline(always)]
+                |sum| sigmoid(simd, sum),
+            );
+        }
+    }
+}
+
+#[inline(always)]
+fn sigmoid<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+    S::f64s::splat(simd, 1.0) / (exp(simd, -x) + 1.0)
+}
+
+/// The loss of one row, as a function of its margin: the output's sum times the target, +1 or -1.
+#[derive(Clone, Copy)]
+pub struct Objective {
+    pub loss: Loss,
+    /// The cross-entropy is -ln(p + floor). Without a floor, a row of negative weight could lower it without end.
+    pub floor: f32,
+}
+
+impl Objective {
+    pub fn output(self) -> Output {
+        if self.loss == Loss::CrossEntropy { Output::Sigmoid } else { Output::Linear }
+    }
+
+    /// Replaces margins by their losses.
+    #[inline(always)]
+    pub fn losses<S: Simd>(self, simd: S, margins: &mut [f64]) {
+        map_f64(
+            simd,
+            margins,
+            #[inline(always)]
+            |margin| match self.loss {
+                Loss::CrossEntropy => -ln(simd, sigmoid(simd, margin) + (f64::from(self.floor) + f64::MIN_POSITIVE)),
+                Loss::SquaredError => (margin - 1.0) * (margin - 1.0) * 0.5,
+            },
+        );
+    }
+
+    /// The loss's derivative by the output's sum.
+    #[inline(always)]
+    pub fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V, target: V) -> V {
+        if self.loss == Loss::SquaredError {
+            return sum - target;
+        }
+        let half = V::splat(simd, 0.5);
+        let offset = tanh(simd, sum * target * half) * half;
+        let slope = (offset - half) * target;
+        let right = (half + offset).max(V::splat(simd, f32::EPSILON));
+        if self.floor > 0.0 { slope * right / (right + V::splat(simd, self.floor)) } else { slope }
+    }
+}

@@ -1,0 +1,132 @@
+//! A network's weights and biases in one padded array, and their plain form in the model file.
+//!
+//! Padding is zero. A padded neuron is then silent and gets no gradient, so it stays zero.
+
+use cutflow_numeric::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::Activation;
+use super::matrix::{Aligned, LANES, Matrix, TILE};
+
+/// Where a hidden layer lies in the array: a row of weights for each input, then a row of biases.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layer {
+    pub inputs: usize,
+    pub neurons: usize,
+    pub stride: usize,
+    pub weights: usize,
+    pub biases: usize,
+}
+
+impl Layer {
+    #[inline(always)]
+    pub fn matrix<'a>(&self, values: &'a [f32]) -> Matrix<'a> {
+        Matrix { values: &values[self.weights..self.biases], stride: self.stride }
+    }
+
+    /// The padded width of the layer before.
+    pub fn input_stride(&self) -> usize {
+        self.inputs.next_multiple_of(LANES)
+    }
+
+    /// Writes the weights with a row for each neuron, which is how errors are passed back.
+    #[inline(always)]
+    pub fn transpose(&self, values: &[f32], transposed: &mut [f32]) {
+        for (input, row) in values[self.weights..].chunks_exact(self.stride).take(self.inputs).enumerate() {
+            for (column, &weight) in transposed.chunks_exact_mut(self.input_stride()).zip(row) {
+                column[input] = weight;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<PlainLayer>", into = "Vec<PlainLayer>")]
+pub struct Parameters {
+    pub hidden: Vec<Layer>,
+    /// The output neuron, with its weights side by side.
+    pub output: Layer,
+    pub values: Aligned,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlainLayer {
+    /// For each input, its weight into each neuron.
+    pub weights: Vec<Vec<f32>>,
+    pub biases: Vec<f32>,
+}
+
+impl Parameters {
+    fn zeros(features: usize, widths: &[usize]) -> Self {
+        let (mut hidden, mut inputs, mut weights) = (Vec::new(), features, 0);
+        for &neurons in widths {
+            let stride = neurons.next_multiple_of(LANES);
+            let biases = weights + inputs.next_multiple_of(TILE) * stride;
+            hidden.push(Layer { inputs, neurons, stride, weights, biases });
+            (inputs, weights) = (neurons, biases + stride);
+        }
+        let output = Layer { inputs, neurons: 1, stride: 1, weights, biases: weights + inputs.next_multiple_of(LANES) };
+        Self { hidden, output, values: Aligned::zeros(output.biases + 1) }
+    }
+
+    /// Uniform weights that keep the spread of the signal from layer to layer (Glorot and Bengio 2010; He et al. 2015).
+    pub fn random(features: usize, widths: &[usize], activation: Activation, rng: &mut Rng) -> Self {
+        let mut parameters = Self::zeros(features, widths);
+        for layer in parameters.layers() {
+            let fan = match activation {
+                Activation::Tanh => layer.inputs + layer.neurons,
+                Activation::Relu => layer.inputs * if layer.stride == 1 { 16 } else { 2 },
+            };
+            let limit = (6.0 / fan as f64).sqrt();
+            for row in parameters.values[layer.weights..].chunks_mut(layer.stride).take(layer.inputs) {
+                row[..layer.neurons].fill_with(|| rng.between(-limit, limit) as f32);
+            }
+        }
+        parameters
+    }
+
+    pub fn layers(&self) -> Vec<Layer> {
+        self.hidden.iter().copied().chain([self.output]).collect()
+    }
+
+    pub fn features(&self) -> usize {
+        self.hidden.first().unwrap_or(&self.output).inputs
+    }
+}
+
+impl From<Parameters> for Vec<PlainLayer> {
+    fn from(parameters: Parameters) -> Self {
+        let plain = |layer: Layer| {
+            let row = |at: usize| parameters.values[at..at + layer.neurons].to_vec();
+            let weights = (0..layer.inputs).map(|input| row(layer.weights + input * layer.stride)).collect();
+            PlainLayer { weights, biases: row(layer.biases) }
+        };
+        parameters.layers().into_iter().map(plain).collect()
+    }
+}
+
+impl TryFrom<Vec<PlainLayer>> for Parameters {
+    type Error = &'static str;
+
+    fn try_from(plain: Vec<PlainLayer>) -> Result<Self, Self::Error> {
+        let widths: Vec<usize> = plain.iter().map(|layer| layer.biases.len()).collect();
+        let Some((1, hidden)) = widths.split_last() else { return Err("the last layer must have one neuron") };
+        let fits = |(i, layer): (usize, &PlainLayer)| {
+            !layer.weights.is_empty()
+                && (i == 0 || layer.weights.len() == widths[i - 1])
+                && layer.weights.iter().all(|row| row.len() == widths[i])
+        };
+        if !plain.iter().enumerate().all(fits) {
+            return Err("a layer needs a weight from each neuron before it to each of its own");
+        }
+        let mut parameters = Self::zeros(plain[0].weights.len(), hidden);
+        for (layer, plain) in parameters.layers().into_iter().zip(&plain) {
+            let rows = plain.weights.iter().enumerate().map(|(input, row)| (layer.weights + input * layer.stride, row));
+            for (at, row) in rows.chain([(layer.biases, &plain.biases)]) {
+                parameters.values[at..at + layer.neurons].copy_from_slice(row);
+            }
+        }
+        Ok(parameters)
+    }
+}

@@ -1,0 +1,196 @@
+//! Writes a network as an ONNX graph, transforms included.
+//!
+//! The input `features` is float64 with a row for each candidate, and the output `score` is float64. The messages
+//! below are the fields of onnx.proto that such a graph needs.
+
+use prost::Message;
+
+use crate::network::{Activation, Network, Output, PlainLayer};
+use crate::transform::{Ramp, Transform, ramps};
+use crate::{Classifier, Error, Model};
+
+const IR_VERSION: i64 = 7;
+const OPSET: i64 = 13;
+const FLOAT: i32 = 1;
+const INT64: i32 = 7;
+const DOUBLE: i32 = 11;
+const INT_ATTRIBUTE: i32 = 2;
+
+/// A model trained in folds gives their mean as `score`, and each one's own in `fold_scores`.
+pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
+    let model = Model::from_json(model_json)?;
+    let mut graph = Graph { name: "cutflow".into(), ..Graph::default() };
+    graph.inputs.push(declare("features", Some(model.features.len())));
+    let mut scores = Vec::new();
+    for classifier in &model.classifiers {
+        let Classifier::Network(network) = classifier else { return Err(Error::NoOnnx) };
+        scores.push(graph.network(network));
+    }
+    let folds = scores.len();
+    let mut score = graph.node("Concat", &scores.iter().collect::<Vec<_>>(), &[("axis", 1)]);
+    graph.outputs.push(declare("score", None));
+    if folds > 1 {
+        graph.name_last("fold_scores");
+        graph.outputs.push(declare("fold_scores", Some(folds)));
+        let shares = graph.doubles(&[folds, 1], vec![1.0 / folds as f64; folds]);
+        score = graph.node("MatMul", &[&"fold_scores".to_owned(), &shares], &[]);
+    }
+    let flat = graph.integers(vec![-1]);
+    graph.node("Reshape", &[&score, &flat], &[]);
+    graph.name_last("score");
+    let features = Entry { key: "features".into(), value: serde_json::Value::from(model.features).to_string() };
+    let (opsets, metadata) = (vec![Opset { version: OPSET }], vec![features]);
+    Ok(File { ir_version: IR_VERSION, producer: "cutflow".into(), graph: Some(graph), opsets, metadata }
+        .encode_to_vec())
+}
+
+impl Graph {
+    fn network(&mut self, network: &Network) -> String {
+        let transformed = self.transforms(&network.transforms);
+        let mut values = self.node("Cast", &[&transformed], &[("to", FLOAT.into())]);
+        let layers: Vec<PlainLayer> = network.layers.clone().into();
+        for (depth, layer) in layers.iter().enumerate() {
+            let weights = self.floats(&[layer.weights.len(), layer.biases.len()], layer.weights.concat());
+            let biases = self.floats(&[layer.biases.len()], layer.biases.clone());
+            values = self.node("Gemm", &[&values, &weights, &biases], &[]);
+            if depth + 1 < layers.len() {
+                values =
+                    self.node(if network.activation == Activation::Relu { "Relu" } else { "Tanh" }, &[&values], &[]);
+            }
+        }
+        let sum = self.node("Cast", &[&values], &[("to", DOUBLE.into())]);
+        if network.output == Output::Sigmoid { self.node("Sigmoid", &[&sum], &[]) } else { sum }
+    }
+
+    fn transforms(&mut self, transforms: &[Transform]) -> String {
+        let (input, features) = ("features".to_owned(), transforms.len());
+        let linear = |transform: &Transform| match *transform {
+            Transform::Linear { centre, scale } => Some((centre, scale)),
+            Transform::Piecewise { .. } => None,
+        };
+        if let Some((centres, scales)) = transforms.iter().map(linear).collect() {
+            let (centres, scales) = (self.doubles(&[features], centres), self.doubles(&[features], scales));
+            let centred = self.node("Sub", &[&input, &centres], &[]);
+            return self.node("Mul", &[&centred, &scales], &[]);
+        }
+        // A column for each ramp of each feature; a product with the slopes then adds them up.
+        let (mut owners, mut pieces, mut origins, mut starts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (feature, transform) in transforms.iter().enumerate() {
+            match transform {
+                &Transform::Linear { centre, scale } => {
+                    pieces.push(Ramp { low: f64::MIN, high: f64::MAX, slope: scale });
+                    origins.push(centre);
+                    starts.push(0.0);
+                }
+                Transform::Piecewise { x, y } => {
+                    pieces.extend(ramps(x, y));
+                    origins.extend(&x[..x.len() - 1]);
+                    starts.push(y[0]);
+                }
+            }
+            owners.resize(pieces.len(), feature);
+        }
+        let count = pieces.len();
+        let (mut copies, mut slopes) = (vec![0.0; features * count], vec![0.0; count * features]);
+        for (piece, &feature) in owners.iter().enumerate() {
+            copies[feature * count + piece] = 1.0;
+            slopes[piece * features + feature] = pieces[piece].slope;
+        }
+        let steps = [
+            ("MatMul", self.doubles(&[features, count], copies)),
+            ("Max", self.doubles(&[count], pieces.iter().map(|ramp| ramp.low).collect())),
+            ("Min", self.doubles(&[count], pieces.iter().map(|ramp| ramp.high).collect())),
+            ("Sub", self.doubles(&[count], origins)),
+            ("MatMul", self.doubles(&[count, features], slopes)),
+            ("Add", self.doubles(&[features], starts)),
+        ];
+        steps.iter().fold(input, |values, (operator, constant)| self.node(operator, &[&values, constant], &[]))
+    }
+
+    /// Adds an operation and returns the name of its result.
+    fn node(&mut self, operator: &str, inputs: &[&String], attributes: &[(&str, i64)]) -> String {
+        let output = format!("value_{}", self.nodes.len());
+        let attribute = |&(name, value): &(&str, i64)| Attribute { name: name.into(), value, kind: INT_ATTRIBUTE };
+        self.nodes.push(Node {
+            inputs: inputs.iter().map(|&name| name.clone()).collect(),
+            output: output.clone(),
+            operator: operator.into(),
+            attributes: attributes.iter().map(attribute).collect(),
+        });
+        output
+    }
+
+    fn name_last(&mut self, name: &str) {
+        self.nodes.last_mut().expect("a node was just added").output = name.into();
+    }
+
+    fn constant(&mut self, shape: &[usize], element: i32, bytes: Vec<u8>) -> String {
+        let name = format!("constant_{}", self.constants.len());
+        let shape = shape.iter().map(|&size| size as i64).collect();
+        self.constants.push(Tensor { shape, element, name: name.clone(), bytes });
+        name
+    }
+
+    fn floats(&mut self, shape: &[usize], values: Vec<f32>) -> String {
+        self.constant(shape, FLOAT, values.into_iter().flat_map(f32::to_le_bytes).collect())
+    }
+
+    fn doubles(&mut self, shape: &[usize], values: Vec<f64>) -> String {
+        self.constant(shape, DOUBLE, values.into_iter().flat_map(f64::to_le_bytes).collect())
+    }
+
+    fn integers(&mut self, values: Vec<i64>) -> String {
+        self.constant(&[values.len()], INT64, values.into_iter().flat_map(i64::to_le_bytes).collect())
+    }
+}
+
+/// A float64 tensor with any number of rows.
+fn declare(name: &str, columns: Option<usize>) -> Value {
+    let rows = Dimension { size: None, name: Some("rows".into()) };
+    let columns = columns.map(|size| Dimension { size: Some(size as i64), name: None });
+    let shape = Some(Shape { dimensions: [rows].into_iter().chain(columns).collect() });
+    Value { name: name.into(), kind: Some(Type { tensor: Some(TensorType { element: DOUBLE, shape }) }) }
+}
+
+macro_rules! messages {
+    ($($name:ident { $($field:ident: $type:ty = ($($wire:tt)*),)* })*) => {
+        $(#[derive(Clone, Message)] struct $name { $(#[prost($($wire)*)] $field: $type,)* })*
+    };
+}
+
+messages! {
+    File {
+        ir_version: i64 = (int64, tag = "1"),
+        producer: String = (string, tag = "2"),
+        graph: Option<Graph> = (message, optional, tag = "7"),
+        opsets: Vec<Opset> = (message, repeated, tag = "8"),
+        metadata: Vec<Entry> = (message, repeated, tag = "14"),
+    }
+    Opset { version: i64 = (int64, tag = "2"), }
+    Entry { key: String = (string, tag = "1"), value: String = (string, tag = "2"), }
+    Graph {
+        nodes: Vec<Node> = (message, repeated, tag = "1"),
+        name: String = (string, tag = "2"),
+        constants: Vec<Tensor> = (message, repeated, tag = "5"),
+        inputs: Vec<Value> = (message, repeated, tag = "11"),
+        outputs: Vec<Value> = (message, repeated, tag = "12"),
+    }
+    Node {
+        inputs: Vec<String> = (string, repeated, tag = "1"),
+        output: String = (string, tag = "2"),
+        operator: String = (string, tag = "4"),
+        attributes: Vec<Attribute> = (message, repeated, tag = "5"),
+    }
+    Attribute { name: String = (string, tag = "1"), value: i64 = (int64, tag = "3"), kind: i32 = (int32, tag = "20"), }
+    Tensor {
+        shape: Vec<i64> = (int64, repeated, tag = "1"),
+        element: i32 = (int32, tag = "2"),
+        name: String = (string, tag = "8"),
+        bytes: Vec<u8> = (bytes = "vec", tag = "9"),
+    }
+    Value { name: String = (string, tag = "1"), kind: Option<Type> = (message, optional, tag = "2"), }
+    Type { tensor: Option<TensorType> = (message, optional, tag = "1"), }
+    TensorType { element: i32 = (int32, tag = "1"), shape: Option<Shape> = (message, optional, tag = "2"), }
+    Shape { dimensions: Vec<Dimension> = (message, repeated, tag = "1"), }
+    Dimension { size: Option<i64> = (int64, optional, tag = "1"), name: Option<String> = (string, optional, tag = "2"), }
+}

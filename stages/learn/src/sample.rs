@@ -1,0 +1,95 @@
+//! The labelled rows that a classifier learns from.
+
+use crate::Error;
+
+/// Beyond this, squares and differences of values overflow.
+const LARGEST: f64 = 1e150;
+
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    /// One column for each feature.
+    pub features: Vec<Vec<f64>>,
+    pub labels: Vec<bool>,
+    pub weights: Vec<f64>,
+    /// A hash of each row's event id.
+    pub events: Vec<u64>,
+}
+
+impl Sample {
+    pub fn rows(&self) -> usize {
+        self.labels.len()
+    }
+
+    pub(crate) fn take(&self, rows: &[usize]) -> Self {
+        Self {
+            features: self.features.iter().map(|column| take(column, rows)).collect(),
+            labels: take(&self.labels, rows),
+            weights: take(&self.weights, rows),
+            events: take(&self.events, rows),
+        }
+    }
+
+    /// The rows of the events that are not `chosen`, and those of the events that are.
+    pub(crate) fn divide(&self, chosen: impl Fn(u64) -> bool) -> (Self, Self) {
+        let (inside, outside): (Vec<_>, Vec<_>) = (0..self.rows()).partition(|&row| chosen(self.events[row]));
+        (self.take(&outside), self.take(&inside))
+    }
+
+    pub(crate) fn rows_of(&self, label: bool) -> Vec<usize> {
+        (0..self.rows()).filter(|&row| self.labels[row] == label).collect()
+    }
+
+    /// At most `limit` rows of each class, evenly spread, and reweighted to stand for the rest.
+    pub(crate) fn thinned(&self, limit: usize) -> Self {
+        let classes = [false, true].map(|label| self.rows_of(label));
+        let strides = classes.each_ref().map(|rows| rows.len().div_ceil(limit).max(1));
+        let rows: Vec<usize> =
+            (0..2).flat_map(|class| classes[class].iter().copied().step_by(strides[class])).collect();
+        let mut sample = self.take(&rows);
+        for (weight, &label) in sample.weights.iter_mut().zip(&sample.labels) {
+            *weight *= strides[usize::from(label)] as f64;
+        }
+        sample
+    }
+
+    /// The summed weights of the false and of the true rows. An error says that a class is missing at `place`.
+    pub(crate) fn class_weights(&self, place: &'static str) -> Result<[f64; 2], Error> {
+        let mut sums = [0.0; 2];
+        for (&label, weight) in self.labels.iter().zip(&self.weights) {
+            sums[usize::from(label)] += weight;
+        }
+        for (label, class) in [(true, "true"), (false, "false")] {
+            let sum = sums[usize::from(label)];
+            if !self.labels.contains(&label) {
+                return Err(Error::EmptyClass { class, place });
+            } else if !(sum > 0.0) {
+                return Err(Error::NoWeight { class, place, sum });
+            }
+        }
+        Ok(sums)
+    }
+
+    /// Refuses a sample that nothing can be learnt from.
+    pub(crate) fn check(&self, names: &[String]) -> Result<[f64; 2], Error> {
+        if self.rows() == 0 {
+            return Err(Error::NoRows);
+        }
+        names.iter().zip(&self.features).try_for_each(|(name, values)| check_finite(name, values))?;
+        self.class_weights("in the table")
+    }
+}
+
+pub(crate) fn take<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| values[row]).collect()
+}
+
+pub fn check_finite(name: &str, values: &[f64]) -> Result<(), Error> {
+    let unusable = |value: &f64| !(value.abs() < LARGEST);
+    match values.iter().filter(|value| unusable(value)).count() {
+        0 => Ok(()),
+        count => {
+            let first = values.iter().position(unusable).unwrap_or_default();
+            Err(Error::NotFinite { name: name.to_owned(), count, rows: values.len(), first })
+        }
+    }
+}

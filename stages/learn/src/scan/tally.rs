@@ -1,0 +1,128 @@
+//! Sums of weights with their covariance, and the errors of ratios among them.
+//!
+//! Rows come in independent units: events, particles with their clones, or single rows. The covariance of two sums is
+//! the sum over units of the product of the unit's shares. Every error follows from it, paired ones included.
+
+use cutflow_stats::interval::wilson;
+
+/// A fraction this near to 0 or 1 is that, up to the rounding of its sums.
+const ROUNDING: f64 = 1e-12;
+
+#[derive(Clone, Copy)]
+pub enum Sum {
+    True,
+    False,
+    Found,
+    /// The efficiency's denominator.
+    Total,
+    /// With no cut.
+    AllFalse,
+    AllFound,
+    BaselineTrue,
+    BaselineFalse,
+    BaselineFound,
+}
+
+const SUMS: usize = Sum::BaselineFound as usize + 1;
+
+/// What one unit has added to each sum.
+pub type Shares = [f64; SUMS];
+
+#[derive(Clone, Default)]
+pub struct Tally {
+    sums: Shares,
+    squares: Shares,
+    /// Each addition times what its unit held before. With the transpose and the squares, this is the covariance.
+    products: [Shares; SUMS],
+}
+
+/// NaN where there is no answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub value: f64,
+    pub error: f64,
+}
+
+/// With its Wilson interval of one standard deviation.
+#[derive(Clone, Copy, Debug)]
+pub struct Fraction {
+    pub value: f64,
+    pub error: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Fraction {
+    pub fn complement(self) -> Self {
+        Self { value: 1.0 - self.value, error: self.error, low: 1.0 - self.high, high: 1.0 - self.low }
+    }
+}
+
+/// A value, and its derivative by each sum.
+#[derive(Clone, Copy)]
+pub struct Derived(pub f64, Shares);
+
+impl Derived {
+    pub fn minus(self, other: Self) -> Self {
+        Self(self.0 - other.0, std::array::from_fn(|i| self.1[i] - other.1[i]))
+    }
+
+    pub fn over(self, other: Self) -> Self {
+        let ratio = if other.0 == 0.0 { f64::NAN } else { self.0 / other.0 };
+        Self(ratio, std::array::from_fn(|i| (self.1[i] - ratio * other.1[i]) / other.0))
+    }
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add(&mut self, unit: &mut Shares, sum: Sum, weight: f64) {
+        let i = sum as usize;
+        self.products[i].iter_mut().zip(&*unit).for_each(|(product, share)| *product += weight * share);
+        self.squares[i] += weight * weight;
+        self.sums[i] += weight;
+        unit[i] += weight;
+    }
+
+    /// Makes a sum that of these independent weights, which include those added so far.
+    pub fn widen(&mut self, sum: Sum, weights: &[f64]) {
+        self.sums[sum as usize] = weights.iter().sum();
+        self.squares[sum as usize] = weights.iter().map(|weight| weight * weight).sum();
+    }
+
+    pub fn of(&self, sums: &[Sum]) -> Derived {
+        let mut derived = Derived(0.0, [0.0; SUMS]);
+        for &sum in sums {
+            derived.0 += self.sums[sum as usize];
+            derived.1[sum as usize] = 1.0;
+        }
+        derived
+    }
+
+    pub fn estimate(&self, Derived(value, slopes): Derived) -> Estimate {
+        let mut variance = 0.0;
+        for i in 0..SUMS {
+            let across: f64 = self.products[i].iter().zip(slopes).map(|(product, slope)| product * slope).sum();
+            variance += slopes[i] * (2.0 * across + slopes[i] * self.squares[i]);
+        }
+        Estimate { value, error: if value.is_nan() { f64::NAN } else { variance.max(0.0).sqrt() } }
+    }
+
+    /// The interval is that of the number of plain rows with the same error. At 0 and 1, where the propagated error
+    /// vanishes, the interval's length stands in for it.
+    pub fn fraction(&self, part: &[Sum], whole: &[Sum]) -> Fraction {
+        let Estimate { value, error } = self.estimate(self.of(part).over(self.of(whole)));
+        let edge = [0.0, 1.0].into_iter().find(|edge| (value - edge).abs() < ROUNDING);
+        if let Some(value) = edge {
+            let whole = self.estimate(self.of(whole));
+            let rows = whole.value * whole.value / (whole.error * whole.error);
+            let interval = wilson(value * rows, rows);
+            return Fraction { value, error: interval.high - interval.low, low: interval.low, high: interval.high };
+        }
+        let rows = value * (1.0 - value) / (error * error);
+        if !(rows > 0.0 && rows.is_finite()) {
+            return Fraction { value, error, low: value - error, high: value + error };
+        }
+        let interval = wilson(value * rows, rows);
+        Fraction { value, error, low: interval.low, high: interval.high }
+    }
+}

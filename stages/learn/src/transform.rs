@@ -1,0 +1,194 @@
+//! Maps each feature to a scale near 1, in double precision, before a classifier sees it.
+
+use cutflow_numeric::map_f64;
+use cutflow_numeric::simd::prelude::*;
+use cutflow_stats::special::normal_quantile;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Quantiles are taken from this many rows of each class.
+const QUANTILE_ROWS: usize = 4096;
+/// Ranks beyond this fraction at either end count as equal.
+const TAIL: f64 = 0.001;
+const MAX_KNOTS: usize = 24;
+/// Knots are added until the curve is this close to the exact Gaussian rank, in standard deviations.
+const KNOT_TOLERANCE: f64 = 0.12;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scaling {
+    /// Makes each feature roughly Gaussian by its ranks. Long tails, sentinels and pile-ups at 1 do no harm.
+    #[default]
+    Quantile,
+    /// Subtracts the mean and divides by the standard deviation.
+    Standard,
+    /// Maps the least value to -1 and the greatest to +1.
+    Range,
+    /// Leaves the features as they are.
+    None,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Transform {
+    /// (x - centre) * scale
+    Linear { centre: f64, scale: f64 },
+    /// Straight between the knots, and flat beyond them.
+    Piecewise { x: Vec<f64>, y: Vec<f64> },
+}
+
+impl Scaling {
+    /// A constant feature is mapped to 0.
+    pub(crate) fn fit(self, values: &[f64], labels: &[bool]) -> Transform {
+        let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+        let linear = |centre: f64, width: f64| {
+            let scale = 1.0 / width;
+            Transform::Linear { centre, scale: if low < high && scale.is_finite() { scale } else { 0.0 } }
+        };
+        match self {
+            Self::Quantile => simplify(&gaussian_ranks(values, labels, [low, high])),
+            Self::Standard => {
+                let mean = values.iter().sum::<f64>() / values.len() as f64;
+                let variance = values.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / values.len() as f64;
+                linear(mean, variance.sqrt())
+            }
+            Self::Range => linear(0.5 * (low + high), 0.5 * (high - low)),
+            Self::None => Transform::Linear { centre: 0.0, scale: 1.0 },
+        }
+    }
+}
+
+/// Distinct values with the Gaussian quantile of their rank. The classes count equally, so a rare one is resolved.
+fn gaussian_ranks(values: &[f64], labels: &[bool], ends: [f64; 2]) -> Vec<[f64; 2]> {
+    const POINTS: f64 = 512.0;
+    let mut weighted: Vec<(f64, f64)> = ends.map(|x| (x, 0.0)).into();
+    for class in [false, true] {
+        let members: Vec<f64> = values.iter().zip(labels).filter(|row| *row.1 == class).map(|row| *row.0).collect();
+        let picked = members.iter().step_by(members.len().div_ceil(QUANTILE_ROWS).max(1));
+        let share = 0.5 / picked.len() as f64;
+        weighted.extend(picked.map(|&x| (x, share)));
+    }
+    weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+
+    let (mut curve, mut below, mut last) = (Vec::new(), 0.0, f64::MIN);
+    for tied in weighted.chunk_by(|a, b| a.0 == b.0) {
+        let share: f64 = tied.iter().map(|row| row.1).sum();
+        let rank = below + 0.5 * share;
+        below += share;
+        if rank - last >= 1.0 / POINTS || share >= 1.0 / POINTS || tied[0].0 == ends[1] {
+            curve.push([tied[0].0, normal_quantile(rank.clamp(TAIL, 1.0 - TAIL))]);
+            last = rank;
+        }
+    }
+    curve
+}
+
+/// Keeps the ends of the curve, and then always the point that is furthest from the lines so far.
+fn simplify(curve: &[[f64; 2]]) -> Transform {
+    let slope = |a: usize, b: usize| (curve[b][1] - curve[a][1]) / (curve[b][0] - curve[a][0]);
+    let mut knots = vec![0, curve.len() - 1];
+    if !slope(knots[0], knots[1]).is_finite() {
+        return Transform::Linear { centre: curve[0][0], scale: 0.0 };
+    }
+    while knots.len() < MAX_KNOTS {
+        let mut furthest = (KNOT_TOLERANCE, None);
+        for pair in knots.windows(2) {
+            let (a, b) = (pair[0], pair[1]);
+            for point in a + 1..b {
+                let miss = (curve[a][1] + slope(a, b) * (curve[point][0] - curve[a][0]) - curve[point][1]).abs();
+                if miss > furthest.0 && slope(a, point).is_finite() && slope(point, b).is_finite() {
+                    furthest = (miss, Some(point));
+                }
+            }
+        }
+        let Some(point) = furthest.1 else { break };
+        knots.insert(knots.partition_point(|&knot| knot < point), point);
+    }
+    let [x, y] = [0, 1].map(|axis| knots.iter().map(|&knot| curve[knot][axis]).collect());
+    Transform::Piecewise { x, y }
+}
+
+/// One straight piece: it adds `slope * (clamp(x, low, high) - low)`.
+pub(crate) struct Ramp {
+    pub low: f64,
+    pub high: f64,
+    pub slope: f64,
+}
+
+pub(crate) fn ramps(x: &[f64], y: &[f64]) -> Vec<Ramp> {
+    (1..x.len()).map(|i| Ramp { low: x[i - 1], high: x[i], slope: (y[i] - y[i - 1]) / (x[i] - x[i - 1]) }).collect()
+}
+
+impl Transform {
+    #[inline(always)]
+    pub(crate) fn apply<S: Simd>(&self, simd: S, values: &mut [f64]) {
+        match self {
+            &Self::Linear { centre, scale } => map_f64(
+                simd,
+                values,
+                #[inline(always)]
+                |x| (x - centre) * scale,
+            ),
+            Self::Piecewise { x, y } => {
+                let ramps = ramps(x, y);
+                map_f64(
+                    simd,
+                    values,
+                    #[inline(always)]
+                    |x| {
+                        let mut sum = S::f64s::splat(simd, y[0]);
+                        for ramp in &ramps {
+                            sum = (x.max(ramp.low).min(ramp.high) - ramp.low).mul_add_precise(ramp.slope, sum);
+                        }
+                        sum
+                    },
+                );
+            }
+        }
+    }
+
+    pub(crate) fn is_valid(&self) -> bool {
+        match self {
+            Self::Linear { .. } => true,
+            Self::Piecewise { x, y } => x.len() == y.len() && x.len() > 1 && x.is_sorted_by(|a, b| a < b),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cutflow_numeric::{Rng, vectorised};
+
+    use super::*;
+
+    fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
+        let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
+        let (transform, mut values) = (scaling.fit(values, &labels), values.to_vec());
+        vectorised!(simd => transform.apply(simd, &mut values));
+        values
+    }
+
+    #[test]
+    fn quantiles_recover_the_gaussian_behind_a_cosine_that_piles_up_at_one() {
+        let mut rng = Rng::new(1, 0);
+        let gaussian: Vec<f64> = (0..8000).map(|_| rng.normal()).collect();
+        let cosines: Vec<f64> = gaussian.iter().map(|z| 1.0 - 1e-8 * libm::exp(-3.0 * z)).collect();
+        for (ours, z) in transformed(Scaling::Quantile, &cosines).iter().zip(gaussian) {
+            assert!(z.abs() > 2.5 || (ours - z).abs() < 0.25, "{ours} for {z}");
+        }
+    }
+
+    #[test]
+    fn a_sentinel_costs_the_other_values_no_resolution() {
+        let values: Vec<f64> = (0..1000).map(|row| if row < 300 { -999.0 } else { row as f64 / 1000.0 }).collect();
+        let ours = transformed(Scaling::Quantile, &values);
+        assert!((ours[500] - ours[310] - 0.496).abs() < 0.2, "{} to {}", ours[310], ours[500]);
+    }
+
+    #[test]
+    fn a_constant_becomes_zero() {
+        for scaling in [Scaling::Quantile, Scaling::Standard, Scaling::Range] {
+            assert_eq!(transformed(scaling, &[0.1; 30]), [0.0; 30]);
+        }
+    }
+}
