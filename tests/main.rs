@@ -1,1 +1,10 @@
 //! End-to-end tests, which drive the real program.
+
+mod project;
+
+mod learning;
+mod relational;
+mod results;
+mod tpc;
+mod tracking;
+mod v0;

@@ -1,1 +1,29 @@
-//! The stage kinds.
+//! The stage kinds, and the interface through which the engine runs them.
+//!
+//! A kind is a pure function of its settings and its inputs. It sees neither the cache nor the pipeline file.
+
+pub mod cuts;
+pub mod events;
+mod kind;
+mod kinds;
+mod patterns;
+mod plan;
+mod task;
+
+pub use kind::{Entry, Holds, Kind, Port, Stage, entry};
+pub use kinds::all_kinds;
+pub use plan::{Input, Output, Plan, Shape, Split, Unit};
+pub use task::{About, Data, Partials, Sink, Task, Verdict};
+
+/// What nearly every kind needs.
+pub mod prelude {
+    pub use anyhow::{Context, Result, bail, ensure};
+    pub use cutflow_expr::{Expr, Sort, Truth};
+    pub use cutflow_settings::Mistake;
+    pub use cutflow_table::{Column, Field, Frame, Scalar, Schema, Type};
+    pub use schemars::JsonSchema;
+    pub use serde::{Deserialize, Serialize};
+
+    pub use crate::events::Event;
+    pub use crate::{Kind, Partials, Plan, Port, Shape, Sink, Task};
+}

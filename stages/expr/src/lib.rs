@@ -73,6 +73,12 @@ impl Expr {
         names
     }
 
+    pub fn uses_pi(&self) -> bool {
+        let mut found = false;
+        self.0.walk(&mut |node| found |= matches!(node, Node::Float(value) if value.abs() == std::f64::consts::PI));
+        found
+    }
+
     /// The sort of its result, given the sort of each column.
     pub fn check(&self, column: &dyn Fn(&str) -> Option<Sort>) -> Result<Sort, Error> {
         check::sort_of(&self.0, column)

@@ -1,0 +1,5 @@
+//! Labels, classifiers and the choice of a cut.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];

@@ -1,0 +1,5 @@
+//! Joining and summarising tables.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];

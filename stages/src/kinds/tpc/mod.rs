@@ -1,0 +1,5 @@
+//! The simulated time projection chamber.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];

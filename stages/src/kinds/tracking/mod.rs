@@ -1,0 +1,5 @@
+//! Hits, tracks and ghosts.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];

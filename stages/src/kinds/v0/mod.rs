@@ -1,0 +1,5 @@
+//! Finding V0 decays.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];

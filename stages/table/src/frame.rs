@@ -1,0 +1,166 @@
+//! Named columns of one length, in memory.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use cutflow_expr::{Expr, Input, Truth};
+use polars::prelude::{DataFrame, IntoColumn, SortMultipleOptions};
+
+use crate::{Column, Field, Lists, Number, Schema};
+
+#[derive(Clone, Debug, Default)]
+pub struct Frame {
+    rows: usize,
+    schema: Schema,
+    columns: Vec<Column>,
+}
+
+impl Frame {
+    /// A frame with no columns yet.
+    pub fn new(rows: usize) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
+    pub fn empty(schema: &Schema) -> Self {
+        Self::from_columns(0, schema.clone(), schema.fields.iter().map(|field| Column::nulls(&field.ty, 0)).collect())
+    }
+
+    pub fn from_columns(rows: usize, schema: Schema, columns: Vec<Column>) -> Self {
+        assert!(schema.fields.len() == columns.len() && columns.iter().all(|column| column.len() == rows));
+        Self { rows, schema, columns }
+    }
+
+    /// Replaces the column of that name, or adds it at the end.
+    pub fn set(&mut self, name: impl Into<String>, column: impl Into<Column>) {
+        let (name, column): (String, Column) = (name.into(), column.into());
+        assert_eq!(column.len(), self.rows, "the length of column `{name}`");
+        let index = self.schema.set(Field::new(name, column.ty().clone()));
+        self.columns.splice(index..self.columns.len().min(index + 1), [column]);
+    }
+
+    pub fn with(mut self, name: impl Into<String>, column: impl Into<Column>) -> Self {
+        self.set(name, column);
+        self
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = (&Field, &Column)> {
+        self.schema.fields.iter().zip(&self.columns)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.schema.has(name)
+    }
+
+    pub fn column(&self, name: &str) -> Result<&Column> {
+        Ok(&self.columns[self.schema.find(name)?])
+    }
+
+    pub fn unit(&self, name: &str) -> Option<&str> {
+        self.schema.get(name)?.unit.as_deref()
+    }
+
+    /// See [`Column::floats`].
+    pub fn floats(&self, name: &str) -> Result<Cow<'_, [f64]>> {
+        self.column(name)?.floats().with_context(|| format!("column `{name}`"))
+    }
+
+    /// See [`Column::numbers`].
+    pub fn numbers<T: Number>(&self, name: &str) -> Result<Cow<'_, [T]>> {
+        self.column(name)?.numbers().with_context(|| format!("column `{name}`"))
+    }
+
+    pub fn lists(&self, name: &str) -> Result<Lists> {
+        self.column(name)?.lists().with_context(|| format!("column `{name}` is not a list"))
+    }
+
+    pub fn input(&self, name: &str) -> Option<Input<'_>> {
+        self.columns[self.schema.position(name)?].input()
+    }
+
+    /// A bare column keeps its type. Anything else is bool, i64, f64 or text.
+    pub fn evaluate(&self, expr: &Expr) -> Result<Column> {
+        match expr.as_column() {
+            Some(name) => self.column(name).cloned(),
+            None => {
+                Ok(expr.evaluate(self.rows, &|name| self.input(name)).with_context(|| format!("in `{expr}`"))?.into())
+            }
+        }
+    }
+
+    /// An expression's values as f64, with NaN for null.
+    pub fn evaluate_floats(&self, expr: &Expr) -> Result<Cow<'_, [f64]>> {
+        match expr.as_column() {
+            Some(name) => self.floats(name),
+            None => {
+                let values = expr.evaluate(self.rows, &|name| self.input(name));
+                Ok(values.with_context(|| format!("in `{expr}`"))?.into_floats().into())
+            }
+        }
+    }
+
+    pub fn test(&self, condition: &Expr) -> Result<Vec<Truth>> {
+        condition.test(self.rows, &|name| self.input(name)).with_context(|| format!("in `{condition}`"))
+    }
+
+    fn map(&self, rows: usize, function: impl Fn(&Column) -> Column) -> Self {
+        Self { rows, schema: self.schema.clone(), columns: self.columns.iter().map(function).collect() }
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        self.map(rows.len(), |column| column.slice(rows.clone()))
+    }
+
+    pub fn take(&self, rows: &[u32]) -> Self {
+        self.map(rows.len(), |column| column.take(rows))
+    }
+
+    pub fn select<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<Self> {
+        let indices = names.into_iter().map(|name| self.schema.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
+        let schema = indices.iter().map(|&index| self.schema.fields[index].clone()).collect();
+        Ok(Self {
+            rows: self.rows,
+            schema,
+            columns: indices.iter().map(|&index| self.columns[index].clone()).collect(),
+        })
+    }
+
+    /// Frames of one schema, end to end.
+    pub fn concat(schema: &Schema, frames: &[Self]) -> Result<Self> {
+        let rows = frames.iter().map(Self::rows).sum();
+        ensure!(rows < u32::MAX as usize, "{rows} rows are more than the {} that one task can hold", u32::MAX - 1);
+        let join = |(index, field): (usize, &Field)| {
+            Column::concat(&field.ty, frames.iter().map(|frame| frame.columns[index].clone()))
+        };
+        Ok(Self {
+            rows,
+            schema: schema.clone(),
+            columns: schema.fields.iter().enumerate().map(join).collect::<Result<_>>()?,
+        })
+    }
+
+    /// The rows in the order of all columns, each rising unless `descending`. Ties keep their order, and nulls go last.
+    pub fn sorted_rows(&self, descending: &[bool]) -> Result<Vec<u32>> {
+        let frame = self.to_polars()?;
+        let Some((first, rest)) = frame.columns().split_first() else { return Ok((0..self.rows as u32).collect()) };
+        let options = SortMultipleOptions::new()
+            .with_order_descending_multi(descending.iter().copied())
+            .with_nulls_last_multi(descending.iter().map(|_| true))
+            .with_maintain_order(true);
+        let order = first.as_materialized_series().arg_sort_multiple(rest, &options)?;
+        Ok(order.rechunk().cont_slice()?.to_vec())
+    }
+
+    pub(crate) fn to_polars(&self) -> Result<DataFrame> {
+        let named = self.columns().map(|(field, column)| column.series.clone().with_name(field.name.as_str().into()));
+        Ok(DataFrame::new(self.rows, named.map(IntoColumn::into_column).collect())?)
+    }
+}

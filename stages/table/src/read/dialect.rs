@@ -1,0 +1,142 @@
+//! Works out how a text table is laid out from its first lines, or says what is ambiguous.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+use csv::{ByteRecord, Reader, ReaderBuilder};
+
+/// In order of preference: a comma is also a decimal mark, and a space is also padding.
+const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
+const SAMPLE_ROWS: usize = 200;
+
+/// What a user may say in place of having it worked out.
+#[derive(Clone, Debug, Default)]
+pub struct TextOptions {
+    pub names: Option<Vec<String>>,
+    pub separator: Option<u8>,
+    pub decimal_comma: Option<bool>,
+}
+
+pub struct Dialect {
+    pub separator: u8,
+    pub decimal_comma: bool,
+    pub names: Vec<String>,
+    /// How many rows with content stand before the first row of data.
+    pub skipped_rows: usize,
+}
+
+pub fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {
+    let mut builder = ReaderBuilder::new();
+    builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#')).buffer_capacity(1 << 16);
+    builder.from_reader(source)
+}
+
+/// A record's cells without their padding. Runs of spaces separate like one.
+pub fn cells(record: &ByteRecord, separator: u8) -> impl Iterator<Item = &[u8]> {
+    record.iter().map(<[u8]>::trim_ascii).filter(move |cell| separator != b' ' || !cell.is_empty())
+}
+
+struct Row {
+    line: u64,
+    cells: Vec<String>,
+}
+
+fn sample(head: &[u8], separator: u8) -> Vec<Row> {
+    let rows = reader(head, separator).into_byte_records().map_while(Result::ok).map(|record| Row {
+        line: record.position().map_or(0, csv::Position::line),
+        cells: cells(&record, separator).map(|cell| String::from_utf8_lossy(cell).into_owned()).collect(),
+    });
+    rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty())).take(SAMPLE_ROWS).collect()
+}
+
+/// The number of cells that most rows have, and how many have it. Among equals, the later rows' wins.
+fn usual_width(rows: &[Row]) -> (usize, usize) {
+    let support = |width| (width, rows.iter().filter(|row| row.cells.len() == width).count());
+    rows.iter().map(|row| support(row.cells.len())).max_by_key(|&(_, count)| count).unwrap_or((0, 0))
+}
+
+fn is_number(cell: &str) -> bool {
+    cell.replace(',', ".").parse::<f64>().is_ok()
+}
+
+impl Dialect {
+    /// `head` is the start of the file, up to the end of a line.
+    pub fn of(head: &[u8], options: &TextOptions) -> Result<Self> {
+        ensure!(!head.contains(&0), "it is neither Parquet, Arrow nor UTF-8 text. If it is UTF-16, save it as UTF-8");
+        let separator = options.separator.unwrap_or_else(|| {
+            let splits = |separator: &u8| {
+                let rows = sample(head, *separator);
+                let (width, count) = usual_width(&rows);
+                let has_numbers = || rows.last().is_some_and(|row| row.cells.iter().any(|cell| is_number(cell)));
+                width > 1 && 2 * count >= rows.len() && (*separator != b' ' || has_numbers())
+            };
+            SEPARATORS.into_iter().find(splits).unwrap_or(b',')
+        });
+        let rows = sample(head, separator);
+        let (names, skipped_rows) = match &options.names {
+            Some(names) => (names.clone(), 0),
+            None => header(head, &rows, separator)?,
+        };
+        if let Some((_, twice)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+            bail!("two columns are called `{twice}`");
+        }
+        let decimal_comma = match options.decimal_comma {
+            Some(stated) => stated,
+            None => separator != b',' && has_decimal_commas(&rows[skipped_rows..], separator)?,
+        };
+        Ok(Self { separator, decimal_comma, names, skipped_rows })
+    }
+}
+
+/// The column names, and the number of rows up to and including them.
+fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usize)> {
+    let (width, _) = usual_width(rows);
+    let numbers = |row: &Row| row.cells.iter().filter(|cell| is_number(cell)).count();
+    let is_title = |(index, row): &(usize, &Row)| {
+        // A spreadsheet pads a title with empty cells.
+        let padded = width > 1 && row.cells[1..].iter().all(String::is_empty);
+        let before_words = rows.get(index + 1).is_some_and(|next| numbers(next) == 0);
+        row.cells.len() != width || (padded && (width > 2 || before_words))
+    };
+    let (index, row) = rows.iter().enumerate().find(|row| !is_title(row)).context("it has no header and no rows")?;
+    let is_data = numbers(row) > 0 && rows.get(index + 1).is_none_or(|next| numbers(row) >= numbers(next) || index > 0);
+    if !is_data {
+        ensure!(!row.cells.concat().contains('\u{fffd}'), "line {} is not UTF-8. Save the file as UTF-8", row.line);
+        let name = |(index, cell): (usize, &String)| match cell.as_str() {
+            "" => format!("column_{}", index + 1),
+            _ => super::text::unguard(cell).to_owned(),
+        };
+        return Ok((row.cells.iter().enumerate().map(name).collect(), index + 1));
+    }
+    if let Some(above) = index.checked_sub(1).map(|above| &rows[above]) {
+        bail!("line {} has {} cells, but the rows from line {} have {width}", above.line, above.cells.len(), row.line);
+    }
+    // numpy writes the header as a comment.
+    let lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    let comment = lines.map_while(|line| line.strip_prefix(b"#")).last();
+    match comment.and_then(|comment| sample(comment, separator).pop()) {
+        Some(names) if names.cells.len() == width && numbers(&names) == 0 => Ok((names.cells, 0)),
+        _ => bail!("line {} holds numbers where the column names should be. Give the columns' `names`", row.line),
+    }
+}
+
+fn has_decimal_commas(rows: &[Row], separator: u8) -> Result<bool> {
+    let marked = |mark: char| {
+        let cells = rows.iter().flat_map(|row| row.cells.iter().map(|cell| (row.line, cell.as_str())));
+        cells.filter(move |(_, cell)| cell.contains(mark) && is_number(cell))
+    };
+    let could_be_thousands = |(_, cell): (u64, &str)| {
+        let (whole, fraction) = cell.trim_start_matches('-').split_once(',').unwrap_or_default();
+        fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
+    };
+    const ADVICE: &str = "Say which is the decimal mark, with `decimal: comma` or `decimal: point`";
+    match (marked(',').next(), marked('.').next()) {
+        (Some((line, comma)), Some((other_line, point))) => {
+            bail!("line {line} has `{comma}` and line {other_line} has `{point}`. {ADVICE}")
+        }
+        (Some((line, comma)), None) if separator != b';' && marked(',').all(could_be_thousands) => {
+            bail!("`{comma}` on line {line} may be a fraction or thousands. {ADVICE}")
+        }
+        (comma, point) => Ok(comma.is_some() || (separator == b';' && point.is_none())),
+    }
+}

@@ -1,0 +1,153 @@
+//! Writes tables, a part at a time where the format allows.
+
+mod latex;
+mod markup;
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use polars::prelude::{IpcWriter, ParquetCompression, ParquetWriter, SerWriter};
+
+use crate::display::Grid;
+use crate::{Frame, PART_ROWS, Scalar, Schema};
+pub use markup::{escape_html, escape_markdown, html, markdown, terminal};
+
+/// Formats for reading by eye stop here.
+const MAX_TYPESET_ROWS: usize = 10_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Format {
+    Parquet,
+    Arrow,
+    Csv,
+    Json,
+    Markdown,
+    Html,
+    Latex,
+    /// One LaTeX macro for each cell, whose name starts with this prefix.
+    Macros(String),
+}
+
+impl Format {
+    pub const EXTENSIONS: &str = "parquet, arrow, csv, json, md, html, tex or macros.tex";
+
+    pub fn of(file_name: &str) -> Option<Self> {
+        if let Some(stem) = file_name.strip_suffix(".macros.tex") {
+            return Some(Self::Macros(stem.to_owned()));
+        }
+        Some(match file_name.rsplit_once('.')?.1.to_lowercase().as_str() {
+            "parquet" => Self::Parquet,
+            "arrow" | "feather" => Self::Arrow,
+            "csv" => Self::Csv,
+            "json" => Self::Json,
+            "md" => Self::Markdown,
+            "html" => Self::Html,
+            "tex" => Self::Latex,
+            _ => return None,
+        })
+    }
+}
+
+pub type Parts<'a> = &'a mut dyn Iterator<Item = Result<Frame>>;
+
+pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
+    let polars_schema = || anyhow::Ok(Frame::empty(schema).to_polars()?.schema().clone());
+    let text = match format {
+        Format::Parquet => {
+            let mut writer =
+                ParquetWriter::new(out).with_compression(ParquetCompression::Snappy).batched(&*polars_schema()?)?;
+            in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
+            return Ok(writer.finish().map(drop)?);
+        }
+        Format::Arrow => {
+            let schema_of_file = polars_schema()?;
+            let arrow_schema =
+                polars_core::prelude::SchemaExt::to_arrow(&*schema_of_file, polars::prelude::CompatLevel::newest());
+            let fields = polars_arrow::io::ipc::write::default_ipc_fields(arrow_schema.iter_values());
+            let mut writer = IpcWriter::new(out).batched(&schema_of_file, fields)?;
+            in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
+            return Ok(writer.finish()?);
+        }
+        Format::Csv => return csv(schema, parts, out),
+        Format::Json => return json(parts, out),
+        Format::Markdown => markdown(&grid(schema, parts)?),
+        Format::Html => html(&grid(schema, parts)?),
+        Format::Latex => latex::table(&grid(schema, parts)?),
+        Format::Macros(prefix) => latex::macros(prefix, &grid(schema, parts)?)?,
+    };
+    Ok(out.write_all(text.as_bytes())?)
+}
+
+/// A frame as CSV, with every digit.
+pub fn to_csv(frame: &Frame) -> Result<String> {
+    let mut bytes = Vec::new();
+    csv(frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut bytes)?;
+    Ok(String::from_utf8(bytes)?)
+}
+
+/// Cuts the rows afresh, so that a file's bytes do not depend on the table's parts.
+fn in_blocks(schema: &Schema, parts: Parts<'_>, write: &mut dyn FnMut(Frame) -> Result<()>) -> Result<()> {
+    let (mut waiting, mut rows) = (Vec::new(), 0);
+    for part in parts {
+        let mut part = part?;
+        while rows + part.rows() >= PART_ROWS {
+            waiting.push(part.slice(0..PART_ROWS - rows));
+            part = part.slice(PART_ROWS - rows..part.rows());
+            write(Frame::concat(schema, &std::mem::take(&mut waiting))?)?;
+            rows = 0;
+        }
+        rows += part.rows();
+        waiting.push(part);
+    }
+    if rows > 0 { write(Frame::concat(schema, &waiting)?) } else { Ok(()) }
+}
+
+fn grid(schema: &Schema, parts: Parts<'_>) -> Result<Grid> {
+    let (mut frames, mut rows) = (Vec::new(), 0);
+    for part in parts {
+        let part = part?;
+        rows += part.rows();
+        ensure!(
+            rows <= MAX_TYPESET_ROWS,
+            "a typeset table may have {MAX_TYPESET_ROWS} rows at most. Use .csv or .parquet"
+        );
+        frames.push(part);
+    }
+    Ok(Grid::of(&Frame::concat(schema, &frames)?))
+}
+
+/// Whether a spreadsheet would run this text. Such a cell is written with a `'` in front, which reading takes off.
+pub(crate) fn is_formula(text: &str) -> bool {
+    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
+}
+
+fn csv(schema: &Schema, parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
+    let inert = |text: String| if is_formula(&text) { format!("'{text}") } else { text };
+    // Quoting `#` keeps a row from being read back as a comment.
+    let mut writer = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(out);
+    writer.write_record(schema.names().map(|name| inert(name.to_owned())))?;
+    for part in parts {
+        let part = part?;
+        for row in 0..part.rows() {
+            writer.write_record(part.columns().map(|(_, column)| match column.get(row) {
+                Scalar::Text(text) => inert(text),
+                other => other.to_string(),
+            }))?;
+        }
+    }
+    Ok(writer.flush()?)
+}
+
+fn json(parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut separator = "";
+    write!(out, "[")?;
+    for part in parts {
+        let part = part?;
+        for row in 0..part.rows() {
+            let object = part.columns().map(|(field, column)| (field.name.clone(), column.get(row).to_json()));
+            write!(out, "{separator}\n  {}", object.collect::<serde_json::Value>())?;
+            separator = ",";
+        }
+    }
+    Ok(writeln!(out, "\n]")?)
+}

@@ -1,0 +1,1 @@
+//! Labels, classifiers and the choice of a cut.

@@ -1,0 +1,1 @@
+//! Joining and summarising tables.

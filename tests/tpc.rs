@@ -1,0 +1,1 @@
+//! The simulated time projection chamber, and the V0 paper.

@@ -1,0 +1,1 @@
+//! Hits, tracks and ghosts.

@@ -1,0 +1,1 @@
+//! Finding V0 decays.
