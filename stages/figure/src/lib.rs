@@ -1,1 +1,25 @@
 //! Figures as SVG, PNG and PDF.
+//!
+//! A figure is an SVG string. Its letters are outlines of one built-in font, so it looks the same on every machine,
+//! and an invisible copy of each label keeps it searchable. The same input gives the same bytes.
+
+mod axis;
+mod canvas;
+mod colour;
+mod export;
+mod figure;
+mod graph;
+mod grid;
+mod layout;
+mod legend;
+pub mod markup;
+mod series;
+mod text;
+
+pub use axis::short_number;
+pub use canvas::escape;
+pub use colour::Colour;
+pub use export::{Error, to_pdf, to_png};
+pub use figure::{Axis, Dash, Figure, Legend, Map, Mark, Marker, Panel, Point, Series, Shape};
+pub use graph::graph;
+pub use grid::{Gallery, grid};

@@ -1,0 +1,230 @@
+//! Writes SVG: paths, labels and the document around them. Lengths are pixels, with y down.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Write};
+
+use crate::text::{self, EM, Text};
+
+/// Starts every figure made here, which tells it from another program's.
+pub(crate) const OPENING: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="cutflow""#;
+pub(crate) const GLYPH_OPENING: &str = r#"<path id="u"#;
+/// The tangent of the angle at which italic letters lean.
+const SLANT: f64 = 0.2;
+
+/// Text that is safe in XML and HTML, as content or as an attribute's value.
+pub fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '"' => escaped.push_str("&quot;"),
+            '\'' => escaped.push_str("&#39;"),
+            // XML has no way to write most of these.
+            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(' '),
+            _ => escaped.push(letter),
+        }
+    }
+    escaped
+}
+
+/// A length, written to a hundredth of a pixel.
+#[derive(Clone, Copy)]
+pub(crate) struct Px(pub f64);
+
+impl Display for Px {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let hundredths = (self.0 * 100.0).round() as i64;
+        let (sign, size) = (if hundredths < 0 { "-" } else { "" }, hundredths.unsigned_abs());
+        match size % 100 {
+            0 => write!(f, "{sign}{}", size / 100),
+            rest if rest % 10 == 0 => write!(f, "{sign}{}.{}", size / 100, rest / 10),
+            rest => write!(f, "{sign}{}.{rest:02}", size / 100),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rect {
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+}
+
+impl Rect {
+    pub fn new(left: f64, top: f64, width: f64, height: f64) -> Self {
+        Self { left, top, right: left + width, bottom: top + height }
+    }
+
+    pub fn between([x1, y1]: [f64; 2], [x2, y2]: [f64; 2]) -> Self {
+        Self { left: x1.min(x2), top: y1.min(y2), right: x1.max(x2), bottom: y1.max(y2) }
+    }
+
+    pub fn width(&self) -> f64 {
+        self.right - self.left
+    }
+
+    pub fn height(&self) -> f64 {
+        self.bottom - self.top
+    }
+
+    pub fn grown(&self, by: f64) -> Self {
+        Self { left: self.left - by, top: self.top - by, right: self.right + by, bottom: self.bottom + by }
+    }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        self.left <= other.right && other.left <= self.right && self.top <= other.bottom && other.top <= self.bottom
+    }
+
+    pub fn holds(&self, other: &Self) -> bool {
+        self.left <= other.left && other.right <= self.right && self.top <= other.top && other.bottom <= self.bottom
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Path(String);
+
+impl Path {
+    pub fn step(&mut self, command: char, [x, y]: [f64; 2]) -> &mut Self {
+        let _ = write!(self.0, "{command}{} {}", Px(x), Px(y));
+        self
+    }
+
+    pub fn line(&mut self, points: impl IntoIterator<Item = [f64; 2]>) -> &mut Self {
+        for (i, point) in points.into_iter().enumerate() {
+            self.step(if i == 0 { 'M' } else { 'L' }, point);
+        }
+        self
+    }
+
+    pub fn polygon(&mut self, corners: impl IntoIterator<Item = [f64; 2]>) -> &mut Self {
+        let before = self.0.len();
+        if self.line(corners).0.len() > before {
+            self.0.push('Z');
+        }
+        self
+    }
+
+    pub fn rect(&mut self, Rect { left, top, right, bottom }: Rect) -> &mut Self {
+        let _ = write!(self.step('M', [left, top]).0, "H{}V{}H{}Z", Px(right), Px(bottom), Px(left));
+        self
+    }
+
+    /// A disc when stroked with round caps, in a tenth of the bytes of a circle.
+    pub fn dot(&mut self, centre: [f64; 2]) -> &mut Self {
+        self.step('M', centre).0.push_str("h.01");
+        self
+    }
+}
+
+/// Where a label lies: the share of its width that is before its point, and whether it reads upwards.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor(f64, bool);
+
+impl Anchor {
+    pub const START: Self = Self(0.0, false);
+    pub const MIDDLE: Self = Self(0.5, false);
+    pub const END: Self = Self(1.0, false);
+
+    pub fn upwards(self) -> Self {
+        Self(self.0, true)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Canvas {
+    pub body: String,
+    pub letters: BTreeSet<char>,
+}
+
+impl Canvas {
+    pub fn raw(&mut self, element: impl Display) {
+        let _ = writeln!(self.body, "{element}");
+    }
+
+    pub fn path(&mut self, path: &Path, attributes: impl Display) {
+        if !path.0.is_empty() {
+            self.raw(format_args!(r#"<path d="{}" {attributes}/>"#, path.0));
+        }
+    }
+
+    pub fn stroke(&mut self, path: &Path, colour: impl Display, width: f64, extra: &str) {
+        self.path(path, format_args!(r#"fill="none" stroke="{colour}" stroke-width="{}"{extra}"#, Px(width)));
+    }
+
+    /// Draws with everything outside `area` cut away.
+    pub fn clipped(&mut self, area: Rect, draw: impl FnOnce(&mut Self)) {
+        let [x, y, width, height] = [area.left, area.top, area.width(), area.height()].map(Px);
+        self.raw(format_args!(
+            r#"<svg x="{x}" y="{y}" width="{width}" height="{height}" viewBox="{x} {y} {width} {height}">"#
+        ));
+        draw(self);
+        self.raw("</svg>");
+    }
+
+    /// Writes marked-up text with its baseline through `at`.
+    pub fn label(&mut self, label: &str, at: [f64; 2], size: f64, anchor: Anchor) {
+        self.coloured_label(label, at, size, anchor, "#000");
+    }
+
+    pub fn coloured_label(&mut self, label: &str, [x, y]: [f64; 2], size: f64, anchor: Anchor, colour: impl Display) {
+        let text = Text::new(label);
+        if text.glyphs.is_empty() {
+            return;
+        }
+        let (length, body) = (text.width * size, &mut self.body);
+        let _ = match anchor {
+            Anchor(before, false) => write!(body, r#"<g transform="translate({} {})""#, Px(x - before * length), Px(y)),
+            Anchor(before, true) => {
+                write!(body, r#"<g transform="matrix(0 -1 1 0 {} {})""#, Px(x), Px(y + before * length))
+            }
+        };
+        let _ = write!(body, r#" fill="{colour}"><g transform="scale({0:.6} -{0:.6})">"#, size / EM);
+        for glyph in &text.glyphs {
+            let (code, x, y) = (u32::from(glyph.letter), (glyph.x * EM) as i64, (glyph.y * EM) as i64);
+            let (scale, lean) = (Px(glyph.size), Px(if glyph.italic { SLANT * glyph.size } else { 0.0 }));
+            let _ = if !text::in_font(glyph.letter) {
+                let place = format!(r#"transform="matrix({scale} 0 0 -{scale} {x} {y})" font-size="{EM}""#);
+                write!(body, "<text {place}>{}</text>", escape(&glyph.letter.to_string()))
+            } else if glyph.size == 1.0 && !glyph.italic {
+                write!(body, r##"<use href="#u{code:x}" x="{x}"/>"##)
+            } else {
+                write!(body, r##"<use href="#u{code:x}" transform="matrix({scale} 0 {lean} {scale} {x} {y})"/>"##)
+            };
+            self.letters.insert(glyph.letter);
+        }
+        for &[start, end, height] in &text.bars {
+            let bar = Rect::new(start * EM, height * EM, (end - start) * EM, 0.055 * EM);
+            let _ = write!(body, r#"<path d="{}"/>"#, Path::default().rect(bar).0);
+        }
+        let (size, length, words) = (Px(size), Px(length), escape(&text.plain));
+        let _ =
+            writeln!(body, r#"</g><text font-size="{size}" textLength="{length}" fill-opacity="0">{words}</text></g>"#);
+    }
+
+    /// Writes a label, smaller if it would be longer than `room`.
+    pub fn fitted_label(&mut self, label: &str, at: [f64; 2], size: f64, anchor: Anchor, room: f64) {
+        self.label(label, at, size.min(room / text::width(label)), anchor);
+    }
+
+    /// The outlines that the labels refer to, one to a line.
+    pub fn definitions(&self) -> String {
+        let define = |&letter| format!("{GLYPH_OPENING}{:x}\" d=\"{}\"/>\n", u32::from(letter), text::outline(letter));
+        format!("<defs>\n{}</defs>\n", self.letters.iter().map(define).collect::<String>())
+    }
+
+    pub fn finish(self, width: f64, height: f64, title: &str) -> String {
+        let (width, height) = (width.ceil(), height.ceil());
+        format!(
+            "{OPENING} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" role=\"img\" \
+             aria-label=\"{}\" font-family=\"{} Condensed, sans-serif\">\n{}\
+             <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
+            escape(title),
+            text::FAMILY,
+            self.definitions(),
+            self.body
+        )
+    }
+}

@@ -1,0 +1,195 @@
+//! What a figure shows. Every label is in the markup of [`crate::markup`].
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Colour;
+
+#[derive(Clone, Debug, Default)]
+pub struct Figure {
+    pub title: String,
+    pub x: Axis,
+    pub main: Panel,
+    /// A strip beneath the main panel, for pulls or ratios.
+    pub lower: Option<Panel>,
+    pub map: Option<Map>,
+    pub legend: Legend,
+    /// Lines of text, put where the data leave room.
+    pub notes: Vec<String>,
+    /// Width and height in pixels.
+    pub size: Option<[f64; 2]>,
+}
+
+impl Figure {
+    pub fn to_svg(&self) -> String {
+        crate::layout::draw(self)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Panel {
+    pub y: Axis,
+    pub series: Vec<Series>,
+    pub marks: Vec<Mark>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Axis {
+    pub label: String,
+    /// An end that is not given follows the data.
+    pub range: [Option<f64>; 2],
+    pub log: bool,
+    /// Names for the values 0, 1, 2 and so on, shown in place of numbers.
+    pub categories: Vec<String>,
+}
+
+impl Axis {
+    pub fn new(label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Series {
+    /// Its entry in the legend, if not empty.
+    pub label: String,
+    pub shape: Shape,
+    pub colour: Colour,
+    pub dash: Dash,
+    pub marker: Marker,
+    pub points: Vec<Point>,
+    /// Whether the points' `x_span` are the bins of a histogram, and not errors.
+    pub binned: bool,
+    /// Text beside each point, or none.
+    pub tags: Vec<String>,
+}
+
+impl Series {
+    pub fn new(label: impl Into<String>, shape: Shape, colour: Colour, points: Vec<Point>) -> Self {
+        let (dash, marker) = (Dash::Solid, Marker::Circle);
+        Self { label: label.into(), shape, colour, dash, marker, points, binned: false, tags: Vec::new() }
+    }
+}
+
+/// A point with the ends of its error bars. One that is not finite is left out, and breaks a line.
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+    pub x_span: [f64; 2],
+    pub y_span: [f64; 2],
+}
+
+impl Point {
+    pub fn new(x: f64, y: f64) -> Self {
+        Self { x, y, x_span: [x, x], y_span: [y, y] }
+    }
+
+    pub fn bin(edges: [f64; 2], y: f64) -> Self {
+        Self { x_span: edges, ..Self::new(0.5 * edges[0] + 0.5 * edges[1], y) }
+    }
+
+    pub fn with_error(self, error: f64) -> Self {
+        Self { y_span: [self.y - error, self.y + error], ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    /// Markers with error bars.
+    Points,
+    /// A line through the points, with their errors as a band.
+    Line,
+    /// Markers with error bars, joined by a line.
+    Joined,
+    /// The outline of a histogram.
+    Steps,
+    /// A shaded histogram.
+    Filled,
+    /// The errors alone, as a shaded band.
+    Band,
+    /// Bars that rise from zero.
+    Bars,
+    /// Small dots, for many rows.
+    Dots,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Dash {
+    Solid,
+    Dashed,
+    Dotted,
+    DashDotted,
+}
+
+impl Dash {
+    pub fn nth(index: usize) -> Self {
+        [Self::Solid, Self::Dashed, Self::Dotted, Self::DashDotted][index % 4]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Marker {
+    Circle,
+    Triangle,
+    Square,
+    Diamond,
+    Star,
+    OpenCircle,
+    OpenTriangle,
+    OpenSquare,
+    OpenDiamond,
+    OpenStar,
+}
+
+impl Marker {
+    pub fn nth(index: usize) -> Self {
+        use Marker::*;
+        [Circle, Triangle, Square, Diamond, OpenCircle, OpenTriangle, OpenSquare, OpenDiamond][index % 8]
+    }
+}
+
+/// A reference line across the panel, or a shaded strip if its two ends differ.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub label: String,
+    /// Whether `at` is on the x axis.
+    pub vertical: bool,
+    pub at: [f64; 2],
+    pub colour: Colour,
+    pub dash: Dash,
+}
+
+impl Mark {
+    pub fn horizontal(y: f64, dash: Dash) -> Self {
+        Self { label: String::new(), vertical: false, at: [y, y], colour: Colour::GREY, dash }
+    }
+}
+
+/// Values on a grid, shown as colours. A cell that is not finite stays white.
+#[derive(Clone, Debug)]
+pub struct Map {
+    pub x_edges: Vec<f64>,
+    pub y_edges: Vec<f64>,
+    /// Row by row, from the lowest y.
+    pub values: Vec<f64>,
+    pub z: Axis,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Legend {
+    /// Where it hides no data.
+    #[default]
+    Auto,
+    TopLeft,
+    TopRight,
+    BottomLeft,
+    BottomRight,
+    /// To the right of the frame.
+    Outside,
+    None,
+}

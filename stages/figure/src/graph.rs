@@ -1,0 +1,175 @@
+//! Draws a pipeline in layers from left to right, after Sugiyama, Tagawa and Toda (1981).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::canvas::{Anchor, Canvas, Path, Px};
+use crate::markup::literal;
+use crate::text;
+
+const NAME_SIZE: f64 = 13.0;
+const KIND_SIZE: f64 = 10.0;
+const BOX_HEIGHT: f64 = 34.0;
+const BOX_PADDING: f64 = 9.0;
+const LAYER_GAP: f64 = 38.0;
+const MARGIN: f64 = 10.0;
+const ARROW: f64 = 6.0;
+const SWEEPS: usize = 12;
+const EDGE_COLOUR: &str = "#7d8894";
+
+/// A stage, or the place where long edges cross a layer.
+#[derive(Default)]
+struct Vertex {
+    layer: usize,
+    is_stage: bool,
+    y: f64,
+    neighbours: [Vec<usize>; 2],
+}
+
+impl Vertex {
+    fn height(&self) -> f64 {
+        if self.is_stage { BOX_HEIGHT + 10.0 } else { 8.0 }
+    }
+}
+
+/// The graph of `(name, kind)` stages, with an edge `(from, to)` for each input.
+pub fn graph(nodes: &[(String, String)], edges: &[(usize, usize)]) -> String {
+    let edges: BTreeSet<(usize, usize)> = edges.iter().copied().filter(|&(a, b)| a.max(b) < nodes.len()).collect();
+    let mut vertices = route(&assign_layers(nodes.len(), &edges), &edges);
+    let mut layers = vec![Vec::new(); vertices.iter().map(|vertex| vertex.layer + 1).max().unwrap_or(0)];
+    for (i, vertex) in vertices.iter().enumerate() {
+        layers[vertex.layer].push(i);
+    }
+    for sweep in 0..2 * SWEEPS {
+        // The first sweeps look one way and find the order. The rest look both ways and straighten the edges.
+        let sides = if sweep < SWEEPS { sweep % 2..sweep % 2 + 1 } else { 0..2 };
+        for step in 0..layers.len() {
+            let layer = if sweep % 2 == 0 { step } else { layers.len() - 1 - step };
+            settle(&mut vertices, &mut layers[layer], sides.clone());
+        }
+    }
+    draw(nodes, &vertices, layers.len())
+}
+
+/// Each stage goes just after its last input, and a source just before its first user.
+fn assign_layers(count: usize, edges: &BTreeSet<(usize, usize)>) -> Vec<usize> {
+    let users = |from| edges.range((from, 0)..(from + 1, 0)).map(|edge| edge.1);
+    let (mut layers, mut waiting) = (vec![0; count], vec![0; count]);
+    edges.iter().for_each(|edge| waiting[edge.1] += 1);
+    let sources: Vec<usize> = (0..count).filter(|&stage| waiting[stage] == 0).collect();
+    let mut ready = sources.clone();
+    while let Some(from) = ready.pop() {
+        for to in users(from) {
+            layers[to] = layers[to].max(layers[from] + 1);
+            waiting[to] -= 1;
+            if waiting[to] == 0 {
+                ready.push(to);
+            }
+        }
+    }
+    for source in sources {
+        layers[source] = users(source).map(|to| layers[to] - 1).min().unwrap_or(0);
+    }
+    layers
+}
+
+/// Cuts edges into steps of one layer. Long edges run together from or to their busier end.
+fn route(layers: &[usize], edges: &BTreeSet<(usize, usize)>) -> Vec<Vertex> {
+    let mut vertices: Vec<Vertex> =
+        layers.iter().map(|&layer| Vertex { layer, is_stage: true, ..Vertex::default() }).collect();
+    let mut long_edges = vec![[0, 0]; layers.len()];
+    for &(from, to) in edges.iter().filter(|&&(from, to)| layers[to] > layers[from] + 1) {
+        long_edges[from][1] += 1;
+        long_edges[to][0] += 1;
+    }
+    let (mut crossings, mut steps) = (BTreeMap::new(), BTreeSet::new());
+    for &(from, to) in edges.iter().filter(|&&(from, to)| layers[to] > layers[from]) {
+        let bundle = if long_edges[from][1] >= long_edges[to][0] { (from, true) } else { (to, false) };
+        let mut last = from;
+        for layer in layers[from] + 1..layers[to] {
+            let crossing = *crossings.entry((bundle, layer)).or_insert_with(|| {
+                vertices.push(Vertex { layer, ..Vertex::default() });
+                vertices.len() - 1
+            });
+            steps.insert((last, crossing));
+            last = crossing;
+        }
+        steps.insert((last, to));
+    }
+    for (from, to) in steps {
+        vertices[from].neighbours[1].push(to);
+        vertices[to].neighbours[0].push(from);
+    }
+    vertices
+}
+
+/// Moves each vertex of a layer as near to its neighbours' mean height as the others leave room for.
+fn settle(vertices: &mut [Vertex], layer: &mut [usize], sides: std::ops::Range<usize>) {
+    for &i in &*layer {
+        let heights: Vec<f64> =
+            vertices[i].neighbours[sides.clone()].iter().flatten().map(|&j| vertices[j].y).collect();
+        if !heights.is_empty() {
+            vertices[i].y = heights.iter().sum::<f64>() / heights.len() as f64;
+        }
+    }
+    if sides.len() == 1 {
+        layer.sort_by(|&a, &b| vertices[a].y.total_cmp(&vertices[b].y));
+    }
+    // Vertices that would overlap are pooled, and a pool is shifted as one by the mean that its members ask for.
+    let (mut pools, mut offsets, mut filled) = (Vec::<(f64, usize)>::new(), Vec::new(), 0.0);
+    for &i in &*layer {
+        let offset = filled + 0.5 * vertices[i].height();
+        offsets.push(offset);
+        filled += vertices[i].height();
+        let (mut sum, mut count) = (vertices[i].y - offset, 1);
+        while let Some(above) = pools.pop_if(|above| above.0 / above.1 as f64 > sum / count as f64) {
+            (sum, count) = (sum + above.0, count + above.1);
+        }
+        pools.push((sum, count));
+    }
+    let shifts = pools.iter().flat_map(|&(sum, count)| std::iter::repeat_n(sum / count as f64, count));
+    for ((&i, offset), shift) in layer.iter().zip(offsets).zip(shifts) {
+        vertices[i].y = offset + shift;
+    }
+}
+
+fn draw(nodes: &[(String, String)], vertices: &[Vertex], layers: usize) -> String {
+    let mut widths = vec![0.0_f64; layers];
+    for ((name, kind), vertex) in nodes.iter().zip(vertices) {
+        let width = (NAME_SIZE * text::width(&literal(name))).max(KIND_SIZE * text::width(&literal(kind)));
+        widths[vertex.layer] = widths[vertex.layer].max((width + 2.0 * BOX_PADDING).ceil());
+    }
+    let mut lefts = vec![MARGIN];
+    for width in &widths {
+        lefts.push(lefts[lefts.len() - 1] + width + LAYER_GAP);
+    }
+    let top = vertices.iter().map(|vertex| vertex.y - 0.5 * vertex.height()).fold(f64::INFINITY, f64::min) - MARGIN;
+    let bottom = vertices.iter().map(|vertex| vertex.y + 0.5 * vertex.height() - top).fold(0.0, f64::max);
+
+    let (mut canvas, mut edges, mut arrows) = (Canvas::default(), Path::default(), Path::default());
+    for from in vertices {
+        let (left, right, y) = (lefts[from.layer], lefts[from.layer] + widths[from.layer], from.y - top);
+        if !from.is_stage {
+            edges.line([[left, y], [right, y]]);
+        } else if !from.neighbours[0].is_empty() {
+            arrows.polygon([[left, y], [left - ARROW, y - 3.0], [left - ARROW, y + 3.0]]);
+        }
+        for to in from.neighbours[1].iter().map(|&to| &vertices[to]) {
+            let end = [lefts[to.layer] - if to.is_stage { ARROW } else { 0.0 }, to.y - top];
+            let middle = 0.5 * (right + end[0]);
+            edges.step('M', [right, y]).step('C', [middle, y]).step(' ', [middle, end[1]]).step(' ', end);
+        }
+    }
+    canvas.stroke(&edges, EDGE_COLOUR, 1.0, "");
+    canvas.path(&arrows, format_args!(r#"fill="{EDGE_COLOUR}""#));
+    for ((name, kind), vertex) in nodes.iter().zip(vertices) {
+        let (left, width, y) = (lefts[vertex.layer], widths[vertex.layer], vertex.y - top);
+        let fill = if vertex.neighbours[0].is_empty() { "#fdf3dc" } else { "#eaf3fa" };
+        canvas.raw(format_args!(
+            r##"<rect x="{left}" y="{}" width="{width}" height="{BOX_HEIGHT}" rx="5" fill="{fill}" stroke="#566573"/>"##,
+            Px(y - 0.5 * BOX_HEIGHT)
+        ));
+        canvas.label(&literal(name), [left + 0.5 * width, y - 1.5], NAME_SIZE, Anchor::MIDDLE);
+        canvas.coloured_label(&literal(kind), [left + 0.5 * width, y + 11.5], KIND_SIZE, Anchor::MIDDLE, "#4d5a66");
+    }
+    canvas.finish((lefts[layers] - LAYER_GAP).max(0.0) + MARGIN, bottom + MARGIN, "The pipeline's stages")
+}
