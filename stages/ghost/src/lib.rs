@@ -1,0 +1,102 @@
+//! The terms of the ghost likelihood (Needham, LHCb-2008-026), each as a logarithm. They know no detector.
+//!
+//! A NaN among a track's values gives a NaN term.
+
+use std::sync::LazyLock;
+
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{exp, ln, map_f64, vectorised};
+use cutflow_stats::special::{IncompleteBeta, ln_chi2_tail, ln_gamma};
+
+/// ln P(chi2) divided by `weight`. With `beta`, P is first passed through that beta distribution (equation 3).
+pub fn fit_term(chi2: &[f64], ndof: &[f64], weight: f64, beta: Option<[f64; 2]>) -> Vec<f64> {
+    let ln_probabilities = chi2.iter().zip(ndof).map(|(&chi2, &ndof)| ln_chi2_tail(chi2, ndof));
+    match beta.map(|[u1, u2]| IncompleteBeta::new(u1, u2)) {
+        None => ln_probabilities.map(|ln_p| ln_p / weight).collect(),
+        Some(beta) => ln_probabilities.map(|ln_p| beta.ln(ln_p) / weight).collect(),
+    }
+}
+
+/// The binomial chance of so many hits found among those expected (equation 1), at the likeliest of some efficiencies.
+pub struct CountingTerm {
+    /// ln e and ln(1 - e) for each efficiency.
+    logarithms: Vec<(f64, f64)>,
+    ln_factorials: &'static [f64; 256],
+}
+
+impl CountingTerm {
+    /// Each efficiency is above 0 and below 1.
+    pub fn new(efficiencies: &[f64]) -> Self {
+        static LN_FACTORIALS: LazyLock<[f64; 256]> =
+            LazyLock::new(|| std::array::from_fn(|n| ln_gamma(n as f64 + 1.0)));
+        let logarithms = efficiencies.iter().map(|&e| (libm::log(e), libm::log1p(-e))).collect();
+        Self { logarithms, ln_factorials: &LN_FACTORIALS }
+    }
+
+    #[inline]
+    fn ln_factorial(&self, n: u32) -> f64 {
+        self.ln_factorials.get(n as usize).copied().unwrap_or_else(|| ln_gamma(f64::from(n) + 1.0))
+    }
+
+    /// Hits beyond those expected count for nothing.
+    #[inline]
+    pub fn ln(&self, found: u32, expected: u32) -> f64 {
+        let (found, missed) = (found.min(expected), expected.saturating_sub(found));
+        let ways = self.ln_factorial(expected) - self.ln_factorial(found) - self.ln_factorial(missed);
+        let chance = |&(hit, miss): &(f64, f64)| f64::from(found) * hit + f64::from(missed) * miss;
+        ways + self.logarithms[1..].iter().map(chance).fold(chance(&self.logarithms[0]), f64::max)
+    }
+}
+
+/// The density `floor + exp(slope |r| + offset)` of the distance r from a wire that gave no hit (equation 2).
+pub struct MissTerm {
+    pub floor: f64,
+    pub slope: f64,
+    pub offset: f64,
+}
+
+impl MissTerm {
+    /// For each track, the sum over its misses, which are `distances[offsets[i]..offsets[i + 1]]`.
+    pub fn ln(&self, offsets: &[usize], mut distances: Vec<f64>) -> Vec<f64> {
+        vectorised!(simd => map_f64(simd, &mut distances, #[inline(always)] |r| self.ln_density(simd, r)));
+        offsets.windows(2).map(|track| distances[track[0]..track[1]].iter().fold(0.0, |sum, term| sum + term)).collect()
+    }
+
+    #[inline(always)]
+    fn ln_density<S: Simd>(&self, simd: S, r: S::f64s) -> S::f64s {
+        /// Above this the exponential would overflow, and the floor is lost beside it.
+        const STEEP: f64 = 700.0;
+        let exponent = r.abs() * self.slope + self.offset;
+        exponent.simd_gt(STEEP).select(exponent, ln(simd, exp(simd, exponent) + self.floor))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STRAW: MissTerm = MissTerm { floor: 0.261, slope: 5.1, offset: -11.87 };
+
+    #[test]
+    fn the_density_of_misses_is_normalised_over_a_straw() {
+        let distances = (0..245).map(|step| (f64::from(step) + 0.5) / 100.0).collect();
+        let densities = STRAW.ln(&(0..=245).collect::<Vec<_>>(), distances).into_iter().map(libm::exp);
+        assert!((densities.sum::<f64>() / 100.0 - 1.0).abs() < 0.01);
+    }
+
+    #[test]
+    fn a_far_miss_stays_finite_and_no_miss_is_nothing() {
+        let terms = STRAW.ln(&[0, 0, 1, 2], vec![-1000.0, f64::NAN]);
+        assert_eq!(terms[..2], [0.0, 5100.0 - 11.87]);
+        assert!(terms[2].is_nan());
+    }
+
+    #[test]
+    fn the_chances_of_all_counts_add_up_to_one() {
+        for expected in [0, 1, 22, 255, 300] {
+            let total: f64 =
+                (0..=expected).map(|found| libm::exp(CountingTerm::new(&[0.94]).ln(found, expected))).sum();
+            assert!((total - 1.0).abs() < 1e-11, "{expected} expected");
+        }
+    }
+}

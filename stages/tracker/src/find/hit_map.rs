@@ -1,0 +1,94 @@
+//! An event's hits, indexed so that those in a window of one layer are found at once.
+
+use crate::detector::{Detector, VELO_SECTORS};
+use crate::hit::Hit;
+
+const ZONES_PER_LAYER: usize = VELO_SECTORS;
+const BINS_PER_HIT: usize = 4;
+
+/// A hit of the event, by its place, and the side of its wire that a track passes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placed {
+    pub index: u32,
+    pub side: i8,
+}
+
+impl Placed {
+    pub fn strip(index: usize) -> Self {
+        Self { index: index as u32, side: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Zone {
+    start: u32,
+    end: u32,
+    first_bin: u32,
+    last_bin: f32,
+    lowest: f64,
+    bins_per_unit: f64,
+}
+
+impl Zone {
+    #[inline]
+    fn bin(&self, position: f64) -> usize {
+        let bin = ((position - self.lowest) * self.bins_per_unit) as f32;
+        self.first_bin as usize + bin.max(0.0).min(self.last_bin) as i32 as usize
+    }
+}
+
+pub struct HitMap<'a> {
+    pub detector: &'a Detector,
+    pub hits: &'a [Hit],
+    zones: Vec<Zone>,
+    /// For each bin of each zone, the first hit that is not in an earlier bin. Empty zones share bin 0.
+    first_hit: Vec<u32>,
+}
+
+impl<'a> HitMap<'a> {
+    pub fn new(detector: &'a Detector, hits: &'a [Hit]) -> Self {
+        let mut zones = vec![Zone::default(); detector.layers.len() * ZONES_PER_LAYER];
+        let (mut first_hit, mut start) = (Vec::with_capacity(hits.len() * (BINS_PER_HIT + 1) + 1), 0);
+        first_hit.push(0);
+        for run in hits.chunk_by(|a, b| (a.layer, a.zone) == (b.layer, b.zone)) {
+            let (lowest, highest, bins) = (run[0].position, run[run.len() - 1].position, run.len() * BINS_PER_HIT);
+            let (end, first_bin) = (start + run.len() as u32, first_hit.len() as u32);
+            let bins_per_unit = bins as f64 / (highest - lowest).max(1e-3);
+            let zone = Zone { start, end, first_bin, last_bin: bins as f32, lowest, bins_per_unit };
+            for (index, hit) in (start..).zip(run) {
+                first_hit.resize(first_hit.len().max(zone.bin(hit.position) + 1), index);
+            }
+            first_hit.resize(first_bin as usize + bins + 1, end);
+            zones[usize::from(run[0].layer) * ZONES_PER_LAYER + usize::from(run[0].zone)] = zone;
+            start = end;
+        }
+        Self { detector, hits, zones, first_hit }
+    }
+
+    pub fn zone(&self, layer: usize, zone: usize) -> impl Iterator<Item = (usize, &'a Hit)> + use<'a> {
+        let Zone { start, end, .. } = self.zones[layer * ZONES_PER_LAYER + zone];
+        (start as usize..).zip(&self.hits[start as usize..end as usize])
+    }
+
+    /// The hits whose position is within `reach` of `centre`.
+    #[inline]
+    pub fn window(
+        &self,
+        layer: usize,
+        zone: usize,
+        centre: f64,
+        reach: f64,
+    ) -> impl Iterator<Item = (usize, &'a Hit)> + use<'a> {
+        let (zone, low, high) = (&self.zones[layer * ZONES_PER_LAYER + zone], centre - reach, centre + reach);
+        let first = self.first_hit[zone.bin(low)] as usize;
+        let candidates = (first..).zip(&self.hits[first..zone.end as usize]);
+        candidates.take_while(move |(_, hit)| hit.position <= high).filter(move |(_, hit)| hit.position >= low)
+    }
+
+    /// The nearest of those.
+    #[inline]
+    pub fn nearest(&self, layer: usize, zone: usize, centre: f64, reach: f64) -> Option<(usize, &'a Hit)> {
+        let distance = |hit: &Hit| (hit.position - centre).abs();
+        self.window(layer, zone, centre, reach).reduce(|a, b| if distance(b.1) < distance(a.1) { b } else { a })
+    }
+}

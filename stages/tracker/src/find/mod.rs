@@ -1,0 +1,112 @@
+//! Pattern recognition: [`velo`] segments and T [`seeds`], then their [`matching`] with each other and with [`tt`] hits.
+
+mod hit_map;
+mod least_squares;
+mod matching;
+mod seed_fit;
+mod seeds;
+mod tt;
+mod velo;
+
+use self::hit_map::{HitMap, Placed};
+use crate::detector::Detector;
+use crate::field::State;
+use crate::fit::{Fitter, PARAMETERS, SidedHit};
+use crate::hit::Hit;
+
+/// The time grows with the cube of an event's hits. This is about five times an event at 20e32.
+pub const MAX_HITS: usize = 80_000;
+/// A drift distance this many standard deviations outside the straw is from another crossing.
+const DRIFT_WINDOW: f64 = 2.5;
+
+#[derive(Clone, Debug)]
+pub struct Track {
+    /// A first estimate, for the fit to start from.
+    pub start: State,
+    /// In rising order of their numbers.
+    pub hits: Vec<SidedHit>,
+    /// Which of the event's VELO segments it has.
+    pub velo_segment: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tracks {
+    /// A VELO segment and a seed, with TT hits if there are any.
+    pub long: Vec<Track>,
+    /// A seed and TT hits.
+    pub downstream: Vec<Track>,
+    /// For each VELO segment that is in no long track, the candidate with the lowest chi2/ndof.
+    pub velo_tt: Vec<Track>,
+    /// All those candidates.
+    pub velo_tt_candidates: Vec<Track>,
+    pub seed: Vec<Track>,
+}
+
+/// Part of a track, in one detector.
+#[derive(Clone)]
+struct Segment {
+    state: State,
+    hits: Vec<Placed>,
+    /// About the number of hits, less something for a poor fit.
+    quality: f64,
+}
+
+/// Finds the tracks of one event, whose `hits` are in rising order of their numbers.
+pub fn find_tracks(detector: &Detector, hits: &[Hit], max_match_chi2: f64) -> Tracks {
+    let ot = &detector.geometry.ot;
+    let in_time = -DRIFT_WINDOW * ot.resolution..ot.straw_radius + DRIFT_WINDOW * ot.resolution;
+    let hits: &[Hit] = &hits.iter().filter(|hit| in_time.contains(&hit.drift)).copied().collect::<Vec<_>>();
+    let map = HitMap::new(detector, hits);
+    let (velo_segments, seeds) = (velo::find(&map), seeds::find(&map));
+    let track = |start: State, parts: &[&[Placed]], velo_segment| {
+        let sided = |placed: &Placed| SidedHit { hit: hits[placed.index as usize], side: placed.side };
+        let mut hits: Vec<_> = parts.iter().copied().flatten().map(sided).collect();
+        hits.sort_by_key(|sided| sided.hit.number);
+        Track { start, hits, velo_segment }
+    };
+    let mut tracks = Tracks::default();
+
+    let matches = matching::match_segments(detector, &velo_segments, &seeds, max_match_chi2);
+    let mut fitter = Fitter::new(detector);
+    for (index, (velo, matched)) in velo_segments.iter().zip(matches).enumerate() {
+        if let Some(matched) = matched {
+            let in_tt = tt::search(&map, &tt::Road::long(&matched.aimed));
+            let tt_hits = in_tt.first().map_or(&[][..], |best| &best.hits);
+            let start = State { q_over_p: matched.aimed.q_over_p, ..velo.state };
+            tracks.long.push(track(start, &[&velo.hits, tt_hits, &seeds[matched.seed].hits], Some(index)));
+            continue;
+        }
+        let mut best: Option<(f64, Track)> = None;
+        for found in tt::search(&map, &tt::Road::from_velo(&velo.state)) {
+            let candidate = track(found.state, &[&velo.hits, &found.hits], Some(index));
+            let chi2 = fitter.fit(&candidate.start, &candidate.hits).chi2 / (candidate.hits.len() - PARAMETERS) as f64;
+            if best.as_ref().is_none_or(|best| chi2 < best.0) {
+                best = Some((chi2, candidate.clone()));
+            }
+            tracks.velo_tt_candidates.push(candidate);
+        }
+        tracks.velo_tt.extend(best.map(|best| best.1));
+    }
+
+    for seed in &seeds {
+        if let Some(best) = tt::search(&map, &tt::Road::from_seed(detector, &seed.state)).first() {
+            tracks.downstream.push(track(best.state, &[&best.hits, &seed.hits], None));
+        }
+        tracks.seed.push(track(seed.state, &[&seed.hits], None));
+    }
+    tracks
+}
+
+/// Keeps the best segments, and drops any that shares more than `max_shared` of its hits with better ones.
+fn compete(segments: &mut Vec<Segment>, hits: usize, max_shared: f64) {
+    let mut taken = vec![false; hits];
+    segments.sort_by(|a, b| b.quality.total_cmp(&a.quality));
+    segments.retain(|segment| {
+        let shared = segment.hits.iter().filter(|hit| taken[hit.index as usize]).count();
+        let wins = shared as f64 <= max_shared * segment.hits.len() as f64;
+        if wins {
+            segment.hits.iter().for_each(|hit| taken[hit.index as usize] = true);
+        }
+        wins
+    });
+}

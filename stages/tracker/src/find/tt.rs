@@ -1,0 +1,145 @@
+//! Finds the TT hits along a road whose place is uncertain in two ways: one that moves it in x, and its height.
+
+use super::hit_map::{HitMap, Placed};
+use crate::detector::Detector;
+use crate::field::{Arc, State};
+use crate::hit::half;
+use crate::square;
+
+/// The x layers first, since they fix the road without its height.
+const ORDER: [usize; 4] = [0, 3, 1, 2];
+/// In standard deviations.
+const WINDOW: f64 = 3.2;
+/// The chi2 that a layer without a hit costs. Only one may have none.
+const MISSING_HIT: f64 = 8.0;
+const MAX_CHI2: f64 = 20.0;
+const MAX_CANDIDATES: usize = 4;
+
+pub struct Road {
+    state: State,
+    /// Whether it is q/p that moves the road in x, and not a plain shift.
+    by_momentum: bool,
+    /// Of that q/p or shift, and of the height.
+    errors: [f64; 2],
+    /// What scattering adds to a hit's error, times p.
+    scattering: f64,
+}
+
+impl Road {
+    /// Between a VELO segment and a seed.
+    pub fn long(state: &State) -> Self {
+        let error = 0.3 + 3.0 * state.q_over_p.abs();
+        Self { state: *state, by_momentum: false, errors: [error; 2], scattering: 0.4 }
+    }
+
+    /// Back from a seed, wide enough for the daughters of a K0S.
+    pub fn from_seed(detector: &Detector, state: &State) -> Self {
+        let (inverse_p, kick) = (state.q_over_p.abs(), detector.field.kick(state.z).abs());
+        let errors = [(0.001 + 0.022 * inverse_p) / kick, 8.0 + 30.0 * inverse_p];
+        Self { state: *state, by_momentum: true, errors, scattering: 0.6 }
+    }
+
+    /// On from a VELO segment, for momenta down to 0.8 GeV.
+    pub fn from_velo(state: &State) -> Self {
+        Self { state: *state, by_momentum: true, errors: [0.4, 4.0], scattering: 0.8 }
+    }
+}
+
+pub struct Candidate {
+    /// The road's, with the momentum that these hits suggest.
+    pub state: State,
+    pub hits: Vec<Placed>,
+    chi2: f64,
+}
+
+/// The two uncertain numbers, as the hits so far have narrowed them.
+#[derive(Clone, Copy)]
+struct Estimate {
+    shift: [f64; 2],
+    covariance: [[f64; 2]; 2],
+    chi2: f64,
+    hits: [Option<usize>; 4],
+}
+
+struct Search<'a> {
+    map: &'a HitMap<'a>,
+    road: &'a Road,
+    /// In each layer, the road's position and how fast its x moves.
+    crossings: [([f64; 2], f64); 4],
+    found: Vec<Candidate>,
+}
+
+/// The best sets of three or four hits, best first. None is part of another.
+pub fn search(map: &HitMap, road: &Road) -> Vec<Candidate> {
+    let (detector, layers) = (map.detector, &map.detector.layers[map.detector.tt_layers()]);
+    let (middle, jacobian) = detector.field.step(&road.state, 0.5 * (layers[0].z + layers[3].z));
+    let arc = Arc::through(&detector.field, &middle);
+    let crossings = std::array::from_fn(|view| {
+        let layer = &layers[view];
+        let by_momentum = jacobian.x[2] + jacobian.ux * (layer.z - arc.z) + arc.sag(layer.z, layer.offset);
+        (arc.position(layer.z, layer.offset), if road.by_momentum { by_momentum } else { 1.0 })
+    });
+    let covariance = [[square(road.errors[0]), 0.0], [0.0, square(road.errors[1])]];
+    let mut search = Search { map, road, crossings, found: Vec::new() };
+    search.descend(0, Estimate { shift: [0.0; 2], covariance, chi2: 0.0, hits: [None; 4] }, true);
+
+    search.found.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
+    let mut kept: Vec<Candidate> = Vec::new();
+    for candidate in search.found {
+        let within = |a: &Candidate, b: &Candidate| a.hits.iter().all(|hit| b.hits.contains(hit));
+        if kept.len() < MAX_CANDIDATES
+            && !kept.iter().any(|other| within(&candidate, other) || within(other, &candidate))
+        {
+            kept.push(candidate);
+        }
+    }
+    kept
+}
+
+impl Search<'_> {
+    fn q_over_p(&self, estimate: &Estimate) -> f64 {
+        self.road.state.q_over_p + if self.road.by_momentum { estimate.shift[0] } else { 0.0 }
+    }
+
+    /// Branches on each hit of one layer, and on having none there, with a Kalman update for each.
+    fn descend(&mut self, depth: usize, estimate: Estimate, may_skip: bool) {
+        if estimate.chi2 > MAX_CHI2 {
+            return;
+        }
+        let Some(&view) = ORDER.get(depth) else {
+            let hits = estimate.hits.into_iter().flatten().map(Placed::strip).collect();
+            let state = State { q_over_p: self.q_over_p(&estimate), ..self.road.state };
+            return self.found.push(Candidate { state, hits, chi2: estimate.chi2 });
+        };
+        let index = self.map.detector.tt_layers().start + view;
+        let (layer, (position, lever)) = (&self.map.detector.layers[index], self.crossings[view]);
+        let gradient = [lever * layer.cos, layer.sin];
+        let dot = |v: [f64; 2]| gradient[0] * v[0] + gradient[1] * v[1];
+        let (u, projected) = (layer.u(position) + dot(estimate.shift), estimate.covariance.map(dot));
+        let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.q_over_p(&estimate));
+        let variance = hit_variance + dot(projected);
+
+        let (y, y_reach) = (position[1] + estimate.shift[1], WINDOW * estimate.covariance[1][1].sqrt());
+        for zone in half(y + y_reach)..=half(y - y_reach) {
+            let height = [y, -y][zone];
+            for (index, hit) in self.map.window(index, zone, u, WINDOW * variance.sqrt()) {
+                let [low, high] = layer.rows[usize::from(hit.row)].y;
+                if !(low - y_reach..high + y_reach).contains(&height) {
+                    continue;
+                }
+                let (residual, mut next) = (hit.position - u, estimate);
+                for i in 0..2 {
+                    next.shift[i] += projected[i] * residual / variance;
+                    next.covariance[i] =
+                        [0, 1].map(|j| estimate.covariance[i][j] - projected[i] * projected[j] / variance);
+                }
+                next.chi2 += square(residual) / variance;
+                next.hits[view] = Some(index);
+                self.descend(depth + 1, next, may_skip);
+            }
+        }
+        if may_skip {
+            self.descend(depth + 1, Estimate { chi2: estimate.chi2 + MISSING_HIT, ..estimate }, false);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Follows particles from plane to plane, as they scatter, decay, convert and interact.
+
+use cutflow_numeric::Rng;
+
+use super::SPILLOVER;
+use super::generator::gamma;
+use super::readout::{Readout, Source};
+use super::species::{Particle, Species, Vector, norm, random_sign, two_body};
+use crate::detector::Scatterer;
+use crate::field::State;
+use crate::square;
+
+/// Slower particles are not followed.
+const MIN_MOMENTUM: f64 = 0.05;
+/// Nor are those further than this from the beam.
+const MAX_DISTANCE: f64 = 4000.0;
+/// A crossing makes no secondaries beyond this many particles, so that each has a 16-bit number.
+const MAX_PARTICLES: usize = 32_000;
+/// Of a photon, in one radiation length.
+const CONVERSION_CHANCE: f64 = 7.0 / 9.0;
+/// Of the secondaries of a hadronic interaction, in each projection.
+const SECONDARY_PT: f64 = 0.25;
+
+/// Follows each of `particles` and of the secondaries that this adds to them. `time` is that of their crossing.
+pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readout, rng: &mut Rng) {
+    let mut index = 0;
+    while index < particles.len().min(MAX_PARTICLES) {
+        let particle = particles[index];
+        let (p, [x, y, z]) = (norm(particle.momentum), particle.origin);
+        let [ux, uy, uz] = particle.momentum.map(|component| component / p);
+        if (particle.charge() != 0 || particle.species == Species::Photon) && p > MIN_MOMENTUM && uz > 0.0 {
+            let state = State { z, x, y, ux, uy, q_over_p: f64::from(particle.charge()) / p };
+            let source = Source { particle: if time == 0.0 { index as i16 } else { SPILLOVER }, time };
+            Flight { index, species: particle.species, p, state, source, particles, readout, rng }.follow();
+        }
+        index += 1;
+    }
+}
+
+struct Flight<'a, 'b> {
+    index: usize,
+    species: Species,
+    p: f64,
+    state: State,
+    source: Source,
+    particles: &'a mut Vec<Particle>,
+    readout: &'a mut Readout<'b>,
+    rng: &'a mut Rng,
+}
+
+impl Flight<'_, '_> {
+    /// Returns `None` if the particle ends before the last layer.
+    fn follow(&mut self) -> Option<()> {
+        let (detector, born) = (self.readout.detector, self.state.z);
+        let decays = self.readout.response.decays_in_flight && matches!(self.species, Species::Pion | Species::Kaon);
+        let mut decay_z = if decays { self.particles[self.index].decay_point(self.rng)[2] } else { f64::INFINITY };
+        let mut passive = detector.passive.iter().skip_while(|plane| plane.z <= born).peekable();
+        let mut slopes = self.state.slopes();
+
+        for (index, layer) in detector.layers.iter().enumerate().skip_while(|(_, layer)| layer.z <= born) {
+            while let Some(plane) = passive.next_if(|plane| plane.z < layer.z) {
+                self.fly_to(plane.z, &mut decay_z)?;
+                if plane.covers(&self.state) {
+                    self.cross(&plane.scatterer)?;
+                }
+                slopes = self.state.slopes();
+            }
+            if layer.is_velo() {
+                let (State { x, y, .. }, dz) = (self.state, layer.z - self.state.z);
+                if !detector.on_velo_sensor(layer, [x + slopes[0] * dz, y + slopes[1] * dz]) {
+                    continue;
+                }
+            } else if self.species == Species::Photon || self.state.y.abs() > layer.height + self.reach(layer.z, slopes)
+            {
+                continue;
+            }
+            self.fly_to(layer.z, &mut decay_z)?;
+            if self.species != Species::Photon {
+                self.readout.deposit(index, &self.state, self.source, self.rng);
+            }
+            if layer.is_velo() {
+                self.cross(&detector.velo_scatterer)?;
+                slopes = self.state.slopes();
+            }
+        }
+        Some(())
+    }
+
+    fn fly_to(&mut self, z: f64, decay_z: &mut f64) -> Option<()> {
+        let field = &self.readout.detector.field;
+        if *decay_z < z {
+            // The muon keeps its parent's number: a track with a kink is still that particle's track.
+            self.state = field.advance(&self.state, std::mem::replace(decay_z, f64::INFINITY));
+            let [muon, _] = two_body(self.species.mass(), self.momentum(), [Species::Muon.mass(), 0.0], self.rng);
+            (self.species, self.p) = (Species::Muon, norm(muon));
+            self.state.q_over_p = (1.0 / self.p).copysign(self.state.q_over_p);
+            self.turn_to(muon)?;
+        }
+        self.state = field.advance(&self.state, z);
+        (!self.state.is_curling() && self.state.x.abs().max(self.state.y.abs()) < MAX_DISTANCE).then_some(())
+    }
+
+    /// More than y can change on the way to `z`.
+    fn reach(&self, z: f64, [_, ty]: [f64; 2]) -> f64 {
+        2.0 * (ty * (z - self.state.z)).abs()
+    }
+
+    fn direction(&self) -> Vector {
+        [self.state.ux, self.state.uy, self.state.uz()]
+    }
+
+    fn momentum(&self) -> Vector {
+        self.direction().map(|cosine| cosine * self.p)
+    }
+
+    fn turn_to(&mut self, direction: Vector) -> Option<()> {
+        let inverse = 1.0 / norm(direction);
+        (self.state.ux, self.state.uy) = (direction[0] * inverse, direction[1] * inverse);
+        (direction[2] > 0.0).then_some(())
+    }
+
+    fn cross(&mut self, material: &Scatterer) -> Option<()> {
+        let (response, thickness) = (self.readout.response, material.radiation_lengths / self.state.uz());
+        if self.species == Species::Photon {
+            if !self.rng.chance(CONVERSION_CHANCE * thickness) {
+                return Some(());
+            }
+            let share = self.rng.uniform();
+            self.emit(Species::Electron, 1, share, 0.0);
+            self.emit(Species::Electron, -1, 1.0 - share, 0.0);
+            return None;
+        }
+        if self.species.is_charged_hadron() && self.rng.chance(response.interactions * thickness) {
+            self.interact();
+            return None;
+        }
+        let angle = material.variance(&self.state, self.species.mass()).sqrt();
+        let direction = self.direction().map(|cosine| cosine + angle * self.rng.normal());
+        self.turn_to(direction)
+    }
+
+    /// Shares the momentum at random among pions and photons, whose number grows with its logarithm.
+    fn interact(&mut self) {
+        let count = 2 + self.rng.poisson(2.0 * libm::log(1.0 + self.p));
+        let shares: Vec<f64> = (0..count).map(|_| square(gamma(1, self.rng))).collect();
+        let total: f64 = shares.iter().sum();
+        for share in shares {
+            let species = if self.rng.chance(0.6) { Species::Pion } else { Species::Photon };
+            let sign = random_sign(self.rng);
+            self.emit(species, sign, share / total, SECONDARY_PT);
+        }
+    }
+
+    fn emit(&mut self, species: Species, sign: i8, share: f64, pt: f64) {
+        let mut momentum = self.momentum().map(|component| component * share);
+        momentum[0] += pt * self.rng.normal();
+        momentum[1] += pt * self.rng.normal();
+        let origin = [self.state.x, self.state.y, self.state.z];
+        self.particles.push(Particle { species, sign, parent: Some(self.index), origin, momentum });
+    }
+}
