@@ -6,6 +6,7 @@ pub mod cuts;
 mod diagnostics;
 mod error;
 mod goal;
+mod kernel;
 mod model;
 pub mod network;
 mod onnx;

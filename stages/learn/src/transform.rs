@@ -6,6 +6,8 @@ use cutflow_stats::special::normal_quantile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::fused;
+
 /// Quantiles are taken from this many rows of each class.
 const QUANTILE_ROWS: usize = 4096;
 /// Ranks beyond this fraction at either end count as equal.
@@ -138,7 +140,7 @@ impl Transform {
                     |x| {
                         let mut sum = S::f64s::splat(simd, y[0]);
                         for ramp in &ramps {
-                            sum = (x.max(ramp.low).min(ramp.high) - ramp.low).mul_add_precise(ramp.slope, sum);
+                            sum = fused(simd, x.max(ramp.low).min(ramp.high) - ramp.low, ramp.slope, sum);
                         }
                         sum
                     },
@@ -157,14 +159,15 @@ impl Transform {
 
 #[cfg(test)]
 mod tests {
-    use cutflow_numeric::{Rng, vectorised};
+    use cutflow_numeric::Rng;
 
     use super::*;
+    use crate::kernel::kernel;
 
     fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
         let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
         let (transform, mut values) = (scaling.fit(values, &labels), values.to_vec());
-        vectorised!(simd => transform.apply(simd, &mut values));
+        kernel!(simd => transform.apply(simd, &mut values));
         values
     }
 

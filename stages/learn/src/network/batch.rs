@@ -7,6 +7,7 @@ use super::Activation;
 use super::functions::Objective;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
+use crate::kernel::fused;
 
 /// Rows drawn from the sample, side by side. Rows past the last one drawn have no weight.
 pub struct Batch {
@@ -163,7 +164,7 @@ impl Backpropagation {
 pub fn dot<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
     let mut sum = f32x16::from_slice(simd, &a[..LANES]) * f32x16::from_slice(simd, &b[..LANES]);
     for (a, b) in a[LANES..].chunks_exact(LANES).zip(b[LANES..].chunks_exact(LANES)) {
-        sum = f32x16::from_slice(simd, a).mul_add_precise(f32x16::from_slice(simd, b), sum);
+        sum = fused(simd, f32x16::from_slice(simd, a), f32x16::from_slice(simd, b), sum);
     }
     sum.reduce_sum()
 }

@@ -5,6 +5,7 @@ use cutflow_numeric::simd::prelude::*;
 use super::Activation;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
+use crate::kernel::fused;
 use crate::transform::Transform;
 
 /// Rows pass through all the layers this many at a time.
@@ -71,7 +72,7 @@ pub fn outputs<S: Simd>(simd: S, parameters: &Parameters, activation: Activation
         let mut singles = [values[output.biases]; BLOCK];
         for (neuron, &weight) in activity.chunks_exact(BLOCK).zip(&values[output.weights..][..output.inputs]) {
             for row in (0..BLOCK).step_by(S::f32s::LEN) {
-                let sum = load(simd, neuron, row).mul_add_precise(weight, load(simd, &singles, row));
+                let sum = fused(simd, load(simd, neuron, row), weight, load(simd, &singles, row));
                 store::<S>(sum, &mut singles, row);
             }
         }

@@ -5,6 +5,8 @@ use cutflow_numeric::{exp, ln, map_f64};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::kernel::fused;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Activation {
@@ -47,10 +49,10 @@ pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, x: V) -> V {
 /// 1 + c[0] u + ... + c[3] u^4
 #[inline(always)]
 fn quartic<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, u: V, c: [f32; 4]) -> V {
-    let low = u.mul_add_precise(V::splat(simd, c[0]), V::splat(simd, 1.0));
-    let middle = u.mul_add_precise(V::splat(simd, c[2]), V::splat(simd, c[1]));
+    let low = fused(simd, u, V::splat(simd, c[0]), V::splat(simd, 1.0));
+    let middle = fused(simd, u, V::splat(simd, c[2]), V::splat(simd, c[1]));
     let square = u * u;
-    square.mul_add_precise(square.mul_add_precise(V::splat(simd, c[3]), middle), low)
+    fused(simd, square, fused(simd, square, V::splat(simd, c[3]), middle), low)
 }
 
 impl Activation {
@@ -69,7 +71,7 @@ impl Activation {
         let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
         match self {
             Self::Relu => activity.simd_gt(zero).select(one, zero),
-            Self::Tanh => activity.mul_add_precise(-activity, one),
+            Self::Tanh => fused(simd, activity, -activity, one),
         }
     }
 }

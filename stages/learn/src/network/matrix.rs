@@ -5,6 +5,8 @@
 use bytemuck::{Pod, Zeroable};
 use cutflow_numeric::simd::prelude::*;
 
+use crate::kernel::fused;
+
 /// Columns are padded to this many values, the widest vector.
 pub const LANES: usize = 16;
 /// Rows are padded to this many, which the product computes together.
@@ -103,7 +105,7 @@ fn tile<S: Simd, const TRANSPOSE: bool, const VECTORS: usize>(
         for i in 0..TILE {
             let factor = S::f32s::splat(simd, if TRANSPOSE { left_column[i] } else { left_rows[i][k] });
             for j in 0..VECTORS {
-                sums[i][j] = factor.mul_add_precise(load(simd, right, j * width), sums[i][j]);
+                sums[i][j] = fused(simd, factor, load(simd, right, j * width), sums[i][j]);
             }
         }
     }

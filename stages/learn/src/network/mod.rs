@@ -11,7 +11,6 @@ mod parameters;
 #[cfg(test)]
 mod tests;
 
-use cutflow_numeric::vectorised;
 use serde::{Deserialize, Serialize};
 
 pub use self::fit::Settings;
@@ -21,6 +20,7 @@ pub use self::functions::{Activation, Loss, Output};
 pub use self::optimiser::Optimiser;
 use self::parameters::Parameters;
 pub(crate) use self::parameters::PlainLayer;
+use crate::kernel::kernel;
 use crate::transform::Transform;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Network {
     }
 
     pub(crate) fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
-        vectorised!(simd => {
+        kernel!(simd => {
             let inputs = Inputs::new(simd, &self.transforms, features);
             forward::outputs(simd, &self.layers, self.activation, &inputs, scores);
             self.output.apply(simd, scores);

@@ -9,6 +9,7 @@ use cutflow_numeric::simd::prelude::*;
 use super::batch::{Batch, Rules, dot};
 use super::matrix::{Aligned, LANES, Lanes, TILE};
 use super::parameters::Parameters;
+use crate::kernel::fused;
 
 struct OnlineLayer<'a> {
     /// A row for each input, and a row for each neuron. Rows come in whole tiles.
@@ -60,11 +61,11 @@ fn descend_rows<S: Simd, const NARROW: bool>(
 
         for v in 0..vectors {
             let weights = get(simd, &output_weights[v]);
-            let activity = get(simd, layers.last().map_or(&input[v], |layer| &layer.activity.0[v]));
+            let activity = get(simd, &layers.last().map_or(input, |layer| &layer.activity.0)[v]);
             if let Some(layer) = layers.last_mut() {
                 layer.step.0[v].0 = (weights * rules.activation.slope(simd, activity) * step).to_array();
             }
-            output_weights[v].0 = activity.mul_add_precise(step, weights).to_array();
+            output_weights[v].0 = fused(simd, activity, step, weights).to_array();
         }
         if rules.biases {
             output_bias.0[0] += step[0];
@@ -136,7 +137,7 @@ fn product<S: Simd>(
     let mut sums: [_; TILE] = [start, zero, zero, zero];
     for (factors, rows) in flat(factors).chunks_exact(TILE).zip(matrix.chunks_exact(TILE * vectors)) {
         for i in 0..TILE {
-            sums[i] = get(simd, &rows[i * vectors + v]).mul_add_precise(factors[i], sums[i]);
+            sums[i] = fused(simd, get(simd, &rows[i * vectors + v]), factors[i], sums[i]);
         }
     }
     (sums[0] + sums[1]) + (sums[2] + sums[3])
@@ -151,7 +152,7 @@ fn add_outer_product<S: Simd>(simd: S, matrix: &mut [Lanes], column: &[Lanes], r
         for (factors, rows) in flat(column).chunks_exact(TILE).zip(matrix.chunks_exact_mut(TILE * vectors)) {
             for i in 0..TILE {
                 let weights = &mut rows[i * vectors + v];
-                weights.0 = row.mul_add_precise(factors[i], get(simd, weights)).to_array();
+                weights.0 = fused(simd, row, factors[i], get(simd, weights)).to_array();
             }
         }
     }

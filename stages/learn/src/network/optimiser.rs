@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Aligned, load, store};
+use crate::kernel::fused;
 
 /// The memories of Adam's two moments, and the floor of its divisor (Kingma and Ba 2015, algorithm 1).
 const MEAN_MEMORY: f32 = 0.9;
@@ -26,7 +27,7 @@ pub enum Optimiser {
 #[inline(always)]
 pub fn descend<S: Simd>(simd: S, values: &mut [f32], gradient: &[f32], rate: f32) {
     for at in (0..values.len()).step_by(S::f32s::LEN) {
-        store::<S>(load(simd, gradient, at).mul_add_precise(-rate, load(simd, values, at)), values, at);
+        store::<S>(fused(simd, load(simd, gradient, at), -rate, load(simd, values, at)), values, at);
     }
 }
 
@@ -65,7 +66,7 @@ impl Adam {
             store::<S>(mean, &mut self.means, at);
             store::<S>(square, &mut self.squares, at);
             store::<S>(value, values, at);
-            store::<S>(flush(simd, (value - average).mul_add_precise(uptake, average)), &mut self.average, at);
+            store::<S>(flush(simd, fused(simd, value - average, uptake, average)), &mut self.average, at);
         }
     }
 }

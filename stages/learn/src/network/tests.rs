@@ -1,1 +1,238 @@
+//! The kernels against a plain network in double precision, and whole trainings against known answers.
 
+use cutflow_numeric::simd::f32x16;
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Rng, available_levels};
+use cutflow_stats::special::normal_cdf;
+
+use super::batch::{Backpropagation, Batch, Rules};
+use super::functions::{Objective, tanh};
+use super::matrix::LANES;
+use super::*;
+use crate::ranking::{Keep, auc, rank};
+use crate::testing::{columns, gaussians, names};
+use crate::{Error, Folds, Method, Model, Sample, Trained, train};
+
+const ROWS: usize = 23;
+
+/// For each layer, the weights of each input and then the biases.
+type Plain = Vec<Vec<Vec<f64>>>;
+
+fn plain(parameters: &Parameters) -> Plain {
+    let layers: Vec<PlainLayer> = parameters.clone().into();
+    let doubles = |row: &Vec<f32>| row.iter().map(|&x| f64::from(x)).collect();
+    layers.iter().map(|layer| layer.weights.iter().chain([&layer.biases]).map(doubles).collect()).collect()
+}
+
+fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> f64 {
+    let mut values: Vec<f64> = input[..layers[0].len() - 1].iter().map(|&x| f64::from(x)).collect();
+    for (depth, layer) in layers.iter().enumerate() {
+        values.push(1.0);
+        values = (0..layer[0].len()).map(|j| values.iter().zip(layer).map(|(x, row)| x * row[j]).sum()).collect();
+        if depth + 1 < layers.len() {
+            values
+                .iter_mut()
+                .for_each(|x| *x = if activation == Activation::Tanh { libm::tanh(*x) } else { x.max(0.0) });
+        }
+    }
+    values[0]
+}
+
+fn plain_loss(layers: &Plain, rules: Rules, batch: &Batch, row: usize) -> f64 {
+    let input = &batch.inputs[row * (layers[0].len() - 1).next_multiple_of(LANES)..];
+    let (output, target) = (plain_output(layers, rules.activation, input), f64::from(batch.targets[row]));
+    let loss = match rules.objective.loss {
+        Loss::SquaredError => 0.5 * (target - output) * (target - output),
+        Loss::CrossEntropy => -libm::log(1.0 / (1.0 + libm::exp(-target * output)) + f64::from(rules.objective.floor)),
+    };
+    loss * f64::from(batch.weights[row])
+}
+
+fn finite_differences(layers: &Plain, biases: bool, loss: impl Fn(&Plain) -> f64) -> Plain {
+    const STEP: f64 = 1e-7;
+    let (mut moved, mut slopes) = (layers.clone(), layers.clone());
+    for (depth, layer) in layers.iter().enumerate() {
+        for (i, j) in (0..layer.len()).flat_map(|i| (0..layer[0].len()).map(move |j| (i, j))) {
+            let [up, down, _] = [STEP, -STEP, 0.0].map(|step| {
+                moved[depth][i][j] = layer[i][j] + step;
+                loss(&moved)
+            });
+            slopes[depth][i][j] = if biases || i + 1 < layer.len() { (up - down) / (2.0 * STEP) } else { 0.0 };
+        }
+    }
+    slopes
+}
+
+fn assert_close(ours: &Plain, expected: &Plain) {
+    for (ours, expected) in ours.concat().concat().iter().zip(expected.concat().concat()) {
+        assert!((ours - expected).abs() < 3e-5 * (1.0 + expected.abs()), "{ours} against {expected}");
+    }
+}
+
+/// Narrow, wide and absent hidden layers, with each activation and loss.
+fn cases() -> Vec<(Parameters, Rules, Batch)> {
+    let case = |features: usize, widths: &[usize], activation, loss, floor, biases| {
+        let mut rng = Rng::new(features as u64, 0);
+        let mut parameters = Parameters::random(features, widths, activation, &mut rng);
+        for layer in parameters.layers().into_iter().filter(|_| biases) {
+            parameters.values[layer.biases..][..layer.neurons].fill_with(|| rng.between(-0.5, 0.5) as f32);
+        }
+        let mut batch = Batch { rows: ROWS, ..Batch::new(ROWS, features) };
+        for row in 0..ROWS {
+            batch.inputs[row * features.next_multiple_of(LANES)..][..features].fill_with(|| rng.normal() as f32);
+            batch.targets[row] = if rng.chance(0.5) { 1.0 } else { -1.0 };
+            batch.weights[row] = rng.between(-0.5, 1.5) as f32;
+        }
+        (parameters, Rules { activation, objective: Objective { loss, floor }, biases }, batch)
+    };
+    vec![
+        case(7, &[10, 5], Activation::Tanh, Loss::SquaredError, 0.0, false),
+        case(18, &[35, 3, 17], Activation::Relu, Loss::CrossEntropy, 0.0, true),
+        case(3, &[20], Activation::Tanh, Loss::CrossEntropy, 0.01, true),
+        case(5, &[], Activation::Relu, Loss::CrossEntropy, 0.0, true),
+    ]
+}
+
+/// The result, after checking that every vector width gives it.
+fn at_every_width<T: PartialEq + std::fmt::Debug>(run: impl FnMut(cutflow_numeric::Level) -> T) -> T {
+    let mut results: Vec<T> = available_levels().into_iter().map(run).collect();
+    assert!(results.iter().all(|result| *result == results[0]), "the vector widths differ");
+    results.remove(0)
+}
+
+#[test]
+fn tanh_agrees_with_libm() {
+    for start in (-12_000..12_000).step_by(LANES) {
+        let x: [f32; LANES] = std::array::from_fn(|lane| (start + lane as i32) as f32 * 1e-3);
+        let ours = at_every_width(|level| kernel!(level, simd => tanh(simd, f32x16::load_array(simd, x)).to_array()));
+        assert!(
+            x.iter().zip(ours).all(|(&x, ours)| (f64::from(ours) - libm::tanh(x.into())).abs() < 4e-7),
+            "near {}",
+            x[0]
+        );
+    }
+}
+
+#[test]
+fn the_batch_gradient_agrees_with_finite_differences() {
+    for (parameters, rules, mut batch) in cases() {
+        let values = at_every_width(|level| {
+            let mut pass = Backpropagation::new(&parameters, ROWS);
+            kernel!(level, simd => pass.run(simd, &parameters, rules, &mut batch));
+            pass.gradient
+        });
+        let loss = |layers: &Plain| (0..ROWS).map(|row| plain_loss(layers, rules, &batch, row)).sum();
+        let expected = finite_differences(&plain(&parameters), rules.biases, loss);
+        assert_close(&plain(&Parameters { values, ..parameters }), &expected);
+    }
+}
+
+#[test]
+fn updates_after_every_row_follow_finite_differences() {
+    const RATE: f32 = 0.05;
+    for (parameters, rules, mut batch) in cases() {
+        let ours = at_every_width(|level| {
+            let mut moved = parameters.clone();
+            kernel!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch));
+            moved
+        });
+        let mut expected = plain(&parameters);
+        for row in 0..ROWS {
+            let slopes = finite_differences(&expected, rules.biases, |layers| plain_loss(layers, rules, &batch, row));
+            let weights = expected.iter_mut().flatten().flatten();
+            weights.zip(slopes.concat().concat()).for_each(|(weight, slope)| *weight -= f64::from(RATE) * slope);
+        }
+        assert_close(&plain(&ours), &expected);
+    }
+}
+
+#[test]
+fn outputs_agree_with_the_plain_network() {
+    for (parameters, rules, _) in cases() {
+        let sample = gaussians(150, &vec![0.0; parameters.features()], 1);
+        let transforms = vec![Transform::Linear { centre: 0.0, scale: 1.0 }; parameters.features()];
+        let sums = at_every_width(|level| {
+            let mut sums = vec![0.0; 150];
+            kernel!(level, simd => {
+                let inputs = Inputs::new(simd, &transforms, &sample.features);
+                forward::outputs(simd, &parameters, rules.activation, &inputs, &mut sums);
+            });
+            sums
+        });
+        for (row, sum) in sums.into_iter().enumerate() {
+            let input: Vec<f32> = sample.features.iter().map(|column| column[row] as f32).collect();
+            assert!((sum - plain_output(&plain(&parameters), rules.activation, &input)).abs() < 1e-5);
+        }
+    }
+}
+
+const SHIFTS: [f64; 3] = [1.6, 1.2, 0.0];
+
+fn trained(sample: &Sample, settings: Settings, folds: Option<usize>) -> Result<Trained, Error> {
+    let folds = folds.map(|count| (count, Folds { event: vec!["event".into()], seed: 3 }));
+    train(sample, &names(sample), &Method::Network(settings), 0.2, folds, 3)
+}
+
+fn area(scores: &[f64], sample: &Sample) -> f64 {
+    auc(&rank(scores, &sample.labels, Keep::Above), |_| 1.0).0
+}
+
+fn assert_near_the_best(sample: &Sample, allowance: f64) -> Trained {
+    let (trained, fresh) = (trained(sample, Settings::default(), None).unwrap(), gaussians(40_000, &SHIFTS, 99));
+    let model = Model::from_json(&trained.model.to_json()).unwrap();
+    assert_eq!(model, trained.model);
+    let ours = area(&model.score(&columns(&fresh), None), &fresh);
+    assert!(ours > normal_cdf(2.0 / 2f64.sqrt()) - allowance, "{ours}");
+    trained
+}
+
+#[test]
+fn the_defaults_reach_the_best_possible_auc_on_rows_sorted_by_class() {
+    let sample = gaussians(8000, &SHIFTS, 1);
+    let diagnostics = &assert_near_the_best(&sample.thinned(usize::MAX), 0.004).diagnostics[0];
+    assert!(!diagnostics.overtrained());
+    let importance = &diagnostics.importance;
+    assert!(importance[0] > importance[1] && importance[1] > 0.05 && importance[2].abs() < 0.003, "{importance:?}");
+}
+
+#[test]
+fn negative_weights_subtract_background_from_the_true_class() {
+    let mut sample = gaussians(20_000, &SHIFTS, 2);
+    for (i, row) in sample.rows_of(false).into_iter().enumerate().filter(|(i, _)| i % 3 != 0) {
+        (sample.labels[row], sample.weights[row]) = (true, if i % 3 == 1 { 1.0 } else { -1.0 });
+    }
+    assert_near_the_best(&sample, 0.008);
+}
+
+#[test]
+fn a_network_that_memorises_is_flagged_and_its_folds_score_only_unseen_events() {
+    let sample = gaussians(1200, &[0.0; 12], 4);
+    let settings = Settings { hidden: vec![64, 64], cycles: 40, ..Settings::default() };
+    let folds = Some((3, Folds { event: vec!["event".into()], seed: 5 }));
+    let Trained { model, diagnostics, .. } =
+        train(&sample, &names(&sample), &Method::Network(settings), 0.0, folds, 5).unwrap();
+    assert!(diagnostics.iter().all(|fold| fold.overtrained() && fold.train_auc > 0.99), "{diagnostics:?}");
+    assert!((area(&model.score(&columns(&sample), Some(&sample.events)), &sample) - 0.5).abs() < 0.06);
+    assert!(area(&model.score(&columns(&sample), None), &sample) > 0.95);
+}
+
+#[test]
+fn a_runaway_rate_is_an_error() {
+    let settings = Settings { loss: Loss::SquaredError, optimiser: Optimiser::Sgd, rate: 1e6, ..Settings::default() };
+    assert_eq!(trained(&gaussians(500, &SHIFTS, 1), settings, Some(2)).err(), Some(Error::Diverged(1)));
+}
+
+#[test]
+fn damaged_model_files_are_refused() {
+    let model =
+        trained(&gaussians(300, &SHIFTS, 1), Settings { hidden: vec![2], ..Settings::default() }, None).unwrap().model;
+    let json = String::from_utf8(model.to_json()).unwrap();
+    for (from, to) in [
+        ("\"version\":1", "\"version\":2"),
+        (",\"x2\"", ""),
+        ("\"biases\":[", "\"biases\":[1,"),
+        ("\"x\":[", "\"x\":[9,"),
+    ] {
+        assert!(matches!(Model::from_json(json.replacen(from, to, 1).as_bytes()), Err(Error::Model(_))), "{from}");
+    }
+}

@@ -1,1 +1,104 @@
+//! Scans against counts by hand, and their errors against the scatter of many toy experiments.
 
+use cutflow_numeric::Rng;
+
+use super::*;
+use crate::testing::gaussians;
+
+fn at(rows: Rows, goal: Goal) -> Option<Point> {
+    scan(rows, Keep::Above, Thresholds::Given(&[]), Some(goal)).working_point
+}
+
+#[test]
+fn clones_count_once_and_nan_passes_nothing() {
+    let values = [0.9, 0.8, 0.7, 0.6, 0.5, f64::NAN];
+    let labels = [true, true, false, true, true, true];
+    let total = Total { weights: &[1.0; 5], events: None, particles: Some(&[0, 0, NO_PARTICLE, NO_PARTICLE, 1, 2]) };
+    let rows = Rows { values: &values, labels: &labels, total: Some(total), ..Rows::default() };
+    let curve = scan(rows, Keep::Above, Thresholds::Given(&[f64::NEG_INFINITY, 0.8, 0.6]), None);
+    let counts = |point: &Point| [point.signal.value, point.background.value, point.found];
+    assert_eq!(
+        curve.points.iter().map(counts).collect::<Vec<_>>(),
+        [[4.0, 1.0, 2.0], [2.0, 0.0, 1.0], [3.0, 1.0, 1.0]]
+    );
+    assert_eq!(counts(&curve.working_point.unwrap()), [5.0, 1.0, 3.0]);
+    let efficiency = curve.points[0].efficiency;
+    assert!(efficiency.value == 0.4 && (efficiency.error - (0.4f64 * 0.6 / 5.0).sqrt()).abs() < 1e-15);
+    assert_eq!(at(rows, Goal::Efficiency(0.2)).unwrap().signal.value, 1.0);
+    assert_eq!(at(rows, Goal::Purity(0.8)).unwrap().found, 2.0);
+    assert!(at(rows, Goal::Efficiency(0.5)).is_none());
+}
+
+#[test]
+fn every_automatic_threshold_selects_the_rows_that_it_reports() {
+    let mut sample = gaussians(5000, &[1.0], 1);
+    sample.features[0].iter_mut().for_each(|x| *x = (*x * 200.0).round());
+    let rows = Rows { values: &sample.features[0], labels: &sample.labels, ..Rows::default() };
+    for keep in [Keep::Above, Keep::Below] {
+        let points = scan(rows, keep, Thresholds::Automatic(100), None).points;
+        assert!((80..=100).contains(&points.len()) && points.is_sorted_by(|a, b| a.threshold < b.threshold));
+        for point in points {
+            let passing = rows.values.iter().filter(|&&x| keep.orient(x) > keep.orient(point.threshold)).count();
+            assert_eq!(passing as f64, point.signal.value + point.background.value);
+        }
+    }
+}
+
+#[test]
+fn steps_are_plain_decimals() {
+    assert_eq!(evenly_spaced(-0.3, 0.3, 0.1).collect::<Vec<_>>(), [-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3]);
+}
+
+/// Events share a weight, of either sign, and a shift of their scores. Particles are found 0, 1 or 2 times.
+fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
+    let mut rng = Rng::new(seed, 0);
+    let (mut values, mut labels, mut weights, mut baseline) = (vec![], vec![], vec![], vec![]);
+    let (mut events, mut particles, mut total_weights, mut total_events) = (vec![], vec![], vec![], vec![]);
+    for event in 0..rng.poisson(600.0) as u32 {
+        let (weight, shift) = (rng.between(-0.3, 2.0), rng.normal());
+        for _ in 0..if by_event { rng.poisson(5.0) } else { 1 } {
+            let label = rng.chance(0.5);
+            let particle = if label { total_weights.len() as u32 } else { NO_PARTICLE };
+            total_weights.extend(label.then_some(weight));
+            total_events.extend(label.then_some(event));
+            for _ in 0..if label { rng.below(3) } else { 1 } {
+                let value = shift + rng.normal() + f64::from(label);
+                values.push(value);
+                baseline.push(value + 0.5 * rng.normal() > 0.6);
+                labels.push(label);
+                weights.push(weight);
+                events.push(event);
+                particles.push(particle);
+            }
+        }
+    }
+    let total =
+        Total { weights: &total_weights, events: by_event.then_some(&total_events), particles: Some(&particles) };
+    let (weights, baseline, events) = (Some(&weights[..]), Some(&baseline[..]), by_event.then_some(&events[..]));
+    let rows = Rows { values: &values, labels: &labels, weights, baseline, events, total: Some(total) };
+    let curve = scan(rows, Keep::Above, Thresholds::Given(&[0.3]), None);
+    let point = &curve.points[0];
+    let fractions =
+        [point.purity, point.efficiency, point.relative_efficiency, point.rejection, point.baseline_efficiency];
+    let others = [point.signal, point.background, point.gain, point.purity_gain, point.false_ratio, curve.auc];
+    fractions
+        .map(|fraction| Estimate { value: fraction.value, error: fraction.error })
+        .into_iter()
+        .chain(others)
+        .collect()
+}
+
+#[test]
+fn errors_match_the_scatter_of_toys() {
+    const TOYS: f64 = 1000.0;
+    for by_event in [false, true] {
+        let toys: Vec<_> = (0..TOYS as u64).map(|seed| toy(seed, by_event)).collect();
+        for quantity in 0..toys[0].len() {
+            let mean = |of: &dyn Fn(Estimate) -> f64| toys.iter().map(|toy| of(toy[quantity])).sum::<f64>() / TOYS;
+            let centre = mean(&|toy| toy.value);
+            let ratio =
+                (mean(&|toy| toy.error * toy.error) / mean(&|toy| (toy.value - centre) * (toy.value - centre))).sqrt();
+            assert!((ratio - 1.0).abs() < 0.08, "quantity {quantity}, by event {by_event}: {ratio}");
+        }
+    }
+}
