@@ -1,4 +1,11 @@
-//! Special functions, intervals, minimisation and fits.
+//! Special functions, intervals, histograms, minimisation and fits.
 
+pub mod curve;
+pub mod histogram;
 pub mod interval;
+mod matrix;
+mod minimise;
+pub mod peak;
 pub mod special;
+
+pub use minimise::{Estimate, Failure};

@@ -1,0 +1,125 @@
+//! Bins, and the sums of weights in them.
+
+use libm::{exp10, log10};
+
+use crate::interval::{Count, Interval, poisson};
+
+/// Bins that hold their lower edge. The last one holds its upper edge too.
+#[derive(Clone, Debug)]
+pub struct Bins {
+    edges: Vec<f64>,
+    /// Bins in a unit of length, if they are all as wide.
+    density: Option<f64>,
+}
+
+impl Bins {
+    /// `edges` must rise, and be at least two.
+    pub fn new(edges: Vec<f64>) -> Self {
+        Self { edges, density: None }
+    }
+
+    /// Edges are the decimal numbers that they look like: a value of 0.3 is in the bin that starts at 0.3.
+    pub fn uniform(count: usize, [low, high]: [f64; 2]) -> Self {
+        let width = high / count as f64 - low / count as f64;
+        let decimals = (14.0 - log10(low.abs().max(high.abs())).ceil()).clamp(0.0, 300.0);
+        let (scale, roundable) = (exp10(decimals), decimals <= 22.0 && width * exp10(decimals) > 1e4);
+        let edge = |i: usize| low + i as f64 * width;
+        let inner = (1..count).map(|i| if roundable { (edge(i) * scale).round() / scale + 0.0 } else { edge(i) });
+        Self { edges: [low].into_iter().chain(inner).chain([high]).collect(), density: Some(1.0 / width) }
+    }
+
+    /// Bins of equal width on a log axis. The range must be positive.
+    pub fn logarithmic(count: usize, range: [f64; 2]) -> Self {
+        let mut edges: Vec<f64> = Self::uniform(count, range.map(log10)).edges.into_iter().map(exp10).collect();
+        (edges[0], edges[count]) = (range[0], range[1]);
+        Self::new(edges)
+    }
+
+    pub fn edges(&self) -> &[f64] {
+        &self.edges
+    }
+
+    pub fn count(&self) -> usize {
+        self.edges.len() - 1
+    }
+
+    pub fn range(&self) -> [f64; 2] {
+        [self.edges[0], self.edges[self.count()]]
+    }
+
+    pub fn spans(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.edges.windows(2).map(|pair| [pair[0], pair[1]])
+    }
+
+    /// The bins' width, if they share one.
+    pub fn width(&self) -> Option<f64> {
+        let first = self.edges[1] - self.edges[0];
+        self.spans().all(|[low, high]| ((high - low) / first - 1.0).abs() < 1e-6).then_some(first)
+    }
+
+    /// The bin of `x`, or [`Bins::count`] if it is in none.
+    #[inline]
+    pub fn find(&self, x: f64) -> usize {
+        let (count, [low, high]) = (self.count(), self.range());
+        if !(x >= low && x <= high) {
+            return count;
+        }
+        if let Some(density) = self.density {
+            let guess = (((x - low) * density) as u32 as usize).min(count - 1);
+            if x >= self.edges[guess] && x < self.edges[guess + 1] {
+                return guess;
+            }
+        }
+        self.edges[1..count].partition_point(|&edge| edge <= x)
+    }
+
+    /// The sum of weights in each bin.
+    pub fn fill(&self, values: &[f64], weights: Option<&[f64]>) -> Vec<Count> {
+        let mut counts = vec![Count::default(); self.count() + 1];
+        match weights {
+            Some(weights) => values.iter().zip(weights).for_each(|(&x, &weight)| counts[self.find(x)].add(weight)),
+            None => values.iter().for_each(|&x| counts[self.find(x)].add(1.0)),
+        }
+        counts.truncate(self.count());
+        counts
+    }
+}
+
+/// The error bar of a bin: Garwood's interval for a count of rows, and the root of the squared weights otherwise.
+pub fn error_bar(count: Count) -> Interval {
+    /// From here on the interval is its asymptotic form to a thousandth of its length.
+    const LARGE: f64 = 30.0;
+    let Count { sum, squares } = count;
+    if sum != squares || sum != sum.round() {
+        Interval { low: sum - squares.sqrt(), high: sum + squares.sqrt() }
+    } else if sum < LARGE {
+        poisson(sum)
+    } else {
+        Interval { low: sum - (sum - 1.0 / 3.0).sqrt(), high: sum + 1.0 + (sum + 2.0 / 3.0).sqrt() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_on_an_edge_is_in_the_bin_that_starts_there() {
+        let bins = Bins::uniform(100, [-0.3, 0.7]);
+        for i in 0..100 {
+            let edge: f64 = format!("{:.2}", f64::from(i - 30) / 100.0).parse().unwrap();
+            assert_eq!(
+                (bins.find(edge), bins.find(edge.next_down())),
+                (i as usize, if i == 0 { 100 } else { i as usize - 1 })
+            );
+        }
+        assert_eq!([0.7, 0.71, f64::NAN].map(|x| bins.find(x)), [99, 100, 100]);
+        assert_eq!(Bins::logarithmic(3, [0.1, 100.0]).edges(), [0.1, 1.0, 10.0, 100.0]);
+    }
+
+    #[test]
+    fn the_error_bar_of_a_large_count_is_still_garwoods() {
+        let (ours, exact) = (error_bar(Count::unweighted(30.0)), poisson(30.0));
+        assert!((ours.low - exact.low).abs().max((ours.high - exact.high).abs()) < 2e-3 * exact.half_width());
+    }
+}

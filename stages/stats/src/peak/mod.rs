@@ -1,0 +1,257 @@
+//! The unbinned extended maximum-likelihood fit of a peak on a background.
+//!
+//! The range is mapped to -1..1 and the yields to shares of the total, so that the fit is the same in any units.
+
+mod likelihood;
+mod shape;
+mod start;
+
+use likelihood::{Density, Likelihood, Sample};
+use shape::Unit;
+pub use shape::{Background, Signal};
+use start::{Bump, FINE_BINS, Fine};
+
+use crate::matrix::Matrix;
+use crate::minimise::{Minimum, Parameter, minimise};
+use crate::{Estimate, Failure};
+
+/// The lengths, in standard deviations, of a Newton step that ends the search. The result is far nearer than that.
+const PRECISION: f64 = 1e-4;
+const LARGE_SAMPLE_PRECISION: f64 = 2e-2;
+/// A minimum without errors wins over one with errors only if its log-likelihood is higher by this much.
+const FAILURE_PENALTY: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Model {
+    pub signal: Signal,
+    pub background: Background,
+}
+
+impl Model {
+    /// The parameters: `signal` and the peak's shape, then `background` and its shape.
+    pub fn names(self) -> Vec<&'static str> {
+        self.slots().iter().map(|slot| slot.name).collect()
+    }
+}
+
+pub struct Problem<'a> {
+    pub model: Model,
+    pub range: [f64; 2],
+    /// Those outside the range, and NaN, are left out.
+    pub values: &'a [f64],
+    pub weights: Option<&'a [f64]>,
+    pub fix: &'a [(&'a str, f64)],
+    pub start: &'a [(&'a str, f64)],
+}
+
+/// Converts between the user's units and the fit's.
+#[derive(Clone, Copy)]
+struct Units {
+    centre: f64,
+    half_width: f64,
+    total: f64,
+}
+
+impl Units {
+    fn inward(self, unit: Unit, value: f64) -> f64 {
+        match unit {
+            Unit::Rows => value / self.total,
+            Unit::Position => (value - self.centre) / self.half_width,
+            Unit::Width => value / self.half_width,
+            Unit::PerWidth => value * self.half_width,
+            Unit::Reciprocal => 1.0 / value,
+            Unit::Number => value,
+        }
+    }
+
+    fn outward(self, unit: Unit, value: f64, error: f64) -> Estimate {
+        let (offset, slope) = match unit {
+            Unit::Rows => (0.0, self.total),
+            Unit::Position => (self.centre, self.half_width),
+            Unit::Width => (0.0, self.half_width),
+            Unit::PerWidth => (0.0, 1.0 / self.half_width),
+            Unit::Reciprocal => (0.0, 1.0 / (value * value)),
+            Unit::Number => (0.0, 1.0),
+        };
+        Estimate { value: offset + slope * value, error: slope * error }
+    }
+}
+
+fn given(values: &[(&str, f64)], name: &str) -> Option<f64> {
+    values.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+impl<'a> Problem<'a> {
+    /// Each row that enters the fit, with its value and weight.
+    fn rows(&self) -> impl Iterator<Item = (usize, f64, f64)> {
+        let rows =
+            self.values.iter().enumerate().map(|(row, &x)| (row, x, self.weights.map_or(1.0, |weights| weights[row])));
+        rows.filter(|&(_, x, weight)| x >= self.range[0] && x <= self.range[1] && weight != 0.0)
+    }
+
+    pub fn fit(&'a self) -> Result<PeakFit<'a>, Failure> {
+        let (model, [low, high]) = (self.model, self.range);
+        let mut units = Units { centre: 0.5 * (low + high), half_width: 0.5 * (high - low), total: 1.0 };
+        let sample = Sample::new(self.rows().map(|(_, x, weight)| (units.inward(Unit::Position, x), weight)));
+        units.total = sample.total;
+        let is_fixed =
+            |name| given(self.fix, name).is_some() || (name == "background" && model.background == Background::None);
+        let mut parameters: Vec<Parameter> = model
+            .slots()
+            .iter()
+            .map(|slot| Parameter { name: slot.name.into(), bounds: slot.bounds, fixed: is_fixed(slot.name) })
+            .collect();
+        if !(is_fixed("mean") && is_fixed("sigma")) {
+            // A narrow dip between two rows would raise the likelihood without limit.
+            parameters[0].bounds[0] = 0.0;
+        }
+        let free = parameters.iter().filter(|parameter| !parameter.fixed).count();
+        if !(sample.total > 0.0) {
+            return Err(Failure::Empty);
+        }
+        if sample.rows <= free {
+            return Err(Failure::TooFewRows { rows: sample.rows, parameters: free });
+        }
+
+        let fine = Fine::new(&sample);
+        let exact = Likelihood { model, sample: &sample, per_weight: 1.0 / fine.mean_weight_size(sample.rows) };
+        let is_large = sample.rows > 2 * FINE_BINS;
+        let quick = Likelihood { sample: if is_large { &fine.coarse } else { &sample }, ..exact };
+        let mean = given(self.fix, "mean").or(given(self.start, "mean")).map(|mean| units.inward(Unit::Position, mean));
+        let minima =
+            fine.bumps(mean).into_iter().map(|bump| self.descend(&quick, &parameters, self.start_at(bump, units)));
+        let merit = |minimum: &Minimum| minimum.value + if minimum.covariance.is_ok() { 0.0 } else { FAILURE_PENALTY };
+        let mut best = minima.min_by(|a, b| merit(a).total_cmp(&merit(b))).ok_or(Failure::NotConverged)?;
+        if is_large && best.covariance.is_ok() {
+            best = minimise(&exact, &parameters, &best.at, LARGE_SAMPLE_PRECISION);
+        }
+
+        let mut covariance = best.covariance?;
+        let first_weight = sample.iter().next().map(|row| row.1);
+        if self.weights.is_some() && sample.iter().any(|row| Some(row.1) != first_weight) {
+            covariance = covariance.sandwich(&exact.gradient_covariance(&best.at));
+        }
+        Ok(PeakFit { problem: self, units, sample, at: best.at, covariance, free })
+    }
+
+    fn start_at(&self, bump: Bump, units: Units) -> Vec<f64> {
+        let share = if self.model.background == Background::None { 1.0 } else { bump.share.clamp(1e-4, 0.95) };
+        let chosen =
+            |name, unit| given(self.fix, name).or(given(self.start, name)).map(|value| units.inward(unit, value));
+        let start = |slot: &shape::Slot| match (chosen(slot.name, slot.unit), slot.name) {
+            (_, "background") if self.model.background == Background::None => 0.0,
+            (Some(value), _) => value,
+            (None, "signal") => share,
+            (None, "background") => 1.0 - share,
+            (None, "mean") => bump.mean,
+            (None, "sigma") => bump.sigma,
+            (None, "sigma_wide") => 2.5 * chosen("sigma", Unit::Width).unwrap_or(bump.sigma),
+            (None, _) => slot.start,
+        };
+        self.model.slots().iter().map(start).collect()
+    }
+
+    /// Frees the parameters in steps, so that none runs off to make up for another's poor start.
+    fn descend(&self, likelihood: &Likelihood, parameters: &[Parameter], mut at: Vec<f64>) -> Minimum {
+        const MEAN: usize = 1;
+        const TAILS: usize = 3;
+        let split = self.model.components()[1].start;
+        for held in [MEAN..split, TAILS..split].into_iter().filter(|held| !held.is_empty()) {
+            let hold = |(i, parameter): (usize, &Parameter)| Parameter {
+                fixed: parameter.fixed || held.contains(&i),
+                ..parameter.clone()
+            };
+            let rough = minimise(likelihood, &parameters.iter().enumerate().map(hold).collect::<Vec<_>>(), &at, 0.03);
+            if rough.covariance.is_ok() {
+                at = rough.at;
+            }
+        }
+        let minimum = minimise(likelihood, parameters, &at, PRECISION);
+        let can_swap =
+            self.model.signal == Signal::DoubleGaussian && !parameters[2..5].iter().any(|parameter| parameter.fixed);
+        if !(can_swap && minimum.at[2] > minimum.at[3]) {
+            return minimum;
+        }
+        // `sigma` is the narrower of two Gaussians.
+        let mut at = minimum.at;
+        (at[2], at[3], at[4]) = (at[3], at[2], 1.0 - at[4]);
+        minimise(likelihood, parameters, &at, PRECISION)
+    }
+}
+
+pub struct PeakFit<'a> {
+    problem: &'a Problem<'a>,
+    units: Units,
+    sample: Sample,
+    at: Vec<f64>,
+    covariance: Matrix,
+    /// The number of parameters that were fitted.
+    pub free: usize,
+}
+
+impl PeakFit<'_> {
+    /// In the order of [`Model::names`]. A fixed parameter has an error of zero.
+    pub fn estimates(&self) -> Vec<Estimate> {
+        let estimate = |(i, slot): (usize, &shape::Slot)| match given(self.problem.fix, slot.name) {
+            Some(value) => Estimate { value, error: 0.0 },
+            None => self.units.outward(slot.unit, self.at[i], self.covariance[(i, i)].sqrt()),
+        };
+        self.problem.model.slots().iter().enumerate().map(estimate).collect()
+    }
+
+    fn yields_at(&self, at: &[f64], ends: [f64; 2]) -> [f64; 2] {
+        let (model, ends) = (self.problem.model, ends.map(|x| self.units.inward(Unit::Position, x).clamp(-1.0, 1.0)));
+        [0, 1].map(|component| {
+            let share = model.integral(component, at, ends) / model.integral(component, at, [-1.0, 1.0]);
+            self.units.total * at[model.components()[component].start] * share
+        })
+    }
+
+    /// The signal and the background between two values.
+    pub fn yields(&self, ends: [f64; 2]) -> [f64; 2] {
+        self.yields_at(&self.at, ends)
+    }
+
+    /// A function of those two yields, with its error.
+    pub fn in_window(&self, ends: [f64; 2], function: impl Fn([f64; 2]) -> f64) -> Estimate {
+        let gradient =
+            self.problem.model.gradient_of(&self.at, 0..self.at.len(), |at| function(self.yields_at(at, ends)));
+        Estimate {
+            value: function(self.yields(ends)),
+            error: self.covariance.quadratic_form(&gradient).max(0.0).sqrt(),
+        }
+    }
+
+    /// The signal and the background per unit of x.
+    pub fn densities(&self, values: &[f64]) -> Vec<[f64; 2]> {
+        let sample = Sample::new(values.iter().map(|&x| (self.units.inward(Unit::Position, x), 1.0)));
+        let [signal, background] = self.yields(self.problem.range).map(|rows| rows / self.units.half_width);
+        let shapes = Density::new(self.problem.model, &self.at).components(&sample);
+        shapes.iter().map(|shape| [signal * shape[0], background * shape[1]]).collect()
+    }
+
+    /// Each row's weight as signal and as background (Pivk and Le Diberder 2005), times its own weight. Rows outside
+    /// the fit get zero. `None` if the two shapes cannot be told apart.
+    pub fn sweights(&self) -> Option<[Vec<f64>; 2]> {
+        let model = self.problem.model;
+        let shapes = Density::new(model, &self.at).components(&self.sample);
+        let shares = model.components().map(|component| self.at[component.start]);
+        let ratios = |shape: &[f64; 2]| {
+            let per_density = 1.0 / (shares[0] * shape[0] + shares[1] * shape[1]);
+            shape.map(|value| value * per_density)
+        };
+        let mut sums = [0.0; 3];
+        for ((_, weight), [s, b]) in self.sample.iter().zip(shapes.iter().map(ratios)) {
+            sums = [sums[0] + weight * s * s, sums[1] + weight * s * b, sums[2] + weight * b * b];
+        }
+        let present: &[usize] = if model.background == Background::None { &[0] } else { &[0, 1] };
+        let covariance =
+            Matrix::from_fn(2, |i, j| if i.max(j) < present.len() { sums[i + j] / self.units.total } else { 0.0 })
+                .inverse(present)?;
+        let mut weights = [0, 1].map(|_| vec![0.0; self.problem.values.len()]);
+        for ((row, _, weight), [s, b]) in self.problem.rows().zip(shapes.iter().map(ratios)) {
+            (0..2).for_each(|i| weights[i][row] = weight * (covariance[(i, 0)] * s + covariance[(i, 1)] * b));
+        }
+        Some(weights)
+    }
+}
