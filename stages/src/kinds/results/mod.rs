@@ -1,0 +1,5 @@
+//! Histograms, fits, figures and reports.
+
+use crate::Entry;
+
+pub const KINDS: &[Entry] = &[];
