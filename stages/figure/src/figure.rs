@@ -60,6 +60,8 @@ pub struct Series {
     pub points: Vec<Point>,
     /// Whether the points' `x_span` are the bins of a histogram, and not errors.
     pub binned: bool,
+    /// Whether its shade hides what is behind it, as in a stack.
+    pub opaque: bool,
     /// Text beside each point, or none.
     pub tags: Vec<String>,
 }
@@ -67,7 +69,17 @@ pub struct Series {
 impl Series {
     pub fn new(label: impl Into<String>, shape: Shape, colour: Colour, points: Vec<Point>) -> Self {
         let (dash, marker) = (Dash::Solid, Marker::Circle);
-        Self { label: label.into(), shape, colour, dash, marker, points, binned: false, tags: Vec::new() }
+        Self {
+            label: label.into(),
+            shape,
+            colour,
+            dash,
+            marker,
+            points,
+            binned: false,
+            opaque: false,
+            tags: Vec::new(),
+        }
     }
 }
 

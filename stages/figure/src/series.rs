@@ -159,6 +159,9 @@ impl Drawing {
         for &bar in &self.error_bars {
             error_bars.line(bar);
         }
+        if series.opaque {
+            canvas.path(&shades, r##"fill="#fff""##);
+        }
         canvas.path(&shades, format_args!(r#"fill="{}" fill-opacity="{SHADE}""#, series.colour));
         let thin = matches!(series.shape, Shape::Joined | Shape::Filled | Shape::Bars);
         canvas.stroke(&lines, series.colour, if thin { 1.1 } else { LINE_WIDTH }, dashes(series.dash));

@@ -28,6 +28,22 @@ impl Bins {
         Self { edges: [low].into_iter().chain(inner).chain([high]).collect(), density: Some(1.0 / width) }
     }
 
+    /// About `count` bins of a round width that cover the range.
+    pub fn round(count: usize, [low, high]: [f64; 2]) -> Self {
+        let least = 0.8 * (high / count as f64 - low / count as f64);
+        let power = log10(least).floor();
+        // Dividing by a power of ten gives the number that is written, where multiplying by its inverse may not.
+        let scaled = |digits: f64| if power < 0.0 { digits / exp10(-power) } else { digits * exp10(power) };
+        let digit = [1.0, 2.0, 2.5, 5.0].into_iter().find(|&digit| scaled(digit) >= least).unwrap_or(10.0);
+        let [first, last] = [(low / scaled(digit)).floor(), (high / scaled(digit)).ceil()];
+        match [scaled(first * digit), scaled(last * digit)] {
+            [from, to] if from <= low && to >= high && (to - from).is_finite() => {
+                Self::uniform((last - first) as usize, [from, to])
+            }
+            _ => Self::uniform(count, [low, high]),
+        }
+    }
+
     /// Bins of equal width on a log axis. The range must be positive.
     pub fn logarithmic(count: usize, range: [f64; 2]) -> Self {
         let mut edges: Vec<f64> = Self::uniform(count, range.map(log10)).edges.into_iter().map(exp10).collect();

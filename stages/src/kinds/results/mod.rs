@@ -1,5 +1,21 @@
-//! Histograms, fits, figures and reports.
+//! What a paper shows: histograms, fits, plots and the report.
 
-use crate::Entry;
+mod binned;
+mod fit_curve;
+mod fit_mass;
+mod groups;
+mod histogram;
+mod look;
+mod plot;
+mod report;
+mod text_or;
 
-pub const KINDS: &[Entry] = &[];
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[
+    entry::<histogram::Histogram>(),
+    entry::<fit_mass::FitMass>(),
+    entry::<fit_curve::FitCurve>(),
+    entry::<plot::Plot>(),
+    entry::<report::Report>(),
+];

@@ -1,0 +1,223 @@
+//! `fit_curve`: least squares for a model that is an expression.
+
+use std::collections::BTreeMap;
+
+use cutflow_expr::Input;
+use cutflow_figure::markup::literal;
+use cutflow_figure::{self as figure, Colour, Figure, Point, Series};
+use cutflow_stats::curve::{self, CurveFit, Unknown};
+use cutflow_stats::{Estimate, Failure};
+
+use super::groups;
+use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
+use super::plot::{curve_positions, evaluate_curve, plan_curve};
+use crate::prelude::*;
+
+with_figure_settings! {
+    /// Fits a formula to points, by least squares.
+    ///
+    /// A fit with no answer does not stop the run: its `status` says why, its values are null and the summary warns.
+    pub struct FitCurve {
+        /// A column or an expression.
+        x: Expr,
+        /// A column or an expression.
+        y: Expr,
+        /// The error of `y`: by default its `_error` column. Rows whose error is zero are left out. With no errors,
+        /// or `y_error: false`, all rows count equally and their scatter gives the parameters' errors.
+        y_error: Option<Expr>,
+        /// The formula, in `x` (or that column's name) and the parameters: `a + exp(b * x - c)`.
+        model: Expr,
+        /// Each free parameter, with its starting value.
+        start: BTreeMap<String, f64>,
+        /// Parameters that are held at a value.
+        #[serde(default)]
+        fix: BTreeMap<String, f64>,
+        /// The lowest and highest value of a parameter: `{a: [0, .inf]}`. A fit that ends on one has no answer.
+        #[serde(default)]
+        bounds: BTreeMap<String, [f64; 2]>,
+        /// Only rows with `x` in this range are fitted. The others are still drawn.
+        range: Option<[f64; 2]>,
+        /// Conditions that a row must meet.
+        #[serde(default)]
+        cuts: Vec<Expr>,
+        /// Other curves to draw, as a map from label to a formula in `x`.
+        #[serde(default)]
+        curves: indexmap::IndexMap<String, Expr>,
+        /// Leaves the fitted values out of the figure.
+        #[serde(default)]
+        hide_values: bool,
+    }
+}
+
+impl Kind for FitCurve {
+    const NAME: &'static str = "fit_curve";
+    const INPUTS: &'static [Port] = &[Port::table("table", "The points, such as a `histogram`'s table.")];
+    const OUTPUTS: &'static [Port] = &[
+        Port::table(
+            "table",
+            "One row: `status`, the `points` fitted, each parameter with its `_error`, `chi2` and `ndof`.",
+        ),
+        Port::figure("figure", "The points and the curve with its error band, and pulls if the points have errors."),
+    ];
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        plan.number("table", &self.x, "x");
+        plan.number("table", &self.y, "y");
+        self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
+        groups::plan_cuts(plan, "table", &self.cuts, "cuts");
+        plan_range(plan, self.range.map_or([None; 2], |range| range.map(Some)), false, "range");
+        self.look().plan(plan);
+
+        let names = self.parameters();
+        plan_curve(plan, &self.model, &[&self.x_names()[..], &names].concat(), "model");
+        self.curves
+            .iter()
+            .for_each(|(label, curve)| plan_curve(plan, curve, &self.x_names(), &format!("curves.{label}")));
+        for (setting, name) in [("start", &self.start), ("fix", &self.fix)]
+            .iter()
+            .flat_map(|(at, given)| given.keys().map(move |name| (at, name)))
+        {
+            let is_taken = ["status", "points", "chi2", "ndof"].contains(&name.as_str())
+                || self.x_names().contains(&name.as_str());
+            if is_taken || name.ends_with("_error") {
+                plan.mistakes.push(
+                    Mistake::new(format!("{setting}.{name}"), format_args!("a parameter cannot be called `{name}`"))
+                        .at_key(),
+                );
+            } else if !names.contains(&name.as_str()) {
+                plan.mistakes.push(
+                    Mistake::new(format!("{setting}.{name}"), format_args!("the model has no `{name}`")).at_key(),
+                );
+            }
+        }
+        for (name, bounds) in &self.bounds {
+            plan_range(plan, bounds.map(Some), false, &format!("bounds.{name}"));
+            if !names.contains(&name.as_str()) {
+                plan.mistakes.push(Mistake::unknown(format!("bounds.{name}"), "parameter", name, &names).at_key());
+            }
+        }
+        plan.output("table", self.row(0, Err(&Failure::Empty)).schema().clone());
+        plan.output("figure", Shape::Figure);
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let frame = groups::passing(task.table("table")?, &self.cuts)?;
+        let (x, y) = (frame.evaluate_floats(&self.x)?, frame.evaluate_floats(&self.y)?);
+        let errors = self
+            .error(frame.schema())
+            .map(|error| frame.evaluate_floats(&error).map(|errors| errors.into_owned()))
+            .transpose()?;
+        let error = |row: usize| errors.as_ref().map_or(1.0, |errors| errors[row]);
+        let [low, high] = self.range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
+        let inside: Vec<usize> = (0..frame.rows()).filter(|&row| !(x[row] < low || x[row] > high)).collect();
+        let is_usable =
+            |&row: &usize| x[row].is_finite() && y[row].is_finite() && error(row).is_finite() && error(row) > 0.0;
+        let rows: Vec<usize> = inside.iter().copied().filter(is_usable).collect();
+        if rows.len() < inside.len() {
+            let left_out = inside.len() - rows.len();
+            out.warn(format!(
+                "{left_out} of {} rows are left out: a value is missing, or the error is zero",
+                inside.len()
+            ));
+        }
+
+        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<f64>>();
+        let (fitted_x, fitted_y, fitted_errors) = (pick(&x), pick(&y), errors.as_deref().map(pick));
+        let model = |parameters: &[f64]| self.predict(&fitted_x, parameters);
+        let fit = curve::fit(model, &fitted_y, fitted_errors.as_deref(), &self.unknowns());
+        fit.as_ref().err().iter().for_each(|failure| out.warn(format!("the fit has no answer: {failure}")));
+        out.table("table", self.row(rows.len(), fit.as_ref()))?;
+
+        let mut figure = Figure { x: Quantity::of(&frame, &self.x).axis(), ..Figure::default() };
+        figure.main.y = Quantity::of(&frame, &self.y).axis();
+        let point =
+            |row: usize| Point::new(x[row], y[row]).with_error(errors.as_ref().map_or(0.0, |errors| errors[row]));
+        figure.main.series.push(Series::new(
+            "Data",
+            figure::Shape::Points,
+            Colour::BLACK,
+            (0..frame.rows()).map(point).collect(),
+        ));
+        let positions = curve_positions(fitted_x.iter().copied(), [None; 2], self.log_x);
+        match &fit {
+            Ok(fit) => {
+                let predictions = fit.predict(|parameters| self.predict(&positions, parameters));
+                let points =
+                    positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
+                figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
+                figure.notes = if self.hide_values { Vec::new() } else { self.notes(fit, errors.is_some()) };
+                let pull = |(&row, predicted): (&usize, f64)| Point::new(x[row], (y[row] - predicted) / error(row));
+                figure.lower =
+                    errors.as_ref().map(|_| pull_panel(rows.iter().zip(model(&fit.values)).map(pull).collect(), false));
+            }
+            Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),
+        }
+        for (index, (label, curve)) in self.curves.iter().enumerate() {
+            figure.main.series.push(nth_series(
+                index + 1,
+                label.clone(),
+                figure::Shape::Line,
+                evaluate_curve(curve, &positions)?,
+            ));
+        }
+        self.look().publish(figure, out)
+    }
+}
+
+impl FitCurve {
+    fn error(&self, schema: &Schema) -> Option<Expr> {
+        let beside = || Some(format!("{}_error", self.y.as_column()?)).filter(|name| schema.has(name));
+        self.y_error
+            .clone()
+            .or_else(|| beside().map(|name| Expr::column(&name)))
+            .filter(|error| error.to_string() != "false")
+    }
+
+    fn x_names(&self) -> Vec<&str> {
+        ["x"].into_iter().chain(self.x.as_column()).collect()
+    }
+
+    /// In the order in which the model names them.
+    fn parameters(&self) -> Vec<&str> {
+        self.model
+            .columns()
+            .into_iter()
+            .filter(|&name| self.start.contains_key(name) || self.fix.contains_key(name))
+            .collect()
+    }
+
+    fn unknowns(&self) -> Vec<Unknown> {
+        let unknown = |name: &str| Unknown {
+            name: name.to_owned(),
+            start: self.fix.get(name).or(self.start.get(name)).copied().unwrap_or(f64::NAN),
+            bounds: self.bounds.get(name).copied().unwrap_or([f64::NEG_INFINITY, f64::INFINITY]),
+            fixed: self.fix.contains_key(name),
+        };
+        self.parameters().into_iter().map(unknown).collect()
+    }
+
+    fn predict(&self, x: &[f64], values: &[f64]) -> Vec<f64> {
+        let (names, columns) =
+            (self.parameters(), values.iter().map(|&value| vec![value; x.len()]).collect::<Vec<_>>());
+        let column =
+            |name: &str| Some(Input::floats(names.iter().position(|&known| known == name).map_or(x, |i| &columns[i])));
+        self.model.evaluate(x.len(), &column).map_or_else(|_| vec![f64::NAN; x.len()], Input::into_floats)
+    }
+
+    fn row(&self, points: usize, fit: Result<&CurveFit, &Failure>) -> Frame {
+        let status = fit.err().map_or("converged", Failure::status);
+        let mut frame = Frame::new(1).with("status", vec![status]).with("points", vec![points as i64]);
+        for (i, name) in self.parameters().into_iter().enumerate() {
+            let estimate = fit.ok().and_then(|fit| fit.estimates().nth(i));
+            frame.set(name, vec![estimate.map(|estimate| estimate.value)]);
+            frame.set(format!("{name}_error"), vec![estimate.map(|estimate| estimate.error)]);
+        }
+        frame.with("chi2", vec![fit.ok().map(|fit| fit.chi2)]).with("ndof", vec![fit.ok().map(|fit| fit.ndof as i64)])
+    }
+
+    fn notes(&self, fit: &CurveFit, has_errors: bool) -> Vec<String> {
+        let line = |(name, Estimate { value, error })| format!("{} = {}", literal(name), measurement(value, error));
+        let goodness = has_errors.then(|| format!("$\\chi^2$/ndof = {:.1}/{}", fit.chi2, fit.ndof));
+        self.parameters().into_iter().zip(fit.estimates()).map(line).chain(goodness).collect()
+    }
+}

@@ -1,0 +1,221 @@
+//! `plot`: layers of histograms, points, curves and maps in one frame.
+
+mod assemble;
+mod layer;
+mod map;
+
+use cutflow_expr::Input;
+use cutflow_figure::{self as figure, Point};
+use cutflow_stats::histogram::Bins;
+use layer::{Content, Layer};
+
+use super::binned::{Binning, Normalise};
+use super::groups::Styles;
+use super::look::{plan_range, with_figure_settings};
+use crate::prelude::*;
+use crate::{Data, Holds};
+
+const CURVE_STEPS: usize = 300;
+
+with_figure_settings! {
+    /// Draws histograms, points with error bars, curves and maps, from any number of tables.
+    ///
+    /// `x` alone makes a histogram, `x` and `y` make points, and a `histogram`'s table needs neither. Without `layers`
+    /// each input is drawn that way. With `layers`, the settings from `x` to `series` are their defaults.
+    pub struct Plot {
+        /// What to draw, from the back to the front.
+        #[serde(default)]
+        layers: Vec<Layer>,
+        /// A column or an expression. Text gives named places on the axis.
+        x: Option<Expr>,
+        /// One or more columns or expressions, each a series.
+        #[serde(default)]
+        y: Vec<Expr>,
+        /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error`
+        /// columns. `0` draws none.
+        #[serde(default)]
+        x_error: Vec<Expr>,
+        /// The same for `y`.
+        #[serde(default)]
+        y_error: Vec<Expr>,
+        /// Columns or expressions: one series for each of their values.
+        #[serde(default)]
+        by: Vec<Expr>,
+        /// Conditions that a row must meet.
+        #[serde(default)]
+        cuts: Vec<Expr>,
+        /// Text beside each point, from a column or an expression.
+        tags: Option<Expr>,
+        /// Multiplies the heights and their errors: `100` for per cent.
+        scale: Option<f64>,
+        /// For a histogram, the number of bins across `x_range` or the data. For a map, one number or two.
+        #[serde(default)]
+        bins: Vec<usize>,
+        /// Each row's weight in a histogram or a map.
+        weight: Option<Expr>,
+        /// Scales each histogram within its range.
+        #[serde(alias = "normalize")]
+        normalise: Option<Normalise>,
+        /// Piles the histograms of the `by` groups on one another.
+        #[serde(default)]
+        stack: bool,
+        /// Shows the number of rows at each `x` and `y` as a colour.
+        #[serde(default)]
+        map: bool,
+        /// Makes a map of the mean of this value.
+        z: Option<Expr>,
+        /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
+        draw: Option<figure::Shape>,
+        /// Each group's label or style, by its value, in the legend's order.
+        #[serde(default)]
+        series: Styles,
+        /// Adds a strip with each series divided by the first, or by the first stack. They must share their `x`.
+        #[serde(default)]
+        ratio: bool,
+        /// The label of a map's colour bar.
+        z_label: Option<String>,
+        /// The ends of the colour bar.
+        z_range: Option<[Option<f64>; 2]>,
+        /// A logarithmic colour bar.
+        #[serde(default)]
+        log_z: bool,
+    }
+}
+
+impl Kind for Plot {
+    const NAME: &'static str = "plot";
+    const INPUTS: &'static [Port] =
+        &[Port::table("table", "The rows to draw. Other tables may have any name.").optional()];
+    const OUTPUTS: &'static [Port] = &[Port::figure("figure", "The figure.")];
+    const ANY_INPUTS: bool = true;
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        plan_range(plan, self.z_range.unwrap_or_default(), self.log_z, "z_range");
+        plan.output("figure", Shape::Figure);
+        if let Some(input) = plan.inputs.iter().find(|input| input.shape.holds() != Holds::Table) {
+            return plan
+                .mistake("", format!("input `{}` is a {}, not a table", input.name, input.shape.holds().name()));
+        }
+        let tables: Vec<(&str, &Schema)> =
+            plan.inputs.iter().map(|input| (input.name, plan.schema(input.name))).collect();
+        let layers = self.resolved(&tables);
+        plan.require(!layers.is_empty(), "", "there is nothing to draw: give an input, or `layers`");
+        plan.require(
+            layers.iter().filter(|layer| layer.content() == Content::Map).count() < 2,
+            "",
+            "a plot has one map at most",
+        );
+        for (index, layer) in layers.iter().enumerate() {
+            // A mistake is shown where its setting was written: in the layer, or among the defaults.
+            let own = self.layers.get(index).and_then(|own| serde_json::to_value(own).ok());
+            let is_own = |setting: &str| {
+                own.as_ref().is_some_and(|own| {
+                    own.get(setting)
+                        .is_none_or(|value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()))
+                })
+            };
+            let at =
+                |setting: &str| if is_own(setting) { format!("layers.{index}.{setting}") } else { setting.to_owned() };
+            match layer.table.as_deref() {
+                Some(name) if !plan.has(name) => {
+                    plan.mistakes.push(Mistake::unknown(
+                        at("table"),
+                        "input",
+                        name,
+                        tables.iter().map(|table| table.0),
+                    ));
+                }
+                None if !matches!(layer.content(), Content::Curve | Content::Written) => {
+                    plan.mistake(format!("layers.{index}"), "this layer needs an input")
+                }
+                _ => layer.plan(plan, self.binning(layer, 0), &at),
+            }
+        }
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let tables = task.inputs.iter().filter_map(|(name, data)| match data {
+            Data::Table { frame, .. } => Some((name.as_str(), frame.schema())),
+            Data::Blobs(_) => None,
+        });
+        let figure = assemble::figure(self, &self.resolved(&tables.collect::<Vec<_>>()), task, out)?;
+        self.look().publish(figure, out)
+    }
+}
+
+impl Plot {
+    /// The layers, with their tables and the defaults filled in.
+    fn resolved(&self, tables: &[(&str, &Schema)]) -> Vec<Layer> {
+        fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
+            if own.is_empty() { default } else { own }.to_vec()
+        }
+        let for_input = |&(name, _): &(&str, &Schema)| {
+            let label = (tables.len() > 1).then(|| figure::markup::literal(name));
+            Layer { table: Some(name.to_owned()), label, ..Layer::default() }
+        };
+        let resolve = |own: Layer| {
+            if matches!(own.content(), Content::Curve | Content::Written) {
+                return own;
+            }
+            let mut layer = Layer {
+                table: own.table.clone().or(tables.first().map(|table| table.0.to_owned())),
+                x: own.x.clone().or(self.x.clone()),
+                y: or(&own.y, &self.y),
+                x_error: or(&own.x_error, &self.x_error),
+                y_error: or(&own.y_error, &self.y_error),
+                by: or(&own.by, &self.by),
+                cuts: or(&own.cuts, &self.cuts),
+                tags: own.tags.clone().or(self.tags.clone()),
+                scale: own.scale.or(self.scale),
+                bins: or(&own.bins, &self.bins),
+                weight: own.weight.clone().or(self.weight.clone()),
+                normalise: own.normalise.or(self.normalise),
+                stack: own.stack || self.stack,
+                map: own.map || self.map,
+                z: own.z.clone().or(self.z.clone()),
+                draw: own.draw.or(self.draw),
+                series: if own.series.is_empty() { &self.series } else { &own.series }.clone(),
+                ..own
+            };
+            if let Some((_, schema)) = tables.iter().find(|table| Some(table.0) == layer.table.as_deref()) {
+                layer.fill_in(schema);
+            }
+            layer
+        };
+        or(&self.layers, &tables.iter().map(for_input).collect::<Vec<_>>()).into_iter().map(resolve).collect()
+    }
+
+    fn binning<'a>(&self, layer: &'a Layer, axis: usize) -> Binning<'a> {
+        let (look, count) = (self.look(), layer.bins.get(axis).or(layer.bins.first()).copied());
+        let range = look.ranges[axis].map(|end| end.filter(|end| end.is_finite()));
+        Binning { count, range, edges: if axis == 0 { &layer.edges } else { &[] }, log: look.log[axis] }
+    }
+}
+
+/// Checks a formula that may use only `names`.
+pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
+    if let Some(name) = curve.columns().into_iter().find(|name| !names.contains(name)) {
+        return plan.mistakes.push(Mistake::unknown(at, "variable", name, names));
+    }
+    match curve.check(&|_| Some(Sort::Float)) {
+        Ok(sort) => plan.require(sort != Sort::Text, at, "the formula must give a number"),
+        Err(error) => plan.mistake(at, error),
+    }
+}
+
+/// Places at which to draw a curve: across `range`, or else across the data.
+pub fn curve_positions(data: impl Iterator<Item = f64>, range: [Option<f64>; 2], log: bool) -> Vec<f64> {
+    let shown = data.filter(|&x| x.is_finite() && (x > 0.0 || !log));
+    let [low, high] = shown.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| [low.min(x), high.max(x)]);
+    match [range[0].unwrap_or(low), range[1].unwrap_or(high)] {
+        [low, high] if !(low < high) => Vec::new(),
+        range if log => Bins::logarithmic(CURVE_STEPS, range).edges().to_vec(),
+        range => Bins::uniform(CURVE_STEPS, range).edges().to_vec(),
+    }
+}
+
+pub fn evaluate_curve(curve: &Expr, positions: &[f64]) -> Result<Vec<Point>> {
+    let heights = curve.evaluate(positions.len(), &|_| Some(Input::floats(positions)))?.into_floats();
+    Ok(positions.iter().zip(heights).map(|(&x, y)| Point::new(x, y)).collect())
+}
