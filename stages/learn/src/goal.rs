@@ -37,6 +37,7 @@ pub(crate) struct Yields {
 }
 
 impl Goal {
+    /// NaN comes from a stage that had no answer. It is no mistake, and nothing meets it.
     pub fn check(self) -> Result<(), String> {
         match self {
             Self::Purity(x)
@@ -44,7 +45,7 @@ impl Goal {
             | Self::Rejection(x)
             | Self::Efficiency(x)
             | Self::RelativeEfficiency(x)
-                if !(0.0..=1.0).contains(&x) =>
+                if !(0.0..=1.0).contains(&x) && !x.is_nan() =>
             {
                 Err(format!("the goal is {x}, but must be a fraction between 0 and 1"))
             }

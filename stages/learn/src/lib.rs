@@ -25,7 +25,7 @@ pub use goal::Goal;
 pub use model::{Classifier, Folds, Model};
 pub use onnx::to_onnx;
 pub use ranking::Keep;
-pub use sample::{Sample, check_finite};
+pub use sample::{Sample, check_finite, is_usable};
 pub use split::Split;
 pub use training::{Cycle, Method, Trained, train};
 pub use transform::Scaling;

@@ -83,8 +83,12 @@ pub(crate) fn take<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&row| values[row]).collect()
 }
 
+pub fn is_usable(value: f64) -> bool {
+    value.abs() < LARGEST
+}
+
 pub fn check_finite(name: &str, values: &[f64]) -> Result<(), Error> {
-    let unusable = |value: &f64| !(value.abs() < LARGEST);
+    let unusable = |value: &f64| !is_usable(*value);
     match values.iter().filter(|value| unusable(value)).count() {
         0 => Ok(()),
         count => {

@@ -281,7 +281,9 @@ pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) 
         let mut stops = thresholds.stops(&order, keep);
         let working_stop = match goal {
             None => Some((f64::NAN, order.len())),
-            Some(Goal::Threshold(threshold)) => Some(thresholds::at_value(&order, keep, threshold)),
+            Some(Goal::Threshold(threshold)) if !threshold.is_nan() => {
+                Some(thresholds::at_value(&order, keep, threshold))
+            }
             Some(goal) => {
                 rows.best_cut(&order, goal, &opening.0).map(|passing| thresholds::after(&order, keep, passing))
             }

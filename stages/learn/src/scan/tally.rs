@@ -53,6 +53,10 @@ pub struct Fraction {
 }
 
 impl Fraction {
+    pub fn estimate(self) -> Estimate {
+        Estimate { value: self.value, error: self.error }
+    }
+
     pub fn complement(self) -> Self {
         Self { value: 1.0 - self.value, error: self.error, low: 1.0 - self.high, high: 1.0 - self.low }
     }

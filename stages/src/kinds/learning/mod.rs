@@ -1,5 +1,21 @@
 //! Labels, classifiers and the choice of a cut.
 
-use crate::Entry;
+mod inputs;
+mod keys;
+mod label;
+mod optimise_cuts;
+mod scan;
+mod scan_columns;
+mod score;
+mod train;
+mod truth;
 
-pub const KINDS: &[Entry] = &[];
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[
+    entry::<label::Label>(),
+    entry::<train::Train>(),
+    entry::<optimise_cuts::OptimiseCuts>(),
+    entry::<score::Score>(),
+    entry::<scan::Scan>(),
+];
