@@ -1,1 +1,21 @@
-//! Helices, closest approach and the two-track vertex fit.
+//! Finds two-body decays among helices in a uniform field.
+//!
+//! A [`Finder`] prepares the tracks of some events once, and then takes their pairs a batch at a time through two
+//! passes: the closest approach, and the vertex fit of those that come close enough. A batch of [`Candidates`] computes
+//! a [`Quantity`] only for the rows that are asked for.
+//!
+//! Everything is in the input's units. Inside, the field lies along z.
+
+mod approach;
+mod finder;
+mod fit;
+mod helix;
+mod lanes;
+mod primary;
+mod quantities;
+mod space;
+mod tracks;
+
+pub use finder::{Candidates, Counts, Event, Finder, Setup};
+pub use quantities::Quantity;
+pub use tracks::{Errors, Resolution, Tracks};

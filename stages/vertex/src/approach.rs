@@ -1,0 +1,196 @@
+//! The closest approach of two helices.
+//!
+//! Seen along the field they are circles, which cross twice or have one nearest place. A search in three dimensions
+//! starts from each, and every step of it brackets the distance that it will find. A search ends as soon as it cannot
+//! beat the other or `max_dr`, so most pairs need no step beyond the first.
+
+use cutflow_numeric::Simd;
+
+use crate::helix::{Helix, LARGEST_TURN};
+use crate::lanes::{Mask, Real, WIDEST};
+use crate::space::Vector;
+
+/// Keeps the step of parallel tracks finite.
+const DAMPING: f64 = 1.0 + 1e-13;
+/// The bending beyond a step is taken to gain at most this many times the bending within it.
+const SAFETY: f64 = 2.0;
+
+/// A search for one local minimum of the distance. It has arrived when `least` and `most` are equal.
+#[derive(Clone, Copy)]
+pub struct Search<S: Simd> {
+    pub t: [Real<S>; 2],
+    least: Real<S>,
+    pub most: Real<S>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits<S: Simd> {
+    pub max_dr: Real<S>,
+    /// Distances are found to within this.
+    pub tolerance: Real<S>,
+}
+
+/// The searches of a pair, the more promising first.
+pub struct Approach<S: Simd> {
+    pub best: Search<S>,
+    other: Search<S>,
+}
+
+impl<S: Simd> Approach<S> {
+    #[inline(always)]
+    pub fn start(tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
+        let (first, second) = (Crossing::new(&tracks[0], &tracks[1]), Crossing::new(&tracks[1], &tracks[0]));
+        // The sine of the crossing angle is the same seen from either track, but for its sign.
+        let sine = first.sine_squared().at_least(0.0).sqrt();
+        let left = Search::step::<false>(tracks, [first.t(&tracks[0], sine), second.t(&tracks[1], -sine)], limits);
+        let mut right = Search::step::<false>(tracks, [first.t(&tracks[0], -sine), second.t(&tracks[1], sine)], limits);
+        let never = sine.constant(f64::INFINITY);
+        (right.least, right.most) = (never.when(sine.is_zero(), right.least), never.when(sine.is_zero(), right.most));
+        Self::ranked(left, right, limits)
+    }
+
+    /// Takes one more step of a search that is open.
+    #[inline(always)]
+    pub fn advance(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
+        let best_first = self.best.could_beat(&self.other, limits);
+        let moving = self.best.when(best_first, &self.other);
+        Self::ranked(Search::step::<true>(tracks, moving.t, limits), self.other.when(best_first, &self.best), limits)
+    }
+
+    #[inline(always)]
+    pub fn is_open(&self, limits: Limits<S>) -> Mask<S> {
+        self.best.could_beat(&self.other, limits) | self.other.could_beat(&self.best, limits)
+    }
+
+    #[inline(always)]
+    pub fn is_close(&self, limits: Limits<S>) -> Mask<S> {
+        self.best.most.below(limits.max_dr) & !self.best.least.below(self.best.most)
+    }
+
+    /// Of two equal distances, as when both tracks lie across the field, the one nearer the given points is first.
+    #[inline(always)]
+    fn ranked(a: Search<S>, b: Search<S>, limits: Limits<S>) -> Self {
+        let detour = (b.t[0].abs() + b.t[1].abs()) - (a.t[0].abs() + a.t[1].abs());
+        let swap = (b.most + limits.tolerance.copysign(detour)).below(a.most);
+        Self { best: b.when(swap, &a), other: a.when(swap, &b) }
+    }
+
+    #[inline(always)]
+    pub fn from_fields([a0, a1, a_least, a_most, b0, b1, b_least, b_most]: [Real<S>; WIDEST]) -> Self {
+        Self {
+            best: Search { t: [a0, a1], least: a_least, most: a_most },
+            other: Search { t: [b0, b1], least: b_least, most: b_most },
+        }
+    }
+
+    #[inline(always)]
+    pub fn fields(&self) -> [Real<S>; WIDEST] {
+        let (a, b) = (self.best, self.other);
+        [a.t[0], a.t[1], a.least, a.most, b.t[0], b.t[1], b.least, b.most]
+    }
+}
+
+impl<S: Simd> Search<S> {
+    /// Goes from `t` to where the tangents come closest, or with `CURVED` takes Newton's step.
+    #[inline(always)]
+    fn step<const CURVED: bool>(tracks: &[Helix<S>; 2], t: [Real<S>; 2], limits: Limits<S>) -> Self {
+        let ((r1, p1), (r2, p2)) = (tracks[0].at(t[0]), tracks[1].at(t[1]));
+        let tangents = Tangents { gap: r1 - r2, momenta: [p1, p2], sag: [tracks[0].sag(), tracks[1].sag()] };
+        let (a, b, c) = (p1.square() * DAMPING, p1.dot(p2), p2.square() * DAMPING);
+        let mut step = tangents.solve(a, b, c);
+        let (mut distance, mut bending) = tangents.after(step);
+        let least = distance - bending * SAFETY;
+        if CURVED {
+            let (bend1, bend2) =
+                (tracks[0].bending_along(tangents.gap, p1), -tracks[1].bending_along(tangents.gap, p2));
+            // Away from a minimum, only the bending that holds the tracks back is safe to use.
+            let convex = (a + bend1).is_positive() & ((a + bend1) * (c + bend2)).above(b.square());
+            let (bend1, bend2) = (bend1.when(convex, bend1.at_least(0.0)), bend2.when(convex, bend2.at_least(0.0)));
+            step = tangents.solve(a + bend1, b, c + bend2);
+            (distance, bending) = tangents.after(step);
+        }
+        let arrived = bending.below(limits.tolerance);
+        let turn = (step[0] * tracks[0].k).abs().max((step[1] * tracks[1].k).abs());
+        let share = turn.constant(1.0).when(arrived, turn.constant(LARGEST_TURN) / turn.at_least(LARGEST_TURN));
+        Self {
+            t: [step[0].mul_add(share, t[0]), step[1].mul_add(share, t[1])],
+            least: distance.when(arrived, least),
+            most: distance.when(arrived, distance + bending),
+        }
+    }
+
+    #[inline(always)]
+    fn could_beat(&self, other: &Self, limits: Limits<S>) -> Mask<S> {
+        self.least.below(self.most) & self.least.below((other.most + limits.tolerance).min(limits.max_dr))
+    }
+
+    #[inline(always)]
+    fn when(&self, mask: Mask<S>, other: &Self) -> Self {
+        Self {
+            t: [self.t[0].when(mask, other.t[0]), self.t[1].when(mask, other.t[1])],
+            least: self.least.when(mask, other.least),
+            most: self.most.when(mask, other.most),
+        }
+    }
+}
+
+struct Tangents<S: Simd> {
+    gap: Vector<S>,
+    momenta: [Vector<S>; 2],
+    sag: [Real<S>; 2],
+}
+
+impl<S: Simd> Tangents<S> {
+    /// The step to the minimum of gap^2 / 2, if its second derivatives are [[a, -b], [-b, c]].
+    #[inline(always)]
+    fn solve(&self, a: Real<S>, b: Real<S>, c: Real<S>) -> [Real<S>; 2] {
+        let (along1, along2) = (self.gap.dot(self.momenta[0]), self.gap.dot(self.momenta[1]));
+        let scale = (a * c - b * b).recip();
+        [(b * along2 - c * along1) * scale, (a * along2 - b * along1) * scale]
+    }
+
+    /// The distance between the tangents after `step`, and the most by which the helices' own can differ from it.
+    #[inline(always)]
+    fn after(&self, step: [Real<S>; 2]) -> (Real<S>, Real<S>) {
+        let gap = self.momenta[0].mul_add(step[0], self.momenta[1].mul_add(-step[1], self.gap));
+        (gap.norm(), self.sag[0].mul_add(step[0].square(), self.sag[1] * step[1].square()))
+    }
+}
+
+/// One circle's equation, followed along another: `offset + slope sin(kt) / k + curve (1 - cos kt) / k^2 = 0`.
+/// No centre or radius is in it, so it holds however straight the tracks are.
+struct Crossing<S: Simd> {
+    offset: Real<S>,
+    slope: Real<S>,
+    curve: Real<S>,
+    k: Real<S>,
+}
+
+impl<S: Simd> Crossing<S> {
+    #[inline(always)]
+    fn new(track: &Helix<S>, circle: &Helix<S>) -> Self {
+        let (d, p, q) = (track.position - circle.position, track.momentum, circle.momentum);
+        // The momentum that the other track would have here.
+        let here = Vector::new(circle.k.mul_add(d.y, q.x), circle.k.mul_add(-d.x, q.y), q.z);
+        Self {
+            offset: (circle.k * 0.5).mul_add(d.dot_xy(d), q.cross_z(d)),
+            slope: here.cross_z(p),
+            curve: circle.k * p.dot_xy(p) - track.k * here.dot_xy(p),
+            k: track.k,
+        }
+    }
+
+    /// The square of (p1 x p2)_z where the circles cross. Negative if they do not.
+    #[inline(always)]
+    fn sine_squared(&self) -> Real<S> {
+        self.slope.square() - self.offset * self.offset.mul_add(self.k.square(), self.curve * 2.0)
+    }
+
+    /// The crossing with this `sine`. Zero gives the nearest place of circles that do not cross.
+    #[inline(always)]
+    fn t(&self, track: &Helix<S>, sine: Real<S>) -> Real<S> {
+        let centre = self.offset.mul_add(self.k.square(), self.curve);
+        let cos = self.curve.mul_add(centre, self.slope * self.k.square() * sine);
+        track.turn_towards(cos, self.k * (self.curve * sine - self.slope * centre))
+    }
+}

@@ -1,0 +1,322 @@
+//! Takes the pairs of some events through the closest approach and the fit.
+
+use std::ops::Range;
+
+use cutflow_numeric::simd::dispatch;
+use cutflow_numeric::{Level, Simd};
+
+use crate::approach::{Approach, Limits};
+use crate::fit::{Covariance, Fit, Pair};
+use crate::helix::Helix;
+use crate::lanes::{Real, Record, Rows, Sieve, gather, look_up, rows_from, scatter};
+use crate::space::{Matrix, Vector, field_frame, length};
+use crate::tracks::Tracks;
+
+/// GeV of momentum per cm of radius, for a unit charge in one tesla.
+const SPEED_OF_LIGHT: f64 = 0.002_997_924_58;
+/// Distances between helices, points and planes are found to this many cm.
+const TOLERANCE: f64 = 1e-6;
+/// Of both searches for a closest approach together.
+const MOST_STEPS: usize = 40;
+/// Pairs in a batch: few enough that its records stay in the processor's cache.
+const BATCH: usize = 2048;
+
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// In tesla.
+    pub field: [f64; 3],
+    pub beam: [f64; 3],
+    /// Of the positive daughter and the negative one.
+    pub masses: [f64; 2],
+    pub max_dr: f64,
+    /// Tracks that pass nearer than this to a vertex are not paired.
+    pub min_dca: f64,
+    /// One cm in the unit of length, and one GeV in the unit of momentum and mass.
+    pub cm: f64,
+    pub gev: f64,
+    pub level: Level,
+}
+
+/// Rows of the tracks and of the vertices. Each positive track is paired with each negative one.
+#[derive(Clone, Copy, Debug)]
+pub struct Event<'a> {
+    pub positive: &'a [u32],
+    pub negative: &'a [u32],
+    /// At least one.
+    pub vertices: &'a [u32],
+}
+
+/// The pairs that are left after each step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    pub displaced: u64,
+    /// The search for the closest approach came to an end.
+    pub approached: u64,
+    pub close: u64,
+    pub not_parallel: u64,
+    /// The covariance lets the tracks move towards each other.
+    pub has_errors: u64,
+    pub converged: u64,
+}
+
+/// The tracks and vertices of some events in the field's frame, and the pairs that are still to come.
+pub struct Finder<'a> {
+    pub(crate) setup: &'a Setup,
+    pub(crate) frame: [[f64; 3]; 3],
+    pub(crate) vertices: Vec<Record>,
+    // These have an entry for each track.
+    rows: Vec<u32>,
+    pub(crate) helices: Vec<Record>,
+    covariances: [Vec<Record>; 3],
+    pub(crate) first_vertex: Vec<u32>,
+    pub(crate) last_vertex: Vec<u32>,
+    pub(crate) dca: Vec<f64>,
+    /// Each positive track with its partners, which are a range of `negatives`; the next one last.
+    waiting: Vec<(u32, Range<usize>)>,
+    negatives: Vec<u32>,
+    pub counts: Counts,
+    batch: Batch,
+}
+
+/// An entry for each pair.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub daughters: [Vec<u32>; 2],
+    approaches: Vec<Record>,
+    fits: [Vec<Record>; 2],
+}
+
+/// One batch of fitted pairs.
+pub struct Candidates<'a> {
+    pub(crate) finder: &'a Finder<'a>,
+    pub(crate) batch: &'a Batch,
+    /// The numbers of the pairs that were fitted, in rising order.
+    pub fitted: Vec<u32>,
+}
+
+impl Candidates<'_> {
+    /// The rows of the tracks that are the positive (0) or negative (1) `daughter` of `pairs`.
+    pub fn track_rows(&self, daughter: usize, pairs: &[u32]) -> Vec<u32> {
+        pairs.iter().map(|&pair| self.finder.rows[self.batch.daughters[daughter][pair as usize] as usize]).collect()
+    }
+}
+
+impl<'a> Finder<'a> {
+    /// The tracks in `events` must be [usable](Tracks::usable), and their vertices finite.
+    pub fn new(setup: &'a Setup, tracks: &Tracks, vertices: [&[f64]; 3], events: &[Event]) -> Self {
+        let frame = field_frame(setup.field);
+        let (mut rows, mut first_vertex, mut last_vertex, mut points) = (vec![], vec![], vec![], vec![]);
+        for event in events {
+            rows.extend(event.positive.iter().chain(event.negative));
+            first_vertex.resize(rows.len(), points.len() as u32);
+            points.extend(event.vertices.iter().map(|&row| {
+                let [x, y, z] = vertices.map(|column| column[row as usize]);
+                let [x, y, z] = frame.map(|axis| axis[0] * x + axis[1] * y + axis[2] * z);
+                Record([x, y, z, 0.0, 0.0, 0.0, 0.0, 0.0])
+            }));
+            last_vertex.resize(rows.len(), points.len() as u32 - 1);
+        }
+        let records = || vec![Record::default(); rows.len()];
+        let mut finder = Self {
+            setup,
+            frame,
+            vertices: points,
+            helices: records(),
+            covariances: [records(), records(), records()],
+            dca: vec![0.0; rows.len()],
+            rows,
+            first_vertex,
+            last_vertex,
+            waiting: vec![],
+            negatives: vec![],
+            counts: Counts::default(),
+            batch: Batch::default(),
+        };
+        dispatch!(setup.level, simd => finder.prepare(simd, tracks));
+        finder.queue(events);
+        finder
+    }
+
+    /// Fits the next pairs, which come in the order of their events, positive tracks and negative tracks.
+    pub fn next_batch(&mut self) -> Option<Candidates<'_>> {
+        let mut batch = std::mem::take(&mut self.batch);
+        let [positives, negatives] = &mut batch.daughters;
+        positives.clear();
+        negatives.clear();
+        while negatives.len() < BATCH
+            && let Some((positive, partners)) = self.waiting.pop()
+        {
+            negatives.extend(&self.negatives[partners]);
+            positives.resize(negatives.len(), positive);
+        }
+        let pairs = negatives.len();
+        if pairs == 0 {
+            return None;
+        }
+        for records in batch.fits.iter_mut().chain([&mut batch.approaches]) {
+            records.resize(pairs.max(records.len()), Record::default());
+        }
+        self.counts.displaced += pairs as u64;
+        let close = dispatch!(self.setup.level, simd => self.approach(simd, &mut batch));
+        let fitted = dispatch!(self.setup.level, simd => self.fit(simd, &mut batch, &close));
+        self.batch = batch;
+        Some(Candidates { finder: self, batch: &self.batch, fitted })
+    }
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&mut self, simd: S, tracks: &Tracks) {
+        let frame = Matrix::splat(simd, self.frame);
+        let bending = SPEED_OF_LIGHT * length(self.setup.field) * self.setup.gev / self.setup.cm;
+        let all: Vec<u32> = (0..self.rows.len() as u32).collect();
+        for start in (0..all.len()).step_by(Real::<S>::LANES) {
+            let places = rows_from::<S>(&all, start);
+            let (helix, covariance) = tracks.load(simd, &look_up::<S>(&self.rows, &places), &frame, bending);
+            scatter(helix.fields(), &mut self.helices, &places);
+            for (fields, records) in covariance.fields().into_iter().zip(&mut self.covariances) {
+                scatter(fields, records, &places);
+            }
+            let mut dca = Real::splat(simd, f64::MAX);
+            let mut vertices = self.vertices_of::<S>(&places);
+            while let Some(vertex) = vertices.next(simd) {
+                dca = helix.distance_to(vertex, self.tolerance(simd)).min(dca);
+            }
+            for (place, &dca) in self.dca[start..].iter_mut().zip(dca.lanes()) {
+                *place = dca;
+            }
+        }
+    }
+
+    fn queue(&mut self, events: &[Event]) {
+        let displaced = |track: &u32| self.dca[*track as usize] >= self.setup.min_dca;
+        let mut start = 0;
+        for event in events {
+            let (middle, first) = (start + event.positive.len() as u32, self.negatives.len());
+            let end = middle + event.negative.len() as u32;
+            self.negatives.extend((middle..end).filter(displaced));
+            self.waiting.extend((start..middle).filter(displaced).map(|track| (track, first..self.negatives.len())));
+            start = end;
+        }
+        self.waiting.reverse();
+    }
+
+    /// Gives the pairs that come within `max_dr`. Each round takes only the pairs whose search is still open.
+    #[inline(always)]
+    fn approach<S: Simd>(&mut self, simd: S, batch: &mut Batch) -> Vec<u32> {
+        let limits = Limits { max_dr: Real::splat(simd, self.setup.max_dr), tolerance: self.tolerance(simd) };
+        let all: Vec<u32> = (0..batch.daughters[0].len() as u32).collect();
+        let (mut open, mut promising) = (Sieve::new(all.len()), Sieve::new(all.len()));
+        for start in (0..all.len()).step_by(Real::<S>::LANES) {
+            let pairs = rows_from::<S>(&all, start);
+            let approach = Approach::start(&self.helices_of(simd, &batch.daughters_of::<S>(&pairs)), limits);
+            scatter(approach.fields(), &mut batch.approaches, &pairs);
+            open.sift::<S>(&pairs, approach.is_open(limits));
+            promising.sift::<S>(&pairs, approach.is_open(limits) | approach.is_close(limits));
+        }
+        let (mut open, promising) = (open.finish(), promising.finish());
+        for _ in 0..MOST_STEPS {
+            if open.is_empty() {
+                break;
+            }
+            let mut still_open = Sieve::new(open.len());
+            for start in (0..open.len()).step_by(Real::<S>::LANES) {
+                let pairs = rows_from::<S>(&open, start);
+                let tracks = self.helices_of(simd, &batch.daughters_of::<S>(&pairs));
+                let approach = Approach::from_fields(gather(simd, &batch.approaches, &pairs)).advance(&tracks, limits);
+                scatter(approach.fields(), &mut batch.approaches, &pairs);
+                still_open.sift::<S>(&pairs, approach.is_open(limits));
+            }
+            open = still_open.finish();
+        }
+        let mut close = Sieve::new(promising.len());
+        for start in (0..promising.len()).step_by(Real::<S>::LANES) {
+            let pairs = rows_from::<S>(&promising, start);
+            let approach = Approach::from_fields(gather(simd, &batch.approaches, &pairs));
+            close.sift::<S>(&pairs, approach.is_close(limits) & !approach.is_open(limits));
+        }
+        let close = close.finish();
+        self.counts.approached += (all.len() - open.len()) as u64;
+        self.counts.close += close.len() as u64;
+        close
+    }
+
+    #[inline(always)]
+    fn fit<S: Simd>(&mut self, simd: S, batch: &mut Batch, close: &[u32]) -> Vec<u32> {
+        let mut fitted = Sieve::new(close.len());
+        for start in (0..close.len()).step_by(Real::<S>::LANES) {
+            let pairs = rows_from::<S>(close, start);
+            let closest = Approach::from_fields(gather(simd, &batch.approaches, &pairs)).best;
+            let (fit, outcome) = self.pair(simd, &batch.daughters_of::<S>(&pairs)).fit(simd, closest.t);
+            batch.store(&pairs, &fit, closest.most);
+            self.counts.not_parallel += fitted.count::<S>(outcome.not_parallel);
+            self.counts.has_errors += fitted.count::<S>(outcome.has_errors);
+            self.counts.converged += fitted.count::<S>(outcome.converged);
+            fitted.sift::<S>(&pairs, outcome.converged);
+        }
+        fitted.finish()
+    }
+
+    #[inline(always)]
+    pub(crate) fn tolerance<S: Simd>(&self, simd: S) -> Real<S> {
+        Real::splat(simd, TOLERANCE * self.setup.cm)
+    }
+
+    #[inline(always)]
+    pub(crate) fn helices_of<S: Simd>(&self, simd: S, [positive, negative]: &[Rows; 2]) -> [Helix<S>; 2] {
+        [Helix::gather(simd, &self.helices, positive), Helix::gather(simd, &self.helices, negative)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn pair<S: Simd>(&self, simd: S, daughters: &[Rows; 2]) -> Pair<S> {
+        let covariances = [
+            Covariance::gather(simd, &self.covariances, &daughters[0]),
+            Covariance::gather(simd, &self.covariances, &daughters[1]),
+        ];
+        Pair { tracks: self.helices_of(simd, daughters), covariances }
+    }
+
+    #[inline(always)]
+    pub(crate) fn vertices_of<S: Simd>(&self, tracks: &Rows) -> Vertices<'_> {
+        let (first, last) = (look_up::<S>(&self.first_vertex, tracks), look_up::<S>(&self.last_vertex, tracks));
+        Vertices { records: &self.vertices, next: Some(first), last }
+    }
+}
+
+/// Goes through the vertices of each lane's event. A lane that has run out repeats its last one.
+pub(crate) struct Vertices<'a> {
+    records: &'a [Record],
+    next: Option<Rows>,
+    last: Rows,
+}
+
+impl Vertices<'_> {
+    #[inline(always)]
+    pub fn next<S: Simd>(&mut self, simd: S) -> Option<Vector<S>> {
+        let rows = self.next?;
+        self.next = (rows != self.last).then(|| std::array::from_fn(|lane| (rows[lane] + 1).min(self.last[lane])));
+        let [x, y, z, ..] = gather(simd, self.records, &rows);
+        Some(Vector::new(x, y, z))
+    }
+}
+
+impl Batch {
+    #[inline(always)]
+    pub fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
+        [look_up::<S>(&self.daughters[0], pairs), look_up::<S>(&self.daughters[1], pairs)]
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&mut self, pairs: &Rows, fit: &Fit<S>, dr: Real<S>) {
+        let Fit { vertex: v, momenta: [p, q], t, chi2 } = *fit;
+        scatter([v.x, v.y, v.z, chi2, dr, dr, dr, dr], &mut self.fits[0], pairs);
+        scatter([p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1]], &mut self.fits[1], pairs);
+    }
+
+    /// The fit and the distance at the closest approach.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, pairs: &Rows) -> (Fit<S>, Real<S>) {
+        let [x, y, z, chi2, dr, ..] = gather(simd, &self.fits[0], pairs);
+        let [px, py, pz, qx, qy, qz, t0, t1] = gather(simd, &self.fits[1], pairs);
+        let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
+        (Fit { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }, dr)
+    }
+}
