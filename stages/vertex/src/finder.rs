@@ -29,8 +29,8 @@ pub struct Setup {
     /// Of the positive daughter and the negative one.
     pub masses: [f64; 2],
     pub max_dr: f64,
-    /// Tracks that pass nearer than this to a vertex are not paired.
-    pub min_dca: f64,
+    /// A positive and a negative track that pass nearer than this to a vertex are not paired.
+    pub min_dca: [f64; 2],
     /// One cm in the unit of length, and one GeV in the unit of momentum and mass.
     pub cm: f64,
     pub gev: f64,
@@ -59,7 +59,7 @@ pub struct Counts {
     pub converged: u64,
 }
 
-/// The tracks and vertices of some events in the field's frame, and the pairs that are still to come.
+/// The tracks and vertices of some events in the field's frame, and their pairs in batches.
 pub struct Finder<'a> {
     pub(crate) setup: &'a Setup,
     pub(crate) frame: [[f64; 3]; 3],
@@ -71,17 +71,18 @@ pub struct Finder<'a> {
     pub(crate) first_vertex: Vec<u32>,
     pub(crate) last_vertex: Vec<u32>,
     pub(crate) dca: Vec<f64>,
-    /// Each positive track with its partners, which are a range of `negatives`; the next one last.
-    waiting: Vec<(u32, Range<usize>)>,
+    /// Each positive track with its partners, which are a range of `negatives`.
+    positives: Vec<(u32, Range<usize>)>,
     negatives: Vec<u32>,
-    pub counts: Counts,
-    batch: Batch,
+    /// Ranges of `positives`.
+    batches: Vec<Range<usize>>,
 }
 
-/// An entry for each pair.
+/// Room for a batch of pairs, to be used again and again, and the counts of all that have been in it.
 #[derive(Default)]
-pub(crate) struct Batch {
-    pub daughters: [Vec<u32>; 2],
+pub struct Batch {
+    pub counts: Counts,
+    pub(crate) daughters: [Vec<u32>; 2],
     approaches: Vec<Record>,
     fits: [Vec<Record>; 2],
 }
@@ -127,40 +128,36 @@ impl<'a> Finder<'a> {
             rows,
             first_vertex,
             last_vertex,
-            waiting: vec![],
+            positives: vec![],
             negatives: vec![],
-            counts: Counts::default(),
-            batch: Batch::default(),
+            batches: vec![],
         };
         dispatch!(setup.level, simd => finder.prepare(simd, tracks));
         finder.queue(events);
         finder
     }
 
-    /// Fits the next pairs, which come in the order of their events, positive tracks and negative tracks.
-    pub fn next_batch(&mut self) -> Option<Candidates<'_>> {
-        let mut batch = std::mem::take(&mut self.batch);
+    pub fn batches(&self) -> usize {
+        self.batches.len()
+    }
+
+    /// Fits the batch of this `number`. Pairs come in the order of their events, positive tracks and negative tracks.
+    pub fn find<'b>(&'b self, number: usize, batch: &'b mut Batch) -> Candidates<'b> {
         let [positives, negatives] = &mut batch.daughters;
         positives.clear();
         negatives.clear();
-        while negatives.len() < BATCH
-            && let Some((positive, partners)) = self.waiting.pop()
-        {
-            negatives.extend(&self.negatives[partners]);
-            positives.resize(negatives.len(), positive);
+        for (positive, partners) in &self.positives[self.batches[number].clone()] {
+            negatives.extend(&self.negatives[partners.clone()]);
+            positives.resize(negatives.len(), *positive);
         }
         let pairs = negatives.len();
-        if pairs == 0 {
-            return None;
-        }
         for records in batch.fits.iter_mut().chain([&mut batch.approaches]) {
             records.resize(pairs.max(records.len()), Record::default());
         }
-        self.counts.displaced += pairs as u64;
-        let close = dispatch!(self.setup.level, simd => self.approach(simd, &mut batch));
-        let fitted = dispatch!(self.setup.level, simd => self.fit(simd, &mut batch, &close));
-        self.batch = batch;
-        Some(Candidates { finder: self, batch: &self.batch, fitted })
+        batch.counts.displaced += pairs as u64;
+        let close = dispatch!(self.setup.level, simd => self.approach(simd, batch));
+        let fitted = dispatch!(self.setup.level, simd => self.fit(simd, batch, &close));
+        Candidates { finder: self, batch, fitted }
     }
 
     #[inline(always)]
@@ -187,21 +184,31 @@ impl<'a> Finder<'a> {
     }
 
     fn queue(&mut self, events: &[Event]) {
-        let displaced = |track: &u32| self.dca[*track as usize] >= self.setup.min_dca;
-        let mut start = 0;
+        let displaced = |track: u32, daughter: usize| self.dca[track as usize] >= self.setup.min_dca[daughter];
+        let (mut start, mut room) = (0, 0);
         for event in events {
             let (middle, first) = (start + event.positive.len() as u32, self.negatives.len());
             let end = middle + event.negative.len() as u32;
-            self.negatives.extend((middle..end).filter(displaced));
-            self.waiting.extend((start..middle).filter(displaced).map(|track| (track, first..self.negatives.len())));
+            self.negatives.extend((middle..end).filter(|&track| displaced(track, 1)));
+            let partners = first..self.negatives.len();
+            for track in (start..middle).filter(|&track| displaced(track, 0) && !partners.is_empty()) {
+                match self.batches.last_mut() {
+                    Some(batch) if room >= partners.len() => batch.end += 1,
+                    _ => {
+                        self.batches.push(self.positives.len()..self.positives.len() + 1);
+                        room = BATCH;
+                    }
+                }
+                self.positives.push((track, partners.clone()));
+                room = room.saturating_sub(partners.len());
+            }
             start = end;
         }
-        self.waiting.reverse();
     }
 
     /// Gives the pairs that come within `max_dr`. Each round takes only the pairs whose search is still open.
     #[inline(always)]
-    fn approach<S: Simd>(&mut self, simd: S, batch: &mut Batch) -> Vec<u32> {
+    fn approach<S: Simd>(&self, simd: S, batch: &mut Batch) -> Vec<u32> {
         let limits = Limits { max_dr: Real::splat(simd, self.setup.max_dr), tolerance: self.tolerance(simd) };
         let all: Vec<u32> = (0..batch.daughters[0].len() as u32).collect();
         let (mut open, mut promising) = (Sieve::new(all.len()), Sieve::new(all.len()));
@@ -234,22 +241,22 @@ impl<'a> Finder<'a> {
             close.sift::<S>(&pairs, approach.is_close(limits) & !approach.is_open(limits));
         }
         let close = close.finish();
-        self.counts.approached += (all.len() - open.len()) as u64;
-        self.counts.close += close.len() as u64;
+        batch.counts.approached += (all.len() - open.len()) as u64;
+        batch.counts.close += close.len() as u64;
         close
     }
 
     #[inline(always)]
-    fn fit<S: Simd>(&mut self, simd: S, batch: &mut Batch, close: &[u32]) -> Vec<u32> {
+    fn fit<S: Simd>(&self, simd: S, batch: &mut Batch, close: &[u32]) -> Vec<u32> {
         let mut fitted = Sieve::new(close.len());
         for start in (0..close.len()).step_by(Real::<S>::LANES) {
             let pairs = rows_from::<S>(close, start);
             let closest = Approach::from_fields(gather(simd, &batch.approaches, &pairs)).best;
             let (fit, outcome) = self.pair(simd, &batch.daughters_of::<S>(&pairs)).fit(simd, closest.t);
             batch.store(&pairs, &fit, closest.most);
-            self.counts.not_parallel += fitted.count::<S>(outcome.not_parallel);
-            self.counts.has_errors += fitted.count::<S>(outcome.has_errors);
-            self.counts.converged += fitted.count::<S>(outcome.converged);
+            batch.counts.not_parallel += fitted.count::<S>(outcome.not_parallel);
+            batch.counts.has_errors += fitted.count::<S>(outcome.has_errors);
+            batch.counts.converged += fitted.count::<S>(outcome.converged);
             fitted.sift::<S>(&pairs, outcome.converged);
         }
         fitted.finish()

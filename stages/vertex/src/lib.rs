@@ -16,6 +16,6 @@ mod quantities;
 mod space;
 mod tracks;
 
-pub use finder::{Candidates, Counts, Event, Finder, Setup};
+pub use finder::{Batch, Candidates, Counts, Event, Finder, Setup};
 pub use quantities::Quantity;
 pub use tracks::{Errors, Resolution, Tracks};

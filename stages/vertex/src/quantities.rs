@@ -5,7 +5,7 @@ use cutflow_numeric::simd::dispatch;
 
 use crate::finder::Candidates;
 use crate::fit::Fit;
-use crate::lanes::{Real, Rows, rows_from};
+use crate::lanes::{Real, Rows, WIDEST, rows_from};
 use crate::space::{Matrix, Vector, length};
 
 /// A `usize` is an axis of the input's frame, or for `Dca` and first in `DaughterMomentum` a daughter.
@@ -45,15 +45,16 @@ impl Quantity {
 }
 
 impl Candidates<'_> {
-    /// A column for each of `quantities`, with a value for each of `pairs`.
-    pub fn measure(&self, quantities: &[Quantity], pairs: &[u32]) -> Vec<Vec<f64>> {
-        dispatch!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs))
+    /// Adds a value for each of `pairs` to the column of each of `quantities`.
+    pub fn measure(&self, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
+        let Some(before) = columns.first().map(Vec::len) else { return };
+        columns.iter_mut().for_each(|column| column.reserve(pairs.len().next_multiple_of(WIDEST)));
+        dispatch!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs, columns));
+        columns.iter_mut().for_each(|column| column.truncate(before + pairs.len()));
     }
 
     #[inline(always)]
-    fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], pairs: &[u32]) -> Vec<Vec<f64>> {
-        let padded = pairs.len().next_multiple_of(Real::<S>::LANES);
-        let mut columns: Vec<Vec<f64>> = quantities.iter().map(|_| Vec::with_capacity(padded)).collect();
+    fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
         let needs_primary = quantities.iter().any(Quantity::needs_primary);
         let axes = Matrix::splat(simd, self.finder.frame).transposed().0;
         for start in (0..pairs.len()).step_by(Real::<S>::LANES) {
@@ -62,12 +63,10 @@ impl Candidates<'_> {
             let daughters = self.batch.daughters_of::<S>(&pairs);
             let primary = if needs_primary { self.best_primary(simd, &fit, &daughters[0]) } else { fit.vertex };
             let candidate = Candidate { fit, dr, daughters, primary };
-            for (quantity, column) in quantities.iter().zip(&mut columns) {
+            for (quantity, column) in quantities.iter().zip(&mut *columns) {
                 column.extend_from_slice(self.value(simd, *quantity, &candidate, &axes).lanes());
             }
         }
-        columns.iter_mut().for_each(|column| column.truncate(pairs.len()));
-        columns
     }
 
     #[inline(always)]

@@ -1,5 +1,12 @@
 //! Joining and summarising tables.
 
-use crate::Entry;
+mod aggregate;
+mod join;
+mod keys;
+mod statistic;
+mod summary;
+mod wide;
 
-pub const KINDS: &[Entry] = &[];
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[entry::<join::Join>(), entry::<aggregate::Aggregate>()];

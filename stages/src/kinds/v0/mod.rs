@@ -1,5 +1,11 @@
 //! Finding V0 decays.
 
-use crate::Entry;
+mod columns;
+mod fit_v0;
+mod pairing;
+mod physics;
+mod search;
 
-pub const KINDS: &[Entry] = &[];
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[entry::<fit_v0::FitV0>()];

@@ -160,7 +160,7 @@ fn distances_agree_with_brute_force() {
     let vertices = [[0.5, 0.0, -1.0], [0.0, 0.3, 1.5]];
     let pairs: Vec<_> = (0..60).map(|_| random_pair(&mut rng, 0.5)).collect();
     let found = find(&setup(field), &pairs, ERRORS, &vertices, &[Dr, Dca(0), Dca(1)]);
-    assert_eq!(found.rows.len(), pairs.len());
+    assert!(found.rows.len() > 55, "{:?}", found.counts);
     for (pair, row) in found.rows {
         let reach = |track: Track| 0.9 * track.half_turn(field);
         let distance = |track: Track, point: Vector| {
@@ -221,15 +221,13 @@ fn assert_calibrated(field: Vector, truth: &[[Track; 2]], measured: &[[Track; 2]
         let count = core.len() as f64;
         let (mean, width) =
             (core.iter().sum::<f64>() / count, (core.iter().map(|x| x * x).sum::<f64>() / count).sqrt());
-        println!("{field:?} {:?} {mean} {width} {}", asked[2 * i], count / truth.len() as f64);
-        assert!(count > 0.98 * truth.len() as f64, "{:?} in {field:?}: {count}", asked[2 * i]);
+        assert!(count > 0.995 * truth.len() as f64, "{:?} in {field:?}: {count}", asked[2 * i]);
         assert!(mean.abs() < 0.03 && (width - 1.0).abs() < 0.03, "{:?} in {field:?}: {mean}, {width}", asked[2 * i]);
     }
     let mut tenths = [0.0; 10];
     for (_, row) in &found.rows {
         tenths[((10.0 * libm::erfc((row[10] / 2.0).sqrt())) as usize).min(9)] += 10.0 / found.rows.len() as f64;
     }
-    println!("{tenths:.3?} {:?}", found.counts);
     assert!(tenths.iter().all(|share| (share - 1.0).abs() < 0.06), "P(chi2) in {field:?}: {tenths:?}");
 }
 

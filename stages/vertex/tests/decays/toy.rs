@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::f64::consts::{PI, TAU};
 
 use cutflow_numeric::Rng;
-use cutflow_vertex::{Counts, Errors, Event, Finder, Quantity, Resolution, Setup, Tracks};
+use cutflow_vertex::{Batch, Counts, Errors, Event, Finder, Quantity, Resolution, Setup, Tracks};
 
 pub type Vector = [f64; 3];
 
@@ -98,7 +98,7 @@ pub fn setup(field: Vector) -> Setup {
         beam: [0.0, 0.0, 1.0],
         masses: DAUGHTERS,
         max_dr: f64::INFINITY,
-        min_dca: 0.0,
+        min_dca: [0.0; 2],
         cm: 1.0,
         gev: 1.0,
         level,
@@ -133,15 +133,17 @@ pub fn find(setup: &Setup, pairs: &[[Track; 2]], errors: Errors, vertices: &[Vec
         vertices: &numbers[..vertices.len()],
     };
     let events: Vec<Event> = (0..pairs.len()).map(event).collect();
-    let mut finder = Finder::new(setup, &tracks, from_fn(|i| &points[i][..]), &events);
-    let mut rows = vec![];
-    while let Some(batch) = finder.next_batch() {
-        let columns = batch.measure(asked, &batch.fitted);
+    let finder = Finder::new(setup, &tracks, from_fn(|i| &points[i][..]), &events);
+    let (mut rows, mut room) = (vec![], Batch::default());
+    for number in 0..finder.batches() {
+        let batch = finder.find(number, &mut room);
+        let mut columns = vec![vec![]; asked.len()];
+        batch.measure(asked, &batch.fitted, &mut columns);
         for (i, track) in batch.track_rows(0, &batch.fitted).into_iter().enumerate() {
             rows.push((track as usize / 2, columns.iter().map(|column| column[i]).collect()));
         }
     }
-    Found { rows, counts: finder.counts }
+    Found { rows, counts: room.counts }
 }
 
 /// The least of `function` between `low` and `high`, by finer and finer grids.

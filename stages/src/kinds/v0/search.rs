@@ -1,0 +1,191 @@
+//! One task of `fit_v0`: from the frames of some events to parts of candidates and a cut flow.
+
+use std::borrow::Cow;
+
+use cutflow_table::PART_ROWS;
+use cutflow_vertex::{Batch, Candidates, Counts, Errors, Finder, Tracks};
+use rayon::prelude::*;
+
+use super::columns::Recipe;
+use super::fit_v0::FitV0;
+use super::pairing::{Grouped, Pairing};
+use super::physics::{MOMENTUM, POSITION, covariance_columns};
+use crate::cuts::{CutFlow, Selection, Step};
+use crate::prelude::*;
+
+/// Events whose tracks one thread prepares together.
+const EVENTS_IN_GROUP: usize = 128;
+/// Batches of some 2,000 pairs that one thread takes together.
+const BATCHES_IN_JOB: usize = 8;
+/// Jobs whose candidates are held at once, which bounds the memory.
+const JOBS_AT_ONCE: usize = 16;
+
+const USABLE: &str = "usable_tracks";
+const HAS_VERTEX: &str = "has_vertex";
+
+pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    let (mut frame, bounds) = (task.table("tracks")?.clone(), task.events("tracks")?);
+    let id = settings.event.columns(frame.schema());
+    let names = settings.stored_names(frame.schema(), &id);
+    if !frame.has("track") {
+        frame.set("track", bounds.windows(2).flat_map(|event| 0..(event[1] - event[0]) as i64).collect::<Vec<_>>());
+    }
+
+    let (charge, position, momentum) = (frame.floats("charge")?, vector(&frame, POSITION)?, vector(&frame, MOMENTUM)?);
+    let covariance = covariance_columns().filter(|(.., name)| frame.has(name));
+    let covariance = covariance.map(|(i, j, name)| Ok((i, j, frame.floats(&name)?))).collect::<Result<Vec<_>>>()?;
+    let errors = errors(settings, &covariance, out);
+    let tracks = Tracks { charge: &charge, position: slices(&position), momentum: slices(&momentum), errors };
+    let (points, vertices) = primary_vertices(settings, task, bounds.len() - 1)?;
+
+    let mut pairing = Pairing::new(bounds, &charge);
+    pairing.keep_usable(USABLE, &tracks.usable());
+    for (daughter, name, condition) in [(0, "positive", &settings.positive), (1, "negative", &settings.negative)] {
+        if let Some(condition) = condition {
+            pairing.identify(name, daughter, &frame.test(condition)?);
+        }
+    }
+    let events = pairing.with_vertices(&vertices, |row| describe_event(&frame, &id, row))?;
+    let pairs = events.iter().map(|event| event.positive.len() as u64 * event.negative.len() as u64).sum();
+
+    let setup = settings.setup();
+    let prepare = |events| Finder::new(&setup, &tracks, slices(&points), events);
+    let finders: Vec<Finder<'_>> = events.par_chunks(EVENTS_IN_GROUP).map(prepare).collect();
+    let recipe = |wanted| Recipe::new(wanted, &settings.define, &id);
+    let search = Search {
+        settings,
+        tracks: &frame,
+        cuts: settings.cuts.named().into_iter().map(|(name, cut)| (name, cut, recipe(cut.columns()))).collect(),
+        output: recipe(names.iter().map(String::as_str).collect()),
+        names: &names,
+    };
+    let fitting = search.emit(&finders, out)?;
+    out.partial(&CutFlow([&pairing.steps[..], &[Step::counted(HAS_VERTEX, pairs)], &fitting.0].concat()))
+}
+
+pub fn warnings(flow: &CutFlow) -> impl Iterator<Item = String> {
+    let lost = |name: &str, why: &str| {
+        let steps = flow.0.windows(2).find(|steps| steps[1].name == name)?;
+        let lost = steps[0].passed - steps[1].passed;
+        (lost > 0).then(|| format!("{lost} of {} pairs are left out: {why}", steps[0].passed))
+    };
+    let no_pairs = flow.0.first().filter(|step| step.passed == 0);
+    let warnings = [
+        lost(USABLE, "a track has a value that is missing or infinite, no momentum, or an impossible covariance"),
+        lost(HAS_VERTEX, "their event has no primary vertex"),
+        no_pairs.map_or_else(|| flow.warning(), |_| Some("no event has tracks of both charges".to_owned())),
+    ];
+    warnings.into_iter().flatten()
+}
+
+type Floats<'a> = Cow<'a, [f64]>;
+
+fn vector<'a>(frame: &'a Frame, [x, y, z]: [&str; 3]) -> Result<[Floats<'a>; 3]> {
+    Ok([frame.floats(x)?, frame.floats(y)?, frame.floats(z)?])
+}
+
+fn slices<'a>(vector: &'a [Floats<'_>; 3]) -> [&'a [f64]; 3] {
+    vector.each_ref().map(|column| &**column)
+}
+
+fn errors<'a>(settings: &FitV0, covariance: &'a [(usize, usize, Floats<'_>)], out: &mut dyn Sink) -> Errors<'a> {
+    match settings.resolution {
+        Some(resolution) if covariance.is_empty() => return Errors::Resolution(resolution.into()),
+        Some(_) => out.warn("`resolution` is not used, because the tracks have a covariance".to_owned()),
+        None => {}
+    }
+    let mut matrix = Box::new([[None; 6]; 6]);
+    covariance.iter().for_each(|(i, j, column)| matrix[*i][*j] = Some(&**column));
+    Errors::Covariance(matrix)
+}
+
+/// The vertices' coordinates, and each event's rows in them. A vertex that is not finite counts as none.
+fn primary_vertices<'a>(settings: &FitV0, task: &'a Task, events: usize) -> Result<([Floats<'a>; 3], Grouped)> {
+    if let Some(point) = settings.primary_vertex {
+        return Ok((point.map(|value| vec![value].into()), Grouped::repeated(events)));
+    }
+    let points = vector(task.table("vertices")?, POSITION)?;
+    let is_finite = |row: usize| points.iter().map(|column| column[row] * column[row]).sum::<f64>().is_finite();
+    let vertices = Grouped::new(task.events("vertices")?, is_finite);
+    Ok((points, vertices))
+}
+
+fn describe_event(tracks: &Frame, id: &[String], row: usize) -> String {
+    let columns = tracks.columns().filter(|(field, _)| id.contains(&field.name));
+    columns.map(|(field, column)| format!("`{}` = {}", field.name, column.get(row))).collect::<Vec<_>>().join(" and ")
+}
+
+struct Search<'a> {
+    settings: &'a FitV0,
+    tracks: &'a Frame,
+    cuts: Vec<(String, &'a Expr, Recipe<'a>)>,
+    output: Recipe<'a>,
+    names: &'a [String],
+}
+
+impl Search<'_> {
+    /// Stores the candidates a part at a time. Where the parts end does not depend on the number of threads.
+    fn emit(&self, finders: &[Finder<'_>], out: &mut dyn Sink) -> Result<CutFlow> {
+        let batches = finders.iter().flat_map(|finder| (0..finder.batches()).map(move |number| (finder, number)));
+        let batches: Vec<_> = batches.collect();
+        let (empty, mut flow) = self.job(&[], &mut Batch::default())?;
+        let (mut held, mut parts) = (Vec::new(), 0);
+        for round in batches.chunks(BATCHES_IN_JOB * JOBS_AT_ONCE) {
+            let jobs = round.par_chunks(BATCHES_IN_JOB).map_init(Batch::default, |room, job| self.job(job, room));
+            for result in jobs.collect::<Vec<_>>() {
+                let (frame, counted) = result?;
+                flow.add(&counted);
+                held.extend((frame.rows() > 0).then_some(frame));
+                if held.iter().map(Frame::rows).sum::<usize>() >= PART_ROWS {
+                    out.table("table", Frame::concat(empty.schema(), &std::mem::take(&mut held))?)?;
+                    parts += 1;
+                }
+            }
+        }
+        if parts == 0 || !held.is_empty() {
+            out.table("table", Frame::concat(empty.schema(), &held)?)?;
+        }
+        Ok(flow)
+    }
+
+    fn job(&self, batches: &[(&Finder<'_>, usize)], room: &mut Batch) -> Result<(Frame, CutFlow)> {
+        let mut cuts: Vec<Step> = self.cuts.iter().map(|(name, ..)| Step::counted(name, 0)).collect();
+        let mut ingredients = self.output.start();
+        for (finder, number) in batches {
+            let candidates = finder.find(*number, room);
+            self.output.gather(&mut ingredients, &candidates, &self.survivors(&candidates, &mut cuts)?);
+        }
+        let flow = CutFlow(self.steps(std::mem::take(&mut room.counts)).chain(cuts).collect());
+        Ok((self.output.finish(ingredients, self.tracks)?.select(self.names)?, flow))
+    }
+
+    /// The pairs that pass every cut. Each cut's columns are computed only for those that passed the one before.
+    fn survivors(&self, candidates: &Candidates<'_>, steps: &mut [Step]) -> Result<Vec<u32>> {
+        let mut pairs = candidates.fitted.clone();
+        for ((_, cut, recipe), step) in self.cuts.iter().zip(steps) {
+            if pairs.is_empty() {
+                break;
+            }
+            let mut ingredients = recipe.start();
+            recipe.gather(&mut ingredients, candidates, &pairs);
+            let mut selection = Selection::new(pairs.len(), None);
+            selection.cut(String::new(), &recipe.finish(ingredients, self.tracks)?.test(cut)?);
+            pairs = selection.rows().into_iter().map(|row| pairs[row as usize]).collect();
+            step.passed += pairs.len() as u64;
+            step.unknown += selection.flow.0[1].unknown;
+        }
+        Ok(pairs)
+    }
+
+    fn steps(&self, counts: Counts) -> impl Iterator<Item = Step> {
+        let steps = [
+            (!self.settings.min_dca.is_empty()).then_some(("min_dca", counts.displaced)),
+            Some(("closest_approach", counts.approached)),
+            self.settings.max_dr.map(|_| ("max_dr", counts.close)),
+            Some(("not_parallel", counts.not_parallel)),
+            Some(("has_errors", counts.has_errors)),
+            Some(("converged", counts.converged)),
+        ];
+        steps.into_iter().flatten().map(|(name, passed)| Step::counted(name, passed))
+    }
+}
