@@ -1,5 +1,7 @@
 //! The simulated time projection chamber.
 
-use crate::Entry;
+mod simulate_tpc;
 
-pub const KINDS: &[Entry] = &[];
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[entry::<simulate_tpc::SimulateTpc>()];
