@@ -1,1 +1,34 @@
-fn main() {}
+//! cutflow: pipeline file -> graph -> schedule -> terminal.
+
+mod checks;
+mod cli;
+mod commands;
+mod compare;
+mod engine;
+mod export;
+mod graph;
+mod panics;
+mod pipeline;
+mod publish;
+mod terminal;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let command = cli::Cli::parse().command;
+    panics::install_hook();
+    match panics::caught(|| commands::run(command)) {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::say(terminal::describe(&error));
+            ExitCode::from(commands::Exit::CouldNotRun as u8)
+        }
+    }
+}

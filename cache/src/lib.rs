@@ -1,1 +1,122 @@
-//! Objects and records by hash.
+//! Objects and records by hash. It knows nothing of tables or physics.
+//!
+//! An object is stored under the hash of its bytes. A record is stored under a key, and lists the objects and records
+//! that it leans on. Every file is written under a temporary name and renamed, and checked when read, so there are no
+//! locks, and damage costs only time.
+
+mod atomic;
+mod files;
+mod gc;
+mod hash;
+mod record;
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+pub use atomic::{Draft, sweep_drafts};
+pub use files::Stamp;
+pub use gc::{Limits, Usage};
+pub use hash::Hash;
+pub use record::{Links, Record};
+
+/// Everything lies in this folder, so the cache can share its parent with other files.
+const BUCKET: &str = "cutflow-v1";
+const OBJECTS: &str = "objects";
+const RECORDS: &str = "records";
+/// Records that keep what they link to from being collected.
+const ROOTS: &str = "roots";
+
+#[derive(Debug, thiserror::Error)]
+#[error("the cached object {0} is missing or damaged")]
+pub struct Damaged(pub Hash);
+
+pub struct Cache {
+    root: PathBuf,
+    /// Present once damage has been met: the objects found sound since.
+    verified: Option<Mutex<HashSet<Hash>>>,
+}
+
+impl Cache {
+    /// Nothing is created until something is stored.
+    pub fn at(folder: &Path) -> Self {
+        Self { root: folder.join(BUCKET), verified: None }
+    }
+
+    /// From now on a record counts only if all its objects are sound, so whatever made a damaged one runs again.
+    pub fn distrusting(self) -> Self {
+        Self { verified: Some(Mutex::default()), ..self }
+    }
+
+    fn path(&self, shelf: &str, hash: Hash) -> PathBuf {
+        let name = hash.hex();
+        [&self.root, Path::new(shelf), Path::new(&name[..2]), Path::new(&name[2..])].iter().collect()
+    }
+
+    fn write(&self, path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        if !path.parent().is_some_and(Path::exists) && !self.root.join("CACHEDIR.TAG").exists() {
+            fs_err::create_dir_all(&self.root)?;
+            fs_err::write(self.root.join(".gitignore"), "*\n")?;
+            fs_err::write(self.root.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
+        }
+        let mut draft = Draft::of(path)?;
+        pieces.iter().try_for_each(|piece| draft.write_all(piece.as_ref()))?;
+        draft.commit()
+    }
+
+    /// Stores the pieces, end to end, as one object.
+    pub fn put(&self, pieces: &[impl AsRef<[u8]>]) -> io::Result<Hash> {
+        let hash = Hash::of_pieces(pieces);
+        let path = self.path(OBJECTS, hash);
+        let is_there = if self.verified.is_some() { self.is_sound(hash) } else { path.exists() };
+        if !is_there {
+            self.write(&path, pieces)?;
+        }
+        Ok(hash)
+    }
+
+    pub fn get(&self, hash: Hash) -> Result<Vec<u8>, Damaged> {
+        std::fs::read(self.path(OBJECTS, hash)).ok().filter(|bytes| Hash::of(bytes) == hash).ok_or(Damaged(hash))
+    }
+
+    fn is_sound(&self, hash: Hash) -> bool {
+        let Some(verified) = &self.verified else { return true };
+        let verified = || verified.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        if verified().contains(&hash) {
+            return true;
+        }
+        self.get(hash).map(|_| verified().insert(hash)).is_ok()
+    }
+
+    fn read_record(&self, shelf: &str, key: Hash) -> Option<Record> {
+        Record::decode(key, std::fs::read(self.path(shelf, key)).ok()?)
+    }
+
+    /// Anything unreadable is a miss.
+    pub fn record(&self, key: Hash) -> Option<Record> {
+        let record = self.read_record(RECORDS, key)?;
+        (self.verified.is_none() || record.links().objects.into_iter().all(|hash| self.is_sound(hash)))
+            .then_some(record)
+    }
+
+    /// Store a record's objects first.
+    pub fn put_record(&self, key: Hash, links: &Links, body: &[u8]) -> io::Result<()> {
+        self.write(&self.path(RECORDS, key), &[Record::encode(key, links, body)])
+    }
+
+    pub fn root(&self, key: Hash) -> Option<Record> {
+        self.read_record(ROOTS, key)
+    }
+
+    /// Replaces a root. What the old one linked to counts as used until now.
+    pub fn put_root(&self, key: Hash, links: &Links, body: &[u8]) -> io::Result<()> {
+        let kept: HashSet<&Hash> = links.records.iter().collect();
+        for released in self.root(key).iter().flat_map(|old| old.links().records).filter(|old| !kept.contains(old)) {
+            // Only the order of collection depends on it.
+            let _ = std::fs::File::open(self.path(RECORDS, released))
+                .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+        }
+        self.write(&self.path(ROOTS, key), &[Record::encode(key, links, body)])
+    }
+}

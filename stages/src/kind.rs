@@ -102,7 +102,8 @@ impl Port {
 
 /// A kind with its settings, as the engine holds it.
 pub trait Stage: Send + Sync {
-    fn settings(&self) -> serde_json::Result<String>;
+    /// As YAML, which unlike JSON tells infinity from NaN and from nothing.
+    fn settings(&self) -> serde_yaml::Result<serde_yaml::Value>;
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake>;
     fn plan(&self, plan: &mut Plan<'_>);
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
@@ -110,8 +111,8 @@ pub trait Stage: Send + Sync {
 }
 
 impl<K: Kind> Stage for K {
-    fn settings(&self) -> serde_json::Result<String> {
-        serde_json::to_string(self)
+    fn settings(&self) -> serde_yaml::Result<serde_yaml::Value> {
+        serde_yaml::to_value(self)
     }
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {

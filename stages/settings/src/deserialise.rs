@@ -39,6 +39,11 @@ impl<'a> Setting<'a> {
         T::deserialize(self)
     }
 
+    /// The value as it is written or, if the whole of it is a reference, what that names. Inner references stay.
+    pub fn written(self) -> Result<Value> {
+        self.resolved(|setting| Ok(setting.value.clone()))
+    }
+
     fn at<'b>(self, value: &'b Value) -> Setting<'b>
     where
         'a: 'b,

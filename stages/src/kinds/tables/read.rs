@@ -82,6 +82,7 @@ impl Kind for Read {
             names: self.names.clone(),
             separator: self.separator.map(|c| c as u8),
             decimal_comma: self.decimal.map(|mark| mark == Decimal::Comma),
+            as_text: false,
         };
         for warning in read_text(task.file()?, &options, &mut TextParts { read: self, out })? {
             out.warn(warning);

@@ -180,7 +180,11 @@ impl Tables {
             self.tracks.push(number, track_values(track));
             self.track.push(index);
             self.charge.push(track.charge);
-            self.track_particle.push(if is_listed(&event.particles[track.particle]) { track.particle as i32 } else { NONE });
+            self.track_particle.push(if is_listed(&event.particles[track.particle]) {
+                track.particle as i32
+            } else {
+                NONE
+            });
         }
         self.vertices.push(number, [event.vertex.x, event.vertex.y, event.vertex.z]);
         for (index, particle) in (0..).zip(&event.particles).filter(|(_, particle)| is_listed(particle)) {
@@ -195,8 +199,11 @@ impl Tables {
     }
 
     fn frames(self) -> [(&'static str, Frame); 3] {
-        let of_tracks =
-            vec![("track", self.track.into()), ("charge", self.charge.into()), ("particle", self.track_particle.into())];
+        let of_tracks = vec![
+            ("track", self.track.into()),
+            ("charge", self.charge.into()),
+            ("particle", self.track_particle.into()),
+        ];
         let of_particles = vec![
             ("particle", self.particle.into()),
             ("pdg", self.pdg.into()),

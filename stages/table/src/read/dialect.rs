@@ -15,6 +15,8 @@ pub struct TextOptions {
     pub names: Option<Vec<String>>,
     pub separator: Option<u8>,
     pub decimal_comma: Option<bool>,
+    /// Leaves every cell as the text that it is.
+    pub as_text: bool,
 }
 
 pub struct Dialect {

@@ -50,7 +50,7 @@ pub fn read_text_frame(path: &Path, options: &TextOptions) -> Result<Frame> {
     Frame::concat(parts[0].schema(), &parts)
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Typing {
     /// An index into `TYPES`.
     rank: usize,
@@ -77,7 +77,7 @@ fn read_once(path: &Path, options: &TextOptions, typings: &mut Vec<Typing>, sink
     source.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut head)?;
     let dialect = Dialect::of(&head, options)?;
     let width = dialect.names.len();
-    typings.resize(width, Typing::default());
+    typings.resize(width, Typing { rank: if options.as_text { TYPES.len() - 1 } else { 0 }, warning: None });
 
     let mut records = reader(Cursor::new(head).chain(source), dialect.separator);
     let (mut record, mut rows) = (csv::ByteRecord::new(), Rows::default());

@@ -1,0 +1,77 @@
+//! Replaces a file whole or not at all.
+
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+
+const DRAFT_PREFIX: &str = ".cutflow-draft-";
+/// A draft untouched for this long was left by a killed run.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// A file being written beside its target. Dropping it leaves the target as it was.
+pub struct Draft {
+    file: NamedTempFile,
+    target: PathBuf,
+}
+
+fn naming(path: &Path, error: io::Error) -> io::Error {
+    // tempfile's own message names the draft, which means nothing to a user.
+    let cause = error.to_string();
+    let cause = cause.split(" at path ").next().unwrap_or_default();
+    io::Error::new(error.kind(), format!("cannot write {}: {cause}", path.display()))
+}
+
+impl Draft {
+    pub fn of(target: &Path) -> io::Result<Self> {
+        let folder = target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        // As for any new file, the umask narrows this.
+        let permissions = std::fs::Permissions::from_mode(0o666);
+        let create =
+            || tempfile::Builder::new().prefix(DRAFT_PREFIX).permissions(permissions.clone()).tempfile_in(folder);
+        let file = create().or_else(|_| std::fs::create_dir_all(folder).and_then(|()| create()));
+        Ok(Self { file: file.map_err(|error| naming(target, error))?, target: target.to_owned() })
+    }
+
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(&self.target).map(drop).map_err(|failure| naming(&self.target, failure.error))
+    }
+
+    /// Replaces a small file, unless it already has these bytes. Says whether it did.
+    pub fn replace(target: &Path, bytes: &[u8]) -> io::Result<bool> {
+        if std::fs::read(target).is_ok_and(|old| old == bytes) {
+            return Ok(false);
+        }
+        let mut draft = Self::of(target)?;
+        draft.write_all(bytes)?;
+        draft.commit().map(|()| true)
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.as_file().write(bytes).map_err(|error| naming(&self.target, error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Removes the drafts that killed runs left in a folder.
+pub fn sweep_drafts(folder: &Path) {
+    let drafts = folder
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX));
+    for draft in drafts {
+        let age = draft.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > ABANDONED_AFTER) {
+            let _ = std::fs::remove_file(draft.path());
+        }
+    }
+}

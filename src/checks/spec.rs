@@ -1,0 +1,156 @@
+//! One entry of `checks`.
+
+use std::collections::BTreeMap;
+
+use cutflow_expr::{Expr, unknown_name};
+use cutflow_settings::Mistake;
+use cutflow_stages::{Input, Plan, Shape};
+use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spec {
+    #[serde(rename = "stage", default, skip_serializing)]
+    _stage: IgnoredAny,
+    #[serde(rename = "description", default, skip_serializing)]
+    _description: IgnoredAny,
+    /// Our own stored numbers.
+    pub reference: Option<String>,
+    /// Someone else's numbers.
+    pub published: Option<String>,
+    #[serde(default)]
+    pub assert: Vec<Expr>,
+    #[serde(default)]
+    pub key: Vec<String>,
+    #[serde(default)]
+    pub tolerance: Tolerances,
+    #[serde(default = "yes")]
+    pub enforce: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+/// A cell may move by the largest of these.
+#[derive(Default, Serialize)]
+pub struct Tolerance {
+    pub abs: Option<f64>,
+    pub rel: Option<f64>,
+    pub sigma: Option<f64>,
+    /// The column that `sigma` multiplies: by default the column's own name with `_error`.
+    pub error: Option<String>,
+}
+
+/// `{abs: 0.1}` holds for every column, and `{mean: {abs: 0.1}}` for one.
+#[derive(Default, Serialize)]
+pub struct Tolerances {
+    pub all: Tolerance,
+    pub columns: BTreeMap<String, Tolerance>,
+}
+
+impl Tolerances {
+    pub fn of(&self, column: &str) -> &Tolerance {
+        self.columns.get(column).unwrap_or(&self.all)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tolerances {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Entries;
+        impl<'de> Visitor<'de> for Entries {
+            type Value = Tolerances;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a tolerance, such as {abs: 0.1} or {mean: {rel: 0.05}}")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Tolerances, A::Error> {
+                let mut tolerances = Tolerances::default();
+                while let Some((name, value)) = map.next_entry::<String, serde_json::Value>()? {
+                    // A column may itself be called `sigma`, so the value decides which is meant.
+                    let set = match value.as_object() {
+                        Some(entries) => entries.iter().try_for_each(|(key, value)| {
+                            tolerances.columns.entry(name.clone()).or_default().set(key, value)
+                        }),
+                        None => tolerances.all.set(&name, &value),
+                    };
+                    set.map_err(A::Error::custom)?;
+                }
+                Ok(tolerances)
+            }
+        }
+        deserializer.deserialize_map(Entries)
+    }
+}
+
+impl Tolerance {
+    fn set(&mut self, key: &str, value: &serde_json::Value) -> Result<(), String> {
+        let slot = match key {
+            "abs" => &mut self.abs,
+            "rel" => &mut self.rel,
+            "sigma" => &mut self.sigma,
+            "error" => {
+                return value
+                    .as_str()
+                    .map(|column| self.error = Some(column.to_owned()))
+                    .ok_or("`error` names a column".to_owned());
+            }
+            _ => return Err(unknown_name("kind of tolerance", key, ["abs", "rel", "sigma", "error"])),
+        };
+        *slot = Some(
+            value
+                .as_f64()
+                .filter(|size| *size >= 0.0)
+                .ok_or(format!("`{key}` must be a number that is not negative"))?,
+        );
+        Ok(())
+    }
+
+    pub fn error_column(&self, column: &str) -> String {
+        self.error.clone().unwrap_or_else(|| format!("{column}_error"))
+    }
+}
+
+impl Spec {
+    pub fn complete(self) -> Result<Self, Mistake> {
+        match (&self.reference, &self.published) {
+            (Some(_), Some(_)) => Err(Mistake::new(
+                "published",
+                "a check has a `reference` or a `published` file, not both. Make it two checks",
+            )),
+            (None, None) if self.assert.is_empty() => {
+                Err(Mistake::new("", "a check needs `reference`, `published` or `assert`"))
+            }
+            (Some(file), _) if !file.ends_with(".csv") => {
+                Err(Mistake::new("reference", "a reference's name ends in .csv"))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    pub fn file(&self) -> Option<&String> {
+        self.reference.as_ref().or(self.published.as_ref())
+    }
+
+    pub fn mistakes(&self, shape: &Shape) -> Vec<Mistake> {
+        if !matches!(shape, Shape::Table(_)) {
+            return vec![Mistake::new(
+                "stage",
+                format!("only a table can be checked, and this is a {}", shape.holds().name()),
+            )];
+        }
+        let mut plan = Plan::new(vec![Input { name: "table", shape }], &[]);
+        for (index, condition) in self.assert.iter().enumerate() {
+            plan.condition("table", condition, &format!("assert.{index}"));
+        }
+        for (index, column) in self.key.iter().enumerate() {
+            plan.read("table", column, &format!("key.{index}"));
+        }
+        for column in self.tolerance.columns.keys() {
+            plan.read_number("table", column, &format!("tolerance.{column}"));
+        }
+        plan.mistakes
+    }
+}

@@ -1,0 +1,216 @@
+//! The command line.
+
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// A workflow engine for particle-physics selections.
+///
+/// Data goes to stdout and progress to stderr. The exit code is 0 for success, 1 if a check failed, and 2 if it could
+/// not run.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  cutflow run pipelines/justice1996.yaml")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Bring the stages up to date and publish their results
+    #[command(after_help = "Example:\n  cutflow run k0s.yaml -S min_flight=1.0")]
+    Run(Run),
+    /// Say what would run, and why
+    #[command(after_help = "Example:\n  cutflow status k0s.yaml -S min_flight=1.0")]
+    Status(Status),
+    /// Run, then compare the tables with their references
+    #[command(after_help = "Example:\n  cutflow check k0s.yaml --junit checks.xml")]
+    Check(Check),
+    /// Show the tables of a variant beside those of the file as it is
+    #[command(
+        after_help = "Examples:\n  cutflow diff k0s.yaml -S min_flight=1.0\n  cutflow diff k0s.yaml --rev HEAD~1"
+    )]
+    Diff(Diff),
+    /// Print one output, computing it if need be
+    #[command(after_help = "Example:\n  cutflow show k0s.yaml selected.cutflow")]
+    Show(Show),
+    /// Draw the graph of stages
+    #[command(after_help = "Example:\n  cutflow dag k0s.yaml --format svg > graph.svg")]
+    Dag(Dag),
+    /// List the kinds of stage, or describe one
+    #[command(after_help = "Example:\n  cutflow stages fit_v0")]
+    Stages(Stages),
+    /// Free the cache. With no limit, only the latest run of each pipeline is kept
+    #[command(after_help = "Example:\n  cutflow gc --max-size 10GB")]
+    Gc(Gc),
+}
+
+/// What every command on a pipeline takes.
+#[derive(Args, Clone)]
+pub struct Common {
+    /// A file that ends in .yaml or .yml (by default pipeline.yaml), then stages such as `peak` or `fit.figure@bin=2`
+    #[arg(value_name = "[PIPELINE] STAGE")]
+    names: Vec<String>,
+    /// Set a parameter for this run only
+    #[arg(short = 'S', long = "set", value_name = "KEY=VALUE")]
+    pub assignments: Vec<String>,
+    /// Keep at most N threads busy [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroU16>,
+    /// The cache's folder [default: .cutflow beside the pipeline]
+    #[arg(long, value_name = "FOLDER", env = "CUTFLOW_CACHE")]
+    pub cache: Option<PathBuf>,
+    /// The results' folder [default: results/<pipeline's name> beside the pipeline]
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+}
+
+impl Common {
+    fn split(&self) -> (&str, &[String]) {
+        match self.names.split_first() {
+            Some((first, stages)) if first.ends_with(".yaml") || first.ends_with(".yml") => (first, stages),
+            _ => ("pipeline.yaml", &self.names),
+        }
+    }
+
+    pub fn pipeline(&self) -> &Path {
+        Path::new(self.split().0)
+    }
+
+    pub fn stages(&self) -> &[String] {
+        self.split().1
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        cache_folder(self.cache.as_deref(), self.pipeline())
+    }
+}
+
+pub fn cache_folder(given: Option<&Path>, pipeline: &Path) -> PathBuf {
+    given.map_or_else(|| pipeline.with_file_name(".cutflow"), Path::to_owned)
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub common: Common,
+    /// Only say what would run
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+    /// After a failure, go on with the stages that do not need the failed one
+    #[arg(short, long)]
+    pub keep_going: bool,
+    /// Run the named stages even if they are cached
+    #[arg(short, long)]
+    pub force: bool,
+    /// Run every stage even if it is cached
+    #[arg(short = 'F', long)]
+    pub force_all: bool,
+    /// Run again whenever the pipeline or an input is saved, and show which numbers moved
+    #[arg(long, conflicts_with_all = ["dry_run", "force", "force_all"])]
+    pub watch: bool,
+    /// Show which numbers moved since the last run
+    #[arg(long)]
+    pub moved: bool,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Status {
+    #[command(flatten)]
+    pub common: Common,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub common: Common,
+    /// Store the current tables as the references
+    #[arg(long)]
+    pub update: bool,
+    /// Print the outcome as Markdown, for a pull-request comment
+    #[arg(long, conflicts_with = "json")]
+    pub md: bool,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Also write the outcome as JUnit XML, for a test panel
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    #[command(flatten)]
+    pub common: Common,
+    /// Compare with the pipeline and its tracked inputs at this git revision
+    #[arg(long, value_name = "GIT_REV", required_unless_present = "assignments")]
+    pub rev: Option<String>,
+    /// Print the differences as Markdown
+    #[arg(long, conflicts_with = "json")]
+    pub md: bool,
+    /// Print the differences as JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Show {
+    #[command(flatten)]
+    pub common: Common,
+    /// Save it instead, in the format that the extension says
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// How many rows to print
+    #[arg(long, value_name = "N", default_value_t = 40)]
+    pub rows: usize,
+}
+
+#[derive(Args)]
+pub struct Dag {
+    #[command(flatten)]
+    pub common: Common,
+    #[arg(long, value_enum, default_value_t = DagFormat::Terminal)]
+    pub format: DagFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DagFormat {
+    Terminal,
+    Dot,
+    Mermaid,
+    Svg,
+}
+
+#[derive(Args)]
+pub struct Stages {
+    pub kind: Option<String>,
+    /// Print the full reference as Markdown
+    #[arg(long)]
+    pub md: bool,
+}
+
+#[derive(Args)]
+pub struct Gc {
+    /// The pipeline beside which the cache lies
+    #[arg(default_value = "pipeline.yaml")]
+    pub pipeline: PathBuf,
+    /// The cache's folder [default: .cutflow beside the pipeline]
+    #[arg(long, value_name = "FOLDER", env = "CUTFLOW_CACHE")]
+    pub cache: Option<PathBuf>,
+    /// Keep the most recently used results that fit this size, such as 10GB
+    #[arg(long, value_name = "SIZE")]
+    pub max_size: Option<bytesize::ByteSize>,
+    /// Keep the latest runs, and whatever was used within this time, such as 30d
+    #[arg(long, value_name = "AGE")]
+    pub older_than: Option<humantime::Duration>,
+    /// Only say how much would be freed
+    #[arg(short = 'n', long)]
+    pub dry_run: bool,
+}

@@ -1,0 +1,23 @@
+//! `cutflow gc`.
+
+use anyhow::Result;
+use cutflow_cache::{Cache, Limits, Usage};
+
+use super::Exit;
+use crate::cli::{Gc, cache_folder};
+use crate::terminal::{count, print};
+
+pub fn gc(gc: &Gc) -> Result<Exit> {
+    // A folder stands for any pipeline in it.
+    let pipeline = if gc.pipeline.is_dir() { gc.pipeline.join("pipeline.yaml") } else { gc.pipeline.clone() };
+    let folder = cache_folder(gc.cache.as_deref(), &pipeline);
+    anyhow::ensure!(folder.is_dir(), "there is no cache in {}. Name a pipeline, or give --cache", folder.display());
+    let limits = Limits { max_size: gc.max_size.map(|size| size.0), older_than: gc.older_than.map(Into::into) };
+    let (freed, left) = Cache::at(&folder).collect(limits, gc.dry_run)?;
+    let size = |usage: Usage| {
+        format!("{} in {}", bytesize::ByteSize(usage.bytes).display().si(), count(usage.files as usize, "file"))
+    };
+    let verb = if gc.dry_run { "Would free" } else { "Freed" };
+    print(format!("{verb} {} from {}, leaving {}.\n", size(freed), folder.display(), size(left)))
+        .map(|()| Exit::Success)
+}

@@ -1,0 +1,55 @@
+//! One module for each command.
+
+mod check;
+mod dag;
+mod diff;
+mod gc;
+mod moved;
+mod revision;
+mod run;
+mod show;
+mod stages;
+mod watch;
+
+use anyhow::{Result, anyhow};
+
+use crate::cli::{Command, Common};
+
+/// Chains of stages nest their parts, and those are walked by recursion.
+const STACK_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    CheckFailed = 1,
+    CouldNotRun = 2,
+}
+
+pub fn run(command: Command) -> Result<Exit> {
+    cutflow_numeric::check_simd_setting().map_err(|message| anyhow!(message))?;
+    match command {
+        Command::Run(run) if run.watch => watch::watch(threads(&run.common)),
+        Command::Run(run) => run::run(threads(&run.common), &run),
+        Command::Status(status) => run::status(threads(&status.common), status.json),
+        Command::Check(check) => check::check(threads(&check.common), &check),
+        Command::Diff(diff) => diff::diff(threads(&diff.common), &diff),
+        Command::Show(show) => show::show(threads(&show.common), &show),
+        Command::Dag(dag) => dag::dag(threads(&dag.common), dag.format),
+        Command::Stages(stages) => stages::stages(&stages),
+        Command::Gc(gc) => gc::gc(&gc),
+    }
+}
+
+/// Sizes the one pool, which Polars owns and builds from the environment.
+#[allow(unsafe_code)]
+fn threads(common: &Common) -> &Common {
+    let jobs = common
+        .jobs
+        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into());
+    // SAFETY: no other thread exists yet.
+    unsafe {
+        std::env::set_var("POLARS_MAX_THREADS", jobs.to_string());
+        std::env::set_var("RUST_MIN_STACK", STACK_BYTES.to_string());
+    }
+    common
+}

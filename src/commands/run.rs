@@ -1,0 +1,91 @@
+//! `cutflow run` and `cutflow status`.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use cutflow_cache::Cache;
+
+use super::{Exit, moved};
+use crate::cli::{Common, Run};
+use crate::engine::{Engine, Outcome, Status};
+use crate::publish::publish;
+use crate::terminal::{describe, print, say, seconds, summary};
+use crate::workspace::{Request, Workspace};
+
+/// What a run leaves to be said.
+pub struct Closing {
+    pub text: String,
+    pub succeeded: bool,
+}
+
+/// Publishes what is up to date, and sums the run up.
+pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], start: Instant) -> Result<Closing> {
+    let mut published = publish(engine, &workspace.out, false)?;
+    published.errors.extend(engine.save_history().err());
+    let text = [
+        summary::stages(engine, outcomes),
+        summary::warnings(engine, outcomes),
+        summary::failures(engine, outcomes),
+        summary::files(&published, &workspace.out, false),
+        published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect(),
+    ];
+    let succeeded = text[4].is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);
+    Ok(Closing {
+        text: format!("{}{} in {}", text.concat(), summary::totals(outcomes), seconds(start.elapsed().as_secs_f64())),
+        succeeded,
+    })
+}
+
+pub fn run(common: &Common, run: &Run) -> Result<Exit> {
+    let start = Instant::now();
+    ensure!(
+        !run.force || !common.stages().is_empty(),
+        "-f runs the named stages again, and none is named. -F runs them all"
+    );
+    let workspace = Workspace::open(common)?;
+    let targets = workspace.targets(common.stages())?;
+    let forced = match (run.force_all, run.force) {
+        (true, _) => (0..workspace.graph.len()).collect(),
+        (_, true) => targets.clone(),
+        _ => Vec::new(),
+    };
+    let request = Request { targets, forced, keep_going: run.keep_going, dry_run: run.dry_run, rehash: false };
+    if run.dry_run {
+        return forecast(&workspace, &request, run.json);
+    }
+    let (outcomes, (moved, closing)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
+        Ok((run.moved.then(|| moved::since_last_run(engine)), close(&workspace, engine, outcomes, start)?))
+    })?;
+    say(closing.text);
+    if run.json {
+        print(summary::json(&workspace.graph, &outcomes, Vec::new()))?;
+    } else {
+        print(moved.unwrap_or_default())?;
+    }
+    Ok(if closing.succeeded { Exit::Success } else { Exit::CouldNotRun })
+}
+
+pub fn status(common: &Common, json: bool) -> Result<Exit> {
+    let workspace = Workspace::open(common)?;
+    forecast(
+        &workspace,
+        &Request { targets: workspace.targets(common.stages())?, dry_run: true, ..Request::default() },
+        json,
+    )?;
+    if !json {
+        let size = bytesize::ByteSize(Cache::at(&workspace.cache).usage().bytes).display().si();
+        print(format!("The cache in {} holds {size}.\n", workspace.cache.display()))?;
+    }
+    Ok(Exit::Success)
+}
+
+fn forecast(workspace: &Workspace, request: &Request, json: bool) -> Result<Exit> {
+    let describe = |engine: &Engine<'_>, outcomes: &[Outcome]| {
+        if json {
+            return Ok(summary::json(&workspace.graph, outcomes, Vec::new()));
+        }
+        let files = summary::files(&publish(engine, &workspace.out, true)?, &workspace.out, true);
+        Ok(format!("{}{files}{}\n", summary::stages(engine, outcomes), summary::totals(outcomes)))
+    };
+    print(workspace.bring_up_to_date(request, describe)?.1).map(|()| Exit::Success)
+}

@@ -1,0 +1,278 @@
+//! The pipeline fanned out: a graph of instances, and what is published from them and checked.
+
+mod axis;
+mod fan_out;
+mod goals;
+mod selector;
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+pub use axis::{Bindings, Coordinate, UNKNOWN_AXIS};
+use cutflow_settings::Mistake;
+use cutflow_stages::Entry;
+use fan_out::{Factor, Role, Row, Stop, input_factors};
+pub use goals::{Check, PROVENANCE, Publication};
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::{Dfs, Reversed};
+use serde_json::Value;
+
+use crate::pipeline::{Pipeline, StageSpec};
+
+const MAX_INSTANCES: usize = 500_000;
+
+/// An instance's position in the graph.
+pub type Id = usize;
+
+pub struct Instance {
+    pub name: String,
+    /// A position among the pipeline's stages.
+    pub stage: usize,
+    pub kind: &'static Entry,
+    pub coordinates: Vec<Coordinate>,
+    /// Absent if `in` has a mistake.
+    pub inputs: Option<Vec<Wire>>,
+}
+
+/// One input: the outputs that are stacked to make it.
+#[derive(Clone)]
+pub struct Wire {
+    pub name: String,
+    /// The path to it in the file.
+    pub at: String,
+    pub sources: Vec<Source>,
+}
+
+#[derive(Clone)]
+pub struct Source {
+    pub instance: Id,
+    pub output: &'static str,
+    /// The coordinates that become columns, or a caption.
+    pub stacked: Vec<Coordinate>,
+}
+
+#[derive(Default)]
+pub struct Graph {
+    /// Edges run from producer to consumer.
+    instances: DiGraph<Instance, ()>,
+    by_stage: Vec<Option<Range<Id>>>,
+    broken: Vec<bool>,
+    pub publications: Vec<Publication>,
+    pub checks: Vec<Check>,
+    /// If there are any, the graph serves only to find more.
+    pub mistakes: Vec<Mistake>,
+}
+
+impl std::ops::Index<Id> for Graph {
+    type Output = Instance;
+
+    fn index(&self, id: Id) -> &Instance {
+        &self.instances[NodeIndex::new(id)]
+    }
+}
+
+impl Instance {
+    pub fn wires(&self) -> &[Wire] {
+        self.inputs.as_deref().unwrap_or_default()
+    }
+}
+
+impl Wire {
+    pub fn instances(&self) -> impl Iterator<Item = Id> {
+        self.sources.iter().map(|source| source.instance)
+    }
+}
+
+impl Graph {
+    pub fn build(pipeline: &Pipeline) -> Self {
+        let count = pipeline.stages.len();
+        let mut graph = Self {
+            by_stage: vec![None; count],
+            broken: vec![false; count],
+            mistakes: pipeline.mistakes.clone(),
+            ..Self::default()
+        };
+        // Each stage waits for the one after it.
+        let mut waiting: Vec<usize> = Vec::new();
+        while let Some(stage) = waiting
+            .last()
+            .copied()
+            .or_else(|| graph.by_stage.iter().position(Option::is_none).inspect(|&stage| waiting.push(stage)))
+        {
+            match graph.add_stage(stage, pipeline) {
+                Ok(()) => {}
+                Err(Stop::Needs { stage: needed, .. }) if !waiting.contains(&needed) => {
+                    waiting.push(needed);
+                    continue;
+                }
+                Err(Stop::Needs { stage: needed, at }) => {
+                    let cycle = waiting.iter().skip_while(|&&other| other != needed).chain([&needed]);
+                    let names: Vec<&str> =
+                        cycle.filter_map(|&stage| Some(pipeline.stages.get_index(stage)?.0.as_str())).collect();
+                    graph.add_broken(
+                        stage,
+                        pipeline,
+                        Stop::Mistake(Mistake::new(at, format!("this makes a cycle: {}", names.join(" needs ")))),
+                    );
+                }
+                Err(stop) => graph.add_broken(stage, pipeline, stop),
+            }
+            waiting.pop();
+        }
+        graph.add_goals(pipeline);
+        graph
+    }
+
+    fn add_stage(&mut self, stage: usize, pipeline: &Pipeline) -> Result<(), Stop> {
+        let (name, spec) = pipeline.stages.get_index(stage).ok_or(Stop::Broken)?;
+        let kind = spec.kind.ok_or(Stop::Broken)?;
+        let factors = factors(name, spec, kind, &pipeline.params).map_err(Stop::Mistake)?;
+        let start = self.len();
+        for row in fan_out::rows(&factors, pipeline, self)? {
+            let (name, coordinates) = (format!("{name}{}", row.suffix()), row.coordinates.clone());
+            let wires = Row::wires(row, &factors);
+            let producers: Vec<Id> = wires.iter().flat_map(Wire::instances).collect();
+            let id = self.instances.add_node(Instance { name, stage, kind, coordinates, inputs: Some(wires) }).index();
+            self.connect(producers, id);
+        }
+        self.by_stage[stage] = Some(start..self.len());
+        Ok(())
+    }
+
+    /// One instance with unknown inputs, so that the stage's settings are still checked.
+    fn add_broken(&mut self, stage: usize, pipeline: &Pipeline, stop: Stop) {
+        if let Stop::Mistake(mistake) = stop {
+            self.mistakes.push(mistake);
+        }
+        let start = self.len();
+        if let Some((name, &StageSpec { kind: Some(kind), .. })) = pipeline.stages.get_index(stage) {
+            self.instances.add_node(Instance {
+                name: name.clone(),
+                stage,
+                kind,
+                coordinates: Vec::new(),
+                inputs: None,
+            });
+        }
+        (self.by_stage[stage], self.broken[stage]) = (Some(start..self.len()), true);
+    }
+
+    fn connect(&mut self, producers: impl IntoIterator<Item = Id>, consumer: Id) {
+        for producer in producers {
+            self.instances.add_edge(NodeIndex::new(producer), NodeIndex::new(consumer), ());
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.instances.node_count()
+    }
+
+    /// Once for each edge.
+    pub fn producers(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.instances.neighbors_directed(NodeIndex::new(id), Direction::Incoming).map(NodeIndex::index)
+    }
+
+    /// Once for each edge.
+    pub fn consumers(&self, id: Id) -> impl Iterator<Item = Id> {
+        self.instances.neighbors_directed(NodeIndex::new(id), Direction::Outgoing).map(NodeIndex::index)
+    }
+
+    /// The pairs of stages that `in` connects, sorted.
+    pub fn stage_edges(&self) -> Vec<(usize, usize)> {
+        let edges = |id: Id| {
+            self[id]
+                .wires()
+                .iter()
+                .flat_map(Wire::instances)
+                .map(move |producer| (self[producer].stage, self[id].stage))
+        };
+        (0..self.len()).flat_map(edges).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The published, the checked and the last stages.
+    pub fn default_targets(&self) -> Vec<Id> {
+        let goals = self
+            .publications
+            .iter()
+            .map(|publication| &publication.wire)
+            .chain(self.checks.iter().map(|check| &check.wire));
+        let mut targets: Vec<Id> = goals.flat_map(Wire::instances).collect();
+        let mut is_last = vec![true; self.by_stage.len()];
+        for used in (0..self.len()).filter(|&id| self.consumers(id).next().is_some()).chain(targets.iter().copied()) {
+            is_last[self[used].stage] = false;
+        }
+        targets.extend((0..self.len()).filter(|&id| is_last[self[id].stage]));
+        targets
+    }
+
+    /// The targets and all that they need, in waves: an instance needs only those of earlier waves.
+    pub fn waves(&self, targets: &[Id]) -> Vec<Vec<Id>> {
+        let backwards = Reversed(&self.instances);
+        let (mut search, mut unmet) = (Dfs::empty(backwards), vec![None; self.len()]);
+        search.stack.extend(targets.iter().map(|&id| NodeIndex::new(id)));
+        while let Some(node) = search.next(backwards) {
+            unmet[node.index()] = Some(self.producers(node.index()).count());
+        }
+        let (mut waves, mut wave): (_, Vec<Id>) =
+            (Vec::new(), (0..self.len()).filter(|&id| unmet[id] == Some(0)).collect());
+        while !wave.is_empty() {
+            let is_ready = |&consumer: &Id| unmet[consumer].as_mut().is_some_and(|count| (*count -= 1, *count == 0).1);
+            let mut next: Vec<Id> = wave.iter().flat_map(|&id| self.consumers(id)).filter(is_ready).collect();
+            next.sort_unstable();
+            waves.push(std::mem::replace(&mut wave, next));
+        }
+        waves
+    }
+
+    /// What a name on the command line selects, with the axes that it leaves open stacked.
+    pub fn named(&self, text: &str, pipeline: &Pipeline) -> Result<Wire> {
+        match fan_out::select(&format!("{text}@*"), "", pipeline, self) {
+            Ok(groups) => Ok(Wire {
+                name: text.to_owned(),
+                at: String::new(),
+                sources: groups.into_iter().flat_map(|group| group.sources).collect(),
+            }),
+            Err(Stop::Mistake(mistake)) => Err(anyhow!(mistake.message)),
+            Err(_) => Err(anyhow!("stage `{text}` has a mistake")),
+        }
+    }
+}
+
+fn factors(name: &str, spec: &StageSpec, kind: &Entry, params: &Value) -> Result<Vec<Factor>, Mistake> {
+    let (bindings, at) = (Bindings { params, coordinates: &[] }, format!("stages.{name}.in"));
+    let mut factors = match bindings.written(&spec.inputs).unwrap_or_else(|_| spec.inputs.clone()) {
+        Value::Null => Vec::new(),
+        Value::Object(mut inputs) => {
+            // The order of keys means nothing, so the kind's own order decides.
+            inputs.sort_keys();
+            let mut inputs: Vec<_> = inputs.iter().collect();
+            inputs
+                .sort_by_key(|(name, _)| kind.inputs.iter().position(|port| port.name == *name).unwrap_or(usize::MAX));
+            inputs
+                .into_iter()
+                .flat_map(|(name, value)| input_factors(Some(name), value, &format!("{at}.{name}"), params))
+                .collect()
+        }
+        _ if kind.any_inputs && (spec.inputs.is_array() || kind.inputs.is_empty()) => {
+            input_factors(None, &spec.inputs, &at, params)
+        }
+        _ => {
+            let port = kind.inputs.first().ok_or_else(|| {
+                Mistake::new(&at, format!("`{}` takes no table. Name an input to use it with `$in`", kind.name))
+            })?;
+            input_factors(Some(port.name), &spec.inputs, &at, params)
+        }
+    };
+    let at = format!("stages.{name}.foreach");
+    match bindings.written(&spec.foreach).map_err(|mistake| mistake.under(&at))? {
+        Value::Null => {}
+        Value::Object(axes) => factors.extend(axes.into_iter().map(|(axis, value)| Factor {
+            at: format!("{at}.{axis}"),
+            role: Role::Axis(axis),
+            value,
+        })),
+        _ => return Err(Mistake::new(at, "expected a map from each axis to its items, such as {seed: [1, 2]}")),
+    }
+    Ok(factors)
+}

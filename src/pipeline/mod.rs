@@ -1,0 +1,141 @@
+//! The pipeline file, read into its sections. Settings stay as written until an instance fills in their references.
+
+mod include;
+mod mistakes;
+pub mod params;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cutflow_settings::Mistake;
+use cutflow_stages::{Entry, all_kinds};
+use indexmap::IndexMap;
+pub use mistakes::{Mistakes, Rendered};
+use serde_json::{Map, Value};
+use yaml::Source;
+pub use yaml::float;
+
+const SECTIONS: [&str; 6] = ["description", "include", "params", "stages", "publish", "checks"];
+const STAGE_KEYS: [&str; 6] = ["uses", "in", "with", "foreach", "description", "resources"];
+const RESOURCES: [&str; 3] = ["threads", "memory", "time"];
+
+pub struct Pipeline {
+    pub path: PathBuf,
+    pub description: String,
+    pub params: Value,
+    pub stages: IndexMap<String, StageSpec>,
+    pub publish: Map<String, Value>,
+    pub checks: Map<String, Value>,
+    /// Found so far. They are reported together with those that planning finds.
+    pub mistakes: Vec<Mistake>,
+    sources: Vec<Source>,
+}
+
+pub struct StageSpec {
+    /// Absent if it is misspelt.
+    pub kind: Option<&'static Entry>,
+    pub inputs: Value,
+    pub with: Value,
+    pub foreach: Value,
+}
+
+impl Pipeline {
+    pub fn load(path: &Path, assignments: &[String]) -> Result<Self> {
+        Self::load_noting_files(path, assignments, &mut Vec::new())
+    }
+
+    /// Notes each file that it tries to read, even if it then fails.
+    pub fn load_noting_files(path: &Path, assignments: &[String], files: &mut Vec<PathBuf>) -> Result<Self> {
+        files.push(path.to_owned());
+        ensure!(path.is_file(), "there is no pipeline file {}", path.display());
+        let (mut sources, mut mistakes) = (Vec::new(), Vec::new());
+        let tree = include::read(path, &mut sources, &mut Vec::new(), files)?;
+        let mut top = entries(tree, "", &mut mistakes);
+        // A key that starts with `x-` is a place to put anchors.
+        top.retain(|key, _| !key.starts_with("x-"));
+        check_keys(&top, "", &SECTIONS, &mut mistakes);
+        let description = top.get("description").map(params::spell).unwrap_or_default();
+        let mut section = |name: &str| entries(top.remove(name).unwrap_or_default(), name, &mut mistakes);
+        let (params, stages, publish, checks) =
+            (section("params"), section("stages"), section("publish"), section("checks"));
+        if stages.is_empty() && mistakes.is_empty() {
+            mistakes.push(Mistake::new("stages", "the pipeline has no `stages`"));
+        }
+
+        let mut params = Value::Object(params);
+        for assignment in assignments {
+            params::assign(&mut params, assignment).with_context(|| format!("-S {assignment}"))?;
+        }
+        let read_stage = |(name, spec): (String, Value)| {
+            let spec = StageSpec::read(&name, spec, &params, &mut mistakes);
+            (name, spec)
+        };
+        let stages = stages.into_iter().map(read_stage).collect();
+        Ok(Self { path: path.to_owned(), description, params, stages, publish, checks, mistakes, sources })
+    }
+
+    /// What paths in the file are relative to.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// A file's path as the pipeline would name it.
+    pub fn relative(&self, file: &Path) -> String {
+        file.strip_prefix(self.folder()).unwrap_or(file).to_string_lossy().into_owned()
+    }
+
+    /// Gives an error that is made of mistakes their places in the file.
+    pub fn locate(&self, error: anyhow::Error) -> anyhow::Error {
+        match error.downcast::<Mistakes>() {
+            Ok(Mistakes(found)) => mistakes::render(&self.sources, &found).into(),
+            Err(other) => other,
+        }
+    }
+}
+
+impl StageSpec {
+    fn read(name: &str, spec: Value, params: &Value, mistakes: &mut Vec<Mistake>) -> Self {
+        let (at, before) = (format!("stages.{name}"), mistakes.len());
+        if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+            mistakes.push(Mistake::new(&at, "a stage's name is made of letters, digits, `_` and `-`").at_key());
+        }
+        let mut spec = entries(spec, &at, mistakes);
+        check_keys(&spec, &at, &STAGE_KEYS, mistakes);
+        let mut take = |key: &str| spec.remove(key).unwrap_or_default();
+        let resources = format!("{at}.resources");
+        check_keys(&entries(take("resources"), &resources, mistakes), &resources, &RESOURCES, mistakes);
+
+        // After a misspelt key, what is missing is only its echo.
+        let kind = (mistakes.len() == before)
+            .then(|| find_kind(&take("uses"), params).map_err(|mistake| mistakes.push(mistake.under(&at))).ok());
+        Self { kind: kind.flatten(), inputs: take("in"), with: take("with"), foreach: take("foreach") }
+    }
+}
+
+fn find_kind(uses: &Value, params: &Value) -> Result<&'static Entry, Mistake> {
+    if uses.is_null() {
+        return Err(Mistake::new("", "`uses` is missing. `cutflow stages` lists the kinds"));
+    }
+    let name: String =
+        crate::graph::Bindings { params, coordinates: &[] }.read(uses).map_err(|mistake| mistake.under("uses"))?;
+    all_kinds()
+        .find(|kind| kind.name == name)
+        .ok_or_else(|| Mistake::unknown("uses", "kind of stage", &name, all_kinds().map(|kind| kind.name)))
+}
+
+fn entries(value: Value, at: &str, mistakes: &mut Vec<Mistake>) -> Map<String, Value> {
+    match value {
+        Value::Object(entries) => return entries,
+        Value::Null => {}
+        _ => mistakes.push(Mistake::new(at, "expected a map, with lines of `name: value`")),
+    }
+    Map::new()
+}
+
+fn check_keys(entries: &Map<String, Value>, at: &str, valid: &[&str], mistakes: &mut Vec<Mistake>) {
+    for key in entries.keys().filter(|key| !valid.contains(&key.as_str())) {
+        let mistake = Mistake::unknown(key, "key", key, valid).at_key();
+        mistakes.push(if at.is_empty() { mistake } else { mistake.under(at) });
+    }
+}

@@ -1,0 +1,70 @@
+//! Parameters: `-S key=value`, and their dotted names.
+
+use anyhow::{Context, Result, anyhow, bail};
+use cutflow_expr::{Expr, Sort, unknown_name};
+use serde_json::Value;
+
+use super::yaml::{Source, float};
+
+/// Each value that is not a map, under its dotted name.
+pub fn flatten(prefix: &str, value: &Value, into: &mut Vec<(String, String)>) {
+    match value {
+        Value::Object(entries) if !entries.is_empty() || prefix.is_empty() => {
+            for (key, value) in entries {
+                flatten(&if prefix.is_empty() { key.clone() } else { format!("{prefix}.{key}") }, value, into);
+            }
+        }
+        other => into.push((prefix.to_owned(), spell(other))),
+    }
+}
+
+/// A value as it would be typed on one line.
+pub fn spell(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", ")),
+        Value::Object(entries) => {
+            format!(
+                "{{{}}}",
+                entries.iter().map(|(key, value)| format!("{key}: {}", spell(value))).collect::<Vec<_>>().join(", ")
+            )
+        }
+        other => other.to_string(),
+    }
+}
+
+/// Applies one `key=value`. The value is read as whatever the parameter already is.
+pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
+    let (name, text) = assignment.split_once('=').context("expected key=value")?;
+    let name = name.trim();
+    let mut names = Vec::new();
+    flatten("", params, &mut names);
+    let pointer: String =
+        name.split('.').map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
+    let slot = params
+        .pointer_mut(&pointer)
+        .with_context(|| unknown_name("parameter", name, names.iter().map(|(name, _)| name)))?;
+    let parsed =
+        || Source::parse("-S".into(), text).map(|source| source.value()).map_err(|error| anyhow!(error.message));
+    *slot = match (&*slot, parsed()) {
+        (Value::String(old), Ok(number @ Value::Number(_))) if old.starts_with('$') || old.ends_with(".inf") => number,
+        (Value::String(_), Ok(list @ Value::Array(_))) => list,
+        (Value::String(_), _) => text.into(),
+        (Value::Number(old), Ok(Value::Number(new))) if old.is_f64() => new.as_f64().into(),
+        (Value::Number(_), Ok(Value::Number(new))) => new.into(),
+        (Value::Number(_), _) => number(text).with_context(|| format!("`{name}` is a number, and `{text}` is not"))?,
+        (Value::Bool(_), Ok(new @ Value::Bool(_))) => new,
+        (Value::Bool(_), _) => bail!("`{name}` is true or false, and `{text}` is neither"),
+        (_, parsed) => parsed?,
+    };
+    Ok(())
+}
+
+/// A constant expression, such as `1_000`, `1/3` or `inf`.
+fn number(text: &str) -> Option<Value> {
+    let output = Expr::parse(&text.replace(".inf", "inf")).and_then(|expr| expr.evaluate(1, &|_| None)).ok()?;
+    match output.values {
+        cutflow_expr::Values::Int(values) => Some(values[0].into()),
+        _ => (output.sort() == Sort::Float).then(|| float(output.into_floats()[0])),
+    }
+}

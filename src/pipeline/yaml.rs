@@ -1,0 +1,270 @@
+//! YAML text as a tree of values, and the way back from a path in the tree to a place in the text.
+
+use std::cell::Cell;
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use serde::de::{self, DeserializeSeed, Deserializer, Error, IgnoredAny, Visitor};
+use serde_json::{Map, Value};
+
+/// Counted after aliases are expanded, so that an alias bomb stops here.
+const MAX_VALUES: usize = 1_000_000;
+const MERGE_KEY: &str = "<<";
+
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    /// With its `<<` keys still in place.
+    tree: Value,
+}
+
+pub struct SyntaxError {
+    pub message: String,
+    pub offset: usize,
+}
+
+impl Source {
+    pub fn parse(path: PathBuf, text: &str) -> Result<Self, SyntaxError> {
+        let tree = Tree(&Cell::new(0))
+            .deserialize(serde_yaml::Deserializer::from_str(text))
+            .map_err(|error| explain(&error, text))?;
+        Ok(Self { path, text: text.to_owned(), tree })
+    }
+
+    pub fn value(&self) -> Value {
+        merged(&self.tree)
+    }
+
+    /// The place of as much of a dotted path as this file has, and how much of the path is left over.
+    pub fn locate(&self, path: &str, in_key: bool) -> (Range<usize>, usize) {
+        let mut steps = Vec::new();
+        let (found, key, left) = descend(&self.tree, None, path, &mut steps);
+        // The place of a map or list is its first entry's, which would blame the wrong line.
+        let in_key =
+            key.is_some() && (in_key || !matches!(found, Value::String(_) | Value::Number(_) | Value::Bool(_)));
+        // The parser tells a position only with an error, so parse again and fail there.
+        let failure = Fail { steps: &steps, in_key }.deserialize(serde_yaml::Deserializer::from_str(&self.text)).err();
+        let start = failure.and_then(|error| error.location()).map_or(0, |location| location.index());
+        let spelled = match (key, found) {
+            (Some(key), _) if in_key => key.to_owned(),
+            (_, Value::String(text)) => text.clone(),
+            _ => found.to_string(),
+        };
+        let rest = self.text.get(start..).unwrap_or_default();
+        let length = rest.find(&spelled).filter(|&at| at <= 1).map_or(0, |quotes| spelled.len() + 2 * quotes);
+        (start..rest.floor_char_boundary(length) + start, left)
+    }
+}
+
+fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
+    let offset = error.location().map_or(0, |location| location.index());
+    let full = error.to_string();
+    let mut message = full.split(" at line ").next().unwrap_or(&full).to_owned();
+    let line =
+        error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1))).unwrap_or_default();
+    if message.contains("repetition limit") {
+        message = format!("aliases expand past the limit of 100 for each value in the file, or {MAX_VALUES} values");
+    } else if line.trim_start_matches(' ').starts_with('\t') {
+        message += ". YAML is indented with spaces, never tabs";
+    } else if full.contains("while ") || message.contains("not allowed") {
+        message += ". Check the indentation, and put in quotes a value that holds any of ! & * [ ] { } ` or `: `";
+    }
+    SyntaxError { message, offset }
+}
+
+fn merged(tree: &Value) -> Value {
+    match tree {
+        Value::Array(items) => items.iter().map(merged).collect(),
+        Value::Object(entries) => {
+            let mut all = Map::new();
+            for (key, value) in entries {
+                let bases = match (key.as_str(), merged(value)) {
+                    (MERGE_KEY, Value::Array(bases)) => bases,
+                    (MERGE_KEY, base @ Value::Object(_)) => vec![base],
+                    (_, value) => {
+                        all.insert(key.clone(), value);
+                        continue;
+                    }
+                };
+                for (key, value) in bases.iter().filter_map(Value::as_object).flatten() {
+                    all.entry(key).or_insert_with(|| value.clone());
+                }
+            }
+            all.into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// Follows `path`, noting each position taken. Gives the value reached, its key, and the length of the path left.
+fn descend<'a>(
+    value: &'a Value,
+    key: Option<&'a str>,
+    path: &str,
+    steps: &mut Vec<usize>,
+) -> (&'a Value, Option<&'a str>, usize) {
+    let after = |name: &str| {
+        path.strip_prefix(name).and_then(|rest| if rest.is_empty() { Some(rest) } else { rest.strip_prefix('.') })
+    };
+    let next = match value {
+        _ if path.is_empty() => None,
+        Value::Array(items) => {
+            items.iter().enumerate().find_map(|(at, item)| Some((at, None, item, after(&at.to_string())?)))
+        }
+        Value::Object(entries) => {
+            let named = entries
+                .iter()
+                .enumerate()
+                .filter_map(|(at, (key, item))| Some((at, Some(key.as_str()), item, after(key)?)));
+            named.min_by_key(|(.., rest)| rest.len()).or_else(|| {
+                let (at, (_, base)) = entries.iter().enumerate().find(|(_, (key, _))| *key == MERGE_KEY)?;
+                (descend(base, None, path, &mut Vec::new()).2 < path.len()).then_some((at, None, base, path))
+            })
+        }
+        _ => None,
+    };
+    let Some((at, key, item, rest)) = next else { return (value, key, path.len()) };
+    steps.push(at);
+    descend(item, key, rest, steps)
+}
+
+/// Builds the tree, counting its values.
+#[derive(Clone, Copy)]
+struct Tree<'a>(&'a Cell<usize>);
+
+impl<'de> DeserializeSeed<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.0.set(self.0.get() + 1);
+        if self.0.get() > MAX_VALUES {
+            return Err(D::Error::custom(format!(
+                "with its aliases expanded, the file is past the limit of {MAX_VALUES} values"
+            )));
+        }
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Tree<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value, with whole numbers of 64 bits at most")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(float(value))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.0.set(self.0.get() + text.len() / 100);
+        Ok(text.into())
+    }
+
+    fn visit_enum<A: de::EnumAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
+        Err(A::Error::custom("YAML takes a leading `!` for a tag. Put the value in quotes, or write `not`"))
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| list.next_element_seed(self).transpose()).collect()
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut entries = Map::new();
+        while let Some(key) = map.next_key_seed(NewKey(&entries))? {
+            entries.insert(key, map.next_value_seed(self)?);
+        }
+        Ok(entries.into())
+    }
+}
+
+/// JSON's tree cannot hold the numbers that are not finite, so they travel under YAML's names.
+pub fn float(value: f64) -> Value {
+    if value.is_finite() { value.into() } else { serde_yaml::Number::from(value).to_string().into() }
+}
+
+struct NewKey<'a>(&'a Map<String, Value>);
+
+impl<'de> DeserializeSeed<'de> for NewKey<'_> {
+    type Value = String;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<String, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for NewKey<'_> {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a key")
+    }
+
+    fn visit_str<E: Error>(self, key: &str) -> Result<String, E> {
+        if self.0.contains_key(key) {
+            Err(E::custom(format!("the key `{key}` is given twice")))
+        } else {
+            Ok(key.to_owned())
+        }
+    }
+}
+
+/// Walks to a value or its key by position, and fails there.
+struct Fail<'a> {
+    steps: &'a [usize],
+    in_key: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Fail<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Fail<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("nothing")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        let (&before, steps) = self.steps.split_first().ok_or_else(|| A::Error::custom("here"))?;
+        (0..before).try_for_each(|_| list.next_element::<IgnoredAny>().map(drop))?;
+        list.next_element_seed(Fail { steps, ..self }).map(drop)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        let (&before, steps) = self.steps.split_first().ok_or_else(|| A::Error::custom("here"))?;
+        (0..before).try_for_each(|_| map.next_entry::<IgnoredAny, IgnoredAny>().map(drop))?;
+        if steps.is_empty() && self.in_key {
+            return map.next_key_seed(Fail { steps, ..self }).map(drop);
+        }
+        map.next_key::<IgnoredAny>()?;
+        map.next_value_seed(Fail { steps, ..self })
+    }
+}

@@ -1,0 +1,44 @@
+//! All that the program prints. Data goes to stdout, and the rest to stderr.
+
+mod document;
+mod progress;
+pub mod summary;
+
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+
+use anyhow::Result;
+pub use document::{Document, Style};
+pub use progress::Progress;
+
+use crate::pipeline::Rendered;
+
+pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    Ok(stdout.write_all(data.as_ref()).and_then(|()| stdout.flush())?)
+}
+
+/// A line on stderr. Nobody listening is no reason to stop.
+pub fn say(line: impl Display) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}
+
+pub fn describe(error: &anyhow::Error) -> String {
+    if error.is::<Rendered>() { error.to_string() } else { format!("error: {error:#}") }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
+}
+
+pub fn seconds(seconds: f64) -> String {
+    match seconds {
+        ..0.0995 => format!("{:.0} ms", (1000.0 * seconds).max(1.0)),
+        ..9.995 => format!("{seconds:.2} s"),
+        _ => format!("{seconds:.0} s"),
+    }
+}

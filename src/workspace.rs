@@ -1,0 +1,138 @@
+//! A loaded pipeline with its folders, and the steps that every command takes with it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use cutflow_cache::{Cache, Damaged};
+use cutflow_settings::Mistake;
+use cutflow_table::pool;
+
+use crate::cli::Common;
+use crate::engine::store::Store;
+use crate::engine::{Engine, History, Outcome, Schedule, Status};
+use crate::graph::{Graph, Id, Wire};
+use crate::pipeline::{Mistakes, Pipeline};
+use crate::terminal::Progress;
+use crate::{checks, publish};
+
+/// One retry mends any damage. More are needed only if something keeps deleting from the cache.
+const MAX_ATTEMPTS: usize = 5;
+
+pub struct Workspace {
+    pub pipeline: Pipeline,
+    pub graph: Graph,
+    pub cache: PathBuf,
+    pub out: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Request {
+    pub targets: Vec<Id>,
+    pub forced: Vec<Id>,
+    pub dry_run: bool,
+    pub keep_going: bool,
+    /// Whether to ignore the remembered hashes of files.
+    pub rehash: bool,
+}
+
+impl Workspace {
+    pub fn open(common: &Common) -> Result<Self> {
+        Self::open_variant(common, common.pipeline(), &common.assignments)
+    }
+
+    /// Another file or other parameters, with the folders of `common`.
+    pub fn open_variant(common: &Common, path: &Path, assignments: &[String]) -> Result<Self> {
+        let pipeline = Pipeline::load(path, assignments)?;
+        let graph = Graph::build(&pipeline);
+        let default_out = || common.pipeline().with_file_name("results").join(path.file_stem().unwrap_or_default());
+        let workspace =
+            Self { pipeline, graph, cache: common.cache(), out: common.out.clone().unwrap_or_else(default_out) };
+        if !workspace.graph.mistakes.is_empty() {
+            // This fails, with whatever else is wrong too.
+            let everything =
+                Request { targets: (0..workspace.graph.len()).collect(), dry_run: true, ..Request::default() };
+            workspace.bring_up_to_date(&everything, |_, _| Ok(()))?;
+        }
+        Ok(workspace)
+    }
+
+    pub fn named(&self, names: &[String]) -> Result<Vec<Wire>> {
+        names.iter().map(|name| self.graph.named(name, &self.pipeline)).collect()
+    }
+
+    /// The named stages, or else the default ones.
+    pub fn targets(&self, names: &[String]) -> Result<Vec<Id>> {
+        let named: Vec<Id> = self.named(names)?.iter().flat_map(Wire::instances).collect();
+        Ok(if names.is_empty() { self.graph.default_targets() } else { named })
+    }
+
+    /// Runs what the request needs, then `then`, in the pool. If either meets a damaged object, both start again.
+    pub fn bring_up_to_date<T: Send>(
+        &self,
+        request: &Request,
+        then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
+    ) -> Result<(Vec<Outcome>, T)> {
+        let waves = self.graph.waves(&request.targets);
+        let mut earlier: Vec<Outcome> = Vec::new();
+        for attempt in 0..MAX_ATTEMPTS {
+            let cache = if attempt == 0 { Cache::at(&self.cache) } else { Cache::at(&self.cache).distrusting() };
+            let store = Store::new(cache, request.rehash);
+            let history = History::load(&store, &self.pipeline.path, &self.cache);
+            let forced: Vec<Id> =
+                request.forced.iter().copied().filter(|&id| earlier.iter().all(|outcome| outcome.id != id)).collect();
+            let engine = Engine::new(&self.pipeline, &self.graph, store, history, &forced);
+
+            let mut outcomes = pool().install(|| engine.survey(&waves));
+            let result = self.refuse_mistakes(&engine, &mut outcomes).and_then(|()| {
+                if !request.dry_run {
+                    self.execute(&engine, request, &mut outcomes)?;
+                }
+                for outcome in outcomes.iter_mut().filter(|outcome| outcome.status == Status::Cached) {
+                    if let Some(ran) = earlier.iter().position(|ran| ran.id == outcome.id) {
+                        *outcome = earlier.swap_remove(ran);
+                    }
+                }
+                pool().install(|| then(&engine, &outcomes))
+            });
+            match result {
+                Err(error) if error.is::<Damaged>() => {
+                    earlier.extend(outcomes.into_iter().filter(|outcome| outcome.status == Status::Ran))
+                }
+                Err(error) => return Err(self.pipeline.locate(error)),
+                Ok(value) => return Ok((outcomes, value)),
+            }
+        }
+        bail!("objects keep going missing from the cache in {}", self.cache.display())
+    }
+
+    fn refuse_mistakes(&self, engine: &Engine<'_>, outcomes: &mut [Outcome]) -> Result<()> {
+        let (mut mistakes, mut other) = (self.graph.mistakes.clone(), None);
+        let in_goals = publish::mistakes(engine).chain(checks::mistakes(engine));
+        for error in outcomes.iter_mut().filter_map(|outcome| outcome.error.take()).chain(in_goals) {
+            match error.downcast::<Mistakes>() {
+                Ok(found) => mistakes.extend::<Vec<Mistake>>(found.0),
+                Err(error) => other = other.or(Some(error)),
+            }
+        }
+        if mistakes.is_empty() { other.map_or(Ok(()), Err) } else { Err(Mistakes(mistakes).into()) }
+    }
+
+    /// Replaces the survey's outcomes by what happens.
+    fn execute(&self, engine: &Engine<'_>, request: &Request, outcomes: &mut [Outcome]) -> Result<()> {
+        let pending: Vec<Id> =
+            outcomes.iter().filter(|outcome| outcome.status != Status::Cached).map(|outcome| outcome.id).collect();
+        let schedule = Schedule { jobs: pool().current_num_threads(), keep_going: request.keep_going };
+        let executed = if pending.is_empty() {
+            Vec::new()
+        } else {
+            engine.execute(&pending, schedule, &mut Progress::new(&self.graph, pending.len()))
+        };
+        let mut executed: foldhash::HashMap<Id, Outcome> =
+            executed.into_iter().map(|outcome| (outcome.id, outcome)).collect();
+        for outcome in outcomes.iter_mut() {
+            *outcome = executed.remove(&outcome.id).unwrap_or(Outcome::new(outcome.id, Status::Cached));
+        }
+        let damage = outcomes.iter_mut().find_map(|outcome| outcome.error.take_if(|error| error.is::<Damaged>()));
+        damage.map_or(Ok(()), Err)
+    }
+}
