@@ -158,7 +158,7 @@ impl Project {
 }
 
 pub fn read_table(path: &Path) -> Frame {
-    let file = ColumnarFile::open(path).unwrap().unwrap();
+    let file = ColumnarFile::open(path, &Default::default()).unwrap().unwrap();
     let columns = file.schema().names().map(|name| file.column(name, 0..file.rows()).unwrap()).collect();
     Frame::from_columns(file.rows(), file.schema().clone(), columns)
 }

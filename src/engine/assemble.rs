@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cutflow_cache::Links;
-use cutflow_stages::{Output, Shape, Unit};
-use cutflow_table::{PART_ROWS, Scalar, Schema, Type};
+use cutflow_stages::{Output, Plan, Shape, Unit};
+use cutflow_table::{Field, PART_ROWS, Scalar, Schema, Type};
 
 use super::job::{Finished, Job};
 use super::sink::{Made, Passed};
@@ -81,18 +81,19 @@ impl Engine<'_> {
                 }
             }
             if let Some(file) = file_of(job, task) {
-                number_rows(&mut value.parts[start..], file, job.planned.plan.index);
+                number_rows(&mut value.parts[start..], file, &job.planned.plan);
             }
         }
         match &mut value.shape {
-            Shape::Table(schema) if job.planned.plan.index => {
-                ensure!(
-                    !schema.has("file") && !schema.has("entry"),
-                    "`index` would replace the column `file` or `entry`. Leave it out with `columns`"
-                );
-                *schema = std::mem::take(schema).with("file", Type::I64).with("entry", Type::I64);
+            Shape::Table(schema) => {
+                for column in job.planned.plan.added_columns() {
+                    ensure!(
+                        !schema.has(column),
+                        "`index` would replace the column `{column}`. Leave it out with `columns`"
+                    );
+                    schema.set(Field::new(column, Type::I64));
+                }
             }
-            Shape::Table(_) => {}
             _ => ensure!(!value.blobs.is_empty(), "internal error: output `{}` was planned and not made", output.name),
         }
         Ok(value)
@@ -104,12 +105,14 @@ fn file_of(job: &Job<'_>, task: usize) -> Option<usize> {
     if let Some(Unit::File(file)) = job.tasks.get(task)?.unit { Some(file) } else { None }
 }
 
-fn number_rows(parts: &mut [Part], file: usize, with_index: bool) {
+fn number_rows(parts: &mut [Part], file: usize, plan: &Plan<'_>) {
     let mut entry = 0;
     for part in parts {
         part.origin = file as u32;
-        if with_index {
+        if plan.adds_file {
             part.set("file", Cell::Constant(Scalar::Int(file as i128)));
+        }
+        if plan.adds_entry {
             part.set("entry", Cell::CountingFrom(entry));
         }
         entry += u64::from(part.rows);
@@ -125,11 +128,11 @@ fn add_parts(
     parts: &mut Vec<Part>,
 ) -> Result<()> {
     match made {
-        Made::File { rows, .. } => {
+        Made::File { view, rows, .. } => {
             let file = job.configured.files[file_of(job, task).context("internal error: the task has no file")?].hash;
             let part = |first_row: u64| Part {
                 rows: (rows - first_row).min(PART_ROWS as u64) as u32,
-                rest: Some(Rest::File { file, first_row }),
+                rest: Some(Rest::File { file, view: view.clone(), first_row }),
                 ..Part::default()
             };
             parts.extend((0..*rows).step_by(PART_ROWS).map(part));

@@ -186,11 +186,14 @@ impl<'a> Engine<'a> {
         let paths: Vec<_> = configured.files.iter().map(|file| file.path.clone()).collect();
         let mut plan = Plan::new(shapes, &paths);
         configured.stage.plan(&mut plan);
-        let Plan { reads, leader, split, outputs, index, mistakes, .. } = plan;
+        let Plan { reads, leader, split, outputs, adds_file, adds_entry, mistakes, .. } = plan;
         if !mistakes.is_empty() {
             return self.blame(configured.id, mistakes, configured.provisional).map(|()| None);
         }
-        Ok(Some(Planned { inputs, plan: Plan { reads, leader, split, outputs, index, ..Plan::default() } }))
+        Ok(Some(Planned {
+            inputs,
+            plan: Plan { reads, leader, split, outputs, adds_file, adds_entry, ..Plan::default() },
+        }))
     }
 
     fn path_of(&self, id: Id) -> String {

@@ -33,7 +33,7 @@ impl Store {
         let inherited: Vec<&Field> = fields.iter().copied().filter(|field| part.cell(&field.name).is_none()).collect();
         let inherited: Vec<Column> = match &part.rest {
             _ if inherited.is_empty() => Vec::new(),
-            Some(Rest::File { file, first_row }) => self.with_columnar(*file, |file| {
+            Some(Rest::File { file, view, first_row }) => self.with_columnar(*file, view, |file| {
                 let range = *first_row as usize..*first_row as usize + rows;
                 inherited.par_iter().map(|field| fit(file.column(&field.name, range.clone())?, field)).collect()
             })?,

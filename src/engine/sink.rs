@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use cutflow_cache::{Hash, Links};
 use cutflow_stages::Sink;
+use cutflow_table::read::View;
 use cutflow_table::{Column, Frame, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -21,7 +22,7 @@ pub struct TaskRecord {
 #[derive(Serialize, Deserialize)]
 pub enum Made {
     Part { rows: u32, schema: Schema, columns: Vec<Stored>, passed: Passed },
-    File { schema: Schema, rows: u64 },
+    File { view: View, schema: Schema, rows: u64 },
     Blob(Stored),
 }
 
@@ -94,8 +95,8 @@ impl Sink for Recorder<'_> {
         self.add(output, &added, passed)
     }
 
-    fn file(&mut self, output: &str, schema: Schema, rows: usize) {
-        self.record.made.push((output.to_owned(), Made::File { schema, rows: rows as u64 }));
+    fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize) {
+        self.record.made.push((output.to_owned(), Made::File { view, schema, rows: rows as u64 }));
     }
 
     fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use cutflow_cache::{Cache, Hash, Links, Stamp};
-use cutflow_table::read::ColumnarFile;
+use cutflow_table::read::{ColumnarFile, View};
 use foldhash::HashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -36,7 +36,7 @@ struct Files {
     by_path: HashMap<PathBuf, InputFile>,
     by_hash: HashMap<Hash, InputFile>,
     /// The few opened last, since neighbouring tasks mostly read one file.
-    open: VecDeque<(Hash, Arc<ColumnarFile>)>,
+    open: VecDeque<(Hash, View, Arc<ColumnarFile>)>,
 }
 
 /// A task that panics is reported as failed, and what it guarded is still whole.
@@ -119,18 +119,23 @@ impl Store {
         lock(&self.files).by_path.values().cloned().collect()
     }
 
-    pub fn with_columnar<T>(&self, hash: Hash, read: impl FnOnce(&ColumnarFile) -> Result<T>) -> Result<T> {
+    pub fn with_columnar<T>(
+        &self,
+        hash: Hash,
+        view: &View,
+        read: impl FnOnce(&ColumnarFile) -> Result<T>,
+    ) -> Result<T> {
         let files = lock(&self.files);
         let input = files.by_hash.get(&hash).context("it was read from a file that has since changed")?.clone();
-        let open = files.open.iter().find(|(open, _)| *open == hash).map(|(_, file)| file.clone());
+        let open = files.open.iter().find(|open| (open.0, &open.1) == (hash, view)).map(|(.., file)| file.clone());
         drop(files);
         input.reading(|| {
             let file = match open {
                 Some(file) => file,
                 None => {
-                    let file = Arc::new(ColumnarFile::open(&input.path)?.context("it is not a columnar file")?);
+                    let file = Arc::new(ColumnarFile::open(&input.path, view)?.context("it is not a columnar file")?);
                     let mut files = lock(&self.files);
-                    files.open.push_front((hash, file.clone()));
+                    files.open.push_front((hash, view.clone(), file.clone()));
                     files.open.truncate(2 * rayon::current_num_threads());
                     file
                 }

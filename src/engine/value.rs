@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use cutflow_cache::Hash;
 use cutflow_stages::Shape;
+use cutflow_table::read::View;
 use cutflow_table::{Field, Scalar, Schema};
 use serde::{Deserialize, Serialize};
 
@@ -41,7 +42,7 @@ pub enum Cell {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Rest {
     /// Decoded on demand.
-    File { file: Hash, first_row: u64 },
+    File { file: Hash, view: View, first_row: u64 },
     /// These rows, or else all, of the parts end to end.
     Take { from: Vec<Part>, rows: Option<Stored> },
 }

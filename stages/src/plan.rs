@@ -96,8 +96,10 @@ pub struct Plan<'a> {
     pub leader: usize,
     pub split: Split,
     pub outputs: Vec<Output>,
-    /// Whether the engine adds `file` (the unit's position) and `entry` (the row's position in it) to the output.
-    pub index: bool,
+    /// Whether the engine adds the column `file`, the unit's position, to the output.
+    pub adds_file: bool,
+    /// Whether it adds `entry`, the row's position in its unit.
+    pub adds_entry: bool,
     pub mistakes: Vec<Mistake>,
 }
 
@@ -238,6 +240,11 @@ impl<'a> Plan<'a> {
     /// Declares a table whose columns the tasks decide, with a guess at them if there is one.
     pub fn open_output(&mut self, name: &str, guess: Option<Schema>) {
         self.outputs.push(Output { name: name.to_owned(), shape: guess.map(Shape::Table), exact: false });
+    }
+
+    /// The columns that the engine adds to each unit's rows.
+    pub fn added_columns(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.adds_file.then_some("file"), self.adds_entry.then_some("entry")].into_iter().flatten()
     }
 
     fn lead(&mut self, input: &str, split: Split) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use cutflow_table::read::View;
 use cutflow_table::{Frame, Schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -99,7 +100,7 @@ pub trait Sink: Send {
     fn pass(&mut self, output: &str, rows: Option<Vec<u32>>, added: Frame) -> Result<()>;
 
     /// Makes a table of the task's file, whose columns are decoded when a later stage reads them.
-    fn file(&mut self, output: &str, schema: Schema, rows: usize);
+    fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize);
 
     /// Sets a model, a figure or a page.
     fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()>;

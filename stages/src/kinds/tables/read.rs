@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, read_text};
+use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, View, read_text};
 
 use crate::prelude::*;
 use crate::{Split, Unit, patterns};
@@ -62,20 +62,24 @@ impl Kind for Read {
             "the separator must be an ASCII character",
         );
         plan.split = Split::Units((0..plan.files.len()).map(Unit::File).collect());
-        plan.index = self.index;
+        (plan.adds_file, plan.adds_entry) = (self.index, self.index);
         let first = &plan.files[0];
-        let guess = ColumnarFile::open(first)
+        let guess = ColumnarFile::open(first, &View::default())
             .map_err(|error| Mistake::new("path", format!("{}: {error:#}", first.display())))
             .and_then(|file| file.map(|file| self.wanted(file.schema())).transpose());
         match guess {
-            Ok(guess) => plan.open_output("table", guess),
+            Ok(guess) => {
+                let indexed =
+                    |schema: Schema| plan.added_columns().fold(schema, |schema, name| schema.with(name, Type::I64));
+                plan.open_output("table", guess.map(indexed));
+            }
             Err(mistake) => plan.mistakes.push(mistake),
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        if let Some(file) = ColumnarFile::open(task.file()?)? {
-            out.file("table", self.wanted(file.schema())?, file.rows());
+        if let Some(file) = ColumnarFile::open(task.file()?, &View::default())? {
+            out.file("table", View::default(), self.wanted(file.schema())?, file.rows());
             return Ok(());
         }
         let options = TextOptions {

@@ -19,6 +19,12 @@ use crate::{Column, Field, Schema, Type};
 pub use dialect::TextOptions;
 pub use text::{TextSink, read_text, read_text_frame};
 
+/// Which table of a file is meant, and how its rows are cut. It enters the keys of the file's columns.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct View {
+    pub tree: Option<String>,
+}
+
 /// One format's way to decode a column's rows within one of the file's own blocks.
 trait Blocks: Send + Sync {
     fn schema(&self) -> &ArrowSchema;
@@ -37,7 +43,7 @@ pub struct ColumnarFile {
 
 impl ColumnarFile {
     /// `None` for anything else, which is taken for text.
-    pub fn open(path: &Path) -> Result<Option<Self>> {
+    pub fn open(path: &Path, _view: &View) -> Result<Option<Self>> {
         let mut magic = Vec::new();
         fs_err::File::open(path)?.take(6).read_to_end(&mut magic)?;
         let blocks: Box<dyn Blocks> = match &magic[..] {
