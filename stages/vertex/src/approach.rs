@@ -5,22 +5,32 @@
 //! beat the other or `max_dr`, so most pairs need no step beyond the first.
 
 use cutflow_numeric::Simd;
+use cutflow_numeric::simd::prelude::*;
 
-use crate::helix::{Helix, LARGEST_TURN};
+use crate::helix::{Helix, LARGEST_TURN, ROUGHNESS};
 use crate::lanes::{Mask, Real, WIDEST};
 use crate::space::Vector;
 
+/// Of both searches together.
+pub const MOST_STEPS: usize = 40;
 /// Keeps the step of parallel tracks finite.
 const DAMPING: f64 = 1.0 + 1e-13;
 /// The bending beyond a step is taken to gain at most this many times the bending within it.
 const SAFETY: f64 = 2.0;
+
+/// Between their crossings two circles open at least half as fast as their tangents do. So near a crossing, the helices
+/// come no closer than half the tangents' distance. This is that half, with a margin.
+const FLOOR: f64 = 0.45;
+const FLOOR_APART: f64 = 0.9;
+/// A search whose distance is known to this many tolerances is near enough to its end for the fit to take over.
+const NEAR: f64 = 1e4;
 
 /// A search for one local minimum of the distance. It has arrived when `least` and `most` are equal.
 #[derive(Clone, Copy)]
 pub struct Search<S: Simd> {
     pub t: [Real<S>; 2],
     least: Real<S>,
-    pub most: Real<S>,
+    most: Real<S>,
 }
 
 #[derive(Clone, Copy)]
@@ -42,29 +52,49 @@ impl<S: Simd> Approach<S> {
         let (first, second) = (Crossing::new(&tracks[0], &tracks[1]), Crossing::new(&tracks[1], &tracks[0]));
         // The sine of the crossing angle is the same seen from either track, but for its sign.
         let sine = first.sine_squared().at_least(0.0).sqrt();
-        let left = Search::step::<false>(tracks, [first.t(&tracks[0], sine), second.t(&tracks[1], -sine)], limits);
-        let mut right = Search::step::<false>(tracks, [first.t(&tracks[0], -sine), second.t(&tracks[1], sine)], limits);
-        let never = sine.constant(f64::INFINITY);
-        (right.least, right.most) = (never.when(sine.is_zero(), right.least), never.when(sine.is_zero(), right.most));
-        Self::ranked(left, right, limits)
+        let left = [first.t(&tracks[0], sine), second.t(&tracks[1], -sine)];
+        let right = [first.t(&tracks[0], -sine), second.t(&tracks[1], sine)];
+        let heights = [height(tracks, left), height(tracks, right)];
+        let left_first = heights[0].below(heights[1]);
+        let near = [left[0].when(left_first, right[0]), left[1].when(left_first, right[1])];
+        let far = [right[0].when(left_first, left[0]), right[1].when(left_first, left[1])];
+
+        // The tangents meet at the same angle at both crossings, so their distances are as the heights.
+        let tangents = Tangents::new(tracks, near);
+        let [p1, p2] = tangents.momenta;
+        let floor = sine * FLOOR / p1.cross(p2).norm().at_least(f64::MIN_POSITIVE);
+        let (never, apart) = (sine.constant(f64::INFINITY), sine.is_zero());
+        let other = Search { t: far, least: never.when(apart, heights[0].max(heights[1]) * floor), most: never };
+        let (best, distance) = tangents.step::<false>(tracks, limits);
+        // Circles that do not cross come no nearer than they are here.
+        Self {
+            best: best.no_less_than(distance * distance.constant(FLOOR_APART).when(apart, distance.constant(FLOOR))),
+            other,
+        }
     }
 
     /// Takes one more step of a search that is open.
     #[inline(always)]
     pub fn advance(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
-        let best_first = self.best.could_beat(&self.other, limits);
-        let moving = self.best.when(best_first, &self.other);
-        Self::ranked(Search::step::<true>(tracks, moving.t, limits), self.other.when(best_first, &self.best), limits)
+        let (best_open, other_open) =
+            (self.best.could_beat(&self.other, limits), self.other.could_beat(&self.best, limits));
+        let other_first = other_open & (!best_open | self.other.doubt().above(self.best.doubt()));
+        let moving = self.other.when(other_first, &self.best);
+        Self::ranked(moving.step(tracks, limits), self.best.when(other_first, &self.other), limits)
     }
 
+    /// Whether it is still in doubt which search wins, whether that is within `max_dr`, or roughly where it ends.
     #[inline(always)]
     pub fn is_open(&self, limits: Limits<S>) -> Mask<S> {
-        self.best.could_beat(&self.other, limits) | self.other.could_beat(&self.best, limits)
+        let (best, other) = (&self.best, &self.other);
+        let unrivalled = !other.least.below(best.most + limits.tolerance);
+        let settled = unrivalled & best.most.below(limits.max_dr) & best.doubt().below(limits.tolerance * NEAR);
+        (best.could_beat(other, limits) & !settled) | other.could_beat(best, limits)
     }
 
     #[inline(always)]
     pub fn is_close(&self, limits: Limits<S>) -> Mask<S> {
-        self.best.most.below(limits.max_dr) & !self.best.least.below(self.best.most)
+        self.best.most.below(limits.max_dr)
     }
 
     /// Of two equal distances, as when both tracks lie across the field, the one nearer the given points is first.
@@ -91,32 +121,34 @@ impl<S: Simd> Approach<S> {
 }
 
 impl<S: Simd> Search<S> {
-    /// Goes from `t` to where the tangents come closest, or with `CURVED` takes Newton's step.
     #[inline(always)]
-    fn step<const CURVED: bool>(tracks: &[Helix<S>; 2], t: [Real<S>; 2], limits: Limits<S>) -> Self {
-        let ((r1, p1), (r2, p2)) = (tracks[0].at(t[0]), tracks[1].at(t[1]));
-        let tangents = Tangents { gap: r1 - r2, momenta: [p1, p2], sag: [tracks[0].sag(), tracks[1].sag()] };
-        let (a, b, c) = (p1.square() * DAMPING, p1.dot(p2), p2.square() * DAMPING);
-        let mut step = tangents.solve(a, b, c);
-        let (mut distance, mut bending) = tangents.after(step);
-        let least = distance - bending * SAFETY;
-        if CURVED {
-            let (bend1, bend2) =
-                (tracks[0].bending_along(tangents.gap, p1), -tracks[1].bending_along(tangents.gap, p2));
-            // Away from a minimum, only the bending that holds the tracks back is safe to use.
-            let convex = (a + bend1).is_positive() & ((a + bend1) * (c + bend2)).above(b.square());
-            let (bend1, bend2) = (bend1.when(convex, bend1.at_least(0.0)), bend2.when(convex, bend2.at_least(0.0)));
-            step = tangents.solve(a + bend1, b, c + bend2);
-            (distance, bending) = tangents.after(step);
+    fn step(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
+        Tangents::new(tracks, self.t).step::<true>(tracks, limits).0.no_less_than(self.least)
+    }
+
+    /// Narrows the bracket, unless `least` would close it.
+    #[inline(always)]
+    fn no_less_than(self, least: Real<S>) -> Self {
+        Self { least: least.when(least.above(self.least) & least.below(self.most), self.least), ..self }
+    }
+
+    /// The distance, with the steps that the choice of pairs did not need.
+    #[inline(always)]
+    pub fn finish(mut self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Real<S> {
+        let most = self.most;
+        for _ in 0..MOST_STEPS {
+            let open = self.doubt().is_positive();
+            if open.all_false() {
+                break;
+            }
+            self = self.step(tracks, limits).when(open, &self);
         }
-        let arrived = bending.below(limits.tolerance);
-        let turn = (step[0] * tracks[0].k).abs().max((step[1] * tracks[1].k).abs());
-        let share = turn.constant(1.0).when(arrived, turn.constant(LARGEST_TURN) / turn.at_least(LARGEST_TURN));
-        Self {
-            t: [step[0].mul_add(share, t[0]), step[1].mul_add(share, t[1])],
-            least: distance.when(arrived, least),
-            most: distance.when(arrived, distance + bending),
-        }
+        self.most.min(most)
+    }
+
+    #[inline(always)]
+    fn doubt(&self) -> Real<S> {
+        self.most - self.least
     }
 
     #[inline(always)]
@@ -134,19 +166,61 @@ impl<S: Simd> Search<S> {
     }
 }
 
+/// How far apart the tracks are along the field at `t`, at least: `t` is only as good as a rough angle.
+#[inline(always)]
+fn height<S: Simd>(tracks: &[Helix<S>; 2], t: [Real<S>; 2]) -> Real<S> {
+    let (first, second) = (tracks[0].momentum.z * t[0], tracks[1].momentum.z * t[1]);
+    let height = (tracks[0].position.z - tracks[1].position.z + first - second).abs();
+    (first.abs() + second.abs()).mul_add(height.constant(-ROUGHNESS), height)
+}
+
 struct Tangents<S: Simd> {
+    t: [Real<S>; 2],
     gap: Vector<S>,
     momenta: [Vector<S>; 2],
     sag: [Real<S>; 2],
 }
 
 impl<S: Simd> Tangents<S> {
+    #[inline(always)]
+    fn new(tracks: &[Helix<S>; 2], t: [Real<S>; 2]) -> Self {
+        let ((r1, p1), (r2, p2)) = (tracks[0].at(t[0]), tracks[1].at(t[1]));
+        Self { t, gap: r1 - r2, momenta: [p1, p2], sag: [tracks[0].sag(), tracks[1].sag()] }
+    }
+
+    /// Goes to where the tangents come closest, or with `CURVED` takes Newton's step. Also gives the distance there.
+    #[inline(always)]
+    fn step<const CURVED: bool>(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> (Search<S>, Real<S>) {
+        let [p1, p2] = self.momenta;
+        let (a, b, c) = (p1.square() * DAMPING, p1.dot(p2), p2.square() * DAMPING);
+        let mut step = self.solve(a, b, c);
+        let (mut distance, mut bending) = self.after(step);
+        let least = distance - bending * SAFETY;
+        if CURVED {
+            let (bend1, bend2) = (tracks[0].bending_along(self.gap, p1), -tracks[1].bending_along(self.gap, p2));
+            // Away from a minimum, only the bending that holds the tracks back is safe to use.
+            let convex = (a + bend1).is_positive() & ((a + bend1) * (c + bend2)).above(b.square());
+            let (bend1, bend2) = (bend1.when(convex, bend1.at_least(0.0)), bend2.when(convex, bend2.at_least(0.0)));
+            step = self.solve(a + bend1, b, c + bend2);
+            (distance, bending) = self.after(step);
+        }
+        let arrived = bending.below(limits.tolerance);
+        let turn = (step[0] * tracks[0].k).abs().max((step[1] * tracks[1].k).abs());
+        let share = turn.constant(1.0).when(arrived, turn.constant(LARGEST_TURN) / turn.at_least(LARGEST_TURN));
+        let search = Search {
+            t: [step[0].mul_add(share, self.t[0]), step[1].mul_add(share, self.t[1])],
+            least: distance.when(arrived, least),
+            most: distance.when(arrived, distance + bending),
+        };
+        (search, distance)
+    }
+
     /// The step to the minimum of gap^2 / 2, if its second derivatives are [[a, -b], [-b, c]].
     #[inline(always)]
     fn solve(&self, a: Real<S>, b: Real<S>, c: Real<S>) -> [Real<S>; 2] {
         let (along1, along2) = (self.gap.dot(self.momenta[0]), self.gap.dot(self.momenta[1]));
-        let scale = (a * c - b * b).recip();
-        [(b * along2 - c * along1) * scale, (a * along2 - b * along1) * scale]
+        let scale = a.mul_add(c, -b.square()).recip();
+        [b.mul_add(along2, -(c * along1)) * scale, a.mul_add(along2, -(b * along1)) * scale]
     }
 
     /// The distance between the tangents after `step`, and the most by which the helices' own can differ from it.

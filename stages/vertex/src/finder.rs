@@ -5,7 +5,7 @@ use std::ops::Range;
 use cutflow_numeric::simd::dispatch;
 use cutflow_numeric::{Level, Simd};
 
-use crate::approach::{Approach, Limits};
+use crate::approach::{Approach, Limits, MOST_STEPS, Search};
 use crate::fit::{Covariance, Fit, Pair};
 use crate::helix::Helix;
 use crate::lanes::{Real, Record, Rows, Sieve, gather, look_up, rows_from, scatter};
@@ -16,8 +16,6 @@ use crate::tracks::Tracks;
 const SPEED_OF_LIGHT: f64 = 0.002_997_924_58;
 /// Distances between helices, points and planes are found to this many cm.
 const TOLERANCE: f64 = 1e-6;
-/// Of both searches for a closest approach together.
-const MOST_STEPS: usize = 40;
 /// Pairs in a batch: few enough that its records stay in the processor's cache.
 const BATCH: usize = 2048;
 
@@ -175,7 +173,7 @@ impl<'a> Finder<'a> {
             let mut dca = Real::splat(simd, f64::MAX);
             let mut vertices = self.vertices_of::<S>(&places);
             while let Some(vertex) = vertices.next(simd) {
-                dca = helix.distance_to(vertex, self.tolerance(simd)).min(dca);
+                dca = helix.distance_to(vertex, self.limits(simd).tolerance).min(dca);
             }
             for (place, &dca) in self.dca[start..].iter_mut().zip(dca.lanes()) {
                 *place = dca;
@@ -209,7 +207,7 @@ impl<'a> Finder<'a> {
     /// Gives the pairs that come within `max_dr`. Each round takes only the pairs whose search is still open.
     #[inline(always)]
     fn approach<S: Simd>(&self, simd: S, batch: &mut Batch) -> Vec<u32> {
-        let limits = Limits { max_dr: Real::splat(simd, self.setup.max_dr), tolerance: self.tolerance(simd) };
+        let limits = self.limits(simd);
         let all: Vec<u32> = (0..batch.daughters[0].len() as u32).collect();
         let (mut open, mut promising) = (Sieve::new(all.len()), Sieve::new(all.len()));
         for start in (0..all.len()).step_by(Real::<S>::LANES) {
@@ -251,9 +249,9 @@ impl<'a> Finder<'a> {
         let mut fitted = Sieve::new(close.len());
         for start in (0..close.len()).step_by(Real::<S>::LANES) {
             let pairs = rows_from::<S>(close, start);
-            let closest = Approach::from_fields(gather(simd, &batch.approaches, &pairs)).best;
-            let (fit, outcome) = self.pair(simd, &batch.daughters_of::<S>(&pairs)).fit(simd, closest.t);
-            batch.store(&pairs, &fit, closest.most);
+            let (fit, outcome) =
+                self.pair(simd, &batch.daughters_of::<S>(&pairs)).fit(simd, batch.closest(simd, &pairs).t);
+            batch.store(&pairs, &fit);
             batch.counts.not_parallel += fitted.count::<S>(outcome.not_parallel);
             batch.counts.has_errors += fitted.count::<S>(outcome.has_errors);
             batch.counts.converged += fitted.count::<S>(outcome.converged);
@@ -263,8 +261,8 @@ impl<'a> Finder<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn tolerance<S: Simd>(&self, simd: S) -> Real<S> {
-        Real::splat(simd, TOLERANCE * self.setup.cm)
+    pub(crate) fn limits<S: Simd>(&self, simd: S) -> Limits<S> {
+        Limits { max_dr: Real::splat(simd, self.setup.max_dr), tolerance: Real::splat(simd, TOLERANCE * self.setup.cm) }
     }
 
     #[inline(always)]
@@ -284,22 +282,34 @@ impl<'a> Finder<'a> {
     #[inline(always)]
     pub(crate) fn vertices_of<S: Simd>(&self, tracks: &Rows) -> Vertices<'_> {
         let (first, last) = (look_up::<S>(&self.first_vertex, tracks), look_up::<S>(&self.last_vertex, tracks));
-        Vertices { records: &self.vertices, next: Some(first), last }
+        let mut more = 0;
+        for lane in 0..Real::<S>::LANES {
+            more = more.max(last[lane] - first[lane]);
+        }
+        Vertices { records: &self.vertices, first, last, steps: 0..more + 1 }
     }
 }
 
 /// Goes through the vertices of each lane's event. A lane that has run out repeats its last one.
 pub(crate) struct Vertices<'a> {
     records: &'a [Record],
-    next: Option<Rows>,
+    first: Rows,
     last: Rows,
+    steps: Range<u32>,
 }
 
 impl Vertices<'_> {
     #[inline(always)]
+    pub fn is_one_each(&self) -> bool {
+        self.steps.end == 1
+    }
+
+    #[inline(always)]
     pub fn next<S: Simd>(&mut self, simd: S) -> Option<Vector<S>> {
-        let rows = self.next?;
-        self.next = (rows != self.last).then(|| std::array::from_fn(|lane| (rows[lane] + 1).min(self.last[lane])));
+        let (step, mut rows) = (self.steps.next()?, self.first);
+        for lane in 0..Real::<S>::LANES {
+            rows[lane] = (rows[lane] + step).min(self.last[lane]);
+        }
         let [x, y, z, ..] = gather(simd, self.records, &rows);
         Some(Vector::new(x, y, z))
     }
@@ -307,23 +317,27 @@ impl Vertices<'_> {
 
 impl Batch {
     #[inline(always)]
-    pub fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
+    pub(crate) fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
         [look_up::<S>(&self.daughters[0], pairs), look_up::<S>(&self.daughters[1], pairs)]
     }
 
     #[inline(always)]
-    fn store<S: Simd>(&mut self, pairs: &Rows, fit: &Fit<S>, dr: Real<S>) {
+    fn store<S: Simd>(&mut self, pairs: &Rows, fit: &Fit<S>) {
         let Fit { vertex: v, momenta: [p, q], t, chi2 } = *fit;
-        scatter([v.x, v.y, v.z, chi2, dr, dr, dr, dr], &mut self.fits[0], pairs);
+        scatter([v.x, v.y, v.z, chi2, chi2, chi2, chi2, chi2], &mut self.fits[0], pairs);
         scatter([p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1]], &mut self.fits[1], pairs);
     }
 
-    /// The fit and the distance at the closest approach.
     #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S, pairs: &Rows) -> (Fit<S>, Real<S>) {
-        let [x, y, z, chi2, dr, ..] = gather(simd, &self.fits[0], pairs);
+    pub(crate) fn closest<S: Simd>(&self, simd: S, pairs: &Rows) -> Search<S> {
+        Approach::from_fields(gather(simd, &self.approaches, pairs)).best
+    }
+
+    #[inline(always)]
+    pub(crate) fn load<S: Simd>(&self, simd: S, pairs: &Rows) -> Fit<S> {
+        let [x, y, z, chi2, ..] = gather(simd, &self.fits[0], pairs);
         let [px, py, pz, qx, qy, qz, t0, t1] = gather(simd, &self.fits[1], pairs);
         let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
-        (Fit { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }, dr)
+        Fit { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }
     }
 }

@@ -13,9 +13,9 @@ use crate::lanes::{Mask, Real, Record, Rows, WIDEST, gather};
 use crate::space::{Matrix, Vector};
 
 const MOST_ITERATIONS: usize = 12;
-/// The fit has converged when a step changes chi2, and the gap squared over its variance, by less than this times
-/// 1 + chi2.
-const CONVERGENCE: f64 = 1e-3;
+/// The fit has converged when the terms that a step neglects are less than this many standard deviations, or this
+/// fraction of the corrections.
+const CONVERGENCE: f64 = 0.01;
 /// Tracks are parallel if the sine of their angle is less than this.
 const PARALLEL: f64 = 1e-6;
 
@@ -30,16 +30,6 @@ impl<S: Simd> Parameters<S> {
     #[inline(always)]
     fn dot(&self, other: &Self) -> Real<S> {
         self.position.dot(other.position) + self.momentum.dot(other.momentum)
-    }
-
-    #[inline(always)]
-    fn times(&self, factor: Real<S>) -> Self {
-        Self { position: self.position * factor, momentum: self.momentum * factor }
-    }
-
-    #[inline(always)]
-    fn when(&self, mask: Mask<S>, other: &Self) -> Self {
-        Self { position: self.position.when(mask, other.position), momentum: self.momentum.when(mask, other.momentum) }
     }
 }
 
@@ -78,8 +68,8 @@ impl<S: Simd> Covariance<S> {
     #[inline(always)]
     fn times(&self, h: &Parameters<S>) -> Parameters<S> {
         Parameters {
-            position: self.position.times(h.position) + self.mixed.times(h.momentum),
-            momentum: self.mixed.transposed().times(h.position) + self.momentum.times(h.momentum),
+            position: self.mixed.times_add(h.momentum, self.position.times(h.position)),
+            momentum: self.momentum.times_add(h.momentum, self.mixed.transposed().times(h.position)),
         }
     }
 }
@@ -119,60 +109,65 @@ pub struct Constraint<S: Simd> {
 }
 
 impl<S: Simd> Pair<S> {
-    /// Fits from the closest approach, which is at `t`.
+    /// Fits from `t`, which is near the closest approach. Most pairs need one iteration.
     #[inline(always)]
     pub fn fit(&self, simd: S, mut t: [Real<S>; 2]) -> (Fit<S>, Outcome<S>) {
-        let [one, two] = &self.tracks;
-        let sag = [one.sag(), two.sag()];
-        let zero = Vector::splat(simd, [0.0; 3]);
-        let mut corrections = [Parameters { position: zero, momentum: zero }; 2];
-        let mut previous_chi2 = zero.x;
+        // The momenta at the given points, with the corrections so far.
+        let mut corrected = [self.tracks[0].momentum, self.tracks[1].momentum];
         let mut iterations = 0;
         loop {
-            let transports = [one.transport(t[0]), two.transport(t[1])];
-            let momenta = [
-                transports[0].turn(one.momentum + corrections[0].momentum),
-                transports[1].turn(two.momentum + corrections[1].momentum),
-            ];
-            let constraint = self.constraint(transports, momenta);
-            let measured = [
-                one.position + transports[0].displacement(one.momentum),
-                two.position + transports[1].displacement(two.momentum),
-            ];
-            let miss = constraint.normal.dot(measured[0] - measured[1]);
-            let multiplier = miss / constraint.variance;
-            let chi2 = miss * multiplier;
-            let next = [constraint.gain[0].times(-multiplier), constraint.gain[1].times(multiplier)];
-            let first = measured[0] + next[0].position + transports[0].displacement(next[0].momentum);
-            let gap = first - (measured[1] + next[1].position + transports[1].displacement(next[1].momentum));
-            let steps = [constraint.slides[0].dot(gap), constraint.slides[1].dot(gap)];
-            let next_t = [t[0] + steps[0], t[1] + steps[1]];
-
-            let normal_squared = constraint.normal.square();
-            let not_parallel = normal_squared.above(momenta[0].square() * momenta[1].square() * (PARALLEL * PARALLEL));
-            let has_errors = not_parallel & constraint.variance.is_positive();
-            let allowed = (chi2 + 1.0) * CONVERGENCE;
-            let bending = sag[0].mul_add(steps[0].square(), sag[1] * steps[1].square());
-            let converged = has_errors
-                & (chi2 - previous_chi2).abs().below(allowed)
-                & ((gap.square() + bending.square()) * normal_squared).below(allowed * constraint.variance);
-            let finished = converged | !has_errors;
-
+            let (fit, outcome, next) = self.iterate(simd, t, corrected);
+            let finished = outcome.converged | !outcome.has_errors;
             iterations += 1;
             if finished.all_true() || iterations == MOST_ITERATIONS {
-                let momenta = [
-                    turn_slightly(transports[0].turn(one.momentum + next[0].momentum), one.k * steps[0]),
-                    turn_slightly(transports[1].turn(two.momentum + next[1].momentum), two.k * steps[1]),
-                ];
-                let vertex = constraint.momenta[0].mul_add(steps[0], first);
-                let converged = converged & (vertex.square() + momenta[0].square() * momenta[1].square()).is_finite();
-                return (Fit { vertex, momenta, t: next_t, chi2 }, Outcome { not_parallel, has_errors, converged });
+                return (fit, outcome);
             }
             // A finished lane repeats its last iteration, so that its result does not depend on its neighbours.
-            t = [t[0].when(finished, next_t[0]), t[1].when(finished, next_t[1])];
-            corrections = [corrections[0].when(finished, &next[0]), corrections[1].when(finished, &next[1])];
-            previous_chi2 = previous_chi2.when(finished, chi2);
+            t = [t[0].when(finished, fit.t[0]), t[1].when(finished, fit.t[1])];
+            corrected = [corrected[0].when(finished, next[0]), corrected[1].when(finished, next[1])];
         }
+    }
+
+    #[inline(always)]
+    fn iterate(&self, simd: S, t: [Real<S>; 2], corrected: [Vector<S>; 2]) -> (Fit<S>, Outcome<S>, [Vector<S>; 2]) {
+        let [one, two] = &self.tracks;
+        let transports = [one.transport(t[0]), two.transport(t[1])];
+        let before = [transports[0].turn(corrected[0]), transports[1].turn(corrected[1])];
+        let Constraint { normal, slides, gain, variance, .. } = self.constraint(transports, before);
+
+        let measured =
+            [transports[0].carry(one.position, one.momentum), transports[1].carry(two.position, two.momentum)];
+        let miss = normal.dot(measured[0] - measured[1]);
+        let multiplier = miss / variance;
+        let first = transports[0].carry(gain[0].position, gain[0].momentum).mul_add(-multiplier, measured[0]);
+        let second = transports[1].carry(gain[1].position, gain[1].momentum).mul_add(multiplier, measured[1]);
+        let next =
+            [gain[0].momentum.mul_add(-multiplier, one.momentum), gain[1].momentum.mul_add(multiplier, two.momentum)];
+        let steps = [slides[0].dot(first - second), slides[1].dot(first - second)];
+        let turned = [transports[0].turn(next[0]), transports[1].turn(next[1])];
+        let fit = Fit {
+            vertex: turned[0].mul_add(steps[0], first),
+            momenta: [turn_slightly(turned[0], one.k * steps[0]), turn_slightly(turned[1], two.k * steps[1])],
+            t: [t[0] + steps[0], t[1] + steps[1]],
+            chi2: miss * multiplier,
+        };
+
+        // The step took the momenta as fixed. Their change leaves a gap, and tilts the normal.
+        let changes = [fit.momenta[0] - before[0], fit.momenta[1] - before[1]];
+        let gap_squared = changes[0].square().mul_add(steps[0].square(), changes[1].square() * steps[1].square());
+        let tilt_squared = normal
+            .dot(changes[0])
+            .square()
+            .mul_add(slides[0].square(), normal.dot(changes[1]).square() * slides[1].square());
+        let normal_squared = normal.square();
+        let tolerance = Real::splat(simd, CONVERGENCE * CONVERGENCE);
+        let not_parallel = normal_squared.above(before[0].square() * before[1].square() * (PARALLEL * PARALLEL));
+        let has_errors = not_parallel & variance.is_positive();
+        let converged = has_errors
+            & (gap_squared * normal_squared).below(miss.mul_add(miss, variance) * tolerance)
+            & tilt_squared.below(normal_squared * tolerance)
+            & (fit.vertex.square() + fit.chi2).is_finite();
+        (fit, Outcome { not_parallel, has_errors, converged }, next)
     }
 
     #[inline(always)]

@@ -13,6 +13,8 @@ use crate::space::Vector;
 
 /// No step of a search turns a track by more than this many radians.
 pub const LARGEST_TURN: f64 = 0.7;
+/// A bound on the relative error of [`Helix::turn_towards`].
+pub const ROUGHNESS: f64 = 4e-5;
 
 #[derive(Clone, Copy)]
 pub struct Helix<S: Simd> {
@@ -59,7 +61,7 @@ impl<S: Simd> Helix<S> {
     #[inline(always)]
     pub fn at(&self, t: Real<S>) -> (Vector<S>, Vector<S>) {
         let transport = self.transport(t);
-        (self.position + transport.displacement(self.momentum), transport.turn(self.momentum))
+        (transport.carry(self.position, self.momentum), transport.turn(self.momentum))
     }
 
     /// `direction` . dp/dt, where the momentum is `momentum`.
@@ -89,6 +91,16 @@ impl<S: Simd> Transport<S> {
             p.x.mul_add(self.forward, p.y * self.sideways),
             p.y.mul_add(self.forward, -(p.x * self.sideways)),
             p.z * self.t,
+        )
+    }
+
+    /// `r` plus the displacement.
+    #[inline(always)]
+    pub fn carry(&self, r: Vector<S>, p: Vector<S>) -> Vector<S> {
+        Vector::new(
+            p.x.mul_add(self.forward, p.y.mul_add(self.sideways, r.x)),
+            p.y.mul_add(self.forward, p.x.mul_add(-self.sideways, r.y)),
+            p.z.mul_add(self.t, r.z),
         )
     }
 
@@ -124,13 +136,14 @@ fn sin_versine<S: Simd>(angle: Real<S>) -> (Real<S>, Real<S>) {
     const SHIFTER: f64 = (3u64 << 51) as f64;
     // Both are products of two functions of the half angle, so that a half turn's change of sign cancels.
     let half = angle * 0.5;
-    let half = half - (half * FRAC_1_PI + SHIFTER - SHIFTER) * PI;
+    let turns = half.mul_add(half.constant(FRAC_1_PI), half.constant(SHIFTER)) - SHIFTER;
+    let half = turns.mul_add(half.constant(-PI), half);
     let square = half.square();
     let (sin, cos) = (half * square.polynomial(&SIN), square.polynomial(&COS));
     ((sin + sin) * cos, (sin + sin) * sin)
 }
 
-/// Good to 3e-5 of the angle, which is enough to start a search. Gives 0 at the origin.
+/// Good enough to start a search. Gives 0 at the origin.
 #[inline(always)]
 fn rough_atan2<S: Simd>(y: Real<S>, x: Real<S>) -> Real<S> {
     // A minimax fit of atan(u) / u on [0, 1], in u^2.

@@ -73,10 +73,19 @@ impl<S: Simd> Real<S> {
         self.0.as_slice()
     }
 
-    /// `self * factor + term`.
+    /// `self * factor + term`, rounded once.
     #[inline(always)]
     pub fn mul_add(self, factor: Self, term: Self) -> Self {
-        self * factor + term
+        // Without the instruction it is fifty others, which would take minutes to compile if inlined everywhere.
+        #[inline(never)]
+        fn emulated<S: Simd>(a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s {
+            S::f64s::from_fn(a.token(), |lane| libm::fma(a[lane], b[lane], c[lane]))
+        }
+        if Self::LANES > 2 || (cfg!(target_arch = "aarch64") && !self.0.token().level().is_fallback()) {
+            Self(self.0.mul_add_precise(factor.0, term.0))
+        } else {
+            Self(emulated::<S>(self.0, factor.0, term.0))
+        }
     }
 
     #[inline(always)]
@@ -170,9 +179,10 @@ pub type Rows = [u32; WIDEST];
 /// The rows of `list` from `start` on. Lanes past its end repeat the last row.
 #[inline(always)]
 pub fn rows_from<S: Simd>(list: &[u32], start: usize) -> Rows {
-    let mut rows = [0; WIDEST];
-    for lane in 0..Real::<S>::LANES {
-        rows[lane] = list[(start + lane).min(list.len() - 1)];
+    let (mut rows, lanes) = ([0; WIDEST], Real::<S>::LANES);
+    match list.get(start..start + lanes) {
+        Some(whole) => rows[..lanes].copy_from_slice(whole),
+        None => (0..lanes).for_each(|lane| rows[lane] = list[(start + lane).min(list.len() - 1)]),
     }
     rows
 }

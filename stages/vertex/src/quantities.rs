@@ -8,6 +8,9 @@ use crate::fit::Fit;
 use crate::lanes::{Real, Rows, WIDEST, rows_from};
 use crate::space::{Matrix, Vector, length};
 
+/// Candidates that are unpacked at once.
+const BLOCK: usize = 128;
+
 /// A `usize` is an axis of the input's frame, or for `Dca` and first in `DaughterMomentum` a daughter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
@@ -57,14 +60,20 @@ impl Candidates<'_> {
     fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
         let needs_primary = quantities.iter().any(Quantity::needs_primary);
         let axes = Matrix::splat(simd, self.finder.frame).transposed().0;
-        for start in (0..pairs.len()).step_by(Real::<S>::LANES) {
-            let pairs = rows_from::<S>(pairs, start);
-            let (fit, dr) = self.batch.load(simd, &pairs);
-            let daughters = self.batch.daughters_of::<S>(&pairs);
-            let primary = if needs_primary { self.best_primary(simd, &fit, &daughters[0]) } else { fit.vertex };
-            let candidate = Candidate { fit, dr, daughters, primary };
+        let mut candidates = Vec::with_capacity(BLOCK / Real::<S>::LANES);
+        for block in pairs.chunks(BLOCK) {
+            candidates.clear();
+            for start in (0..block.len()).step_by(Real::<S>::LANES) {
+                let pairs = rows_from::<S>(block, start);
+                let (fit, daughters) = (self.batch.load(simd, &pairs), self.batch.daughters_of::<S>(&pairs));
+                let primary = if needs_primary { self.best_primary(simd, &fit, &daughters[0]) } else { fit.vertex };
+                candidates.push(Candidate { fit, pairs, daughters, primary });
+            }
+            // With the loops the other way round, the compiler computes every quantity ahead, asked for or not.
             for (quantity, column) in quantities.iter().zip(&mut *columns) {
-                column.extend_from_slice(self.value(simd, *quantity, &candidate, &axes).lanes());
+                for candidate in &candidates {
+                    column.extend_from_slice(self.value(simd, *quantity, candidate, &axes).lanes());
+                }
             }
         }
     }
@@ -82,7 +91,10 @@ impl Candidates<'_> {
             Quantity::Primary(axis) => return primary.dot(axes[axis]),
             Quantity::Mass => return self.mass(fit).0,
             Quantity::Chi2 => return fit.chi2,
-            Quantity::Dr => return candidate.dr,
+            Quantity::Dr => {
+                let tracks = self.finder.helices_of(simd, daughters);
+                return self.batch.closest(simd, &candidate.pairs).finish(&tracks, self.finder.limits(simd));
+            }
             Quantity::Dca(daughter) => return Real::pick(simd, &self.finder.dca, &daughters[daughter]),
             Quantity::Flight => return flight.norm(),
             Quantity::ImpactParameter => return (flight.cross(momentum).square() / momentum.square()).sqrt(),
@@ -119,6 +131,9 @@ impl Candidates<'_> {
         let momentum = fit.momenta[0] + fit.momenta[1];
         let (mut best, mut best_score) = (fit.vertex, Real::splat(simd, f64::NEG_INFINITY));
         let mut vertices = self.finder.vertices_of::<S>(tracks);
+        if vertices.is_one_each() {
+            return vertices.next(simd).unwrap_or(best);
+        }
         while let Some(vertex) = vertices.next(simd) {
             // This rises with the cosine, and needs no root.
             let flight = fit.vertex - vertex;
@@ -134,7 +149,7 @@ impl Candidates<'_> {
         let Candidate { fit, daughters, primary, .. } = candidate;
         let beam = self.finder.setup.beam;
         let beam = Matrix(*axes).transposed().times(Vector::splat(simd, beam.map(|value| value / length(beam))));
-        let (tracks, tolerance) = (self.finder.helices_of(simd, daughters), self.finder.tolerance(simd));
+        let (tracks, tolerance) = (self.finder.helices_of(simd, daughters), self.finder.limits(simd).tolerance);
         let gap = tracks[0].meet_plane(fit.t[0], *primary, beam, tolerance)
             - tracks[1].meet_plane(fit.t[1], *primary, beam, tolerance);
         gap.cross(beam).norm().min(tolerance.constant(f64::MAX))
@@ -143,7 +158,7 @@ impl Candidates<'_> {
 
 struct Candidate<S: Simd> {
     fit: Fit<S>,
-    dr: Real<S>,
+    pairs: Rows,
     daughters: [Rows; 2],
     primary: Vector<S>,
 }

@@ -42,12 +42,13 @@ impl<S: Simd> Vector<S> {
 
     #[inline(always)]
     pub fn cross(self, other: Self) -> Self {
-        Self::new(self.y * other.z - self.z * other.y, self.z * other.x - self.x * other.z, self.cross_z(other))
+        let (x, y) = (self.y.mul_add(other.z, -(self.z * other.y)), self.z.mul_add(other.x, -(self.x * other.z)));
+        Self::new(x, y, self.cross_z(other))
     }
 
     #[inline(always)]
     pub fn cross_z(self, other: Self) -> Real<S> {
-        self.x * other.y - self.y * other.x
+        self.x.mul_add(other.y, -(self.y * other.x))
     }
 
     #[inline(always)]
@@ -122,6 +123,13 @@ impl<S: Simd> Matrix<S> {
     #[inline(always)]
     pub fn times(&self, vector: Vector<S>) -> Vector<S> {
         Vector::new(self.0[0].dot(vector), self.0[1].dot(vector), self.0[2].dot(vector))
+    }
+
+    /// `self * vector + term`.
+    #[inline(always)]
+    pub fn times_add(&self, vector: Vector<S>, term: Vector<S>) -> Vector<S> {
+        let [x, y, z] = self.transposed().0;
+        x.mul_add(vector.x, y.mul_add(vector.y, z.mul_add(vector.z, term)))
     }
 
     #[inline(always)]

@@ -89,7 +89,7 @@ fn awkward_decays_come_back_exact() {
     let field = [0.0, 0.0, 2.0];
     let momenta = [
         [(1.0, [0.5, 0.0, 0.3]), (-1.0, [0.2, 0.0, -0.1])], // the circles touch
-        [(1.0, [0.5, 0.0, 0.3]), (-1.0, [-0.5, 0.0, 0.1])], // the circles coincide
+        [(1.0, [0.5, 0.0, 0.3]), (-1.0, [-0.3, 0.0, 0.1])], // one circle touches the other from inside
         [(1.0, [0.0, 0.0, 1.0]), (-1.0, [0.2, 0.1, 0.4])],  // one runs along the field
         [(1.0, [0.5, 0.3, 0.0]), (-1.0, [0.4, -0.3, 0.0])], // both crossings are exact
         [(2.0, [1.5, 0.3, 0.7]), (-1.0, [0.1, -0.1, 0.1])], // a helium nucleus
