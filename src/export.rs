@@ -28,6 +28,7 @@ impl Export {
         let valid = match (shape, extension.as_str()) {
             (Shape::Table(_), _) if let Some(format) = Format::of(&name) => return Ok(Self::Table(format)),
             (Shape::Figure, "svg") | (Shape::Page, "html") | (Shape::Model { .. }, "json") => return Ok(Self::Plain),
+            (Shape::File(_), _) => return Ok(Self::Plain),
             (Shape::Figure, "png") => return Ok(Self::Png),
             (Shape::Figure, "pdf") => return Ok(Self::Pdf),
             (Shape::Model { .. }, "onnx") => return Ok(Self::Onnx),
@@ -57,6 +58,9 @@ impl Export {
 
     /// A model, a figure or a page. Stacked figures make a captioned grid.
     pub fn bytes(&self, store: &Store, value: &Value) -> Result<Vec<u8>> {
+        if let (Self::Plain, [(_, only)]) = (self, value.blobs.as_slice()) {
+            return store.get(only);
+        }
         let texts =
             value.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), String::from_utf8(store.get(stored)?)?)));
         let mut texts: Vec<(String, String)> = texts.collect::<Result<_>>()?;

@@ -35,6 +35,6 @@ impl From<blake3::Hash> for Hash {
 
 impl std::fmt::Display for Hash {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.hex())
+        f.pad(&self.hex())
     }
 }

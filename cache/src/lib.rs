@@ -49,6 +49,16 @@ impl Cache {
         Self { verified: Some(Mutex::default()), ..self }
     }
 
+    /// A folder for the temporary folders of other programs.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join("scratch")
+    }
+
+    /// A folder for what other programs print.
+    pub fn logs(&self) -> PathBuf {
+        self.root.join("logs")
+    }
+
     fn path(&self, shelf: &str, hash: Hash) -> PathBuf {
         let name = hash.hex();
         [&self.root, Path::new(shelf), Path::new(&name[..2]), Path::new(&name[2..])].iter().collect()

@@ -33,7 +33,7 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
     )?;
     let new = Workspace::open(common)?;
     let tables = |workspace: &Workspace| match common.stages() {
-        [] => Ok(moved::watched(&workspace.graph)),
+        [] => Ok(moved::watched(&workspace.pipeline, &workspace.graph)),
         names => workspace.named(names).map(|wires| wires.into_iter().map(|wire| (wire.name.clone(), wire)).collect()),
     };
     let (old_tables, new_tables) = (tables(&old)?, tables(&new)?);

@@ -12,6 +12,7 @@ use crate::engine::Engine;
 use crate::engine::store::Store;
 use crate::engine::value::{Value, digest};
 use crate::graph::{Graph, Source, Wire};
+use crate::pipeline::Pipeline;
 use crate::terminal::{Document, Style};
 
 /// A longer table is compared by its row count and its columns' means.
@@ -27,27 +28,19 @@ pub struct Moved {
 }
 
 /// The tables that people look at, by name: the published and the checked, those in reports, and the last ones.
-pub fn watched(graph: &Graph) -> IndexMap<String, Wire> {
+pub fn watched(pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
     let last = graph.default_targets().into_iter().filter(|&id| graph.consumers(id).next().is_none());
-    let last: Vec<Wire> = last
-        .map(|id| Wire {
-            name: String::new(),
-            at: String::new(),
-            sources: vec![Source { instance: id, output: graph[id].kind.outputs[0].name, stacked: Vec::new() }],
-        })
-        .collect();
+    let last: Vec<Wire> = last.filter_map(|id| graph.main_output(id, pipeline)).collect();
     let reported = (0..graph.len()).filter(|&id| graph[id].kind.describes_pipeline).flat_map(|id| graph[id].wires());
     let goals = graph
         .publications
         .iter()
         .map(|publication| &publication.wire)
         .chain(graph.checks.iter().map(|check| &check.wire));
-    let is_table = |source: &Source| {
-        graph[source.instance].kind.outputs.iter().any(|port| port.name == source.output && port.holds == Holds::Table)
-    };
+    let is_table = |source: &Source| source.holds == Holds::Table;
     let (mut seen, mut tables) = (foldhash::HashSet::default(), IndexMap::new());
     for wire in goals.chain(reported).chain(&last).filter(|wire| wire.sources.iter().all(is_table)) {
-        if wire.sources.iter().filter(|source| seen.insert((source.instance, source.output))).count() > 0 {
+        if wire.sources.iter().filter(|source| seen.insert((source.instance, &source.output))).count() > 0 {
             tables.insert(name(graph, wire), wire.clone());
         }
     }
@@ -58,8 +51,11 @@ pub fn watched(graph: &Graph) -> IndexMap<String, Wire> {
 fn name(graph: &Graph, wire: &Wire) -> String {
     let selector = |source: &Source| {
         let instance = &graph[source.instance];
-        let output =
-            if source.output == instance.kind.outputs[0].name { String::new() } else { format!(".{}", source.output) };
+        let output = if instance.kind.outputs.first().is_some_and(|main| *main.name == *source.output) {
+            String::new()
+        } else {
+            format!(".{}", source.output)
+        };
         let axes = instance.coordinates.iter().map(|item| {
             let is_stacked = source.stacked.iter().any(|stacked| stacked.axis == item.axis);
             format!("@{}={}", item.axis, if is_stacked { "*" } else { &item.label })
@@ -147,7 +143,9 @@ impl Moved {
 /// A table whose last version can no longer be read is passed over.
 pub fn since_last_run(engine: &Engine<'_>) -> String {
     let mut document = Document::new(Style::Terminal);
-    for (name, wire) in watched(engine.graph).iter().filter(|(_, wire)| engine.wire_digest(wire).is_some()) {
+    for (name, wire) in
+        watched(engine.pipeline, engine.graph).iter().filter(|(_, wire)| engine.wire_digest(wire).is_some())
+    {
         let (Ok(Some(old)), Ok(Some(new))) = (engine.previous_wire(wire), engine.wire(wire)) else { continue };
         if let Ok(Some(moved)) = compare(name, [(&engine.store, &old), (&engine.store, &new)]) {
             moved.write(&mut document, ["before", "now"]);

@@ -16,7 +16,7 @@ use super::manifest::Manifest;
 use super::store::InputFile;
 use super::value::{Value, digest};
 use crate::graph::{Bindings, Id, UNKNOWN_AXIS, Wire};
-use crate::pipeline::Mistakes;
+use crate::pipeline::{Mistakes, Resources};
 
 /// Stands in for text that another stage has yet to compute.
 const UNKNOWN_TEXT: &str = "not_yet_known";
@@ -28,6 +28,7 @@ pub struct Configured<'a> {
     pub wires: Vec<&'a Wire>,
     pub files: Vec<InputFile>,
     pub about: Option<Arc<About>>,
+    pub resources: Resources,
     pub manifest: Manifest,
     /// Absent until all that the stage depends on is known.
     pub key: Option<Hash>,
@@ -117,22 +118,27 @@ impl<'a> Engine<'a> {
         let configured = (instance.kind.configure)(Setting::new(&self.pipeline.stages[instance.stage].with, &scope));
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
-        let (stage, paths) =
-            match configured.and_then(|stage| stage.files(self.pipeline.folder()).map(|paths| (stage, paths))) {
-                Ok(found) => found,
-                Err(mistake) => return self.blame(id, vec![mistake], provisional).map(|()| None),
-            };
+        let folder = self.pipeline.folder();
+        let look_around = |stage: Box<dyn Stage>| Ok((stage.files(folder)?, stage.surroundings(folder)?, stage));
+        let (paths, surroundings, stage) = match configured.and_then(look_around) {
+            Ok(found) => found,
+            Err(mistake) => return self.blame(id, vec![mistake], provisional).map(|()| None),
+        };
+        let resources = scope.bindings.read(&self.pipeline.stages[instance.stage].resources);
+        let resources =
+            resources.map_err(|mistake| Mistakes(vec![mistake.under("resources").under(self.path_of(id))]))?;
         let wires = self.ports(id, &scope.used.borrow())?;
         let files: Vec<InputFile> = paths.par_iter().map(|path| self.store.input_file(path)).collect::<Result<_>>()?;
 
         let mut manifest = Manifest::new(instance.kind.name, stage.settings()?);
+        manifest.settings.extend(surroundings.into_iter().map(|(name, value)| (name, Some(value))));
         manifest.files = files.iter().map(|file| file.hash).collect();
         manifest.inputs = wires.iter().filter_map(|wire| Some((wire.name.clone(), self.wire_digest(wire)?))).collect();
         let is_ready = instance.inputs.is_some() && self.graph.producers(id).all(|producer| self.is_done(producer));
         let about = (is_ready && instance.kind.describes_pipeline).then(|| self.about().map(Arc::new)).transpose()?;
         manifest.about = about.as_ref().map(digest);
         let key = is_ready.then(|| digest(&manifest));
-        Ok(Some(Configured { id, stage, wires, files, about, manifest, key, provisional }))
+        Ok(Some(Configured { id, stage, wires, files, about, resources, manifest, key, provisional }))
     }
 
     /// The inputs that the kind sees.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use cutflow_cache::Hash;
-use cutflow_stages::{Data, Shape, Sink, Split, Task, Unit};
+use cutflow_stages::{Data, Shape, Sink, Split, Task, Unit, Workplace};
 use cutflow_table::{Frame, Schema};
 use rayon::prelude::*;
 
@@ -23,6 +23,7 @@ pub struct Job<'a> {
     /// The records that splitting leaned on.
     pub memos: Vec<Hash>,
     forced: bool,
+    workplace: Workplace,
     /// For each input, the columns that are read.
     reads: Vec<Schema>,
     /// What all the tasks' keys share.
@@ -75,6 +76,7 @@ impl<'a> Job<'a> {
         planned: Planned,
         unit_settings: &[&str],
         forced: bool,
+        workplace: Workplace,
     ) -> Result<Self> {
         let reads =
             planned.inputs.iter().zip(&planned.plan.reads).map(|(value, names)| read_schema(value, names)).collect();
@@ -85,6 +87,7 @@ impl<'a> Job<'a> {
             tasks: Vec::new(),
             memos: Vec::new(),
             forced,
+            workplace,
             reads,
             base: Hash::of(&[]),
             shared,
@@ -98,7 +101,10 @@ impl<'a> Job<'a> {
             job.memos.extend(pieces.iter().filter_map(|piece| piece.memo));
             let blobs: Vec<(&str, Hash)> =
                 value.blobs.iter().map(|(caption, stored)| (caption.as_str(), stored.hash())).collect();
-            let content = key("input", &(is_whole, pieces.iter().map(Piece::identity).collect::<Vec<_>>(), blobs));
+            let content = key(
+                "input",
+                &(is_whole, value.shape.extension(), pieces.iter().map(Piece::identity).collect::<Vec<_>>(), blobs),
+            );
             inputs.push((&job.configured.wires[input].name, &job.reads[input], content));
         }
         let manifest = &job.configured.manifest;
@@ -200,22 +206,30 @@ impl<'a> Job<'a> {
         }
     }
 
+    fn log(&self, task: usize) -> std::path::PathBuf {
+        let part = if self.tasks.len() > 1 { format!(".{}", task + 1) } else { String::new() };
+        self.workplace.log.with_added_extension(format!("{part}.log").trim_start_matches('.'))
+    }
+
     pub fn run_task(&self, store: &Store, task: usize) -> Result<Finished> {
         let assignment = &self.tasks[task];
         let hash = |(input, parts): &(usize, Vec<usize>)| pieces(store, self.parts(*input, parts), &self.reads[*input]);
         let own: Vec<Vec<Piece<'_>>> = assignment.parts.par_iter().map(hash).collect::<Result<_>>()?;
         let id_schema = assignment.parts.first().map(|(leader, _)| self.id_schema(*leader)).unwrap_or_default();
         let earlier = pieces(store, self.parts(self.planned.plan.leader, &assignment.earlier), &id_schema)?;
-        let (event_range, file) = match &assignment.unit {
-            Some(Unit::Events(events)) => (events.clone(), None),
-            Some(Unit::File(file)) => (0..0, Some(&self.configured.files[*file])),
-            None => (0..0, None),
+        let (event_range, files) = match &assignment.unit {
+            Some(Unit::Events(events)) => (events.clone(), &self.configured.files[..]),
+            Some(Unit::File(file)) => (0..0, &self.configured.files[*file..=*file]),
+            None => (0..0, &self.configured.files[..]),
         };
         let identities: Vec<Vec<_>> =
             own.iter().chain([&earlier]).map(|pieces| pieces.iter().map(Piece::identity).collect()).collect();
         // A lone task owns all the events that it is given, and any other only those of its first part.
         let owning = if self.tasks.len() == 1 { own.first().map_or(0, Vec::len) } else { 1 };
-        let task_key = key("task", &(self.base, &event_range, file.map(|file| file.hash), identities, owning));
+        let task_key = key(
+            "task",
+            &(self.base, &event_range, files.iter().map(|file| file.hash).collect::<Vec<_>>(), identities, owning),
+        );
 
         let mut finished = self.cached_or(store, task_key, |out| {
             let own: Vec<Vec<Frame>> = own.par_iter().map(|pieces| frames(store, pieces)).collect::<Result<_>>()?;
@@ -243,13 +257,18 @@ impl<'a> Job<'a> {
             let task = Task {
                 inputs,
                 event_range,
-                file: file.map(|file| file.path.clone()),
+                extensions: self.planned.inputs.iter().map(|value| value.shape.extension().to_owned()).collect(),
+                files: files.iter().map(|file| file.path.clone()).collect(),
+                workplace: Workplace { log: self.log(task), ..self.workplace.clone() },
                 about: self.configured.about.clone(),
             };
             let mut run = || self.configured.stage.run(&task, out as &mut dyn Sink);
-            match file {
-                Some(file) => file.reading(run),
-                None => run(),
+            match (&assignment.unit, files) {
+                (Some(Unit::File(_)), [file]) => file.reading(run),
+                _ => {
+                    let result = run();
+                    files.iter().try_for_each(|file| file.reading(|| Ok(()))).and(result)
+                }
             }
         })?;
         finished.records.extend(own.iter().flatten().chain(&earlier).filter_map(|piece| piece.memo));

@@ -114,7 +114,7 @@ impl<'a> Engine<'a> {
             self.record(source.instance)?
                 .outputs
                 .iter()
-                .find(|(name, ..)| name == source.output)
+                .find(|(name, ..)| *name == *source.output)
                 .map(|(_, digest, _)| *digest)
         };
         match wire.sources.as_slice() {
@@ -132,20 +132,20 @@ impl<'a> Engine<'a> {
     pub fn wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
         self.stack(wire, |source| {
             let found = match (self.record(source.instance), self.forecasts[source.instance].get()) {
-                (Some(record), _) => record.output(source.output).map(Some),
+                (Some(record), _) => record.output(&source.output).map(Some),
                 (_, Some(forecast)) => {
-                    forecast.iter().find(|(name, _)| name == source.output).map(|(_, value)| value.clone())
+                    forecast.iter().find(|(name, _)| *name == *source.output).map(|(_, value)| value.clone())
                 }
                 _ => Some(None),
             };
-            let (stage, output) = (&self.graph[source.instance].name, source.output);
+            let (stage, output) = (&self.graph[source.instance].name, &source.output);
             found.ok_or_else(|| anyhow::anyhow!("with its settings, `{stage}` does not make `.{output}`"))
         })
     }
 
     /// An input's value when this pipeline last ran.
     pub fn previous_wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
-        self.stack(wire, |source| Ok(self.previous(source.instance).and_then(|record| record.output(source.output))))
+        self.stack(wire, |source| Ok(self.previous(source.instance).and_then(|record| record.output(&source.output))))
     }
 
     fn stack(&self, wire: &Wire, output: impl Fn(&Source) -> Result<Option<Arc<Value>>>) -> Result<Option<Arc<Value>>> {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use cutflow_cache::Damaged;
+use cutflow_stages::Workplace;
 
 use super::job::{Finished, Job};
 use super::{Engine, Outcome, Status};
@@ -105,7 +106,18 @@ impl<'a> Engine<'a> {
             return Ok(Reply::Prepared(None));
         }
         let (planned, reason) = (self.plan(&configured)?.context(UNKNOWN)?, self.reason(&configured));
-        let job = Job::new(&self.store, configured, planned, self.graph[id].kind.unit_settings, self.forced[id])?;
+        let cache = &self.store.cache;
+        let log_name: String = self.graph[id].name.chars().map(|c| if c == '/' { '_' } else { c }).take(60).collect();
+        let pipeline_name = self.pipeline.path.file_stem().unwrap_or_default();
+        let workplace = Workplace {
+            folder: self.pipeline.folder().to_owned(),
+            scratch: cache.scratch(),
+            // The key keeps apart the logs of runs that share the cache.
+            log: cache.logs().join(pipeline_name).join(format!("{log_name}.{:.8}", configured.key.context(UNKNOWN)?)),
+            time_limit: configured.resources.time,
+        };
+        let job =
+            Job::new(&self.store, configured, planned, self.graph[id].kind.unit_settings, self.forced[id], workplace)?;
         Ok(Reply::Prepared(Some((Box::new(job), reason))))
     }
 }

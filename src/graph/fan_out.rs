@@ -188,5 +188,10 @@ pub fn select(text: &str, at: &str, pipeline: &Pipeline, graph: &Graph) -> Resul
     let (stage, _, spec) = pipeline.stages.get_full(selector.stage).ok_or_else(unknown)?;
     let instances = graph.by_stage[stage].clone().ok_or_else(|| Stop::Needs { stage, at: at.to_owned() })?;
     let Some(kind) = spec.kind.filter(|_| !graph.broken[stage]) else { return Err(Stop::Broken) };
-    selector.groups(kind, instances.map(|id| (id, graph[id].coordinates.as_slice()))).map_err(here)
+    // On the command line, a bare name stands for the stage.
+    if selector.output.is_none() && kind.outputs.is_empty() && spec.outputs.len() > 1 && !at.is_empty() {
+        let example = format!("{}.{}", selector.stage, spec.outputs[0].0);
+        return Err(here(Mistake::new("", format!("this stage has several outputs. Name one, such as `{example}`"))));
+    }
+    selector.groups(spec, instances.map(|id| (id, graph[id].coordinates.as_slice()))).map_err(here)
 }

@@ -49,8 +49,8 @@ impl Graph {
                 self.mistakes.push(mistake);
             }
         }
-        // A report shows the checks' verdicts. No checked table can need a page, so this makes no cycle.
-        let is_table = |source: &&super::Source| !self[source.instance].kind.describes_pipeline;
+        // A report shows the checks' verdicts. One that a checked table needs does not wait for them.
+        let is_table = |source: &&super::Source| source.holds == cutflow_stages::Holds::Table;
         let checked: Vec<Id> = self
             .checks
             .iter()
@@ -58,8 +58,9 @@ impl Graph {
             .filter(is_table)
             .map(|source| source.instance)
             .collect();
+        let needed_by_checks: foldhash::HashSet<Id> = self.waves(&checked).into_iter().flatten().collect();
         for id in 0..self.len() {
-            if self[id].kind.describes_pipeline {
+            if self[id].kind.describes_pipeline && !needed_by_checks.contains(&id) {
                 self.connect(checked.iter().copied(), id);
             }
         }

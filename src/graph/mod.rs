@@ -10,7 +10,7 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 pub use axis::{Bindings, Coordinate, UNKNOWN_AXIS};
 use cutflow_settings::Mistake;
-use cutflow_stages::Entry;
+use cutflow_stages::{Entry, Holds};
 use fan_out::{Factor, Role, Row, Stop, input_factors};
 pub use goals::{Check, PROVENANCE, Publication};
 use petgraph::Direction;
@@ -47,7 +47,8 @@ pub struct Wire {
 #[derive(Clone)]
 pub struct Source {
     pub instance: Id,
-    pub output: &'static str,
+    pub output: std::sync::Arc<str>,
+    pub holds: Holds,
     /// The coordinates that become columns, or a caption.
     pub stacked: Vec<Coordinate>,
 }
@@ -223,6 +224,15 @@ impl Graph {
             waves.push(std::mem::replace(&mut wave, next));
         }
         waves
+    }
+
+    pub fn main_output(&self, instance: Id, pipeline: &Pipeline) -> Option<Wire> {
+        let (output, holds) = pipeline.stages[self[instance].stage].outputs.first()?.clone();
+        Some(Wire {
+            name: String::new(),
+            at: String::new(),
+            sources: vec![Source { instance, output, holds, stacked: Vec::new() }],
+        })
     }
 
     /// What a name on the command line selects, with the axes that it leaves open stacked.

@@ -1,11 +1,11 @@
 //! `stage.output@axis=value@other=*`, and the instances that it names.
 
 use cutflow_settings::Mistake;
-use cutflow_stages::Entry;
 use indexmap::IndexMap;
 
 use super::axis::{Coordinate, label};
 use super::{Id, Source};
+use crate::pipeline::StageSpec;
 
 pub struct Selector<'a> {
     pub stage: &'a str,
@@ -45,15 +45,17 @@ impl<'a> Selector<'a> {
 
     pub fn groups<'i>(
         &self,
-        kind: &Entry,
+        stage: &StageSpec,
         instances: impl Iterator<Item = (Id, &'i [Coordinate])>,
     ) -> Result<Vec<Group>, Mistake> {
-        let names = || kind.outputs.iter().map(|port| port.name);
-        let output = match self.output {
-            None => kind.outputs[0].name,
-            Some(name) => {
-                names().find(|known| *known == name).ok_or_else(|| Mistake::unknown("", "output", name, names()))?
-            }
+        let names = || stage.outputs.iter().map(|(name, _)| name);
+        let (output, holds) = match self.output {
+            None => &stage.outputs[0],
+            Some(name) => stage
+                .outputs
+                .iter()
+                .find(|(known, _)| **known == *name)
+                .ok_or_else(|| Mistake::unknown("", "output", name, names()))?,
         };
         let mut instances: Vec<_> = instances.collect();
         for &(axis, value) in &self.choices {
@@ -89,7 +91,7 @@ impl<'a> Selector<'a> {
                 .entry(free().map(|item| item.label.as_str()).collect())
                 .or_insert_with(|| Group { coordinates: free().cloned().collect(), sources: Vec::new() });
             let stacked = coordinates.iter().filter(|item| choice(item) == Some("*")).cloned().collect();
-            group.sources.push(Source { instance, output, stacked });
+            group.sources.push(Source { instance, output: output.clone(), holds: *holds, stacked });
         }
         Ok(groups.into_values().collect())
     }

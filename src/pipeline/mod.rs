@@ -3,22 +3,24 @@
 mod include;
 mod mistakes;
 pub mod params;
+mod resources;
 mod yaml;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_settings::Mistake;
-use cutflow_stages::{Entry, all_kinds};
+use cutflow_settings::{Mistake, Setting};
+use cutflow_stages::{Entry, Holds, all_kinds};
 use indexmap::IndexMap;
 pub use mistakes::{Mistakes, Rendered};
+pub use resources::Resources;
 use serde_json::{Map, Value};
 use yaml::Source;
 pub use yaml::float;
 
 const SECTIONS: [&str; 6] = ["description", "include", "params", "stages", "publish", "checks"];
 const STAGE_KEYS: [&str; 6] = ["uses", "in", "with", "foreach", "description", "resources"];
-const RESOURCES: [&str; 3] = ["threads", "memory", "time"];
 
 pub struct Pipeline {
     pub path: PathBuf,
@@ -35,9 +37,11 @@ pub struct Pipeline {
 pub struct StageSpec {
     /// Absent if it is misspelt.
     pub kind: Option<&'static Entry>,
+    pub outputs: Vec<(Arc<str>, Holds)>,
     pub inputs: Value,
     pub with: Value,
     pub foreach: Value,
+    pub resources: Value,
 }
 
 impl Pipeline {
@@ -103,25 +107,30 @@ impl StageSpec {
         let mut spec = entries(spec, &at, mistakes);
         check_keys(&spec, &at, &STAGE_KEYS, mistakes);
         let mut take = |key: &str| spec.remove(key).unwrap_or_default();
-        let resources = format!("{at}.resources");
-        check_keys(&entries(take("resources"), &resources, mistakes), &resources, &RESOURCES, mistakes);
-
+        let (uses, inputs, with, foreach, resources) =
+            (take("uses"), take("in"), take("with"), take("foreach"), take("resources"));
+        let mut stage = Self { kind: None, outputs: Vec::new(), inputs, with, foreach, resources };
         // After a misspelt key, what is missing is only its echo.
-        let kind = (mistakes.len() == before)
-            .then(|| find_kind(&take("uses"), params).map_err(|mistake| mistakes.push(mistake.under(&at))).ok());
-        Self { kind: kind.flatten(), inputs: take("in"), with: take("with"), foreach: take("foreach") }
+        if mistakes.len() == before {
+            mistakes.extend(stage.find_kind(&uses, params).err().map(|mistake| mistake.under(&at)));
+        }
+        stage
     }
-}
 
-fn find_kind(uses: &Value, params: &Value) -> Result<&'static Entry, Mistake> {
-    if uses.is_null() {
-        return Err(Mistake::new("", "`uses` is missing. `cutflow stages` lists the kinds"));
+    fn find_kind(&mut self, uses: &Value, params: &Value) -> Result<(), Mistake> {
+        if uses.is_null() {
+            return Err(Mistake::new("", "`uses` is missing. `cutflow stages` lists the kinds"));
+        }
+        let bindings = crate::graph::Bindings { params, coordinates: &[] };
+        let name: String = bindings.read(uses).map_err(|mistake| mistake.under("uses"))?;
+        let unknown = || Mistake::unknown("uses", "kind of stage", &name, all_kinds().map(|kind| kind.name));
+        let kind = all_kinds().find(|kind| kind.name == name).ok_or_else(unknown)?;
+        let outputs =
+            (kind.named_outputs)(Setting::new(&self.with, &bindings)).map_err(|mistake| mistake.under("with"))?;
+        (self.kind, self.outputs) =
+            (Some(kind), outputs.into_iter().map(|(name, holds)| (name.into(), holds)).collect());
+        Ok(())
     }
-    let name: String =
-        crate::graph::Bindings { params, coordinates: &[] }.read(uses).map_err(|mistake| mistake.under("uses"))?;
-    all_kinds()
-        .find(|kind| kind.name == name)
-        .ok_or_else(|| Mistake::unknown("uses", "kind of stage", &name, all_kinds().map(|kind| kind.name)))
 }
 
 fn entries(value: Value, at: &str, mistakes: &mut Vec<Mistake>) -> Map<String, Value> {

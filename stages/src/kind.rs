@@ -37,6 +37,16 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
         Ok(Vec::new())
     }
 
+    /// Whatever else its results depend on, by name. It enters the key and the reasons as settings do.
+    fn surroundings(&self, _folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
+        Ok(Vec::new())
+    }
+
+    /// The outputs' names, for a kind whose `with` decides them. They are then the same for every instance.
+    fn named_outputs(_with: Setting<'_>) -> Result<NamedOutputs, Mistake> {
+        Ok(Self::OUTPUTS.iter().map(|port| (port.name.to_owned(), port.holds)).collect())
+    }
+
     /// Checks the settings against the inputs' columns, and declares what it reads and makes. It sees no rows.
     fn plan(&self, plan: &mut Plan<'_>);
 
@@ -55,6 +65,7 @@ pub enum Holds {
     Model,
     Figure,
     Page,
+    File,
 }
 
 impl Holds {
@@ -64,9 +75,12 @@ impl Holds {
             Self::Model => "model",
             Self::Figure => "figure",
             Self::Page => "page",
+            Self::File => "file",
         }
     }
 }
+
+pub type NamedOutputs = Vec<(String, Holds)>;
 
 /// A named input or output, with a line for the help page.
 #[derive(Clone, Copy, Debug)]
@@ -105,6 +119,7 @@ pub trait Stage: Send + Sync {
     /// As YAML, which unlike JSON tells infinity from NaN and from nothing.
     fn settings(&self) -> serde_yaml::Result<serde_yaml::Value>;
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake>;
+    fn surroundings(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake>;
     fn plan(&self, plan: &mut Plan<'_>);
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()>;
@@ -117,6 +132,10 @@ impl<K: Kind> Stage for K {
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         Kind::files(self, folder)
+    }
+
+    fn surroundings(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
+        Kind::surroundings(self, folder)
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
@@ -140,6 +159,7 @@ pub struct Entry {
     pub any_inputs: bool,
     pub describes_pipeline: bool,
     pub unit_settings: &'static [&'static str],
+    pub named_outputs: fn(Setting<'_>) -> Result<NamedOutputs, Mistake>,
     pub configure: fn(Setting<'_>) -> Result<Box<dyn Stage>, Mistake>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
 }
@@ -152,6 +172,7 @@ pub const fn entry<K: Kind>() -> Entry {
         any_inputs: K::ANY_INPUTS,
         describes_pipeline: K::DESCRIBES_PIPELINE,
         unit_settings: K::UNIT_SETTINGS,
+        named_outputs: K::named_outputs,
         configure: |settings| Ok(Box::new(K::deserialize(settings)?)),
         schema: K::json_schema,
     }

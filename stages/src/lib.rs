@@ -6,14 +6,15 @@ pub mod cuts;
 pub mod events;
 mod kind;
 mod kinds;
+mod paths;
 mod patterns;
 mod plan;
 mod task;
 
-pub use kind::{Entry, Holds, Kind, Port, Stage, entry};
+pub use kind::{Entry, Holds, Kind, NamedOutputs, Port, Stage, entry};
 pub use kinds::all_kinds;
 pub use plan::{Input, Output, Plan, Shape, Split, Unit};
-pub use task::{About, Data, Partials, Sink, Task, Verdict};
+pub use task::{About, Data, Partials, Sink, Task, Verdict, Workplace};
 
 /// What nearly every kind needs.
 pub mod prelude {

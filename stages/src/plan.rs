@@ -26,15 +26,28 @@ pub enum Shape {
     Figure,
     /// HTML.
     Page,
+    /// Any other bytes, with the extension that they came under.
+    File(String),
 }
 
 impl Shape {
+    pub fn extension(&self) -> &str {
+        match self {
+            Self::Table(_) => "parquet",
+            Self::Model { .. } => "json",
+            Self::Figure => "svg",
+            Self::Page => "html",
+            Self::File(extension) => extension,
+        }
+    }
+
     pub fn holds(&self) -> Holds {
         match self {
             Self::Table(_) => Holds::Table,
             Self::Model { .. } => Holds::Model,
             Self::Figure => Holds::Figure,
             Self::Page => Holds::Page,
+            Self::File(_) => Holds::File,
         }
     }
 }

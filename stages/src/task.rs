@@ -43,11 +43,26 @@ pub struct Verdict {
     pub summary: String,
 }
 
+/// What a task needs in order to start another program. None of it enters a key.
+#[derive(Clone, Debug, Default)]
+pub struct Workplace {
+    /// The pipeline's.
+    pub folder: PathBuf,
+    /// Where it may make a temporary folder. It may not exist yet.
+    pub scratch: PathBuf,
+    pub log: PathBuf,
+    pub time_limit: Option<std::time::Duration>,
+}
+
 #[derive(Debug, Default)]
 pub struct Task {
     pub inputs: Vec<(String, Data)>,
+    /// For each input, the extension of a file that would hold it.
+    pub extensions: Vec<String>,
     pub event_range: Range<u64>,
-    pub file: Option<PathBuf>,
+    /// The file that is its unit, or else all of `Kind::files`.
+    pub files: Vec<PathBuf>,
+    pub workplace: Workplace,
     pub about: Option<Arc<About>>,
 }
 
@@ -86,7 +101,7 @@ impl Task {
     }
 
     pub fn file(&self) -> Result<&Path> {
-        self.file.as_deref().context("the task has no file")
+        self.files.first().map(PathBuf::as_path).context("the task has no file")
     }
 }
 

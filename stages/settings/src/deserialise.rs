@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use cutflow_expr::{Expr, Values};
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Number, Value, json};
 
 use crate::reference::{as_literal, as_text};
-use crate::{Found, Mistake, Scope, references};
+use crate::{Found, Mistake, Root, Scope, references};
 
 /// How many references may lead to one another.
 const MAX_INDIRECTIONS: u8 = 16;
@@ -37,6 +37,11 @@ impl<'a> Setting<'a> {
 
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         T::deserialize(self)
+    }
+
+    /// One entry of a map, without the others. One that is not there reads as nothing.
+    pub fn read_key<T: DeserializeOwned>(self, key: &str) -> Result<T> {
+        self.resolved(|map| map.at(&map.value[key]).read()).map_err(|mistake| mistake.under(key))
     }
 
     /// The value as it is written or, if the whole of it is a reference, what that names. Inner references stay.
@@ -129,6 +134,35 @@ impl<'a> Setting<'a> {
             }
             other => Ok(as_literal(other)?.into()),
         }
+    }
+
+    /// This text cut at its references, as a list of [`crate::Piece`].
+    fn pieces(self) -> Result<Value> {
+        let (Value::String(text), Some(scope)) = (self.value, self.scope) else {
+            return Err(Mistake::custom(
+                "expected a command line, written in the pipeline. If it holds `: `, put it in quotes",
+            ));
+        };
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for reference in references(text).filter(|reference| !reference.path.contains('$')) {
+            pieces.push(json!({"source": text[done..reference.span.start]}));
+            done = reference.span.end;
+            match (reference.root, reference.path.split_once('.')) {
+                (Root::In, None) => {
+                    pieces.push(json!({"input": reference.path}));
+                    continue;
+                }
+                (Root::In, Some((input, _))) => pieces.push(json!({"value_of": input})),
+                _ => {}
+            }
+            let words = match self.follow(scope, &reference, |named| named.read())? {
+                Value::Array(items) => items.iter().map(as_text).collect::<Result<_>>()?,
+                lone => vec![as_text(&lone)?],
+            };
+            pieces.push(json!({"words": words}));
+        }
+        pieces.push(json!({"source": text[done..]}));
+        Ok(pieces.into())
     }
 
     /// The value of a constant expression, such as `2 * $params.events`.
@@ -236,6 +270,7 @@ impl<'de> Deserializer<'de> for Setting<'_> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         self.resolved(|setting| match (name, setting.value) {
             (cutflow_expr::SERDE_NAME, _) => visitor.visit_str(&setting.source()?),
+            (crate::PIECES, _) => Setting { value: &setting.pieces()?, scope: None, ..setting }.plain(visitor),
             (crate::LIST_OR_MAP, Value::Object(entries)) => setting.map(entries, visitor),
             (crate::LIST_OR_MAP, _) => setting.deserialize_seq(visitor),
             _ => visitor.visit_newtype_struct(setting),

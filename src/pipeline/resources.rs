@@ -1,0 +1,36 @@
+//! A stage's `resources`, which never enter its key.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Resources {
+    pub threads: Option<std::num::NonZeroU16>,
+    /// In bytes.
+    #[serde(deserialize_with = "memory")]
+    pub memory: Option<u64>,
+    /// For one task.
+    #[serde(deserialize_with = "time")]
+    pub time: Option<Duration>,
+}
+
+/// A bare number is refused, since every batch system reads one differently.
+fn with_unit<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D, example: &str) -> Result<T, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let parsed = text.parse().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    parsed.ok_or_else(|| {
+        D::Error::custom(format!("expected a number with a unit, such as {example}, but found `{text}`"))
+    })
+}
+
+fn memory<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    with_unit(deserializer, "4GB").map(|size: bytesize::ByteSize| Some(size.0))
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    with_unit(deserializer, "90s, 30m or 2h").map(|time: humantime::Duration| Some(time.into()))
+}

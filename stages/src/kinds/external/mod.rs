@@ -1,0 +1,9 @@
+//! Other programs as stages.
+
+mod command;
+mod process;
+mod script;
+
+use crate::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[entry::<command::Command>()];
