@@ -1,0 +1,20 @@
+//! Boosted decision trees: training on histograms, scoring, and reading XGBoost's models.
+//!
+//! Histograms hold integers, and floats are summed in fixed blocks of rows, so every result has the same bits at any
+//! vector width and thread count.
+
+mod bins;
+mod block;
+mod boost;
+mod forest;
+mod grow;
+mod histogram;
+mod logistic;
+mod scorer;
+mod training;
+pub mod xgboost;
+
+pub use bins::MAX_BINS;
+pub use forest::{Branch, Forest, Link, Node, Tree};
+pub use scorer::Scorer;
+pub use training::{MAX_LEAVES, Round, Settings, Table, Trained, train};

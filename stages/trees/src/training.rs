@@ -1,0 +1,151 @@
+//! Trains two forests side by side: a pilot, which the held-out rows stop and judge, and one on all rows.
+//!
+//! Their mean wastes no row, and is steadier than either.
+
+use cutflow_numeric::mix;
+use rayon::prelude::*;
+
+use crate::bins::{Edges, sample_rows};
+use crate::block::{BLOCK_ROWS, Binned};
+use crate::boost::{Blocks, Booster, Grown, tree};
+use crate::{Forest, Link};
+
+pub const MAX_LEAVES: usize = 256;
+/// A smaller relative fall of the validation loss is no reason to go on.
+const PROGRESS: f64 = 1e-3;
+
+/// Finite features, a column for each, with labels and weights of either sign.
+pub struct Table<'a> {
+    pub features: Vec<&'a [f64]>,
+    pub labels: &'a [bool],
+    pub weights: &'a [f64],
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The most trees in each of the two forests.
+    pub trees: usize,
+    /// From 2 to [`MAX_LEAVES`].
+    pub leaves: usize,
+    pub depth: usize,
+    /// The fraction of its Newton step that each tree takes.
+    pub rate: f64,
+    /// From 2 to [`crate::MAX_BINS`].
+    pub bins: usize,
+    /// At most this share of the rows chooses the cuts of a tree. The rows that are most wrong are drawn most often.
+    pub row_share: f64,
+    /// The share of the features that each cut is chosen from.
+    pub feature_share: f64,
+    /// Shrinks a leaf's step as this many more typical rows would, if they pulled neither way.
+    pub ridge: f64,
+    /// The least curvature of a leaf, in typical rows. A typical row's is the mean size of the slopes.
+    pub floor: f64,
+    /// Trees without progress before the training stops.
+    pub patience: usize,
+    /// Whether the score is the probability for two classes of equal weight.
+    pub balance: bool,
+}
+
+impl Settings {
+    /// The defaults for a table of this many rows. More rows bear finer bins and longer steps, and fewer need be drawn.
+    pub fn for_rows(rows: usize) -> Self {
+        let grown = |at_3000_rows: f64, power: f64| at_3000_rows * libm::pow(rows as f64 / 3000.0, power);
+        Self {
+            trees: grown(180.0, -0.15).clamp(100.0, 180.0) as usize,
+            leaves: 31,
+            depth: MAX_LEAVES,
+            rate: grown(0.1, 0.2).clamp(0.1, 0.25),
+            bins: grown(64.0, 0.5).clamp(64.0, 256.0) as usize / 16 * 16,
+            row_share: grown(0.5, -0.3).clamp(0.08, 0.5),
+            feature_share: 0.75,
+            ridge: grown(12.0, 0.35).max(12.0),
+            floor: 8.0,
+            patience: 20,
+            balance: true,
+        }
+    }
+}
+
+/// The mean losses after one more tree.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Round {
+    pub loss: f64,
+    pub validation_loss: Option<f64>,
+}
+
+pub struct Trained {
+    pub forest: Forest,
+    /// The forest that has not seen the held-out rows, up to its lowest validation loss. It needs such rows.
+    pub pilot: Option<Forest>,
+    /// Those of the pilot, if there is one.
+    pub rounds: Vec<Round>,
+}
+
+/// Adds trees until there are `settings.trees`, or the loss of the `held_out` rows stops falling. Each class of the
+/// `fitted` rows must have a positive weight.
+pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &[u32], seed: u64) -> Trained {
+    let sampled = sample_rows(table.labels, fitted, settings.bins);
+    let edges: Vec<Edges> =
+        table.features.par_iter().map(|values| Edges::at_quantiles(values, &sampled, settings.bins)).collect();
+
+    // Each class is weighted as the number of plain rows that it is worth, whatever the scale of its weights. That
+    // only shifts the log odds, and the shift is undone at the end.
+    let (mut sums, mut squares) = ([0.0; 2], [0.0; 2]);
+    for &row in fitted {
+        let (class, weight) = (usize::from(table.labels[row as usize]), table.weights[row as usize]);
+        sums[class] += weight;
+        squares[class] += weight * weight;
+    }
+    let class_factors = [0, 1].map(|class| sums[class] / squares[class].max(f64::MIN_POSITIVE));
+    let offset = libm::log(sums[1] * class_factors[1] / (sums[0] * class_factors[0])) as f32;
+    let prior = if settings.balance { 0.0 } else { libm::log(sums[1] / sums[0]) as f32 };
+
+    let blocks = fitted.par_chunks(BLOCK_ROWS).chain(held_out.par_chunks(BLOCK_ROWS));
+    let binned: Vec<Binned> = blocks.map(|rows| Binned::new(table, rows, &edges, class_factors)).collect();
+    let booster = |binned, stream| Booster::new(settings, &edges, Blocks::new(binned, offset), mix(seed, stream));
+    let forest = |parts: &[&[Grown]]| {
+        let trees = parts.iter().copied().flatten().map(|grown| tree(grown, &edges, 1.0 / parts.len() as f32));
+        Forest { link: Link::Logistic, offsets: vec![prior], trees: trees.collect() }
+    };
+
+    let (mut whole, mut rounds) = (booster(&binned[..], 0), Vec::new());
+    if held_out.is_empty() {
+        for _ in 0..settings.trees {
+            whole.add_tree();
+            rounds.push(Round { loss: whole.loss, validation_loss: None });
+        }
+        return Trained { forest: forest(&[&whole.grown]), pilot: None, rounds };
+    }
+    let (seen, unseen) = binned.split_at(fitted.len().div_ceil(BLOCK_ROWS));
+    let (mut pilot, mut judges, mut stop) = (booster(seen, 1), Blocks::new(unseen, offset), Stop::default());
+    while rounds.len() < settings.trees && stop.idle < settings.patience {
+        let (validation_loss, _) = rayon::join(|| judges.follow(pilot.add_tree()), || whole.add_tree());
+        rounds.push(Round { loss: pilot.loss, validation_loss: Some(validation_loss) });
+        stop.note(rounds.len(), validation_loss);
+    }
+    let best = &pilot.grown[..stop.best];
+    Trained { forest: forest(&[&whole.grown, best]), pilot: Some(forest(&[best])), rounds }
+}
+
+/// Follows the validation loss.
+#[derive(Default)]
+struct Stop {
+    /// The number of trees with the lowest loss.
+    best: usize,
+    lowest: Option<f64>,
+    /// The loss at the last progress, and the trees since.
+    mark: Option<f64>,
+    idle: usize,
+}
+
+impl Stop {
+    fn note(&mut self, trees: usize, loss: f64) {
+        if self.lowest.is_none_or(|lowest| loss < lowest) {
+            (self.best, self.lowest) = (trees, Some(loss));
+        }
+        self.idle += 1;
+        if self.mark.is_none_or(|mark| loss < mark - PROGRESS * mark.abs()) {
+            (self.mark, self.idle) = (Some(loss), 0);
+        }
+    }
+}
