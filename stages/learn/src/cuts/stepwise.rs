@@ -2,7 +2,8 @@
 //!
 //! A person weighs the true rows that a move loses against the false ones that it removes. For a price of one false
 //! row in true rows, each cut in turn moves to where `true - price * false` is highest, until none moves. That is
-//! done from the start for each price, and the result that best meets the goal wins.
+//! done for each of many prices, both from the start and from the cuts of the next lower price, and the result that
+//! best meets the goal wins.
 
 use rayon::prelude::*;
 
@@ -14,15 +15,23 @@ fn prices(eighths: impl Iterator<Item = i32>) -> Vec<f64> {
 
 /// Eight to the octave from 1/16 to 64, then every power of 2 out to a million and a millionth.
 pub fn fine_prices() -> Vec<f64> {
-    prices((-32..=48).chain((-160..-32).step_by(8)).chain((56..=160).step_by(8)))
+    prices((-160..-32).step_by(8).chain(-32..=48).chain((56..=160).step_by(8)))
 }
 
 pub fn coarse_prices() -> Vec<f64> {
     prices((-160..=160).step_by(16))
 }
 
+/// `prices` rise.
 pub fn tune(problem: &Problem, prices: &[f64]) -> Outcome {
-    let at_price =
-        |&price: &f64| Selection::new(problem, &problem.start()).settle(|passed| passed[1] - price * passed[0]);
-    best_of(prices.par_iter().map(at_price).collect())
+    let settle = |from: &[_], price: f64| Selection::new(problem, from).settle(|passed| passed[1] - price * passed[0]);
+    let mut outcomes: Vec<Outcome> = prices.par_iter().map(|&price| settle(&problem.start(), price)).collect();
+    // Straight from a loose start, the best first move at a high price is to cut every row, and that is a dead end.
+    let mut rungs = problem.start();
+    for &price in prices {
+        let outcome = settle(&rungs, price);
+        rungs.clone_from(&outcome.rungs);
+        outcomes.push(outcome);
+    }
+    best_of(outcomes)
 }
