@@ -3,7 +3,7 @@
 use cutflow_numeric::Rng;
 
 use crate::Particle;
-use crate::kinematics::{Vector, azimuth, boost};
+use crate::kinematics::{Vector, azimuth, boost, fermi_motion};
 use crate::settings::{Collision, Source};
 use crate::species::*;
 
@@ -13,8 +13,6 @@ const OVERLAP_POWER: f64 = 1.3;
 const PROTON_SHARE: f64 = 0.47;
 /// A spectator loses this share of its nucleons, times the root of the share that takes part.
 const EVAPORATION: f64 = 0.6;
-/// The spread of each component of an evaporated nucleon's momentum, in GeV.
-const FERMI_MOMENTUM: f64 = 0.09;
 /// Nucleons coalesce within this many momentum spreads, over the cube root of their number, since a larger source is
 /// more dilute. It binds about a fifth of the protons.
 const COALESCENCE: f64 = 1.7;
@@ -84,9 +82,7 @@ impl<'a> Generator<'a> {
         let evaporated = EVAPORATION * centrality.overlap.sqrt() * (1.0 - centrality.overlap);
         for (nucleus, frame) in settings.nuclei.into_iter().zip([self.beam, Vector::default()]) {
             let count = round_randomly(evaporated * f64::from(nucleus), rng);
-            self.draw_nucleons(count, rng, |rng| {
-                Vector::new(rng.normal(), rng.normal(), rng.normal()) * FERMI_MOMENTUM
-            });
+            self.draw_nucleons(count, rng, fermi_motion);
             self.coalesce(|species, momentum| emit(species, momentum, frame));
         }
     }

@@ -4,6 +4,9 @@ use std::ops::{Add, Mul, Sub};
 
 use cutflow_numeric::Rng;
 
+/// The spread of each component of a bound nucleon's momentum, in GeV.
+const FERMI_MOMENTUM: f64 = 0.09;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Vector {
     pub x: f64,
@@ -81,6 +84,11 @@ fn isotropic(rng: &mut Rng) -> Vector {
     let (u, v, squared) = in_disc(rng);
     let scale = 2.0 * (1.0 - squared).sqrt();
     Vector::new(u * scale, v * scale, 1.0 - 2.0 * squared)
+}
+
+/// The momentum of a nucleon in its nucleus.
+pub fn fermi_motion(rng: &mut Rng) -> Vector {
+    Vector::new(rng.normal(), rng.normal(), rng.normal()) * FERMI_MOMENTUM
 }
 
 /// The momenta of two bodies into which a system breaks up isotropically. It must be heavier than they are together.

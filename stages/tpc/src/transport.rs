@@ -4,7 +4,7 @@ use cutflow_numeric::Rng;
 
 use crate::Particle;
 use crate::helix::Helix;
-use crate::kinematics::{Vector, azimuth, deflect, energy, two_body};
+use crate::kinematics::{Vector, azimuth, deflect, energy, fermi_motion, two_body};
 use crate::settings::Detector;
 use crate::species::{DELTA_PLUS, DELTA_ZERO, NEUTRON, PROTON};
 
@@ -175,11 +175,13 @@ impl Transport<'_> {
         }
     }
 
-    /// A collision with a nucleon at rest in the window, which recoils or becomes a Delta.
+    /// A collision with a nucleon in a nucleus of the window, which recoils or becomes a Delta.
     fn interact(&mut self, index: usize, position: Vector, momentum: Vector) {
         let projectile = self.particles[index].species;
         let (nucleon, delta) = if self.rng.chance(0.5) { (&PROTON, &DELTA_PLUS) } else { (&NEUTRON, &DELTA_ZERO) };
-        let total = energy(projectile.mass, momentum) + nucleon.mass;
+        let struck = fermi_motion(self.rng);
+        let total = energy(projectile.mass, momentum) + energy(nucleon.mass, struck);
+        let momentum = momentum + struck;
         let mass = (total * total - momentum.squared()).sqrt();
         let recoil = if mass > projectile.mass + delta.mass && self.rng.chance(INELASTIC) { delta } else { nucleon };
         let momenta = two_body(mass, momentum, [projectile.mass, recoil.mass], self.rng);
