@@ -1,1 +1,0 @@
-//! Labels, classifiers and the choice of a cut.

@@ -1,0 +1,119 @@
+use super::*;
+use crate::project::assert_has;
+
+fn scan(rows: &Frame, settings: &str) -> Project {
+    project(rows, &format!("\n  curve: {{uses: scan, in: rows, with: {{{settings}}}}}"))
+}
+
+fn five() -> Frame {
+    Frame::new(5).with("score", vec![5.0, 4.0, 3.0, 2.0, 1.0]).with("label", vec![1i32, 0, 1, 1, 0])
+}
+
+#[test]
+fn a_row_of_weight_two_counts_as_two_rows_with_a_larger_error() {
+    let weighted = scan(&five().with("w", vec![2.0, 1.0, 1.0, 1.0, 1.0]), "weight: w, at: {threshold: 3}").table("curve.summary");
+    let doubled = scan(&five().take(&[0, 0, 1, 2, 3, 4]), "at: {threshold: 3}").table("curve.summary");
+    for column in ["purity", "efficiency", "auc"] {
+        assert_near(&weighted, column, &[0.75]);
+        assert_near(&doubled, column, &[0.75]);
+    }
+    assert_near(&doubled, "efficiency_error", &[(0.75 * 0.25 / 4f64).sqrt()]);
+    assert_near(&weighted, "efficiency_error", &[(0.0625 * 5.0 + 0.5625f64).sqrt() / 4.0]);
+    // Wilson: (3 + 1/2 -+ sqrt(3/4 + 1/4)) / (4 + 1).
+    assert_near(&doubled, "efficiency_low", &[0.5]);
+    assert_near(&doubled, "efficiency_high", &[0.9]);
+}
+
+#[test]
+fn negative_weights_keep_their_sign() {
+    let rows = five().with("w", vec![3.0, -0.5, -1.0, 2.0, 1.0]);
+    let curve = scan(&rows, "weight: w, thresholds: {from: 1, to: 4, step: 1}").table("curve");
+    assert_near(&curve, "true", &[4.0, 4.0, 2.0, 3.0]);
+    assert_near(&curve, "false", &[0.5, -0.5, -0.5, -0.5]);
+    assert_near(&curve, "true_error", &[14f64, 14.0, 10.0, 9.0].map(f64::sqrt));
+}
+
+#[test]
+fn each_goal_picks_its_working_point() {
+    let goals = [
+        ("{purity: 0.7}", 1.5),
+        ("{purity: 0.8}", 4.5),
+        ("{ghost_rate: 0.25}", 1.5),
+        ("{rejection: 0.6}", 4.5),
+        ("{efficiency: 0.6}", 2.5),
+        ("significance", 1.5),
+        ("{punzi: 0.2}", 4.5),
+    ];
+    for (goal, threshold) in goals {
+        assert_near(&scan(&five(), &format!("at: {goal}")).table("curve.summary"), "threshold", &[threshold]);
+    }
+    let mirrored = scan(&five(), "variable: -score, keep: below, at: {purity: 0.8}").table("curve.summary");
+    assert_near(&mirrored, "threshold", &[-4.5]);
+    assert_has(&scan(&five(), "at: {purity: 93.7}").refusal(""), "between 0 and 1");
+    assert_has(&scan(&five(), "thresholds: {from: 0, to: 1, step: 1e-12}").refusal(""), "100000 thresholds at most");
+    assert_has(&scan(&five(), "label: score").refusal(""), "is 5 in row 0");
+}
+
+#[test]
+fn the_efficiency_counts_distinct_particles_of_each_group_of_the_total() {
+    let project = project(
+        &Frame::new(7)
+            .with("sample", vec!["b", "a", "a", "a", "a", "a", "a"])
+            .with("event", vec![0u32, 0, 0, 0, 1, 1, 1])
+            .with("particle", vec![1i64, 1, 1, -1, 1, 9, 2])
+            .with("score", vec![5.0, 5.0, 4.0, 4.0, 3.0, 3.0, f64::NAN]),
+        "
+  generated: {uses: read, with: {path: total.csv}}
+  curve:
+    uses: scan
+    in: {table: rows, total: generated}
+    with: {label: particle >= 0, match: [event, particle], by: sample, thresholds: [4, -.inf], errors: events}",
+    );
+    project.write("total.csv", "sample,event,particle\na,0,1\na,1,1\na,1,2\na,2,1\nb,0,1\nb,0,2\n");
+    let curve = project.table("curve");
+    assert_near(&curve, "true", &[2.0, 4.0, 1.0, 1.0]);
+    assert_near(&curve, "efficiency", &[0.25, 0.5, 0.5, 0.5]);
+    // The events of sample a find 1 of 1, 1 of 2 and 0 of 1.
+    assert_eq!(floats(&curve, "efficiency_error")[1], 0.5f64.sqrt() / 4.0);
+    assert_near(&project.table("curve.summary"), "efficiency", &[0.75, 0.5]);
+    project.edit("by: sample, ", "");
+    assert_has(&project.refusal(""), "rows 0 and 4 of `total` have the same event and particle");
+}
+
+#[test]
+fn a_gain_over_a_baseline_has_paired_errors() {
+    let curve = scan(&five(), "baseline: score > 2.5, thresholds: [2.5, 1.5]").table("curve");
+    assert_near(&curve, "gain", &[1.0, 1.5]);
+    // McNemar: the variance of the logarithm is the discordant rows over the product of the two counts.
+    assert_near(&curve, "gain_error", &[0.0, 1.5 * (1.0 / 6f64).sqrt()]);
+    assert_near(&curve, "purity_gain", &[0.0, 0.75 - 2.0 / 3.0]);
+}
+
+#[test]
+fn a_threshold_is_chosen_on_one_sample_and_applied_to_another() {
+    let project = project(
+        &gaussians(20_000, 1),
+        "
+  split: {uses: label, in: rows, with: {signal: label, test_fraction: 0.5}}
+  tuned: {uses: scan, in: split.train, with: {variable: x, at: {purity: 0.9}}}
+  tested: {uses: scan, in: {table: split.test, best: tuned.summary}, with: {variable: x, at: {threshold: $in.best.threshold}}}
+  kept: {uses: select, in: {table: split.test, best: tuned.summary}, with: {cuts: [x > $in.best.threshold]}}",
+    );
+    let tested = project.table("tested.summary");
+    let [purity, error, signal, background] = ["purity", "purity_error", "true", "false"].map(|name| floats(&tested, name)[0]);
+    assert!((purity - 0.9).abs() < 4.0 * error && error < 0.01);
+    assert_eq!(signal + background, project.table("kept").rows() as f64);
+
+    project.edit("{variable: x, at: {purity", "{variable: 0 * x, at: {purity");
+    assert_has(&project.cutflow("run").expect(0).stderr, "no threshold meets the goal");
+    assert_near(&project.table("tested.summary"), "efficiency", &[f64::NAN]);
+}
+
+#[test]
+fn a_table_without_rows_or_without_a_class_says_why_it_has_no_answer() {
+    for (rows, reason) in [(&[][..], "the table has no rows"), (&[0, 2], "no true rows or no false ones")] {
+        let project = scan(&five().take(rows), "at: significance");
+        assert_has(&project.cutflow("run").expect(0).stderr, reason);
+        assert_near(&project.table("curve.summary"), "auc", &[f64::NAN]);
+    }
+}
