@@ -142,7 +142,7 @@ def jax_cycle(state: Any, batches: Any, held_out: Any) -> Any:
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slopes)
         squares = jax.tree.map(lambda v, g: 0.99 * v + 0.01 * g * g, squares, slopes)
         stride = 0.01 * jnp.sqrt(1 - 0.99**steps) / (1 - 0.9**steps)
-        layers = jax.tree.map(lambda w, m, v: w * 0.9998 - stride * m / (jnp.sqrt(v) + 1e-8), layers, means, squares)
+        layers = jax.tree.map(lambda w, m, v: w * 0.9997 - stride * m / (jnp.sqrt(v) + 1e-8), layers, means, squares)
         average = jax.tree.map(lambda a, w: a + (w - a) / (1 + 0.1 * steps), average, layers)
         return (layers, means, squares, average, steps), None
 
@@ -160,7 +160,9 @@ def train_jax(path: Path, batch: int) -> Any:
     rows, rng = len(x) * 4 // 5, np.random.default_rng(0)
     held_out = [jnp.asarray(column[rows:]) for column in columns]
     sizes = [(7, 32), (32, 32), (32, 1)]
-    layers = [(rng.normal(0, size[0] ** -0.5, size).astype(np.float32), np.zeros(size[1], np.float32)) for size in sizes]
+    layers = [
+        (rng.normal(0, size[0] ** -0.5, size).astype(np.float32), np.zeros(size[1], np.float32)) for size in sizes
+    ]
     zeros = jax.tree.map(np.zeros_like, layers)
     state, best, idle, kept = (layers, zeros, zeros, layers, np.float32(0)), math.inf, 0, layers
     while idle < 6:

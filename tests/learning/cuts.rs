@@ -29,7 +29,9 @@ fn the_printed_cuts_select_the_rows_that_score_above_zero() {
 
 #[test]
 fn one_at_a_time_gives_round_cuts_that_the_global_search_beats() {
-    let by_hand = chain("search: one_at_a_time, variables: {x: {keep: above, start: 1, step: 0.25}, -y: {keep: below, step: 0.5}}");
+    let by_hand = chain(
+        "search: one_at_a_time, variables: {x: {keep: above, start: 1, step: 0.25}, -y: {keep: below, step: 0.5}}",
+    );
     let values = floats(&by_hand.table("tuned.cuts"), "value");
     assert!(values[0] % 0.25 == 0.0 && values[1] % 0.5 == 0.0, "{values:?}");
     let signal = |project: &Project| floats(&project.table("tuned.summary"), "true")[0];

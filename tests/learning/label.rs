@@ -32,7 +32,8 @@ fn an_event_stays_on_one_side_whatever_the_order_of_the_rows() {
 #[test]
 fn sidebands_leave_out_the_rows_of_neither_class() {
     let rows = Frame::new(4).with("mass", vec![1.0, 2.0, 3.0, f64::NAN]);
-    let project = project(&rows, "\n  marked: {uses: label, in: rows, with: {signal: mass < 1.5, background: mass > 2.5}}");
+    let project =
+        project(&rows, "\n  marked: {uses: label, in: rows, with: {signal: mass < 1.5, background: mass > 2.5}}");
     assert_has(&project.refusal(""), "event: none");
     project.edit("2.5", "2.5, event: none");
     assert_eq!(project.csv("marked"), "mass,label\n1.0,true\n3.0,false\n");
@@ -42,7 +43,8 @@ fn sidebands_leave_out_the_rows_of_neither_class() {
 
 #[test]
 fn two_tables_are_stacked_on_the_columns_that_they_share() {
-    let simulated = Frame::new(2).with("event", vec![0i32, 1]).with("pdg", vec![310i32; 2]).with("x", vec![1.5f32, 2.5]);
+    let simulated =
+        Frame::new(2).with("event", vec![0i32, 1]).with("pdg", vec![310i32; 2]).with("x", vec![1.5f32, 2.5]);
     let project = project(
         &simulated,
         "
@@ -67,7 +69,8 @@ fn a_decay_is_true_if_its_distinct_daughters_share_a_parent_of_the_species() {
         .with("particle_pos", vec![1i64, 4, 1, 1, -1, 1, 1])
         .with("particle_neg", vec![2i64, 5, 5, 1, -1, 2, 2]);
     let project = project(&rows, &BY_TRUTH.replace("SETTINGS", "pdg: 3122"));
-    let truth = "3,2,-211,9\n3,1,2212,9\n3,9,3122,-1\n1,0,3122,-1\n1,1,2212,0\n1,2,-211,0\n1,3,310,-1\n1,4,211,3\n1,5,-211,3\n";
+    let truth =
+        "3,2,-211,9\n3,1,2212,9\n3,9,3122,-1\n1,0,3122,-1\n1,1,2212,0\n1,2,-211,0\n1,3,310,-1\n1,4,211,3\n1,5,-211,3\n";
     project.write("truth.csv", format!("event,particle,pdg,parent\n{truth}"));
     let matched = project.table("matched");
     assert_near(&matched, "particle", &[0.0, -1.0, -1.0, -1.0, -1.0, -1.0, 9.0]);

@@ -14,7 +14,8 @@ use crate::project::Project;
 fn gaussians(rows: u64, seed: u64) -> Frame {
     let mut rng = Rng::new(seed, 0);
     let labels: Vec<bool> = (0..rows).map(|_| rng.chance(0.3)).collect();
-    let mut column = |shift: f64| labels.iter().map(|&label| rng.normal() + shift * f64::from(label)).collect::<Vec<_>>();
+    let mut column =
+        |shift: f64| labels.iter().map(|&label| rng.normal() + shift * f64::from(label)).collect::<Vec<_>>();
     Frame::new(rows as usize)
         .with("event", (0..rows).map(|row| row / 3).collect::<Vec<_>>())
         .with("x", column(1.6))
@@ -38,5 +39,8 @@ fn floats(frame: &Frame, column: &str) -> Vec<f64> {
 fn assert_near(frame: &Frame, column: &str, expected: &[f64]) {
     let ours = floats(frame, column);
     let near = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-12 || (a.is_nan() && b.is_nan());
-    assert!(ours.len() == expected.len() && ours.iter().zip(expected).all(near), "{column}: {ours:?}, not {expected:?}");
+    assert!(
+        ours.len() == expected.len() && ours.iter().zip(expected).all(near),
+        "{column}: {ours:?}, not {expected:?}"
+    );
 }

@@ -11,7 +11,8 @@ fn five() -> Frame {
 
 #[test]
 fn a_row_of_weight_two_counts_as_two_rows_with_a_larger_error() {
-    let weighted = scan(&five().with("w", vec![2.0, 1.0, 1.0, 1.0, 1.0]), "weight: w, at: {threshold: 3}").table("curve.summary");
+    let weighted =
+        scan(&five().with("w", vec![2.0, 1.0, 1.0, 1.0, 1.0]), "weight: w, at: {threshold: 3}").table("curve.summary");
     let doubled = scan(&five().take(&[0, 0, 1, 2, 3, 4]), "at: {threshold: 3}").table("curve.summary");
     for column in ["purity", "efficiency", "auc"] {
         assert_near(&weighted, column, &[0.75]);
@@ -100,7 +101,8 @@ fn a_threshold_is_chosen_on_one_sample_and_applied_to_another() {
   kept: {uses: select, in: {table: split.test, best: tuned.summary}, with: {cuts: [x > $in.best.threshold]}}",
     );
     let tested = project.table("tested.summary");
-    let [purity, error, signal, background] = ["purity", "purity_error", "true", "false"].map(|name| floats(&tested, name)[0]);
+    let [purity, error, signal, background] =
+        ["purity", "purity_error", "true", "false"].map(|name| floats(&tested, name)[0]);
     assert!((purity - 0.9).abs() < 4.0 * error && error < 0.01);
     assert_eq!(signal + background, project.table("kept").rows() as f64);
 

@@ -51,7 +51,7 @@ impl Default for Settings {
             loss: Loss::default(),
             optimiser: Optimiser::default(),
             rate: 0.01,
-            decay: 0.02,
+            decay: 0.03,
             batch: None,
             cycles: 200,
             patience: 6,
