@@ -6,6 +6,7 @@ The peers are timed as functions, with their imports and compilation left out.
 
 import json
 import math
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 
 Array = NDArray[Any]
+Scorer = Callable[[Array], Array]
+Layers = list[tuple[jax.Array, jax.Array]]
+Rows = list[jax.Array]
+State = tuple[Layers, Layers, Layers, Layers, jax.Array]
 FEATURES = ["d", "b", "dr", "d_pair", "dca_pos", "dca_neg", "chi2_ndof"]
 INPUTS, FIRST, SECOND = 7, 16, 8
 PAPER = f"""hidden: [{FIRST}, {SECOND}], activation: tanh, biases: false, loss: squared_error, optimiser: sgd,
-    rate: 0.05, batch: 1, cycles: 10, validation: 0, balance: false, transform: standard"""
+    rate: 0.05, batch: 1, cycles: 10, validation: 0, balance: false, transform: scale"""
 MODERN = "seed: 0"
 
 
@@ -62,7 +67,7 @@ def write_pipeline(folder: Path, settings: str) -> None:
 stages:
   training: {{uses: read, with: {{path: training.parquet}}}}
   fresh: {{uses: read, with: {{path: fresh.parquet}}}}
-  model: {{uses: train, in: training, with: {{features: {FEATURES}, {settings}}}}}
+  model: {{uses: train, in: training, with: {{method: network, features: {FEATURES}, {settings}}}}}
   scored: {{uses: score, in: {{table: fresh, model: model}}}}
   roc: {{uses: scan, in: scored}}
 publish: {{model.onnx: model, roc.json: roc.summary}}
@@ -109,34 +114,34 @@ def numba_cycle(x: Array, targets: Array, ab: Array, bc: Array, co: Array) -> No
                 ab[i, j] += x[row, i] * b_step[j]
 
 
-def train_numba(path: Path) -> Any:
+def train_numba(path: Path) -> Scorer:
     x, label = load(path)
-    mean, width = x.mean(axis=0), x.std(axis=0)
-    x, targets = ((x - mean) / width).astype(np.float32), np.where(label, 1, -1).astype(np.float32)
+    width = np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
+    x, targets = (x / width).astype(np.float32), np.where(label, 1, -1).astype(np.float32)
     rng = np.random.default_rng(0)
     shapes = [(INPUTS, FIRST), (FIRST, SECOND), (SECOND,)]
     ab, bc, co = (rng.uniform(-0.5, 0.5, shape).astype(np.float32) for shape in shapes)
     for _ in range(10):
         order = rng.permutation(len(x))
         numba_cycle(x.take(order, axis=0), targets[order], ab, bc, co)
-    return lambda x: np.tanh(np.tanh((x - mean) / width @ ab) @ bc) @ co
+    return lambda x: np.tanh(np.tanh(x / width @ ab) @ bc) @ co
 
 
-def jax_output(layers: Any, x: Any) -> Any:
+def jax_output(layers: Layers, x: jax.Array) -> jax.Array:
     for weights, biases in layers[:-1]:
         x = jax.nn.relu(x @ weights + biases)
     return (x @ layers[-1][0] + layers[-1][1])[:, 0]
 
 
-def jax_loss(layers: Any, x: Any, target: Any, weight: Any) -> Any:
-    return jnp.mean(weight * jax.nn.softplus(-target * jax_output(layers, x)))
+def jax_loss(layers: Layers, x: jax.Array, target: jax.Array) -> jax.Array:
+    return jnp.mean(jax.nn.softplus(-target * jax_output(layers, x)))
 
 
 @jax.jit
-def jax_cycle(state: Any, batches: Any, held_out: Any) -> Any:
+def jax_cycle(state: State, batches: Rows, held_out: Rows) -> tuple[State, jax.Array]:
     """A whole pass as one compiled loop, with the same Adam and the same running average as ours."""
 
-    def update(state: Any, batch: Any) -> Any:
+    def update(state: State, batch: Rows) -> tuple[State, None]:
         layers, means, squares, average, steps = state
         slopes, steps = jax.grad(jax_loss)(layers, *batch), steps + 1
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, slopes)
@@ -150,29 +155,29 @@ def jax_cycle(state: Any, batches: Any, held_out: Any) -> Any:
     return state, jax_loss(state[3], *held_out)
 
 
-def train_jax(path: Path, batch: int) -> Any:
+def train_jax(path: Path, batch: int) -> Scorer:
     """The peers take logarithms, which suit these features as well as quantiles do and cost far less."""
     x, label = load(path)
     x = np.log(x + 0.01)
     mean, width = x.mean(axis=0), x.std(axis=0)
-    weight = np.where(label, 0.5 / label.mean(), 0.5 / (1 - label.mean()))
-    columns = [column.astype(np.float32) for column in ((x - mean) / width, 2.0 * label - 1, weight)]
+    columns = [column.astype(np.float32) for column in ((x - mean) / width, 2.0 * label - 1)]
     rows, rng = len(x) * 4 // 5, np.random.default_rng(0)
     held_out = [jnp.asarray(column[rows:]) for column in columns]
     sizes = [(7, 32), (32, 32), (32, 1)]
     layers = [
         (rng.normal(0, size[0] ** -0.5, size).astype(np.float32), np.zeros(size[1], np.float32)) for size in sizes
     ]
-    zeros = jax.tree.map(np.zeros_like, layers)
-    state, best, idle, kept = (layers, zeros, zeros, layers, np.float32(0)), math.inf, 0, layers
+    first: Layers = jax.tree.map(jnp.asarray, layers)
+    zeros: Layers = jax.tree.map(jnp.zeros_like, first)
+    state, best, idle, kept = (first, zeros, zeros, first, jnp.zeros(())), math.inf, 0, first
     while idle < 6:
         order = rng.permutation(rows)[: rows // batch * batch].reshape(-1, batch)
         state, loss = jax_cycle(state, [column.take(order, axis=0) for column in columns], held_out)
         best, idle, kept = (float(loss), 0, state[3]) if loss < 0.999 * best else (best, idle + 1, kept)
-    return lambda x: jax_output(kept, ((np.log(x + 0.01) - mean) / width).astype(np.float32))
+    return lambda x: np.asarray(jax_output(kept, jnp.asarray((np.log(x + 0.01) - mean) / width)))
 
 
-def train_sklearn(path: Path) -> Any:
+def train_sklearn(path: Path) -> Scorer:
     x, label = load(path)
     network = MLPClassifier((32, 32), learning_rate_init=0.003, early_stopping=True, random_state=0)
     model = make_pipeline(QuantileTransformer(n_quantiles=200, output_distribution="normal"), network)
@@ -180,7 +185,7 @@ def train_sklearn(path: Path) -> Any:
     return lambda x: model.predict_proba(x.astype(np.float32))[:, 1]
 
 
-def training(folder: Path, job: str, settings: str, peers: dict[str, Any]) -> None:
+def training(folder: Path, job: str, settings: str, peers: dict[str, Callable[[Path], Scorer]]) -> None:
     write_pipeline(folder, settings)
     ours, auc = time_cutflow("run pipeline.yaml model", folder), our_auc(folder)
     x, label = load(folder / "fresh.parquet")

@@ -3,7 +3,7 @@ use crate::project::{assert_has, test_data};
 
 const CHAIN: &str = "
   fresh: {uses: read, with: {path: fresh.parquet}}
-  model: {uses: train, in: rows, with: {features: [x, y, noise], SETTINGS}}
+  model: {uses: train, in: rows, with: {method: network, features: [x, y, noise], SETTINGS}}
   scored: {uses: score, in: {table: fresh, model: model}}
   roc: {uses: scan, in: scored}
 publish: {model.json: model, model.onnx: model, roc.csv: roc, history.csv: model.history, summary.csv: model.summary}";
@@ -119,6 +119,7 @@ stages:
     in: marked
     with:
       features: [fV0radius, fDistOverTotMom, fV0CosPA, fChi2V0, fDcaNeg2PrimaryVertex, fDcaPos2PrimaryVertex, fDcaV0daughters]
+      method: network
       folds: 5
       event: none
   scored: {{uses: score, in: {{table: marked, model: model}}}}

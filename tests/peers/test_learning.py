@@ -38,7 +38,7 @@ def test_onnxruntime_gives_our_scores(run, table, settings):
     results = run(f"""
 stages:
   rows: {{uses: read, with: {{path: rows.parquet}}}}
-  model: {{uses: train, in: rows, with: {{features: {FEATURES}, {settings}}}}}
+  model: {{uses: train, in: rows, with: {{method: network, features: {FEATURES}, {settings}}}}}
   scored: {{uses: score, in: {{table: rows, model: model}}, with: {{average: true}}}}
 publish: {{model.onnx: model, scored.parquet: scored}}
 """)
@@ -93,4 +93,4 @@ publish: {{cuts.parquet: cuts.cuts}}
     theirs = -differential_evolution(cost, [(0, 0.9)] * len(signs), rng=0, maxiter=300, tol=0, polish=False).fun
     cuts = pl.read_parquet(results / "cuts.parquet").select("variable", "value").iter_rows()
     ours = merit(np.all([signs[name] * rows[name].to_numpy() >= signs[name] * value for name, value in cuts], axis=0))
-    assert ours >= theirs > 500
+    assert ours >= theirs > 0

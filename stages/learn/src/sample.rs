@@ -4,6 +4,8 @@ use crate::Error;
 
 /// Beyond this, squares and differences of values overflow.
 const LARGEST: f64 = 1e150;
+/// A class that is outweighed by more would hardly be learnt.
+const MAX_IMBALANCE: f64 = 20.0;
 
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
@@ -67,6 +69,14 @@ impl Sample {
             }
         }
         Ok(sums)
+    }
+
+    /// What the weights of the false and the true rows are multiplied by in training. With `balance`, the classes get
+    /// the same total. By default they keep their proportion, which serves a high purity best, up to [`MAX_IMBALANCE`].
+    pub(crate) fn class_factors(&self, balance: Option<bool>) -> Result<[f64; 2], Error> {
+        let sums = self.class_weights("to train on")?;
+        let limit = balance.map_or(MAX_IMBALANCE, |balance| if balance { 1.0 } else { f64::INFINITY });
+        Ok(sums.map(|sum| (limit * sums[0].min(sums[1]) / sum).min(1.0)))
     }
 
     /// Refuses a sample that nothing can be learnt from.

@@ -24,6 +24,8 @@ pub enum Scaling {
     Quantile,
     /// Subtracts the mean and divides by the standard deviation.
     Standard,
+    /// Divides by the root mean square, and subtracts nothing. This suits a network without biases.
+    Scale,
     /// Maps the least value to -1 and the greatest to +1.
     Range,
     /// Leaves the features as they are.
@@ -47,13 +49,14 @@ impl Scaling {
             let scale = 1.0 / width;
             Transform::Linear { centre, scale: if low < high && scale.is_finite() { scale } else { 0.0 } }
         };
+        let around = |centre: f64| {
+            let squares: f64 = values.iter().map(|x| (x - centre) * (x - centre)).sum();
+            linear(centre, (squares / values.len() as f64).sqrt())
+        };
         match self {
             Self::Quantile => simplify(&gaussian_ranks(values, labels, [low, high])),
-            Self::Standard => {
-                let mean = values.iter().sum::<f64>() / values.len() as f64;
-                let variance = values.iter().map(|x| (x - mean) * (x - mean)).sum::<f64>() / values.len() as f64;
-                linear(mean, variance.sqrt())
-            }
+            Self::Standard => around(values.iter().sum::<f64>() / values.len() as f64),
+            Self::Scale => around(0.0),
             Self::Range => linear(0.5 * (low + high), 0.5 * (high - low)),
             Self::None => Transform::Linear { centre: 0.0, scale: 1.0 },
         }
@@ -189,8 +192,15 @@ mod tests {
     }
 
     #[test]
+    fn linear_scalings_follow_their_definitions() {
+        assert_eq!(transformed(Scaling::Standard, &[3.0, 7.0]), [-1.0, 1.0]);
+        assert_eq!(transformed(Scaling::Scale, &[0.0, 0.0, 0.0, 8.0]), [0.0, 0.0, 0.0, 2.0]);
+        assert_eq!(transformed(Scaling::Range, &[1.0, 2.0, 5.0]), [-1.0, -0.5, 1.0]);
+    }
+
+    #[test]
     fn a_constant_becomes_zero() {
-        for scaling in [Scaling::Quantile, Scaling::Standard, Scaling::Range] {
+        for scaling in [Scaling::Quantile, Scaling::Standard, Scaling::Scale, Scaling::Range] {
             assert_eq!(transformed(scaling, &[0.1; 30]), [0.0; 30]);
         }
     }

@@ -37,8 +37,8 @@ pub struct Settings {
     pub cycles: usize,
     /// Cycles without progress before the training stops.
     pub patience: usize,
-    /// Whether both classes get the same total weight.
-    pub balance: bool,
+    /// See [`Sample::class_factors`].
+    pub balance: Option<bool>,
     pub transform: Scaling,
 }
 
@@ -55,7 +55,7 @@ impl Default for Settings {
             batch: None,
             cycles: 200,
             patience: 6,
-            balance: true,
+            balance: None,
             transform: Scaling::default(),
         }
     }
@@ -189,7 +189,7 @@ pub fn fit(
 ) -> Result<(Network, Vec<Cycle>), Error> {
     let activation = settings.activation;
     let transforms: Vec<_> = sample.features.par_iter().map(|x| settings.transform.fit(x, &sample.labels)).collect();
-    let class_factors = sample.class_weights("to train on")?.map(|sum| if settings.balance { 1.0 / sum } else { 1.0 });
+    let class_factors = sample.class_factors(settings.balance)?;
     let training = Prepared::new(sample, &transforms, class_factors);
     let validation = held_out.map(|sample| Prepared::new(sample, &transforms, class_factors));
     let signed = [sample].into_iter().chain(held_out).any(|sample| sample.weights.iter().any(|&weight| weight < 0.0));

@@ -35,8 +35,9 @@ pub struct Train {
     label: Expr,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
-    /// Gives the two classes the same total weight.
-    balance: bool,
+    /// `true` gives the two classes the same total weight, and `false` leaves them as they are. By default they are
+    /// left as they are up to 20 to 1, and brought to that beyond it.
+    balance: Option<bool>,
     /// Divides the events into this many folds, and trains a classifier without each. `score` then gives every row the
     /// score of the one that never saw its event, so the training sample may be the data itself.
     folds: Option<usize>,
