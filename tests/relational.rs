@@ -61,12 +61,12 @@ fn keys_match_exactly_whatever_their_types() {
 fn an_event_in_two_files_is_not_merged_unless_asked() {
     let joined = join("event,x\n0,1\n", "event,y\n0,5\n", "on: event");
     joined.write("left2.csv", "event,x\n0,2\n");
-    assert_has(&joined.refusal(""), "left2.csv");
+    assert_has(&joined.refusal(""), "event = 0 is in two files");
     assert_eq!(joined.edit("on: event", "on: event, event: none").csv("out"), "event,x,y\n0,1,5\n0,2,5\n");
 
     let summed = aggregate("event,x\n0,1\n", "by: event, values: {x: sum(x)}");
     summed.write("rows2.csv", "event,x\n0,2\n");
-    assert_has(&summed.refusal(""), "rows2.csv");
+    assert_has(&summed.refusal(""), "event = 0 is in two files");
     assert_eq!(summed.edit("by: event", "by: event, event: none").csv("out"), "event,x\n0,3\n");
 }
 
@@ -162,16 +162,16 @@ fn no_rows_give_one_summary_or_no_groups() {
 
 #[test]
 fn sums_are_exact_however_the_rows_are_cut() {
-    // Multiples of 2^-20 near 1e9, whose sums are known exactly in whole numbers.
-    let (mut rng, scale) = (Rng::new(1, 0), (1 << 20) as f64);
-    let offsets: Vec<i128> = (0..150_000).map(|_| rng.below(1 << 20) as i128).collect();
-    let rows = Frame::new(offsets.len()).with("x", offsets.iter().map(|&k| 1e9 + k as f64 / scale).collect::<Vec<_>>());
+    // Multiples of 2^-36 near 30,000, whose sums are known exactly in whole numbers.
+    let (mut rng, scale) = (Rng::new(1, 0), (1u64 << 36) as f64);
+    let offsets: Vec<i128> = (0..150_000).map(|_| rng.below(1 << 36) as i128).collect();
+    let rows = Frame::new(offsets.len()).with("x", offsets.iter().map(|&k| 3e4 + k as f64 / scale).collect::<Vec<_>>());
     let (n, sum, squares) = (150_000, offsets.iter().sum::<i128>(), offsets.iter().map(|k| k * k).sum::<i128>());
 
     let project = aggregate("", "values: {sum: sum(x), mean: mean(x), std: std(x), low: min(x), last: last(x)}");
     project.edit("rows*.csv", "rows*.parquet").write_table("rows1.parquet", &rows);
     let (found, whole) = (project.table("out"), project.csv("out"));
-    assert_eq!(found.floats("sum").unwrap()[0], (sum + n * (1_000_000_000 << 20)) as f64 / scale);
+    assert_eq!(found.floats("sum").unwrap()[0], (sum + n * (30_000 << 36)) as f64 / scale);
     let std = ((n * squares - sum * sum) as f64 / (n * (n - 1)) as f64).sqrt() / scale;
     assert!((found.floats("std").unwrap()[0] / std - 1.0).abs() < 1e-14, "{whole} {std}");
 

@@ -175,8 +175,8 @@ fn a_fixed_vertex_replaces_the_input() {
 fn no_candidates_give_an_empty_table_with_its_columns() {
     let project = project(DECAY, "7,0,0,0\n", "cuts: {never: d > 100}\ndaughters: charge");
     assert_has(&project.cutflow("run").expect(0).stderr, "no rows pass the cut `never`");
-    let found = project.table("v0");
-    assert!(found.rows() == 0 && found.has("mass") && found.has("charge_neg"));
+    let header = project.csv("v0");
+    assert!(header.starts_with("event,pos,neg,x,") && header.ends_with(",qt,charge_pos,charge_neg\n"), "{header}");
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn large_ids_stay_exact_and_runs_are_kept_apart() {
 fn two_files_that_count_from_the_same_event_are_never_paired() {
     let project = project(DECAY, "7,0,0,0\n", "");
     project.write("tracks2.csv", DECAY);
-    assert_has(&project.refusal(""), "tracks2.csv");
+    assert_has(&project.refusal(""), "event = 7 is in two files");
 }
 
 #[test]

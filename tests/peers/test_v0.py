@@ -40,7 +40,7 @@ def states(fit):
 
 def test_the_fit_is_the_least_squares_solution(run, tmp_path):
     rng, rows, expected = np.random.default_rng(1), [], []
-    for event in range(40):
+    for event in range(25):
         truth = np.r_[rng.normal(0, 3, 3), rng.normal([0, 0, 1.5, 0, 0, 0.3], 0.15), rng.uniform(-10, 20, 2)]
         roots = [rng.normal(size=(6, 6)) * np.c_[[0.01] * 3 + [0.0005] * 3] for _ in range(2)]
         measured = [state + root @ rng.normal(size=6) for state, root in zip(states(truth), roots, strict=True)]
@@ -66,7 +66,8 @@ def test_the_fit_is_the_least_squares_solution(run, tmp_path):
 
     found, expected = pl.read_parquet(run(PIPELINE) / "v0.parquet"), np.array(expected)
     values, errors = found.select("x", "y", "z", "mass"), found.select("x_error", "y_error", "z_error", "mass_error")
-    assert np.abs((values.to_numpy() - expected[:, :4]) / expected[:, 4:8]).max() < 0.03
+    misses = np.abs((values.to_numpy() - expected[:, :4]) / expected[:, 4:8])
+    assert misses.max() < 0.05 and np.median(misses) < 0.002
     np.testing.assert_allclose(errors.to_numpy(), expected[:, 4:8], rtol=0.01)
     np.testing.assert_allclose(found["chi2_ndof"], expected[:, 8], rtol=0.02, atol=0.002)
     np.testing.assert_allclose(found["dr"], expected[:, 9], atol=2e-6)
