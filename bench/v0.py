@@ -3,8 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 from harness import compare, peak_megabytes, scratch, time_cutflow, time_function
 from v0_numba import BENDING, PION, Floats, select
 
@@ -65,12 +64,11 @@ def write_sample(folder: Path, number: int) -> None:
     tracks |= {"event": np.repeat(events, TRACKS_IN_EVENT), "charge": charge.astype("i1")}
     vertices = {"event": events} | dict(zip("xyz", vertex, strict=True))
     for name, columns in [("tracks", tracks), ("vertices", vertices)]:
-        pq.write_table(pa.table(columns), folder / f"{name}-{number}.parquet", use_dictionary=False)
+        pl.DataFrame(columns).write_parquet(folder / f"{name}-{number}.parquet", compression="snappy")
 
 
 def pairs_in(path: Path) -> set[tuple[int, ...]]:
-    table = pq.read_table(path)
-    return set(zip(*(table[name].to_pylist() for name in ("event", "pos", "neg")), strict=True))
+    return set(pl.read_parquet(path).select("event", "pos", "neg").cast(pl.Int64).rows())
 
 
 def main() -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 import numba
 import numpy as np
 import numpy.typing as npt
-import pyarrow as pa
-import pyarrow.parquet as pq
+import polars as pl
 
 Floats = npt.NDArray[np.float64]
 Integers = npt.NDArray[np.int64]
@@ -89,11 +88,11 @@ def closest_approach(a: Floats, b: Floats) -> tuple[float, Triple, Triple, Tripl
 def find_in_event(tracks: Floats, vertex: Triple, min_dca: float, found: Floats) -> None:
     """Fills rows of the daughters' numbers, the vertex, the mass, dr, d and the pointing cosine."""
     helices, count = np.empty((len(tracks), 8)), 0
-    for i in range(len(tracks)):
-        charge, x, y, z, px, py, pz = tracks[i]
+    for row in range(len(tracks)):
+        charge, x, y, z, px, py, pz = tracks[row]
         k = charge * BENDING
-        helices[i, :DCA] = x + py / k, y - px / k, math.hypot(px, py) / abs(k), -py / k, px / k, z, -pz / k
-        helices[i, DCA] = distance_to(helices[i], vertex)
+        helices[row, :DCA] = x + py / k, y - px / k, math.hypot(px, py) / abs(k), -py / k, px / k, z, -pz / k
+        helices[row, DCA] = distance_to(helices[row], vertex)
     displaced = helices[:, DCA] >= min_dca
     negatives = np.flatnonzero(displaced & (tracks[:, 0] < 0))
     for i in np.flatnonzero(displaced & (tracks[:, 0] > 0)):
@@ -122,7 +121,7 @@ def find(bounds: Integers, tracks: Floats, vertices: Floats, min_dca: float) -> 
 
 
 def select(folder: Path, min_dca: float = 0.0) -> None:
-    tracks, vertices = (pq.read_table(folder / f"{name}-0.parquet") for name in ("tracks", "vertices"))
+    tracks, vertices = (pl.read_parquet(folder / f"{name}-0.parquet") for name in ("tracks", "vertices"))
     events = vertices["event"].to_numpy()
     bounds = np.append(np.searchsorted(tracks["event"].to_numpy(), events), len(tracks))
     values = np.array([tracks[name].to_numpy() for name in ("charge", "x", "y", "z", "px", "py", "pz")], dtype=float).T
@@ -130,4 +129,4 @@ def select(folder: Path, min_dca: float = 0.0) -> None:
     event, place = np.nonzero(found[:, :, 0] >= 0)
     names = ["pos", "neg", "x", "y", "z", "mass", "dr", "d", "cos_pointing"]
     columns = {"event": events[event]} | dict(zip(names, found[event, place].T, strict=True))
-    pq.write_table(pa.table(columns), folder / "numba.parquet")
+    pl.DataFrame(columns).write_parquet(folder / "numba.parquet")

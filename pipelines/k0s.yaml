@@ -70,3 +70,7 @@ publish:
   cutflow.tex: selected.cutflow
   peak.csv: peak
   report.html: report
+
+checks:
+  peak:
+    assert: [abs(mean - 0.497611) < 0.002, signal > 5 * signal_error]

@@ -78,7 +78,8 @@ fn every_column_has_its_closed_form() {
     let names: Vec<&str> = found.schema().names().take(22).collect();
     assert_eq!(
         names.join(" "),
-        "event pos neg x y z px py pz mass mass_error d b dr d_pair dca_pos dca_neg chi2_ndof cos_pointing ctau alpha qt"
+        "event pos neg x y z px py pz mass mass_error d b dr d_pair dca_pos dca_neg chi2_ndof cos_pointing ctau \
+         alpha qt"
     );
     assert_row(&found, &[("event", 7.0), ("pos", 0.0), ("neg", 1.0), ("x", 0.0), ("y", 0.0), ("z", 4.0)]);
     assert_row(&found, &[("px", 0.0), ("py", 0.0), ("pz", 0.8), ("mass", mass), ("dr", 0.0), ("chi2_ndof", 0.0)]);

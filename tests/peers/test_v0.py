@@ -1,4 +1,4 @@
-"""`fit_v0` against SciPy: a general least-squares fit of a vertex and two momenta, and a search for the closest approach."""
+"""`fit_v0` against SciPy: a general least-squares fit of a vertex and two momenta, and the closest approach."""
 
 import numpy as np
 import polars as pl

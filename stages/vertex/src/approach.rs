@@ -1,8 +1,8 @@
 //! The closest approach of two helices.
 //!
 //! Seen along the field they are circles, which cross twice or have one nearest place. A search in three dimensions
-//! starts from each, and every step of it brackets the distance that it will find. A search ends as soon as it cannot
-//! beat the other or `max_dr`, so most pairs need no step beyond the first.
+//! starts from each, and every step of it brackets the distance that it will find. A search rests as soon as the
+//! brackets decide between the two and against `max_dr`, so most pairs need one step in all.
 
 use cutflow_numeric::Simd;
 use cutflow_numeric::simd::prelude::*;

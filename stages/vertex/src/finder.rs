@@ -8,7 +8,7 @@ use cutflow_numeric::{Level, Simd};
 use crate::approach::{Approach, Limits, MOST_STEPS, Search};
 use crate::fit::{Covariance, Fit, Pair};
 use crate::helix::Helix;
-use crate::lanes::{Real, Record, Rows, Sieve, gather, look_up, rows_from, scatter};
+use crate::lanes::{Real, Record, Rows, Sieve, gather, gather_rising, look_up, rows_from, scatter};
 use crate::space::{Matrix, Vector, field_frame, length};
 use crate::tracks::Tracks;
 
@@ -267,14 +267,18 @@ impl<'a> Finder<'a> {
 
     #[inline(always)]
     pub(crate) fn helices_of<S: Simd>(&self, simd: S, [positive, negative]: &[Rows; 2]) -> [Helix<S>; 2] {
-        [Helix::gather(simd, &self.helices, positive), Helix::gather(simd, &self.helices, negative)]
+        [
+            Helix::from_fields(gather_rising(simd, &self.helices, positive)),
+            Helix::from_fields(gather(simd, &self.helices, negative)),
+        ]
     }
 
     #[inline(always)]
     pub(crate) fn pair<S: Simd>(&self, simd: S, daughters: &[Rows; 2]) -> Pair<S> {
+        let ([a, b, c], [p, n]) = (&self.covariances, daughters);
         let covariances = [
-            Covariance::gather(simd, &self.covariances, &daughters[0]),
-            Covariance::gather(simd, &self.covariances, &daughters[1]),
+            Covariance::from_fields([gather_rising(simd, a, p), gather_rising(simd, b, p), gather_rising(simd, c, p)]),
+            Covariance::from_fields([gather(simd, a, n), gather(simd, b, n), gather(simd, c, n)]),
         ];
         Pair { tracks: self.helices_of(simd, daughters), covariances }
     }

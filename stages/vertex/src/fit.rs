@@ -9,10 +9,12 @@ use cutflow_numeric::Simd;
 use cutflow_numeric::simd::prelude::*;
 
 use crate::helix::{Helix, Transport};
-use crate::lanes::{Mask, Real, Record, Rows, WIDEST, gather};
+use crate::lanes::{Mask, Real, WIDEST};
 use crate::space::{Matrix, Vector};
 
-const MOST_ITERATIONS: usize = 12;
+const MOST_ITERATIONS: usize = 20;
+const FULL_STEPS: usize = 3;
+const SHORT_STEP: f64 = 0.4;
 /// The fit has converged when the terms that a step neglects are less than this many standard deviations, or this
 /// fraction of the corrections.
 const CONVERGENCE: f64 = 0.01;
@@ -43,10 +45,8 @@ pub struct Covariance<S: Simd> {
 
 impl<S: Simd> Covariance<S> {
     #[inline(always)]
-    pub fn gather(simd: S, records: &[Vec<Record>; 3], rows: &Rows) -> Self {
-        let [xx, xy, xz, yy, yz, zz, _, last] = gather(simd, &records[0], rows);
-        let [a, b, c, d, e, f, g, h] = gather(simd, &records[1], rows);
-        let [uu, uv, uw, vv, vw, ww, ..] = gather(simd, &records[2], rows);
+    pub fn from_fields(fields: [[Real<S>; WIDEST]; 3]) -> Self {
+        let [[xx, xy, xz, yy, yz, zz, _, last], [a, b, c, d, e, f, g, h], [uu, uv, uw, vv, vw, ww, ..]] = fields;
         Self {
             position: Matrix::symmetric([xx, xy, xz, yy, yz, zz]),
             mixed: Matrix([Vector::new(a, b, c), Vector::new(d, e, f), Vector::new(g, h, last)]),
@@ -122,9 +122,13 @@ impl<S: Simd> Pair<S> {
             if finished.all_true() || iterations == MOST_ITERATIONS {
                 return (fit, outcome);
             }
-            // A finished lane repeats its last iteration, so that its result does not depend on its neighbours.
-            t = [t[0].when(finished, fit.t[0]), t[1].when(finished, fit.t[1])];
-            corrected = [corrected[0].when(finished, next[0]), corrected[1].when(finished, next[1])];
+            // Nearly parallel tracks overshoot, so later steps are shortened.
+            let share = Real::splat(simd, if iterations < FULL_STEPS { 1.0 } else { SHORT_STEP });
+            for i in 0..2 {
+                // A finished lane repeats its last iteration, so that its result does not depend on its neighbours.
+                t[i] = t[i].when(finished, (fit.t[i] - t[i]).mul_add(share, t[i]));
+                corrected[i] = corrected[i].when(finished, (next[i] - corrected[i]).mul_add(share, corrected[i]));
+            }
         }
     }
 

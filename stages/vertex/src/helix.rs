@@ -8,7 +8,7 @@ use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, PI};
 
 use cutflow_numeric::Simd;
 
-use crate::lanes::{Real, Record, Rows, WIDEST, gather};
+use crate::lanes::{Real, WIDEST};
 use crate::space::Vector;
 
 /// No step of a search turns a track by more than this many radians.
@@ -39,8 +39,7 @@ pub struct Transport<S: Simd> {
 
 impl<S: Simd> Helix<S> {
     #[inline(always)]
-    pub fn gather(simd: S, records: &[Record], rows: &Rows) -> Self {
-        let [x, y, z, px, py, pz, k, inverse_k] = gather(simd, records, rows);
+    pub fn from_fields([x, y, z, px, py, pz, k, inverse_k]: [Real<S>; WIDEST]) -> Self {
         Self { position: Vector::new(x, y, z), momentum: Vector::new(px, py, pz), k, inverse_k }
     }
 

@@ -222,6 +222,19 @@ pub fn gather<S: Simd>(simd: S, records: &[Record], rows: &Rows) -> [Real<S>; WI
     transpose(vectors)
 }
 
+/// As [`gather`], for rows that never fall. Most often they are then all one row, which needs no shuffles.
+#[inline(always)]
+pub fn gather_rising<S: Simd>(simd: S, records: &[Record], rows: &Rows) -> [Real<S>; WIDEST] {
+    if rows[0] != rows[Real::<S>::LANES - 1] {
+        return gather(simd, records, rows);
+    }
+    let mut fields = [Real::splat(simd, 0.0); WIDEST];
+    for (field, &value) in fields.iter_mut().zip(&records[rows[0] as usize].0) {
+        *field = Real::splat(simd, value);
+    }
+    fields
+}
+
 #[inline(always)]
 pub fn scatter<S: Simd>(fields: [Real<S>; WIDEST], records: &mut [Record], rows: &Rows) {
     let lanes = Real::<S>::LANES;

@@ -1,6 +1,6 @@
 //! Finds two-body decays among helices in a uniform field.
 //!
-//! A [`Finder`] prepares the tracks of some events once, and then takes their pairs a batch at a time through two
+//! A [`Finder`] prepares the tracks of some events once, and then takes their pairs a [`Batch`] at a time through two
 //! passes: the closest approach, and the vertex fit of those that come close enough. A batch of [`Candidates`] computes
 //! a [`Quantity`] only for the rows that are asked for.
 //!

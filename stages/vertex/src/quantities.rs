@@ -48,8 +48,9 @@ impl Quantity {
 }
 
 impl Candidates<'_> {
-    /// Adds a value for each of `pairs` to the column of each of `quantities`.
+    /// Adds a value for each of `pairs`, which must rise, to the column of each of `quantities`.
     pub fn measure(&self, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
+        assert!(pairs.is_sorted());
         let Some(before) = columns.first().map(Vec::len) else { return };
         columns.iter_mut().for_each(|column| column.reserve(pairs.len().next_multiple_of(WIDEST)));
         dispatch!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs, columns));
