@@ -88,7 +88,7 @@ impl Kind for FitMass {
                 let is_positive = ["sigma", "alpha", "n"].iter().any(|start| name.starts_with(start));
                 plan.require(!(is_positive && value <= 0.0), &at, format_args!("`{name}` must be above zero"));
                 plan.require(
-                    name != "fraction" || !(value < 0.0 || value > 1.0),
+                    name != "fraction" || value.is_nan() || (0.0..=1.0).contains(&value),
                     &at,
                     "a fraction lies between 0 and 1",
                 );

@@ -1,1 +1,0 @@
-//! Histograms, fits, figures and reports.

@@ -1,0 +1,74 @@
+use cutflow_table::{Column, Frame};
+
+use super::*;
+use crate::project::assert_has;
+
+const ROWS: &str = "x,w,kind\n0.0,1,b\n0.3,2,a\n0.35,-0.5,a\n0.6,1,b\n0.61,1,a\n,1,a\n";
+
+fn histogram(settings: &str) -> Project {
+    with_csv(ROWS, &format!("  h: {{uses: histogram, in: data, with: {{{settings}}}}}\n"))
+}
+
+#[test]
+fn a_bin_holds_its_lower_edge_and_the_last_its_upper_too() {
+    let project = histogram("column: x, bins: 6, range: [0, 0.6]");
+    assert_has(&project.cutflow("run").expect(0).stderr, "`x` is NaN or missing for 1 of 6 values");
+    assert_eq!(floats(&project.table("h"), "count"), [1.0, 0.0, 0.0, 2.0, 0.0, 1.0]);
+    assert_eq!(floats(&project.table("h"), "low"), [0.0, 0.1, 0.2, 0.3, 0.4, 0.5]);
+}
+
+#[test]
+fn weights_keep_their_sign_and_add_in_quadrature() {
+    let table = histogram("column: 10 * x, edges: [0, 2, 8], weight: w, by: kind, normalise: density").table("h");
+    assert_eq!(table.column("kind").unwrap().texts().unwrap(), ["b", "b", "a", "a"]);
+    assert_eq!(floats(&table, "count"), [1.0, 1.0, 0.0, 2.5]);
+    assert_eq!(floats(&table, "count_error")[3], 5.25f64.sqrt());
+    assert_eq!(floats(&table, "density")[..2], [1.0 / 4.0, 1.0 / 12.0]);
+}
+
+#[test]
+fn without_a_range_every_value_is_counted() {
+    assert_eq!(floats(&histogram("column: x").table("h"), "count").iter().sum::<f64>(), 5.0);
+    let whole = histogram("column: w, cuts: [w > 0]").table("h");
+    assert_eq!((floats(&whole, "centre"), floats(&whole, "count")), (vec![1.0, 2.0], vec![4.0, 1.0]));
+}
+
+#[test]
+fn each_element_of_a_list_counts_with_its_rows_weight() {
+    let project = histogram("column: x, edges: [0, 1, 2], weight: w");
+    let lists = Column::from_lists(&[0, 2, 2, 3], vec![0.5f32, 1.5, 1.5]);
+    project.write_table("data.parquet", &Frame::new(3).with("x", lists).with("w", vec![1.0, 10.0, 100.0]));
+    assert_eq!(floats(&project.edit("data.csv", "data.parquet").table("h"), "count"), [1.0, 101.0]);
+}
+
+#[test]
+fn parts_add_up_whichever_groups_they_hold() {
+    let project = with_peak(
+        70_000,
+        80_000,
+        "  h: {uses: histogram, in: data, with: {column: mass, bins: 1, range: [0, 1], by: label}}\n",
+    );
+    assert_eq!(floats(&project.table("h"), "count"), [80_000.0, 70_000.0]);
+}
+
+#[test]
+fn no_rows_give_empty_bins_and_a_reason() {
+    let project = histogram("column: x, bins: 2, cuts: [x > 5]");
+    assert_has(&project.cutflow("run").expect(0).stderr, "the histogram is empty: there are no rows");
+    assert_eq!(floats(&project.table("h"), "count"), [0.0, 0.0]);
+}
+
+#[test]
+fn bad_settings_are_refused() {
+    for (settings, message) in [
+        ("column: kind", "where a number is wanted"),
+        ("column: x, bins: 0", "there are 1 to 1000000 bins"),
+        ("column: x, range: [1, 0]", "a range goes from low to high"),
+        ("column: x, edges: [0, 2, 1]", "each above the last"),
+        ("column: x, range: [0, 1], log_x: true", "lies above zero"),
+        ("column: x, weight: 1 / x", "not finite in 2 row(s)"),
+        ("column: x, by: kind, series: {a: {colour: bleu}}", "blue"),
+    ] {
+        assert_has(&histogram(settings).refusal(""), message);
+    }
+}
