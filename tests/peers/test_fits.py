@@ -19,14 +19,14 @@ def within(distribution, x, ends):
     return distribution.pdf(x) / np.diff(distribution.cdf(ends))
 
 
-def assert_agrees_with_minuit(ours, masses, density, start):
+def assert_agrees_with_minuit(ours, masses, density, start, errors_within):
     minuit = Minuit(ExtendedUnbinnedNLL(masses, density), **start)
     minuit.strategy, minuit.tol = 2, 1e-4
     minuit.migrad().hesse()
     assert minuit.valid and ours["status"][0] == "converged"
     for name in start:
         assert ours[name][0] == pytest.approx(minuit.values[name], abs=0.005 * minuit.errors[name])
-        assert ours[f"{name}_error"][0] == pytest.approx(minuit.errors[name], rel=0.01)
+        assert ours[f"{name}_error"][0] == pytest.approx(minuit.errors[name], rel=errors_within)
 
 
 def test_the_alice_k0s_peak(run, tmp_path, data):
@@ -40,7 +40,7 @@ def test_the_alice_k0s_peak(run, tmp_path, data):
 
     ours = result(run, "fit_mass", f"column: mass_k0s, range: {ends}")
     start = {"signal": 800, "mean": 0.498, "sigma": 0.005, "background": 800, "c1": 0.1}
-    assert_agrees_with_minuit(ours, masses[(masses >= 0.45) & (masses <= 0.55)], density, start)
+    assert_agrees_with_minuit(ours, masses[(masses >= 0.45) & (masses <= 0.55)], density, start, 0.002)
 
 
 def test_a_crystal_ball_on_an_exponential(run, tmp_path):
@@ -55,7 +55,8 @@ def test_a_crystal_ball_on_an_exponential(run, tmp_path):
 
     ours = result(run, "fit_mass", f"column: m, range: {ends}, signal: crystal_ball, background: exponential")
     start = {"signal": 15e3, "mean": 5280, "sigma": 15, "alpha": 1.3, "n": 3, "background": 7e3, "slope": -1 / 300}
-    assert_agrees_with_minuit(ours, masses[(masses >= 5000) & (masses <= 5600)], density, start)
+    # The second derivative jumps where the tail begins, so a Hessian depends a little on the length of its steps.
+    assert_agrees_with_minuit(ours, masses[(masses >= 5000) & (masses <= 5600)], density, start, 0.03)
 
 
 @pytest.mark.parametrize("has_errors", [True, False])

@@ -99,6 +99,15 @@ fn a_line_has_the_textbook_errors() {
 }
 
 #[test]
+fn integrating_makes_wide_bins_exact() {
+    // The means of 3 x^2.
+    let rows = "low,high,centre,mean\n0,1,0.5,1\n1,2,1.5,7\n2,4,3,28\n";
+    let fit = "  c: {uses: fit_curve, in: data, with: {x: centre, y: mean, model: a * x**n, start: {a: 1, n: 1}, integrate: true}}";
+    let row = with_csv(rows, fit).table("c");
+    assert!((value(&row, "a") - 3.0).abs() < 1e-6 && (value(&row, "n") - 2.0).abs() < 1e-6);
+}
+
+#[test]
 fn bad_settings_are_refused() {
     for (settings, message) in
         [("fix: {sigam: 1}", "sigma"), ("fix: {sigma: -1}", "above zero"), ("signal: gausian", "gaussian")]

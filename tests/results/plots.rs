@@ -65,6 +65,17 @@ fn texts_name_the_places_of_an_axis_and_a_map_has_a_colour_bar() {
 }
 
 #[test]
+fn an_input_may_serve_only_for_a_value_which_may_be_missing() {
+    let rest = "  fit: {uses: fit_mass, in: data, with: {column: eff}}
+  p:
+    uses: plot
+    in: {rows: data, fit: fit}
+    with: {x: method, marks: [{y: $in.fit.mean, label: mean}, {y: $in.fit.entries, label: rows}]}";
+    let words = words(&shown(&with_csv(ROWS, rest), "p", "p.svg"));
+    assert!(words.contains("|rows|") && words.contains("|old|new|") && !words.contains("mean"), "{words}");
+}
+
+#[test]
 fn bad_settings_are_refused_where_they_stand() {
     for (settings, message) in [
         ("y: eff", "say what to draw"),

@@ -34,6 +34,12 @@ fn a_table_shows_the_chosen_columns() {
 }
 
 #[test]
+fn numbers_count_on_from_a_given_one() {
+    let page = page(&report(ROWS, "sections: [{show: [data, {input: data, number: 9a}, data]}]"));
+    assert!(["1", "9a", "10"].iter().all(|number| page.contains(&format!("<b>Table {number}.</b>"))));
+}
+
+#[test]
 fn a_long_table_is_cut_with_a_note() {
     let page = page(&with_peak(10_000, 5000, "  report: {uses: report, in: [data]}"));
     assert_has(&page, "The first 40 of 15000 rows. The download has the first 10000");

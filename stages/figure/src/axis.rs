@@ -134,7 +134,7 @@ impl Scale {
                 ..Ticks::default()
             };
         }
-        let mut count = (length / if horizontal { 46.0 } else { 32.0 }).clamp(2.0, 10.0);
+        let mut count = (length / if horizontal { 46.0 } else { 32.0 }).clamp(4.6, 10.0);
         loop {
             let ticks = if self.log { self.log_ticks(count) } else { self.linear_ticks(self.ends, count) };
             let room = if horizontal { ticks.widest() + 12.0 } else { TICK_SIZE + 2.0 };

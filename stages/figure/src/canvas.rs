@@ -119,17 +119,26 @@ impl Path {
     }
 }
 
-/// Where a label lies: the share of its width that is before its point, and whether it reads upwards.
+/// Directions in which a label can read, as unit vectors.
+const LEVEL: [f64; 2] = [1.0, 0.0];
+pub(crate) const SLANTED: [f64; 2] = [0.8, -0.6];
+pub(crate) const UPWARDS: [f64; 2] = [0.0, -1.0];
+
+/// Where a label lies: the share of its width that is before its point, and its direction.
 #[derive(Clone, Copy)]
-pub(crate) struct Anchor(f64, bool);
+pub(crate) struct Anchor(f64, [f64; 2]);
 
 impl Anchor {
-    pub const START: Self = Self(0.0, false);
-    pub const MIDDLE: Self = Self(0.5, false);
-    pub const END: Self = Self(1.0, false);
+    pub const START: Self = Self(0.0, LEVEL);
+    pub const MIDDLE: Self = Self(0.5, LEVEL);
+    pub const END: Self = Self(1.0, LEVEL);
+
+    pub fn towards(self, direction: [f64; 2]) -> Self {
+        Self(self.0, direction)
+    }
 
     pub fn upwards(self) -> Self {
-        Self(self.0, true)
+        self.towards(UPWARDS)
     }
 }
 
@@ -175,12 +184,9 @@ impl Canvas {
             return;
         }
         let (length, body) = (text.width * size, &mut self.body);
-        let _ = match anchor {
-            Anchor(before, false) => write!(body, r#"<g transform="translate({} {})""#, Px(x - before * length), Px(y)),
-            Anchor(before, true) => {
-                write!(body, r#"<g transform="matrix(0 -1 1 0 {} {})""#, Px(x), Px(y + before * length))
-            }
-        };
+        let Anchor(before, [across, down]) = anchor;
+        let (x, y) = (Px(x - before * length * across), Px(y - before * length * down));
+        let _ = write!(body, r#"<g transform="matrix({across} {down} {} {across} {x} {y})""#, Px(-down));
         let _ = write!(body, r#" fill="{colour}"><g transform="scale({0:.6} -{0:.6})">"#, size / EM);
         for glyph in &text.glyphs {
             let (code, x, y) = (u32::from(glyph.letter), (glyph.x * EM) as i64, (glyph.y * EM) as i64);

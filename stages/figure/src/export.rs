@@ -43,7 +43,20 @@ pub fn to_png(svg: &str) -> Result<Vec<u8>, Error> {
         .ok_or_else(|| Error::Conversion("PNG", format!("its size is {width} by {height}")))?;
     pixels.fill(Color::WHITE);
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
-    pixels.encode_png().map_err(|error| Error::Conversion("PNG", error.to_string()))
+    encode(&pixels).map_err(|error| Error::Conversion("PNG", error.to_string()))
+}
+
+/// The picture is opaque, so it needs no alpha channel.
+fn encode(pixels: &Pixmap) -> Result<Vec<u8>, png::EncodingError> {
+    let colours: Vec<[u8; 3]> =
+        pixels.pixels().iter().map(|pixel| [pixel.red(), pixel.green(), pixel.blue()]).collect();
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, pixels.width(), pixels.height());
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_filter(png::FilterType::Up);
+    encoder.set_compression(png::Compression::Default);
+    encoder.write_header()?.write_image_data(colours.as_flattened())?;
+    Ok(bytes)
 }
 
 pub fn to_pdf(svg: &str) -> Result<Vec<u8>, Error> {

@@ -127,6 +127,12 @@ pub enum Shape {
     Dots,
 }
 
+impl Shape {
+    pub fn has_markers(self) -> bool {
+        matches!(self, Self::Points | Self::Joined | Self::Dots)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Dash {

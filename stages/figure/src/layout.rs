@@ -1,7 +1,7 @@
 //! Lays a figure out: margins, ranges, frames with inward ticks, labels, and room for the legend.
 
 use crate::axis::{Extent, Scale, TICK_SIZE, Ticks};
-use crate::canvas::{Anchor, Canvas, Path, Rect};
+use crate::canvas::{Anchor, Canvas, Path, Rect, SLANTED, UPWARDS};
 use crate::legend::{Block, Occupied};
 use crate::series::{self, Drawing, Frame, MAP_LEVELS};
 use crate::text::CAP_HEIGHT;
@@ -104,10 +104,11 @@ pub(crate) fn draw(figure: &Figure) -> String {
 
 fn x_extent(figure: &Figure) -> Extent {
     let mut extent = Extent::new(&figure.x);
+    // A line may run to the frame, but a marker there would be cut in half.
+    let has_markers = figure.main.series.iter().any(|series| !series.binned && series.shape.has_markers());
     for panel in [&figure.main].into_iter().chain(&figure.lower) {
         for series in &panel.series {
-            let padded =
-                !series.binned && !matches!(series.shape, Shape::Line | Shape::Band | Shape::Steps | Shape::Filled);
+            let padded = !series.binned && (has_markers || series.shape == Shape::Bars);
             for point in series.points.iter().filter(|point| series.binned || point.y.is_finite()) {
                 [point.x, point.x_span[0], point.x_span[1]].into_iter().for_each(|x| extent.include(x, padded));
             }
@@ -202,20 +203,26 @@ fn tick_lengths(ticks: &Ticks) -> impl Iterator<Item = (f64, f64)> {
     ticks.major.iter().map(|tick| (tick.0, MAJOR_TICK)).chain(ticks.minor.iter().map(|&at| (at, 0.5 * MAJOR_TICK)))
 }
 
-/// Returns the height that the figure needs. Names that would touch are turned upright.
+/// Returns the height that the figure needs. Names that would touch are made smaller, or slanted, or set upright.
 fn label_x_axis(axis: &Axis, scale: Scale, bottom: f64, canvas: &mut Canvas) -> f64 {
+    const SMALLEST: f64 = 0.8;
     let (ticks, [left, right]) = (scale.ticks(axis, true), scale.pixels);
-    let turned = !axis.categories.is_empty() && ticks.widest() + 6.0 > (right - left) / ticks.major.len() as f64;
+    let room = (right - left) / ticks.major.len() as f64 - 6.0;
+    let shrink = if axis.categories.is_empty() { 1.0 } else { (room / ticks.widest()).min(1.0) };
+    let can_slant =
+        room > 14.0 && ticks.major.iter().all(|(x, label)| SLANTED[0] * TICK_SIZE * text::width(label) < *x);
+    let direction = if can_slant { SLANTED } else { UPWARDS };
     for (x, label) in &ticks.major {
-        if turned {
-            canvas.label(label, [x + 0.3 * TICK_SIZE, bottom + 6.0], TICK_SIZE, Anchor::END.upwards());
+        if shrink < SMALLEST {
+            let at = [x + 0.3 * TICK_SIZE, bottom + 6.0 + 0.6 * TICK_SIZE * direction[0]];
+            canvas.label(label, at, TICK_SIZE, Anchor::END.towards(direction));
         } else {
             // The last label must not run off the page.
-            let x = x.min(right + 18.0 - 0.5 * TICK_SIZE * text::width(label));
-            canvas.label(label, [x, bottom + 18.0], TICK_SIZE, Anchor::MIDDLE);
+            let x = x.min(right + 18.0 - 0.5 * shrink * TICK_SIZE * text::width(label));
+            canvas.label(label, [x, bottom + 18.0], shrink * TICK_SIZE, Anchor::MIDDLE);
         }
     }
-    let baseline = bottom + if turned { ticks.widest() + 26.0 } else { 39.0 };
+    let baseline = bottom + if shrink < SMALLEST { 32.0 - direction[1] * ticks.widest() } else { 39.0 };
     let label =
         if ticks.factor.is_empty() { axis.label.clone() } else { format!("{}  ({})", axis.label, ticks.factor) };
     canvas.fitted_label(&label, [right, baseline], LABEL_SIZE, Anchor::END, right - 10.0);

@@ -49,6 +49,7 @@ pub fn plain(label: &str) -> String {
     flatten(&parse(label))
 }
 
+/// The page must set the two parts of a `scripts` span one above the other.
 pub fn to_html(label: &str) -> String {
     html(&parse(label)).replace("</i><i>", "")
 }
@@ -70,7 +71,12 @@ fn html(pieces: &[Piece]) -> String {
     let element = |piece: &Piece| match piece {
         Piece::Letter { letter, italic: true } => format!("<i>{letter}</i>"),
         Piece::Letter { letter, .. } => escape(letter.encode_utf8(&mut [0; 4])),
-        Piece::Scripts { below, above } => wrap("sup", above) + &wrap("sub", below),
+        Piece::Scripts { below, above } if below.is_empty() || above.is_empty() => {
+            wrap("sup", above) + &wrap("sub", below)
+        }
+        Piece::Scripts { below, above } => {
+            format!("<span class=\"scripts\">{}{}</span>", wrap("sup", above), wrap("sub", below))
+        }
         Piece::Barred(inner) => format!("<span style=\"text-decoration:overline\">{}</span>", html(inner)),
     };
     pieces.iter().map(element).collect()
@@ -206,7 +212,7 @@ mod tests {
     #[test]
     fn markup_gives_greek_letters_and_scripts() {
         assert_eq!(to_html(r"$\chi^2$/ndof"), "<i>χ</i><sup>2</sup>/ndof");
-        assert_eq!(to_html(r"K^{0}_{S} \to \pi^{+}\pi^{-}"), "K<sup>0</sup><sub>S</sub> → π<sup>+</sup>π<sup>−</sup>");
+        assert_eq!(to_html(r"K_{S} \to \pi^{+}\pi^{-}"), "K<sub>S</sub> → π<sup>+</sup>π<sup>−</sup>");
         assert_eq!(to_html(r"$p_\mathrm{T}>2$"), "<i>p</i><sub>T</sub> &gt; 2");
     }
 

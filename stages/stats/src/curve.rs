@@ -70,6 +70,43 @@ impl CurveFit {
     }
 }
 
+/// The mean of a function in each bin, by the tanh-sinh rule, which also serves one that is infinite at an edge.
+pub struct BinMeans {
+    positions: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl BinMeans {
+    pub fn new(bins: impl Iterator<Item = [f64; 2]>) -> Self {
+        // The outermost nodes lie 3e-11 of a bin from its edges.
+        let node = |step: i32| {
+            let t = 0.25 * f64::from(step);
+            let share = 1.0 / (1.0 + libm::exp(-std::f64::consts::PI * libm::sinh(t)));
+            (share, libm::cosh(t) * share * (1.0 - share))
+        };
+        let (shares, weights): (Vec<f64>, Vec<f64>) = (-11..=11).map(node).unzip();
+        Self {
+            positions: bins
+                .flat_map(|[low, high]| shares.iter().map(move |share| low + share * (high - low)))
+                .collect(),
+            weights,
+        }
+    }
+
+    pub fn positions(&self) -> &[f64] {
+        &self.positions
+    }
+
+    /// `values` are the function's at [`Self::positions`].
+    pub fn of(&self, values: &[f64]) -> Vec<f64> {
+        let total: f64 = self.weights.iter().sum();
+        let mean = |values: &[f64]| {
+            values.iter().zip(&self.weights).map(|(value, weight)| value * weight).sum::<f64>() / total
+        };
+        values.chunks(self.weights.len()).map(mean).collect()
+    }
+}
+
 /// Each free parameter's derivative of every row. It is one-sided where the model ends.
 fn slopes(model: impl Fn(&[f64]) -> Vec<f64>, at: &[f64], sizes: &[f64], free: &[usize]) -> Vec<Vec<f64>> {
     let mut slopes = vec![Vec::new(); at.len()];
@@ -177,6 +214,13 @@ mod tests {
         let truth = [0.261, 5.1, 11.87];
         let fitted = fit(model, &model(&truth), None, &unknowns(&[1.0; 3])).unwrap();
         assert!(fitted.values.iter().zip(truth).all(|(value, truth)| (value / truth - 1.0).abs() < 1e-7));
+    }
+
+    #[test]
+    fn the_mean_in_a_bin_is_right_beside_a_pole() {
+        let means = BinMeans::new([[0.0, 1.0], [1.0, 4.0]].into_iter());
+        let found = means.of(&means.positions().iter().map(|x| 1.0 / x.sqrt()).collect::<Vec<f64>>());
+        assert!((found[0] - 2.0).abs() < 1e-5 && (found[1] - 2.0 / 3.0).abs() < 1e-9, "{found:?}");
     }
 
     #[test]

@@ -28,6 +28,10 @@ pub enum Normalise {
 }
 
 impl Normalise {
+    /// The column of a `histogram`'s table that each gives.
+    pub const COLUMNS: [(&str, Self); 3] =
+        [("count", Self::None), ("fraction", Self::Fraction), ("density", Self::Density)];
+
     /// What multiplies each bin's count.
     pub fn factors(self, bins: &Bins, counts: &[Count]) -> Vec<f64> {
         let total: f64 = counts.iter().map(|count| count.sum).sum();

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use cutflow_expr::Input;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Colour, Figure, Point, Series};
-use cutflow_stats::curve::{self, CurveFit, Unknown};
+use cutflow_stats::curve::{self, BinMeans, CurveFit, Unknown};
 use cutflow_stats::{Estimate, Failure};
 
 use super::groups;
 use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
 use super::plot::{curve_positions, evaluate_curve, plan_curve};
 use crate::prelude::*;
+
+const EDGES: [&str; 2] = ["low", "high"];
 
 with_figure_settings! {
     /// Fits a formula to points, by least squares.
@@ -37,6 +39,9 @@ with_figure_settings! {
         bounds: BTreeMap<String, [f64; 2]>,
         /// Only rows with `x` in this range are fitted. The others are still drawn.
         range: Option<[f64; 2]>,
+        /// Compares each bin of a `histogram`'s table with the model's mean from `low` to `high`, not its value at `x`.
+        #[serde(default)]
+        integrate: bool,
         /// Conditions that a row must meet.
         #[serde(default)]
         cuts: Vec<Expr>,
@@ -64,6 +69,10 @@ impl Kind for FitCurve {
         plan.number("table", &self.x, "x");
         plan.number("table", &self.y, "y");
         self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
+        if self.integrate || self.is_binned(plan.schema("table")) {
+            EDGES.iter().for_each(|edge| _ = plan.read_number("table", edge, "integrate"));
+        }
+        plan.require(!self.integrate || self.x.as_column() == Some("centre"), "integrate", "this needs `x: centre`");
         groups::plan_cuts(plan, "table", &self.cuts, "cuts");
         plan_range(plan, self.range.map_or([None; 2], |range| range.map(Some)), false, "range");
         self.look().plan(plan);
@@ -123,21 +132,27 @@ impl Kind for FitCurve {
 
         let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<f64>>();
         let (fitted_x, fitted_y, fitted_errors) = (pick(&x), pick(&y), errors.as_deref().map(pick));
-        let model = |parameters: &[f64]| self.predict(&fitted_x, parameters);
+        let edges = if self.is_binned(frame.schema()) {
+            Some([frame.floats(EDGES[0])?, frame.floats(EDGES[1])?])
+        } else {
+            None
+        };
+        let span = |row: usize| edges.as_ref().map_or([x[row]; 2], |[low, high]| [low[row], high[row]]);
+        let means = self.integrate.then(|| BinMeans::new(rows.iter().map(|&row| span(row))));
+        let model = |parameters: &[f64]| match &means {
+            Some(means) => means.of(&self.predict(means.positions(), parameters)),
+            None => self.predict(&fitted_x, parameters),
+        };
         let fit = curve::fit(model, &fitted_y, fitted_errors.as_deref(), &self.unknowns());
         fit.as_ref().err().iter().for_each(|failure| out.warn(format!("the fit has no answer: {failure}")));
         out.table("table", self.row(rows.len(), fit.as_ref()))?;
 
         let mut figure = Figure { x: Quantity::of(&frame, &self.x).axis(), ..Figure::default() };
         figure.main.y = Quantity::of(&frame, &self.y).axis();
-        let point =
-            |row: usize| Point::new(x[row], y[row]).with_error(errors.as_ref().map_or(0.0, |errors| errors[row]));
-        figure.main.series.push(Series::new(
-            "Data",
-            figure::Shape::Points,
-            Colour::BLACK,
-            (0..frame.rows()).map(point).collect(),
-        ));
+        let at = |row: usize, y: f64| Point { x_span: span(row), ..Point::new(x[row], y) };
+        let point = |row: usize| at(row, y[row]).with_error(errors.as_ref().map_or(0.0, |errors| errors[row]));
+        let data = Series::new("Data", figure::Shape::Points, Colour::BLACK, (0..frame.rows()).map(point).collect());
+        figure.main.series.push(Series { binned: edges.is_some(), ..data });
         let positions = curve_positions(fitted_x.iter().copied(), [None; 2], self.log_x);
         match &fit {
             Ok(fit) => {
@@ -146,9 +161,10 @@ impl Kind for FitCurve {
                     positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
                 figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
                 figure.notes = if self.hide_values { Vec::new() } else { self.notes(fit, errors.is_some()) };
-                let pull = |(&row, predicted): (&usize, f64)| Point::new(x[row], (y[row] - predicted) / error(row));
-                figure.lower =
-                    errors.as_ref().map(|_| pull_panel(rows.iter().zip(model(&fit.values)).map(pull).collect(), false));
+                let pull = |(&row, predicted): (&usize, f64)| at(row, (y[row] - predicted) / error(row));
+                figure.lower = errors
+                    .as_ref()
+                    .map(|_| pull_panel(rows.iter().zip(model(&fit.values)).map(pull).collect(), edges.is_some()));
             }
             Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),
         }
@@ -171,6 +187,10 @@ impl FitCurve {
             .clone()
             .or_else(|| beside().map(|name| Expr::column(&name)))
             .filter(|error| error.to_string() != "false")
+    }
+
+    fn is_binned(&self, schema: &Schema) -> bool {
+        self.x.as_column() == Some("centre") && EDGES.iter().all(|edge| schema.has(edge))
     }
 
     fn x_names(&self) -> Vec<&str> {

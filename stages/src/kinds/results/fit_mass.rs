@@ -7,6 +7,7 @@ use cutflow_stats::histogram::Bins;
 use cutflow_stats::interval::Count;
 use cutflow_stats::peak::{Background, Model, PeakFit, Problem, Signal};
 use cutflow_stats::{Estimate, Failure};
+use cutflow_table::PART_ROWS;
 
 use super::binned::{self, Binning, Normalise};
 use super::groups;
@@ -132,12 +133,7 @@ impl Kind for FitMass {
         let pulls = fit.as_ref().map(|fit| pulls(fit, &bins, &counts)).unwrap_or_default();
         out.table("table", self.row(entries, fit.as_ref(), &pulls))?;
 
-        let mut added = Frame::new(frame.rows());
-        match fit.as_ref().ok().and_then(PeakFit::sweights) {
-            Some(sweights) => WEIGHTS.into_iter().zip(sweights).for_each(|(name, column)| added.set(name, column)),
-            None => WEIGHTS.into_iter().for_each(|name| added.set(name, Column::nulls(&Type::F64, frame.rows()))),
-        }
-        out.pass("weights", None, added)?;
+        pass_sweights(frame.rows(), fit.as_ref().ok(), out)?;
 
         let x = Quantity::of(frame, &self.column).labelled(&self.x_label);
         let mut figure = Figure { x: x.axis(), ..Figure::default() };
@@ -250,6 +246,18 @@ impl FitMass {
         }
         figure.lower = Some(pull_panel(pulls, true));
     }
+}
+
+/// A part at a time, so that neither this stage nor the next holds them all.
+fn pass_sweights(rows: usize, fit: Option<&PeakFit<'_>>, out: &mut dyn Sink) -> Result<()> {
+    for start in (0..rows.max(1)).step_by(PART_ROWS) {
+        let part = start..rows.min(start + PART_ROWS);
+        let nulls = || WEIGHTS.map(|_| Column::nulls(&Type::F64, part.len()));
+        let [signal, background] = fit.map_or_else(nulls, |fit| fit.sweights(part.clone()).map(Column::from));
+        let added = Frame::new(part.len()).with(WEIGHTS[0], signal).with(WEIGHTS[1], background);
+        out.pass("weights", (part.len() < rows).then(|| part.map(|row| row as u32).collect()), added)?;
+    }
+    Ok(())
 }
 
 fn advice(failure: &Failure, values: &[f64], [low, high]: [f64; 2]) -> String {

@@ -156,6 +156,7 @@ pub fn unused_style(keys: &[&Key], styles: &Styles) -> Option<String> {
 pub fn value_label(value: &Scalar) -> String {
     match value {
         Scalar::Float(number) => short_number(*number, 5),
+        Scalar::Int(number) => number.to_string().replace('-', "−"),
         Scalar::Null => "null".to_owned(),
         _ => literal(&value.to_string()),
     }

@@ -153,8 +153,7 @@ impl Histogram {
     }
 
     fn heights(&self) -> impl Iterator<Item = (&'static str, Normalise)> {
-        let all = [("count", Normalise::None), ("fraction", Normalise::Fraction), ("density", Normalise::Density)];
-        all.into_iter().filter(|height| [Normalise::None, self.normalise].contains(&height.1))
+        Normalise::COLUMNS.into_iter().filter(|height| [Normalise::None, self.normalise].contains(&height.1))
     }
 
     fn table(&self, by: &[Field], bins: &Bins, groups: &[(Key, Vec<Count>)]) -> Result<Frame> {

@@ -79,8 +79,8 @@ pub struct Look<'a> {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Mark {
-    x: Vec<f64>,
-    y: Vec<f64>,
+    x: Option<Vec<f64>>,
+    y: Option<Vec<f64>>,
     label: String,
     #[serde(alias = "color")]
     colour: Option<String>,
@@ -95,7 +95,8 @@ impl Look<'_> {
         let is_usable = self.size.iter().flatten().all(|length| SIZES.contains(length));
         plan.require(is_usable, "size", format_args!("a side is {} to {} pixels", SIZES.start(), SIZES.end()));
         for (index, mark) in self.marks.iter().enumerate() {
-            let is_shape = matches!((mark.x.len(), mark.y.len()), (1 | 2, 0) | (0, 1 | 2) | (1, 1));
+            let lengths = [&mark.x, &mark.y].map(|values| values.as_ref().map(Vec::len));
+            let is_shape = matches!(lengths, [Some(..=2), None] | [None, Some(..=2)] | [Some(..=1), Some(..=1)]);
             plan.require(
                 is_shape,
                 format!("marks.{index}"),
@@ -115,10 +116,12 @@ impl Look<'_> {
             axis.range = [0, 1].map(|end| self.ranges[i][end].or(axis.range[end]));
             axis.log = self.log[i];
         }
-        // A mark from a fit that failed is NaN.
-        for mark in self.marks.iter().filter(|mark| !mark.x.iter().chain(&mark.y).any(|at| at.is_nan())) {
+        // A value from a fit that failed is missing or NaN, and its mark is left out.
+        let is_known = |values: &Vec<f64>| !values.is_empty() && !values.iter().any(|at| at.is_nan());
+        for mark in self.marks.iter().filter(|mark| mark.x.iter().chain(&mark.y).all(is_known)) {
+            let place = [&mark.x, &mark.y].map(|values| values.as_deref().unwrap_or_default());
             let (label, colour) = (tidy(&mark.label), mark.colour.as_deref().and_then(Colour::parse));
-            if let ([x], [y]) = (&mark.x[..], &mark.y[..]) {
+            if let [[x], [y]] = place {
                 let point = Series::new(
                     label,
                     figure::Shape::Points,
@@ -126,11 +129,11 @@ impl Look<'_> {
                     vec![Point::new(*x, *y)],
                 );
                 figure.main.series.push(Series { marker: mark.marker.unwrap_or(Marker::OpenStar), ..point });
-            } else if let [at @ [first, ..], []] | [[], at @ [first, ..]] = [&mark.x[..], &mark.y[..]] {
+            } else if let [at @ [first, ..], []] | [[], at @ [first, ..]] = place {
                 let (colour, dash) = (colour.unwrap_or(Colour::GREY), mark.dash.unwrap_or(Dash::Dashed));
                 figure.main.marks.push(figure::Mark {
                     label,
-                    vertical: mark.y.is_empty(),
+                    vertical: mark.y.is_none(),
                     at: [*first, at[at.len() - 1]],
                     colour,
                     dash,
@@ -258,6 +261,12 @@ pub fn tidy(text: &str) -> String {
 pub fn pull_panel(pulls: Vec<Point>, binned: bool) -> figure::Panel {
     let largest = pulls.iter().map(|pull| pull.y.abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
     let reach = (1.15 * largest).max(3.8);
+    // Lines at two sigma would only thicken the middle one of a poor fit.
+    let guides = [(0.0, Dash::Solid), (-2.0, Dash::Dotted), (2.0, Dash::Dotted)].into_iter().take(if reach < 15.0 {
+        3
+    } else {
+        1
+    });
     let shape = if binned { figure::Shape::Filled } else { figure::Shape::Points };
     figure::Panel {
         y: Axis { range: [Some(-reach), Some(reach)], ..Axis::new("Pull") },
@@ -265,8 +274,6 @@ pub fn pull_panel(pulls: Vec<Point>, binned: bool) -> figure::Panel {
             binned,
             ..Series::new("", shape, if binned { Colour::BLUE } else { Colour::BLACK }, pulls)
         }],
-        marks: [(0.0, Dash::Solid), (-2.0, Dash::Dotted), (2.0, Dash::Dotted)]
-            .map(|(y, dash)| figure::Mark::horizontal(y, dash))
-            .into(),
+        marks: guides.map(|(y, dash)| figure::Mark::horizontal(y, dash)).collect(),
     }
 }

@@ -5,8 +5,8 @@
 use std::ops::Range;
 
 use cutflow_numeric::{Simd, ln, map_f64, vectorised};
-use rayon::prelude::*;
 
+use super::sample::{ONES, Sample};
 use super::shape::{BLOCK, Block, Slot, Unit, slot};
 use super::{Background, Model};
 use crate::matrix::Matrix;
@@ -15,40 +15,9 @@ use crate::minimise::Objective;
 const MAX_PARAMETERS: usize = 12;
 /// Sums run in this many lanes at every vector width.
 const LANES: usize = 16;
-/// Blocks that one thread sums.
-const BATCH: usize = 256;
 /// The steps of the differences of an integral and of the gradient, as shares of a parameter's scale.
 const INTEGRAL_STEP: f64 = 5e-4;
 const GRADIENT_STEP: f64 = 1e-6;
-
-/// Positions in -1..1 with their weights. The last block is padded with weights of zero.
-#[derive(Default)]
-pub(super) struct Sample {
-    blocks: Vec<[Block; 2]>,
-    pub rows: usize,
-    pub total: f64,
-}
-
-impl Sample {
-    pub fn new(rows: impl Iterator<Item = (f64, f64)>) -> Self {
-        let mut sample =
-            Self { blocks: Vec::with_capacity(rows.size_hint().1.unwrap_or(0) / BLOCK + 1), ..Self::default() };
-        for (u, weight) in rows {
-            if sample.rows.is_multiple_of(BLOCK) {
-                sample.blocks.push([[u; BLOCK], [0.0; BLOCK]]);
-            }
-            let [positions, weights] = &mut sample.blocks[sample.rows / BLOCK];
-            (positions[sample.rows % BLOCK], weights[sample.rows % BLOCK]) = (u, weight);
-            sample.rows += 1;
-            sample.total += weight;
-        }
-        sample
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.blocks.iter().flat_map(|[u, weights]| u.iter().copied().zip(weights.iter().copied())).take(self.rows)
-    }
-}
 
 impl Model {
     pub(super) fn slots(self) -> Vec<Slot> {
@@ -147,8 +116,8 @@ impl<'a> Density<'a> {
     /// The normalised signal and background at each of the sample's rows.
     pub fn components(&self, sample: &Sample) -> Vec<[f64; 2]> {
         let (split, mut shapes) = (self.model.components()[1].start, [[0.0; BLOCK]; MAX_PARAMETERS]);
-        let mut rows = Vec::with_capacity(sample.blocks.len() * BLOCK);
-        for [u, _] in &sample.blocks {
+        let mut rows = Vec::with_capacity(sample.positions.len() * BLOCK);
+        for u in &sample.positions {
             vectorised!(simd => self.evaluate(simd, u, &mut shapes));
             rows.extend((0..BLOCK).map(|i| [self.norms[0] * shapes[0][i], self.norms[1] * shapes[split][i]]));
         }
@@ -158,10 +127,10 @@ impl<'a> Density<'a> {
 
     /// The sums of weight * shapes[j] / density, or with `value` the one sum of weight * ln(density).
     #[inline(always)]
-    fn sums<S: Simd>(&self, simd: S, blocks: &[[Block; 2]], value: bool) -> Vec<f64> {
+    fn sums<S: Simd>(&self, simd: S, sample: &Sample, blocks: Range<usize>, value: bool) -> Vec<f64> {
         let mut shapes = [[0.0; BLOCK]; MAX_PARAMETERS];
         let mut lanes = vec![[0.0; LANES]; if value { 1 } else { self.at.len() }];
-        for [u, weights] in blocks {
+        for (u, weights) in sample.blocks(blocks) {
             let mut density = self.evaluate(simd, u, &mut shapes);
             if value {
                 map_f64(
@@ -181,18 +150,40 @@ impl<'a> Density<'a> {
         lanes.iter().map(|lanes| lanes.iter().sum()).collect()
     }
 
-    /// The sums of the products of weight * shapes[j] / density with each other.
+    /// The sums over rows of shapes[j] * shapes[k] / density^2 for j and k in `among`, times the weight or its square.
+    fn moments(&self, sample: &Sample, among: &[usize], squared: bool) -> Matrix {
+        let sums = sample.sum(|blocks| vectorised!(simd => self.products(simd, sample, blocks, among, squared)));
+        Matrix::from_fn(among.len(), |j, k| sums[j.max(k) * among.len() + j.min(k)])
+    }
+
+    /// The inverse of the yields' covariance when the shapes are taken as known.
+    pub fn yield_information(&self, sample: &Sample) -> Matrix {
+        let moments = self.moments(sample, &self.model.components().map(|component| component.start), false);
+        Matrix::from_fn(2, |j, k| self.norms[j] * self.norms[k] * moments[(j, k)] / sample.total)
+    }
+
     #[inline(always)]
-    fn products<S: Simd>(&self, simd: S, blocks: &[[Block; 2]]) -> Vec<f64> {
-        let (count, mut shapes) = (self.at.len(), [[0.0; BLOCK]; MAX_PARAMETERS]);
+    fn products<S: Simd>(
+        &self,
+        simd: S,
+        sample: &Sample,
+        blocks: Range<usize>,
+        among: &[usize],
+        squared: bool,
+    ) -> Vec<f64> {
+        let (count, mut shapes) = (among.len(), [[0.0; BLOCK]; MAX_PARAMETERS]);
         let mut lanes = vec![[0.0; LANES]; count * count];
-        for [u, weights] in blocks {
-            let mut ratio = self.evaluate(simd, u, &mut shapes);
-            (0..BLOCK).for_each(|i| ratio[i] = weights[i] / ratio[i]);
+        for (u, weights) in sample.blocks(blocks) {
+            let (density, again) = (self.evaluate(simd, u, &mut shapes), if squared { weights } else { &ONES });
+            let mut weighted = [0.0; BLOCK];
             for j in 0..count {
-                (0..BLOCK).for_each(|i| shapes[j][i] *= ratio[i]);
+                let shape = &mut shapes[among[j]];
+                for i in 0..BLOCK {
+                    shape[i] /= density[i];
+                    weighted[i] = shape[i] * weights[i] * again[i];
+                }
                 for k in 0..=j {
-                    add_products(&mut lanes[j * count + k], &shapes[j], &shapes[k]);
+                    add_products(&mut lanes[j * count + k], &weighted, &shapes[among[k]]);
                 }
             }
         }
@@ -219,17 +210,8 @@ pub(super) struct Likelihood<'a> {
 }
 
 impl Likelihood<'_> {
-    /// Adds up the batches' sums in their order, whichever threads made them.
-    fn total(&self, sums: impl Fn(&[[Block; 2]]) -> Vec<f64> + Sync + Send) -> Vec<f64> {
-        if self.sample.blocks.len() <= BATCH {
-            return sums(&self.sample.blocks);
-        }
-        let batches: Vec<Vec<f64>> = self.sample.blocks.par_chunks(BATCH).map(sums).collect();
-        (0..batches[0].len()).map(|i| batches.iter().map(|batch| batch[i]).sum()).collect()
-    }
-
     fn sums(&self, density: &Density, value: bool) -> Vec<f64> {
-        self.total(|blocks| vectorised!(simd => density.sums(simd, blocks, value)))
+        self.sample.sum(|blocks| vectorised!(simd => density.sums(simd, self.sample, blocks, value)))
     }
 
     fn gradient(&self, at: &[f64]) -> Vec<f64> {
@@ -243,8 +225,8 @@ impl Likelihood<'_> {
     /// The covariance of the gradient between samples, which weights make differ from the second derivatives.
     pub fn gradient_covariance(&self, at: &[f64]) -> Matrix {
         let (density, count) = (Density::new(self.model, at).with_slopes(), at.len());
-        let products = self.total(|blocks| vectorised!(simd => density.products(simd, blocks)));
-        let halves: Vec<_> = (0..count).map(|j| density.chain(|k| products[j.max(k) * count + j.min(k)])).collect();
+        let moments = density.moments(self.sample, &(0..count).collect::<Vec<_>>(), true);
+        let halves: Vec<_> = (0..count).map(|j| density.chain(|k| moments[(j, k)])).collect();
         Matrix::from_fn(count, |i, j| self.per_weight * self.per_weight * density.chain(|k| halves[k][j])[i])
     }
 }
@@ -318,7 +300,7 @@ mod tests {
         for (model, at) in models() {
             let density = Density::new(model, &at);
             let sums =
-                |level| [true, false].map(|value| dispatch!(level, simd => density.sums(simd, &sample.blocks, value)));
+                |level| [true, false].map(|value| dispatch!(level, simd => density.sums(simd, &sample, 0..8, value)));
             assert!(available_levels().windows(2).all(|pair| sums(pair[0]) == sums(pair[1])));
         }
     }

@@ -3,10 +3,14 @@
 //! The range is mapped to -1..1 and the yields to shares of the total, so that the fit is the same in any units.
 
 mod likelihood;
+mod sample;
 mod shape;
 mod start;
 
-use likelihood::{Density, Likelihood, Sample};
+use std::ops::Range;
+
+use likelihood::{Density, Likelihood};
+use sample::Sample;
 use shape::Unit;
 pub use shape::{Background, Signal};
 use start::{Bump, FINE_BINS, Fine};
@@ -82,17 +86,18 @@ fn given(values: &[(&str, f64)], name: &str) -> Option<f64> {
 }
 
 impl<'a> Problem<'a> {
-    /// Each row that enters the fit, with its value and weight.
-    fn rows(&self) -> impl Iterator<Item = (usize, f64, f64)> {
-        let rows =
-            self.values.iter().enumerate().map(|(row, &x)| (row, x, self.weights.map_or(1.0, |weights| weights[row])));
+    /// Those of these rows that enter the fit, each with its value and weight.
+    fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, f64, f64)> {
+        let rows = rows.map(|row| (row, self.values[row], self.weights.map_or(1.0, |weights| weights[row])));
         rows.filter(|&(_, x, weight)| x >= self.range[0] && x <= self.range[1] && weight != 0.0)
     }
 
     pub fn fit(&'a self) -> Result<PeakFit<'a>, Failure> {
         let (model, [low, high]) = (self.model, self.range);
         let mut units = Units { centre: 0.5 * (low + high), half_width: 0.5 * (high - low), total: 1.0 };
-        let sample = Sample::new(self.rows().map(|(_, x, weight)| (units.inward(Unit::Position, x), weight)));
+        let sample = Sample::new(
+            self.rows(0..self.values.len()).map(|(_, x, weight)| (units.inward(Unit::Position, x), weight)),
+        );
         units.total = sample.total;
         let is_fixed =
             |name| given(self.fix, name).is_some() || (name == "background" && model.background == Background::None);
@@ -131,7 +136,10 @@ impl<'a> Problem<'a> {
         if self.weights.is_some() && sample.iter().any(|row| Some(row.1) != first_weight) {
             covariance = covariance.sandwich(&exact.gradient_covariance(&best.at));
         }
-        Ok(PeakFit { problem: self, units, sample, at: best.at, covariance, free })
+        let present: &[usize] = if model.background == Background::None { &[0] } else { &[0, 1] };
+        let yield_covariance = Density::new(model, &best.at).yield_information(&sample).inverse(present);
+        let yield_covariance = yield_covariance.ok_or_else(|| Failure::Undetermined("signal".to_owned()))?;
+        Ok(PeakFit { problem: self, units, at: best.at, covariance, yield_covariance, free })
     }
 
     fn start_at(&self, bump: Bump, units: Units) -> Vec<f64> {
@@ -182,9 +190,10 @@ impl<'a> Problem<'a> {
 pub struct PeakFit<'a> {
     problem: &'a Problem<'a>,
     units: Units,
-    sample: Sample,
     at: Vec<f64>,
     covariance: Matrix,
+    /// With the shapes taken as known, as sWeights need it.
+    yield_covariance: Matrix,
     /// The number of parameters that were fitted.
     pub free: usize,
 }
@@ -230,28 +239,20 @@ impl PeakFit<'_> {
         shapes.iter().map(|shape| [signal * shape[0], background * shape[1]]).collect()
     }
 
-    /// Each row's weight as signal and as background (Pivk and Le Diberder 2005), times its own weight. Rows outside
-    /// the fit get zero. `None` if the two shapes cannot be told apart.
-    pub fn sweights(&self) -> Option<[Vec<f64>; 2]> {
-        let model = self.problem.model;
-        let shapes = Density::new(model, &self.at).components(&self.sample);
+    /// These rows' weights as signal and as background (Pivk and Le Diberder 2005), times their own weights. A row
+    /// outside the fit gets zero.
+    pub fn sweights(&self, rows: Range<usize>) -> [Vec<f64>; 2] {
+        let (model, covariance) = (self.problem.model, &self.yield_covariance);
+        let fitted = || self.problem.rows(rows.clone());
+        let sample = Sample::new(fitted().map(|(_, x, _)| (self.units.inward(Unit::Position, x), 1.0)));
         let shares = model.components().map(|component| self.at[component.start]);
-        let ratios = |shape: &[f64; 2]| {
-            let per_density = 1.0 / (shares[0] * shape[0] + shares[1] * shape[1]);
-            shape.map(|value| value * per_density)
-        };
-        let mut sums = [0.0; 3];
-        for ((_, weight), [s, b]) in self.sample.iter().zip(shapes.iter().map(ratios)) {
-            sums = [sums[0] + weight * s * s, sums[1] + weight * s * b, sums[2] + weight * b * b];
+        let mut weights = [0, 1].map(|_| vec![0.0; rows.len()]);
+        for ((row, _, weight), [s, b]) in fitted().zip(Density::new(model, &self.at).components(&sample)) {
+            let factor = weight / (shares[0] * s + shares[1] * b);
+            (0..2).for_each(|i| {
+                weights[i][row - rows.start] = factor * (covariance[(i, 0)] * s + covariance[(i, 1)] * b)
+            });
         }
-        let present: &[usize] = if model.background == Background::None { &[0] } else { &[0, 1] };
-        let covariance =
-            Matrix::from_fn(2, |i, j| if i.max(j) < present.len() { sums[i + j] / self.units.total } else { 0.0 })
-                .inverse(present)?;
-        let mut weights = [0, 1].map(|_| vec![0.0; self.problem.values.len()]);
-        for ((row, _, weight), [s, b]) in self.problem.rows().zip(shapes.iter().map(ratios)) {
-            (0..2).for_each(|i| weights[i][row] = weight * (covariance[(i, 0)] * s + covariance[(i, 1)] * b));
-        }
-        Some(weights)
+        weights
     }
 }

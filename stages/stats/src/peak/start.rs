@@ -1,6 +1,6 @@
 //! Finds starting values in the data, by sliding windows of every width across a fine histogram.
 
-use super::likelihood::Sample;
+use super::sample::Sample;
 
 pub(super) const FINE_BINS: usize = 8192;
 /// The half-width of the core window in sigmas: where a Gaussian stands out best from a background.

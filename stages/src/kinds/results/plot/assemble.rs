@@ -2,11 +2,12 @@
 
 use cutflow_figure::markup::literal;
 use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Shape};
+use cutflow_stats::histogram::Bins;
 
-use super::super::binned::{self, Entries};
+use super::super::binned;
 use super::super::groups::{self, Key};
 use super::super::look::{Quantity, nth_series, tidy};
-use super::layer::{Content, Layer, Trace};
+use super::layer::{Content, Layer, Trace, places};
 use super::{Plot, curve_positions, evaluate_curve, map};
 use crate::prelude::*;
 
@@ -19,15 +20,21 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         layer.table.as_ref().map_or(Ok(Frame::new(0)), |name| groups::passing(task.table(name)?, &layer.cuts))
     };
     let frames: Vec<Frame> = layers.iter().map(frame).collect::<Result<_>>()?;
-    let mut entries = Vec::new();
+    let (mut entries, mut names) = (Vec::new(), [Vec::new(), Vec::new()]);
     for (layer, frame) in layers.iter().zip(&frames) {
         let x = layer.x.as_ref().filter(|_| layer.content() == Content::Histogram);
-        entries.push(x.map(|x| Entries::of(frame, x, layer.weight.as_ref(), &layer.by)).transpose()?);
+        entries.push(x.map(|x| layer.entries(frame, x, &mut names[0])).transpose()?);
+        // Named places come in the order of the layers.
+        if let (Some(x), Content::Rows | Content::Map) = (&layer.x, layer.content()) {
+            for (axis, value) in [(0, x)].into_iter().chain(layer.y.iter().map(|y| (1, y))) {
+                places(frame, value, &mut names[axis])?;
+            }
+        }
     }
     // All histograms share their range, so that their bins line up.
     let samples: Vec<&[f64]> = entries.iter().flatten().map(|entries| &*entries.values).collect();
 
-    let (mut figure, mut names) = (Figure::default(), [Vec::new(), Vec::new()]);
+    let mut figure = Figure::default();
     let mut traces: Vec<Vec<Trace>> = layers.iter().map(|_| Vec::new()).collect();
     // From the last, so that the first layer names the axes.
     for (index, (layer, frame)) in layers.iter().zip(&frames).enumerate().rev() {
@@ -42,7 +49,11 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         figure.x = quantity.axis();
         figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
         if let Some(entries) = &entries[index] {
-            let (bins, normalise) = (plot.binning(layer, 0).bins(&samples)?, layer.normalise.unwrap_or_default());
+            let normalise = layer.normalise.unwrap_or_default();
+            let bins = match names[0].len() {
+                0 => plot.binning(layer, 0).bins(&samples)?,
+                count => Bins::uniform(count, [-0.5, count as f64 - 0.5]),
+            };
             let mut filled = entries.fill(&bins)?;
             groups::sort(&mut filled);
             let trace = |(key, counts): (Key, Vec<_>)| Trace {
@@ -61,6 +72,9 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
             figure.map = Some(map);
         } else {
             traces[index] = layer.rows(frame, x, &mut names)?;
+            if let Some(label) = layer.height_label(traces[index].first(), &quantity) {
+                figure.main.y.label = label;
+            }
         }
     }
     [figure.x.categories, figure.main.y.categories] = names;
@@ -138,6 +152,15 @@ fn styled(layer: &Layer, mut traces: Vec<Trace>, identities: &mut Vec<String>, f
             let layers = figure.main.series.iter().filter(|other| other.colour == twin.colour).count();
             (series.dash, series.marker) =
                 (Dash::nth(index + 2 * layers), cutflow_figure::Marker::nth(index + 4 * layers));
+        }
+        if trace.key.is_empty() && trace.y_name.is_none() {
+            // The first markers are circles and the first line is solid, whatever else has been drawn.
+            let is_alike = |other: &&Series| {
+                other.shape.has_markers() == shape.has_markers() && !matches!(other.shape, Shape::Filled | Shape::Bars)
+            };
+            let plain =
+                nth_series(figure.main.series.iter().filter(is_alike).count(), String::new(), shape, Vec::new());
+            (series.dash, series.marker) = (plain.dash, plain.marker);
         }
         if matches!(shape, Shape::Filled | Shape::Bars) {
             series.dash = Dash::Solid;

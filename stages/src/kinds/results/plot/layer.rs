@@ -1,10 +1,11 @@
 //! One layer of a plot: its settings, and what it makes of its table.
 
 use cutflow_figure::{self as figure, Dash, Marker, Point};
+use cutflow_stats::histogram::Bins;
 
-use super::super::binned::{self, Binning, Normalise};
+use super::super::binned::{self, Binning, Entries, Normalise};
 use super::super::groups::{self, Groups, Key, Styles, value_label};
-use super::super::look::{Style, plan_colour};
+use super::super::look::{Quantity, Style, plan_colour};
 use super::plan_curve;
 use crate::prelude::*;
 
@@ -132,6 +133,7 @@ impl Layer {
             return plan.mistake(parent.trim_end_matches('.'), "say what to draw: `x`, `curve` or `points`");
         };
         match content {
+            Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
             Content::Histogram => drop(binned::plan_values(plan, input, x, &at("x"))),
             Content::Map => {
                 plan.require(self.y.len() == 1 && self.by.is_empty(), at("y"), "a map has one `y`, and no `by`")
@@ -171,6 +173,28 @@ impl Layer {
         groups::plan_by(plan, input, &self.by, &at("by"));
         groups::plan_cuts(plan, input, &self.cuts, &at("cuts"));
         groups::plan_styles(plan, &self.series, &at("series"));
+    }
+
+    /// What a histogram counts: numbers, or the places of texts among `names`.
+    pub fn entries<'a>(&self, frame: &'a Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries<'a>> {
+        if !is_text(frame.schema(), x) {
+            return Entries::of(frame, x, self.weight.as_ref(), &self.by);
+        }
+        let weights = groups::weights(frame, self.weight.as_ref())?;
+        Ok(Entries { values: places(frame, x, names)?.into(), weights, groups: Groups::of(frame, &self.by)? })
+    }
+
+    /// For a `histogram`'s table, the label that its own figure has.
+    pub fn height_label(&self, trace: Option<&Trace>, x: &Quantity) -> Option<String> {
+        let points = &trace.filter(|trace| trace.binned)?.points;
+        let stored = Normalise::COLUMNS.into_iter().find(|column| self.y == [Expr::column(column.0)])?.1;
+        let edges = points.iter().map(|point| point.x_span[0]).chain([points.last()?.x_span[1]]);
+        Some(
+            self.normalise
+                .filter(|&own| own != Normalise::None)
+                .unwrap_or(stored)
+                .label(&Bins::new(edges.collect()), x),
+        )
     }
 
     pub fn written(&self) -> Trace {
@@ -215,6 +239,10 @@ impl Layer {
             .for_each(|trace| self.normalise.unwrap_or_default().rescale(&mut trace.points));
         Ok(traces)
     }
+}
+
+fn is_text(schema: &Schema, value: &Expr) -> bool {
+    value.as_column().and_then(|name| schema.get(name)).is_some_and(|field| field.ty == Type::Text)
 }
 
 /// Numbers, or for text its place among `names`, to which new ones are added.

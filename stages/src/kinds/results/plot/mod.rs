@@ -139,7 +139,15 @@ impl Kind for Plot {
             Data::Table { frame, .. } => Some((name.as_str(), frame.schema())),
             Data::Blobs(_) => None,
         });
-        let figure = assemble::figure(self, &self.resolved(&tables.collect::<Vec<_>>()), task, out)?;
+        let layers = self.resolved(&tables.collect::<Vec<_>>());
+        for (name, _) in
+            task.inputs.iter().filter(|(name, _)| layers.iter().all(|layer| layer.table.as_ref() != Some(name)))
+        {
+            if task.table(name)?.rows() > 1 {
+                out.warn(format!("nothing is drawn from the input `{name}`"));
+            }
+        }
+        let figure = assemble::figure(self, &layers, task, out)?;
         self.look().publish(figure, out)
     }
 }
@@ -150,8 +158,15 @@ impl Plot {
         fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
             if own.is_empty() { default } else { own }.to_vec()
         }
-        let for_input = |&(name, _): &(&str, &Schema)| {
-            let label = (tables.len() > 1).then(|| figure::markup::literal(name));
+        // An input with none of the columns is there for `$in`. If no input has any, that is a mistake to report.
+        let wanted: Vec<&str> = self.x.iter().chain(&self.y).flat_map(Expr::columns).collect();
+        let is_drawn = |schema: &Schema| {
+            if self.x.is_none() { schema.has("centre") } else { wanted.iter().any(|name| schema.has(name)) }
+        };
+        let drawn: Vec<_> =
+            tables.iter().filter(|table| is_drawn(table.1) || !tables.iter().any(|other| is_drawn(other.1))).collect();
+        let for_input = |&&(name, _): &&(&str, &Schema)| {
+            let label = (drawn.len() > 1).then(|| figure::markup::literal(name));
             Layer { table: Some(name.to_owned()), label, ..Layer::default() }
         };
         let resolve = |own: Layer| {
@@ -183,7 +198,7 @@ impl Plot {
             }
             layer
         };
-        or(&self.layers, &tables.iter().map(for_input).collect::<Vec<_>>()).into_iter().map(resolve).collect()
+        or(&self.layers, &drawn.iter().map(for_input).collect::<Vec<_>>()).into_iter().map(resolve).collect()
     }
 
     fn binning<'a>(&self, layer: &'a Layer, axis: usize) -> Binning<'a> {

@@ -50,6 +50,8 @@ struct Item {
     text: String,
     /// Markdown. By default the input's name.
     caption: Option<String>,
+    /// Its number, such as `9a`, in place of the next one. Later ones count on from it.
+    number: Option<String>,
     /// The columns of a table to show, by name or pattern, in this order. Each brings its `_error` along.
     columns: Option<Vec<String>>,
     /// Headings in place of columns' names, with TeX.
@@ -197,6 +199,16 @@ impl Item {
         slider::columns(schema).iter().for_each(|name| _ = plan.read(input, name, at));
     }
 
+    /// Moves the count of figures or tables on to this one.
+    fn number(&self, count: &mut usize) -> String {
+        let Some(own) = &self.number else {
+            *count = count.saturating_add(1);
+            return count.to_string();
+        };
+        *count = own.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(*count);
+        own.clone()
+    }
+
     /// The columns to show, with their errors.
     fn columns(&self, schema: &Schema, at: &str) -> Result<Vec<String>, Mistake> {
         let Some(wanted) = &self.columns else {
@@ -241,13 +253,13 @@ impl Page<'_> {
             }
             match data {
                 Some(Data::Table { frame, .. }) => {
-                    self.tables += 1;
-                    blocks.push(context! { table => tables::show(frame, item, name)?, number => self.tables, caption });
+                    let number = item.number(&mut self.tables);
+                    blocks.push(context! { table => tables::show(frame, item, name)?, number, caption });
                 }
                 Some(Data::Blobs(blobs)) => {
-                    self.figures += 1;
+                    let number = item.number(&mut self.figures);
                     let panels: Vec<Value> = blobs.iter().map(|(caption, svg)| self.panel(caption, svg)).collect();
-                    row.push(context! { panels, number => self.figures, caption });
+                    row.push(context! { panels, number, caption });
                     if !joins_row {
                         blocks.push(context! { figures => std::mem::take(&mut row) });
                     }

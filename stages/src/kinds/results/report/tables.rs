@@ -24,7 +24,13 @@ pub fn show(input: &Frame, item: &Item, name: &str) -> Result<Value> {
     // The first rows of a scan all say the same.
     let is_sampled = slider.is_some() && total > limit && limit > 1;
     let row = |place: usize| if is_sampled { place * (total - 1) / (limit - 1) } else { place } as u32;
-    let grid = grid(frame.take(&(0..total.min(limit)).map(row).collect::<Vec<_>>()), item)?;
+    // An interval beside an error says the same at more length, and stays in the download.
+    let is_interval = |name: &&str| {
+        let value = name.strip_suffix("_low").or(name.strip_suffix("_high"));
+        item.columns.is_none() && value.is_some_and(|value| frame.has(value) && frame.has(&format!("{value}_error")))
+    };
+    let shown = frame.select(frame.schema().names().filter(|name| !is_interval(name)))?;
+    let grid = grid(shown.take(&(0..total.min(limit)).map(row).collect::<Vec<_>>()), item)?;
 
     let heading = |heading: &Heading| {
         let name = item
@@ -38,7 +44,7 @@ pub fn show(input: &Frame, item: &Item, name: &str) -> Result<Value> {
         name + &unit.unwrap_or_default()
     };
     let class = |heading: &Heading| if heading.numeric { " class=\"number\"" } else { "" };
-    let mut markup = String::new();
+    let (mut markup, mut letters) = (String::new(), 1);
     if let ([cells], true) = (&grid.rows[..], grid.headings.len() > WIDE) {
         for (name, value) in grid.headings.iter().zip(cells) {
             markup += &format!(
@@ -53,6 +59,7 @@ pub fn show(input: &Frame, item: &Item, name: &str) -> Result<Value> {
             .iter()
             .map(|name| format!("<th scope=\"col\"{}>{}</th>", class(name), heading(name)))
             .collect();
+        letters += width_in_letters(&grid);
         markup += &format!("<thead><tr>{head}</tr></thead>\n");
         for cells in &grid.rows {
             let cells: String = cells
@@ -75,7 +82,16 @@ pub fn show(input: &Frame, item: &Item, name: &str) -> Result<Value> {
     }
     let csv = data_address("text/csv", to_csv(&frame.slice(0..total.min(MAX_ROWS)))?.as_bytes());
     let file = name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "_") + ".csv";
-    Ok(context! { markup => html(markup), note, csv, file, slider })
+    Ok(context! { markup => html(markup), letters, note, csv, file, slider })
+}
+
+/// About how wide the table is, so that it can be shrunk to a printed page.
+fn width_in_letters(grid: &Grid) -> usize {
+    let width = |(place, heading): (usize, &Heading)| {
+        let cells = grid.rows.iter().map(|row| row[place].to_string().chars().count());
+        2 + heading.name.split('_').map(|word| word.chars().count() + 2).chain(cells).max().unwrap_or(0)
+    };
+    grid.headings.iter().enumerate().map(width).sum()
 }
 
 fn is_percent(item: &Item, column: &str) -> bool {
