@@ -9,7 +9,7 @@ use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
 use crate::kernel::fused;
 
-/// Rows drawn from the sample, side by side. Rows past the last one drawn have no weight.
+/// Rows drawn from the sample, side by side.
 pub struct Batch {
     pub rows: usize,
     pub inputs: Aligned,
@@ -25,6 +25,24 @@ impl Batch {
         let inputs = Aligned::zeros(capacity.next_multiple_of(TILE) * features.next_multiple_of(LANES));
         let [targets, weights, sums] = [(); 3].map(|()| Aligned::zeros(capacity));
         Self { rows: 0, inputs, targets, weights, sums }
+    }
+
+    /// Takes these rows, from the inputs and the targets and weights of all.
+    ///
+    /// Nearly every read misses the processor's cache. Short loops let many of them wait at once.
+    #[inline(always)]
+    pub fn draw(&mut self, rows: &[u32], inputs: &Aligned, aims: &[[f32; 2]]) {
+        self.rows = rows.len();
+        let vectors = inputs.0.len() / aims.len();
+        for v in 0..vectors {
+            let source = &inputs.0[v..];
+            for (place, &row) in self.inputs.0.chunks_exact_mut(vectors).zip(rows) {
+                place[v] = source[row as usize * vectors];
+            }
+        }
+        for ((target, weight), &row) in self.targets.iter_mut().zip(self.weights.iter_mut()).zip(rows) {
+            [*target, *weight] = aims[row as usize];
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::batch::{Backpropagation, Batch, Rules};
 use super::forward::{Inputs, outputs};
 use super::functions::Objective;
-use super::matrix::{Aligned, LANES};
+use super::matrix::Aligned;
 use super::optimiser::{self, Adam};
 use super::parameters::Parameters;
 use super::{Activation, Loss, Network, Optimiser, Output, online};
@@ -151,15 +151,9 @@ impl Learner {
     /// Learns from the rows in this order, and writes the output that each had when it was met.
     #[inline(always)]
     fn cycle<S: Simd>(&mut self, simd: S, order: &[u32], sums: &mut [f64]) {
-        let (batch, vectors) = (&mut self.batch, self.parameters.features().div_ceil(LANES));
+        let batch = &mut self.batch;
         for rows in order.chunks(self.batch_rows) {
-            batch.rows = rows.len();
-            for (place, &row) in rows.iter().enumerate() {
-                for v in 0..vectors {
-                    batch.inputs.0[place * vectors + v] = self.inputs.0[row as usize * vectors + v];
-                }
-                [batch.targets[place], batch.weights[place]] = self.aims[row as usize];
-            }
+            batch.draw(rows, &self.inputs, &self.aims);
             if let Some(backpropagation) = &mut self.backpropagation {
                 backpropagation.run(simd, &self.parameters, self.rules, batch);
                 let (values, gradient) = (&mut self.parameters.values, &backpropagation.gradient);
