@@ -79,7 +79,7 @@ def our_auc(folder: Path) -> float:
     return float(json.loads((folder / "results/pipeline/roc.json").read_text())[0]["auc"])
 
 
-@numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@numba.njit(fastmath=True, error_model="numpy")
 def numba_cycle(x: Array, targets: Array, ab: Array, bc: Array, co: Array) -> None:
     """Single precision, fixed sizes, no allocation in the loop, and the inner loops along memory."""
     b, b_step = np.empty(FIRST, np.float32), np.empty(FIRST, np.float32)
@@ -155,13 +155,14 @@ def jax_cycle(state: State, batches: Rows, held_out: Rows) -> tuple[State, jax.A
     return state, jax_loss(state[3], *held_out)
 
 
-def train_jax(path: Path, batch: int) -> Scorer:
+def train_jax(path: Path) -> Scorer:
     """The peers take logarithms, which suit these features as well as quantiles do and cost far less."""
     x, label = load(path)
     x = np.log(x + 0.01)
     mean, width = x.mean(axis=0), x.std(axis=0)
     columns = [column.astype(np.float32) for column in ((x - mean) / width, 2.0 * label - 1)]
     rows, rng = len(x) * 4 // 5, np.random.default_rng(0)
+    batch = 256 if rows < 50_000 else 512
     held_out = [jnp.asarray(column[rows:]) for column in columns]
     sizes = [(7, 32), (32, 32), (32, 1)]
     layers = [
@@ -229,8 +230,9 @@ def main() -> None:
         for rows in (45_357, 400_000):
             candidates(rows, 0).write_parquet(folder / "training.parquet")
             training(folder, f"The 1996 network, {rows:,} rows", PAPER, {"numba": train_numba})
-            peers = {"JAX": partial(train_jax, batch=256 if rows < 100_000 else 512), "scikit-learn": train_sklearn}
-            training(folder, f"The default network, {rows:,} rows", MODERN, peers)
+            training(
+                folder, f"The default network, {rows:,} rows", MODERN, {"JAX": train_jax, "scikit-learn": train_sklearn}
+            )
         candidates(2_000_000, 1).write_parquet(folder / "fresh.parquet", compression="uncompressed")
         scoring(folder, "Score 2,000,000 rows, the 1996 network", PAPER)
         scoring(folder, "Score 2,000,000 rows, the default network", MODERN)
