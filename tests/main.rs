@@ -2,6 +2,7 @@
 
 mod project;
 
+mod engine;
 mod learning;
 mod relational;
 mod results;

@@ -1,0 +1,59 @@
+//! Cuts and the cut flow.
+
+use super::*;
+use crate::project::assert_has;
+
+fn select(csv: &str, with: &str) -> Project {
+    with_csv(csv, &format!("  cut: {{uses: select, in: data, with: {with}}}"))
+}
+
+#[test]
+fn nan_and_null_fail_a_cut_and_its_negation_and_are_counted() {
+    for (cut, kept) in [("x > 2", "3.0,a"), ("'!(x > 2)'", "1.0,b")] {
+        let project = select("x,s\n3,a\n1,b\nnan,c\n,d\n", &format!("{{cuts: {{high: {cut}}}}}"));
+        assert_eq!(project.csv("cut"), format!("x,s\n{kept}\n"));
+        assert_eq!(project.table("cut.cutflow").floats("unknown").unwrap()[..], [0.0, 2.0]);
+    }
+}
+
+#[test]
+fn a_weight_of_two_counts_as_two_rows_with_the_error_of_one() {
+    let flow = |csv| select(csv, "{cuts: [x > 0], weight: w}").table("cut.cutflow");
+    let (heavy, split) = (flow("x,w\n1,2\n0,3\n1,-1\n"), flow("x,w\n1,1\n1,1\n0,3\n1,-1\n"));
+    for flow in [&heavy, &split] {
+        assert_eq!(flow.floats("efficiency").unwrap()[1], 0.25);
+    }
+    assert_eq!(heavy.floats("weighted_error").unwrap()[1], 5f64.sqrt());
+    assert_eq!(split.floats("weighted_error").unwrap()[1], 3f64.sqrt());
+    // sqrt(0.75² · 5 + 0.25² · 9) / 4
+    assert_eq!(heavy.floats("efficiency_error").unwrap()[1], 3.375f64.sqrt() / 4.0);
+}
+
+#[test]
+fn no_rows_give_an_empty_table_with_its_columns_and_a_warning() {
+    let project = select("x\n1\n", "{define: {y: 2 * x}, cuts: {strict: x > 5}}");
+    project.edit("  cut:", "  next: {uses: select, in: cut, with: {define: {z: y}, sort: z}}\n  cut:");
+    assert_eq!(project.csv("next"), "x,y,z\n");
+    assert_has(&project.cutflow("run").expect(0).stderr, "warning: cut: no rows pass the cut `strict`");
+}
+
+#[test]
+fn steps_come_in_their_stated_order() {
+    let project = select(
+        "a1,a2,b\n1,5,x\n2,7,y\n3,6,z\n4,9,w\n",
+        "{define: {a1: 10 * a1, c: a1 + 1}, cuts: c < 40, sort: -a2, limit: 2, keep: [b, 'a*'], drop: a2}",
+    );
+    assert_eq!(project.csv("cut"), "b,a1\ny,20\nz,30\n");
+}
+
+#[test]
+fn stacking_goes_by_name_and_widens_numbers() {
+    let project = with_csv(
+        "x,y\n1,2\n",
+        "  more: {uses: read, with: {path: more.csv}}\n  both: {uses: select, in: [data, more]}",
+    );
+    assert_eq!(project.write("more.csv", "y,x\n0.5,3\n").csv("both"), "x,y\n1,2.0\n3,0.5\n");
+    assert_has(&project.write("more.csv", "Y,x\n0.5,3\n").refusal(""), "`data` has a column that `more` lacks");
+    project.write("data.csv", "x,y\n9007199254740993,2\n").write("more.csv", "x,y\n0.5,3\n");
+    assert_has(&project.cutflow("show both").expect(2).stderr, "do not fit f64");
+}
