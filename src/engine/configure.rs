@@ -46,7 +46,6 @@ struct InstanceScope<'a> {
     engine: &'a Engine<'a>,
     bindings: Bindings<'a>,
     wires: Option<&'a [Wire]>,
-    used: RefCell<Vec<String>>,
     provisional: Cell<bool>,
     /// A failure to load a value, which is no mistake in the file.
     failure: RefCell<Option<anyhow::Error>>,
@@ -59,7 +58,6 @@ impl Scope for InstanceScope<'_> {
         }
         let (input, column) =
             reference.path.split_once('.').ok_or_else(|| Mistake::new("", "write `$in.NAME.COLUMN`"))?;
-        self.used.borrow_mut().push(input.to_owned());
         let value = match self.value(input, column)? {
             Scalar::Float(value) => crate::pipeline::float(value),
             other => other.to_json(),
@@ -111,7 +109,6 @@ impl<'a> Engine<'a> {
             engine: self,
             bindings: Bindings { params: &self.pipeline.params, coordinates: &instance.coordinates },
             wires: instance.inputs.as_deref(),
-            used: RefCell::default(),
             provisional: Cell::new(false),
             failure: RefCell::default(),
         };
@@ -127,7 +124,7 @@ impl<'a> Engine<'a> {
         let resources = scope.bindings.read(&self.pipeline.stages[instance.stage].resources);
         let resources =
             resources.map_err(|mistake| Mistakes(vec![mistake.under("resources").under(self.path_of(id))]))?;
-        let wires = self.ports(id, &scope.used.borrow())?;
+        let wires = self.ports(id)?;
         let files: Vec<InputFile> = paths.par_iter().map(|path| self.store.input_file(path)).collect::<Result<_>>()?;
 
         let mut manifest = Manifest::new(instance.kind.name, stage.settings()?);
@@ -142,12 +139,12 @@ impl<'a> Engine<'a> {
     }
 
     /// The inputs that the kind sees.
-    fn ports(&self, id: Id, used_for_values: &[String]) -> Result<Vec<&'a Wire>> {
+    fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
         let (instance, graph) = (&self.graph[id], self.graph);
         let names = || instance.kind.inputs.iter().map(|port| port.name);
         let is_port = |wire: &&Wire| instance.kind.any_inputs || names().any(|name| name == wire.name);
         let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_port);
-        let unused = others.iter().filter(|wire| !used_for_values.contains(&wire.name));
+        let unused = others.iter().filter(|wire| !self.pipeline.takes_values_from(&wire.name));
         let mut mistakes: Vec<Mistake> =
             unused.map(|wire| Mistake::unknown(&wire.at, "input", &wire.name, names()).at_key()).collect();
         if mistakes.is_empty() && instance.inputs.is_some() {

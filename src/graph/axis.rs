@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use cutflow_settings::{Found, Mistake, Reference, Root, Scope, Setting};
+use cutflow_settings::{Found, Mistake, Reference, Root, Scope, Setting, whole_reference};
 use cutflow_table::Scalar;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use super::MAX_INSTANCES;
 use crate::pipeline::params::spell;
+
+const MAX_DETOURS: u8 = 4;
 
 /// One item of one axis.
 #[derive(Debug)]
@@ -46,7 +48,7 @@ pub const UNKNOWN_AXIS: &str = "there is no axis";
 impl Scope for Bindings<'_> {
     fn find(&self, reference: &Reference<'_>) -> Result<Found<'_>, Mistake> {
         match reference.root {
-            Root::Params => field(self.params, reference.path, "parameter").map(Found::Written),
+            Root::Params => self.field(self.params, reference.path, "parameter", 0).map(Found::Written),
             Root::In => Err(Mistake::new("", "`$in` can stand only in a stage's `with`")),
             Root::Item => {
                 let (axis, path) = reference.path.split_once('.').unwrap_or((reference.path, ""));
@@ -61,22 +63,38 @@ impl Scope for Bindings<'_> {
                     "" | "name" if path.is_empty() || item.value.get("name").is_none() => {
                         Ok(Found::Data(Cow::Owned(item.label.as_str().into())))
                     }
-                    _ => field(&item.value, path, "field").map(Found::Written),
+                    _ => self.field(&item.value, path, "field", 0).map(Found::Written),
                 }
             }
         }
     }
 }
 
-fn field<'a>(root: &'a Value, path: &str, what: &str) -> Result<&'a Value, Mistake> {
-    path.split('.').try_fold(root, |value, key| match value {
-        Value::Object(entries) => entries.get(key).ok_or_else(|| Mistake::unknown("", what, key, entries.keys())),
-        Value::Array(items) if let Some(item) = key.parse().ok().and_then(|index: usize| items.get(index)) => Ok(item),
-        _ => Err(Mistake::new(
-            "",
-            format!("`{path}` has no field `{key}`. Where text follows a reference, write it as ${{…}}"),
-        )),
-    })
+impl<'a> Bindings<'a> {
+    /// Follows a dotted path, also through a parameter that is met half way.
+    fn field(&self, root: &'a Value, path: &str, what: &str, detours: u8) -> Result<&'a Value, Mistake> {
+        path.split('.').try_fold(root, |mut value, key| {
+            if let Some(whole) = value
+                .as_str()
+                .and_then(whole_reference)
+                .filter(|whole| whole.root == Root::Params && detours < MAX_DETOURS)
+            {
+                value = self.field(self.params, whole.path, "parameter", detours + 1)?;
+            }
+            match value {
+                Value::Object(entries) => {
+                    entries.get(key).ok_or_else(|| Mistake::unknown("", what, key, entries.keys()))
+                }
+                Value::Array(items) if let Some(item) = key.parse().ok().and_then(|index: usize| items.get(index)) => {
+                    Ok(item)
+                }
+                _ => Err(Mistake::new(
+                    "",
+                    format!("`{path}` has no field `{key}`. Where text follows a reference, write it as ${{…}}"),
+                )),
+            }
+        })
+    }
 }
 
 /// A number is labelled by its value, so that `2`, `2.0` and `2e0` are one item.

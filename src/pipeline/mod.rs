@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_settings::{Mistake, Setting};
+use cutflow_settings::{Mistake, Root, Setting, visit_references};
 use cutflow_stages::{Entry, Holds, all_kinds};
 use indexmap::IndexMap;
 pub use mistakes::{Mistakes, Rendered};
@@ -31,6 +31,7 @@ pub struct Pipeline {
     pub checks: Map<String, Value>,
     /// Found so far. They are reported together with those that planning finds.
     pub mistakes: Vec<Mistake>,
+    value_inputs: foldhash::HashSet<String>,
     sources: Vec<Source>,
 }
 
@@ -71,12 +72,29 @@ impl Pipeline {
         for assignment in assignments {
             params::assign(&mut params, assignment).with_context(|| format!("-S {assignment}"))?;
         }
+        let mut value_inputs = foldhash::HashSet::default();
+        for written in stages.values().chain([&params]) {
+            visit_references(written, &mut |reference| {
+                value_inputs
+                    .extend(reference.path.split('.').next().filter(|_| reference.root == Root::In).map(str::to_owned));
+            });
+        }
         let read_stage = |(name, spec): (String, Value)| {
             let spec = StageSpec::read(&name, spec, &params, &mut mistakes);
             (name, spec)
         };
         let stages = stages.into_iter().map(read_stage).collect();
-        Ok(Self { path: path.to_owned(), description, params, stages, publish, checks, mistakes, sources })
+        Ok(Self {
+            path: path.to_owned(),
+            description,
+            params,
+            stages,
+            publish,
+            checks,
+            mistakes,
+            value_inputs,
+            sources,
+        })
     }
 
     /// What paths in the file are relative to.
@@ -87,6 +105,11 @@ impl Pipeline {
     /// A file's path as the pipeline would name it.
     pub fn relative(&self, file: &Path) -> String {
         file.strip_prefix(self.folder()).unwrap_or(file).to_string_lossy().into_owned()
+    }
+
+    /// Whether `$in` names an input so. It may stand in a parameter or an item, and so serve only some instances.
+    pub fn takes_values_from(&self, input: &str) -> bool {
+        self.value_inputs.contains(input)
     }
 
     /// Gives an error that is made of mistakes their places in the file.

@@ -9,12 +9,23 @@ const LN_2_LOW: f64 = f64::from_bits(0x3dea_39ef_3579_3c76);
 const SHIFTER: f64 = (3u64 << 51) as f64;
 const EXPONENT_BIAS: f64 = 1023.0;
 
+/// `a * b + c`, rounded once.
+#[inline(always)]
+pub fn fused<S: Simd, V: SimdFloat<S>>(simd: S, a: V, b: impl SimdInto<V, S>, c: V) -> V {
+    // Emulated, it is some fifty instructions, and a large kernel with all of them inlined takes minutes to compile.
+    #[inline(never)]
+    fn called<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+        a.mul_add_precise(b, c)
+    }
+    if simd.level().is_fallback() { called(a, b.simd_into(simd), c) } else { a.mul_add_precise(b, c) }
+}
+
 /// Horner's rule, with the constant term first.
 #[inline(always)]
 pub fn polynomial<S: Simd, V: SimdFloat<S>, const N: usize>(simd: S, x: V, coefficients: &[V::Element; N]) -> V {
     let mut sum = V::splat(simd, coefficients[N - 1]);
     for i in (0..N - 1).rev() {
-        sum = sum.mul_add_precise(x, V::splat(simd, coefficients[i]));
+        sum = fused(simd, sum, x, V::splat(simd, coefficients[i]));
     }
     sum
 }
@@ -38,7 +49,7 @@ pub fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     let splat = |value: f64| S::f64s::splat(simd, value);
     let x = x.simd_gt(710.0).select(splat(710.0), x.simd_lt(-746.0).select(splat(-746.0), x));
     let n = (x * std::f64::consts::LOG2_E + SHIFTER) - SHIFTER;
-    let reduced = n.mul_add_precise(-LN_2_LOW, n.mul_add_precise(-LN_2_HIGH, x));
+    let reduced = fused(simd, n, -LN_2_LOW, fused(simd, n, -LN_2_HIGH, x));
     // Scaling in two halves reaches the subnormal numbers and infinity.
     let half = (n * 0.5 + SHIFTER) - SHIFTER;
     polynomial(simd, reduced, &TAYLOR) * power_of_two::<S>(half) * power_of_two::<S>(n - half)
@@ -67,7 +78,7 @@ pub fn ln<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 
     let s = f / (f + 2.0);
     let tail = s * s * polynomial(simd, s * s, &ATANH);
-    let result = n.mul_add_precise(LN_2_HIGH, f + s.mul_add_precise(tail - f, n * LN_2_LOW));
+    let result = fused(simd, n, LN_2_HIGH, f + fused(simd, s, tail - f, n * LN_2_LOW));
 
     let edge = x.simd_eq(0.0).select(splat(f64::NEG_INFINITY), x.simd_gt(0.0).select(x, splat(f64::NAN)));
     (x.simd_gt(0.0) & x.simd_lt(f64::INFINITY)).select(result, edge)
@@ -89,8 +100,6 @@ pub fn map_f64<S: Simd>(simd: S, values: &mut [f64], function: impl Fn(S::f64s) 
 
 #[cfg(test)]
 mod tests {
-    use fearless_simd::dispatch;
-
     use super::*;
     use crate::{Rng, available_levels};
 
@@ -115,7 +124,7 @@ mod tests {
         let inputs: Vec<f64> = (0..100_000).map(|_| rng.between(-750.0, 715.0)).chain(EDGES).collect();
         let results = available_levels().into_iter().map(|level| {
             let mut values = inputs.clone();
-            dispatch!(level, simd => map_f64(simd, &mut values, |x| exp(simd, x)));
+            crate::vectorised!(level, simd => map_f64(simd, &mut values, |x| exp(simd, x)));
             values
         });
         assert_agrees(&inputs, results.collect(), libm::exp);
@@ -128,7 +137,7 @@ mod tests {
         let inputs: Vec<f64> = (0..100_000).map(draw).chain(EDGES).collect();
         let results = available_levels().into_iter().map(|level| {
             let mut values = inputs.clone();
-            dispatch!(level, simd => map_f64(simd, &mut values, |x| ln(simd, x)));
+            crate::vectorised!(level, simd => map_f64(simd, &mut values, |x| ln(simd, x)));
             values
         });
         assert_agrees(&inputs, results.collect(), libm::log);

@@ -95,7 +95,7 @@ impl<'a> Setting<'a> {
 
     fn resolve(self, then: &mut dyn FnMut(Setting<'_>) -> Result<()>) -> Result<()> {
         if let (Value::String(text), Some(scope)) = (self.value, self.scope)
-            && let Some(whole) = references(text).next().filter(|first| first.span == (0..text.len()))
+            && let Some(whole) = crate::whole_reference(text)
         {
             return self.follow(scope, &whole, |named| named.resolve(then));
         }

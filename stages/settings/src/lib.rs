@@ -9,7 +9,7 @@ mod reference;
 
 pub use deserialise::Setting;
 pub use mistake::Mistake;
-pub use reference::{Found, Reference, Root, Scope, references, visit_references};
+pub use reference::{Found, Reference, Root, Scope, references, visit_references, whole_reference};
 
 /// Ask for a newtype of this name to be handed a text as a list of [`Piece`], with no value spliced into its source.
 pub const PIECES: &str = "Pieces";

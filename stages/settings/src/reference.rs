@@ -49,6 +49,11 @@ pub fn references(text: &str) -> impl Iterator<Item = Reference<'_>> {
     })
 }
 
+/// The reference that is the whole of `text`, if it is one.
+pub fn whole_reference(text: &str) -> Option<Reference<'_>> {
+    references(text).next().filter(|first| first.span == (0..text.len()))
+}
+
 /// Calls `visit` with each reference written in `value`, keys included.
 pub fn visit_references<'a>(value: &'a Value, visit: &mut dyn FnMut(Reference<'a>)) {
     match value {
