@@ -18,7 +18,7 @@ fn a_reference_is_exact_once_it_is_stored() {
     assert_eq!(project.read("ref/data.csv"), TABLE);
     assert_eq!(project.cutflow("check --json").expect(0).json()["checks"][0]["passed"], true);
     for (from, to, said) in [
-        ("0.30000000000000004", "0.3", "row 2 (name=b)   sigma    0.30000000000000004   0.3       exact"),
+        ("0.30000000000000004", "0.3", "row 2 (name=b)  sigma   0.30000000000000004  0.3      exact"),
         ("9007199254740993", "9007199254740992", "9007199254740992"),
         ("20.0", "nan", "NaN"),
         ("20.0", "", "mean"),

@@ -8,7 +8,7 @@ use crate::project::{Outcome, assert_has};
 #[test]
 fn show_prints_data_on_stdout_and_the_rest_on_stderr() {
     let outcome = chain().cutflow("show pipeline.yaml cut --rows 1").expect(0);
-    assert_eq!(outcome.stdout, " event      x   y        r\n---------------------------\n     0   0.75   3   3.0923\n");
+    assert_eq!(outcome.stdout, " event     x  y       r\n------------------------\n     0  0.75  3  3.0923\n");
     assert_has(&outcome.stderr, "It has 700 rows");
     assert!(!outcome.stderr.contains('\x1b'));
 }

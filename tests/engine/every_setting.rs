@@ -89,7 +89,11 @@ fn any_one_setting_of_any_kind_changes_the_key() {
     for kind in all_kinds() {
         let mut generator =
             SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
-        for (path, values) in groups((kind.schema)(&mut generator).as_value()) {
+        let mut schema = (kind.schema)(&mut generator).to_value();
+        if kind.name == "command" {
+            schema["properties"]["versions"]["examples"] = json!(["echo a", "echo b"]);
+        }
+        for (path, values) in groups(&schema) {
             let key = |with: &Value| {
                 let stage = (kind.configure)(Setting::new(with, &NoReferences))?;
                 let files: Vec<_> =

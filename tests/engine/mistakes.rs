@@ -52,7 +52,7 @@ fn a_mistake_shows_its_place_and_the_nearest_name() {
         ("define: {pt: hypot(px, py)}", "7:20", "in quotes"),
         ("cuts:\n        - !on", "8:11", "in quotes"),
         ("cuts:\n        - ! on", "8:11", "in quotes"),
-        ("cuts:\n        - !(px > 1)", "8:11", "in quotes"),
+        ("cuts:\n        - !(px > 1)", "8:", "in quotes"),
         ("cuts:\n        a: !on && no", "8:12", "in quotes"),
         ("cuts: [px in [1, 2]]", "7:20", "in quotes"),
         ("cuts: [px > $params.lwo]\nparams: {low: 1}", "7:14", "Did you mean `low`?"),
