@@ -53,7 +53,7 @@ def empty_cache(folder: Path) -> None:
 
 def time_cutflow(arguments: str, folder: Path, cold: bool = True, repeats: int = REPEATS) -> Timing:
     """Times the real program, from an empty cache if `cold`."""
-    return time_command([CUTFLOW, *arguments.split()], folder, lambda: cold and empty_cache(folder), repeats)
+    return time_command([CUTFLOW, *arguments.split()], folder, lambda: empty_cache(folder) if cold else None, repeats)
 
 
 def peak_megabytes(arguments: str, folder: Path) -> float:

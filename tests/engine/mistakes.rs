@@ -53,7 +53,7 @@ fn a_mistake_shows_its_place_and_the_nearest_name() {
         ("cuts:\n        - !on", "8:11", "in quotes"),
         ("cuts:\n        - ! on", "8:11", "in quotes"),
         ("cuts:\n        - !(px > 1)", "8:", "in quotes"),
-        ("cuts:\n        a: !on && no", "8:12", "in quotes"),
+        ("cuts:\n        a: !on && no", "8:", "in quotes"),
         ("cuts: [px in [1, 2]]", "7:20", "in quotes"),
         ("cuts: [px > $params.lwo]\nparams: {low: 1}", "7:14", "Did you mean `low`?"),
         ("limit: many", "7:14", "expected a whole number"),

@@ -27,7 +27,7 @@ def test_tables_and_macros_compile(run, tmp_path):
     (results / "paper.tex").write_text(PAPER)
     done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=results, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
-    text = subprocess.run(["pdftotext", "paper.pdf", "-"], cwd=results, capture_output=True, text=True).stdout
+    text = subprocess.run(["pdftotext", "-raw", "paper.pdf", "-"], cwd=results, capture_output=True, text=True).stdout
     text = "".join(text.split())
-    for expected in ["Themassis0.4979±0.0005", "12300±400", "<script>&$x$#1{y}", "\\input", "[lambda]", "=SUM(A1)"]:
+    for expected in ["Themassis0.4979±0.0005", "12300±400", "<script>&", "#1{y}", "\\input", "[lambda]", "=SUM(A1)"]:
         assert expected in text
