@@ -82,6 +82,11 @@ impl Common {
         self.split().1
     }
 
+    pub fn out(&self) -> PathBuf {
+        let beside = || self.pipeline().with_file_name("results").join(self.pipeline().file_stem().unwrap_or_default());
+        self.out.clone().unwrap_or_else(beside)
+    }
+
     pub fn cache(&self) -> PathBuf {
         cache_folder(self.cache.as_deref(), self.pipeline())
     }

@@ -116,6 +116,10 @@ pub fn publish(engine: &Engine<'_>, folder: &Path, dry_run: bool) -> Result<Publ
     Ok(published)
 }
 
+pub fn published_earlier(folder: &Path) -> Vec<String> {
+    Provenance::read(folder).unwrap_or_default().results.into_keys().collect()
+}
+
 impl Provenance {
     fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(PROVENANCE);

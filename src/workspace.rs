@@ -44,9 +44,7 @@ impl Workspace {
     pub fn open_variant(common: &Common, path: &Path, assignments: &[String]) -> Result<Self> {
         let pipeline = Pipeline::load(path, assignments)?;
         let graph = Graph::build(&pipeline);
-        let default_out = || common.pipeline().with_file_name("results").join(path.file_stem().unwrap_or_default());
-        let workspace =
-            Self { pipeline, graph, cache: common.cache(), out: common.out.clone().unwrap_or_else(default_out) };
+        let workspace = Self { pipeline, graph, cache: common.cache(), out: common.out() };
         if !workspace.graph.mistakes.is_empty() {
             // This fails, with whatever else is wrong too.
             let everything =

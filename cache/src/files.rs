@@ -73,7 +73,7 @@ impl Cache {
         }
         stamp.confirm(path)?;
         let hash = Hash::from(hasher.finalize());
-        if age.is_some_and(|age| age > COARSE_TICK) && remembered != Some(hash) && self.root.exists() {
+        if age.is_some_and(|age| age > COARSE_TICK) && remembered != Some(hash) {
             // A cache that cannot be written still serves a run that is up to date.
             let _ = self.put_record(stamp.key(), &Links::default(), &hash.0);
         }

@@ -14,6 +14,10 @@ mod watch;
 use anyhow::{Result, anyhow};
 
 use crate::cli::{Command, Common};
+use crate::engine::manifest::abridged;
+use crate::pipeline::Rendered;
+use crate::publish::published_earlier;
+use crate::terminal::{describe, is_closed_pipe};
 
 /// Chains of stages nest their parts, and those are walked by recursion.
 const STACK_BYTES: usize = 64 << 20;
@@ -29,7 +33,7 @@ pub fn run(command: Command) -> Result<Exit> {
     cutflow_numeric::check_simd_setting().map_err(|message| anyhow!(message))?;
     match command {
         Command::Run(run) if run.watch => watch::watch(threads(&run.common)),
-        Command::Run(run) => run::run(threads(&run.common), &run),
+        Command::Run(run) => run::run(threads(&run.common), &run).map_err(|error| with_old_results(error, &run.common)),
         Command::Status(status) => run::status(threads(&status.common), status.json),
         Command::Check(check) => check::check(threads(&check.common), &check),
         Command::Diff(diff) => diff::diff(threads(&diff.common), &diff),
@@ -37,6 +41,21 @@ pub fn run(command: Command) -> Result<Exit> {
         Command::Dag(dag) => dag::dag(threads(&dag.common), dag.format),
         Command::Stages(stages) => stages::stages(&stages),
         Command::Gc(gc) => gc::gc(&gc),
+    }
+}
+
+/// A run that is refused cannot tell which results still hold, so it names them all.
+fn with_old_results(error: anyhow::Error, common: &Common) -> anyhow::Error {
+    let (folder, error_text) = (common.out(), describe(&error));
+    match published_earlier(&folder).as_slice() {
+        _ if is_closed_pipe(&error) => error,
+        [] => error,
+        files => Rendered(format!(
+            "{error_text}\n\nMay be out of date in {}: {}",
+            folder.display(),
+            abridged(files, 8, ", ")
+        ))
+        .into(),
     }
 }
 

@@ -128,6 +128,8 @@ fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
 
 fn list_settings(prefix: &str, schema: &Value, into: &mut Vec<Item>) {
     for (name, setting) in schema["properties"].as_object().into_iter().flatten() {
+        // A choice such as `{purity: 0.9}` is a map of one setting, and carries that setting's description itself.
+        let is_choice = !prefix.is_empty() && schema["properties"].as_object().is_some_and(|all| all.len() == 1);
         let default = Some(&setting["default"]).filter(|value| {
             !value.is_null() && !value.is_object() && value.as_array().is_none_or(|items| !items.is_empty())
         });
@@ -136,13 +138,14 @@ fn list_settings(prefix: &str, schema: &Value, into: &mut Vec<Item>) {
                 format!(", default {default}")
             }
             _ if schema["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into()))
-                && schema["properties"].as_object().is_some_and(|all| prefix.is_empty() || all.len() > 1) =>
+                && !is_choice =>
             {
                 ", required".to_owned()
             }
             _ => String::new(),
         };
-        let mut doc = setting["description"].as_str().unwrap_or_default().to_owned();
+        let described = if is_choice && setting["description"].is_null() { schema } else { setting };
+        let mut doc = described["description"].as_str().unwrap_or_default().to_owned();
         for choice in alternatives(setting).flat_map(|choice| alternatives(choice).chain([choice])) {
             doc.extend(
                 choice["const"]

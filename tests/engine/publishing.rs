@@ -61,6 +61,10 @@ fn a_failed_or_partial_run_names_the_files_that_are_out_of_date() {
     assert_has(&project.refusal(""), "OUT OF DATE in results/pipeline: total.json\n");
     assert_eq!(project.read("results/pipeline/total.json"), before);
     assert_has(&project.read("results/pipeline/provenance.json"), "\"out_of_date\": [\n    \"total.json\"");
+    assert_has(
+        &project.edit("r < 100", "r <").refusal(""),
+        "May be out of date in results/pipeline: cut.csv, flow.md, total.json",
+    );
 }
 
 #[test]
