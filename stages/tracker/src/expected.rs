@@ -89,7 +89,7 @@ impl<'a> HitCounter<'a> {
         Ok(counts)
     }
 
-    fn within(&self, layers: std::ops::Range<usize>) -> impl Iterator<Item = (usize, &'a Layer)> {
+    fn within(&self, layers: std::ops::Range<usize>) -> impl DoubleEndedIterator<Item = (usize, &'a Layer)> {
         let all = &self.detector.layers;
         (layers.start.max(self.layers.start)..layers.end.min(self.layers.end)).map(move |index| (index, &all[index]))
     }
@@ -105,20 +105,23 @@ impl<'a> HitCounter<'a> {
 
     /// Sensors before the first hit are not expected, since the particle may have been born after them.
     fn expect_velo(&self, state: &State, first_hit: usize, counts: &mut Counts) {
-        let [tx, ty] = state.slopes();
-        let crosses = |layer: &Layer| {
-            let dz = layer.z - state.z;
-            self.detector.on_velo_sensor(layer, [state.x + tx * dz, state.y + ty * dz])
-        };
+        let (velo, [tx, ty]) = (&self.detector.geometry.velo, state.slopes());
+        let position = |z: f64| [state.x + tx * (z - state.z), state.y + ty * (z - state.z)];
+        let crosses = |layer: &Layer| self.detector.on_velo_sensor(layer, position(layer.z));
+        // The track is nearest the beam at `beam_z`, and past the sensors' outer edge from `exit_z` on.
+        let beam_z = state.z - (state.x * tx + state.y * ty) / (tx * tx + ty * ty);
+        let exit_z = beam_z + velo.radius[1] / (tx * tx + ty * ty).sqrt();
+
         for (_, layer) in self.within(first_hit..self.detector.velo_layers) {
+            if layer.z > exit_z {
+                break;
+            }
             counts.velo_r.expected += u8::from(crosses(layer) & (layer.sensor == Sensor::VeloR));
             counts.velo_phi.expected += u8::from(crosses(layer) & (layer.sensor == Sensor::VeloPhi));
         }
-        let beam_z = state.z - (state.x * tx + state.y * ty) / (tx * tx + ty * ty);
-        let own_module = self.detector.layers[first_hit].z - self.detector.geometry.velo.sensor_gap;
-        for (_, layer) in self.within(0..first_hit) {
-            let is_station = (layer.sensor == Sensor::VeloR) & (beam_z < layer.z) & (layer.z < own_module);
-            counts.velo_missed += u8::from(is_station & crosses(layer));
+        let own_module = self.detector.layers[first_hit].z - velo.sensor_gap;
+        for (_, layer) in self.within(0..first_hit).rev().take_while(|(_, layer)| layer.z > beam_z) {
+            counts.velo_missed += u8::from((layer.sensor == Sensor::VeloR) & (layer.z < own_module) & crosses(layer));
         }
     }
 
