@@ -183,7 +183,7 @@ fn a_range_in_z_counts_only_the_layers_in_it() {
 fn another_geometry_works_if_every_stage_has_it() {
     let project = Project::new(CHAIN);
     let geometry =
-        "geometry: {magnet: {peak: -0.9}, velo: {modules: [-100, 0, 50, 100, 150, 200, 300, 400, 500, 600]}}";
+        "geometry: {magnet: {peak: -3, width: 400}, velo: {modules: [-100, 0, 50, 100, 150, 200, 300, 400, 500, 600]}}";
     project.edit("events: 20", &format!("events: 20, {geometry}"));
     assert_has(&project.refusal(""), "is no channel of this `geometry`");
 

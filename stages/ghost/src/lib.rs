@@ -1,6 +1,4 @@
 //! The terms of the ghost likelihood (Needham, LHCb-2008-026), each as a logarithm. They know no detector.
-//!
-//! A NaN among a track's values gives a NaN term.
 
 use std::sync::LazyLock;
 
@@ -17,35 +15,28 @@ pub fn fit_term(chi2: &[f64], ndof: &[f64], weight: f64, beta: Option<[f64; 2]>)
     }
 }
 
-/// The binomial chance of so many hits found among those expected (equation 1), at the likeliest of some efficiencies.
-pub struct CountingTerm {
-    /// ln e and ln(1 - e) for each efficiency.
-    logarithms: Vec<(f64, f64)>,
-    ln_factorials: &'static [f64; 256],
+/// The binomial chance of so many hits found among those expected (equation 1), at the likeliest of `efficiencies`.
+/// Hits beyond those expected count for nothing. Each efficiency is above 0 and below 1.
+pub fn counting_term(found: &[u32], expected: &[u32], efficiencies: &[f64]) -> Vec<f64> {
+    /// Tracks have few different counts, so the terms for those below this are worked out once each.
+    const COMMON: u32 = 40;
+    let logarithms: Vec<_> = efficiencies.iter().map(|&e| (libm::log(e), libm::log1p(-e))).collect();
+    let term = |found: u32, expected: u32| {
+        let ways = ln_factorial(expected) - ln_factorial(found) - ln_factorial(expected - found);
+        let chance = |&(hit, miss): &(f64, f64)| f64::from(found) * hit + f64::from(expected - found) * miss;
+        ways + logarithms.iter().map(chance).fold(f64::NEG_INFINITY, f64::max)
+    };
+    let common: Vec<f64> = (0..COMMON).flat_map(|all| (0..=all).map(move |some| term(some, all))).collect();
+    let look_up = |(&found, &expected): (&u32, &u32)| match expected {
+        ..COMMON => common[(expected * (expected + 1) / 2 + found.min(expected)) as usize],
+        _ => term(found.min(expected), expected),
+    };
+    found.iter().zip(expected).map(look_up).collect()
 }
 
-impl CountingTerm {
-    /// Each efficiency is above 0 and below 1.
-    pub fn new(efficiencies: &[f64]) -> Self {
-        static LN_FACTORIALS: LazyLock<[f64; 256]> =
-            LazyLock::new(|| std::array::from_fn(|n| ln_gamma(n as f64 + 1.0)));
-        let logarithms = efficiencies.iter().map(|&e| (libm::log(e), libm::log1p(-e))).collect();
-        Self { logarithms, ln_factorials: &LN_FACTORIALS }
-    }
-
-    #[inline]
-    fn ln_factorial(&self, n: u32) -> f64 {
-        self.ln_factorials.get(n as usize).copied().unwrap_or_else(|| ln_gamma(f64::from(n) + 1.0))
-    }
-
-    /// Hits beyond those expected count for nothing.
-    #[inline]
-    pub fn ln(&self, found: u32, expected: u32) -> f64 {
-        let (found, missed) = (found.min(expected), expected.saturating_sub(found));
-        let ways = self.ln_factorial(expected) - self.ln_factorial(found) - self.ln_factorial(missed);
-        let chance = |&(hit, miss): &(f64, f64)| f64::from(found) * hit + f64::from(missed) * miss;
-        ways + self.logarithms[1..].iter().map(chance).fold(chance(&self.logarithms[0]), f64::max)
-    }
+fn ln_factorial(n: u32) -> f64 {
+    static SMALL: LazyLock<[f64; 256]> = LazyLock::new(|| std::array::from_fn(|n| ln_gamma(n as f64 + 1.0)));
+    SMALL.get(n as usize).copied().unwrap_or_else(|| ln_gamma(f64::from(n) + 1.0))
 }
 
 /// The density `floor + exp(slope |r| + offset)` of the distance r from a wire that gave no hit (equation 2).
@@ -93,9 +84,10 @@ mod tests {
 
     #[test]
     fn the_chances_of_all_counts_add_up_to_one() {
-        for expected in [0, 1, 22, 255, 300] {
-            let total: f64 =
-                (0..=expected).map(|found| libm::exp(CountingTerm::new(&[0.94]).ln(found, expected))).sum();
+        for expected in [0, 1, 22, 39, 40, 255, 300] {
+            let found: Vec<u32> = (0..=expected).collect();
+            let terms = counting_term(&found, &vec![expected; found.len()], &[0.94]);
+            let total: f64 = terms.into_iter().map(libm::exp).sum();
             assert!((total - 1.0).abs() < 1e-11, "{expected} expected");
         }
     }

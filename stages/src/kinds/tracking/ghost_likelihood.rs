@@ -1,8 +1,9 @@
 //! `ghost_likelihood`: a track's fit quality and missing hits as one log-likelihood.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use cutflow_ghost::{CountingTerm, MissTerm, fit_term};
+use cutflow_ghost::{MissTerm, counting_term, fit_term};
 
 use crate::prelude::*;
 
@@ -165,23 +166,31 @@ impl GhostLikelihood {
 
 impl Count {
     fn term(&self, tracks: &Frame) -> Result<Vec<f64>> {
-        let (found, expected) = (tracks.evaluate_floats(&self.found)?, tracks.evaluate_floats(&self.expected)?);
-        let (binomial, is_count) = (CountingTerm::new(&self.efficiency), |x: f64| f64::from(x as u32) == x);
-        let term = |(&found, &expected): (&f64, &f64)| match is_count(found) & is_count(expected) {
-            true => binomial.ln(found as u32, expected as u32),
-            false => f64::NAN,
-        };
-        let terms = only_when(&self.when, tracks, found.iter().zip(&*expected).map(term).collect())?;
-        for row in (0..terms.len()).filter(|&row| terms[row].is_nan()) {
-            for (expr, value) in [(&self.found, found[row]), (&self.expected, expected[row])] {
-                ensure!(
-                    is_count(value) || value.is_nan(),
-                    "`{expr}` is {value} for a track, which is no number of hits"
-                );
-            }
+        let mut odd_rows = Vec::new();
+        let (found, expected) = (tracks.evaluate(&self.found)?, tracks.evaluate(&self.expected)?);
+        let mut counts = |expr, column| as_counts(column, |row, value| odd_rows.push((row, expr, value)));
+        let (found, expected) = (counts(&self.found, &found)?, counts(&self.expected, &expected)?);
+        let mut terms = counting_term(&found, &expected, &self.efficiency);
+        odd_rows.iter().for_each(|&(row, ..)| terms[row] = f64::NAN);
+        let terms = only_when(&self.when, tracks, terms)?;
+        match odd_rows.into_iter().find(|&(row, _, value)| terms[row].is_nan() && !value.is_nan()) {
+            Some((_, expr, value)) => bail!("`{expr}` is {value} for a track, which is no number of hits"),
+            None => Ok(terms),
         }
-        Ok(terms)
     }
+}
+
+/// `odd` is told of each row that is missing, negative or not whole.
+fn as_counts(column: &Column, mut odd: impl FnMut(usize, f64)) -> Result<Cow<'_, [u32]>> {
+    column.numbers().or_else(|_| {
+        let count = |(row, &value): (usize, &f64)| {
+            if f64::from(value as u32) != value {
+                odd(row, value);
+            }
+            value as u32
+        };
+        Ok(column.floats()?.iter().enumerate().map(count).collect())
+    })
 }
 
 fn only_when(condition: &Option<Expr>, tracks: &Frame, mut terms: Vec<f64>) -> Result<Vec<f64>> {

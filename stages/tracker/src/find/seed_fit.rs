@@ -28,6 +28,7 @@ pub const MIN_X_WEIGHT: f64 = 7.0;
 const MIN_QUALITY: f64 = 10.0;
 /// The chi2 that costs as much as one missing straw.
 const CHI2_PER_WEIGHT: f64 = 8.0;
+const FAINT_WEIGHT: f64 = 1e-3;
 
 pub const X: usize = 0;
 const STEREO: usize = 1;
@@ -141,6 +142,8 @@ impl<'a> SeedFit<'a> {
         for point @ Point { layer, u, .. } in &self.points {
             fit.add([1.0, layer.z - arc.z, arc.sag(layer.z, layer.offset)], *u, inverse_variance(point, arc));
         }
+        // Where the stations have no field, the bend stays as it was.
+        fit.add([0.0, 0.0, 1.0], arc.bend, FAINT_WEIGHT);
         [arc.x, arc.tx, arc.bend] = fit.solve()?;
         Some(())
     }

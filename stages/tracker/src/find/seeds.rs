@@ -107,7 +107,8 @@ impl<'a> Search<'a> {
     }
 
     fn shadow(&self, (index, layer): (usize, &'a Layer)) -> Shadow<'a> {
-        let mut shadow = Shadow { layer, bits: vec![0; Shadow::bit(layer, -layer.origin) / 8 + 2 * size_of::<u64>()] };
+        let mut shadow =
+            Shadow { layer, bits: vec![0; Shadow::bit(layer, layer.pitch - layer.origin) / 8 + 2 * size_of::<u64>()] };
         for (_, hit) in self.map.zone(index, self.half).filter(|(index, _)| !self.sure[*index]) {
             for bit in [hit.position - hit.drift, hit.position + hit.drift].map(|u| Shadow::bit(layer, u)) {
                 shadow.bits[bit / 8] |= 1 << (bit % 8);
