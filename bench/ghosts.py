@@ -73,7 +73,9 @@ def each(timing: Timing, count: int, unit: str) -> str:
 def time_stages(folder: Path) -> pl.DataFrame:
     """Times each stage with its inputs cached and itself not. Gives the counted tracks."""
     (folder / "pipeline.yaml").write_text(CHAIN)
-    timings = {stage: time_cutflow(f"run {stage}", folder, cold=False, repeats=1) for stage in ("sim", "found", "fitted")}
+    timings = {
+        stage: time_cutflow(f"run {stage}", folder, cold=False, repeats=1) for stage in ("sim", "found", "fitted")
+    }
     both = time_cutflow("run scored", folder, cold=False, repeats=1)
     subprocess.run([CUTFLOW, "show", "pipeline.yaml", "counted", "-o", "counted.parquet"], cwd=folder, check=True)
     tracks = pl.read_parquet(folder / "counted.parquet")

@@ -159,8 +159,8 @@ fn an_event_depends_only_on_the_seed_and_its_number() {
 #[test]
 fn no_events_and_no_hits_give_empty_tables() {
     for (from, to) in [("events: 20", "events: 0"), ("in: sim.hits}", "in: sim.hits, with: {cuts: reading == 7}}")] {
-        let scored = Project::new(CHAIN).edit(from, to).table("scored");
-        assert!(scored.rows() == 0 && scored.has("ln_l_ot"));
+        let scored = Project::new(CHAIN).edit(from, to).csv("scored");
+        assert!(scored.lines().count() == 1 && scored.contains("ln_l_ot"));
     }
 }
 
