@@ -5,8 +5,9 @@ use std::ops::Range;
 use cutflow_numeric::simd::dispatch;
 use cutflow_numeric::{Level, Simd};
 
-use crate::approach::{Approach, Limits, MOST_STEPS, Search};
-use crate::fit::{Covariance, Fit, Pair};
+use crate::approach::{Approach, Limits, MOST_STEPS};
+use crate::batch::Batch;
+use crate::fit::{Covariance, Pair};
 use crate::helix::Helix;
 use crate::lanes::{Real, Record, Rows, Sieve, gather, gather_rising, look_up, rows_from, scatter};
 use crate::space::{Matrix, Vector, field_frame, length};
@@ -44,19 +45,6 @@ pub struct Event<'a> {
     pub vertices: &'a [u32],
 }
 
-/// The pairs that are left after each step.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Counts {
-    pub displaced: u64,
-    /// The search for the closest approach came to an end.
-    pub approached: u64,
-    pub close: u64,
-    pub not_parallel: u64,
-    /// The covariance lets the tracks move towards each other.
-    pub has_errors: u64,
-    pub converged: u64,
-}
-
 /// The tracks and vertices of some events in the field's frame, and their pairs in batches.
 pub struct Finder<'a> {
     pub(crate) setup: &'a Setup,
@@ -74,15 +62,6 @@ pub struct Finder<'a> {
     negatives: Vec<u32>,
     /// Ranges of `positives`.
     batches: Vec<Range<usize>>,
-}
-
-/// Room for a batch of pairs, to be used again and again, and the counts of all that have been in it.
-#[derive(Default)]
-pub struct Batch {
-    pub counts: Counts,
-    pub(crate) daughters: [Vec<u32>; 2],
-    approaches: Vec<Record>,
-    fits: [Vec<Record>; 2],
 }
 
 /// One batch of fitted pairs.
@@ -130,8 +109,9 @@ impl<'a> Finder<'a> {
             negatives: vec![],
             batches: vec![],
         };
-        dispatch!(setup.level, simd => finder.prepare(simd, tracks));
+        dispatch!(setup.level, simd => finder.load_helices(simd, tracks));
         finder.queue(events);
+        dispatch!(setup.level, simd => finder.load_covariances(simd, tracks));
         finder
     }
 
@@ -159,17 +139,14 @@ impl<'a> Finder<'a> {
     }
 
     #[inline(always)]
-    fn prepare<S: Simd>(&mut self, simd: S, tracks: &Tracks) {
+    fn load_helices<S: Simd>(&mut self, simd: S, tracks: &Tracks) {
         let frame = Matrix::splat(simd, self.frame);
         let bending = SPEED_OF_LIGHT * length(self.setup.field) * self.setup.gev / self.setup.cm;
         let all: Vec<u32> = (0..self.rows.len() as u32).collect();
         for start in (0..all.len()).step_by(Real::<S>::LANES) {
             let places = rows_from::<S>(&all, start);
-            let (helix, covariance) = tracks.load(simd, &look_up::<S>(&self.rows, &places), &frame, bending);
+            let helix = tracks.helix(simd, &look_up::<S>(&self.rows, &places), &frame, bending);
             scatter(helix.fields(), &mut self.helices, &places);
-            for (fields, records) in covariance.fields().into_iter().zip(&mut self.covariances) {
-                scatter(fields, records, &places);
-            }
             let mut dca = Real::splat(simd, f64::MAX);
             let mut vertices = self.vertices_of::<S>(&places);
             while let Some(vertex) = vertices.next(simd) {
@@ -177,6 +154,20 @@ impl<'a> Finder<'a> {
             }
             for (place, &dca) in self.dca[start..].iter_mut().zip(dca.lanes()) {
                 *place = dca;
+            }
+        }
+    }
+
+    /// Only for the tracks that are paired.
+    #[inline(always)]
+    fn load_covariances<S: Simd>(&mut self, simd: S, tracks: &Tracks) {
+        let frame = Matrix::splat(simd, self.frame);
+        let paired: Vec<u32> = self.positives.iter().map(|(track, _)| track).chain(&self.negatives).copied().collect();
+        for start in (0..paired.len()).step_by(Real::<S>::LANES) {
+            let places = rows_from::<S>(&paired, start);
+            let covariance = tracks.covariance(simd, &look_up::<S>(&self.rows, &places), &frame);
+            for (fields, records) in covariance.fields().into_iter().zip(&mut self.covariances) {
+                scatter(fields, records, &places);
             }
         }
     }
@@ -316,32 +307,5 @@ impl Vertices<'_> {
         }
         let [x, y, z, ..] = gather(simd, self.records, &rows);
         Some(Vector::new(x, y, z))
-    }
-}
-
-impl Batch {
-    #[inline(always)]
-    pub(crate) fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
-        [look_up::<S>(&self.daughters[0], pairs), look_up::<S>(&self.daughters[1], pairs)]
-    }
-
-    #[inline(always)]
-    fn store<S: Simd>(&mut self, pairs: &Rows, fit: &Fit<S>) {
-        let Fit { vertex: v, momenta: [p, q], t, chi2 } = *fit;
-        scatter([v.x, v.y, v.z, chi2, chi2, chi2, chi2, chi2], &mut self.fits[0], pairs);
-        scatter([p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1]], &mut self.fits[1], pairs);
-    }
-
-    #[inline(always)]
-    pub(crate) fn closest<S: Simd>(&self, simd: S, pairs: &Rows) -> Search<S> {
-        Approach::from_fields(gather(simd, &self.approaches, pairs)).best
-    }
-
-    #[inline(always)]
-    pub(crate) fn load<S: Simd>(&self, simd: S, pairs: &Rows) -> Fit<S> {
-        let [x, y, z, chi2, ..] = gather(simd, &self.fits[0], pairs);
-        let [px, py, pz, qx, qy, qz, t0, t1] = gather(simd, &self.fits[1], pairs);
-        let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
-        Fit { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }
     }
 }

@@ -7,6 +7,7 @@
 //! Everything is in the input's units. Inside, the field lies along z.
 
 mod approach;
+mod batch;
 mod finder;
 mod fit;
 mod helix;
@@ -16,6 +17,7 @@ mod quantities;
 mod space;
 mod tracks;
 
-pub use finder::{Batch, Candidates, Counts, Event, Finder, Setup};
+pub use batch::{Batch, Counts};
+pub use finder::{Candidates, Event, Finder, Setup};
 pub use quantities::Quantity;
 pub use tracks::{Errors, Resolution, Tracks};

@@ -62,25 +62,24 @@ impl Tracks<'_> {
 
     /// The tracks in `rows`, turned into the field's `frame`. A unit charge has k = `bending`.
     #[inline(always)]
-    pub(crate) fn load<S: Simd>(
-        &self,
-        simd: S,
-        rows: &Rows,
-        frame: &Matrix<S>,
-        bending: f64,
-    ) -> (Helix<S>, Covariance<S>) {
-        let zero = Real::splat(simd, 0.0);
+    pub(crate) fn helix<S: Simd>(&self, simd: S, rows: &Rows, frame: &Matrix<S>, bending: f64) -> Helix<S> {
         let k = Real::pick(simd, self.charge, rows) * bending;
-        let helix = Helix {
+        Helix {
             position: frame.times(Vector::pick(simd, self.position, rows)),
             momentum: frame.times(Vector::pick(simd, self.momentum, rows)),
             k,
-            inverse_k: k.recip().when(k.recip().is_finite(), zero),
-        };
-        let covariance = match &self.errors {
-            Errors::Resolution(resolution) => resolution.covariance(simd, helix.momentum),
+            inverse_k: k.recip().when(k.recip().is_finite(), k.constant(0.0)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn covariance<S: Simd>(&self, simd: S, rows: &Rows, frame: &Matrix<S>) -> Covariance<S> {
+        match &self.errors {
+            Errors::Resolution(resolution) => {
+                resolution.covariance(simd, frame.times(Vector::pick(simd, self.momentum, rows)))
+            }
             Errors::Covariance(columns) => {
-                let mut c = [[zero; 6]; 6];
+                let mut c = [[Real::splat(simd, 0.0); 6]; 6];
                 for i in 0..6 {
                     for j in i..6 {
                         if let Some(column) = columns[i][j] {
@@ -95,8 +94,7 @@ impl Tracks<'_> {
                     momentum: frame.rotate(&block(&c, 3, 3)),
                 }
             }
-        };
-        (helix, covariance)
+        }
     }
 }
 

@@ -13,8 +13,9 @@ use super::physics::{MOMENTUM, POSITION, covariance_columns};
 use crate::cuts::{CutFlow, Selection, Step};
 use crate::prelude::*;
 
-/// Events whose tracks one thread prepares together.
-const EVENTS_IN_GROUP: usize = 128;
+/// Tracks that one thread prepares together, and how many such groups are held at once.
+const TRACKS_IN_GROUP: usize = 1024;
+const GROUPS_AT_ONCE: usize = 8;
 /// Batches of some 2,000 pairs that one thread takes together.
 const BATCHES_IN_JOB: usize = 8;
 /// Jobs whose candidates are held at once, which bounds the memory.
@@ -49,8 +50,9 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let pairs = events.iter().map(|event| event.positive.len() as u64 * event.negative.len() as u64).sum();
 
     let setup = settings.setup();
-    let prepare = |events| Finder::new(&setup, &tracks, slices(&points), events);
-    let finders: Vec<Finder<'_>> = events.par_chunks(EVENTS_IN_GROUP).map(prepare).collect();
+    let prepare = |events: &&[_]| Finder::new(&setup, &tracks, slices(&points), events);
+    let groups = groups(&events);
+    let finders = groups.chunks(GROUPS_AT_ONCE).map(|groups| groups.par_iter().map(prepare).collect());
     let recipe = |wanted| Recipe::new(wanted, &settings.define, &id);
     let search = Search {
         settings,
@@ -59,7 +61,7 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
         output: recipe(names.iter().map(String::as_str).collect()),
         names: &names,
     };
-    let fitting = search.emit(&finders, out)?;
+    let fitting = search.emit(finders, out)?;
     out.partial(&CutFlow([&pairing.steps[..], &[Step::counted(HAS_VERTEX, pairs)], &fitting.0].concat()))
 }
 
@@ -76,6 +78,16 @@ pub fn warnings(flow: &CutFlow) -> impl Iterator<Item = String> {
         no_pairs.map_or_else(|| flow.warning(), |_| Some("no event has tracks of both charges".to_owned())),
     ];
     warnings.into_iter().flatten()
+}
+
+/// Runs of events that end as soon as they have enough tracks.
+fn groups<'a, 'b>(events: &'a [cutflow_vertex::Event<'b>]) -> Vec<&'a [cutflow_vertex::Event<'b>]> {
+    let mut tracks = 0;
+    let ends_group = |event: &cutflow_vertex::Event<'_>| {
+        tracks = if tracks < TRACKS_IN_GROUP { tracks } else { 0 } + event.positive.len() + event.negative.len();
+        tracks >= TRACKS_IN_GROUP
+    };
+    events.split_inclusive(ends_group).collect()
 }
 
 type Floats<'a> = Cow<'a, [f64]>;
@@ -125,20 +137,22 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Stores the candidates a part at a time. Where the parts end does not depend on the number of threads.
-    fn emit(&self, finders: &[Finder<'_>], out: &mut dyn Sink) -> Result<CutFlow> {
-        let batches = finders.iter().flat_map(|finder| (0..finder.batches()).map(move |number| (finder, number)));
-        let batches: Vec<_> = batches.collect();
+    fn emit<'a>(&self, finders: impl Iterator<Item = Vec<Finder<'a>>>, out: &mut dyn Sink) -> Result<CutFlow> {
         let (empty, mut flow) = self.job(&[], &mut Batch::default())?;
-        let (mut held, mut parts) = (Vec::new(), 0);
-        for round in batches.chunks(BATCHES_IN_JOB * JOBS_AT_ONCE) {
-            let jobs = round.par_chunks(BATCHES_IN_JOB).map_init(Batch::default, |room, job| self.job(job, room));
-            for result in jobs.collect::<Vec<_>>() {
-                let (frame, counted) = result?;
-                flow.add(&counted);
-                held.extend((frame.rows() > 0).then_some(frame));
-                if held.iter().map(Frame::rows).sum::<usize>() >= PART_ROWS {
-                    out.table("table", Frame::concat(empty.schema(), &std::mem::take(&mut held))?)?;
-                    parts += 1;
+        let (mut held, mut rows, mut parts) = (Vec::new(), 0, 0);
+        for finders in finders {
+            let batches = finders.iter().flat_map(|finder| (0..finder.batches()).map(move |number| (finder, number)));
+            for round in batches.collect::<Vec<_>>().chunks(BATCHES_IN_JOB * JOBS_AT_ONCE) {
+                let jobs = round.par_chunks(BATCHES_IN_JOB).map_init(Batch::default, |room, job| self.job(job, room));
+                for result in jobs.collect::<Vec<_>>() {
+                    let (frame, counted) = result?;
+                    flow.add(&counted);
+                    rows += frame.rows();
+                    held.extend((frame.rows() > 0).then_some(frame));
+                    if rows >= PART_ROWS {
+                        out.table("table", Frame::concat(empty.schema(), &std::mem::take(&mut held))?)?;
+                        (rows, parts) = (0, parts + 1);
+                    }
                 }
             }
         }
