@@ -93,6 +93,29 @@ impl<'a> Block<'a> {
         Self { lanes, valid }
     }
 
+    /// The values at these positions, with null for `None`.
+    pub fn take(&self, positions: &[Option<usize>]) -> Self {
+        fn pick<T: Copy>(values: &[T], positions: &[Option<usize>], null: T) -> Vec<T> {
+            positions.iter().map(|position| position.map_or(null, |position| values[position])).collect()
+        }
+        let lanes = match &self.lanes {
+            Lanes::Truth(truths) => return Self::new(Lanes::Truth(pick(truths, positions, Truth::Unknown))),
+            Lanes::Int(values) => Lanes::Int(pick(values, positions, 0).into()),
+            Lanes::Float(values) => Lanes::Float(pick(values, positions, 0.0).into()),
+            Lanes::Text(values) => Lanes::Text(pick(values, positions, "")),
+            Lanes::Wide(values) => Self::wholes(pick(values, positions, 0), None).lanes,
+        };
+        let valid = match &self.valid {
+            Some(valid) => Some(pick(valid, positions, false)),
+            None => positions.contains(&None).then(|| positions.iter().map(Option::is_some).collect()),
+        };
+        Self { lanes, valid }
+    }
+
+    pub fn is_valid(&self, position: usize) -> bool {
+        self.valid.as_ref().is_none_or(|valid| valid[position])
+    }
+
     /// Truths become 0 and 1. Anything else stays.
     pub fn numeric(self) -> Self {
         let Lanes::Truth(truths) = &self.lanes else { return self };

@@ -28,9 +28,15 @@ pub fn sort_of(node: &Node, columns: Columns<'_>) -> Result<Sort, Error> {
             Sort::Bool
         }
         Node::In(value, choices) => common(std::iter::once(&**value).chain(choices), columns).map(|_| Sort::Bool)?,
+        Node::Index(list, index) => match sort_of(index, columns)? {
+            Sort::Bool | Sort::Int => sort_of(list, columns)?,
+            _ => return Err(Error::Type(format!("`{index}` is neither a whole number nor a condition"))),
+        },
         Node::Call(function, arguments) => match function {
-            Function::Abs | Function::Min | Function::Max => number(arguments, columns)?,
-            Function::Int => number(arguments, columns).map(|_| Sort::Int)?,
+            Function::Abs | Function::Min | Function::Max | Function::Sum => number(arguments, columns)?,
+            Function::Len => sort_of(&arguments[0], columns).map(|_| Sort::Int)?,
+            Function::Any | Function::All => condition(&arguments[0], columns)?,
+            Function::Int | Function::ArgMin | Function::ArgMax => number(arguments, columns).map(|_| Sort::Int)?,
             Function::IsNan | Function::IsFinite => number(arguments, columns).map(|_| Sort::Bool)?,
             Function::IsNull => sort_of(&arguments[0], columns).map(|_| Sort::Bool)?,
             Function::IfNull => common(arguments, columns)?,
@@ -38,6 +44,23 @@ pub fn sort_of(node: &Node, columns: Columns<'_>) -> Result<Sort, Error> {
             _ => number(arguments, columns).map(|_| Sort::Float)?,
         },
     })
+}
+
+/// Whether the result is a list in each row. An operation on a list applies to each of its items.
+pub fn gives_list(node: &Node, is_list: &dyn Fn(&str) -> bool) -> Result<bool, Error> {
+    let children = node.children().into_iter().map(|child| gives_list(child, is_list));
+    let children: Vec<bool> = children.collect::<Result<_, _>>()?;
+    let refuse = |message: String| Err(Error::Type(message));
+    match node {
+        Node::Column(name) => Ok(is_list(name)),
+        Node::Index(list, _) if !children[0] => refuse(format!("`{list}` is not a list, so it has no items to pick")),
+        Node::Index(..) => Ok(children[1]),
+        Node::Call(function, arguments) if function.reduces(arguments.len()) => match children.contains(&true) {
+            true => Ok(false),
+            false => refuse(format!("`{node}` needs a list, but `{}` is one value in each row", arguments[0])),
+        },
+        _ => Ok(children.contains(&true)),
+    }
 }
 
 fn binary(operator: Operator, left: &Node, right: &Node, columns: Columns<'_>) -> Result<Sort, Error> {

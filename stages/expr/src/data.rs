@@ -40,6 +40,20 @@ pub struct Input<'a> {
 
 pub type Output<'a> = Input<'a>;
 
+/// A column that may hold a list in each row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Operand<'a> {
+    /// If it does, row `i` is the items `offsets[i]..offsets[i + 1]`.
+    pub offsets: Option<Cow<'a, [usize]>>,
+    pub items: Input<'a>,
+}
+
+impl<'a> From<Input<'a>> for Operand<'a> {
+    fn from(items: Input<'a>) -> Self {
+        Self { offsets: None, items }
+    }
+}
+
 impl<'a> Input<'a> {
     pub fn floats(values: &'a [f64]) -> Self {
         Values::Float(values.into()).into()

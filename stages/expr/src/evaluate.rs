@@ -6,35 +6,50 @@ use cutflow_numeric::{exp, ln, map_f64, vectorised};
 
 use crate::block::{Block, Lanes, both_valid, map, negate, zip};
 use crate::check::whole_exponent;
+use crate::kinematics::{delta_phi, mass_of_particles};
 use crate::syntax::{Comparison, Function, Node, Operator};
-use crate::{Error, Expr, Input, Output, Sort, Truth, Values};
+use crate::{Error, Expr, Input, Operand, Sort, Truth, Values};
 
 const BLOCK_ROWS: usize = 1024;
 
-type Lookup<'l, 'a> = &'l dyn Fn(&str) -> Option<Input<'a>>;
+type Lookup<'l, 'a> = &'l dyn Fn(&str) -> Option<Operand<'a>>;
 
 /// The columns that an expression reads, each fetched once.
-struct Bound<'e, 'a>(Vec<(&'e str, Input<'a>)>);
+pub struct Bound<'e, 'a>(Vec<(&'e str, Operand<'a>)>);
 
 impl<'e, 'a> Bound<'e, 'a> {
     fn new(expr: &'e Expr, lookup: Lookup<'_, 'a>) -> Self {
         Self(expr.columns().into_iter().filter_map(|name| Some((name, lookup(name)?))).collect())
     }
 
-    fn get(&self, name: &str) -> Option<&Input<'a>> {
-        self.0.iter().find(|(bound, _)| *bound == name).map(|(_, input)| input)
+    pub fn get(&self, name: &str) -> Result<&Operand<'a>, Error> {
+        let found = self.0.iter().find(|(bound, _)| *bound == name);
+        found.map(|(_, operand)| operand).ok_or_else(|| Error::UnknownColumn(name.to_owned()))
+    }
+
+    fn sort(&self, name: &str) -> Option<Sort> {
+        self.get(name).ok().map(|operand| operand.items.sort())
+    }
+
+    pub fn is_list(&self, name: &str) -> bool {
+        self.get(name).is_ok_and(|operand| operand.offsets.is_some())
     }
 
     fn blocks(&self, rows: usize) -> impl Iterator<Item = Walk<'_>> {
-        (0..rows)
-            .step_by(BLOCK_ROWS)
-            .map(move |start| Walk { columns: self, rows: start..rows.min(start + BLOCK_ROWS) })
+        (0..rows).step_by(BLOCK_ROWS).map(move |start| Walk {
+            columns: self,
+            rows: start..rows.min(start + BLOCK_ROWS),
+            given: Vec::new(),
+        })
     }
 }
 
 pub fn truths<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Vec<Truth>, Error> {
     let columns = Bound::new(expr, lookup);
-    expr.check_condition(&|name| columns.get(name).map(Input::sort))?;
+    expr.check_condition(&|name| columns.sort(name))?;
+    if expr.gives_list(&|name| columns.is_list(name))? {
+        return Err(Error::Type(format!("`{expr}` is a list, not a condition. Put it in `any(…)` or `all(…)`")));
+    }
     let mut truths = Vec::with_capacity(rows);
     for walk in columns.blocks(rows) {
         truths.extend(walk.truths(&expr.0)?);
@@ -42,9 +57,9 @@ pub fn truths<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Ve
     Ok(truths)
 }
 
-pub fn values<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Output<'a>, Error> {
+pub fn values<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Operand<'a>, Error> {
     let mut columns = Bound::new(expr, lookup);
-    let sort = expr.check(&|name| columns.get(name).map(Input::sort))?;
+    let sort = expr.check(&|name| columns.sort(name))?;
     if expr.as_column().is_some() {
         return Ok(columns.0.remove(0).1);
     }
@@ -54,9 +69,17 @@ pub fn values<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Ou
         Sort::Float => Values::Float(Vec::with_capacity(rows).into()),
         Sort::Text => Values::Text(Vec::with_capacity(rows)),
     };
-    let mut valid: Option<Vec<bool>> = None;
+    let mut offsets = expr.gives_list(&|name| columns.is_list(name))?.then(|| vec![0]);
+    let (mut valid, mut done): (Option<Vec<bool>>, usize) = (None, 0);
     for walk in columns.blocks(rows) {
-        let block = walk.number(&expr.0)?;
+        let block = match &mut offsets {
+            Some(offsets) => {
+                let lists = walk.lists(&expr.0)?;
+                offsets.extend(lists.offsets[1..].iter().map(|offset| done + offset));
+                lists.items.numeric()
+            }
+            None => walk.number(&expr.0)?,
+        };
         match (&mut values, &block.lanes) {
             (Values::Bool(all), Lanes::Int(new)) => all.to_mut().extend(new.iter().map(|&value| value != 0)),
             (Values::Int(all), Lanes::Int(new)) => all.to_mut().extend_from_slice(new),
@@ -65,15 +88,22 @@ pub fn values<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Ou
             _ => return Err(Error::Overflow),
         }
         if let Some(block_valid) = block.valid {
-            valid.get_or_insert_with(|| vec![true; rows])[walk.rows].copy_from_slice(&block_valid);
+            let valid = valid.get_or_insert_default();
+            valid.resize(done, true);
+            valid.extend(block_valid);
         }
+        done = offsets.as_ref().map_or(walk.rows.end, |offsets| offsets[walk.rows.end]);
     }
-    Ok(Output { values, valid })
+    valid.iter_mut().for_each(|valid| valid.resize(done, true));
+    Ok(Operand { offsets: offsets.map(Into::into), items: Input { values, valid } })
 }
 
-struct Walk<'a> {
-    columns: &'a Bound<'a, 'a>,
-    rows: Range<usize>,
+/// Some rows, or else the items of some rows' lists.
+pub struct Walk<'a> {
+    pub columns: &'a Bound<'a, 'a>,
+    pub rows: Range<usize>,
+    /// For items, the nodes that have been evaluated already. All columns are below them.
+    pub given: Vec<(&'a Node, Block<'a>)>,
 }
 
 impl<'a> Walk<'a> {
@@ -92,7 +122,10 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn block(&self, node: &'a Node) -> Result<Block<'a>, Error> {
+    pub fn block(&self, node: &'a Node) -> Result<Block<'a>, Error> {
+        if let Some((_, block)) = self.given.iter().find(|(given, _)| std::ptr::eq(*given, node)) {
+            return Ok(block.clone());
+        }
         let rows = self.rows.len();
         let truths = |truths| Block::new(Lanes::Truth(truths));
         Ok(match node {
@@ -100,10 +133,8 @@ impl<'a> Walk<'a> {
             Node::Int(value) => self.whole(*value),
             Node::Float(value) => Block::floats(vec![*value; rows], None),
             Node::Text(text) => Block::new(Lanes::Text(vec![text.as_str(); rows])),
-            Node::Column(name) => {
-                let input = self.columns.get(name).ok_or_else(|| Error::UnknownColumn(name.clone()))?;
-                Block::of(input, self.rows.clone())
-            }
+            Node::Column(name) => Block::of(&self.columns.get(name)?.items, self.rows.clone()),
+            Node::Index(list, position) => self.item(list, position)?,
             Node::Negate(inner) => arithmetic(Operator::Multiply, &self.number(inner)?, &self.whole(-1))?,
             Node::Not(inner) => truths(negate(&self.truths(inner)?)),
             Node::Binary(operator, left, right) => self.binary(*operator, left, right)?,
@@ -123,6 +154,9 @@ impl<'a> Walk<'a> {
                     any = zip(&any, &value.compare(Comparison::Equal, &self.number(choice)?), Truth::False, Ord::max);
                 }
                 truths(any)
+            }
+            Node::Call(function, arguments) if function.reduces(arguments.len()) => {
+                self.reduce(*function, arguments)?
             }
             Node::Call(function, arguments) => self.call(*function, arguments)?,
         })
@@ -152,7 +186,19 @@ impl<'a> Walk<'a> {
             None => vec![Truth::False; self.rows.len()],
         };
         let first = self.block(&arguments[0])?;
+        let numbers = |first: Block<'a>| {
+            let others = arguments[1..].iter().map(|node| self.number(node));
+            std::iter::once(Ok(first.numeric())).chain(others).collect::<Result<Vec<_>, _>>()
+        };
         match function {
+            Function::Mass => Ok(mass_of_particles(&numbers(first)?)),
+            Function::DeltaPhi => numbers(first).map(|phi| floats(&phi[0], &phi[1], delta_phi)),
+            Function::DeltaR => {
+                let angles = numbers(first)?;
+                let (eta, phi) =
+                    (floats(&angles[0], &angles[2], |a, b| a - b), floats(&angles[1], &angles[3], delta_phi));
+                Ok(floats(&eta, &phi, |eta, phi| (eta * eta + phi * phi).sqrt()))
+            }
             Function::Where => {
                 Ok(Block::choose(&first.into_truths(), self.block(&arguments[1])?, self.block(&arguments[2])?))
             }

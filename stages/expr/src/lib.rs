@@ -6,7 +6,9 @@ mod block;
 mod check;
 mod data;
 mod evaluate;
+mod kinematics;
 mod lex;
+mod lists;
 mod parse;
 mod print;
 mod suggest;
@@ -15,7 +17,7 @@ mod syntax;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use data::{Input, Output, Truth, Values};
+pub use data::{Input, Operand, Output, Truth, Values};
 pub use suggest::unknown_name;
 use syntax::Node;
 
@@ -40,6 +42,8 @@ pub enum Error {
     Type(String),
     #[error("a whole number is too large: results must fit 64 bits. Use `float(…)` for an approximate one")]
     Overflow,
+    #[error("lists that are combined must be equally long, but in one row `{0}` has {1} item(s) and `{2}` has {3}")]
+    Lengths(String, usize, String, usize),
 }
 
 /// A parsed expression. It prints in one canonical spelling, which is what enters a cache key.
@@ -79,7 +83,12 @@ impl Expr {
         found
     }
 
-    /// The sort of its result, given the sort of each column.
+    /// Whether its result is a list in each row, given which columns are.
+    pub fn gives_list(&self, is_list: &dyn Fn(&str) -> bool) -> Result<bool, Error> {
+        check::gives_list(&self.0, is_list)
+    }
+
+    /// The sort of its result, given the sort of each column. That of a list is that of its items.
     pub fn check(&self, column: &dyn Fn(&str) -> Option<Sort>) -> Result<Sort, Error> {
         check::sort_of(&self.0, column)
     }
@@ -90,11 +99,29 @@ impl Expr {
     }
 
     pub fn evaluate<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Output<'a>, Error> {
+        self.evaluate_lists(rows, &|name| column(name).map(Operand::from)).map(|output| output.items)
+    }
+
+    /// As [`Self::evaluate`], where columns and the result may be lists.
+    pub fn evaluate_lists<'a>(
+        &self,
+        rows: usize,
+        column: &dyn Fn(&str) -> Option<Operand<'a>>,
+    ) -> Result<Operand<'a>, Error> {
         evaluate::values(self, rows, column)
     }
 
     /// Evaluates a condition.
     pub fn test<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Vec<Truth>, Error> {
+        self.test_lists(rows, &|name| column(name).map(Operand::from))
+    }
+
+    /// As [`Self::test`], where columns may be lists.
+    pub fn test_lists<'a>(
+        &self,
+        rows: usize,
+        column: &dyn Fn(&str) -> Option<Operand<'a>>,
+    ) -> Result<Vec<Truth>, Error> {
         evaluate::truths(self, rows, column)
     }
 }

@@ -66,7 +66,11 @@ impl<'a> Parser<'a> {
         let mut bare_bitwise = false;
         loop {
             let symbol = self.peek();
-            if let Some(operator) = Operator::named(symbol).filter(|operator| operator.precedence() > floor) {
+            if symbol == "[" && !matches!(left, Node::In(..)) {
+                self.tokens.pop();
+                left = Node::Index(Box::new(left), Box::new(self.expression(Precedence::Lowest)?));
+                self.close("]")?;
+            } else if let Some(operator) = Operator::named(symbol).filter(|operator| operator.precedence() > floor) {
                 self.tokens.pop();
                 let right_floor = if operator == Operator::Power { Precedence::Sign } else { operator.precedence() };
                 left = Node::Binary(operator, Box::new(left), Box::new(self.expression(right_floor)?));
@@ -158,10 +162,17 @@ fn bitwise_beside_comparison() -> String {
 }
 
 fn call(name: &str, mut arguments: Vec<Node>) -> Parsed {
+    if let (Some(list), []) = (name.strip_suffix(".size"), arguments.as_slice()) {
+        return Ok(Node::Call(Function::Len, vec![Node::Column(list.to_owned())]));
+    }
     let bare = ["TMath::", "std::", "np.", "math."].iter().find_map(|prefix| name.strip_prefix(prefix));
     let bare = bare.unwrap_or(name).to_lowercase();
     match (bare.as_str(), arguments.len()) {
         ("pi", 0) => return Ok(Node::Float(std::f64::consts::PI)),
+        ("deltar", _) => return Err("write `delta_r(eta1, phi1, eta2, phi2)`, whose order is not ROOT's".to_owned()),
+        ("mass", count) if count % 4 != 0 => {
+            return Err("`mass` takes pt, eta, phi and mass for each particle".to_owned());
+        }
         ("pow" | "power", 2) => {
             let (exponent, base) = (arguments.remove(1), arguments.remove(0));
             return Ok(Node::Binary(Operator::Power, Box::new(base), Box::new(exponent)));

@@ -71,6 +71,10 @@ impl Display for Node {
                 list(f, choices)?;
                 f.write_str("]")
             }
+            Node::Index(list, index) => {
+                bracketed(f, list, precedence(list) < Precedence::Atom)?;
+                write!(f, "[{index}]")
+            }
             Node::Call(function, arguments) => {
                 write!(f, "{}(", function.name())?;
                 list(f, arguments)?;

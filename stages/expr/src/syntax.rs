@@ -14,25 +14,25 @@ pub enum Node {
     Compare(Box<Node>, Vec<(Comparison, Node)>),
     In(Box<Node>, Vec<Node>),
     Call(Function, Vec<Node>),
+    /// `list[position]`, `list[positions]` or `list[conditions]`.
+    Index(Box<Node>, Box<Node>),
 }
 
 impl Node {
+    pub fn children(&self) -> Vec<&Node> {
+        match self {
+            Node::Negate(inner) | Node::Not(inner) => vec![inner],
+            Node::Binary(_, left, right) | Node::Index(left, right) => vec![left, right],
+            Node::Compare(first, rest) => std::iter::once(&**first).chain(rest.iter().map(|(_, node)| node)).collect(),
+            Node::In(value, choices) => std::iter::once(&**value).chain(choices).collect(),
+            Node::Call(_, arguments) => arguments.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
         visit(self);
-        match self {
-            Node::Negate(inner) | Node::Not(inner) => inner.walk(visit),
-            Node::Binary(_, left, right) => [left, right].into_iter().for_each(|node| node.walk(visit)),
-            Node::Compare(first, rest) => {
-                first.walk(visit);
-                rest.iter().for_each(|(_, node)| node.walk(visit));
-            }
-            Node::In(value, choices) => {
-                value.walk(visit);
-                choices.iter().for_each(|node| node.walk(visit));
-            }
-            Node::Call(_, arguments) => arguments.iter().for_each(|node| node.walk(visit)),
-            _ => {}
-        }
+        self.children().into_iter().for_each(|child| child.walk(visit));
     }
 }
 
@@ -126,6 +126,16 @@ spelled!(Function {
     IsFinite = "isfinite",
     IsNull = "isnull",
     IfNull = "ifnull",
+    Len = "len" | "size",
+    Sum = "sum",
+    Mean = "mean",
+    Any = "any",
+    All = "all",
+    ArgMin = "argmin",
+    ArgMax = "argmax",
+    Mass = "mass" | "invariantmass",
+    DeltaPhi = "delta_phi",
+    DeltaR = "delta_r",
 });
 
 impl Operator {
@@ -146,10 +156,23 @@ impl Function {
     /// The fewest and the most arguments.
     pub fn arity(self) -> (usize, usize) {
         match self {
-            Self::Atan2 | Self::IfNull => (2, 2),
-            Self::Hypot | Self::Min | Self::Max => (2, usize::MAX),
+            Self::Atan2 | Self::IfNull | Self::DeltaPhi => (2, 2),
+            Self::Min | Self::Max => (1, usize::MAX),
+            Self::Hypot => (2, usize::MAX),
+            Self::DeltaR => (4, 4),
+            Self::Mass => (4, usize::MAX),
             Self::Where => (3, 3),
             _ => (1, 1),
+        }
+    }
+
+    /// Whether, with so many arguments, it makes one value of a row's whole list.
+    pub fn reduces(self, arguments: usize) -> bool {
+        match self {
+            Self::Len | Self::Sum | Self::Mean | Self::Any | Self::All | Self::ArgMin | Self::ArgMax => true,
+            Self::Min | Self::Max => arguments == 1,
+            Self::Mass => arguments == 4,
+            _ => false,
         }
     }
 }
