@@ -3,6 +3,7 @@
 mod project;
 
 mod engine;
+mod files;
 mod learning;
 mod relational;
 mod results;

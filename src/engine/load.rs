@@ -7,6 +7,7 @@ use cutflow_cache::Hash;
 use cutflow_table::{Column, Field, Frame, Schema};
 use rayon::prelude::*;
 
+use super::decoded::Loaded;
 use super::store::{Store, key, lock};
 use super::value::{Cell, Part, Rest, Stored, Value};
 
@@ -27,26 +28,36 @@ impl Store {
     }
 
     fn columns(&self, part: &Part, fields: &[&Field]) -> Result<Vec<Column>> {
+        Ok(self.load(part, fields, false)?.into_iter().map(|loaded| loaded.column).collect())
+    }
+
+    /// With `keep`, columns that are slow to decode from a file are left in the cache.
+    fn load(&self, part: &Part, fields: &[&Field], keep: bool) -> Result<Vec<Loaded>> {
         let rows = part.rows as usize;
-        let fit =
-            |column: Column, field: &Field| column.cast(&field.ty).with_context(|| format!("column `{}`", field.name));
+        let fit = |Loaded { column, hash }, field: &Field| {
+            let hash = hash.filter(|_| *column.ty() == field.ty);
+            Ok(Loaded { column: column.cast(&field.ty).with_context(|| format!("column `{}`", field.name))?, hash })
+        };
         let inherited: Vec<&Field> = fields.iter().copied().filter(|field| part.cell(&field.name).is_none()).collect();
-        let inherited: Vec<Column> = match &part.rest {
+        let inherited: Vec<Loaded> = match &part.rest {
             _ if inherited.is_empty() => Vec::new(),
-            Some(Rest::File { file, view, first_row }) => self.with_columnar(*file, view, |file| {
-                let range = *first_row as usize..*first_row as usize + rows;
-                inherited.par_iter().map(|field| fit(file.column(&field.name, range.clone())?, field)).collect()
-            })?,
+            Some(Rest::File { file, view, first_row }) => {
+                let names: Vec<&str> = inherited.iter().map(|field| field.name.as_str()).collect();
+                let decoded =
+                    self.decoded(*file, view, *first_row as usize..*first_row as usize + rows, &names, keep)?;
+                decoded.into_iter().zip(inherited).map(|(loaded, field)| fit(loaded, field)).collect::<Result<_>>()?
+            }
             Some(Rest::Take { from, rows }) => {
-                let sources: Vec<Vec<Column>> =
-                    from.par_iter().map(|part| self.columns(part, &inherited)).collect::<Result<_>>()?;
+                let sources: Vec<Vec<Loaded>> =
+                    from.par_iter().map(|part| self.load(part, &inherited, keep)).collect::<Result<_>>()?;
                 let take = self.taker(rows.as_ref())?;
                 let join = |(index, field): (usize, &&Field)| {
-                    Column::concat(&field.ty, sources.iter().map(|source| source[index].clone())).map(&take)
+                    Ok(take(Column::concat(&field.ty, sources.iter().map(|source| source[index].column.clone()))?)
+                        .into())
                 };
                 inherited.iter().enumerate().map(join).collect::<Result<_>>()?
             }
-            None => inherited.iter().map(|field| Column::nulls(&field.ty, rows)).collect(),
+            None => inherited.iter().map(|field| Column::nulls(&field.ty, rows).into()).collect(),
         };
         let own = |field: &&Field| {
             let Some(cell) = part.cell(&field.name) else { return Ok(None) };
@@ -57,9 +68,9 @@ impl Store {
                 }
                 Cell::CountingFrom(first) => (*first as i64..).take(rows).collect::<Vec<i64>>().into(),
             };
-            fit(column, field).map(Some)
+            fit(column.into(), field).map(Some)
         };
-        let own: Vec<Option<Column>> = fields.par_iter().map(own).collect::<Result<_>>()?;
+        let own: Vec<Option<Loaded>> = fields.par_iter().map(own).collect::<Result<_>>()?;
         let mut inherited = inherited.into_iter();
         Ok(own.into_iter().filter_map(|column| column.or_else(|| inherited.next())).collect())
     }
@@ -111,8 +122,10 @@ impl<'a> Piece<'a> {
             .then(|| key("hashes", &(&deferred, Part { origin: 0, ..part.keeping(&is_deferred) })));
         let mut loaded = Vec::new();
         let hash_values = || {
-            loaded = store.columns(part, &deferred)?;
-            Ok(loaded.iter().map(|column| Hash::of_pieces(&column.encode())).collect::<Vec<Hash>>())
+            let hashed = |Loaded { column, hash }| (hash.unwrap_or_else(|| Hash::of_pieces(&column.encode())), column);
+            let hashes: Vec<Hash>;
+            (hashes, loaded) = store.load(part, &deferred, true)?.into_iter().map(hashed).unzip();
+            Ok(hashes)
         };
         let mut deferred_hashes = memo.map(|memo| store.memoised(memo, hash_values)).transpose()?.into_iter().flatten();
         let hashes = schema

@@ -5,6 +5,7 @@
 mod about;
 mod assemble;
 mod configure;
+mod decoded;
 mod event_index;
 mod event_rows;
 mod history;

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
@@ -29,6 +30,8 @@ pub struct Store {
     /// Whether remembered hashes of files are ignored.
     rehash: bool,
     files: Mutex<Files>,
+    /// How much of input files' decoded columns this run has put in the cache.
+    pub(super) kept_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -36,7 +39,7 @@ struct Files {
     by_path: HashMap<PathBuf, InputFile>,
     by_hash: HashMap<Hash, InputFile>,
     /// The few opened last, since neighbouring tasks mostly read one file.
-    open: VecDeque<(Hash, View, Arc<ColumnarFile>)>,
+    open: VecDeque<(Hash, Option<String>, Arc<ColumnarFile>)>,
 }
 
 /// A task that panics is reported as failed, and what it guarded is still whole.
@@ -60,7 +63,7 @@ impl InputFile {
 
 impl Store {
     pub fn new(cache: Cache, rehash: bool) -> Self {
-        Self { cache, rehash, files: Mutex::default() }
+        Self { cache, rehash, files: Mutex::default(), kept_bytes: AtomicUsize::new(0) }
     }
 
     pub fn put(&self, pieces: &[impl AsRef<[u8]>]) -> Result<Stored> {
@@ -127,7 +130,8 @@ impl Store {
     ) -> Result<T> {
         let files = lock(&self.files);
         let input = files.by_hash.get(&hash).context("it was read from a file that has since changed")?.clone();
-        let open = files.open.iter().find(|open| (open.0, &open.1) == (hash, view)).map(|(.., file)| file.clone());
+        let open =
+            files.open.iter().find(|open| (open.0, &open.1) == (hash, &view.tree)).map(|(.., file)| file.clone());
         drop(files);
         input.reading(|| {
             let file = match open {
@@ -135,7 +139,7 @@ impl Store {
                 None => {
                     let file = Arc::new(ColumnarFile::open(&input.path, view)?.context("it is not a columnar file")?);
                     let mut files = lock(&self.files);
-                    files.open.push_front((hash, view.clone(), file.clone()));
+                    files.open.push_front((hash, view.tree.clone(), file.clone()));
                     files.open.truncate(2 * rayon::current_num_threads());
                     file
                 }

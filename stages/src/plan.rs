@@ -192,8 +192,9 @@ impl<'a> Plan<'a> {
     /// As [`Self::expression`], for one that must give numbers or booleans.
     pub fn number(&mut self, input: &str, expr: &Expr, at: &str) -> Option<Field> {
         let field = self.expression(input, expr, at)?;
+        let advice = if field.ty.is_list() { ". Pick an item, as in `x[0]`, or use `explode` in `read`" } else { "" };
         let usable = field.ty.is_number() || field.ty == Type::Bool;
-        self.require(usable, at, format_args!("`{expr}` is {}, where a number is wanted", field.ty));
+        self.require(usable, at, format_args!("`{expr}` is {}, where a number is wanted{advice}", field.ty));
         usable.then_some(field)
     }
 
@@ -209,7 +210,7 @@ impl<'a> Plan<'a> {
         for column in expr.columns() {
             match visible.get(column) {
                 None => self.unknown_column(input, column, visible, at),
-                Some(field) if field.ty.sort().is_none() && expr.as_column().is_none() => {
+                Some(field) if field.ty.item_sort().is_none() && expr.as_column().is_none() => {
                     self.mistake(at, format_args!("column `{column}` is {}, which an expression cannot use", field.ty));
                 }
                 Some(_) if self.schema(input).has(column) => drop(self.read(input, column, at)),
@@ -225,18 +226,24 @@ impl<'a> Plan<'a> {
         match expr.as_column() {
             _ if self.mistakes.len() > mistakes => None,
             Some(column) => visible.get(column).cloned(),
-            None => self
-                .checked(expr.check(&|name| visible.get(name)?.ty.sort()), at)
-                .map(|sort| Field::new(expr.to_string(), sort.into())),
+            None => {
+                let sort = self.checked(expr.check(&|name| visible.get(name)?.ty.item_sort()), at)?;
+                let is_list = expr.gives_list(&|name| visible.get(name).is_some_and(|field| field.ty.is_list()));
+                let ty = if self.checked(is_list, at)? { Type::list(sort.into()) } else { sort.into() };
+                Some(Field::new(expr.to_string(), ty))
+            }
         }
     }
 
     pub fn condition_in(&mut self, input: &str, visible: &Schema, expr: &Expr, at: &str) {
         match self.expression_in(input, visible, expr, at) {
+            Some(field) if field.ty.is_list() => {
+                self.mistake(at, format_args!("`{expr}` is a list, not a condition. Put it in `any(…)` or `all(…)`"))
+            }
             Some(field) if field.ty.sort().is_none() => {
                 self.mistake(at, format_args!("`{expr}` is {}, not a condition", field.ty))
             }
-            Some(_) => drop(self.checked(expr.check_condition(&|name| visible.get(name)?.ty.sort()), at)),
+            Some(_) => drop(self.checked(expr.check_condition(&|name| visible.get(name)?.ty.item_sort()), at)),
             None => {}
         }
     }

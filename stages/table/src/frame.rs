@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_expr::{Expr, Input, Truth};
+use cutflow_expr::{Expr, Input, Operand, Truth};
 use polars::prelude::{DataFrame, IntoColumn, SortMultipleOptions};
 
 use crate::{Column, Field, Lists, Number, Schema};
@@ -86,29 +86,48 @@ impl Frame {
         self.columns[self.schema.position(name)?].input()
     }
 
-    /// A bare column keeps its type. Anything else is bool, i64, f64 or text.
+    /// Calls `evaluate` with a way to look up the expression's columns, lists included.
+    fn with_operands<T>(
+        &self,
+        expr: &Expr,
+        evaluate: impl for<'a> FnOnce(&'a dyn Fn(&str) -> Option<Operand<'a>>) -> Result<T, cutflow_expr::Error>,
+    ) -> Result<T> {
+        let lists = expr.columns().into_iter().filter_map(|name| Some((name, self.column(name).ok()?.lists()?)));
+        let lists: Vec<(&str, Lists)> = lists.collect();
+        let operand = |name: &str| match lists.iter().find(|(list, _)| *list == name) {
+            Some((_, lists)) => Some(Operand { offsets: Some(lists.offsets[..].into()), items: lists.values.input()? }),
+            None => self.input(name).map(Operand::from),
+        };
+        evaluate(&operand).with_context(|| format!("in `{expr}`"))
+    }
+
+    /// A bare column keeps its type. Anything else is bool, i64, f64 or text, or a list of one of those.
     pub fn evaluate(&self, expr: &Expr) -> Result<Column> {
-        match expr.as_column() {
-            Some(name) => self.column(name).cloned(),
-            None => {
-                Ok(expr.evaluate(self.rows, &|name| self.input(name)).with_context(|| format!("in `{expr}`"))?.into())
-            }
+        if let Some(name) = expr.as_column() {
+            return self.column(name).cloned();
         }
+        self.with_operands(expr, |operands| {
+            Ok(match expr.evaluate_lists(self.rows, operands)? {
+                Operand { offsets: Some(offsets), items } => Column::from_lists(&offsets, items),
+                Operand { offsets: None, items } => items.into(),
+            })
+        })
     }
 
     /// An expression's values as f64, with NaN for null.
     pub fn evaluate_floats(&self, expr: &Expr) -> Result<Cow<'_, [f64]>> {
-        match expr.as_column() {
-            Some(name) => self.floats(name),
-            None => {
-                let values = expr.evaluate(self.rows, &|name| self.input(name));
-                Ok(values.with_context(|| format!("in `{expr}`"))?.into_floats().into())
-            }
+        if let Some(name) = expr.as_column() {
+            return self.floats(name);
         }
+        let floats = self.with_operands(expr, |operands| {
+            let Operand { offsets, items } = expr.evaluate_lists(self.rows, operands)?;
+            Ok(offsets.is_none().then(|| items.into_floats()))
+        })?;
+        Ok(floats.with_context(|| format!("`{expr}` is a list, not a number"))?.into())
     }
 
     pub fn test(&self, condition: &Expr) -> Result<Vec<Truth>> {
-        condition.test(self.rows, &|name| self.input(name)).with_context(|| format!("in `{condition}`"))
+        self.with_operands(condition, |operands| condition.test_lists(self.rows, operands))
     }
 
     fn map(&self, rows: usize, function: impl Fn(&Column) -> Column) -> Self {

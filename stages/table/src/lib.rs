@@ -7,6 +7,7 @@ mod column;
 pub mod display;
 mod frame;
 pub mod read;
+mod root;
 mod scalar;
 mod schema;
 pub mod write;

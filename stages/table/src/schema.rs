@@ -41,6 +41,15 @@ impl Type {
         }
     }
 
+    /// As [`Self::sort`], or the sort of a list's items.
+    pub fn item_sort(&self) -> Option<Sort> {
+        if let Self::List(item) = self { item.sort() } else { self.sort() }
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::List(_))
+    }
+
     pub fn is_whole(&self) -> bool {
         self.sort() == Some(Sort::Int)
     }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, View, read_text};
+use cutflow_table::read::{ColumnarFile, Explosion, TextOptions, TextSink, View, read_text};
 
 use crate::prelude::*;
 use crate::{Split, Unit, patterns};
 
-/// Reads Parquet, Arrow or text files as one table.
+/// Reads ROOT, Parquet, Arrow or text files as one table.
 ///
-/// The format is told from a file's content. Parquet and Arrow columns are decoded only when a later stage needs
+/// The format is told from a file's content. ROOT, Parquet and Arrow columns are decoded only when a later stage needs
 /// them. Text may be separated by commas, semicolons, tabs, bars or spaces, and may be gzipped. Several files are
 /// stacked by column name.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -19,8 +19,15 @@ pub struct Read {
     /// taken in the bytewise order of their paths.
     #[serde(skip_serializing)]
     path: Vec<String>,
+    /// The TTree or RNTuple of a ROOT file, as in `folder/tree`. It may be left out if there is only one.
+    tree: Option<String>,
     /// The columns to keep, by name or by a pattern such as `Muon_*`. By default, all.
     columns: Option<Vec<String>>,
+    /// List columns to give a row for each item, by name or pattern, or `true` for all that are kept. They must be
+    /// equally long in each entry. The other columns are repeated, and `file` and `entry` are added as by `index`.
+    #[serde(default)]
+    #[schemars(extend("type" = ["array", "string", "boolean"]))]
+    explode: Vec<String>,
     /// Adds `file`, the file's position in the list from 0, and `entry`, the row's position in its file.
     #[serde(default)]
     index: bool,
@@ -57,11 +64,12 @@ impl Kind for Read {
             "the separator must be an ASCII character",
         );
         plan.split = Split::Units((0..plan.files.len()).map(Unit::File).collect());
-        (plan.adds_file, plan.adds_entry) = (self.index, self.index);
+        // An exploded file numbers its own entries.
+        (plan.adds_file, plan.adds_entry) = (self.index || self.explodes(), self.index && !self.explodes());
         let first = &plan.files[0];
-        let guess = ColumnarFile::open(first, &View::default())
+        let guess = ColumnarFile::open(first, &self.view(None))
             .map_err(|error| Mistake::new("path", format!("{}: {error:#}", first.display())))
-            .and_then(|file| file.map(|file| self.wanted(file.schema())).transpose());
+            .and_then(|file| file.map(|file| self.rows_of(file.schema()).map(|(schema, _)| schema)).transpose());
         match guess {
             Ok(guess) => {
                 let indexed =
@@ -73,10 +81,18 @@ impl Kind for Read {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        if let Some(file) = ColumnarFile::open(task.file()?, &View::default())? {
-            out.file("table", View::default(), self.wanted(file.schema())?, file.rows());
+        if let Some(file) = ColumnarFile::open(task.file()?, &self.view(None))? {
+            let (schema, lists) = self.rows_of(file.schema())?;
+            if lists.is_empty() {
+                out.file("table", self.view(None), schema, file.rows());
+                return Ok(());
+            }
+            for (explosion, rows) in Explosion::parts(&file, &lists)? {
+                out.file("table", self.view(Some(explosion)), schema.clone(), rows);
+            }
             return Ok(());
         }
+        ensure!(!self.explodes(), "a text file has no lists to `explode`");
         let options = TextOptions {
             names: self.names.clone(),
             separator: self.separator.map(|c| c as u8),
@@ -91,6 +107,43 @@ impl Kind for Read {
 }
 
 impl Read {
+    fn view(&self, explosion: Option<Explosion>) -> View {
+        View { tree: self.tree.clone(), explosion }
+    }
+
+    fn explodes(&self) -> bool {
+        !self.explode.is_empty() && self.explode != ["false"]
+    }
+
+    /// The columns that a file gives, and which of them are lists there.
+    fn rows_of(&self, file: &Schema) -> Result<(Schema, Vec<String>), Mistake> {
+        let (mut schema, mut lists) = (self.wanted(file)?, Vec::new());
+        if !self.explodes() {
+            return Ok((schema, lists));
+        }
+        let asked = if self.explode == ["true"] { &["*".to_owned()][..] } else { &self.explode };
+        patterns::pick(&schema, asked, "explode")?;
+        for (index, pattern) in asked.iter().enumerate() {
+            if !schema.fields.iter().any(|field| field.ty.is_list() && patterns::matches(pattern, &field.name)) {
+                let message = format!("no column that `{pattern}` names is a list");
+                return Err(Mistake::new(format!("explode.{index}"), message));
+            }
+        }
+        for field in &mut schema.fields {
+            if let Type::List(item) = field.ty.clone()
+                && asked.iter().any(|pattern| patterns::matches(pattern, &field.name))
+            {
+                field.ty = *item;
+                lists.push(field.name.clone());
+            }
+        }
+        if let Some(taken) = ["file", Explosion::ENTRY].into_iter().find(|added| schema.has(added)) {
+            let message = format!("`explode` would replace the column `{taken}`. Leave it out with `columns`");
+            return Err(Mistake::new("explode", message));
+        }
+        Ok((schema.with(Explosion::ENTRY, Type::I64), lists))
+    }
+
     fn wanted(&self, schema: &Schema) -> Result<Schema, Mistake> {
         self.columns.as_ref().map_or_else(|| Ok(schema.clone()), |columns| patterns::pick(schema, columns, "columns"))
     }

@@ -9,7 +9,7 @@ use polars::prelude::ArrowSchema;
 use polars_arrow::array::Array;
 use polars_arrow::io::ipc::read::{FileMetadata, FileReader, get_row_count_from_blocks, read_file_metadata};
 
-use super::Blocks;
+use super::blocks::Blocks;
 
 /// A batch's number, and one column's values in it.
 type Batch = (usize, Box<dyn Array>);
@@ -45,8 +45,8 @@ impl Blocks for Arrow {
         &self.metadata.schema
     }
 
-    fn block_rows(&self) -> Vec<usize> {
-        self.block_rows.clone()
+    fn block_rows(&self) -> &[usize] {
+        &self.block_rows
     }
 
     fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Vec<Box<dyn Array>>> {

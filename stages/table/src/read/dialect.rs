@@ -1,6 +1,6 @@
 //! Works out how a text table is laid out from its first lines, or says what is ambiguous.
 
-use std::io::Read;
+use std::io::{Chain, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
@@ -8,6 +8,8 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 /// In order of preference: a comma is also a decimal mark, and a space is also padding.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 const SAMPLE_ROWS: usize = 200;
+/// Ends the last line. A cell ends in it only if a quote was left open.
+const ENDING: &[u8] = b"\n\n\n\n";
 
 /// What a user may say in place of having it worked out.
 #[derive(Clone, Debug, Default)]
@@ -21,16 +23,38 @@ pub struct TextOptions {
 
 pub struct Dialect {
     pub separator: u8,
-    pub decimal_comma: bool,
+    /// `None` until a fraction shows it.
+    pub decimal_comma: Option<bool>,
     pub names: Vec<String>,
     /// How many rows with content stand before the first row of data.
     pub skipped_rows: usize,
 }
 
-pub fn reader<R: Read>(source: R, separator: u8) -> Reader<R> {
-    let mut builder = ReaderBuilder::new();
-    builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#')).buffer_capacity(1 << 16);
-    builder.from_reader(source)
+/// The records of a text whose lines end in LF.
+pub struct Records<R> {
+    reader: Reader<Chain<R, &'static [u8]>>,
+    pub record: ByteRecord,
+}
+
+impl<R: Read> Records<R> {
+    pub fn new(source: R, separator: u8) -> Self {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#')).buffer_capacity(1 << 16);
+        Self { reader: builder.from_reader(source.chain(ENDING)), record: ByteRecord::new() }
+    }
+
+    /// Reads one more, and gives the line on which it ends.
+    pub fn advance(&mut self) -> Result<Option<u64>> {
+        if !self.reader.read_byte_record(&mut self.record)? {
+            return Ok(None);
+        }
+        let (next_line, bytes) = (self.reader.position().line(), self.record.as_slice());
+        if bytes.ends_with(ENDING) {
+            let lines = bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
+            bail!("a quote on line {} is never closed", next_line - lines);
+        }
+        Ok(Some(next_line - 1))
+    }
 }
 
 /// A record's cells without their padding. Runs of spaces separate like one.
@@ -44,9 +68,11 @@ struct Row {
 }
 
 fn sample(head: &[u8], separator: u8) -> Vec<Row> {
-    let rows = reader(head, separator).into_byte_records().map_while(Result::ok).map(|record| Row {
-        line: record.position().map_or(0, csv::Position::line),
-        cells: cells(&record, separator).map(|cell| String::from_utf8_lossy(cell).into_owned()).collect(),
+    let mut records = Records::new(head, separator);
+    let rows = std::iter::from_fn(|| {
+        let line = records.advance().ok()??;
+        let cells = cells(&records.record, separator).map(|cell| String::from_utf8_lossy(cell).into_owned());
+        Some(Row { line, cells: cells.collect() })
     });
     rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty())).take(SAMPLE_ROWS).collect()
 }
@@ -64,7 +90,7 @@ fn is_number(cell: &str) -> bool {
 impl Dialect {
     /// `head` is the start of the file, up to the end of a line.
     pub fn of(head: &[u8], options: &TextOptions) -> Result<Self> {
-        ensure!(!head.contains(&0), "it is neither Parquet, Arrow nor UTF-8 text. If it is UTF-16, save it as UTF-8");
+        ensure!(!head.contains(&0), "it is neither ROOT, Parquet, Arrow nor text");
         let separator = options.separator.unwrap_or_else(|| {
             let splits = |separator: &u8| {
                 let rows = sample(head, *separator);
@@ -82,10 +108,7 @@ impl Dialect {
         if let Some((_, twice)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
             bail!("two columns are called `{twice}`");
         }
-        let decimal_comma = match options.decimal_comma {
-            Some(stated) => stated,
-            None => separator != b',' && has_decimal_commas(&rows[skipped_rows..], separator)?,
-        };
+        let decimal_comma = options.decimal_comma.or((separator == b',').then_some(false));
         Ok(Self { separator, decimal_comma, names, skipped_rows })
     }
 }
@@ -108,7 +131,11 @@ fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usiz
             "" => format!("column_{}", index + 1),
             _ => super::text::unguard(cell).to_owned(),
         };
-        return Ok((row.cells.iter().enumerate().map(name).collect(), index + 1));
+        let ends_in_separator = rows[index..].iter().all(|row| row.cells.last().is_some_and(String::is_empty));
+        return Ok((
+            row.cells[..width - usize::from(ends_in_separator)].iter().enumerate().map(name).collect(),
+            index + 1,
+        ));
     }
     if let Some(above) = index.checked_sub(1).map(|above| &rows[above]) {
         bail!("line {} has {} cells, but the rows from line {} have {width}", above.line, above.cells.len(), row.line);
@@ -122,11 +149,12 @@ fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usiz
     }
 }
 
-fn has_decimal_commas(rows: &[Row], separator: u8) -> Result<bool> {
-    let marked = |mark: char| {
-        let cells = rows.iter().flat_map(|row| row.cells.iter().map(|cell| (row.line, cell.as_str())));
-        cells.filter(move |(_, cell)| cell.contains(mark) && is_number(cell))
-    };
+/// Whether these cells, each with its line, have decimal commas. `None` if they have no fractions.
+pub fn has_decimal_commas<'a>(
+    cells: impl Iterator<Item = (u64, &'a str)> + Clone,
+    separator: u8,
+) -> Result<Option<bool>> {
+    let marked = |mark: char| cells.clone().filter(move |(_, cell)| cell.contains(mark) && is_number(cell));
     let could_be_thousands = |(_, cell): (u64, &str)| {
         let (whole, fraction) = cell.trim_start_matches('-').split_once(',').unwrap_or_default();
         fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0')
@@ -139,6 +167,6 @@ fn has_decimal_commas(rows: &[Row], separator: u8) -> Result<bool> {
         (Some((line, comma)), None) if separator != b';' && marked(',').all(could_be_thousands) => {
             bail!("`{comma}` on line {line} may be a fraction or thousands. {ADVICE}")
         }
-        (comma, point) => Ok(comma.is_some() || (separator == b';' && point.is_none())),
+        (comma, point) => Ok(comma.or(point).map(|_| comma.is_some())),
     }
 }

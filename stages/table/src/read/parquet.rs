@@ -12,7 +12,7 @@ use polars_arrow::array::Array;
 use polars_buffer::Buffer;
 use polars_parquet::read::{FileMetadata, Filter, infer_schema, read_metadata};
 
-use super::Blocks;
+use super::blocks::Blocks;
 
 /// A row group's number, and one column's bytes in it.
 type Chunks = (usize, Vec<Buffer<u8>>);
@@ -22,6 +22,7 @@ pub struct Parquet {
     length: u64,
     metadata: FileMetadata,
     schema: ArrowSchema,
+    block_rows: Vec<usize>,
     /// A row group often spans many parts, so each column keeps the bytes that it read last.
     recent: Vec<Mutex<Option<Chunks>>>,
 }
@@ -32,7 +33,8 @@ impl Parquet {
         let metadata = read_metadata(&mut file)?;
         let schema = infer_schema(&metadata)?;
         let recent = (0..schema.len()).map(|_| Mutex::default()).collect();
-        Ok(Self { length: file.metadata()?.len(), file, metadata, schema, recent })
+        let block_rows = metadata.row_groups.iter().map(|group| group.num_rows()).collect();
+        Ok(Self { length: file.metadata()?.len(), file, metadata, schema, block_rows, recent })
     }
 
     fn read(&self, range: Range<u64>) -> Result<Buffer<u8>> {
@@ -48,8 +50,8 @@ impl Blocks for Parquet {
         &self.schema
     }
 
-    fn block_rows(&self) -> Vec<usize> {
-        self.metadata.row_groups.iter().map(|group| group.num_rows()).collect()
+    fn block_rows(&self) -> &[usize] {
+        &self.block_rows
     }
 
     fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Vec<Box<dyn Array>>> {

@@ -4,9 +4,11 @@ use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 
-use super::dialect::{Dialect, TextOptions, cells, reader};
+use super::dialect::{Dialect, Records, TextOptions, cells, has_decimal_commas};
+use super::lines::Lines;
 use crate::write::is_formula;
 use crate::{Column, Field, Frame, PART_ROWS, Schema, Type};
 
@@ -68,32 +70,39 @@ struct Rows {
 /// False if a type had to widen after the first part.
 fn read_once(path: &Path, options: &TextOptions, typings: &mut Vec<Typing>, sink: &mut dyn TextSink) -> Result<bool> {
     let mut file = BufReader::new(fs_err::File::open(path)?);
-    let mut source: Box<dyn BufRead> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-        true => Box::new(BufReader::new(flate2::bufread::MultiGzDecoder::new(file))),
+    let bytes: Box<dyn Read> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
         false => Box::new(file),
     };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let mut source = BufReader::new(Lines::new(BufReader::new(text)));
     let mut head = Vec::new();
     source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     source.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut head)?;
-    let dialect = Dialect::of(&head, options)?;
+    let mut dialect = Dialect::of(&head, options)?;
     let width = dialect.names.len();
     typings.resize(width, Typing { rank: if options.as_text { TYPES.len() - 1 } else { 0 }, warning: None });
 
-    let mut records = reader(Cursor::new(head).chain(source), dialect.separator);
-    let (mut record, mut rows) = (csv::ByteRecord::new(), Rows::default());
+    let mut records = Records::new(Cursor::new(head).chain(source), dialect.separator);
+    let mut rows = Rows::default();
     let (mut to_skip, mut parts) = (dialect.skipped_rows, 0);
     loop {
-        let more = records.read_byte_record(&mut record)?;
+        let line = records.advance()?;
+        let (more, record) = (line.is_some(), &records.record);
         // A lone `""` is how a one-column table writes a null.
         let has_content =
             !record.as_slice().trim_ascii().is_empty() || (width == 1 && to_skip == 0 && record.as_slice().is_empty());
         if more && has_content && to_skip > 0 {
             to_skip -= 1;
-        } else if more && has_content {
-            let (line, before) = (record.position().map_or(0, csv::Position::line), rows.ends.len());
-            for cell in cells(&record, dialect.separator) {
+        } else if let Some(line) = line.filter(|_| has_content) {
+            let before = rows.ends.len();
+            for cell in cells(record, dialect.separator) {
                 rows.bytes.extend_from_slice(cell);
                 rows.ends.push(rows.bytes.len());
+            }
+            // A separator at the end of a line starts no cell.
+            if rows.ends.len() - before == width + 1 && rows.ends[before + width] == rows.ends[before + width - 1] {
+                rows.ends.pop();
             }
             let found = rows.ends.len() - before;
             ensure!(found == width, "line {line} has {found} cells, but there are {width} columns");
@@ -102,7 +111,7 @@ fn read_once(path: &Path, options: &TextOptions, typings: &mut Vec<Typing>, sink
         if rows.lines.len() == PART_ROWS || (!more && (parts == 0 || !rows.lines.is_empty())) {
             let ranks = |typings: &[Typing]| typings.iter().map(|typing| typing.rank).sum::<usize>();
             let before = ranks(typings);
-            let frame = std::mem::take(&mut rows).parse(&dialect, typings)?;
+            let frame = std::mem::take(&mut rows).parse(&mut dialect, typings)?;
             if parts > 0 && ranks(typings) != before {
                 return Ok(false);
             }
@@ -116,24 +125,29 @@ fn read_once(path: &Path, options: &TextOptions, typings: &mut Vec<Typing>, sink
 }
 
 impl Rows {
-    fn parse(&self, dialect: &Dialect, typings: &mut [Typing]) -> Result<Frame> {
+    fn parse(&self, dialect: &mut Dialect, typings: &mut [Typing]) -> Result<Frame> {
         let width = dialect.names.len();
         let not_text = |at: usize| {
             let line = self.lines[self.ends.partition_point(|&end| end <= at) / width];
             anyhow!("line {line} is not UTF-8. Save the file as UTF-8")
         };
         let text = str::from_utf8(&self.bytes).map_err(|error| not_text(error.valid_up_to()))?;
+        let cell = |at: usize| {
+            let start = at.checked_sub(1).map_or(0, |before| self.ends[before]);
+            text.get(start..self.ends[at]).ok_or_else(|| not_text(start))
+        };
+        if dialect.decimal_comma.is_none() && (text.contains(',') || text.contains('.')) {
+            let cells = (0..self.ends.len()).filter_map(|at| Some((self.lines[at / width], cell(at).ok()?)));
+            dialect.decimal_comma = has_decimal_commas(cells, dialect.separator)?;
+        }
+        let decimal_comma = dialect.decimal_comma.unwrap_or(false);
         let parse = |(index, typing): (usize, &mut Typing)| {
-            let cell = |at: usize| {
-                let start = at.checked_sub(1).map_or(0, |before| self.ends[before]);
-                text.get(start..self.ends[at]).ok_or_else(|| not_text(start))
-            };
             let cells = (index..self.ends.len()).step_by(width).map(cell).collect::<Result<Vec<&str>>>()?;
             loop {
-                match parse_column(&cells, &TYPES[typing.rank], dialect.decimal_comma) {
+                match parse_column(&cells, &TYPES[typing.rank], decimal_comma) {
                     Ok(column) => return Ok(column),
                     Err(row) if TYPES[typing.rank] == Type::F64 => {
-                        let numbers = cells.iter().filter(|cell| parse_float(cell, dialect.decimal_comma).is_some());
+                        let numbers = cells.iter().filter(|cell| parse_float(cell, decimal_comma).is_some());
                         let (name, line, word) = (&dialect.names[index], self.lines[row], cells[row]);
                         typing.warning = (2 * numbers.count() > cells.len())
                             .then(|| format!("column `{name}` is read as text, because line {line} has `{word}`"));
@@ -150,8 +164,17 @@ impl Rows {
     }
 }
 
+/// Also takes the minus sign of a table copied from a paper.
+fn parse_number<T: std::str::FromStr>(cell: &str) -> Option<T> {
+    cell.parse().ok().or_else(|| cell.contains('−').then(|| cell.replace('−', "-").parse().ok())?)
+}
+
 fn parse_float(cell: &str, decimal_comma: bool) -> Option<f64> {
-    if decimal_comma { cell.replace(',', ".").parse().ok().filter(|_| !cell.contains('.')) } else { cell.parse().ok() }
+    if decimal_comma {
+        parse_number(&cell.replace(',', ".")).filter(|_| !cell.contains('.'))
+    } else {
+        parse_number(cell)
+    }
 }
 
 pub(super) fn unguard(cell: &str) -> &str {
@@ -176,7 +199,7 @@ fn parse_column(cells: &[&str], ty: &Type, decimal_comma: bool) -> Result<Column
         Ok(Column::from(values).with_valid(&valid))
     }
     match ty {
-        Type::I64 => parse::<i64>(cells, |cell| cell.parse().ok()),
+        Type::I64 => parse::<i64>(cells, parse_number),
         Type::U64 => parse::<u64>(cells, |cell| cell.parse().ok()),
         Type::F64 => parse::<f64>(cells, |cell| parse_float(cell, decimal_comma)),
         Type::Bool => parse::<bool>(cells, |cell| cell.to_ascii_lowercase().parse().ok()),

@@ -3,7 +3,7 @@
 mod latex;
 mod markup;
 
-use std::io::Write;
+use std::io::{Seek, Write};
 
 use anyhow::{Result, ensure};
 use polars::prelude::{IpcWriter, ParquetCompression, ParquetWriter, SerWriter};
@@ -14,11 +14,13 @@ pub use markup::{escape_html, escape_markdown, html, markdown, terminal};
 
 /// Formats for reading by eye stop here.
 const MAX_TYPESET_ROWS: usize = 10_000;
+const MAX_ROOT_BYTES_IN_MEMORY: usize = 256 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
     Parquet,
     Arrow,
+    Root,
     Csv,
     Json,
     Markdown,
@@ -29,7 +31,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub const EXTENSIONS: &str = "parquet, arrow, csv, json, md, html, tex or macros.tex";
+    pub const EXTENSIONS: &str = "parquet, arrow, root, csv, json, md, html, tex or macros.tex";
 
     pub fn of(file_name: &str) -> Option<Self> {
         if let Some(stem) = file_name.strip_suffix(".macros.tex") {
@@ -38,6 +40,7 @@ impl Format {
         Some(match file_name.rsplit_once('.')?.1.to_lowercase().as_str() {
             "parquet" => Self::Parquet,
             "arrow" | "feather" => Self::Arrow,
+            "root" => Self::Root,
             "csv" => Self::Csv,
             "json" => Self::Json,
             "md" => Self::Markdown,
@@ -68,6 +71,7 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
             in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
             return Ok(writer.finish()?);
         }
+        Format::Root => return root(schema, parts, out),
         Format::Csv => return csv(schema, parts, out),
         Format::Json => return json(parts, out),
         Format::Markdown => markdown(&grid(schema, parts)?),
@@ -76,6 +80,20 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
         Format::Macros(prefix) => latex::macros(prefix, &grid(schema, parts)?)?,
     };
     Ok(out.write_all(text.as_bytes())?)
+}
+
+/// A ROOT file begins with where it ends, so it is put together aside.
+fn root(schema: &Schema, parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
+    let columns = schema.fields.iter().map(|field| Ok((field.name.as_str(), crate::root::branch_type(field)?)));
+    let aside = tempfile::spooled_tempfile(MAX_ROOT_BYTES_IN_MEMORY);
+    let mut writer = cutflow_root::Writer::new(aside, &columns.collect::<Result<Vec<_>>>()?)?;
+    in_blocks(schema, parts, &mut |block| {
+        let arrays = block.columns().map(|(field, column)| crate::root::array(&field.name, column));
+        writer.add(block.rows(), arrays.collect::<Result<_>>()?)
+    })?;
+    let mut file = writer.finish()?;
+    file.rewind()?;
+    Ok(std::io::copy(&mut file, out).map(drop)?)
 }
 
 /// A frame as CSV, with every digit.

@@ -1,0 +1,74 @@
+//! Keeps the columns that were slow to decode from input files, so that a changed cut need not decode them again.
+//!
+//! Nothing depends on these copies: one that is missing or damaged is decoded afresh, and `gc` frees them all.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use cutflow_cache::{Hash, Links};
+use cutflow_table::Column;
+use cutflow_table::read::View;
+use rayon::prelude::*;
+
+use super::store::{Store, key};
+
+/// What one run may add, so that a huge input is not copied into the cache.
+const MAX_KEPT_BYTES: usize = 2 << 30;
+
+/// A column, with the hash of its values if that is known already.
+pub struct Loaded {
+    pub column: Column,
+    pub hash: Option<Hash>,
+}
+
+impl From<Column> for Loaded {
+    fn from(column: Column) -> Self {
+        Self { column, hash: None }
+    }
+}
+
+impl Store {
+    /// Some columns of a file. Those that have to be decoded are kept if `keep`.
+    pub(super) fn decoded(
+        &self,
+        file: Hash,
+        view: &View,
+        rows: Range<usize>,
+        names: &[&str],
+        keep: bool,
+    ) -> Result<Vec<Loaded>> {
+        let record = key("decoded", &(file, view, &rows));
+        let mut kept: Vec<(String, Hash)> = self.recall(record).unwrap_or_default();
+        let fetch = |name: &&str| {
+            let (_, hash) = kept.iter().find(|(kept, _)| kept == name)?;
+            Some(Loaded { column: Column::decode(self.cache.get(*hash).ok()?).ok()?, hash: Some(*hash) })
+        };
+        let found: Vec<Option<Loaded>> = names.par_iter().map(fetch).collect();
+        let missing: Vec<&str> =
+            names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| *name).collect();
+        if missing.is_empty() {
+            return Ok(found.into_iter().flatten().collect());
+        }
+        let (columns, is_slow) =
+            self.with_columnar(file, view, |file| Ok((file.columns(view, &missing, rows)?, file.is_slow())))?;
+        let load = |column| if keep && is_slow { self.keep(column) } else { column.into() };
+        let fresh: Vec<Loaded> = columns.into_par_iter().map(load).collect();
+        if fresh.iter().any(|loaded| loaded.hash.is_some()) {
+            kept.retain(|(name, _)| !missing.contains(&name.as_str()));
+            kept.extend(missing.iter().zip(&fresh).filter_map(|(&name, loaded)| Some((name.to_owned(), loaded.hash?))));
+            let links = Links { objects: kept.iter().map(|(_, hash)| *hash).collect(), records: Vec::new() };
+            self.remember(record, &links, &kept)?;
+        }
+        let mut fresh = fresh.into_iter();
+        Ok(found.into_iter().filter_map(|found| found.or_else(|| fresh.next())).collect())
+    }
+
+    fn keep(&self, column: Column) -> Loaded {
+        let pieces = column.encode();
+        let has_room =
+            self.kept_bytes.fetch_add(pieces.iter().map(|piece| piece.len()).sum(), Relaxed) < MAX_KEPT_BYTES;
+        let hash = has_room.then(|| self.cache.put(&pieces).ok()).flatten();
+        Loaded { column, hash }
+    }
+}

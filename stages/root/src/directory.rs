@@ -1,0 +1,129 @@
+//! A file's header and folders, and the keys that say where each object lies.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::cursor::Cursor;
+use crate::file::{File, Record};
+
+/// From these versions on, positions take eight bytes.
+pub const LARGE_FILE: u32 = 1_000_000;
+pub const LARGE_KEY: u16 = 1000;
+
+const TREE_CLASSES: [&str; 5] = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple", "ROOT::Experimental::RNTuple"];
+const FILE_HEADER_BYTES: usize = 64;
+const FOLDER_BYTES: usize = 42;
+/// Where in a key its own length stands.
+const KEY_LENGTH_AT: usize = 14;
+/// Enough for nearly every key, so that one read fetches it.
+const USUAL_KEY_BYTES: usize = 256;
+const MAX_PATH_BYTES: usize = 4096;
+const MAX_LISTED_TREES: usize = 30;
+
+#[derive(Clone, Debug)]
+pub struct Key {
+    pub class: String,
+    name: String,
+    cycle: u16,
+    /// The key's own length. Positions within an object count from the start of its key.
+    pub length: usize,
+    pub object: Record,
+}
+
+impl Key {
+    pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
+        let (total, version, object_length) = (cursor.u32()? as usize, cursor.u16()?, cursor.u32()? as usize);
+        let (_date, length, cycle) = (cursor.u32()?, usize::from(cursor.u16()?), cursor.u16()?);
+        let (position, _folder) = (cursor.seek(version > LARGE_KEY)?, cursor.seek(version > LARGE_KEY)?);
+        let (class, name, _title) = (cursor.text()?, cursor.text()?, cursor.text_bytes()?);
+        let (position, stored) = (position.saturating_add(length as u64), total.saturating_sub(length));
+        Ok(Self { class, name, cycle, length, object: Record { position, stored, length: object_length } })
+    }
+
+    /// The key at a position, and the bytes within its length that follow the usual fields.
+    pub fn at(file: &File, position: u64) -> Result<(Self, Vec<u8>)> {
+        let mut bytes = file.read_at_most(position, USUAL_KEY_BYTES)?;
+        let mut cursor = Cursor::new(&bytes);
+        let length = usize::from(cursor.take(KEY_LENGTH_AT).and_then(|_| cursor.u16())?);
+        if length > bytes.len() {
+            bytes = file.read(position, length)?;
+        }
+        let mut cursor = Cursor::new(&bytes);
+        let mut key = Self::parse(&mut cursor)?;
+        key.object.position = position + length as u64;
+        Ok((key, bytes.get(cursor.position()..length).unwrap_or_default().to_vec()))
+    }
+}
+
+pub struct Directory {
+    /// By path, the latest cycle of each.
+    trees: BTreeMap<String, Key>,
+    /// The position of the classes' descriptions.
+    pub streamers: u64,
+    /// 100 times the codec's number, plus the level.
+    pub compression: u32,
+}
+
+impl Directory {
+    pub fn of(file: &File) -> Result<Self> {
+        let header = file.read(0, FILE_HEADER_BYTES)?;
+        ensure!(crate::is_root(&header), "it is not a ROOT file");
+        let mut cursor = Cursor::new(&header[4..]);
+        let (large, begin) = (cursor.u32()? >= LARGE_FILE, cursor.u32()?);
+        let (end, _free, _free_bytes, _free_count) =
+            (cursor.seek(large)?, cursor.seek(large)?, cursor.u32()?, cursor.u32()?);
+        let (name_bytes, _units, compression) = (cursor.u32()?, cursor.u8()?, cursor.u32()?);
+        ensure!(end <= file.length, "it is cut short: it has {} bytes of {end}", file.length);
+
+        let mut trees = BTreeMap::new();
+        let (mut folders, mut seen) = (vec![(String::new(), u64::from(begin) + u64::from(name_bytes))], HashSet::new());
+        while let Some((prefix, position)) = folders.pop() {
+            ensure!(seen.insert(position) && prefix.len() < MAX_PATH_BYTES, "its folders contain one another");
+            let mut keys = keys(file, position)?;
+            keys.sort_by_key(|key| key.cycle);
+            for key in keys {
+                let path = format!("{prefix}{}", key.name);
+                if key.class.starts_with("TDirectory") {
+                    folders.push((path + "/", key.object.position));
+                } else if TREE_CLASSES.contains(&key.class.as_str()) {
+                    trees.insert(path, key);
+                }
+            }
+        }
+        Ok(Self { trees, streamers: cursor.seek(large)?, compression })
+    }
+
+    pub fn tree(&self, name: Option<&str>) -> Result<(&String, &Key)> {
+        let mut listed: Vec<String> =
+            self.trees.keys().take(MAX_LISTED_TREES).map(|path| format!("`{path}`")).collect();
+        if self.trees.len() > listed.len() {
+            listed.push(format!("and {} more", self.trees.len() - listed.len()));
+        }
+        let listed = listed.join(", ");
+        match (name, self.trees.first_key_value()) {
+            (_, None) => bail!("it holds no TTree and no RNTuple"),
+            (None, Some(only)) if self.trees.len() == 1 => Ok(only),
+            (None, _) => bail!("it holds several trees. Choose one with `tree`: {listed}"),
+            (Some(name), _) => {
+                let found = self.trees.get_key_value(name.trim_start_matches('/'));
+                found.with_context(|| format!("it has no tree `{name}`. Its trees are: {listed}"))
+            }
+        }
+    }
+}
+
+fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
+    let bytes = file.read_at_most(folder, FOLDER_BYTES)?;
+    let mut cursor = Cursor::new(&bytes);
+    let (large, _dates, length, _name_bytes) = (cursor.u16()? > LARGE_KEY, cursor.u64()?, cursor.u32()?, cursor.u32()?);
+    let (_own, _parent, position) = (cursor.seek(large)?, cursor.seek(large)?, cursor.seek(large)?);
+    ensure!(
+        position > 0,
+        "it was never closed, so it has no list of its objects. Opening it in ROOT for update mends that"
+    );
+    let bytes = file.read(position, length as usize)?;
+    let mut cursor = Cursor::new(&bytes);
+    Key::parse(&mut cursor)?;
+    (0..cursor.u32()?).map(|_| Key::parse(&mut cursor)).collect()
+}

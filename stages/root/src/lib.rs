@@ -1,0 +1,116 @@
+//! Reads TTrees and RNTuples, and writes TTrees, without ROOT.
+//!
+//! No length in a file is trusted. Each is checked against the bytes that are there before anything is allocated for
+//! it, so a damaged file gives an error. Files are read and never mapped.
+
+mod array;
+mod compression;
+mod cursor;
+mod directory;
+mod file;
+mod ntuple;
+mod shelf;
+mod tree;
+mod write;
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+pub use array::{Array, Element, Type, Values};
+use directory::Directory;
+use file::File;
+pub use write::Writer;
+
+/// No real file comes near this, however well it compresses.
+const MAX_ENTRIES_PER_BYTE: u64 = 1 << 16;
+
+#[derive(Clone, Debug)]
+pub struct Column {
+    pub name: String,
+    /// Or what it holds, if that cannot be read.
+    pub ty: Result<Type, String>,
+}
+
+/// What a format makes of one object in a file.
+struct Contents {
+    entries: usize,
+    columns: Vec<Column>,
+    decoder: Box<dyn Decoder>,
+}
+
+trait Decoder: Send + Sync {
+    /// Appends some entries of a column that has a type.
+    fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()>;
+}
+
+/// A TTree, a TNtuple or an RNTuple. Any number of threads may read from it at once.
+pub struct Tree {
+    file: File,
+    contents: Contents,
+    compression: u32,
+}
+
+/// Whether a file that starts with these six bytes or more is a ROOT file, and not a text that starts with the word.
+pub fn is_root(start: &[u8]) -> bool {
+    start.starts_with(b"root\0")
+}
+
+impl Tree {
+    /// `name` is a path such as `folder/tree`, and may be left out if the file has only one tree.
+    pub fn open(path: &Path, name: Option<&str>) -> Result<Self> {
+        let file = File::open(path)?;
+        let directory = Directory::of(&file)?;
+        let (name, key) = directory.tree(name)?;
+        let contents = match key.class.as_str() {
+            "ROOT::RNTuple" => ntuple::open(&file, key),
+            "ROOT::Experimental::RNTuple" => bail!("`{name}` is an RNTuple from before ROOT 6.34 fixed the format"),
+            _ => tree::open(&file, key, directory.streamers),
+        };
+        let contents = contents.with_context(|| format!("tree `{name}` cannot be read"))?;
+        let entries = contents.entries;
+        ensure!(entries as u64 / MAX_ENTRIES_PER_BYTE <= file.length, "it is too short for its {entries} entries");
+        Ok(Self { file, contents, compression: directory.compression })
+    }
+
+    pub fn entries(&self) -> usize {
+        self.contents.entries
+    }
+
+    /// Whether the file's codec takes longer to undo than reading the values from a plain file would.
+    pub fn is_slow_to_expand(&self) -> bool {
+        const LZ4: u32 = 4;
+        !self.compression.is_multiple_of(100) && self.compression / 100 != LZ4
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.contents.columns
+    }
+
+    /// `column` is a position in [`Self::columns`].
+    pub fn read(&self, column: usize, entries: Range<usize>) -> Result<Array> {
+        ensure!(entries.start <= entries.end && entries.end <= self.entries(), "it has no entry {}", entries.end);
+        let mut array = match &self.columns()[column].ty {
+            Ok(ty) => Array::new(*ty, entries.len()),
+            Err(holds) => bail!("it holds {holds}"),
+        };
+        if !entries.is_empty() {
+            self.contents.decoder.decode(&self.file, column, entries, &mut array)?;
+        }
+        Ok(array)
+    }
+}
+
+/// The blocks that hold some of `wanted`, each with the wanted rows counted from its own start.
+fn overlaps<T>(
+    blocks: &[T],
+    span: impl Fn(&T) -> Range<usize>,
+    wanted: Range<usize>,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let first = blocks.partition_point(|block| span(block).end <= wanted.start);
+    let spans = (first..blocks.len()).map(move |index| (index, span(&blocks[index])));
+    spans.take_while(move |(_, span)| span.start < wanted.end).filter(|(_, span)| !span.is_empty()).map(
+        move |(index, span)| (index, wanted.start.max(span.start) - span.start..wanted.end.min(span.end) - span.start),
+    )
+}

@@ -1,0 +1,178 @@
+//! A TTree as columns: one for each leaf, however deep its branch lies.
+
+mod basket;
+pub mod buffer;
+mod interpret;
+mod real;
+mod shape;
+pub mod streamers;
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cursor::Cursor;
+use crate::directory::Key;
+use crate::file::File;
+use crate::{Array, Column, Contents, Decoder};
+use basket::Baskets;
+use buffer::{Buffer, Pointer};
+use shape::{Length, Shape};
+use streamers::{Object, Streamers};
+
+struct Branch {
+    baskets: Baskets,
+    /// The shapes of its leaves, which follow one another in each entry.
+    leaves: Vec<Shape>,
+    entry_bytes: Option<usize>,
+}
+
+/// For each column that can be read, its branch and its position among that one's leaves.
+struct Leaves(Vec<Option<(Arc<Branch>, usize)>>);
+
+struct Survey<'a> {
+    buffer: &'a Buffer,
+    streamers: &'a Streamers,
+    entries: usize,
+    /// The most entries that any branch has.
+    filled: Option<usize>,
+    /// Each column with the name of its outermost branch.
+    columns: Vec<(Column, Arc<str>)>,
+    leaves: Leaves,
+    seen: HashSet<Pointer>,
+}
+
+pub fn open(file: &File, key: &Key, streamers: u64) -> Result<Contents> {
+    let (buffer, streamers) = (&Buffer::read(file, key)?, &Streamers::read(file, streamers)?);
+    let tree = streamers.object(buffer, &key.class, buffer.start())?;
+    let entries = tree.count("fEntries")?;
+    let (columns, leaves, seen) = (Vec::new(), Leaves(Vec::new()), HashSet::new());
+    let mut survey = Survey { buffer, streamers, entries, filled: None, columns, leaves, seen };
+
+    let mut waiting: Vec<(Pointer, Option<Arc<str>>)> =
+        tree.array(buffer, "fBranches")?.into_iter().flatten().rev().map(|branch| (branch, None)).collect();
+    while let Some((pointer, outermost)) = waiting.pop() {
+        let (class, branch) = survey.visit(pointer)?;
+        let outermost = outermost.unwrap_or_else(|| branch.name.trim_end_matches('.').into());
+        let inner = branch.array(buffer, "fBranches")?;
+        survey
+            .add(class, &branch, !inner.is_empty(), &outermost)
+            .with_context(|| format!("branch `{}`", branch.name))?;
+        waiting.extend(inner.into_iter().flatten().rev().map(|inner| (inner, Some(outermost.clone()))));
+    }
+    let filled = survey.filled.unwrap_or(0);
+    ensure!(entries <= filled, "it claims {entries} entries, but no branch has more than {filled}");
+    // Branches that were filled one by one leave the tree's own count at 0.
+    ensure!(
+        entries > 0 || filled == 0,
+        "its branches have entries but it counts none. Call `SetEntries` before writing"
+    );
+    Ok(Contents { entries, columns: told_apart(survey.columns), decoder: Box::new(survey.leaves) })
+}
+
+impl<'a> Survey<'a> {
+    fn visit(&mut self, pointer: Pointer) -> Result<(&'a str, Object<'a>)> {
+        ensure!(self.seen.insert(pointer), "a branch or a leaf is listed twice, so the file is damaged");
+        let (class, cursor) = self.buffer.follow(pointer)?;
+        Ok((class, self.streamers.object(self.buffer, class, cursor)?))
+    }
+
+    fn add(&mut self, class: &str, branch: &Object<'_>, has_branches: bool, outermost: &Arc<str>) -> Result<()> {
+        let pointers: Vec<Pointer> = branch.array(self.buffer, "fLeaves")?.into_iter().flatten().collect();
+        let leaves: Vec<_> = pointers.iter().map(|&pointer| self.visit(pointer)).collect::<Result<_>>()?;
+        let shapes: Vec<Result<Shape, String>> = match (class, leaves.as_slice()) {
+            ("TBranchElement", [(_, leaf)]) => {
+                interpret::element(self.streamers, branch, leaf, has_branches).into_iter().collect()
+            }
+            _ if has_branches => Vec::new(),
+            _ => (0..leaves.len()).map(|index| counted(&leaves, &pointers, index)).collect(),
+        };
+        let baskets = Baskets::of(self.buffer, branch)?;
+        self.filled = self.filled.max(Some(baskets.entries()));
+        let refusal = if !branch.text("fFileName").is_empty() {
+            Some(format!("values in another file, {}", branch.text("fFileName")))
+        } else if baskets.entries() < self.entries {
+            Some(format!("only {} of the tree's {} entries", baskets.entries(), self.entries))
+        } else {
+            shapes.iter().find_map(|shape| shape.clone().err())
+        };
+        let name = branch.name.split('[').next().unwrap_or_default().trim_end_matches('.');
+        let known: Vec<Shape> = shapes.iter().flatten().cloned().collect();
+        let entry_bytes = known.iter().try_fold(0, |sum: usize, shape| sum.checked_add(shape.bytes()?));
+        let branch = Arc::new(Branch { baskets, leaves: known, entry_bytes });
+        for index in 0..shapes.len() {
+            let name = if shapes.len() > 1 { format!("{name}.{}", leaves[index].1.name) } else { name.to_owned() };
+            let ty = refusal.clone().map_or_else(|| Ok(branch.leaves[index].ty()), Err);
+            self.leaves.0.push(ty.is_ok().then(|| (branch.clone(), index)));
+            self.columns.push((Column { name, ty }, outermost.clone()));
+        }
+        Ok(())
+    }
+}
+
+/// A leaf of a plain branch, as a list if another leaf counts it.
+fn counted(leaves: &[(&str, Object<'_>)], pointers: &[Pointer], index: usize) -> Result<Shape, String> {
+    let (class, leaf) = &leaves[index];
+    let shape = interpret::leaf(class, leaf)?;
+    let Some(counter) = leaf.pointer("fLeafCount") else { return Ok(shape) };
+    match pointers[..index].iter().position(|&earlier| earlier == counter) {
+        _ if matches!(shape, Shape::CString) => Ok(shape),
+        Some(earlier) => Ok(shape.list(Length::Leaf(earlier))),
+        None if index + 1 == leaves.len() => Ok(shape.list(Length::Rest)),
+        None => Err("a leaf list with arrays that another branch counts".to_owned()),
+    }
+}
+
+/// Two split objects may have members of one name. Those take their object's name in front.
+fn told_apart(columns: Vec<(Column, Arc<str>)>) -> Vec<Column> {
+    let mut uses = HashMap::<String, usize>::new();
+    columns.iter().for_each(|(column, _)| *uses.entry(column.name.clone()).or_default() += 1);
+    let mut taken = HashMap::<String, usize>::new();
+    let rename = |(mut column, outermost): (Column, Arc<str>)| {
+        if uses[&column.name] > 1 && column.name != *outermost {
+            column.name = format!("{outermost}.{}", column.name);
+        }
+        let copy = *taken.entry(column.name.clone()).and_modify(|copies| *copies += 1).or_insert(1);
+        if copy > 1 {
+            column.name += &format!(";{copy}");
+        }
+        column
+    };
+    columns.into_iter().map(rename).collect()
+}
+
+impl Decoder for Leaves {
+    fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()> {
+        let (branch, wanted) = self.0[column].as_ref().context("it has no type")?;
+        let mut earlier = Vec::new();
+        for entries in branch.baskets.read(file, entries, branch.entry_bytes) {
+            let entries = entries?;
+            let mut bytes = Cursor::new(&entries.bytes);
+            if let ([only], Some(_)) = (branch.leaves.as_slice(), branch.entry_bytes) {
+                only.read(entries.count, &mut bytes, &[], out, 0)?;
+                continue;
+            }
+            for entry in 0..entries.count {
+                let mut entry =
+                    bytes.split(branch.entry_bytes.unwrap_or_else(|| entries.ends[entry] - bytes.position()))?;
+                earlier.clear();
+                for (index, leaf) in branch.leaves.iter().enumerate() {
+                    if index == *wanted {
+                        // It is passed a second time only if a later leaf may need its value.
+                        let mut again = entry;
+                        leaf.read(1, &mut entry, &earlier, out, 0)?;
+                        if index + 1 < branch.leaves.len() {
+                            earlier.push(leaf.skip(&mut again, &earlier)?);
+                        }
+                    } else {
+                        earlier.push(leaf.skip(&mut entry, &earlier)?);
+                    }
+                }
+                ensure!(entry.rest().is_empty(), "an entry is longer than its type allows");
+            }
+        }
+        Ok(())
+    }
+}

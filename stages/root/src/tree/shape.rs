@@ -1,0 +1,133 @@
+//! How one entry of a branch is laid out, and reading it.
+
+use anyhow::{Context, Result, ensure};
+
+use super::real::Packing;
+use crate::cursor::{Cursor, TOO_SHORT};
+use crate::{Array, Element, Type};
+
+/// Set in the version of a container whose objects are stored member by member.
+const MEMBERWISE: u16 = 0x4000;
+
+/// Every item of a list takes at least one byte, so no length in the file can make a loop outlast its bytes.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Number(Element),
+    Packed(Element, Packing),
+    Text,
+    /// A text that old versions leave out altogether when it is empty.
+    CString,
+    List(Length, Box<Shape>),
+    /// After a byte count and a version.
+    Object(Box<Shape>),
+    /// After a byte that says whether a pointer was null.
+    Flagged(Box<Shape>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Length {
+    Fixed(usize),
+    /// In the four bytes before the items.
+    Stated,
+    /// As many as fill the entry.
+    Rest,
+    /// The value of an earlier leaf of the same branch.
+    Leaf(usize),
+}
+
+impl Shape {
+    pub fn list(self, length: Length) -> Self {
+        Self::List(length, Box::new(self))
+    }
+
+    pub fn object(self) -> Self {
+        Self::Object(Box::new(self))
+    }
+
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Number(element) | Self::Packed(element, _) => Type { element: *element, depth: 0 },
+            Self::Text | Self::CString => Type { element: Element::Text, depth: 0 },
+            Self::List(_, item) => {
+                let ty = item.ty();
+                Type { depth: ty.depth + 1, ..ty }
+            }
+            Self::Object(inner) | Self::Flagged(inner) => inner.ty(),
+        }
+    }
+
+    /// Its bytes, if they are the same in every entry.
+    pub fn bytes(&self) -> Option<usize> {
+        match self {
+            Self::Number(element) => Some(element.bytes()),
+            Self::Packed(_, packing) => Some(packing.bytes()),
+            Self::List(Length::Fixed(count), item) => item.bytes()?.checked_mul(*count),
+            _ => None,
+        }
+    }
+
+    /// Appends `count` of these to `out`, as items at `depth`. `leaves` are the values of the entry's earlier leaves.
+    #[inline]
+    pub fn read(
+        &self,
+        count: usize,
+        from: &mut Cursor<'_>,
+        leaves: &[usize],
+        out: &mut Array,
+        depth: usize,
+    ) -> Result<()> {
+        let mut take = |bytes: usize| from.take(count.checked_mul(bytes).context(TOO_SHORT)?);
+        match self {
+            Self::Number(element) => out.values.extend::<true>(take(element.bytes())?),
+            Self::Packed(_, packing) => {
+                let packed = take(packing.bytes())?.chunks_exact(packing.bytes());
+                out.values.extend_reals(packed.map(|bytes| packing.unpack(bytes)))?;
+            }
+            _ => (0..count).try_for_each(|_| self.read_one(from, leaves, out, depth))?,
+        }
+        Ok(())
+    }
+
+    fn read_one(&self, from: &mut Cursor<'_>, leaves: &[usize], out: &mut Array, depth: usize) -> Result<()> {
+        match self {
+            Self::Number(_) | Self::Packed(..) => self.read(1, from, leaves, out, depth)?,
+            Self::CString if from.rest().is_empty() => out.values.extend::<true>(&[]),
+            Self::Text | Self::CString => out.values.extend::<true>(from.text_bytes()?),
+            Self::Flagged(inner) => from.u8().and_then(|_| inner.read_one(from, leaves, out, depth))?,
+            Self::Object(inner) => {
+                let (version, mut members) = from.object()?;
+                ensure!(version & MEMBERWISE == 0, "it is stored member by member, which cannot be read");
+                inner.read_one(&mut members, leaves, out, depth)?;
+                ensure!(members.rest().is_empty(), "a container holds more than its items");
+            }
+            Self::List(length, item) => {
+                let count = match (length, item.bytes()) {
+                    (Length::Fixed(count), _) => *count,
+                    (Length::Stated, _) => from.u32()? as usize,
+                    (Length::Leaf(leaf), _) => leaves[*leaf],
+                    (Length::Rest, Some(bytes)) => from.rest().len() / bytes,
+                    (Length::Rest, None) => {
+                        let mut count = 0;
+                        while !from.rest().is_empty() {
+                            item.read_one(from, leaves, out, depth + 1)?;
+                            count += 1;
+                        }
+                        out.push_list(depth, count);
+                        return Ok(());
+                    }
+                };
+                item.read(count, from, leaves, out, depth + 1)?;
+                out.push_list(depth, count);
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes one of these. Gives its value as a length, which means something only for a whole number.
+    pub fn skip(&self, from: &mut Cursor<'_>, leaves: &[usize]) -> Result<usize> {
+        match self.bytes() {
+            Some(bytes) => Ok(from.take(bytes)?.iter().take(8).fold(0, |value, &byte| value << 8 | usize::from(byte))),
+            None => self.read_one(from, leaves, &mut Array::new(self.ty(), 0), 0).map(|()| 0),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! A file seen with a row for each item of some lists.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::ColumnarFile;
+use crate::{Column, Lists, PART_ROWS};
+
+/// Bounds the other columns' memory where nearly all lists are empty.
+const MAX_PART_ENTRIES: usize = 4 * PART_ROWS;
+/// Lists that do not belong together nearly always differ this early, so `read` itself can say so.
+const SAMPLED_ENTRIES: usize = 1000;
+/// Counting the items reads at least this many entries at a time.
+const MIN_STEP_ENTRIES: usize = 256;
+
+/// The items of some whole entries. Every other column is repeated for each item of its entry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explosion {
+    lists: Vec<String>,
+    entries: Range<usize>,
+}
+
+fn lists_of(file: &ColumnarFile, name: &str, entries: Range<usize>) -> Result<Lists> {
+    file.column(name, entries)?.lists().with_context(|| format!("column `{name}` is not a list"))
+}
+
+impl Explosion {
+    /// The column that it adds: each row's entry in the file.
+    pub const ENTRY: &str = "entry";
+
+    /// Cuts the file between entries, into parts that are as full as they can be. Gives each with its number of rows.
+    pub fn parts(file: &ColumnarFile, lists: &[String]) -> Result<Vec<(Self, usize)>> {
+        let of = |entries| Self { lists: lists.to_vec(), entries };
+        let sample = of(0..file.rows().min(SAMPLED_ENTRIES));
+        let mut step = MIN_STEP_ENTRIES;
+        if !sample.entries.is_empty() {
+            let first = lists_of(file, &lists[0], sample.entries.clone())?;
+            lists[1..]
+                .par_iter()
+                .map(|name| sample.items(file, name, &first).map(drop))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .collect::<Result<()>>()?;
+            step = (4 * PART_ROWS * sample.entries.len() / (first.values.len() + 1)).clamp(step, PART_ROWS);
+        }
+        let (mut parts, mut start, mut rows) = (Vec::new(), 0, 0);
+        let batch = step * rayon::current_num_threads();
+        for batch_start in (0..file.rows()).step_by(batch) {
+            let firsts = (batch_start..file.rows().min(batch_start + batch)).into_par_iter().step_by(step);
+            let count = |first: usize| Ok(lists_of(file, &lists[0], first..file.rows().min(first + step))?.offsets);
+            let offsets: Vec<Vec<usize>> = firsts.map(count).collect::<Result<_>>()?;
+            let lengths = offsets.iter().flat_map(|offsets| offsets.windows(2).map(|pair| pair[1] - pair[0]));
+            for (entry, length) in (batch_start..).zip(lengths) {
+                if entry > start && (rows + length > PART_ROWS || entry - start == MAX_PART_ENTRIES) {
+                    parts.push((of(start..entry), rows));
+                    (start, rows) = (entry, 0);
+                }
+                rows += length;
+            }
+        }
+        parts.push((of(start..file.rows()), rows));
+        Ok(parts)
+    }
+
+    /// The items of one of the lists, which must be as long as the first in each entry.
+    fn items(&self, file: &ColumnarFile, name: &str, first: &Lists) -> Result<Column> {
+        let own = lists_of(file, name, self.entries.clone())?;
+        if let Some(row) = (0..self.entries.len()).find(|&row| own.range(row) != first.range(row)) {
+            bail!(
+                "`{}` and `{name}` cannot be exploded together: in entry {} they have {} and {} items",
+                self.lists[0],
+                self.entries.start + row,
+                first.range(row).len(),
+                own.range(row).len()
+            );
+        }
+        Ok(own.values)
+    }
+
+    pub(super) fn columns(&self, file: &ColumnarFile, names: &[&str], rows: Range<usize>) -> Result<Vec<Column>> {
+        let first = lists_of(file, &self.lists[0], self.entries.clone())?;
+        ensure!(rows.end <= first.values.len(), "it has fewer items than it had");
+        let owners = (0..self.entries.len()).flat_map(|entry| first.range(entry).map(move |_| entry as u32));
+        let owners: Vec<u32> = owners.skip(rows.start).take(rows.len()).collect();
+        let column = |&name: &&str| {
+            Ok(if name == Self::ENTRY {
+                owners.iter().map(|&owner| self.entries.start as i64 + i64::from(owner)).collect::<Vec<_>>().into()
+            } else if name == self.lists[0] {
+                first.values.slice(rows.clone())
+            } else if self.lists.iter().any(|list| list == name) {
+                self.items(file, name, &first)?.slice(rows.clone())
+            } else {
+                file.column(name, self.entries.clone())?.take(&owners)
+            })
+        };
+        names.par_iter().with_max_len(1).map(column).collect()
+    }
+}
