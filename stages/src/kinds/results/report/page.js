@@ -21,11 +21,13 @@ for (const slider of document.querySelectorAll(".slider")) {
   slider.hidden = false;
 }
 
-// A large graph is shrunk to the page, and a click shows it at full size.
+// A large graph is shrunk to the page if it can still be read there. A click switches to and from its full size.
 for (const graph of document.querySelectorAll(".graph")) {
-  if (graph.firstElementChild.width.baseVal.value > graph.clientWidth) {
+  const excess = graph.firstElementChild.width.baseVal.value / graph.clientWidth;
+  if (excess > 1) {
     graph.style.cursor = "pointer";
-    graph.title = "Click to zoom";
+    graph.title = "Click to zoom in or out";
+    graph.classList.toggle("zoomed", excess > 1.6);
     graph.addEventListener("click", () => graph.classList.toggle("zoomed"));
   }
 }
