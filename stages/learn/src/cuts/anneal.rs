@@ -18,9 +18,18 @@ const ROW_MOVES: usize = 2_000_000;
 const CELLS: usize = 16;
 /// The fraction of its merit that a move may give up, at the start and at the end.
 const SLACK: [f64; 2] = [0.1, 0.002];
+/// The merit of a small sample is rugged, and its search cheap. It is repeated until it has seen this many rows.
+const REPEATED_ROWS: usize = 16_000;
+const MAX_REPEATS: usize = 4;
 
 pub fn search(problem: &Problem, seed: u64) -> Outcome {
     let start = stepwise::tune(problem, &stepwise::coarse_prices());
+    let repeats = (REPEATED_ROWS / problem.rows()).clamp(1, MAX_REPEATS) as u64;
+    let repeat = |repeat: u64| anneal(problem, start.clone(), seed.wrapping_mul(repeats).wrapping_add(repeat));
+    best_of((0..repeats).map(repeat).collect())
+}
+
+fn anneal(problem: &Problem, start: Outcome, seed: u64) -> Outcome {
     let moves = problem.ladders.len() * (ROW_MOVES / problem.rows()).clamp(*MOVES.start(), *MOVES.end());
     let mut chains = vec![start; CHAINS];
     for stage in 0..STAGES {
