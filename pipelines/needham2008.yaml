@@ -5,7 +5,10 @@ description: |
 include: [needham2008/figures.yaml, needham2008/report.yaml, needham2008/checks.yaml]
 
 params:
-  events: {nominal: 24000, raised: 500}      # at 2e32, and at each higher luminosity
+  events:
+    nominal: 24000                           # at 2e32
+    raised: 500                              # at each higher luminosity
+    side_studies: 6000                       # the first of those at 2e32, for the other track types and the other fits
   cut: {chi2: 6, likelihood: -60}
   misfit: 0.5                                # the wrong resolutions over the true ones
   # Tables 1 and 2
@@ -28,7 +31,7 @@ stages:
         training: {share: 0.15, seed: 2}       # other events, for the network alone
     with:
       events: ceil($item.luminosity.events * $item.sample.share)
-      first_event: $item.luminosity.name * 2**24
+      first_event: ($item.luminosity.name - 2) * 1e8
       process: $item.luminosity.process
       luminosity: $item.luminosity.name
       seed: $item.sample.seed
@@ -38,19 +41,21 @@ stages:
     uses: find_tracks
     in: sim.hits
 
-  fitted:
-    uses: fit_tracks
+  tracks:
+    uses: select
     foreach:
       tracks: &tracks
         long: &long
           found: long
+          events: .inf
           geometry: {}
           segments: [velo_hits, t_hits]
           acceptance: in_velo && in_t
           cuts: [-10, -20, -30, -40, -50, -60, -70, -80, -90, -100, -.inf]
+        fewer_long: &side {<<: *long, events: $params.events.side_studies}
         downstream: &downstream
+          <<: *side
           found: downstream
-          geometry: {}
           segments: [tt_hits, t_hits]
           acceptance: in_tt && in_t
           cuts: [-6, -8, -10, -15, -20, -30, -40, -50, -60, -.inf]
@@ -60,7 +65,7 @@ stages:
           segments: [velo_hits, tt_hits]
           acceptance: in_velo && in_tt
         seed:
-          <<: *long
+          <<: *side
           found: seed
           segments: [t_hits]
           cuts: [-10, -15, -20, -25, -30, -35, -40, -.inf]
@@ -68,13 +73,18 @@ stages:
           <<: *velo_tt
           found: velo_tt_candidates
         misfitted:                             # long tracks, fitted with wrong resolutions (section 4)
-          <<: *long
+          <<: *side
           geometry:
             velo: {resolution: 0.2 * $params.misfit}
             tt: {resolution: 0.055 * $params.misfit}
             it: {resolution: 0.055 * $params.misfit}
             ot: {resolution: 0.2 * $params.misfit}
-    in: {tracks: found.$item.tracks.found, hits: sim.hits}
+    in: found.$item.tracks.found
+    with: {cuts: [event < $item.tracks.events]}
+
+  fitted:
+    uses: fit_tracks
+    in: {tracks: tracks, hits: sim.hits}
     with: {geometry: $item.tracks.geometry}
 
   counted:
@@ -92,7 +102,7 @@ stages:
     uses: select
     foreach: {tracks: *tracks}
     in: sim.particles@sample=test
-    with: {cuts: [$item.tracks.acceptance, abs(pdg) != 11], keep: [event, particle]}
+    with: {cuts: [event < $item.tracks.events, $item.tracks.acceptance, abs(pdg) != 11], keep: [event, particle]}
 
   # The likelihood (section 2)
 

@@ -71,6 +71,7 @@ stages:
       x: centre
       y: density
       model: norm * x**(u1 - 1) * (1 - x)**(u2 - 1)
+      integrate: true
       start: {norm: 0.56, u1: 0.63, u2: 0.86}
       curves: {the note: 0.5639 * x**(0.63 - 1) * (1 - x)**(0.86 - 1)}
       x_label: $P(\chi^2)$
@@ -108,9 +109,9 @@ stages:
   figure_5:
     uses: plot
     in:
-      likelihood: by_likelihood@luminosity=2@tracks=long@efficiencies=note
-      beta: by_reweighted@tracks=long@weighting=beta
-      third: by_reweighted@tracks=long@weighting=third
+      likelihood: by_likelihood@luminosity=2@tracks=fewer_long@efficiencies=note
+      beta: by_reweighted@tracks=fewer_long@weighting=beta
+      third: by_reweighted@tracks=fewer_long@weighting=third
     with:
       <<: *axes
       draw: joined
@@ -222,7 +223,9 @@ stages:
         chi2: {scan: by_chi2.summary@luminosity=2@tracks=*}
         likelihood: {scan: by_likelihood.summary@luminosity=2@efficiencies=note@tracks=*}
     in: $item.method.scan
-    with: {cuts: tracks != "rivals", keep: [tracks, threshold, rejection, rejection_error, auc, auc_error]}
+    with:
+      cuts: tracks != "rivals" && tracks != "fewer_long"
+      keep: [tracks, threshold, rejection, rejection_error, auc, auc_error]
 
   separation:
     uses: select

@@ -79,7 +79,7 @@ stages:
             - {input: figure_3, caption: The likelihood of real long tracks and of ghosts.}
             - input: figure_4
               caption: Cuts on $\chi^2$/ndof at 1.5, 2, 2.5, 3, 4, 6, 8, 10, 15 and ∞, and on the likelihood at −10, −20, …, −100 and −∞.
-            - {input: figure_5, caption: The same cuts with the fit's term reweighted.}
+            - {input: figure_5, caption: The same cuts with the fit's term reweighted. From $params.events.side_studies events.}
 
         - title: Luminosity
           text: |
@@ -87,7 +87,7 @@ stages:
             ghost rate rises, the fits worsen, the cuts lose more, and the likelihood pulls ahead: its ghost rate is
             lower by {{rows[luminosity=2, cut=likelihood].purity_gain:%}} at 2×10³², and by
             {{rows[luminosity=20, cut=likelihood].purity_gain:%}} at 20×10³². It also loses a little more there, and
-            at equal efficiency the two stay level (see the network below). Errors take events as independent.
+            at equal efficiency the two stay close (see the network below). Errors take events as independent.
           show:
             - {input: figure_6, caption: Efficiency against luminosity.}
             - {input: figure_7, caption: Mean $P(\chi^2)$ against luminosity.}
@@ -99,8 +99,9 @@ stages:
 
         - title: Other track types
           text: |
-            T seeds separate best and VELO-TT tracks worst, as in the note. Nothing here is calibrated. The note gives
-            no numbers for these types, so the ends of its axes stand in.
+            T seeds separate best and VELO-TT tracks worst, as in the note. They come from
+            $params.events.side_studies events, and nothing here is calibrated. The note gives no numbers for these
+            types, so the ends of its axes stand in.
 
             | with no cut | the note's efficiency axis | here | its ghost rate axis | here |
             |---|---|---|---|---|
