@@ -60,7 +60,7 @@ stages:
   scan: {uses: scan, in: scored, with: {at: {efficiency: 0.9}}}
   selected: {uses: select, in: {table: scored, best: scan.summary}, with: {cuts: [score >= $in.best.threshold]}}
   peak: {uses: fit_mass, in: selected, with: {column: mass, range: [0.4, 0.6], signal: gaussian, background: flat}}
-  report: {uses: report, in: [tracks.cutflow, candidates.cutflow, scan, peak.figure, peak]}
+  report: {uses: report, in: [peak.figure, peak, tracks.cutflow, candidates.cutflow, scan]}
 
 publish:
   peak.csv: peak
