@@ -373,7 +373,6 @@ stages:
       sort: false
       values:
         seeds: count()
-        reached: count(efficiency > 0)
         yield: sum(efficiency) / seeds          # a seed that never reaches the purity yields nothing
         spread: sqrt(max(0, sum(efficiency**2) - seeds * yield**2) / (seeds - 1))
 

@@ -118,7 +118,12 @@ params:
 
 fn small_paper(more: &str) -> Project {
     let project = Project::new(&format!("{SMALL_PAPER}{more}"));
-    for name in ["justice1996.yaml", "justice1996/report.yaml", "justice1996/published/table1.csv", "justice1996/published/samples.csv"] {
+    for name in [
+        "justice1996.yaml",
+        "justice1996/report.yaml",
+        "justice1996/published/table1.csv",
+        "justice1996/published/samples.csv",
+    ] {
         project.write(name, fs::read(repository("pipelines").join(name)).unwrap());
     }
     project

@@ -29,6 +29,7 @@ stages:
     in:
       curves: tested@species=lambda@method=*
       points: tested.summary@species=lambda@method=*
+      literal: literal_gain.summary@method=network
       paper: paper_table1
     with: &purity_yield
       title: $\Lambda \to p\pi^-$
@@ -36,8 +37,8 @@ stages:
       y: purity
       scale: 100
       layers:
-        - &modern {table: curves, cuts: method == "modern", label: modern network, draw: line, colour: green, dash: dashed}
-        - &network {table: curves, cuts: method == "network", label: 1996 network, draw: line, colour: blue, dash: solid}
+        - &modern {table: curves, cuts: method == "modern", label: modern network, draw: line, colour: green}
+        - &network {table: curves, cuts: method == "network", label: 1996 network, draw: line, colour: blue}
         - &cuts
           table: points
           cuts: method == "traditional" || method == "optimised"
@@ -46,6 +47,13 @@ stages:
           series:
             optimised: {label: optimised cuts, colour: orange, marker: diamond}
             traditional: {label: traditional cuts, colour: red, marker: square}
+        - table: literal
+          x: 100 * baseline_efficiency
+          x_error: 100 * baseline_efficiency_error
+          y: baseline_purity
+          label: example cuts
+          colour: purple
+          marker: triangle
         - table: paper
           x: 100 * yield
           by: method
@@ -213,7 +221,7 @@ stages:
             that are selected. Cuts and thresholds are chosen on one sample and measured on another. The simulation is
             calibrated on the paper's *traditional* row, and the other rows are predictions.
           show:
-            - {input: lambda_curves, caption: 'Purity against yield, beside the paper''s Table 1.'}
+            - {input: lambda_curves, caption: 'Beside the paper''s Table 1. The example cuts are its own three.'}
             - {input: k0s_curves, caption: 'The same for the $K^0_S$, for which the paper gives no numbers.'}
             - &table1
               input: table1
@@ -298,7 +306,6 @@ stages:
               caption: The $\Lambda$ yield at the paper's purity on the tuning sample, with its mean and spread over seeds.
               percent: [yield, spread]
               decimals: {yield: 1, spread: 1}
-              headings: {reached: reach the purity}
             - {input: seeds, caption: Each seed of the variants that work.}
         - title: No peak in the background
           text: |
