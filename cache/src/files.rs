@@ -1,6 +1,6 @@
 //! Hashes files outside the cache. Timestamps only save rehashing.
 
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -11,7 +11,6 @@ use crate::{Cache, Hash, Links};
 const COARSE_TICK: Duration = Duration::from_secs(2);
 /// The step of a clock that shows fractions of a second.
 const FINE_TICK: Duration = Duration::from_millis(10);
-const BUFFER_BYTES: u64 = 4 << 20;
 
 /// What changes whenever a file does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,14 +64,9 @@ impl Cache {
         let age = stamp.age();
         std::thread::sleep(age.map_or(Duration::ZERO, |age| tick.saturating_sub(age)));
 
-        let (mut file, mut hasher) = (fs_err::File::open(path)?, blake3::Hasher::new());
-        let mut buffer = Vec::with_capacity(stamp.size.min(BUFFER_BYTES) as usize);
-        while file.by_ref().take(BUFFER_BYTES).read_to_end(&mut buffer)? > 0 {
-            hasher.update_rayon(&buffer);
-            buffer.clear();
-        }
+        let hash = crate::content::hash(path, stamp.size);
         stamp.confirm(path)?;
-        let hash = Hash::from(hasher.finalize());
+        let hash = hash?;
         if age.is_some_and(|age| age > COARSE_TICK) && remembered != Some(hash) {
             // A cache that cannot be written still serves a run that is up to date.
             let _ = self.put_record(stamp.key(), &Links::default(), &hash.0);

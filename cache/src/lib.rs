@@ -5,6 +5,7 @@
 //! locks, and damage costs only time.
 
 mod atomic;
+mod content;
 mod files;
 mod gc;
 mod hash;
