@@ -80,16 +80,17 @@ def root(folder, *arguments):
 
 
 @needs_root
-def test_root_copies_a_published_tree_and_adds_to_the_file(published, tmp_path):
+def test_root_copies_a_published_tree_and_adds_to_the_file(run, published, tmp_path):
     path, columns = published
     script = f"""TFile in("{path}", "UPDATE"); TNamed("note", "added").Write(); auto tree = in.Get<TTree>("tree");
         TFile out("copy.root", "RECREATE"); tree->CopyTree("")->Write(); out.Close(); in.Close();"""
     said = root(tmp_path, "-e", script.replace("\n", " "))
     assert " in <T" not in said
     assert uproot.open(path).keys(cycle=False) == ["tree", "note"]
-    tree = uproot.open(tmp_path / "copy.root")["tree"]
+    # uproot cannot read the empty C strings that ROOT writes.
+    copy = ak.from_parquet(read(run, "path: copy.root"))
     for name, column in columns.items():
-        assert_same(tree[name].array(), column, name)
+        assert_same(ak.drop_none(copy[name]), column, name)
 
 
 @pytest.fixture(scope="module")
@@ -103,14 +104,17 @@ def workshop(tmp_path_factory):
 @needs_root
 @pytest.mark.parametrize("compression", [101, 201, 404, 505])
 def test_files_from_root(run, workshop, compression):
+    """`text` is held against its twin `string`, which uproot can read even where it is empty."""
     root(workshop, f"make.C+({ENTRIES}, {compression})")
     common = ["flag", "tiny", "small", "id", "wide", "x", "grid", "vector", "lists", "string"]
     only_trees = ["n", "counted", "ranged", "text", "flags", "rvec", "strings", "split.tag", "split.hits.x"]
     for file, name, columns in [("tree", "folder/events", common + only_trees), ("ntuple", "events", [*common, "late"])]:
         path = workshop / f"{file}.root"
-        ours = ak.from_arrow(pq.read_table(read(run, f"path: {path}, tree: {name}, columns: {columns}")))
-        for column in columns:
-            assert_same(ak.drop_none(ours[column]), uproot.open(path)[name][column].array(), column)
+        ours = ak.from_parquet(read(run, f"path: {path}, tree: {name}, columns: {columns}"))
+        with uproot.open(path) as theirs:
+            for column in columns:
+                twin = "string" if column == "text" else column
+                assert_same(ak.drop_none(ours[column]), theirs[name][twin].array(), column)
 
 
 def test_list_expressions_agree_with_awkward(run, data):

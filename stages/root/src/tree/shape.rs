@@ -15,7 +15,7 @@ pub enum Shape {
     Number(Element),
     Packed(Element, Packing),
     Text,
-    /// A text that old versions leave out altogether when it is empty.
+    /// A text that ROOT leaves out altogether when it is empty.
     CString,
     List(Length, Box<Shape>),
     /// After a byte count and a version.

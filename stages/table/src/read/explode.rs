@@ -38,12 +38,9 @@ impl Explosion {
         let mut step = MIN_STEP_ENTRIES;
         if !sample.entries.is_empty() {
             let first = lists_of(file, &lists[0], sample.entries.clone())?;
-            lists[1..]
-                .par_iter()
-                .map(|name| sample.items(file, name, &first).map(drop))
-                .collect::<Vec<_>>()
-                .into_iter()
-                .collect::<Result<()>>()?;
+            // Collected first, so that the error is always that of the first list that differs.
+            let checks: Vec<_> = lists[1..].par_iter().map(|name| sample.items(file, name, &first).map(drop)).collect();
+            checks.into_iter().collect::<Result<()>>()?;
             step = (4 * PART_ROWS * sample.entries.len() / (first.values.len() + 1)).clamp(step, PART_ROWS);
         }
         let (mut parts, mut start, mut rows) = (Vec::new(), 0, 0);

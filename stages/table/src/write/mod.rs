@@ -6,7 +6,9 @@ mod markup;
 use std::io::{Seek, Write};
 
 use anyhow::{Result, ensure};
-use polars::prelude::{IpcWriter, ParquetCompression, ParquetWriter, SerWriter};
+use polars::prelude::{CompatLevel, IpcWriter, KeyValueMetadata, ParquetCompression, ParquetWriter, SerWriter};
+use polars_core::prelude::SchemaExt;
+use polars_parquet::write::schema_to_metadata_key;
 
 use crate::display::Grid;
 use crate::{Frame, PART_ROWS, Scalar, Schema};
@@ -57,15 +59,19 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
     let polars_schema = || anyhow::Ok(Frame::empty(schema).to_polars()?.schema().clone());
     let text = match format {
         Format::Parquet => {
-            let mut writer =
-                ParquetWriter::new(out).with_compression(ParquetCompression::Snappy).batched(&*polars_schema()?)?;
+            // Polars would tell readers to load texts as Arrow's string views, which awkward cannot take.
+            let schema_of_file = polars_schema()?;
+            let plain = schema_to_metadata_key(&schema_of_file.to_arrow(CompatLevel::oldest()));
+            let mut writer = ParquetWriter::new(out)
+                .with_compression(ParquetCompression::Snappy)
+                .with_key_value_metadata(Some(KeyValueMetadata::Static(vec![plain])))
+                .batched(&schema_of_file)?;
             in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
             return Ok(writer.finish().map(drop)?);
         }
         Format::Arrow => {
             let schema_of_file = polars_schema()?;
-            let arrow_schema =
-                polars_core::prelude::SchemaExt::to_arrow(&*schema_of_file, polars::prelude::CompatLevel::newest());
+            let arrow_schema = schema_of_file.to_arrow(CompatLevel::newest());
             let fields = polars_arrow::io::ipc::write::default_ipc_fields(arrow_schema.iter_values());
             let mut writer = IpcWriter::new(out).batched(&schema_of_file, fields)?;
             in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
