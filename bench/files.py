@@ -1,7 +1,7 @@
 """ROOT files against uproot and RDataFrame: `files.py [decode] [analysis] [large]`, by default the first two.
 
 `decode` needs `cargo build --release --example decode`. RDataFrame is timed if `root-config` is on the PATH. `large`
-writes 30 GB to the temporary folder.
+writes 30 GB of sparse files, which take 12 GB in the temporary folder.
 """
 
 import itertools
@@ -14,7 +14,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -34,6 +33,14 @@ stages:
   histogram: {{uses: histogram, in: selected, with: {{column: x0, bins: 100, range: [-4, 4]}}}}
 publish: {{histogram.json: histogram}}
 """
+SCORING = """
+include: [base.yaml]
+stages:
+  training: {uses: read, with: {path: training.root}}
+  model: {uses: train, in: training, with: {label: x0 + x2 * x6 > 0, features: [x0, x2, x6], event: none, cycles: 2}}
+  scored: {uses: score, in: {table: selected, model: model}}
+  histogram: {uses: histogram, in: scored, with: {column: score, bins: 100, range: [0, 1]}}
+"""
 RDATAFRAME = """
 #include <ROOT/RDataFrame.hxx>
 #include <iostream>
@@ -46,18 +53,24 @@ int main() {
 COMPILED_CUT = """[](float x1, float x2, float x3, float x4, float x5) { return %s; }, {"x1", "x2", "x3", "x4", "x5"}"""
 
 
-def write_flat(path: Path, rows: int, compression: Any, seed: int = 0, fresh: int = 20) -> None:
-    """20 branches of normal floats. Only the first `fresh` are drawn anew for each basket."""
+def write_flat(
+    path: Path, rows: int, compression: uproot.compression.Compression | None, seed: int = 0, cheap: bool = False
+) -> None:
+    """20 branches of normal floats. If `cheap`, 5 repeat in each basket and 13 are zeros that take no disk."""
     rng = np.random.default_rng(seed)
     columns = {f"x{index}": rng.standard_normal(BASKET_ROWS, "f4") for index in range(20)}
+    if cheap:
+        columns |= {f"x{index}": np.zeros(BASKET_ROWS, "f4") for index in range(7, 20)}
     with uproot.recreate(path, compression=compression) as file:
         tree = file.mktree("tree", dict.fromkeys(columns, "f4"))
         for _ in range(rows // BASKET_ROWS):
-            columns |= {f"x{index}": rng.standard_normal(BASKET_ROWS, "f4") for index in range(fresh)}
+            columns |= {f"x{index}": rng.standard_normal(BASKET_ROWS, "f4") for index in range(2 if cheap else 20)}
             tree.extend(columns)
+    if cheap:
+        subprocess.run(["fallocate", "--dig-holes", path], check=True)
 
 
-def read_with_uproot(path: Path, names: list[str] | None = None, library: str = "ak") -> Any:
+def read_with_uproot(path: Path, names: list[str] | None = None, library: str = "ak") -> ak.Array:
     with uproot.open(path, array_cache=None) as file:
         return file["tree"].arrays(names, library=library, decompression_executor=THREADS)
 
@@ -90,7 +103,9 @@ def histogram_with_uproot(path: Path) -> int:
 
 def time_rdataframe(folder: Path, cut: str, types: str) -> Timing:
     (folder / "peer.cpp").write_text(RDATAFRAME % (cut, types))
-    build = "$(root-config --cxx) -O2 peer.cpp -o peer $(root-config --cflags --libs) -Wl,-rpath,$(root-config --libdir)"
+    build = (
+        "$(root-config --cxx) -O2 peer.cpp -o peer $(root-config --cflags --libs) -Wl,-rpath,$(root-config --libdir)"
+    )
     subprocess.run(build, shell=True, cwd=folder, check=True)
     return time_command(["./peer"], folder)
 
@@ -113,26 +128,22 @@ def analysis(folder: Path) -> None:
             compare(f"10M rows, 6 of 20 branches, cut and histogram: {job}", timing, peer, theirs)
 
 
-def large(folder: Path) -> None:
-    files, rows = 6, 62_500_000
+def large(folder: Path, files: int = 6, rows: int = 62_500_000) -> None:
     for index in range(files):
-        write_flat(folder / f"data{index}.root", rows, None, seed=index, fresh=2)
+        write_flat(folder / f"data{index}.root", rows, None, seed=index, cheap=True)
     write_flat(folder / "training.root", BASKET_ROWS, None, seed=100)
-    stages = """
-  training: {uses: read, with: {path: training.root}}
-  model: {uses: train, in: training, with: {label: x0 + x2 * x6 > 0, features: [x0, x2, x6], event: none, cycles: 2}}
-  scored: {uses: score, in: {table: selected, model: model}}
-  histogram: {uses: histogram, in: scored, with: {column: score, bins: 100, range: [0, 1]}}
-"""
-    (folder / "pipeline.yaml").write_text(PIPELINE.replace("\n" + PIPELINE.splitlines()[-2] + "\n", stages))
+    (folder / "base.yaml").write_text(PIPELINE)
+    (folder / "pipeline.yaml").write_text(SCORING)
     gigabytes = sum(path.stat().st_size for path in folder.glob("data*.root")) / 1e9
     time.sleep(2.1)
-    start = time.perf_counter()
+    before = os.times()
     peak = peak_megabytes("run", folder)
-    print(f"{gigabytes:.1f} GB through select, score and histogram: {time.perf_counter() - start:.0f} s, {peak:.0f} MB")
-    write_flat(folder / f"data{files}.root", rows // 10, None, seed=files, fresh=2)
+    *_, user, system, seconds = np.subtract(os.times(), before)
+    job = f"{gigabytes:.1f} GB through select, score and histogram"
+    print(f"{job}: {seconds:.0f} s, {user + system:.1f} s of CPU, {peak:.0f} MB", flush=True)
+    write_flat(folder / f"data{files}.root", rows // 10, None, seed=files, cheap=True)
     more = time_cutflow("run", folder, cold=False, repeats=1)
-    print(f"one more file of 0.5 GB: {more.seconds:.2f} s, {more.cpu_seconds:.2f} s of CPU")
+    print(f"one more file, a tenth as long: {more.seconds:.2f} s, {more.cpu_seconds:.2f} s of CPU")
 
 
 if __name__ == "__main__":

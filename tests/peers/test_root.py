@@ -74,7 +74,9 @@ def test_uproot_reads_a_published_tree(published):
 
 
 def root(folder, *arguments):
-    done = subprocess.run(["root", "-l", "-b", "-q", *arguments], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        ["root", "-l", "-b", "-q", *arguments], cwd=folder, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     return done.stderr
 
@@ -108,7 +110,10 @@ def test_files_from_root(run, workshop, compression):
     root(workshop, f"make.C+({ENTRIES}, {compression})")
     common = ["flag", "tiny", "small", "id", "wide", "x", "grid", "vector", "lists", "string"]
     only_trees = ["n", "counted", "ranged", "text", "flags", "rvec", "strings", "split.tag", "split.hits.x"]
-    for file, name, columns in [("tree", "folder/events", common + only_trees), ("ntuple", "events", [*common, "late"])]:
+    for file, name, columns in [
+        ("tree", "folder/events", common + only_trees),
+        ("ntuple", "events", [*common, "late"]),
+    ]:
         path = workshop / f"{file}.root"
         ours = ak.from_parquet(read(run, f"path: {path}, tree: {name}, columns: {columns}"))
         with uproot.open(path) as theirs:
