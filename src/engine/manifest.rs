@@ -7,6 +7,7 @@ use serde_yaml::Value;
 use super::store::FINGERPRINT;
 
 const CHANGES_SHOWN: usize = 3;
+const VALUE_BYTES_SHOWN: usize = 72;
 
 /// Dotted names, each with its value or `None` for a setting that is left out.
 pub type Settings = Vec<(String, Option<String>)>;
@@ -60,12 +61,29 @@ pub fn changes<'a>(
 ) -> Vec<String> {
     let (old, new): (indexmap::IndexMap<_, _>, indexmap::IndexMap<_, _>) = (old.collect(), new.collect());
     let changed = new.iter().filter_map(|(name, now)| match old.get(name) {
-        Some(was) => (was != now).then(|| format!("{name}: {was} → {now}")),
-        None => Some(format!("{name}: added {now}")),
+        Some(was) => (was != now).then(|| {
+            let same = was.bytes().zip(now.bytes()).take_while(|(a, b)| a == b).count();
+            format!("{name}: {} → {}", excerpt(was, same), excerpt(now, same))
+        }),
+        None => Some(format!("{name}: added {}", excerpt(now, 0))),
     });
-    let removed =
-        old.iter().filter(|(name, _)| !new.contains_key(*name)).map(|(name, was)| format!("{name}: removed {was}"));
+    let removed = old
+        .iter()
+        .filter(|(name, _)| !new.contains_key(*name))
+        .map(|(name, was)| format!("{name}: removed {}", excerpt(was, 0)));
     changed.chain(removed).collect()
+}
+
+/// A value on one line. Of a long one, only the stretch around the byte `at`.
+fn excerpt(value: &str, at: usize) -> String {
+    let start = if value.len() > VALUE_BYTES_SHOWN {
+        value.floor_char_boundary(at.saturating_sub(VALUE_BYTES_SHOWN / 3))
+    } else {
+        0
+    };
+    let end = value.floor_char_boundary(start + VALUE_BYTES_SHOWN);
+    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+    format!("{}{}{}", dots(start > 0), value[start..end].replace('\n', " "), dots(end < value.len()))
 }
 
 /// The first few, and how many more there are.
