@@ -8,7 +8,7 @@ params:
   events:
     nominal: 24000                           # at 2e32
     raised: 500                              # at each higher luminosity
-    side_studies: 6000                       # the first of those at 2e32, for the other track types and the other fits
+    side_studies: $params.events.nominal     # the first of those at 2e32, for the other track types and the other fits
   cut: {chi2: 6, likelihood: -60}
   misfit: 0.5                                # the wrong resolutions over the true ones
   # Tables 1 and 2

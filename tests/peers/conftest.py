@@ -15,7 +15,7 @@ def run(tmp_path):
 
     def run_pipeline(pipeline, *arguments):
         (tmp_path / "pipeline.yaml").write_text(pipeline)
-        done = subprocess.run([PROGRAM, "run", *arguments], cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run([PROGRAM, "run", *arguments], cwd=tmp_path, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stderr
         return tmp_path / "results" / "pipeline"
 

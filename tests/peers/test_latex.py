@@ -25,9 +25,13 @@ def test_tables_and_macros_compile(run, tmp_path):
     )
     results = run("stages: {fit: {uses: read, with: {path: fit.csv}}}\npublish: {table.tex: fit, fit.macros.tex: fit}")
     (results / "paper.tex").write_text(PAPER)
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=results, capture_output=True, text=True)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper.tex"], cwd=results, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout
-    text = subprocess.run(["pdftotext", "-raw", "paper.pdf", "-"], cwd=results, capture_output=True, text=True).stdout
+    text = subprocess.run(
+        ["pdftotext", "-raw", "paper.pdf", "-"], cwd=results, capture_output=True, text=True, check=False
+    ).stdout
     text = "".join(text.split())
     for expected in ["Themassis0.4979±0.0005", "12300±400", "<script>&", "#1{y}", "\\input", "[lambda]", "=SUM(A1)"]:
         assert expected in text
