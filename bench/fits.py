@@ -1,16 +1,19 @@
-"""`fit_mass` beside iminuit, and `histogram` beside numpy and Polars, each from a Parquet file to its table.
+"""`fit_mass` beside iminuit and RooFit, and `histogram` beside numpy and Polars, each from a Parquet file to its table.
 
 cutflow's time is the whole program's from an empty cache, and includes the figure, and for a fit the sWeights. A peer's
 is a warm call's, with no import or compilation. iminuit gets a parallel numba likelihood and the true values as its start.
 """
 
+import json
 import math
+import shutil
+import subprocess
 from pathlib import Path
 
 import numba
 import numpy as np
 import polars as pl
-from harness import compare, scratch, time_cutflow, time_function
+from harness import Timing, compare, scratch, time_cutflow, time_function
 from iminuit import Minuit
 from numpy.typing import NDArray
 
@@ -74,6 +77,26 @@ def measure(rows: int) -> None:
         compare(f"`histogram`, {rows:,} rows", ours, "Polars", time_function(lambda: with_polars(file)))
 
 
+def beside_roofit(root: Path, rows: int) -> None:
+    """RooFit's time is that of `fitTo` alone, on its vectorised CPU backend."""
+    rng = np.random.default_rng(1)
+    falling = 5 - 0.5 * np.log1p(-rng.random(rows) * -math.expm1(-0.6 / 0.5))
+    mass = np.where(rng.random(rows) < 0.2, rng.normal(5.28, 0.02, rows), falling)
+    with scratch() as folder:
+        pl.DataFrame({"mass": mass}).write_parquet(folder / "data.parquet")
+        np.save(folder / "rows.npy", [mass, np.ones(rows)])
+        (folder / "pipeline.yaml").write_text(
+            PIPELINE.replace(f"[{LOW}, {HIGH}]", "[5, 5.6], background: exponential", 1)
+        )
+        command = [root.with_name("python3"), Path(__file__).with_name("roofit.py"), folder / "rows.npy", "plain"]
+        theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+        ours, (signal, error) = time_cutflow("run peak", folder), theirs["signal"]
+        assert abs(pl.read_csv(folder / "results/pipeline/peak.csv")["signal"][0] - signal) < 0.1 * error
+        compare(f"`fit_mass` on an exponential, {rows:,} rows", ours, "RooFit", Timing(*theirs["seconds"]))
+
+
 if __name__ == "__main__":
     for size in (10_000, 1_000_000, 10_000_000):
         measure(size)
+    if program := shutil.which("root"):
+        beside_roofit(Path(program), 1_000_000)

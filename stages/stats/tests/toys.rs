@@ -7,7 +7,7 @@ use cutflow_stats::{Estimate, Failure};
 const PLAIN: Model = Model { signal: Signal::Gaussian, background: Background::Linear };
 
 fn problem(model: Model, values: &[f64]) -> Problem<'_> {
-    Problem { model, range: [0.0, 10.0], values, weights: None, fix: &[], start: &[] }
+    Problem { model, range: [0.0, 10.0], values, weights: None, fix: &[], start: &[], bins: None }
 }
 
 /// A Poisson number of values from a density on 0..10 that is nowhere above one.
@@ -63,6 +63,17 @@ fn weights_of_either_sign_give_unit_pulls() {
         let weights: Vec<f64> = values.iter().map(|_| rng.between(-1.0, 4.0)).collect();
         Ok(Problem { weights: Some(&weights), ..problem(PLAIN, &values) }.fit()?.estimates())
     });
+}
+
+#[test]
+fn bins_as_wide_as_the_peak_give_unit_pulls_with_and_without_weights() {
+    for [lightest, heaviest] in [[1.5, 1.5], [-1.0, 4.0]] {
+        assert_unit_pulls(300, &[1500.0, 4.0, 0.3, 3000.0, -0.4], |rng| {
+            let values = plain_toy(rng, 1000.0, 2000.0);
+            let weights: Vec<f64> = values.iter().map(|_| rng.between(lightest, heaviest)).collect();
+            Ok(Problem { weights: Some(&weights), bins: Some(20), ..problem(PLAIN, &values) }.fit()?.estimates())
+        });
+    }
 }
 
 #[test]

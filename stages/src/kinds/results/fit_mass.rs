@@ -1,4 +1,4 @@
-//! `fit_mass`: a peak on a background, by unbinned extended maximum likelihood.
+//! `fit_mass`: a peak on a background, by extended maximum likelihood.
 
 use std::collections::BTreeMap;
 
@@ -14,6 +14,9 @@ use super::groups;
 use super::look::{Quantity, measurement, plan_range, pull_panel, with_figure_settings};
 use crate::prelude::*;
 
+/// For a binned fit.
+const DEFAULT_BINS: usize = 100;
+const FITTED_BINS: std::ops::RangeInclusive<usize> = 10..=10_000;
 const CURVE_POINTS: usize = 400;
 /// The default window's half-width, in standard deviations of the peak.
 const WINDOW_SIGMAS: f64 = 3.0;
@@ -25,7 +28,7 @@ const IN_WINDOW: [InWindow; 3] =
     [("window_signal", |[s, _]| s), ("window_background", |[_, b]| b), ("window_purity", |[s, b]| s / (s + b))];
 
 with_figure_settings! {
-    /// Fits a peak on a background, by unbinned extended maximum likelihood.
+    /// Fits a peak on a background, by extended maximum likelihood.
     ///
     /// Starting values come from the data, in any units. A fit with no answer does not stop the run: its `status`
     /// says why, its values are null and the summary warns.
@@ -50,8 +53,11 @@ with_figure_settings! {
         weight: Option<Expr>,
         /// The range in which `window_signal` and `window_background` are counted. By default the mean ± 3 sigma.
         window: Option<[f64; 2]>,
-        /// The number of bins of the figure and of `chi2`. The fit itself has none.
+        /// The number of bins of the figure and of `chi2`.
         bins: Option<usize>,
+        /// Fits the counts in those `bins`, by default 100, in place of the rows. It is quicker for millions of rows.
+        #[serde(default)]
+        binned: bool,
         /// Leaves the fitted values out of the figure.
         #[serde(default)]
         hide_values: bool,
@@ -79,6 +85,9 @@ impl Kind for FitMass {
         }
         plan.require(self.range.iter().flatten().all(|end| !end.is_infinite()), "range", "both ends must be finite");
         self.binning(None).plan(plan, "");
+        let (fewest, most) = FITTED_BINS.into_inner();
+        let can_fit = self.fitted_bins().is_none_or(|bins| FITTED_BINS.contains(&bins));
+        plan.require(can_fit, "bins", format_args!("a binned fit takes from {fewest} to {most} bins"));
         self.look().plan(plan);
         for (setting, values) in [("fix", &self.fix), ("start", &self.start)] {
             for (name, &value) in values {
@@ -121,13 +130,16 @@ impl Kind for FitMass {
             weights: weights.as_deref(),
             fix: &fix,
             start: &start,
+            bins: self.fitted_bins(),
         };
         let fit = problem.fit();
         let entries = values.iter().filter(|&&x| x >= range[0] && x <= range[1]).count();
         self.warnings(&values, range, fit.as_ref()).into_iter().for_each(|warning| out.warn(warning));
 
-        let count =
-            self.bins.unwrap_or_else(|| bin_count(range, entries, fit.as_ref().ok().map(|fit| self.width(fit))));
+        let count = problem
+            .bins
+            .or(self.bins)
+            .unwrap_or_else(|| bin_count(range, entries, fit.as_ref().ok().map(|fit| self.width(fit))));
         let bins = Bins::uniform(count, range);
         let counts = bins.fill(&values, weights.as_deref());
         let pulls = fit.as_ref().map(|fit| pulls(fit, &bins, &counts)).unwrap_or_default();
@@ -152,6 +164,10 @@ impl Kind for FitMass {
 impl FitMass {
     fn model(&self) -> Model {
         Model { signal: self.signal, background: self.background }
+    }
+
+    fn fitted_bins(&self) -> Option<usize> {
+        self.binned.then(|| self.bins.unwrap_or(DEFAULT_BINS))
     }
 
     fn binning(&self, count: Option<usize>) -> Binning<'_> {

@@ -1,7 +1,8 @@
-//! The unbinned extended maximum-likelihood fit of a peak on a background.
+//! The extended maximum-likelihood fit of a peak on a background.
 //!
 //! The range is mapped to -1..1 and the yields to shares of the total, so that the fit is the same in any units.
 
+mod binned;
 mod likelihood;
 mod sample;
 mod shape;
@@ -9,12 +10,14 @@ mod start;
 
 use std::ops::Range;
 
+use binned::BinnedLikelihood;
 use likelihood::{Density, Likelihood};
 use sample::Sample;
 use shape::Unit;
 pub use shape::{Background, Signal};
 use start::{Bump, FINE_BINS, Fine};
 
+use crate::histogram::Bins;
 use crate::matrix::Matrix;
 use crate::minimise::{Minimum, Parameter, minimise};
 use crate::{Estimate, Failure};
@@ -22,6 +25,7 @@ use crate::{Estimate, Failure};
 /// The lengths, in standard deviations, of a Newton step that ends the search. The result is far nearer than that.
 const PRECISION: f64 = 1e-4;
 const LARGE_SAMPLE_PRECISION: f64 = 2e-2;
+const BINNED_PRECISION: f64 = 3e-3;
 /// A minimum without errors wins over one with errors only if its log-likelihood is higher by this much.
 const FAILURE_PENALTY: f64 = 2.0;
 
@@ -46,6 +50,8 @@ pub struct Problem<'a> {
     pub weights: Option<&'a [f64]>,
     pub fix: &'a [(&'a str, f64)],
     pub start: &'a [(&'a str, f64)],
+    /// Fits the counts in this many equal bins, in place of the rows.
+    pub bins: Option<usize>,
 }
 
 /// Converts between the user's units and the fit's.
@@ -127,14 +133,23 @@ impl<'a> Problem<'a> {
             fine.bumps(mean).into_iter().map(|bump| self.descend(&quick, &parameters, self.start_at(bump, units)));
         let merit = |minimum: &Minimum| minimum.value + if minimum.covariance.is_ok() { 0.0 } else { FAILURE_PENALTY };
         let mut best = minima.min_by(|a, b| merit(a).total_cmp(&merit(b))).ok_or(Failure::NotConverged)?;
-        if is_large && best.covariance.is_ok() {
+        let binned = self.bins.map(|count| {
+            let counts = Bins::uniform(count, self.range).fill(self.values, self.weights);
+            BinnedLikelihood::new(model, counts, exact.per_weight)
+        });
+        if let Some(binned) = &binned {
+            best = minimise(binned, &parameters, &best.at, BINNED_PRECISION);
+        } else if is_large && best.covariance.is_ok() {
             best = minimise(&exact, &parameters, &best.at, LARGE_SAMPLE_PRECISION);
         }
 
         let mut covariance = best.covariance?;
         let first_weight = sample.iter().next().map(|row| row.1);
         if self.weights.is_some() && sample.iter().any(|row| Some(row.1) != first_weight) {
-            covariance = covariance.sandwich(&exact.gradient_covariance(&best.at));
+            covariance = covariance.sandwich(&match &binned {
+                Some(binned) => binned.gradient_covariance(&best.at, &parameters),
+                None => exact.gradient_covariance(&best.at),
+            });
         }
         let present: &[usize] = if model.background == Background::None { &[0] } else { &[0, 1] };
         let yield_covariance = Density::new(model, &best.at).yield_information(&sample).inverse(present);
