@@ -30,13 +30,15 @@ pub struct Setup {
     pub max_dr: f64,
     /// A positive and a negative track that pass nearer than this to a vertex are not paired.
     pub min_dca: [f64; 2],
+    /// Whether a track may be listed as both daughters. Two such tracks are paired once, and none with itself.
+    pub same_sign: bool,
     /// One cm in the unit of length, and one GeV in the unit of momentum and mass.
     pub cm: f64,
     pub gev: f64,
     pub level: Level,
 }
 
-/// Rows of the tracks and of the vertices. Each positive track is paired with each negative one.
+/// Rows of the tracks and of the vertices. Each positive track is paired with each negative one. Rows rise.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
     pub positive: &'a [u32],
@@ -60,6 +62,8 @@ pub struct Finder<'a> {
     /// Each positive track with its partners, which are a range of `negatives`.
     positives: Vec<(u32, Range<usize>)>,
     negatives: Vec<u32>,
+    /// With `same_sign`, for each track, whether it is queued as the other daughter too.
+    twins: Vec<bool>,
     /// Ranges of `positives`.
     batches: Vec<Range<usize>>,
 }
@@ -107,6 +111,7 @@ impl<'a> Finder<'a> {
             last_vertex,
             positives: vec![],
             negatives: vec![],
+            twins: vec![],
             batches: vec![],
         };
         dispatch!(setup.level, simd => finder.load_helices(simd, tracks));
@@ -125,7 +130,12 @@ impl<'a> Finder<'a> {
         positives.clear();
         negatives.clear();
         for (positive, partners) in &self.positives[self.batches[number].clone()] {
-            negatives.extend(&self.negatives[partners.clone()]);
+            let partners = &self.negatives[partners.clone()];
+            if self.twins.get(*positive as usize) == Some(&true) {
+                negatives.extend(partners.iter().filter(|&&partner| self.leads(*positive, partner)));
+            } else {
+                negatives.extend(partners);
+            }
             positives.resize(negatives.len(), *positive);
         }
         let pairs = negatives.len();
@@ -172,6 +182,12 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// Whether a twin takes the first role with this partner. Between twins it alternates, as tracks may be sorted.
+    fn leads(&self, twin: u32, partner: u32) -> bool {
+        let [first, second] = [twin, partner].map(|track| self.rows[track as usize]);
+        !self.twins[partner as usize] || (first != second && (first < second) == (first % 2 == second % 2))
+    }
+
     fn queue(&mut self, events: &[Event]) {
         let displaced = |track: u32, daughter: usize| self.dca[track as usize] >= self.setup.min_dca[daughter];
         let (mut start, mut room) = (0, 0);
@@ -180,6 +196,13 @@ impl<'a> Finder<'a> {
             let end = middle + event.negative.len() as u32;
             self.negatives.extend((middle..end).filter(|&track| displaced(track, 1)));
             let partners = first..self.negatives.len();
+            if self.setup.same_sign {
+                let is_listed = |others: &[u32], row| others.binary_search(row).is_ok();
+                let listed = (event.positive.iter().map(|row| is_listed(event.negative, row)))
+                    .chain(event.negative.iter().map(|row| is_listed(event.positive, row)));
+                let twins = (start..end).zip(listed);
+                self.twins.extend(twins.map(|(track, listed)| listed && displaced(track, 0) && displaced(track, 1)));
+            }
             for track in (start..middle).filter(|&track| displaced(track, 0) && !partners.is_empty()) {
                 match self.batches.last_mut() {
                     Some(batch) if room >= partners.len() => batch.end += 1,

@@ -3,6 +3,7 @@
 use cutflow_vertex::Setup;
 use indexmap::IndexSet;
 
+use super::background::{Pairs, turned_field};
 use super::columns::{DAUGHTERS, EXTRA, Recipe, STANDARD, Source, fitted_fields};
 use super::physics::{Decay, Length, MOMENTUM, Momentum, POSITION, Resolution, Units, covariance_columns};
 use super::search;
@@ -20,10 +21,10 @@ pub struct FitV0 {
     /// `k0s`, `lambda`, `antilambda`, or the daughters' masses as `{masses: [POSITIVE, NEGATIVE]}`.
     decay: Decay,
     /// The magnetic field in tesla, as `[x, y, z]`. It may be zero.
-    field: [f64; 3],
+    pub(super) field: [f64; 3],
     /// The beam's direction. `d_pair` is taken in the plane across it.
     #[serde(default = "along_z")]
-    beam: [f64; 3],
+    pub(super) beam: [f64; 3],
     /// The input's units: `length` is cm (the default), mm, um or m, and `momentum` is GeV (the default) or MeV.
     #[serde(default)]
     units: Units,
@@ -31,6 +32,9 @@ pub struct FitV0 {
     pub(super) resolution: Option<Resolution>,
     /// The primary vertex of every event, as `[x, y, z]`, in place of the `vertices` input.
     pub(super) primary_vertex: Option<[f64; 3]>,
+    /// Which tracks are paired. All but `opposite` give background with no decays in it.
+    #[serde(default)]
+    pub(super) pairs: Pairs,
     /// A condition on the tracks' columns that the positive daughter must meet, such as `abs(n_sigma_proton) < 3`.
     pub(super) positive: Option<Expr>,
     /// The same for the negative daughter.
@@ -116,7 +120,7 @@ impl Kind for FitV0 {
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
         let flow = CutFlow::sum(&partials.read()?);
-        search::warnings(&flow).for_each(|warning| out.warn(warning));
+        search::warnings(&flow, self.pairs).for_each(|warning| out.warn(warning));
         out.table("cutflow", flow.frame())
     }
 }
@@ -128,6 +132,8 @@ impl FitV0 {
         plan.require(sizes(&self.decay.masses(&self.units)), "decay", "a mass is a number that is not negative");
         plan.require(finite(&self.field), "field", "the field must be finite");
         plan.require(finite(&self.beam) && self.beam != [0.0; 3], "beam", "a direction is finite and not zero");
+        let can_turn = self.pairs != Pairs::Rotated || turned_field(self.field, self.beam).is_some();
+        plan.require(can_turn, "pairs", "`rotated` needs a field along the beam or across it");
         plan.require(self.primary_vertex.is_none_or(|point| finite(&point)), "primary_vertex", "it must be finite");
         plan.require(self.max_dr.is_none_or(|length| length > 0.0), "max_dr", "it must be more than zero");
         plan.require(sizes(&self.min_dca) && self.min_dca.len() <= 2, "min_dca", "it takes one or two lengths");
@@ -215,6 +221,7 @@ impl FitV0 {
             masses: self.decay.masses(&self.units),
             max_dr: self.max_dr.unwrap_or(f64::INFINITY),
             min_dca: [self.min_dca.first(), self.min_dca.last()].map(|length| length.copied().unwrap_or(0.0)),
+            same_sign: self.pairs == Pairs::SameSign,
             cm: self.units.length.per_cm(),
             gev: self.units.momentum.per_gev(),
             level: cutflow_numeric::level(),

@@ -1,5 +1,6 @@
 //! Finding V0 decays.
 
+mod background;
 mod columns;
 mod fit_v0;
 mod pairing;

@@ -1,11 +1,10 @@
 //! One task of `fit_v0`: from the frames of some events to parts of candidates and a cut flow.
 
-use std::borrow::Cow;
-
 use cutflow_table::PART_ROWS;
 use cutflow_vertex::{Batch, Candidates, Counts, Errors, Finder, Tracks};
 use rayon::prelude::*;
 
+use super::background::{Floats, Measured, Pairs, donors, turned_field};
 use super::columns::Recipe;
 use super::fit_v0::FitV0;
 use super::pairing::{Grouped, Pairing};
@@ -35,11 +34,13 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let (charge, position, momentum) = (frame.floats("charge")?, vector(&frame, POSITION)?, vector(&frame, MOMENTUM)?);
     let covariance = covariance_columns().filter(|(.., name)| frame.has(name));
     let covariance = covariance.map(|(i, j, name)| Ok((i, j, frame.floats(&name)?))).collect::<Result<Vec<_>>>()?;
-    let errors = errors(settings, &covariance, out);
-    let tracks = Tracks { charge: &charge, position: slices(&position), momentum: slices(&momentum), errors };
-    let (points, vertices) = primary_vertices(settings, task, bounds.len() - 1)?;
+    let mut measured = Measured { charge, position, momentum, covariance };
+    let (points, mut vertices) = primary_vertices(settings, task, bounds.len() - 1)?;
+    let mut pairing = pair(settings, bounds, &mut measured, &mut vertices, &points);
+    let Measured { charge, position, momentum, covariance } = &measured;
+    let errors = errors(settings, covariance, out);
+    let tracks = Tracks { charge, position: slices(position), momentum: slices(momentum), errors };
 
-    let mut pairing = Pairing::new(bounds, &charge);
     pairing.keep_usable(USABLE, &tracks.usable());
     for (daughter, name, condition) in [(0, "positive", &settings.positive), (1, "negative", &settings.negative)] {
         if let Some(condition) = condition {
@@ -47,7 +48,7 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
         }
     }
     let events = pairing.with_vertices(&vertices, |row| describe_event(&frame, &id, row))?;
-    let pairs = events.iter().map(|event| event.positive.len() as u64 * event.negative.len() as u64).sum();
+    let pairs = events.iter().map(|event| pairing.pairs(event.positive, event.negative)).sum();
 
     let setup = settings.setup();
     let prepare = |events: &&[_]| Finder::new(&setup, &tracks, slices(&points), events);
@@ -65,17 +66,51 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     out.partial(&CutFlow([&pairing.steps[..], &[Step::counted(HAS_VERTEX, pairs)], &fitting.0].concat()))
 }
 
-pub fn warnings(flow: &CutFlow) -> impl Iterator<Item = String> {
+/// Chooses the daughters as `pairs` says, and moves the negative ones if it says so.
+fn pair(
+    settings: &FitV0,
+    events: &[usize],
+    tracks: &mut Measured<'_>,
+    vertices: &mut Grouped,
+    points: &[Floats<'_>; 3],
+) -> Pairing {
+    match settings.pairs {
+        Pairs::Opposite => Pairing::opposite(events, &tracks.charge, None),
+        Pairs::SameSign => {
+            *vertices = vertices.doubled();
+            Pairing::same_sign(events, &tracks.charge)
+        }
+        Pairs::Rotated => {
+            let pairing = Pairing::opposite(events, &tracks.charge, None);
+            let field_sign = turned_field(settings.field, settings.beam).unwrap_or(1.0);
+            tracks.turn(&pairing.daughters[1], settings.beam, field_sign, vertices, points);
+            pairing
+        }
+        Pairs::Mixed => {
+            let donors = donors(events, vertices);
+            let pairing = Pairing::opposite(events, &tracks.charge, Some(&donors));
+            tracks.shift(&pairing.daughters[1], &donors, vertices, points);
+            pairing
+        }
+    }
+}
+
+pub fn warnings(flow: &CutFlow, pairs: Pairs) -> impl Iterator<Item = String> {
     let lost = |name: &str, why: &str| {
         let steps = flow.0.windows(2).find(|steps| steps[1].name == name)?;
         let lost = steps[0].passed - steps[1].passed;
         (lost > 0).then(|| format!("{lost} of {} pairs are left out: {why}", steps[0].passed))
     };
     let no_pairs = flow.0.first().filter(|step| step.passed == 0);
+    let lack = match pairs {
+        Pairs::Opposite | Pairs::Rotated => "no event has tracks of both charges",
+        Pairs::SameSign => "no event has two tracks of one charge",
+        Pairs::Mixed => "no two events have a vertex and tracks of opposite charge",
+    };
     let warnings = [
         lost(USABLE, "a track has a value that is missing or infinite, no momentum, or an impossible covariance"),
         lost(HAS_VERTEX, "their event has no primary vertex"),
-        no_pairs.map_or_else(|| flow.warning(), |_| Some("no event has tracks of both charges".to_owned())),
+        no_pairs.map_or_else(|| flow.warning(), |_| Some(lack.to_owned())),
     ];
     warnings.into_iter().flatten()
 }
@@ -89,8 +124,6 @@ fn groups<'a, 'b>(events: &'a [cutflow_vertex::Event<'b>]) -> Vec<&'a [cutflow_v
     };
     events.split_inclusive(ends_group).collect()
 }
-
-type Floats<'a> = Cow<'a, [f64]>;
 
 fn vector<'a>(frame: &'a Frame, [x, y, z]: [&str; 3]) -> Result<[Floats<'a>; 3]> {
     Ok([frame.floats(x)?, frame.floats(y)?, frame.floats(z)?])

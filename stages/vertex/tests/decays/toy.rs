@@ -99,6 +99,7 @@ pub fn setup(field: Vector) -> Setup {
         masses: DAUGHTERS,
         max_dr: f64::INFINITY,
         min_dca: [0.0; 2],
+        same_sign: false,
         cm: 1.0,
         gev: 1.0,
         level,
