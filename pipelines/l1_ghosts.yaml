@@ -35,6 +35,7 @@ stages:
     uses: train
     in: labelled
     with:
+      method: network
       features: [trk_chi2 / ndof, trk_chi2rphi, trk_chi2rz, trk_bendchi2, trk_nstub, trk_pt, abs(trk_eta), abs(trk_z0)]
       folds: 5
 

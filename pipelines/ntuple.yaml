@@ -29,7 +29,7 @@ stages:
     with: {signal: $params.signal, test_fraction: 0}
 
   classifier:
-    description: In folds, so that every candidate is scored by a network that never saw its event.
+    description: In folds, so that every candidate is scored by trees that never saw its event.
     uses: train
     in: labelled
     with: {features: $params.features, folds: 5}

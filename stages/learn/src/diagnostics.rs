@@ -5,13 +5,16 @@ use cutflow_stats::special::kolmogorov_tail;
 use rayon::prelude::*;
 
 use crate::ranking::{Keep, auc, rank, walk};
+use crate::review::Scored;
 use crate::{Classifier, Sample};
 
 /// The rows of each class that the AUC and the overtraining test look at, and that the importance does.
-const JUDGED_ROWS: usize = 50_000;
+pub(crate) const JUDGED_ROWS: usize = 50_000;
 const SHUFFLED_ROWS: usize = 4096;
 /// A sound classifier is flagged in two of a thousand trainings at most.
 const OVERTRAINED_P_VALUE: f64 = 0.001;
+/// Boosted trees at their best fit their own rows better than others, and with enough rows a test always sees it.
+const USUAL_GAP_OF_TREES: f64 = 0.1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostics {
@@ -22,28 +25,34 @@ pub struct Diagnostics {
     pub p_values: [f64; 2],
     /// For each feature, the AUC that is lost when its values are shuffled among the rows.
     pub importance: Vec<f64>,
+    /// Some of the fitted rows and of the held-out ones.
+    pub scored: [Scored; 2],
+    /// The least gap between the two AUCs that counts as overtraining.
+    least_gap: f64,
 }
 
 impl Diagnostics {
     pub(crate) fn of(classifier: &Classifier, fitted: &Sample, held_out: Option<&Sample>, seed: u64) -> Self {
+        let score = classifier.scorer(fitted.features.len());
         let scored = |sample: &Sample| {
             let sample = sample.thinned(JUDGED_ROWS);
-            let scores = classifier.score(&sample.features);
+            let scores = score(&sample.features.iter().map(Vec::as_slice).collect::<Vec<_>>());
             (area(&scores, &sample), sample, scores)
         };
-        let importance = || importance(classifier, &held_out.unwrap_or(fitted).thinned(SHUFFLED_ROWS), seed);
+        let importance = || importance(&score, &held_out.unwrap_or(fitted).thinned(SHUFFLED_ROWS), seed);
         let (((train_auc, fitted, fitted_scores), held_out), importance) =
             rayon::join(|| (scored(fitted), held_out.map(scored)), importance);
-        let Some((auc, held_out, scores)) = held_out else {
-            return Self { train_auc, auc: f64::NAN, p_values: [f64::NAN; 2], importance };
-        };
+        let (auc, held_out, scores) = held_out.unwrap_or((f64::NAN, Sample::default(), Vec::new()));
         let p_values =
             [false, true].map(|label| same_distribution([(&fitted, &fitted_scores), (&held_out, &scores)], label));
-        Self { train_auc, auc, p_values, importance }
+        let scored = [(fitted, fitted_scores), (held_out, scores)]
+            .map(|(Sample { labels, weights, .. }, scores)| Scored { scores, labels, weights });
+        let least_gap = if matches!(classifier, Classifier::Trees(_)) { USUAL_GAP_OF_TREES } else { 0.0 };
+        Self { train_auc, auc, p_values, importance, scored, least_gap }
     }
 
     pub fn overtrained(&self) -> bool {
-        self.train_auc > self.auc && self.p_values.iter().any(|&p| p < OVERTRAINED_P_VALUE)
+        self.train_auc > self.auc + self.least_gap && self.p_values.iter().any(|&p| p < OVERTRAINED_P_VALUE)
     }
 }
 
@@ -51,14 +60,15 @@ fn area(scores: &[f64], sample: &Sample) -> f64 {
     auc(&rank(scores, &sample.labels, Keep::Above), |row| sample.weights[row]).0
 }
 
-fn importance(classifier: &Classifier, sample: &Sample, seed: u64) -> Vec<f64> {
-    let intact = area(&classifier.score(&sample.features), sample);
+fn importance(score: &(impl Fn(&[&[f64]]) -> Vec<f64> + Sync), sample: &Sample, seed: u64) -> Vec<f64> {
+    let features: Vec<&[f64]> = sample.features.iter().map(Vec::as_slice).collect();
+    let intact = area(&score(&features), sample);
     let loss = |feature: usize| {
         let mut shuffled = sample.features[feature].clone();
         Rng::new(seed, 0).shuffle(&mut shuffled);
-        let mut features: Vec<&[f64]> = sample.features.iter().map(Vec::as_slice).collect();
+        let mut features = features.clone();
         features[feature] = &shuffled;
-        intact - area(&classifier.score(&features), sample)
+        intact - area(&score(&features), sample)
     };
     (0..sample.features.len()).into_par_iter().map(loss).collect()
 }

@@ -19,6 +19,8 @@ pub enum Error {
     StepTooFine { name: String, step: f64, limit: usize },
     #[error("not a cutflow model: {0}")]
     Model(String),
+    #[error("the XGBoost model cannot be used: {0}")]
+    Xgboost(String),
     #[error("rectangular cuts have no ONNX form; publish the model as .json, or its `.cuts` as a table")]
     NoOnnx,
 }

@@ -1,5 +1,6 @@
 //! The model file: what a trained selection stores, and how it scores rows.
 
+use cutflow_trees::{Forest, Scorer};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -38,27 +39,41 @@ pub struct Folds {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "method", rename_all = "snake_case")]
 pub enum Classifier {
+    Trees(Forest),
     Network(Network),
     Cuts(Cuts),
 }
 
 impl Classifier {
-    /// The features must be finite.
-    pub(crate) fn score(&self, features: &[impl AsRef<[f64]> + Sync]) -> Vec<f64> {
-        let mut scores = vec![0.0; features[0].as_ref().len()];
-        scores.par_chunks_mut(CHUNK_ROWS).enumerate().for_each(|(chunk, scores)| {
-            let rows = chunk * CHUNK_ROWS..chunk * CHUNK_ROWS + scores.len();
-            let features: Vec<&[f64]> = features.iter().map(|column| &column.as_ref()[rows.clone()]).collect();
-            match self {
-                Self::Network(network) => network.score(&features, scores),
-                Self::Cuts(cuts) => cuts.score(&features, scores),
+    /// The features must be finite, but for trees.
+    pub(crate) fn score(&self, features: &[impl AsRef<[f64]>]) -> Vec<f64> {
+        self.scorer(features.len())(&features.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    }
+
+    /// As [`Self::score`], for several tables.
+    pub(crate) fn scorer(&self, features: usize) -> impl Fn(&[&[f64]]) -> Vec<f64> + Sync {
+        type OfChunk<'a> = Box<dyn Fn(&[&[f64]], &mut [f64]) + Sync + 'a>;
+        let score: OfChunk<'_> = match self {
+            Self::Trees(forest) => {
+                let scorer = Scorer::new(forest, features);
+                Box::new(move |features, scores| scorer.score(features, scores))
             }
-        });
-        scores
+            Self::Network(network) => Box::new(|features, scores| network.score(features, scores)),
+            Self::Cuts(cuts) => Box::new(|features, scores| cuts.score(features, scores)),
+        };
+        move |features| {
+            let mut scores = vec![0.0; features[0].len()];
+            scores.par_chunks_mut(CHUNK_ROWS).enumerate().for_each(|(chunk, scores)| {
+                let rows = chunk * CHUNK_ROWS..chunk * CHUNK_ROWS + scores.len();
+                score(&features.iter().map(|column| &column[rows.clone()]).collect::<Vec<_>>(), scores);
+            });
+            scores
+        }
     }
 
     fn fits(&self, features: usize) -> bool {
         match self {
+            Self::Trees(forest) => forest.fits(features),
             Self::Network(network) => network.fits(features),
             Self::Cuts(cuts) => cuts.fits(features),
         }
@@ -66,7 +81,7 @@ impl Classifier {
 }
 
 impl Model {
-    pub(crate) fn new(features: &[String], folds: Option<Folds>, classifiers: Vec<Classifier>) -> Self {
+    pub fn new(features: &[String], folds: Option<Folds>, classifiers: Vec<Classifier>) -> Self {
         Self { format: FORMAT.into(), version: VERSION, features: features.to_vec(), folds, classifiers }
     }
 

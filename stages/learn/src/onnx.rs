@@ -1,8 +1,9 @@
-//! Writes a network as an ONNX graph, transforms included.
+//! Writes trees or a network as an ONNX graph, transforms included.
 //!
 //! The input `features` is float64 with a row for each candidate, and the output `score` is float64. The messages
 //! below are the fields of onnx.proto that such a graph needs.
 
+use cutflow_trees::{Branch, Forest, Link};
 use prost::Message;
 
 use crate::network::{Activation, Network, Output, PlainLayer};
@@ -11,10 +12,16 @@ use crate::{Classifier, Error, Model};
 
 const IR_VERSION: i64 = 7;
 const OPSET: i64 = 13;
+/// Trees are in a domain of their own, whose version 3 brought thresholds in double precision.
+const TREES_DOMAIN: &str = "ai.onnx.ml";
+const TREES_OPSET: i64 = 3;
 const FLOAT: i32 = 1;
 const INT64: i32 = 7;
 const DOUBLE: i32 = 11;
 const INT_ATTRIBUTE: i32 = 2;
+const TENSOR_ATTRIBUTE: i32 = 4;
+const INTS_ATTRIBUTE: i32 = 7;
+const TEXTS_ATTRIBUTE: i32 = 8;
 
 /// A model trained in folds gives their mean as `score`, and each one's own in `fold_scores`.
 pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
@@ -23,8 +30,11 @@ pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
     graph.inputs.push(declare("features", Some(model.features.len())));
     let mut scores = Vec::new();
     for classifier in &model.classifiers {
-        let Classifier::Network(network) = classifier else { return Err(Error::NoOnnx) };
-        scores.push(graph.network(network));
+        scores.push(match classifier {
+            Classifier::Network(network) => graph.network(network),
+            Classifier::Trees(forest) if forest.link == Link::Logistic => graph.forest(forest),
+            _ => return Err(Error::NoOnnx),
+        });
     }
     let folds = scores.len();
     let mut score = graph.node("Concat", &scores.iter().collect::<Vec<_>>(), &[("axis", 1)]);
@@ -39,12 +49,66 @@ pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
     graph.node("Reshape", &[&score, &flat], &[]);
     graph.name_last("score");
     let features = Entry { key: "features".into(), value: serde_json::Value::from(model.features).to_string() };
-    let (opsets, metadata) = (vec![Opset { version: OPSET }], vec![features]);
+    let (mut opsets, metadata) = (vec![Opset { domain: String::new(), version: OPSET }], vec![features]);
+    if graph.nodes.iter().any(|node| node.domain == TREES_DOMAIN) {
+        opsets.push(Opset { domain: TREES_DOMAIN.into(), version: TREES_OPSET });
+    }
     Ok(File { ir_version: IR_VERSION, producer: "cutflow".into(), graph: Some(graph), opsets, metadata }
         .encode_to_vec())
 }
 
 impl Graph {
+    /// In each tree, the leaves are numbered after the splits.
+    fn forest(&mut self, forest: &Forest) -> String {
+        let (mut splits, mut thresholds, mut modes, mut leaves, mut values) = (vec![], vec![], vec![], vec![], vec![]);
+        for (number, tree) in (0..).zip(&forest.trees) {
+            let first_leaf = tree.leaves.len() as i64;
+            for (id, node) in (0..).zip(tree.nodes()) {
+                let [below, above] = node.branches.map(|branch| match branch {
+                    Branch::Node(node) => i64::from(node),
+                    Branch::Leaf(leaf) => first_leaf + i64::from(leaf),
+                });
+                splits.push([number, id, node.feature as i64, above, below]);
+                thresholds.push(node.threshold);
+                modes.push("BRANCH_GTE".to_owned());
+            }
+            for (id, &value) in (first_leaf..).zip(&tree.values) {
+                splits.push([number, id, 0, 0, 0]);
+                thresholds.push(0.0);
+                modes.push("LEAF".to_owned());
+                leaves.push([number, id, 0]);
+                values.push(f64::from(value));
+            }
+        }
+        let named = |name: &str, kind| Attribute { name: name.into(), kind, ..Attribute::default() };
+        let list = |name, integers| Attribute { integers, ..named(name, INTS_ATTRIBUTE) };
+        let doubles = |name, values: Vec<f64>| {
+            let (shape, bytes) = (vec![values.len() as i64], values.into_iter().flat_map(f64::to_le_bytes).collect());
+            Attribute {
+                tensor: Some(Tensor { shape, element: DOUBLE, name: String::new(), bytes }),
+                ..named(name, TENSOR_ATTRIBUTE)
+            }
+        };
+        let of_splits =
+            ["nodes_treeids", "nodes_nodeids", "nodes_featureids", "nodes_truenodeids", "nodes_falsenodeids"];
+        let of_leaves = ["target_treeids", "target_nodeids", "target_ids"];
+        let sum = self.node("TreeEnsembleRegressor", &[&"features".to_owned()], &[("n_targets", 1)]);
+        let node = self.nodes.last_mut().expect("a node was just added");
+        node.domain = TREES_DOMAIN.into();
+        node.attributes
+            .extend((0..).zip(of_splits).map(|(i, name)| list(name, splits.iter().map(|row| row[i]).collect())));
+        node.attributes
+            .extend((0..).zip(of_leaves).map(|(i, name)| list(name, leaves.iter().map(|row| row[i]).collect())));
+        node.attributes.extend([
+            Attribute { texts: modes, ..named("nodes_modes", TEXTS_ATTRIBUTE) },
+            doubles("nodes_values_as_tensor", thresholds),
+            doubles("target_weights_as_tensor", values),
+            doubles("base_values_as_tensor", vec![forest.offsets[0].into()]),
+        ]);
+        let sum = self.node("Cast", &[&sum], &[("to", DOUBLE.into())]);
+        self.node("Sigmoid", &[&sum], &[])
+    }
+
     fn network(&mut self, network: &Network) -> String {
         let transformed = self.transforms(&network.transforms);
         let mut values = self.node("Cast", &[&transformed], &[("to", FLOAT.into())]);
@@ -110,11 +174,17 @@ impl Graph {
     /// Adds an operation and returns the name of its result.
     fn node(&mut self, operator: &str, inputs: &[&String], attributes: &[(&str, i64)]) -> String {
         let output = format!("value_{}", self.nodes.len());
-        let attribute = |&(name, value): &(&str, i64)| Attribute { name: name.into(), value, kind: INT_ATTRIBUTE };
+        let attribute = |&(name, value): &(&str, i64)| Attribute {
+            name: name.into(),
+            value,
+            kind: INT_ATTRIBUTE,
+            ..Attribute::default()
+        };
         self.nodes.push(Node {
             inputs: inputs.iter().map(|&name| name.clone()).collect(),
             output: output.clone(),
             operator: operator.into(),
+            domain: String::new(),
             attributes: attributes.iter().map(attribute).collect(),
         });
         output
@@ -166,7 +236,7 @@ messages! {
         opsets: Vec<Opset> = (message, repeated, tag = "8"),
         metadata: Vec<Entry> = (message, repeated, tag = "14"),
     }
-    Opset { version: i64 = (int64, tag = "2"), }
+    Opset { domain: String = (string, tag = "1"), version: i64 = (int64, tag = "2"), }
     Entry { key: String = (string, tag = "1"), value: String = (string, tag = "2"), }
     Graph {
         nodes: Vec<Node> = (message, repeated, tag = "1"),
@@ -180,8 +250,16 @@ messages! {
         output: String = (string, tag = "2"),
         operator: String = (string, tag = "4"),
         attributes: Vec<Attribute> = (message, repeated, tag = "5"),
+        domain: String = (string, tag = "7"),
     }
-    Attribute { name: String = (string, tag = "1"), value: i64 = (int64, tag = "3"), kind: i32 = (int32, tag = "20"), }
+    Attribute {
+        name: String = (string, tag = "1"),
+        value: i64 = (int64, tag = "3"),
+        tensor: Option<Tensor> = (message, optional, tag = "5"),
+        integers: Vec<i64> = (int64, repeated, tag = "8"),
+        texts: Vec<String> = (string, repeated, tag = "9"),
+        kind: i32 = (int32, tag = "20"),
+    }
     Tensor {
         shape: Vec<i64> = (int64, repeated, tag = "1"),
         element: i32 = (int32, tag = "2"),

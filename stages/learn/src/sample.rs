@@ -22,7 +22,7 @@ impl Sample {
         self.labels.len()
     }
 
-    pub(crate) fn take(&self, rows: &[usize]) -> Self {
+    pub fn take(&self, rows: &[usize]) -> Self {
         Self {
             features: self.features.iter().map(|column| take(column, rows)).collect(),
             labels: take(&self.labels, rows),
@@ -31,19 +31,19 @@ impl Sample {
         }
     }
 
-    /// The rows of the events that are not `chosen`, and those of the events that are.
-    pub(crate) fn divide(&self, chosen: impl Fn(u64) -> bool) -> (Self, Self) {
-        let (inside, outside): (Vec<_>, Vec<_>) = (0..self.rows()).partition(|&row| chosen(self.events[row]));
-        (self.take(&outside), self.take(&inside))
-    }
-
-    pub(crate) fn rows_of(&self, label: bool) -> Vec<usize> {
+    pub fn rows_of(&self, label: bool) -> Vec<usize> {
         (0..self.rows()).filter(|&row| self.labels[row] == label).collect()
     }
 
     /// At most `limit` rows of each class, evenly spread, and reweighted to stand for the rest.
     pub(crate) fn thinned(&self, limit: usize) -> Self {
-        let classes = [false, true].map(|label| self.rows_of(label));
+        self.thinned_from(0..self.rows(), limit)
+    }
+
+    /// As [`Self::thinned`], among these rows.
+    pub(crate) fn thinned_from(&self, rows: impl Iterator<Item = usize> + Clone, limit: usize) -> Self {
+        let classes =
+            [false, true].map(|label| rows.clone().filter(|&row| self.labels[row] == label).collect::<Vec<_>>());
         let strides = classes.each_ref().map(|rows| rows.len().div_ceil(limit).max(1));
         let rows: Vec<usize> =
             (0..2).flat_map(|class| classes[class].iter().copied().step_by(strides[class])).collect();
@@ -56,13 +56,19 @@ impl Sample {
 
     /// The summed weights of the false and of the true rows. An error says that a class is missing at `place`.
     pub(crate) fn class_weights(&self, place: &'static str) -> Result<[f64; 2], Error> {
+        self.class_weights_of(0..self.rows(), place)
+    }
+
+    pub(crate) fn class_weights_of(
+        &self,
+        rows: impl Iterator<Item = usize> + Clone,
+        place: &'static str,
+    ) -> Result<[f64; 2], Error> {
         let mut sums = [0.0; 2];
-        for (&label, weight) in self.labels.iter().zip(&self.weights) {
-            sums[usize::from(label)] += weight;
-        }
+        rows.clone().for_each(|row| sums[usize::from(self.labels[row])] += self.weights[row]);
         for (label, class) in [(true, "true"), (false, "false")] {
             let sum = sums[usize::from(label)];
-            if !self.labels.contains(&label) {
+            if !rows.clone().any(|row| self.labels[row] == label) {
                 return Err(Error::EmptyClass { class, place });
             } else if !(sum > 0.0) {
                 return Err(Error::NoWeight { class, place, sum });
@@ -75,7 +81,7 @@ impl Sample {
     /// the same total. By default they keep their proportion, which serves a high purity best, up to [`MAX_IMBALANCE`].
     pub(crate) fn class_factors(&self, balance: Option<bool>) -> Result<[f64; 2], Error> {
         let sums = self.class_weights("to train on")?;
-        let limit = balance.map_or(MAX_IMBALANCE, |balance| if balance { 1.0 } else { f64::INFINITY });
+        let limit = most_imbalance(balance);
         Ok(sums.map(|sum| (limit * sums[0].min(sums[1]) / sum).min(1.0)))
     }
 
@@ -87,6 +93,11 @@ impl Sample {
         names.iter().zip(&self.features).try_for_each(|(name, values)| check_finite(name, values))?;
         self.class_weights("in the table")
     }
+}
+
+/// The most by which one class may outweigh the other.
+pub fn most_imbalance(balance: Option<bool>) -> f64 {
+    balance.map_or(MAX_IMBALANCE, |balance| if balance { 1.0 } else { f64::INFINITY })
 }
 
 pub(crate) fn take<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {

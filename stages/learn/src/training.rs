@@ -2,17 +2,19 @@
 
 use rayon::prelude::*;
 
-use crate::{Classifier, Diagnostics, Error, Folds, Model, Sample, Split, network};
+use crate::diagnostics::JUDGED_ROWS;
+use crate::{Classifier, Diagnostics, Error, Folds, Model, Sample, Split, network, trees};
 
 const TOO_FEW_TO_FIT: &str = "among the events left for training; use more events, or fewer `folds`";
 const TOO_FEW_TO_VALIDATE: &str = "among the events held out for validation; use more events, or `validation: 0`";
 
 #[derive(Clone, Debug)]
 pub enum Method {
+    Trees(trees::Settings),
     Network(network::Settings),
 }
 
-/// The state after one pass over the training rows.
+/// The state after one pass over the training rows, or one more tree.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cycle {
     /// The mean loss of the training rows, each as it was met during the pass.
@@ -20,7 +22,7 @@ pub struct Cycle {
     pub validation_loss: Option<f64>,
     /// Whether the model is the one of this cycle.
     pub kept: bool,
-    /// Evenly spaced bins of the score: the two edges, and the weights of the false and the true rows.
+    /// Evenly spaced bins of the score: the two edges, and the weights of the false and the true rows. Trees have none.
     pub distribution: Vec<([f64; 2], [f64; 2])>,
 }
 
@@ -29,6 +31,15 @@ pub struct Trained {
     /// For each classifier.
     pub history: Vec<Vec<Cycle>>,
     pub diagnostics: Vec<Diagnostics>,
+}
+
+impl Trained {
+    /// Stands in where there was nothing to learn from. It scores every row 0.5.
+    pub fn blank(names: &[String]) -> Self {
+        let trees = vec![trees::Tree { values: vec![0.0], ..Default::default() }];
+        let classifier = Classifier::Trees(trees::Forest { link: trees::Link::Logistic, offsets: vec![0.0], trees });
+        Self { model: Model::new(names, None, vec![classifier]), history: Vec::new(), diagnostics: Vec::new() }
+    }
 }
 
 /// Trains one classifier, or one for each of `folds` on the events of the others. `validation` is the fraction of the
@@ -42,30 +53,72 @@ pub fn train(
     seed: u64,
 ) -> Result<Trained, Error> {
     sample.check(names)?;
-    let train_one = |sample: &Sample, unseen: Option<&Sample>| {
-        let divided =
-            (validation > 0.0).then(|| sample.divide(|event| Split::validation(seed).holds_out(event, validation)));
-        let (fitted, held_out) = divided.as_ref().map_or((sample, None), |(fitted, held_out)| (fitted, Some(held_out)));
-        fitted.class_weights(TOO_FEW_TO_FIT)?;
-        held_out.map(|sample| sample.class_weights(TOO_FEW_TO_VALIDATE)).transpose()?;
-        let (classifier, history) = match method {
-            Method::Network(settings) => network::fit(settings, fitted, held_out, seed)
-                .map(|(net, history)| (Classifier::Network(net), history))?,
-        };
-        let diagnostics = Diagnostics::of(&classifier, fitted, unseen.or(held_out), seed);
-        Ok((classifier, (history, diagnostics)))
+    let train_one = |rows: Vec<u32>, unseen: Option<Vec<u32>>| {
+        let is_held_out =
+            |row: &u32| validation > 0.0 && Split::validation(seed).holds_out(sample.events[*row as usize], validation);
+        let (held_out, fitted): (Vec<u32>, Vec<u32>) = rows.iter().copied().partition(is_held_out);
+        sample.class_weights_of(places(&fitted), TOO_FEW_TO_FIT)?;
+        let held_out = (validation > 0.0).then_some(&held_out[..]);
+        held_out.map(|rows| sample.class_weights_of(places(rows), TOO_FEW_TO_VALIDATE)).transpose()?;
+        let take = |rows: &[u32]| sample.take(&places(rows).collect::<Vec<_>>());
+        match method {
+            Method::Network(settings) => {
+                let (fitted, held_out) = (take(&fitted), held_out.map(take));
+                let (network, history) = network::fit(settings, &fitted, held_out.as_ref(), seed)?;
+                let (classifier, judges) = (Classifier::Network(network), unseen.as_deref().map(take).or(held_out));
+                let diagnostics = Diagnostics::of(&classifier, &fitted, judges.as_ref(), seed);
+                Ok((classifier, (history, diagnostics)))
+            }
+            Method::Trees(settings) => {
+                let features = sample.features.iter().map(Vec::as_slice).collect();
+                let table = trees::Table { features, labels: &sample.labels, weights: &sample.weights };
+                let trees::Trained { forest, pilot, rounds } =
+                    trees::train(settings, &table, &fitted, held_out.unwrap_or_default(), seed);
+                let (classifier, thinned) =
+                    (Classifier::Trees(forest), |rows: &[u32]| sample.thinned_from(places(rows), JUDGED_ROWS));
+                // The forest has seen the held-out rows, so without a fold of unseen events the pilot stands for it.
+                let diagnostics = match pilot.filter(|_| unseen.is_none()) {
+                    Some(pilot) => Diagnostics::of(
+                        &Classifier::Trees(pilot),
+                        &thinned(&fitted),
+                        held_out.map(thinned).as_ref(),
+                        seed,
+                    ),
+                    None => {
+                        Diagnostics::of(&classifier, &thinned(&rows), unseen.as_deref().map(thinned).as_ref(), seed)
+                    }
+                };
+                Ok((classifier, (cycles(&rounds), diagnostics)))
+            }
+        }
     };
+    let rows = 0..sample.rows() as u32;
     let results: Vec<Result<_, Error>> = match &folds {
-        None => vec![train_one(sample, None)],
+        None => vec![train_one(rows.collect(), None)],
         Some((count, folds)) => (0..*count)
             .into_par_iter()
             .map(|fold| {
-                let (others, unseen) = sample.divide(|event| Split::folds(folds.seed).fold(event, *count) == fold);
-                train_one(&others, Some(&unseen))
+                let is_unseen = |row: &u32| Split::folds(folds.seed).fold(sample.events[*row as usize], *count) == fold;
+                let (unseen, others) = rows.clone().partition(is_unseen);
+                train_one(others, Some(unseen))
             })
             .collect(),
     };
     let (classifiers, (history, diagnostics)) =
         results.into_iter().collect::<Result<(Vec<_>, (Vec<_>, Vec<_>)), _>>()?;
     Ok(Trained { model: Model::new(names, folds.map(|folds| folds.1), classifiers), history, diagnostics })
+}
+
+fn places(rows: &[u32]) -> impl Iterator<Item = usize> + Clone {
+    rows.iter().map(|&row| row as usize)
+}
+
+fn cycles(rounds: &[trees::Round]) -> Vec<Cycle> {
+    let cycle = |(number, &trees::Round { loss, validation_loss })| Cycle {
+        loss,
+        validation_loss,
+        kept: number == rounds.len(),
+        distribution: Vec::new(),
+    };
+    (1..).zip(rounds).map(cycle).collect()
 }

@@ -42,8 +42,8 @@ pub struct Settings {
     pub floor: f64,
     /// Trees without progress before the training stops.
     pub patience: usize,
-    /// Whether the score is the probability for two classes of equal weight.
-    pub balance: bool,
+    /// The score is the probability for classes of which neither outweighs the other by more than this.
+    pub most_odds: f64,
 }
 
 impl Settings {
@@ -51,17 +51,17 @@ impl Settings {
     pub fn for_rows(rows: usize) -> Self {
         let grown = |at_3000_rows: f64, power: f64| at_3000_rows * libm::pow(rows as f64 / 3000.0, power);
         Self {
-            trees: grown(180.0, -0.15).clamp(100.0, 180.0) as usize,
+            trees: grown(160.0, -0.13).clamp(100.0, 160.0) as usize,
             leaves: 31,
             depth: MAX_LEAVES,
             rate: grown(0.1, 0.2).clamp(0.1, 0.25),
-            bins: grown(64.0, 0.5).clamp(64.0, 256.0) as usize / 16 * 16,
-            row_share: grown(0.5, -0.3).clamp(0.08, 0.5),
-            feature_share: 0.75,
-            ridge: grown(12.0, 0.35).max(12.0),
-            floor: 8.0,
-            patience: 20,
-            balance: true,
+            bins: grown(128.0, 0.3).clamp(128.0, 256.0) as usize / 16 * 16,
+            row_share: grown(0.7, -0.4).clamp(0.08, 0.7),
+            feature_share: 1.0,
+            ridge: grown(10.0, 0.35).max(10.0),
+            floor: 6.0,
+            patience: 15,
+            most_odds: f64::INFINITY,
         }
     }
 }
@@ -98,7 +98,7 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
     }
     let class_factors = [0, 1].map(|class| sums[class] / squares[class].max(f64::MIN_POSITIVE));
     let offset = libm::log(sums[1] * class_factors[1] / (sums[0] * class_factors[0])) as f32;
-    let prior = if settings.balance { 0.0 } else { libm::log(sums[1] / sums[0]) as f32 };
+    let prior = libm::log((sums[1] / sums[0]).clamp(1.0 / settings.most_odds, settings.most_odds)) as f32;
 
     let blocks = fitted.par_chunks(BLOCK_ROWS).chain(held_out.par_chunks(BLOCK_ROWS));
     let binned: Vec<Binned> = blocks.map(|rows| Binned::new(table, rows, &edges, class_factors)).collect();

@@ -20,11 +20,11 @@ impl Toy {
         Self { features, labels, weights: vec![1.0; rows] }
     }
 
-    fn train(&self, balance: bool) -> Trained {
+    fn train(&self, most_odds: f64) -> Trained {
         let features = self.features.iter().map(Vec::as_slice).collect();
         let table = Table { features, labels: &self.labels, weights: &self.weights };
         let (fitted, held_out): (Vec<u32>, Vec<u32>) = (0..self.labels.len() as u32).partition(|row| row % 5 != 0);
-        train(&Settings { balance, ..Settings::for_rows(self.labels.len()) }, &table, &fitted, &held_out, 0)
+        train(&Settings { most_odds, ..Settings::for_rows(self.labels.len()) }, &table, &fitted, &held_out, 0)
     }
 }
 
@@ -44,10 +44,10 @@ fn distance_from_best(forest: &Forest, prior_odds: f64) -> f64 {
 #[test]
 fn the_score_is_the_probability_with_equal_or_with_given_class_weights() {
     let mut toy = Toy::new(40_000, 0.2);
-    assert!(distance_from_best(&toy.train(true).forest, 1.0) < 0.025);
-    assert!(distance_from_best(&toy.train(false).forest, 0.25) < 0.025);
+    assert!(distance_from_best(&toy.train(1.0).forest, 1.0) < 0.025);
+    assert!(distance_from_best(&toy.train(f64::INFINITY).forest, 0.25) < 0.025);
     toy.weights = toy.labels.iter().map(|&label| if label { 1e-7 } else { 30.0 }).collect();
-    assert!(distance_from_best(&toy.train(true).forest, 1.0) < 0.025);
+    assert!(distance_from_best(&toy.train(1.0).forest, 1.0) < 0.025);
 }
 
 #[test]
@@ -58,21 +58,20 @@ fn negative_weights_subtract_false_rows_that_were_labelled_true() {
             (toy.labels[row], toy.weights[row]) = (true, if rng.chance(0.5) { 1.0 } else { -1.0 });
         }
     }
-    assert!(distance_from_best(&toy.train(true).forest, 1.0) < 0.05);
+    assert!(distance_from_best(&toy.train(1.0).forest, 1.0) < 0.05);
 }
 
 #[test]
 fn any_number_of_threads_gives_the_same_forest() {
     let toy = Toy::new(70_000, 0.5);
-    let on =
-        |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| toy.train(true));
+    let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| toy.train(1.0));
     assert_eq!(on(1).forest, on(3).forest);
 }
 
 #[test]
 fn walking_gives_the_bits_that_routing_gives() {
     let mut toy = Toy::new(3001, 0.5);
-    let forest = toy.train(true).forest;
+    let forest = toy.train(1.0).forest;
     let routed = scores(&forest, &toy.features);
     toy.features[4][0] = f64::NAN;
     assert_eq!(scores(&forest, &toy.features)[1..], routed[1..]);
@@ -83,7 +82,7 @@ fn tiny_constant_and_separable_tables_give_finite_scores() {
     for (rows, spread) in [(10, 1.0), (500, 0.0), (500, 1e140)] {
         let mut toy = Toy::new(rows, 0.5);
         toy.features = vec![toy.labels.iter().map(|&label| spread * f64::from(label)).collect()];
-        let forest = toy.train(true).forest;
+        let forest = toy.train(1.0).forest;
         assert!(forest.fits(1) && scores(&forest, &toy.features).iter().all(|score| (0.0..=1.0).contains(score)));
     }
 }

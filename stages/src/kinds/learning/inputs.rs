@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use cutflow_learn::{Sample, check_finite};
+use rayon::prelude::*;
 
 use crate::events::{draw_by_event, draw_by_values};
 use crate::prelude::*;
@@ -80,17 +81,25 @@ pub fn sample(
     weight: Option<&Expr>,
     id: Option<&[String]>,
 ) -> Result<Sample> {
-    let features: Vec<_> =
-        features.iter().map(|feature| Ok(frame.evaluate_floats(feature)?.into_owned())).collect::<Result<_>>()?;
-    Ok(Sample {
-        labels: labels(frame, label)?,
-        weights: weights(frame, weight)?.map_or_else(|| vec![1.0; frame.rows()], Cow::into_owned),
-        events: match id {
-            Some(id) => event_hashes(frame, id, || as_columns(&features))?,
-            None => (0..frame.rows() as u64).collect(),
-        },
-        features,
-    })
+    let weights = weights(frame, weight)?.map_or_else(|| vec![1.0; frame.rows()], Cow::into_owned);
+    sample_with(frame, features, labels(frame, label)?, weights, id)
+}
+
+pub fn sample_with(
+    frame: &Frame,
+    features: &[Expr],
+    labels: Vec<bool>,
+    weights: Vec<f64>,
+    id: Option<&[String]>,
+) -> Result<Sample> {
+    let features: Vec<Result<_>> =
+        features.par_iter().map(|feature| Ok(frame.evaluate_floats(feature)?.into_owned())).collect();
+    let features = features.into_iter().collect::<Result<Vec<_>>>()?;
+    let events = match id {
+        Some(id) => event_hashes(frame, id, || as_columns(&features))?,
+        None => (0..frame.rows() as u64).collect(),
+    };
+    Ok(Sample { features, labels, weights, events })
 }
 
 /// A column with null for NaN.

@@ -8,6 +8,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 
 use super::inputs::{self, nullable};
 use super::keys::{self, Groups, Numbering};
+use super::mixture::{Classes, Expected, Sidebands};
 use super::scan_columns::Layout;
 use crate::prelude::*;
 
@@ -35,6 +36,13 @@ pub struct Scan {
     label: Expr,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
+    /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    sweights: bool,
+    /// In place of labels, subtracts sidebands: `{column: mass, window: [0.48, 0.52], low: [0.42, 0.46], high: [0.54,
+    /// 0.58]}`. `false` is then the background in the window, and `true` the excess over it.
+    sidebands: Option<Sidebands>,
+    /// Scales each class to the yield that is expected before any threshold: `{signal: 1200, background: 50000}`.
+    expected: Option<Expected>,
     /// The weight of each row of `total`. By default it is `weight`.
     total_weight: Option<Expr>,
     /// The columns that tie a true row to its particle in `total`, such as `[event, particle]`. The efficiency then
@@ -89,6 +97,9 @@ impl Default for Scan {
             at: None,
             label: inputs::default_label(),
             weight: None,
+            sweights: false,
+            sidebands: None,
+            expected: None,
             total_weight: None,
             matching: Vec::new(),
             by: Vec::new(),
@@ -121,7 +132,17 @@ impl Kind for Scan {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         plan.number("table", &self.variable, "variable");
-        inputs::plan_classes(plan, &self.label, self.weight.as_ref());
+        self.classes().plan(plan);
+        plan.require(!self.classes().is_mixture() || self.matching.is_empty(), "match", "this needs labelled rows");
+        if let Some(Expected { signal, background }) = self.expected {
+            let is_wrong = [signal, background].into_iter().flatten().any(f64::is_infinite);
+            plan.require(!is_wrong, "expected", "a yield is finite");
+            plan.require(
+                self.by.is_empty(),
+                "expected",
+                "one yield cannot serve the groups of `by`; use `foreach`, or a `weight`",
+            );
+        }
         self.baseline.iter().for_each(|baseline| plan.condition("table", baseline, "baseline"));
         self.plan_total(plan);
         self.check_thresholds(plan);
@@ -172,6 +193,15 @@ impl Kind for Scan {
 }
 
 impl Scan {
+    fn classes(&self) -> Classes<'_> {
+        Classes {
+            label: &self.label,
+            weight: self.weight.as_ref(),
+            sweights: self.sweights,
+            sidebands: self.sidebands.as_ref(),
+        }
+    }
+
     fn total_weight(&self) -> Option<&Expr> {
         self.total_weight.as_ref().or(self.weight.as_ref())
     }
@@ -235,8 +265,20 @@ impl Scan {
     }
 
     fn curve(&self, table: &Frame, total: Option<Frame>) -> Result<Curve> {
-        let (values, labels) = (table.evaluate_floats(&self.variable)?, inputs::labels(table, &self.label)?);
-        let weights = inputs::weights(table, self.weight.as_ref())?;
+        let unfolded = self.classes().unfold(table)?;
+        let table = &unfolded.as_ref().map_or_else(|| table.clone(), |unfolded| table.take(&unfolded.rows));
+        let values = table.evaluate_floats(&self.variable)?;
+        // A row that counts in both classes is one unit in the errors.
+        let (labels, mut weights, own_rows) = match unfolded {
+            Some(unfolded) => (unfolded.labels, Some(unfolded.weights.into()), Some(unfolded.rows)),
+            None => (inputs::labels(table, &self.label)?, inputs::weights(table, self.weight.as_ref())?, None),
+        };
+        let mut factors = [1.0; 2];
+        if let Some(expected) = self.expected {
+            let weights = weights.get_or_insert_with(|| vec![1.0; labels.len()].into()).to_mut();
+            factors = expected.factors(&labels, weights);
+            weights.iter_mut().zip(&labels).for_each(|(weight, &label)| *weight *= factors[usize::from(label)]);
+        }
         let baseline = self.baseline.as_ref().map(|baseline| table.test(baseline)).transpose()?;
         let baseline = baseline.map(|truths| truths.iter().map(|&truth| truth == Truth::True).collect::<Vec<_>>());
         let total = match total {
@@ -249,12 +291,16 @@ impl Scan {
         let (mut numbering, id) = (Numbering::default(), self.event.columns(table.schema()));
         let mut events_of =
             |frame: &Frame| (self.errors == Errors::Events).then(|| numbering.of(frame, &id)).transpose();
-        let events = events_of(table)?;
+        let events = events_of(table)?.or(own_rows);
         let (mut total_weights, mut total_events, mut particles) = (Vec::new(), None, None);
         if let Some(total) = &total {
             let weights = inputs::weights(total, self.total_weight()).context("in `total`")?;
             total_weights = weights.map_or_else(|| vec![1.0; total.rows()], |weights| weights.into_owned());
-            total_events = events_of(total)?;
+            total_weights.iter_mut().for_each(|weight| *weight *= factors[1]);
+            // Without an id, the particles are taken to be independent of the rows.
+            let after_rows =
+                |rows: &Vec<u32>| (rows.iter().max().map_or(0, |last| last + 1)..).take(total.rows()).collect();
+            total_events = events_of(total)?.or_else(|| events.as_ref().map(after_rows));
             particles = (!self.matching.is_empty())
                 .then(|| keys::particles(table, &labels, total, &self.matching))
                 .transpose()?;
@@ -285,7 +331,11 @@ impl Scan {
 
     fn layout(&self) -> Layout {
         let punzi = if let Some(Goal::Punzi(sigmas)) = self.at { Some(sigmas) } else { None };
-        Layout { weighted: self.total_weight().is_some(), baseline: self.baseline.is_some(), punzi }
+        Layout {
+            weighted: self.total_weight().is_some() || self.classes().is_mixture() || self.expected.is_some(),
+            baseline: self.baseline.is_some(),
+            punzi,
+        }
     }
 
     /// The main table and the summary, for groups with these keys.

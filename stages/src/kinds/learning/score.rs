@@ -1,19 +1,28 @@
 //! `score`: applies a model to each row.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use cutflow_learn::{Error, Model, check_finite, is_usable};
 
 use super::inputs;
+use super::model_file::{self, Loaded};
 use crate::prelude::*;
 
 /// Adds a model's score to each row. A higher score is more like a true row.
 ///
-/// A network's score is a probability, or with `loss: squared_error` near -1 or +1. The score of rectangular cuts is
+/// The score of trees or a network is a probability, or with `loss: squared_error` near -1 or +1. The score of rectangular cuts is
 /// above 0 for the rows that pass them.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Score {
+    /// In place of the input `model`, a file: a model that cutflow published as `.json`, or XGBoost's JSON.
+    #[serde(skip_serializing)]
+    model: Option<String>,
+    /// For an XGBoost model, its inputs in order, as columns or expressions. By default, the columns that it names.
+    features: Vec<Expr>,
+    /// For an XGBoost model with several classes, the one whose probability is the score, counted from 0.
+    class: Option<usize>,
     /// The name of the new column.
     #[serde(rename = "as")]
     name: String,
@@ -21,12 +30,20 @@ pub struct Score {
     /// for events that were not trained on.
     average: bool,
     /// Gives a null score, which passes no cut, to a row with a NaN, infinite or null feature. By default that is an error.
+    /// An XGBoost model has its own way with a NaN or null.
     allow_missing: bool,
 }
 
 impl Default for Score {
     fn default() -> Self {
-        Self { name: "score".into(), average: false, allow_missing: false }
+        Self {
+            model: None,
+            features: Vec::new(),
+            class: None,
+            name: "score".into(),
+            average: false,
+            allow_missing: false,
+        }
     }
 }
 
@@ -35,25 +52,57 @@ type Gaps = (usize, Vec<(String, usize, usize)>);
 
 impl Kind for Score {
     const NAME: &'static str = "score";
-    const INPUTS: &'static [Port] =
-        &[Port::table("table", "The rows to score."), Port::model("model", "From `train` or `optimise_cuts`.")];
+    const INPUTS: &'static [Port] = &[
+        Port::table("table", "The rows to score."),
+        Port::model("model", "From `train` or `optimise_cuts`.").optional(),
+    ];
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The rows with their score.")];
 
-    fn plan(&self, plan: &mut Plan<'_>) {
-        if let Some(Shape::Model { reads }) = plan.shape("model") {
-            let schema = plan.schema("table");
-            reads
-                .iter()
-                .filter(|column| !self.average || schema.has(column))
-                .for_each(|column| _ = plan.read("table", column, ""));
+    fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+        let files = crate::paths::files(folder, self.model.as_slice(), "model")?;
+        if files.len() > 1 {
+            Err(Mistake::new("model", "this names several files, where one is wanted"))
+        } else {
+            Ok(files)
         }
+    }
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        let reads = match (plan.shape("model"), plan.files) {
+            (Some(Shape::Model { reads }), []) => {
+                plan.require(self.features.is_empty() && self.class.is_none(), "", model_file::ONLY_FOR_XGBOOST);
+                reads.clone()
+            }
+            (None, [file]) => {
+                match model_file::load(file, &self.features, self.class).and_then(|loaded| loaded.expressions()) {
+                    Ok((features, id)) => {
+                        features.iter().for_each(|feature| _ = plan.number("table", feature, "model"));
+                        id
+                    }
+                    Err(error) => return plan.mistake("model", format_args!("{error:#}")),
+                }
+            }
+            _ => {
+                return plan
+                    .mistake("", "give the model either as the input `model`, or as a file in the setting `model`");
+            }
+        };
+        let schema = plan.schema("table");
+        reads
+            .iter()
+            .filter(|column| !self.average || schema.has(column))
+            .for_each(|column| _ = plan.read("table", column, ""));
         plan.require(!self.name.is_empty(), "as", "the column needs a name");
         plan.by_rows("table");
         plan.output("table", plan.schema("table").clone().with(&self.name, Type::F64));
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (table, model) = (task.table("table")?, Model::from_json(task.blob("model")?)?);
+        let table = task.table("table")?;
+        let Loaded { model, takes_missing } = match &task.files[..] {
+            [file] => model_file::load(file, &self.features, self.class)?,
+            _ => Loaded { model: Model::from_json(task.blob("model")?)?, takes_missing: false },
+        };
         let evaluate = |feature: &String| table.evaluate_floats(&Expr::parse(feature)?);
         let mut features: Vec<Cow<'_, [f64]>> = model.features.iter().map(evaluate).collect::<Result<_>>()?;
         let events = match model.folds.as_ref().filter(|_| !self.average) {
@@ -61,7 +110,7 @@ impl Kind for Score {
             None => None,
         };
         let (mut valid, mut gaps) = (Vec::new(), Vec::new());
-        for (name, values) in model.features.iter().zip(&mut features) {
+        for (name, values) in model.features.iter().zip(&mut features).filter(|_| !takes_missing) {
             if let Err(Error::NotFinite { name, count, first, .. }) = check_finite(name, values) {
                 valid.resize(table.rows(), true);
                 for (value, valid) in

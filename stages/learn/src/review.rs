@@ -1,0 +1,116 @@
+//! The numbers behind a review's plots: score distributions, ROC curves, correlations, and ties to the mass.
+
+use crate::ranking::{Keep, rank, walk};
+
+/// The bins of the mass, with equal numbers of rows, between which a variable's mean rank is compared.
+const MASS_BINS: usize = 8;
+/// Chance gives a larger sum of squares between that many bins once in 100,000 times.
+const CHANCE_SQUARES: f64 = 35.3;
+
+/// Some rows with their scores.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scored {
+    pub scores: Vec<f64>,
+    pub labels: Vec<bool>,
+    pub weights: Vec<f64>,
+}
+
+impl Scored {
+    pub fn pooled<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.scores.extend(&part.scores);
+            all.labels.extend(&part.labels);
+            all.weights.extend(&part.weights);
+        }
+        all
+    }
+
+    /// The scores and the weights of one class.
+    pub fn class(&self, label: bool) -> (Vec<f64>, Vec<f64>) {
+        let rows = (0..self.labels.len()).filter(|&row| self.labels[row] == label);
+        rows.map(|row| (self.scores[row], self.weights[row])).unzip()
+    }
+
+    /// The shares of the false and of the true rows that pass, as the threshold falls.
+    pub fn roc(&self) -> Vec<[f64; 2]> {
+        let mut curve = Vec::new();
+        let totals =
+            walk(&rank(&self.scores, &self.labels, Keep::Above), |row| self.weights[row], |_, ahead| curve.push(ahead));
+        curve.dedup();
+        curve.into_iter().chain([totals]).map(|passed| [passed[0] / totals[0], passed[1] / totals[1]]).collect()
+    }
+}
+
+/// The share of the values that lie above each, ties counting half.
+pub fn shares_above(values: &[f64]) -> Vec<f64> {
+    let mut shares = vec![0.0; values.len()];
+    let order = rank(values, &vec![false; values.len()], Keep::Above);
+    walk(&order, |_| 1.0, |row, ahead| shares[row.row()] = ahead[0] / values.len() as f64);
+    shares
+}
+
+/// Spearman's coefficient for each pair of columns. It is NaN for a constant one.
+pub fn rank_correlations(columns: &[Vec<f64>], weights: &[f64]) -> Vec<Vec<f64>> {
+    const LANES: usize = 8;
+    let total: f64 = weights.iter().sum();
+    let centred = |column: &Vec<f64>| {
+        let shares = shares_above(column);
+        let mean = shares.iter().zip(weights).map(|(share, weight)| share * weight).sum::<f64>() / total;
+        let is_constant = column.iter().all(|&value| value == column[0]);
+        shares.into_iter().map(|share| if is_constant { 0.0 } else { share - mean }).collect::<Vec<_>>()
+    };
+    let centred: Vec<Vec<f64>> = columns.iter().map(centred).collect();
+    let product = |i: usize, j: usize| {
+        let mut sums = [0.0; LANES];
+        for ((a, b), weights) in centred[i].chunks(LANES).zip(centred[j].chunks(LANES)).zip(weights.chunks(LANES)) {
+            sums.iter_mut().zip(a).zip(b).zip(weights).for_each(|(((sum, a), b), weight)| *sum += a * b * weight);
+        }
+        sums.iter().sum::<f64>()
+    };
+    let spreads: Vec<f64> = (0..columns.len()).map(|i| product(i, i).sqrt()).collect();
+    let row = |i: usize| (0..i).map(|j| (product(i, j) / (spreads[i] * spreads[j])).clamp(-1.0, 1.0)).collect();
+    (0..columns.len()).map(row).collect()
+}
+
+/// The correlation ratio of `values` with the mass, given as [`shares_above`]: the root of the share of their variance
+/// that lies between bins of the mass. Unlike a coefficient, it sees a bump. It is 0 where chance could explain it.
+pub fn tie(values: &[f64], mass_shares: &[f64]) -> f64 {
+    let (rows, mut bins) = (values.len() as f64, [(0.0, 0.0); MASS_BINS]);
+    let mean = values.iter().sum::<f64>() / rows;
+    for (value, share) in values.iter().zip(mass_shares) {
+        let (count, sum) = &mut bins[((share * MASS_BINS as f64) as usize).min(MASS_BINS - 1)];
+        (*count, *sum) = (*count + 1.0, *sum + value - mean);
+    }
+    let variance = values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / rows;
+    let between = bins.iter().filter(|bin| bin.0 > 0.0).map(|(count, sum)| sum * sum / count).sum::<f64>() / variance;
+    if between > CHANCE_SQUARES { ((between - (MASS_BINS - 1) as f64) / rows).sqrt() } else { 0.0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use cutflow_numeric::Rng;
+
+    use super::*;
+
+    #[test]
+    fn spearman_of_two_gaussians_follows_pearsons_formula() {
+        let mut rng = Rng::new(1, 0);
+        let first: Vec<f64> = (0..20_000).map(|_| rng.normal()).collect();
+        let second = first.iter().map(|x| libm::exp(0.6 * x + 0.8 * rng.normal())).collect();
+        let found = rank_correlations(&[first, second, vec![1.0; 20_000]], &[1.0; 20_000]);
+        assert!((found[1][0] - 6.0 / std::f64::consts::PI * libm::asin(0.3)).abs() < 0.02);
+        assert!(found[2][0].is_nan());
+    }
+
+    #[test]
+    fn a_bump_in_the_mass_is_a_tie_and_noise_is_none() {
+        let mut rng = Rng::new(2, 0);
+        let masses: Vec<f64> = (0..20_000).map(|_| rng.uniform()).collect();
+        let noise: Vec<f64> = masses.iter().map(|_| rng.normal()).collect();
+        // The bump has a variance of 1/4, against the noise's 1.
+        let bump: Vec<f64> = masses.iter().zip(&noise).map(|(m, x)| x + f64::from((m - 0.5).abs() < 0.25)).collect();
+        assert!((tie(&bump, &shares_above(&masses)) - 0.2f64.sqrt()).abs() < 0.02);
+        assert_eq!(tie(&noise, &shares_above(&masses)), 0.0);
+    }
+}
