@@ -2,6 +2,7 @@
 
 mod project;
 
+mod analysis;
 mod engine;
 mod files;
 mod learning;

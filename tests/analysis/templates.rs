@@ -1,0 +1,43 @@
+//! The two templates of a whole analysis.
+
+use std::fs;
+
+use super::floats;
+use crate::project::{Project, assert_has, repository, test_data};
+
+fn template(name: &str) -> Project {
+    Project::new(&fs::read_to_string(repository(&format!("pipelines/{name}.yaml"))).unwrap())
+}
+
+#[test]
+fn the_spectrum_comes_back_and_an_empty_bin_stops_no_other() {
+    let project = template("spectrum");
+    project.cutflow("check").expect(0);
+    let before = floats(&project.table("point@*"), "lambdas");
+    project.edit("0.8, 1.1]", "0.8, 1.1, 9, 10]");
+    assert_has(&project.cutflow("run").expect(0).stderr, "every row will be scored 0.5");
+    let after = floats(&project.table("point@*"), "lambdas");
+    assert_eq!(after[..5], before);
+    assert!(after[6].is_nan());
+    assert_has(&project.csv("spectrum"), "converged");
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs CUTFLOW_TEST_DATA")]
+fn a_classifier_from_cms_data_alone_sharpens_the_peak() {
+    let project = template("k0s_classifier");
+    for table in ["tracks", "vertices"] {
+        project.write(
+            &format!("data/{table}.parquet"),
+            fs::read(test_data(&format!("cms-tracks/{table}.parquet"))).unwrap(),
+        );
+    }
+    project.cutflow("check").expect(0);
+    let comparison = project.table("comparison");
+    let [loose, cuts, classifier] = floats(&comparison, "significance")[..] else {
+        panic!("three selections are compared")
+    };
+    assert!(classifier > loose + 1.5 && classifier > cuts - 1.0, "{loose}, {cuts}, {classifier}");
+    // An independent fit, after plain closest approach, found 149 +- 13.
+    assert!((floats(&comparison, "signal")[1] - 149.0).abs() < 13.0);
+}
