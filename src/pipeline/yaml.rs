@@ -10,6 +10,10 @@ use serde_json::{Map, Value};
 
 /// Counted after aliases are expanded, so that an alias bomb stops here.
 const MAX_VALUES: usize = 1_000_000;
+const TOO_DEEP: &str = "lists and maps nest deeper than the limit of 128";
+/// The parser scans a whole file before it counts levels, in a time that grows as their square. Counting brackets
+/// first spares it that, and this many leave room for those in text.
+const MAX_OPEN_BRACKETS: usize = 1000;
 const MERGE_KEY: &str = "<<";
 
 pub struct Source {
@@ -26,6 +30,14 @@ pub struct SyntaxError {
 
 impl Source {
     pub fn parse(path: PathBuf, text: &str) -> Result<Self, SyntaxError> {
+        let mut open = 0usize;
+        let is_too_deep = |byte: u8| {
+            open = (open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
+            open > MAX_OPEN_BRACKETS
+        };
+        if let Some(offset) = text.bytes().position(is_too_deep) {
+            return Err(SyntaxError { message: TOO_DEEP.to_owned(), offset });
+        }
         let tree = Tree(&Cell::new(0))
             .deserialize(serde_yaml::Deserializer::from_str(text))
             .map_err(|error| explain(&error, text))?;
@@ -65,6 +77,8 @@ fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
         error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1))).unwrap_or_default();
     if message.contains("repetition limit") {
         message = format!("aliases expand past the limit of 100 for each value in the file, or {MAX_VALUES} values");
+    } else if message.contains("recursion limit") {
+        message = TOO_DEEP.to_owned();
     } else if line.trim_start_matches(' ').starts_with('\t') {
         message += ". YAML is indented with spaces, never tabs";
     } else if full.contains("while ") || message.contains("not allowed") {

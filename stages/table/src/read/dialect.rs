@@ -1,6 +1,6 @@
 //! Works out how a text table is laid out from its first lines, or says what is ambiguous.
 
-use std::io::{Chain, Read};
+use std::io::{Chain, Read, Take};
 
 use anyhow::{Context, Result, bail, ensure};
 use csv::{ByteRecord, Reader, ReaderBuilder};
@@ -8,6 +8,8 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 /// In order of preference: a comma is also a decimal mark, and a space is also padding.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 const SAMPLE_ROWS: usize = 200;
+const MAX_COLUMNS: usize = 20_000;
+pub const MAX_LINE_BYTES: u64 = 4_000_000;
 /// Ends the last line. A cell ends in it only if a quote was left open.
 const ENDING: &[u8] = b"\n\n\n\n";
 
@@ -32,7 +34,7 @@ pub struct Dialect {
 
 /// The records of a text whose lines end in LF.
 pub struct Records<R> {
-    reader: Reader<Chain<R, &'static [u8]>>,
+    reader: Reader<Take<Chain<R, &'static [u8]>>>,
     pub record: ByteRecord,
 }
 
@@ -40,12 +42,19 @@ impl<R: Read> Records<R> {
     pub fn new(source: R, separator: u8) -> Self {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#')).buffer_capacity(1 << 16);
-        Self { reader: builder.from_reader(source.chain(ENDING)), record: ByteRecord::new() }
+        Self { reader: builder.from_reader(source.chain(ENDING).take(0)), record: ByteRecord::new() }
     }
 
     /// Reads one more, and gives the line on which it ends.
     pub fn advance(&mut self) -> Result<Option<u64>> {
-        if !self.reader.read_byte_record(&mut self.record)? {
+        let line = self.reader.position().line();
+        self.reader.get_mut().set_limit(MAX_LINE_BYTES);
+        let more = self.reader.read_byte_record(&mut self.record)?;
+        ensure!(
+            self.reader.get_ref().limit() > 0,
+            "line {line} is past the limit of {MAX_LINE_BYTES} bytes, or has a quote that is never closed"
+        );
+        if !more {
             return Ok(None);
         }
         let (next_line, bytes) = (self.reader.position().line(), self.record.as_slice());
@@ -91,6 +100,11 @@ impl Dialect {
     /// `head` is the start of the file, up to the end of a line.
     pub fn of(head: &[u8], options: &TextOptions) -> Result<Self> {
         ensure!(!head.contains(&0), "it is neither ROOT, Parquet, Arrow nor text");
+        // Sampling would stop at such a line without a word.
+        if head.len() as u64 > MAX_LINE_BYTES {
+            let mut records = Records::new(head, 0);
+            while records.advance()?.is_some() {}
+        }
         let separator = options.separator.unwrap_or_else(|| {
             let splits = |separator: &u8| {
                 let rows = sample(head, *separator);
@@ -105,6 +119,7 @@ impl Dialect {
             Some(names) => (names.clone(), 0),
             None => header(head, &rows, separator)?,
         };
+        ensure!(names.len() <= MAX_COLUMNS, "it has {} columns, and the limit is {MAX_COLUMNS}", names.len());
         if let Some((_, twice)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
             bail!("two columns are called `{twice}`");
         }

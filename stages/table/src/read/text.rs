@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayon::prelude::*;
 
-use super::dialect::{Dialect, Records, TextOptions, cells, has_decimal_commas};
+use super::dialect::{Dialect, MAX_LINE_BYTES, Records, TextOptions, cells, has_decimal_commas};
 use super::lines::Lines;
 use crate::write::is_formula;
 use crate::{Column, Field, Frame, PART_ROWS, Schema, Type};
@@ -78,7 +78,7 @@ fn read_once(path: &Path, options: &TextOptions, typings: &mut Vec<Typing>, sink
     let mut source = BufReader::new(Lines::new(BufReader::new(text)));
     let mut head = Vec::new();
     source.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-    source.by_ref().take(HEAD_BYTES).read_until(b'\n', &mut head)?;
+    source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut head)?;
     let mut dialect = Dialect::of(&head, options)?;
     let width = dialect.names.len();
     typings.resize(width, Typing { rank: if options.as_text { TYPES.len() - 1 } else { 0 }, warning: None });
