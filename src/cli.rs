@@ -44,6 +44,9 @@ pub enum Command {
     /// Free the cache. With no limit, only the latest run of each pipeline is kept
     #[command(after_help = "Example:\n  cutflow gc --max-size 10GB")]
     Gc(Gc),
+    /// What a cluster's job runs
+    #[command(hide = true)]
+    Work(Work),
 }
 
 /// What every command on a pipeline takes.
@@ -64,6 +67,32 @@ pub struct Common {
     /// The results' folder [default: results/<pipeline's name> beside the pipeline]
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
+    /// A shared cache to fetch from: a folder, or s3://BUCKET/PATH
+    #[arg(long, value_name = "URL", env = "CUTFLOW_REMOTE", hide_env_values = true, help_heading = "Sharing")]
+    pub remote: Option<String>,
+    /// Also upload the results to the shared cache
+    #[arg(long, help_heading = "Sharing")]
+    pub push: bool,
+    /// Where heavy stages and commands run
+    #[arg(long, value_enum, default_value = "local", env = "CUTFLOW_EXECUTOR", help_heading = "Clusters")]
+    pub executor: ExecutorName,
+    /// The cluster's settings [default: ~/.config/cutflow/site.yaml]
+    #[arg(long, value_name = "FILE", env = "CUTFLOW_SITE", help_heading = "Clusters")]
+    pub site: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ExecutorName {
+    Local,
+    Slurm,
+    Htcondor,
+}
+
+#[derive(Args)]
+pub struct Work {
+    pub orders: PathBuf,
+    #[arg(short)]
+    pub jobs: NonZeroU16,
 }
 
 impl Common {

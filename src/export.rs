@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use cutflow_cache::{Draft, Hash};
+use cutflow_cache::{Draft, Hash, HashedDraft};
 use cutflow_stages::Shape;
 use cutflow_table::write::{Format, write};
 
@@ -42,8 +42,7 @@ impl Export {
 
     /// Writes the value beside `path`. Nothing is replaced until the draft is committed.
     pub fn draft(&self, store: &Store, value: &Value, path: &Path) -> Result<(Draft, Hash)> {
-        let mut out =
-            BufWriter::with_capacity(1 << 16, Hashing { draft: Draft::of(path)?, hasher: blake3::Hasher::new() });
+        let mut out = BufWriter::with_capacity(1 << 16, HashedDraft::of(path)?);
         let written = match self {
             Self::Table(format) => {
                 let schema = value.schema()?;
@@ -52,8 +51,7 @@ impl Export {
             _ => self.bytes(store, value).and_then(|bytes| Ok(out.write_all(&bytes)?)),
         };
         written.with_context(|| path.display().to_string())?;
-        let Hashing { draft, hasher } = out.into_inner().map_err(|failure| failure.into_error())?;
-        Ok((draft, hasher.finalize().into()))
+        Ok(out.into_inner().map_err(|failure| failure.into_error())?.finish())
     }
 
     /// A model, a figure or a page. Stacked figures make a captioned grid.
@@ -71,20 +69,5 @@ impl Export {
             Self::Onnx => cutflow_learn::to_onnx(text.as_bytes())?,
             Self::Plain | Self::Table(_) => text.into_bytes(),
         })
-    }
-}
-
-struct Hashing {
-    draft: Draft,
-    hasher: blake3::Hasher,
-}
-
-impl Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.draft.write(bytes).inspect(|&written| _ = self.hasher.update(&bytes[..written]))
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.draft.flush()
     }
 }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod cli;
+mod cluster;
 mod commands;
 mod compare;
 mod engine;
@@ -10,6 +11,7 @@ mod graph;
 mod panics;
 mod pipeline;
 mod publish;
+mod sharing;
 mod terminal;
 mod workspace;
 

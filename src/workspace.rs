@@ -8,10 +8,12 @@ use cutflow_settings::Mistake;
 use cutflow_table::pool;
 
 use crate::cli::Common;
+use crate::cluster::Cluster;
 use crate::engine::store::Store;
 use crate::engine::{Engine, History, Outcome, Schedule, Status};
 use crate::graph::{Graph, Id, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
+use crate::sharing::Sharing;
 use crate::terminal::Progress;
 use crate::{checks, publish};
 
@@ -23,6 +25,8 @@ pub struct Workspace {
     pub graph: Graph,
     pub cache: PathBuf,
     pub out: PathBuf,
+    sharing: Option<Sharing>,
+    cluster: Option<Cluster>,
 }
 
 #[derive(Default)]
@@ -44,7 +48,8 @@ impl Workspace {
     pub fn open_variant(common: &Common, path: &Path, assignments: &[String]) -> Result<Self> {
         let pipeline = Pipeline::load(path, assignments)?;
         let graph = Graph::build(&pipeline);
-        let workspace = Self { pipeline, graph, cache: common.cache(), out: common.out() };
+        let (sharing, cluster) = (Sharing::open(common)?, Cluster::open(common.executor, common.site.as_deref())?);
+        let workspace = Self { pipeline, graph, cache: common.cache(), out: common.out(), sharing, cluster };
         if !workspace.graph.mistakes.is_empty() {
             // This fails, with whatever else is wrong too.
             let everything =
@@ -70,10 +75,21 @@ impl Workspace {
         request: &Request,
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
     ) -> Result<(Vec<Outcome>, T)> {
+        let result = self.persevere(request, then);
+        self.sharing.iter().for_each(Sharing::report);
+        result
+    }
+
+    fn persevere<T: Send>(
+        &self,
+        request: &Request,
+        then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
+    ) -> Result<(Vec<Outcome>, T)> {
         let waves = self.graph.waves(&request.targets);
-        let mut earlier: Vec<Outcome> = Vec::new();
+        let (mut earlier, mut lease) = (Vec::<Outcome>::new(), None);
         for attempt in 0..MAX_ATTEMPTS {
-            let cache = if attempt == 0 { Cache::at(&self.cache) } else { Cache::at(&self.cache).distrusting() };
+            let cache =
+                Cache::at(&self.cache).distrusting(attempt > 0).backed_by(self.sharing.as_ref().map(Sharing::remote));
             let store = Store::new(cache, request.rehash);
             let history = History::load(&store, &self.pipeline.path, &self.cache);
             let forced: Vec<Id> =
@@ -83,6 +99,10 @@ impl Workspace {
             let mut outcomes = pool().install(|| engine.survey(&waves));
             let result = self.refuse_mistakes(&engine, &mut outcomes).and_then(|()| {
                 if !request.dry_run {
+                    if lease.is_none() && outcomes.iter().any(|outcome| outcome.status != Status::Cached) {
+                        // Without one, `gc` can still cost only time.
+                        lease = engine.store.cache.lease().ok();
+                    }
                     self.execute(&engine, request, &mut outcomes)?;
                 }
                 for outcome in outcomes.iter_mut().filter(|outcome| outcome.status == Status::Cached) {
@@ -97,7 +117,13 @@ impl Workspace {
                     earlier.extend(outcomes.into_iter().filter(|outcome| outcome.status == Status::Ran))
                 }
                 Err(error) => return Err(self.pipeline.locate(error)),
-                Ok(value) => return Ok((outcomes, value)),
+                Ok(value) => {
+                    self.sharing
+                        .iter()
+                        .filter(|_| !request.dry_run)
+                        .for_each(|sharing| sharing.push(&engine, &outcomes));
+                    return Ok((outcomes, value));
+                }
             }
         }
         bail!("objects keep going missing from the cache in {}", self.cache.display())
@@ -123,7 +149,10 @@ impl Workspace {
         let executed = if pending.is_empty() {
             Vec::new()
         } else {
-            engine.execute(&pending, schedule, &mut Progress::new(&self.graph, pending.len()))
+            std::thread::scope(|scope| {
+                let cluster = self.cluster.as_ref().map(|cluster| cluster.start(&engine.store.cache, scope));
+                engine.execute(&pending, schedule, cluster, &mut Progress::new(&self.graph, pending.len()))
+            })
         };
         let mut executed: foldhash::HashMap<Id, Outcome> =
             executed.into_iter().map(|outcome| (outcome.id, outcome)).collect();

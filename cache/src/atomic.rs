@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
+use crate::{Hash, entries};
+
 const DRAFT_PREFIX: &str = ".cutflow-draft-";
 /// A draft untouched for this long was left by a killed run.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -24,19 +26,29 @@ fn naming(path: &Path, error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("cannot write {}: {cause}", path.display()))
 }
 
+/// As for any new file, only the umask narrows who may use it.
+pub(crate) fn shareable(prefix: &str) -> tempfile::Builder<'_, '_> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(prefix).permissions(std::fs::Permissions::from_mode(0o666));
+    builder
+}
+
 impl Draft {
     pub fn of(target: &Path) -> io::Result<Self> {
         let folder = target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        // As for any new file, the umask narrows this.
-        let permissions = std::fs::Permissions::from_mode(0o666);
-        let create =
-            || tempfile::Builder::new().prefix(DRAFT_PREFIX).permissions(permissions.clone()).tempfile_in(folder);
+        let create = || shareable(DRAFT_PREFIX).tempfile_in(folder);
         let file = create().or_else(|_| std::fs::create_dir_all(folder).and_then(|()| create()));
         Ok(Self { file: file.map_err(|error| naming(target, error))?, target: target.to_owned() })
     }
 
     pub fn commit(self) -> io::Result<()> {
         self.file.persist(&self.target).map(drop).map_err(|failure| naming(&self.target, failure.error))
+    }
+
+    /// For a file whose name follows from its content.
+    pub(crate) fn commit_as(self, target: &Path) -> io::Result<()> {
+        target.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+        Self { target: target.to_owned(), ..self }.commit()
     }
 
     /// Replaces a small file, unless it already has these bytes. Says whether it did.
@@ -60,14 +72,32 @@ impl Write for Draft {
     }
 }
 
+/// A draft that hashes what is written to it.
+pub struct HashedDraft(Draft, blake3::Hasher);
+
+impl HashedDraft {
+    pub fn of(target: &Path) -> io::Result<Self> {
+        Ok(Self(Draft::of(target)?, blake3::Hasher::new()))
+    }
+
+    pub fn finish(self) -> (Draft, Hash) {
+        (self.0, self.1.finalize().into())
+    }
+}
+
+impl Write for HashedDraft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|&written| _ = self.1.update(&bytes[..written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Removes the drafts that killed runs left in a folder.
 pub fn sweep_drafts(folder: &Path) {
-    let drafts = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX));
+    let drafts = entries(folder).filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX));
     for draft in drafts {
         let age = draft.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
         if age.is_some_and(|age| age > ABANDONED_AFTER) {

@@ -5,7 +5,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::{Cache, Hash, Links};
+use serde::{Deserialize, Serialize};
+
+use crate::{Cache, Hash, Links, RECORDS};
 
 /// The coarsest step of any file system's clock.
 const COARSE_TICK: Duration = Duration::from_secs(2);
@@ -13,7 +15,7 @@ const COARSE_TICK: Duration = Duration::from_secs(2);
 const FINE_TICK: Duration = Duration::from_millis(10);
 
 /// What changes whenever a file does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     size: u64,
     inode: [u64; 2],
@@ -40,6 +42,11 @@ impl Stamp {
         Err(io::Error::other(format!("{} changed while it was being read. Run again", path.display())))
     }
 
+    /// Whether it is the stamp that another machine saw. Each numbers a shared file system in its own way.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        *self == Self { inode: [self.inode[0], other.inode[1]], ..*other }
+    }
+
     /// `None` for a file dated in the future.
     fn age(&self) -> Option<Duration> {
         let [seconds, nanoseconds] = self.changed;
@@ -55,7 +62,8 @@ impl Cache {
     /// The hash of a file's bytes, with the stamp that it holds for. With `rehash`, nothing remembered is trusted.
     pub fn hash_file(&self, path: &Path, rehash: bool) -> io::Result<(Hash, Stamp)> {
         let stamp = Stamp::of(path)?;
-        let remembered = self.record(stamp.key()).and_then(|record| record.body().try_into().ok()).map(Hash);
+        let remembered =
+            self.read_record(RECORDS, stamp.key()).and_then(|record| record.body().try_into().ok()).map(Hash);
         if let Some(hash) = remembered.filter(|_| !rehash) {
             return Ok((hash, stamp));
         }

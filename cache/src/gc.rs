@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::time::{Duration, SystemTime};
 
-use crate::{Cache, Hash, OBJECTS, RECORDS, ROOTS, sweep_drafts};
+use crate::{Cache, Hash, LEASES, Name, OBJECTS, RECORDS, ROOTS, entries, sweep_drafts};
 
 /// With neither limit, only what the roots link to is kept.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,7 +21,11 @@ pub struct Usage {
     pub bytes: u64,
 }
 
-type Name = (&'static str, Hash);
+impl Usage {
+    pub(crate) fn add(&mut self, bytes: u64) {
+        (self.files, self.bytes) = (self.files + 1, self.bytes + bytes);
+    }
+}
 
 struct Stored {
     bytes: u64,
@@ -30,23 +34,22 @@ struct Stored {
 
 impl<'a> FromIterator<&'a Stored> for Usage {
     fn from_iter<I: IntoIterator<Item = &'a Stored>>(files: I) -> Self {
-        files
-            .into_iter()
-            .fold(Self::default(), |sum, file| Self { files: sum.files + 1, bytes: sum.bytes + file.bytes })
+        let mut sum = Self::default();
+        files.into_iter().for_each(|file| sum.add(file.bytes));
+        sum
     }
 }
 
 impl Cache {
     fn folders(&self) -> impl Iterator<Item = (&'static str, std::fs::DirEntry)> {
-        let entries =
-            |shelf| self.root.join(shelf).read_dir().into_iter().flatten().flatten().map(move |folder| (shelf, folder));
-        [ROOTS, RECORDS, OBJECTS].into_iter().flat_map(entries)
+        let folders = |shelf| entries(&self.root.join(shelf)).map(move |folder| (shelf, folder));
+        [ROOTS, RECORDS, OBJECTS].into_iter().flat_map(folders)
     }
 
     /// Only files named as the cache names them: nothing else is ever counted or removed.
     fn list(&self) -> HashMap<Name, Stored> {
         let in_folder = |(shelf, folder): (&'static str, std::fs::DirEntry)| {
-            folder.path().read_dir().into_iter().flatten().flatten().filter_map(move |file| {
+            entries(&folder.path()).filter_map(move |file| {
                 let hash = Hash::from_hex(&format!("{}{}", folder.file_name().to_str()?, file.file_name().to_str()?))?;
                 let metadata = file.metadata().ok()?;
                 Some(((shelf, hash), Stored { bytes: metadata.len(), used: metadata.modified().ok()? }))
@@ -72,9 +75,20 @@ impl Cache {
         found
     }
 
-    /// Returns what was freed and what is left. A run beside it recomputes whatever it loses.
+    /// Removes the logs and temporary files of the runs that ended before `time`.
+    fn sweep(&self, time: SystemTime) {
+        let logs = entries(&self.logs()).map(|pipeline| pipeline.path());
+        for entry in logs.chain([self.scratch(), self.root.join(LEASES)]).flat_map(|folder| entries(&folder)) {
+            if entry.metadata().and_then(|file| file.modified()).is_ok_and(|modified| modified < time) {
+                let _ = std::fs::remove_file(entry.path()).or_else(|_| std::fs::remove_dir_all(entry.path()));
+            }
+        }
+        self.folders().for_each(|(_, folder)| sweep_drafts(&folder.path()));
+    }
+
+    /// Returns what was freed and what is left. Whatever the limits, it spares what a run under way has written.
     pub fn collect(&self, limits: Limits, dry_run: bool) -> io::Result<(Usage, Usage)> {
-        let files = self.list();
+        let (busy_since, files) = (self.busy_since(), self.list());
         let is_wanted = |file: &Stored| match limits.older_than {
             Some(limit) => file.used.elapsed().unwrap_or_default() < limit,
             None => limits.max_size.is_some(),
@@ -85,15 +99,20 @@ impl Cache {
             .collect();
         wanted.sort_by_key(|((shelf, hash), file)| (*shelf != ROOTS, std::cmp::Reverse(file.used), *hash));
 
-        let (mut kept, mut left) = (HashSet::new(), Usage::default());
+        let (mut kept, mut bytes) = (HashSet::new(), 0);
         for (&name, _) in wanted {
             let group = self.closure(name, &kept);
             let size: Usage = group.iter().filter_map(|name| files.get(name)).collect();
-            if limits.max_size.is_none_or(|limit| left.bytes + size.bytes <= limit) {
-                left = Usage { files: left.files + size.files, bytes: left.bytes + size.bytes };
+            if limits.max_size.is_none_or(|limit| bytes + size.bytes <= limit) {
+                bytes += size.bytes;
                 kept.extend(group);
             }
         }
+
+        for (&name, _) in files.iter().filter(|((shelf, _), file)| *shelf != ROOTS && file.used >= busy_since) {
+            kept.extend(self.closure(name, &kept));
+        }
+        let left = kept.iter().filter_map(|name| files.get(name)).collect();
 
         let mut freed: Vec<_> = files.iter().filter(|(name, _)| !kept.contains(name)).collect();
         // Records go first, so that none names an object that is gone.
@@ -103,7 +122,7 @@ impl Cache {
                 fs_err::remove_file(self.path(shelf, hash))
                     .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
-            self.folders().for_each(|(_, folder)| sweep_drafts(&folder.path()));
+            self.sweep(busy_since);
         }
         Ok((freed.into_iter().map(|(_, file)| file).collect(), left))
     }

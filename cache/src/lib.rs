@@ -1,4 +1,4 @@
-//! Objects and records by hash. It knows nothing of tables or physics.
+//! Objects and records by hash, local and remote. It knows nothing of tables or physics.
 //!
 //! An object is stored under the hash of its bytes. A record is stored under a key, and lists the objects and records
 //! that it leans on. Every file is written under a temporary name and renamed, and checked when read, so there are no
@@ -6,21 +6,29 @@
 
 mod atomic;
 mod content;
+mod download;
 mod files;
 mod gc;
 mod hash;
+mod lease;
 mod record;
+mod remote;
+mod storage;
 
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-pub use atomic::{Draft, sweep_drafts};
+pub use atomic::{Draft, HashedDraft, sweep_drafts};
+pub use download::{Address, Download};
 pub use files::Stamp;
 pub use gc::{Limits, Usage};
 pub use hash::Hash;
+pub use lease::Lease;
 pub use record::{Links, Record};
+pub use remote::{Remote, Traffic};
+pub use storage::CREDENTIALS;
 
 /// Everything lies in this folder, so the cache can share its parent with other files.
 const BUCKET: &str = "cutflow-v1";
@@ -28,6 +36,10 @@ const OBJECTS: &str = "objects";
 const RECORDS: &str = "records";
 /// Records that keep what they link to from being collected.
 const ROOTS: &str = "roots";
+const LEASES: &str = "leases";
+
+/// A file's shelf and hash.
+type Name = (&'static str, Hash);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the cached object {0} is missing or damaged")]
@@ -37,20 +49,44 @@ pub struct Cache {
     root: PathBuf,
     /// Present once damage has been met: the objects found sound since.
     verified: Option<Mutex<HashSet<Hash>>>,
+    remote: Option<Arc<Remote>>,
+}
+
+/// A task that panics is reported as failed, and what it guarded is still whole.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+}
+
+/// Those of a folder's entries that can be listed.
+pub fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
 }
 
 impl Cache {
     /// Nothing is created until something is stored.
     pub fn at(folder: &Path) -> Self {
-        Self { root: folder.join(BUCKET), verified: None }
+        Self { root: folder.join(BUCKET), verified: None, remote: None }
     }
 
-    /// From now on a record counts only if all its objects are sound, so whatever made a damaged one runs again.
-    pub fn distrusting(self) -> Self {
-        Self { verified: Some(Mutex::default()), ..self }
+    pub fn backed_by(self, remote: Option<Arc<Remote>>) -> Self {
+        Self { remote, ..self }
     }
 
-    /// A folder for the temporary folders of other programs.
+    /// If so, a record counts only if all its objects are sound, and whatever made a damaged one runs again.
+    pub fn distrusting(self, distrusts: bool) -> Self {
+        Self { verified: distrusts.then(Mutex::default), ..self }
+    }
+
+    pub fn distrusts(&self) -> bool {
+        self.verified.is_some()
+    }
+
+    /// The one that it was opened at.
+    pub fn folder(&self) -> &Path {
+        self.root.parent().unwrap_or(&self.root)
+    }
+
+    /// A folder for the temporary folders of other programs, and of cluster jobs.
     pub fn scratch(&self) -> PathBuf {
         self.root.join("scratch")
     }
@@ -65,11 +101,18 @@ impl Cache {
         [&self.root, Path::new(shelf), Path::new(&name[..2]), Path::new(&name[2..])].iter().collect()
     }
 
-    fn write(&self, path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        if !path.parent().is_some_and(Path::exists) && !self.root.join("CACHEDIR.TAG").exists() {
+    fn create(&self) -> io::Result<()> {
+        if !self.root.join("CACHEDIR.TAG").exists() {
             fs_err::create_dir_all(&self.root)?;
             fs_err::write(self.root.join(".gitignore"), "*\n")?;
             fs_err::write(self.root.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
+        if !path.parent().is_some_and(Path::exists) {
+            self.create()?;
         }
         let mut draft = Draft::of(path)?;
         pieces.iter().try_for_each(|piece| draft.write_all(piece.as_ref()))?;
@@ -80,24 +123,33 @@ impl Cache {
     pub fn put(&self, pieces: &[impl AsRef<[u8]>]) -> io::Result<Hash> {
         let hash = Hash::of_pieces(pieces);
         let path = self.path(OBJECTS, hash);
-        let is_there = if self.verified.is_some() { self.is_sound(hash) } else { path.exists() };
+        let is_there = if self.distrusts() { self.is_sound_here(hash) } else { path.exists() };
         if !is_there {
             self.write(&path, pieces)?;
         }
         Ok(hash)
     }
 
-    pub fn get(&self, hash: Hash) -> Result<Vec<u8>, Damaged> {
-        std::fs::read(self.path(OBJECTS, hash)).ok().filter(|bytes| Hash::of(bytes) == hash).ok_or(Damaged(hash))
+    fn read_object(&self, hash: Hash) -> Option<Vec<u8>> {
+        std::fs::read(self.path(OBJECTS, hash)).ok().filter(|bytes| Hash::of(bytes) == hash)
     }
 
-    fn is_sound(&self, hash: Hash) -> bool {
+    pub fn get(&self, hash: Hash) -> Result<Vec<u8>, Damaged> {
+        self.read_object(hash).or_else(|| self.fetch_object(hash)).ok_or(Damaged(hash))
+    }
+
+    fn is_sound_here(&self, hash: Hash) -> bool {
         let Some(verified) = &self.verified else { return true };
-        let verified = || verified.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        if verified().contains(&hash) {
-            return true;
-        }
-        self.get(hash).map(|_| verified().insert(hash)).is_ok()
+        let is_known = lock(verified).contains(&hash);
+        is_known || self.read_object(hash).map(|_| lock(verified).insert(hash)).is_some()
+    }
+
+    fn can_be_had(&self, hash: Hash) -> bool {
+        // A damaged copy here is replaced at once, since cluster jobs cannot reach the remote.
+        let is_promised = || {
+            !self.path(OBJECTS, hash).exists() && self.remote.as_ref().is_some_and(|remote| remote.vouches_for(hash))
+        };
+        self.is_sound_here(hash) || is_promised() || self.fetch_object(hash).is_some()
     }
 
     fn read_record(&self, shelf: &str, key: Hash) -> Option<Record> {
@@ -106,9 +158,8 @@ impl Cache {
 
     /// Anything unreadable is a miss.
     pub fn record(&self, key: Hash) -> Option<Record> {
-        let record = self.read_record(RECORDS, key)?;
-        (self.verified.is_none() || record.links().objects.into_iter().all(|hash| self.is_sound(hash)))
-            .then_some(record)
+        let record = self.read_record(RECORDS, key).or_else(|| self.fetch_record(key))?;
+        (!self.distrusts() || record.links().objects.into_iter().all(|hash| self.can_be_had(hash))).then_some(record)
     }
 
     /// Store a record's objects first.

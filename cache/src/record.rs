@@ -39,6 +39,10 @@ impl Record {
         is_sound.then_some(Self { bytes, objects, records })
     }
 
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn links(&self) -> Links {
         let mut hashes = self.bytes[LINKS_START..].as_chunks().0.iter().copied().map(Hash);
         Links { objects: hashes.by_ref().take(self.objects).collect(), records: hashes.take(self.records).collect() }

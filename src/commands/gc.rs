@@ -1,11 +1,11 @@
 //! `cutflow gc`.
 
 use anyhow::Result;
-use cutflow_cache::{Cache, Limits, Usage};
+use cutflow_cache::{Cache, Limits};
 
 use super::Exit;
 use crate::cli::{Gc, cache_folder};
-use crate::terminal::{count, print};
+use crate::terminal::{print, usage};
 
 pub fn gc(gc: &Gc) -> Result<Exit> {
     // A folder stands for any pipeline in it.
@@ -14,10 +14,7 @@ pub fn gc(gc: &Gc) -> Result<Exit> {
     anyhow::ensure!(folder.is_dir(), "there is no cache in {}. Name a pipeline, or give --cache", folder.display());
     let limits = Limits { max_size: gc.max_size.map(|size| size.0), older_than: gc.older_than.map(Into::into) };
     let (freed, left) = Cache::at(&folder).collect(limits, gc.dry_run)?;
-    let size = |usage: Usage| {
-        format!("{} in {}", bytesize::ByteSize(usage.bytes).display().si(), count(usage.files as usize, "file"))
-    };
     let verb = if gc.dry_run { "Would free" } else { "Freed" };
-    print(format!("{verb} {} from {}, leaving {}.\n", size(freed), folder.display(), size(left)))
+    print(format!("{verb} {} from {}, leaving {}.\n", usage(freed), folder.display(), usage(left)))
         .map(|()| Exit::Success)
 }

@@ -41,6 +41,10 @@ pub fn run(command: Command) -> Result<Exit> {
         Command::Dag(dag) => dag::dag(threads(&dag.common), dag.format),
         Command::Stages(stages) => stages::stages(&stages),
         Command::Gc(gc) => gc::gc(&gc),
+        Command::Work(work) => {
+            size_pool(Some(work.jobs));
+            crate::cluster::worker::work(&work.orders).map(|()| Exit::Success)
+        }
     }
 }
 
@@ -59,16 +63,19 @@ fn with_old_results(error: anyhow::Error, common: &Common) -> anyhow::Error {
     }
 }
 
+fn threads(common: &Common) -> &Common {
+    size_pool(common.jobs);
+    common
+}
+
 /// Sizes the one pool, which Polars owns and builds from the environment.
 #[allow(unsafe_code)]
-fn threads(common: &Common) -> &Common {
-    let jobs = common
-        .jobs
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into());
+fn size_pool(jobs: Option<std::num::NonZeroU16>) {
+    let jobs =
+        jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), |jobs| jobs.get().into());
     // SAFETY: no other thread exists yet.
     unsafe {
         std::env::set_var("POLARS_MAX_THREADS", jobs.to_string());
         std::env::set_var("RUST_MIN_STACK", STACK_BYTES.to_string());
     }
-    common
 }

@@ -7,8 +7,9 @@ use cutflow_cache::Links;
 use cutflow_stages::{Output, Plan, Shape, Unit};
 use cutflow_table::{Field, PART_ROWS, Scalar, Schema, Type};
 
-use super::job::{Finished, Job};
+use super::job::Job;
 use super::sink::{Made, Passed};
+use super::task::Finished;
 use super::value::{Cell, Part, Rest, Value, digest};
 use super::{Engine, StageRecord};
 

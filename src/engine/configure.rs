@@ -12,8 +12,8 @@ use cutflow_table::{Scalar, Type};
 use rayon::prelude::*;
 
 use super::Engine;
+use super::input_file::InputFile;
 use super::manifest::Manifest;
-use super::store::InputFile;
 use super::value::{Value, digest};
 use crate::graph::{Bindings, Id, UNKNOWN_AXIS, Wire};
 use crate::pipeline::{Mistakes, Resources};
@@ -42,13 +42,13 @@ pub struct Planned {
     pub plan: Plan<'static>,
 }
 
-struct InstanceScope<'a> {
+pub(super) struct InstanceScope<'a> {
     engine: &'a Engine<'a>,
     bindings: Bindings<'a>,
     wires: Option<&'a [Wire]>,
     provisional: Cell<bool>,
     /// A failure to load a value, which is no mistake in the file.
-    failure: RefCell<Option<anyhow::Error>>,
+    pub failure: RefCell<Option<anyhow::Error>>,
 }
 
 impl Scope for InstanceScope<'_> {
@@ -102,16 +102,20 @@ impl InstanceScope<'_> {
 }
 
 impl<'a> Engine<'a> {
-    /// `None` if the settings cannot be judged until other stages have run.
-    pub fn configure(&self, id: Id) -> Result<Option<Configured<'a>>> {
+    pub(super) fn scope(&self, id: Id) -> InstanceScope<'_> {
         let instance = &self.graph[id];
-        let scope = InstanceScope {
+        InstanceScope {
             engine: self,
             bindings: Bindings { params: &self.pipeline.params, coordinates: &instance.coordinates },
             wires: instance.inputs.as_deref(),
             provisional: Cell::new(false),
             failure: RefCell::default(),
-        };
+        }
+    }
+
+    /// `None` if the settings cannot be judged until other stages have run.
+    pub fn configure(&self, id: Id) -> Result<Option<Configured<'a>>> {
+        let (instance, scope) = (&self.graph[id], self.scope(id));
         let configured = (instance.kind.configure)(Setting::new(&self.pipeline.stages[instance.stage].with, &scope));
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
@@ -125,7 +129,7 @@ impl<'a> Engine<'a> {
         let resources =
             resources.map_err(|mistake| Mistakes(vec![mistake.under("resources").under(self.path_of(id))]))?;
         let wires = self.ports(id)?;
-        let files: Vec<InputFile> = paths.par_iter().map(|path| self.store.input_file(path)).collect::<Result<_>>()?;
+        let files = paths.par_iter().map(|path| self.store.files_at(path)).collect::<Result<Vec<_>>>()?.concat();
 
         let mut manifest = Manifest::new(instance.kind.name, stage.settings()?);
         manifest.settings.extend(surroundings.into_iter().map(|(name, value)| (name, Some(value))));
@@ -186,7 +190,10 @@ impl<'a> Engine<'a> {
                 return Err(Mistakes(vec![Mistake::new(&wire.at, message)]).into());
             }
         }
-        let paths: Vec<_> = configured.files.iter().map(|file| file.path.clone()).collect();
+        let mut paths: Vec<_> = configured.files.iter().map(|file| file.path.clone()).collect();
+        if let Some(first) = configured.files.first() {
+            paths[0] = first.local(&self.store.cache)?;
+        }
         let mut plan = Plan::new(shapes, &paths);
         configured.stage.plan(&mut plan);
         let Plan { reads, leader, split, outputs, adds_file, adds_entry, mistakes, .. } = plan;

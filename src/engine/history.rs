@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cutflow_cache::{Hash, Links};
+use cutflow_cache::Hash;
 use foldhash::HashMap;
 
 use super::store::Store;
@@ -35,7 +35,8 @@ impl History {
         };
         let entries: Vec<(&str, Hash)> = stages.filter_map(latest).collect();
         if changed || entries.len() != self.keys.len() {
-            let links = Links { objects: Vec::new(), records: entries.iter().map(|(_, key)| *key).collect() };
+            let mut links = store.downloads();
+            links.records.extend(entries.iter().map(|(_, key)| *key));
             store.cache.put_root(self.root, &links, &encode(&entries))?;
         }
         Ok(())

@@ -115,25 +115,45 @@ fn stored<'a>(part: &'a Part, field: &Field) -> Option<&'a Stored> {
 }
 
 impl<'a> Piece<'a> {
-    pub fn hashed(store: &Store, part: &'a Part, schema: &'a Schema) -> Result<Self> {
+    /// The columns that are not stored, and the key under which their hashes are remembered.
+    fn deferred(part: &Part, schema: &'a Schema) -> (Vec<&'a Field>, Option<Hash>) {
         let deferred: Vec<&Field> = schema.fields.iter().filter(|field| stored(part, field).is_none()).collect();
         let is_deferred = |column: &str| deferred.iter().any(|field| field.name == column);
         let memo = (!deferred.is_empty())
             .then(|| key("hashes", &(&deferred, Part { origin: 0, ..part.keeping(&is_deferred) })));
-        let mut loaded = Vec::new();
+        (deferred, memo)
+    }
+
+    fn new(part: &'a Part, schema: &'a Schema, memo: Option<Hash>, deferred: Vec<Hash>, loaded: Vec<Column>) -> Self {
+        let mut deferred = deferred.into_iter();
+        let hash = |field| stored(part, field).map(Stored::hash).or_else(|| deferred.next());
+        Self { part, schema, hashes: schema.fields.iter().filter_map(hash).collect(), memo, loaded: Mutex::new(loaded) }
+    }
+
+    pub fn hashed(store: &Store, part: &'a Part, schema: &'a Schema) -> Result<Self> {
+        let ((deferred, memo), mut loaded) = (Self::deferred(part, schema), Vec::new());
         let hash_values = || {
             let hashed = |Loaded { column, hash }| (hash.unwrap_or_else(|| Hash::of_pieces(&column.encode())), column);
             let hashes: Vec<Hash>;
             (hashes, loaded) = store.load(part, &deferred, true)?.into_iter().map(hashed).unzip();
             Ok(hashes)
         };
-        let mut deferred_hashes = memo.map(|memo| store.memoised(memo, hash_values)).transpose()?.into_iter().flatten();
-        let hashes = schema
-            .fields
-            .iter()
-            .filter_map(|field| stored(part, field).map(Stored::hash).or_else(|| deferred_hashes.next()))
-            .collect();
-        Ok(Self { part, schema, hashes, memo, loaded: Mutex::new(loaded) })
+        let hashes = memo.map_or(Ok(Vec::new()), |memo| store.memoised(memo, hash_values))?;
+        Ok(Self::new(part, schema, memo, hashes, loaded))
+    }
+
+    pub fn all_hashed(
+        store: &Store,
+        parts: impl IntoParallelIterator<Item = &'a Part>,
+        schema: &'a Schema,
+    ) -> Result<Vec<Self>> {
+        parts.into_par_iter().map(|part| Self::hashed(store, part, schema)).collect()
+    }
+
+    /// `None` if hashing would have to load columns.
+    pub fn remembered(store: &Store, part: &'a Part, schema: &'a Schema) -> Option<Self> {
+        let (_, memo) = Self::deferred(part, schema);
+        Some(Self::new(part, schema, memo, memo.map_or(Some(Vec::new()), |memo| store.recall(memo))?, Vec::new()))
     }
 
     /// What enters a key.

@@ -8,14 +8,19 @@ mod configure;
 mod decoded;
 mod event_index;
 mod event_rows;
+mod executor;
 mod history;
+mod input_file;
 mod job;
 mod load;
 pub mod manifest;
+mod order;
+mod placement;
 mod schedule;
 mod sink;
 pub mod store;
 mod survey;
+mod task;
 pub mod value;
 
 use std::sync::{Arc, OnceLock};
@@ -23,9 +28,12 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use cutflow_cache::Hash;
 use cutflow_settings::Mistake;
+pub use executor::{Batch, Done, Executor};
 pub use history::History;
 use manifest::Manifest;
-pub use schedule::{Observer, Schedule};
+pub use order::Order;
+pub use placement::Placement;
+pub use schedule::{Observer, Offload, Schedule};
 use serde::{Deserialize, Serialize};
 use store::Store;
 use value::{Layer, Value, digest};
@@ -90,6 +98,10 @@ impl<'a> Engine<'a> {
         self.done[id].get().map(|(_, record)| record)
     }
 
+    pub fn key(&self, id: Id) -> Option<Hash> {
+        self.done[id].get().map(|(key, _)| *key)
+    }
+
     pub fn is_done(&self, id: Id) -> bool {
         self.done[id].get().is_some()
     }
@@ -104,8 +116,7 @@ impl<'a> Engine<'a> {
     }
 
     pub fn save_history(&self) -> Result<()> {
-        let stages =
-            (0..self.graph.len()).map(|id| (self.graph[id].name.as_str(), self.done[id].get().map(|(key, _)| *key)));
+        let stages = (0..self.graph.len()).map(|id| (self.graph[id].name.as_str(), self.key(id)));
         self.history.save(&self.store, stages)
     }
 

@@ -1,22 +1,33 @@
-//! The coordinator: it stays outside the pool, and keeps at most `jobs` steps in flight. No step waits for another.
+//! The coordinator: it stays outside the pool, and keeps at most `jobs` steps in flight there. No step waits for another.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use cutflow_cache::Damaged;
 use cutflow_stages::Workplace;
+use rayon::prelude::*;
 
-use super::job::{Finished, Job};
+use super::executor::{Batch, Done, Executor};
+use super::job::Job;
+use super::placement::{Demand, Load, Place, Placement};
+use super::task::Finished;
 use super::{Engine, Outcome, Status};
 use crate::graph::Id;
 use crate::panics::caught;
+use crate::pipeline::Resources;
 
 #[derive(Clone, Copy)]
 pub struct Schedule {
     pub jobs: usize,
     pub keep_going: bool,
+}
+
+/// An executor beside the local one, and what is sent to it.
+pub struct Offload<'a> {
+    pub executor: Box<dyn Executor<'a> + 'a>,
+    pub placement: Placement,
 }
 
 /// Hears of the progress. `size` is counted in `measure`: rows, events or files.
@@ -30,62 +41,89 @@ pub trait Observer {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
     Finish(Id),
-    Task(Id, usize),
+    Tasks(Id),
     Prepare(Id),
 }
 
 enum Reply<'a> {
-    /// With the reason, unless it turned out to be cached.
-    Prepared(Option<(Box<Job<'a>>, String)>),
-    Task(usize, Finished),
+    /// Empty if it turned out to be cached.
+    Prepared(Option<Running<'a>>),
+    Tasks(Vec<usize>, Done),
     Finished {
         ran: bool,
     },
 }
 
-type Work<'e, 'a> = Box<dyn FnOnce() -> Result<Reply<'a>> + Send + 'e>;
+struct Message<'a> {
+    id: Id,
+    /// Whether it ends a step in the pool.
+    is_local: bool,
+    reply: Result<Reply<'a>>,
+}
 
 struct Running<'a> {
     job: Arc<Job<'a>>,
     reason: String,
     tasks: Vec<Option<Finished>>,
+    /// The tasks that no executor has been given.
+    waiting: VecDeque<usize>,
+    /// How many are not done.
     left: usize,
+    /// How many batches are with the other executor.
+    away: usize,
     /// Its first step's start.
     since: Option<Instant>,
     preparing: f64,
 }
 
-struct Coordinator<'e, 'a> {
-    engine: &'e Engine<'a>,
+struct Coordinator<'a, 'o> {
+    engine: &'a Engine<'a>,
     schedule: Schedule,
-    observer: &'e mut dyn Observer,
+    offload: Option<Offload<'a>>,
+    observer: &'o mut dyn Observer,
+    sender: mpsc::Sender<Message<'a>>,
     /// For each instance still to run, how many of its inputs are not done.
     unmet: BTreeMap<Id, usize>,
     ready: BTreeSet<Step>,
     running: BTreeMap<Id, Running<'a>>,
+    /// For each of the pipeline's stages.
+    loads: Vec<Load>,
+    in_pool: usize,
     outcomes: Vec<Outcome>,
     stopping: bool,
 }
 
 impl<'a> Engine<'a> {
     /// Runs `pending`, which must hold all that they need and that is not done. Gives an outcome for each.
-    pub fn execute(&self, pending: &[Id], schedule: Schedule, observer: &mut dyn Observer) -> Vec<Outcome> {
+    pub fn execute(
+        &'a self,
+        pending: &[Id],
+        schedule: Schedule,
+        offload: Option<Offload<'a>>,
+        observer: &mut dyn Observer,
+    ) -> Vec<Outcome> {
         let unmet: BTreeMap<Id, usize> = pending
             .iter()
             .map(|&id| (id, self.graph.producers(id).filter(|&other| !self.is_done(other)).count()))
             .collect();
         let ready = unmet.iter().filter(|(_, count)| **count == 0).map(|(&id, _)| Step::Prepare(id)).collect();
+        let ((sender, messages), mut loads) = (mpsc::channel(), vec![Load::default(); self.pipeline.stages.len()]);
+        pending.iter().for_each(|&id| loads[self.graph[id].stage].instances += 1);
         let mut coordinator = Coordinator {
             engine: self,
             schedule,
+            offload,
             observer,
+            sender,
             unmet,
             ready,
             running: BTreeMap::new(),
+            loads,
+            in_pool: 0,
             outcomes: Vec::new(),
             stopping: false,
         };
-        coordinator.run();
+        cutflow_table::pool().in_place_scope(|pool| coordinator.run(pool, &messages));
         let Coordinator { unmet, mut outcomes, .. } = coordinator;
         outcomes.extend(unmet.into_keys().map(|id| {
             let awaited = self.awaited(id);
@@ -99,9 +137,10 @@ impl<'a> Engine<'a> {
         outcomes
     }
 
-    fn prepare(&self, id: Id) -> Result<Reply<'a>> {
+    /// With `look_up`, tasks that are cached are found now, so that no job is sent for them.
+    fn prepare(&self, id: Id, look_up: bool) -> Result<Reply<'a>> {
         const UNKNOWN: &str = "internal error: its inputs are done and yet unknown";
-        let configured = self.configure(id)?.context(UNKNOWN)?;
+        let (start, configured) = (Instant::now(), self.configure(id)?.context(UNKNOWN)?);
         if self.look_up(&configured) {
             return Ok(Reply::Prepared(None));
         }
@@ -118,84 +157,134 @@ impl<'a> Engine<'a> {
         };
         let job =
             Job::new(&self.store, configured, planned, self.graph[id].kind.unit_settings, self.forced[id], workplace)?;
-        Ok(Reply::Prepared(Some((Box::new(job), reason))))
+        let found = |task| look_up.then(|| job.common.look_up(&self.store, task)).flatten();
+        let tasks: Vec<Option<Finished>> = job.tasks.par_iter().map(found).collect();
+        let waiting: VecDeque<usize> = (0..tasks.len()).filter(|&task| tasks[task].is_none()).collect();
+        let (job, left, preparing) = (job.into(), waiting.len(), start.elapsed().as_secs_f64());
+        Ok(Reply::Prepared(Some(Running { job, reason, tasks, waiting, left, away: 0, since: None, preparing })))
     }
 }
 
-impl<'e, 'a> Coordinator<'e, 'a> {
-    fn run(&mut self) {
-        let (sender, replies) = mpsc::channel();
-        cutflow_table::pool().in_place_scope(|scope| {
-            let mut in_flight = 0;
-            loop {
-                while let Some((id, work)) = (in_flight < self.schedule.jobs).then(|| self.next()).flatten() {
-                    let sender = sender.clone();
-                    scope.spawn(move |_| {
-                        let start = Instant::now();
-                        let _ = sender.send((id, caught(work), start));
-                    });
-                    in_flight += 1;
-                }
-                let Some(Ok((id, reply, start))) = (in_flight > 0).then(|| replies.recv()) else { return };
-                in_flight -= 1;
-                self.receive(id, reply, start);
+impl<'a> Coordinator<'a, '_> {
+    fn run(&mut self, pool: &rayon::Scope<'a>, messages: &mpsc::Receiver<Message<'a>>) {
+        loop {
+            while let Some(step) = (self.in_pool < self.schedule.jobs).then(|| self.ready.pop_first()).flatten() {
+                self.take(step, pool);
             }
-        });
+            let has_jobs = || self.offload.is_some() && self.running.values().any(|running| running.away > 0);
+            let Some(Ok(message)) = (self.in_pool > 0 || has_jobs()).then(|| messages.recv()) else { return };
+            self.in_pool -= usize::from(message.is_local);
+            self.receive(message);
+        }
     }
 
-    fn next(&mut self) -> Option<(Id, Work<'e, 'a>)> {
-        let engine = self.engine;
-        // A stage whose tasks are all done is still recorded after a failure elsewhere.
-        let step = self.ready.pop_first().filter(|step| !self.stopping || matches!(step, Step::Finish(_)))?;
-        Some(match step {
-            Step::Prepare(id) => (id, Box::new(move || engine.prepare(id))),
-            Step::Task(id, task) => {
-                let running = self.running.get_mut(&id)?;
-                running.since.get_or_insert_with(Instant::now);
-                let job = running.job.clone();
-                if task + 1 < job.tasks.len() {
-                    self.ready.insert(Step::Task(id, task + 1));
-                }
-                (id, Box::new(move || Ok(Reply::Task(task, job.run_task(&engine.store, task)?))))
-            }
+    fn take(&mut self, step: Step, pool: &rayon::Scope<'a>) {
+        let (engine, look_up) = (self.engine, self.offload.is_some());
+        match step {
+            // A stage whose tasks are all done is still recorded after a failure elsewhere.
             Step::Finish(id) => {
-                let running = self.running.get_mut(&id)?;
+                let Some(running) = self.running.get_mut(&id) else { return };
                 let (job, seconds) = (running.job.clone(), running.seconds());
                 let tasks = std::mem::take(&mut running.tasks).into_iter().flatten().collect();
-                (id, Box::new(move || Ok(Reply::Finished { ran: engine.finish(&job, tasks, seconds)? })))
+                self.spawn(pool, id, move || Ok(Reply::Finished { ran: engine.finish(&job, tasks, seconds)? }));
             }
-        })
+            _ if self.stopping => {}
+            Step::Tasks(id) => self.hand_out(id, pool),
+            Step::Prepare(id) => {
+                self.loads[engine.graph[id].stage].started += 1;
+                self.spawn(pool, id, move || engine.prepare(id, look_up));
+            }
+        }
     }
 
-    fn receive(&mut self, id: Id, reply: Result<Reply<'a>>, start: Instant) {
+    fn spawn(&mut self, pool: &rayon::Scope<'a>, id: Id, work: impl FnOnce() -> Result<Reply<'a>> + Send + 'a) {
+        let sender = self.sender.clone();
+        pool.spawn(move |_| _ = sender.send(Message { id, is_local: true, reply: caught(work) }));
+        self.in_pool += 1;
+    }
+
+    fn place(&self, id: Id, running: &Running<'_>) -> Place {
+        let Some(Offload { placement, .. }) = &self.offload else { return Place::Here };
+        let (instance, tasks) = (&self.engine.graph[id], running.job.tasks.len());
+        let was_long =
+            || self.engine.previous(id).is_some_and(|last| last.seconds > placement.shortest_job.as_secs_f64());
+        let insists = instance.kind.starts_programs
+            || running.job.configured.resources != Resources::default()
+            || (tasks == 1 && was_long());
+        let demand = Demand { insists, tasks, waiting: running.waiting.len() };
+        placement.place(&demand, &self.loads[instance.stage], self.schedule.jobs)
+    }
+
+    /// Gives the instance's next task to the pool, or some or all of its tasks to the other executor.
+    fn hand_out(&mut self, id: Id, pool: &rayon::Scope<'a>) {
+        let Some(place) = self.running.get(&id).map(|running| self.place(id, running)) else { return };
+        let Some(running) = self.running.get_mut(&id) else { return };
+        running.since.get_or_insert_with(Instant::now);
+        let offload = self.offload.as_ref().filter(|_| !matches!(place, Place::Here));
+        let (executor, is_local) =
+            (offload.map_or(pool as &dyn Executor<'a>, |away| &*away.executor), offload.is_none());
+        let (taken, size) = if let Place::Away { tasks, .. } = place { (running.waiting.len(), tasks) } else { (1, 1) };
+        for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(size) {
+            let (sender, answered) = (self.sender.clone(), tasks.to_vec());
+            let reply = move |done: Result<Done>| {
+                let _ = sender.send(Message { id, is_local, reply: done.map(|done| Reply::Tasks(answered, done)) });
+            };
+            executor.start(Batch {
+                engine: self.engine,
+                id,
+                job: Arc::downgrade(&running.job),
+                tasks: tasks.to_vec(),
+                resources: running.job.configured.resources,
+                estimate: place.estimate(tasks.len()),
+                reply: Box::new(reply),
+            });
+            *(if is_local { &mut self.in_pool } else { &mut running.away }) += 1;
+        }
+        if is_local {
+            self.ready.extend(running.next_step(id));
+        }
+    }
+
+    fn receive(&mut self, Message { id, is_local, reply }: Message<'a>) {
         if !self.unmet.contains_key(&id) {
             // Another of its tasks has failed.
             return;
         }
         match reply {
-            Ok(Reply::Prepared(Some((job, reason)))) => {
-                let left = job.tasks.len();
-                self.observer.started(id, (0..left).map(|task| job.size(task)).sum(), job.measure());
-                let (tasks, preparing) = ((0..left).map(|_| None).collect(), start.elapsed().as_secs_f64());
-                self.running.insert(id, Running { job: job.into(), reason, tasks, left, since: None, preparing });
-                self.ready.insert(Step::Task(id, 0));
+            Ok(Reply::Prepared(Some(running))) => {
+                let sizes = running.waiting.iter().map(|&task| running.job.size(task));
+                self.observer.started(id, sizes.sum(), running.job.measure());
+                self.ready.extend(running.next_step(id));
+                self.running.insert(id, running);
             }
-            Ok(Reply::Task(task, finished)) => {
+            Ok(Reply::Tasks(tasks, done)) => {
                 let Some(running) = self.running.get_mut(&id) else { return };
-                self.observer.advanced(id, running.job.size(task));
-                running.tasks[task] = Some(finished);
-                running.left -= 1;
-                if running.left == 0 {
-                    self.ready.insert(Step::Finish(id));
-                }
+                self.loads[self.engine.graph[id].stage].time(&done);
+                self.observer.advanced(id, tasks.iter().map(|&task| running.job.size(task)).sum());
+                (running.left, running.away) = (running.left - tasks.len(), running.away - usize::from(!is_local));
+                tasks.into_iter().zip(done.tasks).for_each(|(task, finished)| running.tasks[task] = Some(finished));
+                self.ready.extend(running.next_step(id));
             }
             Ok(Reply::Prepared(None) | Reply::Finished { ran: false }) => self.end(id, Status::Cached, None),
             Ok(Reply::Finished { ran: true }) => self.end(id, Status::Ran, None),
-            Err(error) => {
-                self.stopping |= !self.schedule.keep_going || error.is::<Damaged>();
-                self.ready.retain(|step| !matches!(step, Step::Task(other, _) if *other == id));
-                self.end(id, Status::Failed, Some(error));
-            }
+            Err(error) => self.fail(id, error),
+        }
+    }
+
+    fn fail(&mut self, id: Id, error: anyhow::Error) {
+        self.stopping |= !self.schedule.keep_going || error.is::<Damaged>();
+        self.offload.take_if(|_| self.stopping);
+        self.end(id, Status::Failed, Some(error));
+    }
+
+    /// Once a table's columns are known, a mistake far below it is reported before the stages between them run.
+    fn look_below(&mut self, id: Id) {
+        let load = &mut self.loads[self.engine.graph[id].stage];
+        load.ended += 1;
+        // A stage's instances are mostly alike, and a look after each of thousands would take their square.
+        if (load.ended == 1 || load.ended == load.instances) && self.engine.was_unforeseen(id) {
+            let mistakes = self.engine.mistakes_below(id, |other| self.unmet.contains_key(&other));
+            mistakes.into_iter().for_each(|(other, error)| self.fail(other, error));
         }
     }
 
@@ -206,6 +295,9 @@ impl<'e, 'a> Coordinator<'e, 'a> {
         let outcome = Outcome { id, status, seconds, reason, error };
         self.observer.ended(&outcome);
         self.outcomes.push(outcome);
+        if status != Status::Failed {
+            self.look_below(id);
+        }
         for consumer in self.engine.graph.consumers(id).filter(|_| status != Status::Failed) {
             if let Some(count) = self.unmet.get_mut(&consumer) {
                 *count -= 1;
@@ -218,6 +310,10 @@ impl<'e, 'a> Coordinator<'e, 'a> {
 }
 
 impl Running<'_> {
+    fn next_step(&self, id: Id) -> Option<Step> {
+        if self.left == 0 { Some(Step::Finish(id)) } else { self.waiting.front().map(|_| Step::Tasks(id)) }
+    }
+
     fn seconds(&self) -> f64 {
         self.preparing + self.since.map_or(0.0, |since| since.elapsed().as_secs_f64())
     }

@@ -3,27 +3,24 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use cutflow_cache::{Cache, Hash, Links, Stamp};
+pub use cutflow_cache::lock;
+use cutflow_cache::{Address, Cache, Hash, Links};
+use cutflow_stages::is_address;
 use cutflow_table::read::{ColumnarFile, View};
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::input_file::InputFile;
 use super::value::{Stored, digest, encode};
 
 /// The code that results depend on, hashed when the program was built.
 pub const FINGERPRINT: &str = env!("CUTFLOW_FINGERPRINT");
 const MAX_INLINE_BYTES: usize = 400;
-
-#[derive(Clone)]
-pub struct InputFile {
-    pub path: PathBuf,
-    pub hash: Hash,
-    stamp: Stamp,
-}
 
 pub struct Store {
     pub cache: Cache,
@@ -36,29 +33,15 @@ pub struct Store {
 
 #[derive(Default)]
 struct Files {
-    by_path: HashMap<PathBuf, InputFile>,
+    by_path: HashMap<PathBuf, Vec<InputFile>>,
     by_hash: HashMap<Hash, InputFile>,
     /// The few opened last, since neighbouring tasks mostly read one file.
     open: VecDeque<(Hash, Option<String>, Arc<ColumnarFile>)>,
 }
 
-/// A task that panics is reported as failed, and what it guarded is still whole.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
-}
-
 /// The key of a record. `role` keeps records of different kinds apart.
 pub fn key(role: &str, content: &impl Serialize) -> Hash {
     digest(&(FINGERPRINT, role, content))
-}
-
-impl InputFile {
-    /// Runs `read`, and fails if the file is then no longer the one that was hashed.
-    pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        let result = read();
-        self.stamp.confirm(&self.path)?;
-        result.with_context(|| self.path.display().to_string())
-    }
 }
 
 impl Store {
@@ -105,21 +88,44 @@ impl Store {
         Ok(self.cache.hash_file(path, self.rehash)?.0)
     }
 
-    /// Hashes a file, once in a run, and notes where a file of that hash is.
-    pub fn input_file(&self, path: &Path) -> Result<InputFile> {
-        if let Some(file) = lock(&self.files).by_path.get(path) {
-            return Ok(file.clone());
+    /// Hashes the files that a path or an address names, once in a run.
+    pub fn files_at(&self, path: &Path) -> Result<Vec<InputFile>> {
+        if let Some(found) = lock(&self.files).by_path.get(path) {
+            return Ok(found.clone());
         }
-        let (hash, stamp) = self.cache.hash_file(path, self.rehash)?;
-        let mut files = lock(&self.files);
-        let file =
-            files.by_path.entry(path.to_owned()).or_insert(InputFile { path: path.to_owned(), hash, stamp }).clone();
-        files.by_hash.insert(file.hash, file.clone());
-        Ok(file)
+        let found: Vec<InputFile> = match path.to_str().filter(|path| is_address(path)) {
+            Some(pattern) => {
+                let identify = |address| InputFile::at_address(&self.cache, address, self.rehash);
+                Address::find(pattern)?.into_par_iter().map(identify).collect::<Result<_>>()?
+            }
+            None => vec![InputFile::at(&self.cache, path, self.rehash)?],
+        };
+        let found = lock(&self.files).by_path.entry(path.to_owned()).or_insert(found).clone();
+        found.iter().for_each(|file| self.note(file.clone()));
+        Ok(found)
+    }
+
+    /// Notes where a file of this hash is.
+    pub fn note(&self, file: InputFile) {
+        lock(&self.files).by_hash.insert(file.hash, file);
+    }
+
+    pub fn file_of(&self, hash: Hash) -> Result<InputFile> {
+        lock(&self.files).by_hash.get(&hash).cloned().context("it was read from a file that has since changed")
+    }
+
+    /// What the cache holds for the input files that have addresses.
+    pub fn downloads(&self) -> Links {
+        let files = lock(&self.files);
+        let downloads = || files.by_path.values().flatten().filter_map(|file| file.download.as_ref());
+        Links {
+            objects: downloads().map(|file| file.hash).collect(),
+            records: downloads().filter_map(|file| file.memo).collect(),
+        }
     }
 
     pub fn input_files(&self) -> Vec<InputFile> {
-        lock(&self.files).by_path.values().cloned().collect()
+        lock(&self.files).by_path.values().flatten().cloned().collect()
     }
 
     pub fn with_columnar<T>(
@@ -128,8 +134,7 @@ impl Store {
         view: &View,
         read: impl FnOnce(&ColumnarFile) -> Result<T>,
     ) -> Result<T> {
-        let files = lock(&self.files);
-        let input = files.by_hash.get(&hash).context("it was read from a file that has since changed")?.clone();
+        let (input, files) = (self.file_of(hash)?, lock(&self.files));
         let open =
             files.open.iter().find(|open| (open.0, &open.1) == (hash, &view.tree)).map(|(.., file)| file.clone());
         drop(files);
@@ -137,7 +142,9 @@ impl Store {
             let file = match open {
                 Some(file) => file,
                 None => {
-                    let file = Arc::new(ColumnarFile::open(&input.path, view)?.context("it is not a columnar file")?);
+                    let file = Arc::new(
+                        ColumnarFile::open(&input.local(&self.cache)?, view)?.context("it is not a columnar file")?,
+                    );
                     let mut files = lock(&self.files);
                     files.open.push_front((hash, view.tree.clone(), file.clone()));
                     files.open.truncate(2 * rayon::current_num_threads());

@@ -1,5 +1,6 @@
 //! The pass before any work: looks each instance up, and plans those that are not cached.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use super::manifest::abridged;
 use super::value::Value;
 use super::{Engine, Outcome, Status};
 use crate::graph::Id;
+use crate::pipeline::Mistakes;
 
 impl Engine<'_> {
     /// An outcome for each instance, in the order of the waves. One with a mistake has failed.
@@ -17,7 +19,31 @@ impl Engine<'_> {
         let look_at = |&id: &Id| {
             self.look_at(id).unwrap_or_else(|error| Outcome { error: Some(error), ..Outcome::new(id, Status::Failed) })
         };
-        waves.iter().flat_map(|wave| wave.par_iter().map(look_at).collect::<Vec<_>>()).collect()
+        let survey = |wave: &Vec<Id>| {
+            if self.store.cache.has_remote() {
+                let key = |&id: &Id| self.configure(id).ok()??.key.filter(|_| !self.forced[id]);
+                self.store.cache.prefetch_records(wave.par_iter().filter_map(key).collect::<Vec<_>>());
+            }
+            wave.par_iter().map(look_at).collect::<Vec<_>>()
+        };
+        waves.iter().flat_map(survey).collect()
+    }
+
+    /// Whether an instance made a table whose columns could not be foreseen.
+    pub(super) fn was_unforeseen(&self, id: Id) -> bool {
+        self.forecasts[id].get().is_some_and(|outputs| outputs.iter().any(|(_, value)| value.is_none()))
+    }
+
+    /// Surveys again those below an instance that `is_pending` accepts. Gives the mistakes that can now be seen.
+    pub(super) fn mistakes_below(&self, id: Id, is_pending: impl Fn(Id) -> bool) -> Vec<(Id, anyhow::Error)> {
+        let (mut below, mut unseen) = (BTreeSet::new(), vec![id]);
+        while let Some(id) = unseen.pop() {
+            unseen.extend(self.graph.consumers(id).filter(|&other| is_pending(other) && below.insert(other)));
+        }
+        let mut waves = self.graph.waves(&Vec::from_iter(below.iter().copied()));
+        waves.iter_mut().for_each(|wave| wave.retain(|id| below.contains(id)));
+        let mistaken = |outcome: Outcome| Some((outcome.id, outcome.error.filter(|error| error.is::<Mistakes>())?));
+        cutflow_table::pool().install(|| self.survey(&waves)).into_iter().filter_map(mistaken).collect()
     }
 
     fn look_at(&self, id: Id) -> Result<Outcome> {
@@ -65,7 +91,7 @@ impl Engine<'_> {
             .producers(id)
             .filter(|&producer| !self.is_done(producer))
             .map(|producer| self.stage_name(producer));
-        abridged(&Vec::from_iter(names.collect::<std::collections::BTreeSet<_>>()), 3, ", ")
+        abridged(&Vec::from_iter(names.collect::<BTreeSet<_>>()), 3, ", ")
     }
 
     /// Whether the instance is in the cache. If so, it is now done.

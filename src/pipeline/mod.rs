@@ -14,7 +14,7 @@ use cutflow_settings::{Mistake, Root, Setting, visit_references};
 use cutflow_stages::{Entry, Holds, all_kinds};
 use indexmap::IndexMap;
 pub use mistakes::{Mistakes, Rendered};
-pub use resources::Resources;
+pub use resources::{Resources, with_unit};
 use serde_json::{Map, Value};
 use yaml::Source;
 pub use yaml::float;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Resources {
     pub threads: Option<std::num::NonZeroU16>,
@@ -19,7 +19,7 @@ pub struct Resources {
 }
 
 /// A bare number is refused, since every batch system reads one differently.
-fn with_unit<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D, example: &str) -> Result<T, D::Error> {
+pub fn with_unit<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D, example: &str) -> Result<T, D::Error> {
     let text = String::deserialize(deserializer)?;
     let parsed = text.parse().ok().filter(|_| text.ends_with(char::is_alphabetic));
     parsed.ok_or_else(|| {

@@ -35,6 +35,10 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
 }
 
+pub fn usage(usage: cutflow_cache::Usage) -> String {
+    format!("{} in {}", bytesize::ByteSize(usage.bytes).display().si(), count(usage.files as usize, "file"))
+}
+
 pub fn seconds(seconds: f64) -> String {
     match seconds {
         ..0.0995 => format!("{:.0} ms", (1000.0 * seconds).max(1.0)),

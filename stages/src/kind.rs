@@ -29,6 +29,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const ANY_INPUTS: bool = false;
     /// Whether its tasks get [`crate::About`], which then enters its key.
     const DESCRIBES_PIPELINE: bool = false;
+    /// Whether it starts other programs, whose needs cannot be foreseen.
+    const STARTS_PROGRAMS: bool = false;
     /// Settings that only decide which units there are. They stay out of each task's key, so `run` must not use them.
     const UNIT_SETTINGS: &'static [&'static str] = &[];
 
@@ -158,6 +160,7 @@ pub struct Entry {
     pub outputs: &'static [Port],
     pub any_inputs: bool,
     pub describes_pipeline: bool,
+    pub starts_programs: bool,
     pub unit_settings: &'static [&'static str],
     pub named_outputs: fn(Setting<'_>) -> Result<NamedOutputs, Mistake>,
     pub configure: fn(Setting<'_>) -> Result<Box<dyn Stage>, Mistake>,
@@ -171,6 +174,7 @@ pub const fn entry<K: Kind>() -> Entry {
         outputs: K::OUTPUTS,
         any_inputs: K::ANY_INPUTS,
         describes_pipeline: K::DESCRIBES_PIPELINE,
+        starts_programs: K::STARTS_PROGRAMS,
         unit_settings: K::UNIT_SETTINGS,
         named_outputs: K::named_outputs,
         configure: |settings| Ok(Box::new(K::deserialize(settings)?)),

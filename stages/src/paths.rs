@@ -5,6 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use cutflow_settings::Mistake;
 
+/// Whether a path names a file on a server. The engine fetches those.
+pub fn is_address(path: &str) -> bool {
+    ["s3://", "https://", "http://"].iter().any(|scheme| path.starts_with(scheme))
+}
+
 /// The files that the setting `at` names, each glob's in the bytewise order of their paths.
 pub fn files(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf>, Mistake> {
     let mut files = Vec::new();
@@ -17,6 +22,9 @@ pub fn files(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf
 }
 
 fn expand(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    if is_address(pattern) {
+        return Ok(vec![pattern.into()]);
+    }
     let path = match (pattern.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(pattern),

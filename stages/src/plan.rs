@@ -74,7 +74,7 @@ pub struct Output {
 }
 
 /// One task of a stage with no input.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Unit {
     Events(Range<u64>),
     /// A position in [`Plan::files`].
@@ -102,6 +102,7 @@ pub enum Split {
 #[derive(Default)]
 pub struct Plan<'a> {
     pub inputs: Vec<Input<'a>>,
+    /// Only the first is sure to be on this machine.
     pub files: &'a [PathBuf],
     /// For each input, the columns that tasks see. Only these enter their keys.
     pub reads: Vec<Vec<String>>,

@@ -44,7 +44,7 @@ pub struct Verdict {
 }
 
 /// What a task needs in order to start another program. None of it enters a key.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Workplace {
     /// The pipeline's.
     pub folder: PathBuf,

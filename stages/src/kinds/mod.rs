@@ -1,6 +1,6 @@
 //! Every stage kind, by subject. Adding one is a file in a subject's folder and a line in that folder's list.
 
-mod external;
+pub mod external;
 mod learning;
 mod relational;
 mod results;

@@ -81,6 +81,7 @@ impl Kind for Command {
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[];
     const ANY_INPUTS: bool = true;
+    const STARTS_PROGRAMS: bool = true;
 
     fn named_outputs(with: Setting<'_>) -> Result<NamedOutputs, Mistake> {
         // Only `outputs` is read, since the rest may need an instance's `$item`.
@@ -95,6 +96,9 @@ impl Kind for Command {
     }
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+        if self.files.iter().any(|file| paths::is_address(file)) {
+            return Err(Mistake::new("files", "only `read` takes an address. Read it there, and give it with `in`"));
+        }
         paths::files(folder, &self.files, "files")
     }
 
@@ -190,6 +194,8 @@ impl Kind for Command {
         for ((name, data), extension) in
             task.inputs.iter().zip(&task.extensions).filter(|((name, _), _)| !self.run.takes_only_values_of(name))
         {
+            // It comes from a record, which may be someone else's.
+            ensure!(!extension.contains('/'), "the cached input `{name}` has a path for its extension");
             let relative = format!("{INPUT_FOLDER}/{name}.{extension}");
             write_input(name, data, &create(Path::new(&relative))?)?;
             inputs.insert(name.as_str(), relative);

@@ -1,7 +1,7 @@
 //! Other programs as stages.
 
 mod command;
-mod process;
+pub mod process;
 mod script;
 
 use crate::{Entry, entry};

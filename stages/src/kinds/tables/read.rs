@@ -16,7 +16,7 @@ use crate::{Split, Unit, patterns};
 #[serde(deny_unknown_fields)]
 pub struct Read {
     /// A file, a glob such as `data/*.parquet`, or a list of them, relative to the pipeline file. A glob's files are
-    /// taken in the bytewise order of their paths.
+    /// taken in the bytewise order of their paths. An `https://` or `s3://` address is downloaded into the cache.
     #[serde(skip_serializing)]
     path: Vec<String>,
     /// The TTree or RNTuple of a ROOT file, as in `folder/tree`. It may be left out if there is only one.

@@ -1,0 +1,134 @@
+//! HTCondor's dialect. Jobs are followed in the run's event log, which asks nothing of the scheduler.
+
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::Mutex;
+
+use anyhow::Result;
+use cutflow_cache::{CREDENTIALS, lock};
+use foldhash::HashMap;
+
+use super::{Array, Scheduler, Site, State};
+
+const EVENT_LOG: &str = "events.log";
+const END_OF_EVENT: &str = "\n...\n";
+/// A job's variables can be read by the pool's other users, so only those go along that say where software is.
+const USUAL_VARIABLES: [&str; 10] = [
+    "PATH",
+    "HOME",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "LD_LIBRARY_PATH",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+];
+
+#[derive(Default)]
+pub struct HtCondor(Mutex<Events>);
+
+#[derive(Default)]
+struct Events {
+    log: std::path::PathBuf,
+    /// How much of the log has been read.
+    bytes: u64,
+    states: HashMap<String, State>,
+}
+
+/// An event is like `005 (012.003.000) DATE Job terminated.`, with the details in the next lines.
+fn parse(event: &str) -> Option<(String, State)> {
+    let (code, rest) = event.split_once(" (")?;
+    let mut id = rest.split('.').map(|number| number.parse::<u64>().ok());
+    let detail = event.lines().nth(1).unwrap_or_default().trim();
+    let state = match code {
+        "001" => State::Running,
+        "004" => State::Lost("was evicted".to_owned()),
+        "005" if detail.contains("(return value 0)") => State::Completed,
+        "005" => State::Lost(format!("failed ({})", detail.rsplit('(').next()?.trim_end_matches(')'))),
+        "002" | "007" | "024" => State::Lost(format!("failed ({detail})")),
+        "009" => State::Lost("was removed".to_owned()),
+        "012" if detail.contains("allowed job duration") => State::TimedOut,
+        "012" => State::Lost(format!("was held ({detail})")),
+        _ => return None,
+    };
+    Some((format!("{}.{}", id.next()??, id.next()??), state))
+}
+
+impl Scheduler for HtCondor {
+    fn name(&self) -> &'static str {
+        "HTCondor"
+    }
+
+    fn client(&self) -> &'static str {
+        "condor_submit"
+    }
+
+    fn submission(&self, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
+        let Array { run, stage, number, jobs, threads, megabytes, .. } = array;
+        let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let variables = USUAL_VARIABLES.into_iter().chain(array.variables.iter().map(String::as_str));
+        let variables: Vec<&str> = variables.filter(is_name).filter(|name| !CREDENTIALS.contains(name)).collect();
+        let mut lines = vec![
+            format!("batch_name = cutflow {stage}"),
+            format!("request_cpus = {threads}"),
+            format!("request_memory = {megabytes}"),
+            format!("getenv = {}", variables.join(", ")),
+            "should_transfer_files = NO".to_owned(),
+            "notification = never".to_owned(),
+        ];
+        // The first is HTCondor's own limit. Many pools choose machines by the second.
+        let limits = |seconds| [format!("allowed_job_duration = {seconds}"), format!("+MaxRuntime = {seconds}")];
+        lines.extend(array.time.iter().flat_map(|time| limits(time.as_secs())));
+        lines.extend(site.account.iter().map(|account| format!("accounting_group = {account}")));
+        // A later line wins, so the site's can change those above and not those below.
+        lines.extend(site.options.iter().cloned());
+        lines.extend([
+            format!("+CutflowRun = \"{run}\""),
+            format!("executable = {number}.sh"),
+            "arguments = $(Process)".to_owned(),
+            format!("output = {number}.$(Process).log"),
+            format!("error = {number}.$(Process).log"),
+            format!("log = {EVENT_LOG}"),
+            format!("queue {jobs}\n"),
+        ]);
+        let file = format!("{number}.submit");
+        fs_err::write(array.folder.join(&file), lines.join("\n"))?;
+        Ok(vec!["-terse".to_owned(), file])
+    }
+
+    fn job_id(&self, printed: &str, index: usize) -> Option<String> {
+        let cluster: u64 = printed.lines().find_map(|line| line.split_once('.')?.0.parse().ok())?;
+        Some(format!("{cluster}.{index}"))
+    }
+
+    fn states(&self, folder: &Path, jobs: &[&str]) -> Result<Vec<State>> {
+        let (mut events, log) = (lock(&self.0), folder.join(EVENT_LOG));
+        if events.log != log {
+            *events = Events { log, ..Events::default() };
+        }
+        let (mut file, mut news) = (fs_err::File::open(&events.log)?, Vec::new());
+        file.seek(SeekFrom::Start(events.bytes))?;
+        file.read_to_end(&mut news)?;
+        // The last event may be half written.
+        let last_end = news.windows(END_OF_EVENT.len()).rposition(|bytes| bytes == END_OF_EVENT.as_bytes());
+        news.truncate(last_end.map_or(0, |start| start + END_OF_EVENT.len()));
+        events.bytes += news.len() as u64;
+        for (job, state) in String::from_utf8_lossy(&news).split(END_OF_EVENT).filter_map(parse) {
+            // A job that is removed or held is evicted first, so the last reason is the best. None is taken back.
+            if !matches!(state, State::Running) || !events.states.contains_key(&job) {
+                events.states.insert(job, state);
+            }
+        }
+        Ok(jobs.iter().map(|&job| events.states.get(job).cloned().unwrap_or(State::Waiting)).collect())
+    }
+
+    fn cancellation(&self, jobs: &[&str]) -> Vec<String> {
+        ["condor_rm"].iter().chain(jobs).map(|&word| word.to_owned()).collect()
+    }
+
+    fn cancellation_of_run(&self, run: &str) -> Vec<String> {
+        self.cancellation(&["-constraint", &format!("CutflowRun == \"{run}\"")])
+    }
+}

@@ -1,0 +1,73 @@
+//! `--remote` and `--push`: a run's dealings with a shared cache, and what is said of them.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use cutflow_cache::{Remote, Usage, lock};
+
+use crate::cli::Common;
+use crate::engine::{Engine, Outcome, Status};
+use crate::terminal::{count, say, usage};
+
+pub struct Sharing {
+    remote: Arc<Remote>,
+    pushes: bool,
+    /// A command may bring stages up to date twice, and says nothing twice.
+    said: Mutex<Vec<String>>,
+}
+
+impl Sharing {
+    /// Makes no request.
+    pub fn open(common: &Common) -> Result<Option<Self>> {
+        let Some(address) = common.remote.as_deref().filter(|address| !address.is_empty()) else {
+            ensure!(!common.push, "--push needs a shared cache: give --remote, or set CUTFLOW_REMOTE");
+            return Ok(None);
+        };
+        let remote = Remote::open(address, common.push).context("the remote cannot be used")?;
+        Ok(Some(Self { remote: remote.into(), pushes: common.push, said: Mutex::default() }))
+    }
+
+    pub fn remote(&self) -> Arc<Remote> {
+        self.remote.clone()
+    }
+
+    /// If it was asked for, uploads the stages that the run needed, whether it ran them or not.
+    pub fn push(&self, engine: &Engine<'_>, outcomes: &[Outcome]) {
+        if !self.pushes {
+            return;
+        }
+        let keys = |status| outcomes.iter().filter(move |o| o.status == status).filter_map(|o| engine.key(o.id));
+        let others = Vec::from_iter(keys(Status::Cached).chain(engine.store.downloads().records));
+        let left_out = engine.store.cache.push(&Vec::from_iter(keys(Status::Ran)), &others);
+        if left_out > 0 {
+            say(format_args!(
+                "warning: {} could not be pushed, since the cache here lacks some of their data. -F makes it again",
+                count(left_out, "stage")
+            ));
+        }
+    }
+
+    pub fn report(&self) {
+        let (address, traffic) = (&self.remote.address, self.remote.traffic());
+        let moved = |size: Usage| (size.files > 0).then(|| usage(size));
+        let lines = [
+            moved(traffic.fetched).map(|size| format!("Fetched {size} from {address}")),
+            moved(traffic.pushed).map(|size| format!("Pushed {size} to {address}")),
+            (traffic.damaged > 0).then(|| {
+                let files = count(traffic.damaged as usize, "damaged file");
+                format!("warning: {address} sent {files}, which went unused. A run with --push mends what it finds")
+            }),
+            self.remote.failure().map(|failure| {
+                let unpushed = if self.pushes { ", and not all was pushed" } else { "" };
+                format!("warning: the run went on without the remote {address}{unpushed}: {failure}")
+            }),
+        ];
+        let mut said = lock(&self.said);
+        for line in lines.into_iter().flatten() {
+            if !said.contains(&line) {
+                say(&line);
+                said.push(line);
+            }
+        }
+    }
+}
