@@ -4,6 +4,7 @@ mod project;
 
 mod analysis;
 mod engine;
+mod faults;
 mod files;
 mod learning;
 mod relational;

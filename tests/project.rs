@@ -87,7 +87,13 @@ impl Project {
     /// The program with these arguments, which are split at spaces.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_cutflow"));
-        command.current_dir(self.folder.path()).env_remove("CUTFLOW_CACHE").args(arguments.split_whitespace());
+        command.current_dir(self.folder.path()).args(arguments.split_whitespace()).env("NO_PROXY", "*");
+        // No test uses the cache, the cluster or the keys of whoever runs it.
+        let is_theirs =
+            |name: &str| name.starts_with("AWS_") || (name.starts_with("CUTFLOW_") && name != "CUTFLOW_SIMD");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| is_theirs(&name.to_string_lossy())) {
+            command.env_remove(name);
+        }
         command
     }
 
