@@ -145,7 +145,7 @@ impl<'a> Dispatcher<'a> {
             (self.last_poll, self.idle) = (Instant::now(), Instant::now());
         } else {
             // The states come first: a job that had ended by then has left any reply that it is going to.
-            let states = (self.last_poll.elapsed() >= site.poll).then(|| self.poll()).unwrap_or_default();
+            let states = if self.last_poll.elapsed() >= site.poll { self.poll() } else { Vec::new() };
             self.collect_replies();
             self.judge(states);
         }
