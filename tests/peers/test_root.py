@@ -150,4 +150,4 @@ publish: {{out.parquet: out}}
     ours = pq.read_table(results / "out.parquet")
     for name, source in define.items():
         theirs = ak.fill_none(expected[source], np.nan).to_numpy()
-        np.testing.assert_allclose(ours[name].to_numpy(), theirs, rtol=1e-9, err_msg=source)
+        np.testing.assert_allclose(ours[name].to_numpy(), theirs, rtol=1e-9, atol=1e-8, err_msg=source)

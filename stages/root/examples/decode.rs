@@ -4,6 +4,10 @@ use anyhow::{Context, Result};
 use cutflow_root::Tree;
 use rayon::prelude::*;
 
+/// The same as the program's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const PART_ROWS: usize = 1 << 16;
 
 fn main() -> Result<()> {

@@ -172,7 +172,7 @@ fn seal(bytes: &mut [u8], envelopes: &[Range<usize>]) {
     }
 }
 
-fn damage(bytes: &mut Vec<u8>, rng: &mut Rng) {
+fn damage(bytes: &mut [u8], rng: &mut Rng) {
     let at = rng.below(bytes.len() - 8);
     match rng.below(5) {
         0 => bytes[at] ^= 1 << rng.below(8),

@@ -154,6 +154,20 @@ impl Decoder for Leaves {
                 only.read(entries.count, &mut bytes, &[], out, 0)?;
                 continue;
             }
+            // The items of a counted array lie end to end, so they are converted in one go.
+            if let [Shape::List(Length::Rest, item)] = branch.leaves.as_slice()
+                && let Some(size) = item.bytes()
+            {
+                let first = out.offsets[0][out.offsets[0].len() - 1];
+                let mut spare_bytes = 0;
+                out.offsets[0].extend(entries.ends.iter().map(|end| {
+                    spare_bytes |= end % size;
+                    first + end / size
+                }));
+                ensure!(spare_bytes == 0, "an entry ends within an item");
+                item.read(entries.bytes.len() / size, &mut bytes, &[], out, 1)?;
+                continue;
+            }
             for entry in 0..entries.count {
                 let mut entry =
                     bytes.split(branch.entry_bytes.unwrap_or_else(|| entries.ends[entry] - bytes.position()))?;
