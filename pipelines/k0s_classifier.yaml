@@ -57,7 +57,7 @@ stages:
 
   report:
     uses: report
-    in: [comparison, peak.figure@*, model.figure]
+    in: [comparison, peak.figure@*, model.overtraining, model.ranking, model.correlations, model.sculpting]
     with:
       title: A $K^0_S$ classifier from the data alone
       text: |
@@ -70,7 +70,11 @@ stages:
             - {input: comparison, caption: The significance is the fitted signal over its error.}
             - {input: peak.figure@*, caption: The mass after each selection.}
         - title: The classifier
-          show: [{input: model.figure, caption: 'The classes are unfolded with sWeights, which may be negative.'}]
+          show:
+            - {input: model.overtraining, caption: 'The scores of each class, unfolded with sWeights.'}
+            - {input: model.ranking, caption: What each feature is worth.}
+            - {input: model.correlations, caption: How the features go together.}
+            - {input: model.sculpting, caption: A cut that does not sculpt the mass is flat here.}
 
 publish:
   comparison.csv: comparison
