@@ -88,8 +88,10 @@ def beside_roofit(root: Path, rows: int) -> None:
         (folder / "pipeline.yaml").write_text(
             PIPELINE.replace(f"[{LOW}, {HIGH}]", "[5, 5.6], background: exponential", 1)
         )
-        command = [root.with_name("python3"), Path(__file__).with_name("roofit.py"), folder / "rows.npy", "plain"]
-        theirs = json.loads(subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1])
+        command = [root.with_name("python3"), Path(__file__).with_name("roofit.py"), folder / "rows.npy"]
+        theirs = json.loads(
+            subprocess.run([*command, "plain"], capture_output=True, check=True).stdout.splitlines()[-1]
+        )
         ours, (signal, error) = time_cutflow("run peak", folder), theirs["signal"]
         assert abs(pl.read_csv(folder / "results/pipeline/peak.csv")["signal"][0] - signal) < 0.1 * error
         compare(f"`fit_mass` on an exponential, {rows:,} rows", ours, "RooFit", Timing(*theirs["seconds"]))

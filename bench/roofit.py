@@ -36,7 +36,7 @@ def main(path: Path, mode: str) -> None:
         data = ROOT.RooDataSet.from_numpy({"mass": masses, "w": weights}, [mass], weight_name="w")
     else:
         data = ROOT.RooDataSet.from_numpy({"mass": masses}, [mass])
-    options = {"weighted": {"AsymptoticError": True}, "binned": {"IntegrateBins": 1e-7}}.get(mode, {})
+    by_mode: dict[str, dict[str, float]] = {"weighted": {"AsymptoticError": True}, "binned": {"IntegrateBins": 1e-7}}
 
     timings = []
     for _ in range(2):
@@ -44,7 +44,9 @@ def main(path: Path, mode: str) -> None:
             variable.setVal(ranges[name][0])
             variable.setError(0)
         start, cpu_start = time.perf_counter(), time.process_time()
-        model.fitTo(data.binnedClone() if mode == "binned" else data, PrintLevel=-1, Offset=True, **options)
+        model.fitTo(
+            data.binnedClone() if mode == "binned" else data, PrintLevel=-1, Offset=True, **by_mode.get(mode, {})
+        )
         timings.append((time.perf_counter() - start, time.process_time() - cpu_start))
     result = {name: [variable.getVal(), variable.getError()] for name, variable in free.items()}
     if mode == "sweights":
