@@ -6,7 +6,6 @@ pub mod cuts;
 mod diagnostics;
 mod error;
 mod goal;
-mod kernel;
 mod model;
 pub mod network;
 mod onnx;

@@ -1,12 +1,11 @@
 //! Maps each feature to a scale near 1, in double precision, before a classifier sees it.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::map_f64;
 use cutflow_numeric::simd::prelude::*;
 use cutflow_stats::special::normal_quantile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::kernel::fused;
 
 /// Quantiles are taken from this many rows of each class.
 const QUANTILE_ROWS: usize = 4096;
@@ -165,12 +164,12 @@ mod tests {
     use cutflow_numeric::Rng;
 
     use super::*;
-    use crate::kernel::kernel;
+    use cutflow_numeric::vectorised;
 
     fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
         let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
         let (transform, mut values) = (scaling.fit(values, &labels), values.to_vec());
-        kernel!(simd => transform.apply(simd, &mut values));
+        vectorised!(simd => transform.apply(simd, &mut values));
         values
     }
 

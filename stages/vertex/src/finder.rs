@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cutflow_numeric::simd::dispatch;
+use cutflow_numeric::vectorised;
 use cutflow_numeric::{Level, Simd};
 
 use crate::approach::{Approach, Limits, MOST_STEPS};
@@ -114,9 +114,9 @@ impl<'a> Finder<'a> {
             twins: vec![],
             batches: vec![],
         };
-        dispatch!(setup.level, simd => finder.load_helices(simd, tracks));
+        vectorised!(setup.level, simd => finder.load_helices(simd, tracks));
         finder.queue(events);
-        dispatch!(setup.level, simd => finder.load_covariances(simd, tracks));
+        vectorised!(setup.level, simd => finder.load_covariances(simd, tracks));
         finder
     }
 
@@ -143,8 +143,8 @@ impl<'a> Finder<'a> {
             records.resize(pairs.max(records.len()), Record::default());
         }
         batch.counts.displaced += pairs as u64;
-        let close = dispatch!(self.setup.level, simd => self.approach(simd, batch));
-        let fitted = dispatch!(self.setup.level, simd => self.fit(simd, batch, &close));
+        let close = vectorised!(self.setup.level, simd => self.approach(simd, batch));
+        let fitted = vectorised!(self.setup.level, simd => self.fit(simd, batch, &close));
         Candidates { finder: self, batch, fitted }
     }
 

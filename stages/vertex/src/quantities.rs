@@ -1,7 +1,7 @@
 //! What can be asked of a fitted candidate.
 
 use cutflow_numeric::Simd;
-use cutflow_numeric::simd::dispatch;
+use cutflow_numeric::vectorised;
 
 use crate::finder::Candidates;
 use crate::fit::Fit;
@@ -53,7 +53,7 @@ impl Candidates<'_> {
         assert!(pairs.is_sorted());
         let Some(before) = columns.first().map(Vec::len) else { return };
         columns.iter_mut().for_each(|column| column.reserve(pairs.len().next_multiple_of(WIDEST)));
-        dispatch!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs, columns));
+        vectorised!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs, columns));
         columns.iter_mut().for_each(|column| column.truncate(before + pairs.len()));
     }
 

@@ -7,11 +7,11 @@ mod stepwise;
 #[cfg(test)]
 mod tests;
 
+use cutflow_numeric::vectorised;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::selection::Problem;
-use crate::kernel::kernel;
 use crate::transform::Transform;
 use crate::{Classifier, Error, Goal, Keep, Model, Sample, Scaling};
 
@@ -104,7 +104,7 @@ impl Cuts {
         for cut in &self.cuts {
             let values = features[cut.feature];
             let mut ranks = [values, &[cut.value]].concat();
-            kernel!(simd => cut.transform.apply(simd, &mut ranks));
+            vectorised!(simd => cut.transform.apply(simd, &mut ranks));
             let (limit, rank_of_cut) = (cut.keep.orient(cut.value), ranks[values.len()]);
             for ((score, &value), rank) in scores.iter_mut().zip(values).zip(ranks) {
                 let distance = (rank - rank_of_cut).abs().max(f64::EPSILON);

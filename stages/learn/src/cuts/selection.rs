@@ -2,12 +2,12 @@
 
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::u16x32;
+use cutflow_numeric::vectorised;
 use rayon::prelude::*;
 
 use super::Bound;
 use super::ladder::Ladder;
 use crate::goal::Yields;
-use crate::kernel::kernel;
 use crate::sample::take;
 use crate::{Error, Goal, Sample};
 
@@ -121,7 +121,7 @@ impl<'a> Selection<'a> {
     pub fn set(&mut self, cut: usize, rung: u16) {
         if std::mem::replace(&mut self.rungs[cut], rung) != rung && rung > 0 {
             for (class, passing) in self.problem.classes.iter().zip(&mut self.passing) {
-                kernel!(simd => mark(simd, &class.reaches[cut], rung, &mut passing[cut]));
+                vectorised!(simd => mark(simd, &class.reaches[cut], rung, &mut passing[cut]));
             }
         }
     }
@@ -134,7 +134,7 @@ impl<'a> Selection<'a> {
         self.survivors.resize(weights.len() / 64, u64::MAX);
         self.survivors.push((1 << (weights.len() % 64)) - 1);
         for (passing, _) in self.passing[class].iter().zip(&self.rungs).filter(|(_, rung)| **rung > 0) {
-            kernel!(_ => self.survivors.iter_mut().zip(passing).for_each(|(all, one)| *all &= one));
+            vectorised!(_ => self.survivors.iter_mut().zip(passing).for_each(|(all, one)| *all &= one));
         }
         for (word, &bits) in self.survivors.iter().enumerate() {
             let mut bits = bits;

@@ -1,5 +1,6 @@
 //! The gradient of the loss over a batch of rows by back-propagation, with a neuron in each lane.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::f32x16;
 use cutflow_numeric::simd::prelude::*;
 
@@ -7,7 +8,6 @@ use super::Activation;
 use super::functions::Objective;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
-use crate::kernel::fused;
 
 /// Rows drawn from the sample, side by side.
 pub struct Batch {

@@ -2,6 +2,7 @@
 
 use cutflow_numeric::Rng;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::vectorised;
 use rayon::prelude::*;
 
 use super::batch::{Backpropagation, Batch, Rules};
@@ -11,7 +12,6 @@ use super::matrix::Aligned;
 use super::optimiser::{self, Adam};
 use super::parameters::Parameters;
 use super::{Activation, Loss, Network, Optimiser, Output, online};
-use crate::kernel::kernel;
 use crate::transform::Transform;
 use crate::{Cycle, Error, Sample, Scaling};
 
@@ -76,13 +76,13 @@ impl<'a> Prepared<'a> {
             sample.weights.iter().zip(factors).map(|(weight, factor)| weight * factor).collect();
         let mean = weights.iter().map(|weight| weight.abs()).sum::<f64>() / weights.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= mean);
-        Self { sample, inputs: kernel!(simd => Inputs::new(simd, transforms, &sample.features)), weights }
+        Self { sample, inputs: vectorised!(simd => Inputs::new(simd, transforms, &sample.features)), weights }
     }
 
     fn mean_loss(&self, objective: Objective, sums: &[f64]) -> f64 {
         let mut margins: Vec<f64> =
             sums.iter().zip(&self.sample.labels).map(|(sum, &label)| sum * target(label)).collect();
-        kernel!(simd => objective.losses(simd, &mut margins));
+        vectorised!(simd => objective.losses(simd, &mut margins));
         let sums =
             margins.iter().zip(&self.weights).fold([0.0; 2], |[a, b], (loss, weight)| [a + loss * weight, b + weight]);
         sums[0] / sums[1]
@@ -90,13 +90,13 @@ impl<'a> Prepared<'a> {
 
     fn outputs(&self, parameters: &Parameters, activation: Activation) -> Vec<f64> {
         let mut sums = vec![0.0; self.inputs.rows];
-        kernel!(simd => outputs(simd, parameters, activation, &self.inputs, &mut sums));
+        vectorised!(simd => outputs(simd, parameters, activation, &self.inputs, &mut sums));
         sums
     }
 
     /// The end bins take the scores beyond them.
     fn distribution(&self, output: Output, mut sums: Vec<f64>) -> Vec<([f64; 2], [f64; 2])> {
-        kernel!(simd => output.apply(simd, &mut sums));
+        vectorised!(simd => output.apply(simd, &mut sums));
         let (first, bins_per_unit) = if output == Output::Sigmoid { (0.0, BINS as f64) } else { (-25.0, 20.0) };
         let edges = |bin: usize| [bin, bin + 1].map(|edge| (first + edge as f64) / bins_per_unit);
         let mut bins: Vec<_> = (0..BINS).map(|bin| (edges(bin), [0.0; 2])).collect();
@@ -205,7 +205,7 @@ pub fn fit(
     };
     let mut learn = |sums: &mut [f64]| {
         rng.shuffle(&mut order);
-        kernel!(simd => learner.cycle(simd, &order, sums));
+        vectorised!(simd => learner.cycle(simd, &order, sums));
         learner.model()
     };
 

@@ -1,11 +1,11 @@
 //! The network's output for many rows, with a row in each lane.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
 
 use super::Activation;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
-use crate::kernel::fused;
 use crate::transform::Transform;
 
 /// Rows pass through all the layers this many at a time.

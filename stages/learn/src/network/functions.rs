@@ -1,11 +1,10 @@
 //! The activations, the losses and their derivatives, on vectors.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{exp, ln, map_f64};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::kernel::fused;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -3,9 +3,8 @@
 //! Lanes run along the columns of the result and each sum is taken in order, so the width changes no bit.
 
 use bytemuck::{Pod, Zeroable};
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
-
-use crate::kernel::fused;
 
 /// Columns are padded to this many values, the widest vector.
 pub const LANES: usize = 16;

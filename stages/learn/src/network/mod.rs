@@ -11,6 +11,7 @@ mod parameters;
 #[cfg(test)]
 mod tests;
 
+use cutflow_numeric::vectorised;
 use serde::{Deserialize, Serialize};
 
 pub use self::fit::Settings;
@@ -20,7 +21,6 @@ pub use self::functions::{Activation, Loss, Output};
 pub use self::optimiser::Optimiser;
 use self::parameters::Parameters;
 pub(crate) use self::parameters::PlainLayer;
-use crate::kernel::kernel;
 use crate::transform::Transform;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Network {
     }
 
     pub(crate) fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
-        kernel!(simd => {
+        vectorised!(simd => {
             let inputs = Inputs::new(simd, &self.transforms, features);
             forward::outputs(simd, &self.layers, self.activation, &inputs, scores);
             self.output.apply(simd, scores);

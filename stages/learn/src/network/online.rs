@@ -3,13 +3,13 @@
 //! Each row waits for the update before it, so the time goes to latency and not to arithmetic. Hence the short
 //! chains of sums, the weights that move without a gradient being stored, and the transposed copy that moves with them.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::f32x16;
 use cutflow_numeric::simd::prelude::*;
 
 use super::batch::{Batch, Rules, dot};
 use super::matrix::{Aligned, LANES, Lanes, TILE};
 use super::parameters::Parameters;
-use crate::kernel::fused;
 
 struct OnlineLayer<'a> {
     /// A row for each input, and a row for each neuron. Rows come in whole tiles.

@@ -1,11 +1,11 @@
 //! Moves the parameters against the gradient of a batch.
 
+use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Aligned, load, store};
-use crate::kernel::fused;
 
 /// The memories of Adam's two moments, and the floor of its divisor (Kingma and Ba 2015, algorithm 1).
 const MEAN_MEMORY: f32 = 0.9;

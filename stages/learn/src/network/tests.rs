@@ -104,7 +104,8 @@ fn at_every_width<T: PartialEq + std::fmt::Debug>(run: impl FnMut(cutflow_numeri
 fn tanh_agrees_with_libm() {
     for start in (-12_000..12_000).step_by(LANES) {
         let x: [f32; LANES] = std::array::from_fn(|lane| (start + lane as i32) as f32 * 1e-3);
-        let ours = at_every_width(|level| kernel!(level, simd => tanh(simd, f32x16::load_array(simd, x)).to_array()));
+        let ours =
+            at_every_width(|level| vectorised!(level, simd => tanh(simd, f32x16::load_array(simd, x)).to_array()));
         assert!(
             x.iter().zip(ours).all(|(&x, ours)| (f64::from(ours) - libm::tanh(x.into())).abs() < 4e-7),
             "near {}",
@@ -118,7 +119,7 @@ fn the_batch_gradient_agrees_with_finite_differences() {
     for (parameters, rules, mut batch) in cases() {
         let values = at_every_width(|level| {
             let mut pass = Backpropagation::new(&parameters, ROWS);
-            kernel!(level, simd => pass.run(simd, &parameters, rules, &mut batch));
+            vectorised!(level, simd => pass.run(simd, &parameters, rules, &mut batch));
             pass.gradient
         });
         let loss = |layers: &Plain| (0..ROWS).map(|row| plain_loss(layers, rules, &batch, row)).sum();
@@ -133,7 +134,7 @@ fn updates_after_every_row_follow_finite_differences() {
     for (parameters, rules, mut batch) in cases() {
         let ours = at_every_width(|level| {
             let mut moved = parameters.clone();
-            kernel!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch));
+            vectorised!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch));
             moved
         });
         let mut expected = plain(&parameters);
@@ -153,7 +154,7 @@ fn outputs_agree_with_the_plain_network() {
         let transforms = vec![Transform::Linear { centre: 0.0, scale: 1.0 }; parameters.features()];
         let sums = at_every_width(|level| {
             let mut sums = vec![0.0; 150];
-            kernel!(level, simd => {
+            vectorised!(level, simd => {
                 let inputs = Inputs::new(simd, &transforms, &sample.features);
                 forward::outputs(simd, &parameters, rules.activation, &inputs, &mut sums);
             });

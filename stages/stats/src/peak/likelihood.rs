@@ -253,7 +253,7 @@ impl Objective for Likelihood<'_> {
 #[cfg(test)]
 mod tests {
     use cutflow_numeric::available_levels;
-    use cutflow_numeric::simd::dispatch;
+    use cutflow_numeric::vectorised;
 
     use super::*;
     use crate::peak::Signal;
@@ -300,7 +300,7 @@ mod tests {
         for (model, at) in models() {
             let density = Density::new(model, &at);
             let sums =
-                |level| [true, false].map(|value| dispatch!(level, simd => density.sums(simd, &sample, 0..8, value)));
+                |level| [true, false].map(|value| vectorised!(level, simd => density.sums(simd, &sample, 0..8, value)));
             assert!(available_levels().windows(2).all(|pair| sums(pair[0]) == sums(pair[1])));
         }
     }
