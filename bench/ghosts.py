@@ -1,12 +1,11 @@
 """Times the ghost likelihood against Polars with scipy, and the stages of the ghost note's pipeline."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import CUTFLOW, REPOSITORY, Timing, compare, peak_megabytes, scratch, time_cutflow, time_function
+from harness import CUTFLOW, Timing, compare, scratch, time_cutflow, time_function
 from scipy import special
 
 TRACKS = 2_000_000
@@ -102,22 +101,9 @@ def time_likelihood(folder: Path, tracks: pl.DataFrame) -> None:
     compare(f"ghost_likelihood and a cut, {TRACKS:,} tracks from Parquet", ours, "Polars and scipy", theirs)
 
 
-def time_note(folder: Path) -> None:
-    shutil.copy(REPOSITORY / "pipelines/needham2008.yaml", folder)
-    shutil.copytree(REPOSITORY / "pipelines/needham2008", folder / "needham2008")
-    cold = time_cutflow("run needham2008.yaml", folder, repeats=1)
-    megabytes = peak_megabytes("run needham2008.yaml", folder)
-    print(f"| the ghost note, from an empty cache | {cold.seconds:.0f} s | {megabytes:.0f} MB |")
-    tweaks = (f"run needham2008.yaml -S efficiency.ot={efficiency}" for efficiency in (0.91, 0.92, 0.93))
-    seconds = min(time_cutflow(tweak, folder, cold=False, repeats=1).seconds for tweak in tweaks)
-    print(f"| the ghost note, after a changed efficiency | {seconds:.2f} s |")
-
-
 def main() -> None:
     with scratch() as folder:
         time_likelihood(folder, time_stages(folder))
-    with scratch() as folder:
-        time_note(folder)
 
 
 if __name__ == "__main__":
