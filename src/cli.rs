@@ -183,6 +183,9 @@ pub struct Check {
 pub struct Diff {
     #[command(flatten)]
     pub common: Common,
+    /// Set a parameter in both variants, where -S sets it in one
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub both: Vec<String>,
     /// Compare with the pipeline and its tracked inputs at this git revision
     #[arg(long, value_name = "GIT_REV", required_unless_present = "assignments")]
     pub rev: Option<String>,

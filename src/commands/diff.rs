@@ -29,9 +29,9 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
     let old = Workspace::open_variant(
         common,
         checkout.as_ref().map_or(common.pipeline(), |checkout| &checkout.pipeline),
-        &[],
+        &options.both,
     )?;
-    let new = Workspace::open(common)?;
+    let new = Workspace::open_variant(common, common.pipeline(), &[&options.both[..], &common.assignments].concat())?;
     let tables = |workspace: &Workspace| match common.stages() {
         [] => Ok(moved::watched(&workspace.pipeline, &workspace.graph)),
         names => workspace.named(names).map(|wires| wires.into_iter().map(|wire| (wire.name.clone(), wire)).collect()),

@@ -57,6 +57,7 @@ fn diff_shows_the_settings_and_the_cells_and_publishes_nothing() {
     );
     assert_has(&project.cutflow("diff total -S low=2 --md").expect(0).stdout, "| sum ");
     assert_has(&project.cutflow("diff -S low=0.6").expect(0).stdout, "No table differs");
+    assert_has(&project.cutflow("diff --both low=1 -S low=2").expect(0).stdout, "params.low: 1.0 → 2.0");
     assert!(!project.path("results").exists());
 }
 
