@@ -353,6 +353,7 @@ stages:
       hidden: $item.change.hidden
       transform: $item.change.transform
       biases: $item.change.biases
+      mass: none                                # only the networks of Table 1 are tested for sculpting
 
   variant_scored:
     uses: score

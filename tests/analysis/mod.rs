@@ -8,6 +8,7 @@ mod trees;
 use cutflow_numeric::Rng;
 use cutflow_table::Frame;
 
+use crate::learning::{floats, project};
 use crate::project::Project;
 
 /// A peak of 4,000 rows at 0.5, on 20,000 that rise from 0 to 1. In the peak `x` is shifted by 2, which gives an AUC of
@@ -28,17 +29,6 @@ fn peak_on_a_slope() -> Frame {
 }
 
 const BEST_AUC: f64 = 0.9214;
-
-/// A project whose stage `rows` reads this table, followed by these stages.
-fn project(rows: &Frame, stages: &str) -> Project {
-    let project = Project::new(&format!("stages:\n  rows: {{uses: read, with: {{path: rows.parquet}}}}{stages}"));
-    project.write_table("rows.parquet", rows);
-    project
-}
-
-fn floats(frame: &Frame, column: &str) -> Vec<f64> {
-    frame.floats(column).unwrap().into_owned()
-}
 
 #[track_caller]
 fn assert_within(frame: &Frame, column: &str, expected: f64, tolerance: f64) {

@@ -25,13 +25,13 @@ fn gaussians(rows: u64, seed: u64) -> Frame {
 }
 
 /// A project whose stage `rows` reads this table, followed by these stages.
-fn project(rows: &Frame, stages: &str) -> Project {
+pub fn project(rows: &Frame, stages: &str) -> Project {
     let project = Project::new(&format!("stages:\n  rows: {{uses: read, with: {{path: rows.parquet}}}}{stages}"));
     project.write_table("rows.parquet", rows);
     project
 }
 
-fn floats(frame: &Frame, column: &str) -> Vec<f64> {
+pub fn floats(frame: &Frame, column: &str) -> Vec<f64> {
     frame.floats(column).unwrap().into_owned()
 }
 

@@ -60,8 +60,8 @@ def command(project, run, settings="", resources="{}"):
 
 def test_a_paper_gives_the_local_bytes_though_jobs_are_cancelled(project, cluster, paper):
     name, local = paper
-    # Each job first waits a little, so that there is time to cancel it.
-    project.site(shortest_job="300ms", max_jobs=6, retries=3, setup="sleep 1")
+    # Each job first waits a little, so that there is time to cancel it. Even a fast machine finds stages worth sending.
+    project.site(shortest_job="50ms", max_jobs=6, retries=3, setup="sleep 1")
     run = project.start("run", *project.paper(name), "--out", "out", "-j1")
     cancelled = set()
     while len(cancelled) < 3 and run.poll() is None:
