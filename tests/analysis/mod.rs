@@ -9,7 +9,6 @@ use cutflow_numeric::Rng;
 use cutflow_table::Frame;
 
 use crate::learning::{floats, project};
-use crate::project::Project;
 
 /// A peak of 4,000 rows at 0.5, on 20,000 that rise from 0 to 1. In the peak `x` is shifted by 2, which gives an AUC of
 /// Phi(sqrt 2) = 0.9214. `shadow` follows the distance from the peak.
