@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
 use cutflow_expr::{Input, Values};
-use polars::prelude::*;
 use polars_arrow::array::{Array, BooleanArray, ListArray, PrimitiveArray, Utf8ViewArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::offset::OffsetsBuffer;
 use polars_arrow::types::NativeType;
+use polars_core::prelude::*;
 
 use crate::{Scalar, Type};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use cutflow_expr::{Expr, Input, Operand, Truth};
-use polars::prelude::{DataFrame, IntoColumn, SortMultipleOptions};
+use polars_core::prelude::{DataFrame, IntoColumn, SortMultipleOptions};
 
 use crate::{Column, Field, Lists, Number, Schema};
 

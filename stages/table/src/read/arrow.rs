@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
-use polars::prelude::ArrowSchema;
 use polars_arrow::array::Array;
 use polars_arrow::io::ipc::read::{FileMetadata, FileReader, get_row_count_from_blocks, read_file_metadata};
+use polars_core::prelude::ArrowSchema;
 
 use super::blocks::Blocks;
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use polars::prelude::{ArrowDataType, ArrowField, ArrowSchema, Series};
 use polars_arrow::array::Array;
+use polars_core::prelude::{ArrowDataType, ArrowField, ArrowSchema, Series};
 
 use crate::column::polars_type;
 use crate::{Column, Field, Schema, Type};

@@ -6,10 +6,10 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use fs_err::os::unix::fs::FileExt;
-use polars::io::parquet::read::_internal::to_deserializer;
-use polars::prelude::ArrowSchema;
 use polars_arrow::array::Array;
 use polars_buffer::Buffer;
+use polars_core::prelude::ArrowSchema;
+use polars_io::parquet::read::_internal::to_deserializer;
 use polars_parquet::read::{FileMetadata, Filter, infer_schema, read_metadata};
 
 use super::blocks::Blocks;

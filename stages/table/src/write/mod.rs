@@ -6,8 +6,8 @@ mod markup;
 use std::io::{Seek, Write};
 
 use anyhow::{Result, ensure};
-use polars::prelude::{CompatLevel, IpcWriter, KeyValueMetadata, ParquetCompression, ParquetWriter, SerWriter};
-use polars_core::prelude::SchemaExt;
+use polars_core::prelude::{CompatLevel, SchemaExt};
+use polars_io::prelude::{IpcWriter, KeyValueMetadata, ParquetCompression, ParquetWriter, SerWriter};
 use polars_parquet::write::schema_to_metadata_key;
 
 use crate::display::Grid;
