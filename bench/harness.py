@@ -1,49 +1,75 @@
-"""Times whole commands and peers' functions side by side, and prints the rows of a table."""
+"""What a benchmark is: a job that cutflow and its peers each do on the same fresh input, at two sizes."""
 
 import os
+import shlex
 import shutil
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import Timing, execute, nothing, time_command, time_function
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 CUTFLOW = os.environ.get("CUTFLOW", str(REPOSITORY / "target" / "release" / "cutflow"))
-REPEATS = int(os.environ.get("BENCH_REPEATS", "5"))
+# The target of numerical work: this many times as fast as every peer.
+NUMERICAL = 2.0
 
 
 @dataclass(frozen=True)
-class Timing:
-    seconds: float
-    cpu_seconds: float
+class Peer:
+    name: str
+    # A function, timed warm, or a whole command, run in the job's folder.
+    run: Callable[[], Any] | Sequence[str]
+    # Raises unless the function's result, or what the command printed, is the answer that cutflow has just written.
+    agree: Callable[[Any], object]
+    # Runs untimed ahead of each run.
+    before: Callable[[], object] = nothing
+    # How many times as fast cutflow is meant to be, if not the job's own target.
+    target: float | None = None
 
 
-@contextmanager
-def scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="cutflow-bench-") as folder:
-        yield Path(folder)
+@dataclass(frozen=True)
+class Case:
+    """A job at one size, ready to run in its folder."""
+
+    peers: Sequence[Peer] = ()
+    arguments: str = "run"
+    # Runs untimed ahead of each run of cutflow. By default it empties the cache.
+    before: Callable[[], object] | None = None
+    # For work that is only I/O or Polars: the input files. cutflow may then take the peer's time, plus b3sum's on
+    # these, plus cp's on what it stores.
+    inputs: Sequence[Path] = ()
 
 
-def time_command(
-    command: Sequence[str], folder: Path, before: Callable[[], object] = lambda: None, repeats: int = REPEATS
-) -> Timing:
-    """The fastest of several runs, start-up included. `before` runs untimed ahead of each."""
-    timings = []
-    for _ in range(repeats):
-        before()
-        with tempfile.TemporaryFile() as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
-            _, status, usage = os.wait4(process.pid, 0)
-            timings.append(Timing(time.perf_counter() - start, usage.ru_utime + usage.ru_stime))
-            process.returncode = status
-            if status != 0:
-                log.seek(0)
-                raise RuntimeError(f"{command} failed:\n{log.read().decode()}")
-    return min(timings, key=lambda timing: timing.seconds)
+@dataclass(frozen=True)
+class Job:
+    name: str
+    prepare: Callable[[Path, int, np.random.Generator], Case]
+    # The large size, such as (1_000_000, "rows"). The job also runs at a tenth of it. None if it has only one size.
+    size: tuple[int, str] | None
+    # How many times as fast as each peer cutflow is meant to be.
+    target: float | None = None
+    # The time that cutflow is meant to stay under, in seconds.
+    limit: float | None = None
+    # Whether to time it on one core too.
+    heavy: bool = False
+
+
+@dataclass
+class Measured:
+    ours: Timing
+    peers: list[tuple[Peer, Timing]] = field(default_factory=list)
+    one_core: float | None = None
+    # The time of b3sum and cp.
+    allowance: float | None = None
+
+
+def cutflow(arguments: str, folder: Path) -> str:
+    """Runs the program, untimed, and returns what it printed."""
+    return execute([CUTFLOW, *shlex.split(arguments)], folder)
 
 
 def empty_cache(folder: Path) -> None:
@@ -51,31 +77,30 @@ def empty_cache(folder: Path) -> None:
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
-def time_cutflow(arguments: str, folder: Path, cold: bool = True, repeats: int = REPEATS) -> Timing:
-    """Times the real program, from an empty cache if `cold`."""
-    return time_command([CUTFLOW, *arguments.split()], folder, lambda: empty_cache(folder) if cold else None, repeats)
+def hashing_and_copying(inputs: Sequence[Path], folder: Path) -> float:
+    hashing, _ = time_command(["b3sum", *map(str, inputs)], folder)
+    copy = folder / "copy"
+    command = ["cp", "-r", "--reflink=never", ".cutflow", "copy"]
+    copying, _ = time_command(command, folder, lambda: shutil.rmtree(copy, ignore_errors=True))
+    return hashing.seconds + copying.seconds
 
 
-def peak_megabytes(arguments: str, folder: Path) -> float:
-    """The peak memory of a cold run. GNU time starts it, since a child of Python inherits Python's own peak."""
-    empty_cache(folder)
-    command = ["time", "-f", "%M", CUTFLOW, *arguments.split()]
-    stderr = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
-    return int(stderr.splitlines()[-1]) / 1024
-
-
-def time_function(function: Callable[[], object], repeats: int = REPEATS) -> Timing:
-    """The fastest of several calls, after one untimed call, so that a peer pays for no import or compilation."""
-    function()
-    timings = []
-    for _ in range(repeats):
-        start, cpu_start = time.perf_counter(), time.process_time()
-        function()
-        timings.append(Timing(time.perf_counter() - start, time.process_time() - cpu_start))
-    return min(timings, key=lambda timing: timing.seconds)
-
-
-def compare(job: str, ours: Timing, peer: str, theirs: Timing) -> None:
-    """Prints a Markdown row: job, our time, peer, its time, and how many times as fast we are, by clock and by CPU."""
-    ratios = f"{theirs.seconds / ours.seconds:.3g}x | {theirs.cpu_seconds / ours.cpu_seconds:.3g}x"
-    print(f"| {job} | {ours.seconds:.3g} s | {peer} | {theirs.seconds:.3g} s | {ratios} |", flush=True)
+def measure(job: Job, size: int, rng: np.random.Generator, on_one_core: bool = False) -> Measured:
+    with tempfile.TemporaryDirectory(prefix="cutflow-bench-") as name:
+        folder = Path(name)
+        case = job.prepare(folder, size, rng)
+        before = case.before or (lambda: empty_cache(folder))
+        command = [CUTFLOW, *shlex.split(case.arguments)]
+        one_core = time_command(["taskset", "-c", "0", *command], folder, before)[0].seconds if on_one_core else None
+        ours, printed = time_command(command, folder, before)
+        (folder / "printed.txt").write_text(printed)
+        measured = Measured(ours, one_core=one_core)
+        if case.inputs:
+            measured.allowance = hashing_and_copying(case.inputs, folder)
+        for peer in case.peers:
+            run = peer.run
+            timing, answer = time_function(run, peer.before) if callable(run) else time_command(run, folder, peer.before)
+            if peer.agree(answer) in (False, np.False_):
+                raise AssertionError(f"{job.name}: {peer.name} gives another answer")
+            measured.peers.append((peer, timing))
+        return measured

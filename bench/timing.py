@@ -1,0 +1,76 @@
+"""Measures a command or a function: the fastest of a few runs, and its peak memory."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# A run is repeated until this much time has gone, or this often.
+ENOUGH_SECONDS = 1.0
+MOST_REPEATS = 7
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    megabytes: float
+
+
+def nothing() -> None:
+    pass
+
+
+def fastest(once: Callable[[], object], before: Callable[[], object], so_far: Sequence[float] = ()) -> float:
+    """`before` runs untimed ahead of each run."""
+    times = list(so_far)
+    began = time.perf_counter() - sum(times)
+    while not times or (len(times) < MOST_REPEATS and time.perf_counter() - began < ENOUGH_SECONDS):
+        before()
+        start = time.perf_counter()
+        once()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def execute(command: Sequence[str], folder: Path) -> str:
+    """Runs a command and returns what it printed on stdout."""
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
+        status = subprocess.run(command, cwd=folder, stdout=out, stderr=log, check=False).returncode
+        out.seek(0)
+        log.seek(0)
+        if status != 0:
+            raise RuntimeError(f"{command} exited with {status}:\n{out.read()[-2000:]}{log.read()[-4000:]}")
+        return out.read()
+
+
+def time_command(command: Sequence[str], folder: Path, before: Callable[[], object] = nothing) -> tuple[Timing, str]:
+    """The whole command, start-up included, and what it printed last."""
+    # GNU time starts the first run, since a child of Python inherits Python's own peak.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        before()
+        start = time.perf_counter()
+        printed = [execute(["time", "-f", "%M", "-o", peak.name, *command], folder)]
+        first = time.perf_counter() - start
+        megabytes = int(peak.read()) / 1024
+    seconds = fastest(lambda: printed.append(execute(command, folder)), before, [first])
+    return Timing(seconds, megabytes), printed[-1]
+
+
+def resident(field: str) -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) / 1024
+
+
+def time_function(function: Callable[[], object], before: Callable[[], object] = nothing) -> tuple[Timing, object]:
+    """A warm call, with no import or compilation, and its answer. The memory is what the first call added."""
+    before()
+    Path(f"/proc/{os.getpid()}/clear_refs").write_text("5")
+    base = resident("VmRSS")
+    answer = function()
+    megabytes = resident("VmHWM") - base
+    return Timing(fastest(function, before), megabytes), answer
