@@ -41,8 +41,6 @@ fn runtime() -> io::Result<&'static Runtime> {
 }
 
 fn options() -> (ClientOptions, RetryConfig) {
-    // It fails only if it has been done before.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     // Plain http is used only where an address says so. Timing is left to `Storage::within`.
     let client = ClientOptions::new().with_allow_http(true).with_timeout_disabled().with_connect_timeout_disabled();
     (client, RetryConfig { max_retries: RETRIES, ..RetryConfig::default() })
