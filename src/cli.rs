@@ -3,14 +3,23 @@
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap_complete::{ArgValueCandidates, ArgValueCompleter};
+
+use crate::pipeline::{DEFAULT_FILE, is_pipeline_name};
+use crate::{complete, templates};
 
 /// A workflow engine for particle-physics selections.
 ///
 /// Data goes to stdout and progress to stderr. The exit code is 0 for success, 1 if a check failed, and 2 if it could
 /// not run.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  cutflow run pipelines/justice1996.yaml")]
+#[command(
+    version,
+    after_help = "Examples:
+  cutflow init && cutflow run        from simulated hits to a mass peak and a report
+  cutflow init --from ntuple.root    a pipeline for your own file"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -18,6 +27,13 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a pipeline to start from. Nothing is overwritten
+    #[command(after_help = format!("Templates:\n{}
+Examples:
+  cutflow init
+  cutflow init justice1996
+  cutflow init --from 'data/*.root' --tree Events", templates::list()))]
+    Init(Init),
     /// Bring the stages up to date and publish their results
     #[command(after_help = "Example:\n  cutflow run k0s.yaml -S min_flight=1.0")]
     Run(Run),
@@ -32,8 +48,11 @@ pub enum Command {
         after_help = "Examples:\n  cutflow diff k0s.yaml -S min_flight=1.0\n  cutflow diff k0s.yaml --rev HEAD~1"
     )]
     Diff(Diff),
-    /// Print one output, computing it if need be
-    #[command(after_help = "Example:\n  cutflow show k0s.yaml selected.cutflow")]
+    /// Print a stage's output, or a data file's trees, columns and first rows
+    #[command(
+        override_usage = "cutflow show [OPTIONS] [PIPELINE] STAGE\n       cutflow show [--tree NAME] [--rows N] FILE",
+        after_help = "Examples:\n  cutflow show k0s.yaml selected.cutflow\n  cutflow show ntuple.root"
+    )]
     Show(Show),
     /// Draw the graph of stages
     #[command(after_help = "Example:\n  cutflow dag k0s.yaml --format svg > graph.svg")]
@@ -41,6 +60,15 @@ pub enum Command {
     /// List the kinds of stage, or describe one
     #[command(after_help = "Example:\n  cutflow stages fit_v0")]
     Stages(Stages),
+    /// Print the JSON Schema of a pipeline file, for editors
+    #[command(after_help = "Example:\n  cutflow schema > cutflow.schema.json")]
+    Schema,
+    /// Print the script that completes commands, stages and parameters in a shell
+    #[command(after_help = "Examples, for ~/.bashrc, ~/.zshrc and ~/.config/fish/config.fish:
+  source <(cutflow completions bash)
+  source <(cutflow completions zsh)
+  cutflow completions fish | source")]
+    Completions { shell: complete::Shell },
     /// Free the cache. With no limit, only the latest run of each pipeline is kept
     #[command(after_help = "Example:\n  cutflow gc --max-size 10GB")]
     Gc(Gc),
@@ -53,10 +81,10 @@ pub enum Command {
 #[derive(Args, Clone)]
 pub struct Common {
     /// A file that ends in .yaml or .yml (by default pipeline.yaml), then stages such as `peak` or `fit.figure@bin=2`
-    #[arg(value_name = "[PIPELINE] STAGE")]
-    names: Vec<String>,
+    #[arg(value_name = "[PIPELINE] STAGE", add = ArgValueCompleter::new(complete::pipelines_and_stages))]
+    pub names: Vec<String>,
     /// Set a parameter for this run only
-    #[arg(short = 'S', long = "set", value_name = "KEY=VALUE")]
+    #[arg(short = 'S', long = "set", value_name = "KEY=VALUE", add = ArgValueCandidates::new(complete::parameters))]
     pub assignments: Vec<String>,
     /// Keep at most N threads busy [default: one for each core]
     #[arg(short, long, value_name = "N")]
@@ -98,8 +126,8 @@ pub struct Work {
 impl Common {
     fn split(&self) -> (&str, &[String]) {
         match self.names.split_first() {
-            Some((first, stages)) if first.ends_with(".yaml") || first.ends_with(".yml") => (first, stages),
-            _ => ("pipeline.yaml", &self.names),
+            Some((first, stages)) if is_pipeline_name(first.as_ref()) => (first, stages),
+            _ => (DEFAULT_FILE, &self.names),
         }
     }
 
@@ -112,8 +140,7 @@ impl Common {
     }
 
     pub fn out(&self) -> PathBuf {
-        let beside = || self.pipeline().with_file_name("results").join(self.pipeline().file_stem().unwrap_or_default());
-        self.out.clone().unwrap_or_else(beside)
+        self.out.clone().unwrap_or_else(|| results_folder(self.pipeline()))
     }
 
     pub fn cache(&self) -> PathBuf {
@@ -121,8 +148,28 @@ impl Common {
     }
 }
 
+pub fn results_folder(pipeline: &Path) -> PathBuf {
+    pipeline.with_file_name("results").join(pipeline.file_stem().unwrap_or_default())
+}
+
 pub fn cache_folder(given: Option<&Path>, pipeline: &Path) -> PathBuf {
     given.map_or_else(|| pipeline.with_file_name(".cutflow"), Path::to_owned)
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// One of the templates below
+    #[arg(default_value = "combined", add = ArgValueCandidates::new(complete::templates))]
+    pub template: String,
+    /// Start from your own ROOT, Parquet, Arrow or text files, with their column names
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "template", value_hint = ValueHint::FilePath)]
+    pub from: Vec<String>,
+    /// The tree of a ROOT file [default: the largest]
+    #[arg(long, value_name = "NAME", requires = "from")]
+    pub tree: Option<String>,
+    /// The pipeline file to write
+    #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
+    pub output: PathBuf,
 }
 
 #[derive(Args)]
@@ -184,7 +231,7 @@ pub struct Diff {
     #[command(flatten)]
     pub common: Common,
     /// Set a parameter in both variants, where -S sets it in one
-    #[arg(long, value_name = "KEY=VALUE")]
+    #[arg(long, value_name = "KEY=VALUE", add = ArgValueCandidates::new(complete::parameters))]
     pub both: Vec<String>,
     /// Compare with the pipeline and its tracked inputs at this git revision
     #[arg(long, value_name = "GIT_REV", required_unless_present = "assignments")]
@@ -204,15 +251,19 @@ pub struct Show {
     /// Save it instead, in the format that the extension says
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// How many rows to print
-    #[arg(long, value_name = "N", default_value_t = 40)]
-    pub rows: usize,
+    /// How many rows to print [default: 40 of a stage, 5 of a file]
+    #[arg(long, value_name = "N")]
+    pub rows: Option<usize>,
+    /// The one tree of a ROOT file to print
+    #[arg(long, value_name = "NAME")]
+    pub tree: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Dag {
     #[command(flatten)]
     pub common: Common,
+    /// How to draw it
     #[arg(long, value_enum, default_value_t = DagFormat::Terminal)]
     pub format: DagFormat,
 }
@@ -227,6 +278,8 @@ pub enum DagFormat {
 
 #[derive(Args)]
 pub struct Stages {
+    /// What a stage's `uses` says
+    #[arg(add = ArgValueCandidates::new(complete::kinds))]
     pub kind: Option<String>,
     /// Print the full reference as Markdown
     #[arg(long)]
@@ -236,7 +289,7 @@ pub struct Stages {
 #[derive(Args)]
 pub struct Gc {
     /// The pipeline beside which the cache lies
-    #[arg(default_value = "pipeline.yaml")]
+    #[arg(default_value = DEFAULT_FILE)]
     pub pipeline: PathBuf,
     /// The cache's folder [default: .cutflow beside the pipeline]
     #[arg(long, value_name = "FOLDER", env = "CUTFLOW_CACHE")]

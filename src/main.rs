@@ -5,24 +5,28 @@ mod cli;
 mod cluster;
 mod commands;
 mod compare;
+mod complete;
 mod engine;
 mod export;
 mod graph;
 mod panics;
 mod pipeline;
+mod preview;
 mod publish;
 mod sharing;
+mod templates;
 mod terminal;
 mod workspace;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    clap_complete::CompleteEnv::with_factory(cli::Cli::command).var(complete::VARIABLE).complete();
     let command = cli::Cli::parse().command;
     panics::install_hook();
     match panics::caught(|| commands::run(command)) {

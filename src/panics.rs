@@ -4,8 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
-
-use crate::engine::store::lock;
+use cutflow_cache::lock;
 
 static LAST: Mutex<String> = Mutex::new(String::new());
 

@@ -2,7 +2,6 @@
 
 pub mod origin;
 pub mod render;
-mod spec;
 
 use std::path::Path;
 
@@ -12,14 +11,13 @@ use cutflow_stages::Verdict;
 use cutflow_table::read::{TextOptions, read_text_frame};
 use cutflow_table::{Frame, Scalar, Schema, Type};
 use serde::{Deserialize, Serialize};
-pub use spec::Spec;
 
 use crate::compare::{Cells, Comparison, Difference, same};
 use crate::engine::Engine;
 use crate::engine::store::key;
 use crate::engine::value::Value;
 use crate::graph::Check;
-use crate::pipeline::Mistakes;
+use crate::pipeline::{CheckSpec, Mistakes};
 
 /// A reference is a table for people to review.
 const MAX_REFERENCE_ROWS: u64 = 1_000_000;
@@ -151,7 +149,7 @@ fn read_stored(path: &Path, ours: &Schema) -> Result<Frame> {
     Ok(typed)
 }
 
-fn differences(spec: &Spec, theirs: &Frame, ours: &Frame) -> Result<Vec<Difference>> {
+fn differences(spec: &CheckSpec, theirs: &Frame, ours: &Frame) -> Result<Vec<Difference>> {
     let is_published = spec.published.is_some();
     ensure!(theirs.rows() > 0 || !is_published, "it has no rows");
     let has_errors = |column: &str| [ours, theirs].iter().any(|frame| frame.has(column));

@@ -20,6 +20,11 @@ impl Checked {
         !self.verdict.passed && self.verdict.enforced
     }
 
+    pub fn json(&self) -> serde_json::Value {
+        let Verdict { name, passed, enforced, summary } = &self.verdict;
+        serde_json::json!({"name": name, "passed": passed, "enforced": enforced, "summary": summary})
+    }
+
     fn word(&self) -> &'static str {
         match (self.verdict.passed, self.verdict.enforced) {
             (true, _) => "passed",

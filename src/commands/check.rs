@@ -5,7 +5,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use cutflow_cache::Draft;
 use rayon::prelude::*;
-use serde_json::json;
 
 use super::{Exit, run};
 use crate::checks::render::{self, Checked};
@@ -37,20 +36,20 @@ pub fn check(common: &Common, options: &cli::Check) -> Result<Exit> {
     }
 
     let targets = if common.stages().is_empty() { workspace.graph.default_targets() } else { checked_stages() };
-    let (outcomes, (closing, checked)) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
+    let (_, (closing, data, checked)) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
         let checked: Vec<Checked> = checks.par_iter().map(|check| examine(engine, check)).collect::<Result<_>>()?;
-        Ok((run::close(&workspace, engine, outcomes, start)?, checked))
+        let data = match options.json {
+            true => summary::json(engine, outcomes, checked.iter().map(Checked::json).collect()),
+            false => render::text(&checked, Style::markdown_if(options.md)),
+        };
+        Ok((run::close(&workspace, engine, outcomes, start)?, data, checked))
     })?;
     say(closing.text);
     if let Some(path) = &options.junit {
         Draft::replace(path, render::junit(&workspace.pipeline.path.to_string_lossy(), &checked).as_bytes())?;
     }
-    let as_json = |Checked { verdict, .. }: &Checked| json!({"name": verdict.name, "passed": verdict.passed, "enforced": verdict.enforced, "summary": verdict.summary});
-    let printed = match options.json {
-        true => print(summary::json(&workspace.graph, &outcomes, checked.iter().map(as_json).collect())),
-        false => print(render::text(&checked, Style::markdown_if(options.md))),
-    };
     // A closed pipe must not hide a failure.
+    let printed = print(data);
     match (closing.succeeded, checked.iter().any(Checked::fails)) {
         (false, _) => Ok(Exit::CouldNotRun),
         (true, true) => Ok(Exit::CheckFailed),
@@ -61,7 +60,11 @@ pub fn check(common: &Common, options: &cli::Check) -> Result<Exit> {
 /// The checks of these names, or on these stages. With no names, all.
 fn chosen<'a>(workspace: &'a Workspace, names: &[String]) -> Result<Vec<&'a Check>> {
     let all = &workspace.graph.checks;
-    ensure!(!all.is_empty(), "{} has no `checks`", workspace.pipeline.path.display());
+    ensure!(
+        !all.is_empty(),
+        "{} has no `checks`. Add one, such as `checks: {{STAGE: {{reference: reference/STAGE.csv}}}}`",
+        workspace.pipeline.path.display()
+    );
     let is_named = |check: &Check, name: &String| {
         let stages = check.wire.instances().map(|id| &workspace.graph[id].name);
         stages.chain([&check.name]).any(|full| full == name || full.split('@').next() == Some(name))

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use super::moved::{self, Moved};
-use super::show::require_success;
+use super::run::require_success;
 use super::{Exit, revision};
 use crate::cli::{Common, Diff};
 use crate::compare::Difference;

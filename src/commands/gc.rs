@@ -5,11 +5,12 @@ use cutflow_cache::{Cache, Limits};
 
 use super::Exit;
 use crate::cli::{Gc, cache_folder};
+use crate::pipeline::DEFAULT_FILE;
 use crate::terminal::{print, usage};
 
 pub fn gc(gc: &Gc) -> Result<Exit> {
     // A folder stands for any pipeline in it.
-    let pipeline = if gc.pipeline.is_dir() { gc.pipeline.join("pipeline.yaml") } else { gc.pipeline.clone() };
+    let pipeline = if gc.pipeline.is_dir() { gc.pipeline.join(DEFAULT_FILE) } else { gc.pipeline.clone() };
     let folder = cache_folder(gc.cache.as_deref(), &pipeline);
     anyhow::ensure!(folder.is_dir(), "there is no cache in {}. Name a pipeline, or give --cache", folder.display());
     let limits = Limits { max_size: gc.max_size.map(|size| size.0), older_than: gc.older_than.map(Into::into) };

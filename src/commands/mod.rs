@@ -4,20 +4,25 @@ mod check;
 mod dag;
 mod diff;
 mod gc;
+mod init;
 mod moved;
 mod revision;
 mod run;
+mod settings;
 mod show;
+mod show_file;
 mod stages;
+mod starter;
 mod watch;
 
 use anyhow::{Result, anyhow};
 
 use crate::cli::{Command, Common};
+use crate::complete;
 use crate::engine::manifest::abridged;
-use crate::pipeline::Rendered;
+use crate::pipeline::{Rendered, schema};
 use crate::publish::published_earlier;
-use crate::terminal::{describe, is_closed_pipe};
+use crate::terminal::{describe, is_closed_pipe, print};
 
 /// Chains of stages nest their parts, and those are walked by recursion.
 const STACK_BYTES: usize = 64 << 20;
@@ -32,6 +37,7 @@ pub enum Exit {
 pub fn run(command: Command) -> Result<Exit> {
     cutflow_numeric::check_simd_setting().map_err(|message| anyhow!(message))?;
     match command {
+        Command::Init(init) => init::init(&init),
         Command::Run(run) if run.watch => watch::watch(threads(&run.common)),
         Command::Run(run) => run::run(threads(&run.common), &run).map_err(|error| with_old_results(error, &run.common)),
         Command::Status(status) => run::status(threads(&status.common), status.json),
@@ -40,6 +46,8 @@ pub fn run(command: Command) -> Result<Exit> {
         Command::Show(show) => show::show(threads(&show.common), &show),
         Command::Dag(dag) => dag::dag(threads(&dag.common), dag.format),
         Command::Stages(stages) => stages::stages(&stages),
+        Command::Schema => print(schema::text()).map(|()| Exit::Success),
+        Command::Completions { shell } => print(complete::script(shell)?).map(|()| Exit::Success),
         Command::Gc(gc) => gc::gc(&gc),
         Command::Work(work) => {
             size_pool(Some(work.jobs));

@@ -8,6 +8,7 @@ use cutflow_cache::Cache;
 use super::{Exit, moved};
 use crate::cli::{Common, Run};
 use crate::engine::{Engine, Outcome, Status};
+use crate::pipeline::Rendered;
 use crate::publish::publish;
 use crate::terminal::{describe, print, say, seconds, summary};
 use crate::workspace::{Request, Workspace};
@@ -22,18 +23,25 @@ pub struct Closing {
 pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], start: Instant) -> Result<Closing> {
     let mut published = publish(engine, &workspace.out, false)?;
     published.errors.extend(engine.save_history().err());
+    let errors: String =
+        published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect();
+    let succeeded = errors.is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);
     let text = [
         summary::stages(engine, outcomes),
         summary::warnings(engine, outcomes),
         summary::failures(engine, outcomes),
         summary::files(&published, &workspace.out, false),
-        published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect(),
+        errors,
+        format!("{} in {}", summary::totals(outcomes), seconds(start.elapsed().as_secs_f64())),
     ];
-    let succeeded = text[4].is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);
-    Ok(Closing {
-        text: format!("{}{} in {}", text.concat(), summary::totals(outcomes), seconds(start.elapsed().as_secs_f64())),
-        succeeded,
-    })
+    Ok(Closing { text: text.concat(), succeeded })
+}
+
+/// Fails with the stages' errors, if any failed.
+pub fn require_success(engine: &Engine<'_>, outcomes: &[Outcome]) -> Result<()> {
+    let failures = summary::failures(engine, outcomes);
+    ensure!(failures.is_empty(), Rendered(failures.trim_end().to_owned()));
+    Ok(())
 }
 
 pub fn run(common: &Common, run: &Run) -> Result<Exit> {
@@ -53,16 +61,18 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
     if run.dry_run {
         return forecast(&workspace, &request, run.json);
     }
-    let (outcomes, (moved, closing)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
-        Ok((run.moved.then(|| moved::since_last_run(engine)), close(&workspace, engine, outcomes, start)?))
+    let (_, (data, closing)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
+        let data = match (run.json, run.moved) {
+            (true, _) => summary::json(engine, outcomes, Vec::new()),
+            (_, true) => moved::since_last_run(engine),
+            _ => String::new(),
+        };
+        Ok((data, close(&workspace, engine, outcomes, start)?))
     })?;
     say(closing.text);
-    if run.json {
-        print(summary::json(&workspace.graph, &outcomes, Vec::new()))?;
-    } else {
-        print(moved.unwrap_or_default())?;
-    }
-    Ok(if closing.succeeded { Exit::Success } else { Exit::CouldNotRun })
+    // A closed pipe must not hide a failure.
+    let printed = print(data);
+    if closing.succeeded { printed.map(|()| Exit::Success) } else { Ok(Exit::CouldNotRun) }
 }
 
 pub fn status(common: &Common, json: bool) -> Result<Exit> {
@@ -82,7 +92,7 @@ pub fn status(common: &Common, json: bool) -> Result<Exit> {
 fn forecast(workspace: &Workspace, request: &Request, json: bool) -> Result<Exit> {
     let describe = |engine: &Engine<'_>, outcomes: &[Outcome]| {
         if json {
-            return Ok(summary::json(&workspace.graph, outcomes, Vec::new()));
+            return Ok(summary::json(engine, outcomes, Vec::new()));
         }
         let files = summary::files(&publish(engine, &workspace.out, true)?, &workspace.out, true);
         Ok(format!("{}{files}{}\n", summary::stages(engine, outcomes), summary::totals(outcomes)))

@@ -4,23 +4,17 @@ use anyhow::{Context, Result};
 use cutflow_expr::unknown_name;
 use cutflow_stages::{Entry, Port, all_kinds};
 use schemars::generate::SchemaSettings;
-use serde_json::Value;
 
 use super::Exit;
+use super::settings::{Item, list_settings};
 use crate::cli::Stages;
-use crate::pipeline::params::spell;
-use crate::terminal::print;
+use crate::terminal::{print, wrap};
 
-const PAGE_WIDTH: usize = 100;
-/// A longer default, such as a detector's geometry, is described and not listed.
-const MAX_DEFAULT_LENGTH: usize = 120;
+/// So many settings in a row that were described before are only named.
+const SHORTEST_REPEAT: usize = 5;
 
-/// An input, an output or a setting.
-struct Item {
-    name: String,
-    facts: String,
-    doc: String,
-}
+/// Where a setting was first described, by its last name, facts and text: the kind, and its whole name there.
+type Described = foldhash::HashMap<[String; 3], (&'static str, String)>;
 
 struct Page {
     name: &'static str,
@@ -36,19 +30,20 @@ pub fn stages(options: &Stages) -> Result<Exit> {
     };
     let pages = || all_kinds().map(Page::of);
     print(match (options.kind.as_ref().map(named).transpose()?, options.md) {
-        (Some(kind), true) => Page::of(kind).markdown(),
+        (Some(kind), true) => Page::of(kind).markdown(&mut Described::default()),
         (Some(kind), false) => Page::of(kind).terminal(),
         (None, true) => {
             let index: String =
                 pages().map(|page| format!("| [`{0}`](#{0}) | {1} |\n", page.name, page.paragraphs[0])).collect();
-            let all: String = pages().map(|page| format!("\n{}", page.markdown())).collect();
+            let mut described = Described::default();
+            let all: String = pages().map(|page| format!("\n{}", page.markdown(&mut described))).collect();
             format!(
                 "# Stage kinds\n\n`cutflow stages --md` writes this page, and `cutflow stages KIND` prints one section.\n\n| `uses` | |\n|---|---|\n{index}{all}"
             )
         }
-        (None, false) => {
-            pages().map(|page| format!("{:<18}{}\n", page.name, wrap(&page.paragraphs[0], 18).trim())).collect()
-        }
+        (None, false) => pages()
+            .map(|page| format!("{:<18}{}\n", page.name, wrap(&page.paragraphs[0], &" ".repeat(18)).trim()))
+            .collect(),
     })?;
     Ok(Exit::Success)
 }
@@ -86,20 +81,48 @@ impl Page {
         }
     }
 
+    /// Puts one item in place of each long run of settings that were described before.
+    fn abridge(&mut self, described: &mut Described) {
+        let mut items = Vec::new();
+        for item in std::mem::take(&mut self.sections[1].1) {
+            let key = [item.name.rsplit('.').next().unwrap_or_default(), &item.facts, &item.doc].map(str::to_owned);
+            let first = described.entry(key).or_insert_with(|| (self.name, item.name.clone()));
+            items.push((Some(first.clone()).filter(|first| first.0 != self.name || first.1 != item.name), item));
+        }
+        let kind = |first: &Option<(&'static str, String)>| first.as_ref().map(|first| first.0);
+        for run in items.chunk_by(|a, b| kind(&a.0) == kind(&b.0)) {
+            let Some((kind, first)) = run[0].0.as_ref().filter(|_| run.len() >= SHORTEST_REPEAT) else {
+                self.sections[1].1.extend(run.iter().map(|(_, item)| item.clone()));
+                continue;
+            };
+            let names = || run.iter().map(|(_, item)| item.name.as_str());
+            let outer = names().filter(|name| !names().any(|other| name.starts_with(&format!("{other}."))));
+            let place = if *kind == self.name { "above".to_owned() } else { format!("in [`{kind}`](#{kind})") };
+            self.sections[1].1.push(Item {
+                name: outer.collect::<Vec<_>>().join(", "),
+                facts: String::new(),
+                doc: format!("As {place}, from `{first}` on."),
+            });
+        }
+    }
+
     fn terminal(&self) -> String {
         let mut text = format!(
             "{}\n\n{}",
             self.name,
-            self.paragraphs.iter().map(|text| wrap(text, 0)).collect::<Vec<_>>().join("\n")
+            self.paragraphs.iter().map(|text| wrap(text, "")).collect::<Vec<_>>().join("\n")
         );
         for (title, items) in self.sections.iter().filter(|(_, items)| !items.is_empty()) {
             text += &format!("\n{title}\n");
-            text.extend(items.iter().map(|item| format!("  {} ({})\n{}", item.name, item.facts, wrap(&item.doc, 6))));
+            text.extend(
+                items.iter().map(|item| format!("  {} ({})\n{}", item.name, item.facts, wrap(&item.doc, "      "))),
+            );
         }
         text
     }
 
-    fn markdown(&self) -> String {
+    fn markdown(mut self, described: &mut Described) -> String {
+        self.abridge(described);
         let mut text = format!("## {}\n\n{}\n", self.name, self.paragraphs.join("\n\n"));
         for (title, items) in self.sections.iter().filter(|(_, items)| !items.is_empty()) {
             text += &format!("\n| {title} | | |\n|---|---|---|\n");
@@ -109,94 +132,4 @@ impl Page {
         }
         text
     }
-}
-
-fn wrap(text: &str, indent: usize) -> String {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| indent + line.chars().count() + word.chars().count() < PAGE_WIDTH) {
-            Some(line) => line.extend([" ", word]),
-            None => lines.push(word.to_owned()),
-        }
-    }
-    lines.iter().map(|line| format!("{:indent$}{line}\n", "")).collect()
-}
-
-fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
-    ["anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten()
-}
-
-fn list_settings(prefix: &str, schema: &Value, into: &mut Vec<Item>) {
-    for (name, setting) in schema["properties"].as_object().into_iter().flatten() {
-        // A choice such as `{purity: 0.9}` is a map of one setting, and carries that setting's description itself.
-        let is_choice = !prefix.is_empty() && schema["properties"].as_object().is_some_and(|all| all.len() == 1);
-        let default = Some(&setting["default"]).filter(|value| {
-            !value.is_null() && !value.is_object() && value.as_array().is_none_or(|items| !items.is_empty())
-        });
-        let presence = match default.map(spell) {
-            Some(default) if default.len() <= MAX_DEFAULT_LENGTH && !default.is_empty() => {
-                format!(", default {default}")
-            }
-            _ if schema["required"].as_array().is_some_and(|required| required.contains(&name.as_str().into()))
-                && !is_choice =>
-            {
-                ", required".to_owned()
-            }
-            _ => String::new(),
-        };
-        let described = if is_choice && setting["description"].is_null() { schema } else { setting };
-        let mut doc = described["description"].as_str().unwrap_or_default().to_owned();
-        for choice in alternatives(setting).flat_map(|choice| alternatives(choice).chain([choice])) {
-            doc.extend(
-                choice["const"]
-                    .as_str()
-                    .zip(choice["description"].as_str())
-                    .map(|(name, text)| format!(" `{name}`: {text}")),
-            );
-        }
-        into.push(Item {
-            name: format!("{prefix}{name}"),
-            facts: sort(setting) + &presence,
-            doc: doc.split_whitespace().collect::<Vec<_>>().join(" "),
-        });
-        list_settings(&format!("{prefix}{name}."), setting, into);
-    }
-    for (step, inner) in [("N.", &schema["items"]), ("NAME.", &schema["additionalProperties"])] {
-        if inner.is_object() {
-            list_settings(&format!("{prefix}{step}"), inner, into);
-        }
-    }
-    alternatives(schema).for_each(|choice| list_settings(prefix, choice, into));
-}
-
-/// What a setting takes, in words.
-fn sort(schema: &Value) -> String {
-    let listed = |key: &str| {
-        schema[key]
-            .as_array()
-            .cloned()
-            .unwrap_or_else(|| vec![schema[key].clone()])
-            .into_iter()
-            .filter_map(|name| name.as_str().map(str::to_owned))
-    };
-    let mut words: indexmap::IndexSet<String> =
-        listed("enum").chain(listed("const")).chain(alternatives(schema).map(sort)).collect();
-    if schema["format"] == "expression" {
-        return "expression".to_owned();
-    }
-    if words.is_empty() {
-        words.extend(listed("type").map(|ty| match ty.as_str() {
-            "array" if schema["items"].is_object() => format!("list of {}", sort(&schema["items"])),
-            "array" => "list".to_owned(),
-            "object" if schema["additionalProperties"].is_object() => {
-                format!("map of {}", sort(&schema["additionalProperties"]))
-            }
-            "object" => "map".to_owned(),
-            "string" => "text".to_owned(),
-            "integer" => "whole number".to_owned(),
-            "null" => String::new(),
-            _ => ty,
-        }));
-    }
-    words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" | ")
 }

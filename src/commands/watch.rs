@@ -15,7 +15,7 @@ use cutflow_stages::Stage;
 use super::Exit;
 use crate::cli::Common;
 use crate::graph::{Bindings, Graph};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, require_file};
 use crate::terminal::say;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
@@ -78,7 +78,7 @@ impl Drop for Run {
 }
 
 pub fn watch(common: &Common) -> Result<Exit> {
-    anyhow::ensure!(common.pipeline().is_file(), "there is no pipeline file {}", common.pipeline().display());
+    require_file(common.pipeline())?;
     let program = std::env::current_exe()?;
     let arguments: Vec<_> = std::env::args_os()
         .skip(1)

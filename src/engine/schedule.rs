@@ -219,7 +219,11 @@ impl<'a> Coordinator<'a, '_> {
     fn hand_out(&mut self, id: Id, pool: &rayon::Scope<'a>) {
         let Some(place) = self.running.get(&id).map(|running| self.place(id, running)) else { return };
         let Some(running) = self.running.get_mut(&id) else { return };
-        running.since.get_or_insert_with(Instant::now);
+        running.since.get_or_insert_with(|| {
+            let sizes = running.waiting.iter().map(|&task| running.job.size(task));
+            self.observer.started(id, sizes.sum(), running.job.measure());
+            Instant::now()
+        });
         let offload = self.offload.as_ref().filter(|_| !matches!(place, Place::Here));
         let (executor, is_local) =
             (offload.map_or(pool as &dyn Executor<'a>, |away| &*away.executor), offload.is_none());
@@ -252,8 +256,6 @@ impl<'a> Coordinator<'a, '_> {
         }
         match reply {
             Ok(Reply::Prepared(Some(running))) => {
-                let sizes = running.waiting.iter().map(|&task| running.job.size(task));
-                self.observer.started(id, sizes.sum(), running.job.measure());
                 self.ready.extend(running.next_step(id));
                 self.running.insert(id, running);
             }

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::fan_out::{self, Stop, input_factors};
 use super::{Bindings, Coordinate, Graph, Id, Wire};
-use crate::checks::Spec;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{CheckSpec, Pipeline};
 
 pub const PROVENANCE: &str = "provenance.json";
 const SELECT_ONE: &str =
@@ -24,7 +23,7 @@ pub struct Check {
     pub name: String,
     /// The path to it in the file.
     pub at: String,
-    pub spec: Spec,
+    pub spec: CheckSpec,
     pub wire: Wire,
 }
 
@@ -111,8 +110,10 @@ impl Graph {
         let stages = written.get("stage").cloned().unwrap_or_else(|| name.into());
         for Goal { suffix, coordinates, wire } in self.goals(&stages, &format!("{at}.stage"), pipeline)? {
             let bindings = Bindings { params: &pipeline.params, coordinates: &coordinates };
-            let spec =
-                bindings.read(written).and_then(Spec::complete).map_err(|mistake| Stop::Mistake(mistake.under(&at)))?;
+            let spec = bindings
+                .read(written)
+                .and_then(CheckSpec::complete)
+                .map_err(|mistake| Stop::Mistake(mistake.under(&at)))?;
             if let Some(file) = spec
                 .reference
                 .as_ref()

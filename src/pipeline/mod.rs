@@ -1,15 +1,19 @@
 //! The pipeline file, read into its sections. Settings stay as written until an instance fills in their references.
 
+mod check;
 mod include;
 mod mistakes;
 pub mod params;
 mod resources;
+pub mod schema;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+pub use check::CheckSpec;
+use cutflow_expr::unknown_name;
 use cutflow_settings::{Mistake, Root, Setting, visit_references};
 use cutflow_stages::{Entry, Holds, all_kinds};
 use indexmap::IndexMap;
@@ -19,6 +23,7 @@ use serde_json::{Map, Value};
 use yaml::Source;
 pub use yaml::float;
 
+pub const DEFAULT_FILE: &str = "pipeline.yaml";
 const SECTIONS: [&str; 6] = ["description", "include", "params", "stages", "publish", "checks"];
 const STAGE_KEYS: [&str; 6] = ["uses", "in", "with", "foreach", "description", "resources"];
 
@@ -45,6 +50,29 @@ pub struct StageSpec {
     pub resources: Value,
 }
 
+/// Whether a name on the command line is a pipeline's, and not a stage's.
+pub fn is_pipeline_name(name: &Path) -> bool {
+    name.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+}
+
+/// Fails with the pipelines that lie near a missing one.
+pub fn require_file(path: &Path) -> Result<()> {
+    if path.is_file() {
+        return Ok(());
+    }
+    let siblings = Path::new(".").join(path).with_file_name("").read_dir().into_iter().flatten().flatten();
+    let siblings = siblings.map(|entry| path.with_file_name(entry.file_name())).filter(|file| file.is_file());
+    let mut near: Vec<String> =
+        siblings.filter(|file| is_pipeline_name(file)).map(|file| file.display().to_string()).collect();
+    near.sort();
+    let name = path.display();
+    match near.as_slice() {
+        [] => bail!("there is no pipeline file {name}. Name one that ends in .yaml, or write one with `cutflow init`"),
+        _ if path == DEFAULT_FILE => bail!("there is no {name} here. Name a pipeline: {}", near.join(", ")),
+        _ => bail!(unknown_name("pipeline file", &name.to_string(), near)),
+    }
+}
+
 impl Pipeline {
     pub fn load(path: &Path, assignments: &[String]) -> Result<Self> {
         Self::load_noting_files(path, assignments, &mut Vec::new())
@@ -53,7 +81,7 @@ impl Pipeline {
     /// Notes each file that it tries to read, even if it then fails.
     pub fn load_noting_files(path: &Path, assignments: &[String], files: &mut Vec<PathBuf>) -> Result<Self> {
         files.push(path.to_owned());
-        ensure!(path.is_file(), "there is no pipeline file {}", path.display());
+        require_file(path)?;
         let (mut sources, mut mistakes) = (Vec::new(), Vec::new());
         let tree = include::read(path, &mut sources, &mut Vec::new(), files)?;
         let mut top = entries(tree, "", &mut mistakes);

@@ -3,18 +3,22 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Resources {
+    /// The cores for one task.
     pub threads: Option<std::num::NonZeroU16>,
-    /// In bytes.
+    /// The bytes for one task, written with a unit: `4GB`.
     #[serde(deserialize_with = "memory")]
+    #[schemars(with = "String")]
     pub memory: Option<u64>,
-    /// For one task.
+    /// The time limit for one task, written with a unit: `30m`.
     #[serde(deserialize_with = "time")]
+    #[schemars(with = "String")]
     pub time: Option<Duration>,
 }
 

@@ -13,6 +13,8 @@ pub use progress::Progress;
 
 use crate::pipeline::Rendered;
 
+pub const PAGE_WIDTH: usize = 100;
+
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     Ok(stdout.write_all(data.as_ref()).and_then(|()| stdout.flush())?)
@@ -33,6 +35,13 @@ pub fn describe(error: &anyhow::Error) -> String {
 
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// A paragraph as lines that each start with `indent`.
+pub fn wrap(text: &str, indent: &str) -> String {
+    let options = textwrap::Options::new(PAGE_WIDTH).initial_indent(indent).subsequent_indent(indent);
+    let lines = textwrap::wrap(text, options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation));
+    lines.iter().filter(|line| !line.trim().is_empty()).map(|line| format!("{line}\n")).collect()
 }
 
 pub fn usage(usage: cutflow_cache::Usage) -> String {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{count, seconds};
 use crate::engine::manifest::abridged;
 use crate::engine::{Engine, Outcome, Status};
-use crate::graph::Graph;
+use crate::graph::Id;
 use crate::publish::{Published, State};
 
 const NAMES_SHOWN: usize = 8;
@@ -85,15 +85,31 @@ pub fn totals(outcomes: &[Outcome]) -> String {
     format!("{}: {}", count(outcomes.len(), "stage"), counts.join(", "))
 }
 
-/// The stages' warnings, each once, with the instances that gave it.
+/// The stages' warnings, each once. Of those in which a stage's instances differ only in numbers, the first is shown.
 pub fn warnings(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
-    let mut givers: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    let mut givers: IndexMap<&str, Vec<Id>> = IndexMap::new();
     for outcome in outcomes {
         for warning in engine.record(outcome.id).iter().flat_map(|record| &record.warnings) {
-            givers.entry(warning).or_default().push(&engine.graph[outcome.id].name);
+            givers.entry(warning).or_default().push(outcome.id);
         }
     }
-    givers.iter().map(|(warning, names)| format!("warning: {}: {warning}\n", abridged(names, 2, ", "))).collect()
+    let mut alike: IndexMap<(&str, String), Vec<&str>> = IndexMap::new();
+    for (&warning, ids) in &givers {
+        alike.entry((engine.stage_name(ids[0]), without_numbers(warning))).or_default().push(warning);
+    }
+    let line = |warnings: &Vec<&str>| {
+        let names: Vec<&String> = givers[warnings[0]].iter().map(|&id| &engine.graph[id].name).collect();
+        let others: usize = warnings[1..].iter().map(|warning| givers[warning].len()).sum();
+        let others = if others == 0 { String::new() } else { format!(" (and {others} more with other numbers)") };
+        format!("warning: {}{others}: {}\n", abridged(&names, 2, ", "), warnings[0])
+    };
+    alike.values().map(line).collect()
+}
+
+/// Digits between backticks stay, since they are part of a name.
+fn without_numbers(text: &str) -> String {
+    let pieces = text.split('`').zip([false, true].into_iter().cycle());
+    pieces.map(|(piece, is_name)| piece.replace(|c: char| !is_name && c.is_ascii_digit(), "")).collect()
 }
 
 pub fn files(published: &Published, folder: &Path, dry_run: bool) -> String {
@@ -137,10 +153,16 @@ pub fn failures(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
         .collect()
 }
 
-pub fn json(graph: &Graph, outcomes: &[Outcome], checks: Vec<serde_json::Value>) -> String {
+pub fn json(engine: &Engine<'_>, outcomes: &[Outcome], checks: Vec<serde_json::Value>) -> String {
     let stage = |outcome: &Outcome| {
         let reason = outcome.error.as_ref().map_or_else(|| outcome.reason.clone(), |error| format!("{error:#}"));
-        json!({"name": graph[outcome.id].name, "status": outcome.status, "seconds": outcome.seconds, "reason": reason})
+        json!({
+            "name": engine.graph[outcome.id].name,
+            "status": outcome.status,
+            "seconds": outcome.seconds,
+            "reason": reason,
+            "warnings": engine.record(outcome.id).map_or(&[][..], |record| &record.warnings),
+        })
     };
     format!("{}\n", json!({"stages": outcomes.iter().map(stage).collect::<Vec<_>>(), "checks": checks}))
 }

@@ -14,7 +14,7 @@ mod task;
 pub use kind::{Entry, Holds, Kind, NamedOutputs, Port, Stage, entry};
 pub use kinds::all_kinds;
 pub use kinds::external::process::tail as log_tail;
-pub use paths::is_address;
+pub use paths::{files as matching_files, is_address};
 pub use plan::{Input, Output, Plan, Shape, Split, Unit};
 pub use task::{About, Data, Partials, Sink, Task, Verdict, Workplace};
 

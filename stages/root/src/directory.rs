@@ -58,7 +58,7 @@ impl Key {
 
 pub struct Directory {
     /// By path, the latest cycle of each.
-    trees: BTreeMap<String, Key>,
+    pub trees: BTreeMap<String, Key>,
     /// The position of the classes' descriptions.
     pub streamers: u64,
     /// 100 times the codec's number, plus the level.

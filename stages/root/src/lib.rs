@@ -57,6 +57,11 @@ pub fn is_root(start: &[u8]) -> bool {
     start.starts_with(b"root\0")
 }
 
+/// The paths of a file's TTrees and RNTuples, sorted.
+pub fn tree_names(path: &Path) -> Result<Vec<String>> {
+    Ok(Directory::of(&File::open(path)?)?.trees.into_keys().collect())
+}
+
 impl Tree {
     /// `name` is a path such as `folder/tree`, and may be left out if the file has only one tree.
     pub fn open(path: &Path, name: Option<&str>) -> Result<Self> {

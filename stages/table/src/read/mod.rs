@@ -46,8 +46,7 @@ pub struct ColumnarFile {
 impl ColumnarFile {
     /// Opens the view's tree. `None` for any other format, which is taken for text.
     pub fn open(path: &Path, view: &View) -> Result<Option<Self>> {
-        let mut magic = Vec::new();
-        fs_err::File::open(path)?.take(6).read_to_end(&mut magic)?;
+        let magic = magic(path)?;
         let source = if magic.starts_with(b"PAR1") {
             Source::Blocks(Box::new(
                 guarded(|| parquet::Parquet::open(path)).context("it is not a whole Parquet file")?,
@@ -103,6 +102,17 @@ impl ColumnarFile {
             None => names.par_iter().with_max_len(1).map(|name| self.column(name, rows.clone())).collect(),
         }
     }
+}
+
+fn magic(path: &Path) -> Result<Vec<u8>> {
+    let mut magic = Vec::new();
+    fs_err::File::open(path)?.take(6).read_to_end(&mut magic)?;
+    Ok(magic)
+}
+
+/// The trees of a ROOT file. Other formats have none.
+pub fn tree_names(path: &Path) -> Result<Vec<String>> {
+    if cutflow_root::is_root(&magic(path)?) { cutflow_root::tree_names(path) } else { Ok(Vec::new()) }
 }
 
 /// Polars' decoders panic on some damaged files.

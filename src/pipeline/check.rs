@@ -5,26 +5,35 @@ use std::collections::BTreeMap;
 use cutflow_expr::{Expr, unknown_name};
 use cutflow_settings::Mistake;
 use cutflow_stages::{Input, Plan, Shape};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Spec {
+pub struct CheckSpec {
+    /// The table: an output, a selector or a list. By default the stage of the check's name.
     #[serde(rename = "stage", default, skip_serializing)]
+    #[schemars(with = "Vec<String>")]
     _stage: IgnoredAny,
     #[serde(rename = "description", default, skip_serializing)]
+    #[schemars(with = "String")]
     _description: IgnoredAny,
-    /// Our own stored numbers.
+    /// A CSV file of our own numbers, which `cutflow check --update` writes.
     pub reference: Option<String>,
-    /// Someone else's numbers.
+    /// A CSV file of someone else's numbers, which is never rewritten.
     pub published: Option<String>,
+    /// Conditions that must hold in every row.
     #[serde(default)]
     pub assert: Vec<Expr>,
+    /// The columns that match rows. Without them, rows are matched by position.
     #[serde(default)]
     pub key: Vec<String>,
+    /// How far a number may move, in every column (`{abs: 0.1}`) or in one (`{mean: {abs: 0.1}}`).
     #[serde(default)]
+    #[schemars(schema_with = "tolerances_schema")]
     pub tolerance: Tolerances,
+    /// With `false`, a known disagreement is shown and does not fail.
     #[serde(default = "yes")]
     pub enforce: bool,
 }
@@ -34,10 +43,14 @@ fn yes() -> bool {
 }
 
 /// A cell may move by the largest of these.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct Tolerance {
+    /// A distance.
     pub abs: Option<f64>,
+    /// A share of the stored value.
     pub rel: Option<f64>,
+    /// A number of errors.
     pub sigma: Option<f64>,
     /// The column that `sigma` multiplies: by default the column's own name with `_error`.
     pub error: Option<String>,
@@ -48,6 +61,12 @@ pub struct Tolerance {
 pub struct Tolerances {
     pub all: Tolerance,
     pub columns: BTreeMap<String, Tolerance>,
+}
+
+fn tolerances_schema(generator: &mut SchemaGenerator) -> Schema {
+    let tolerance = generator.subschema_for::<Tolerance>();
+    let entry = json_schema!({"anyOf": [{"type": ["number", "string"]}, tolerance]});
+    json_schema!({"anyOf": [tolerance, {"type": "object", "additionalProperties": entry}]})
 }
 
 impl Tolerances {
@@ -113,7 +132,7 @@ impl Tolerance {
     }
 }
 
-impl Spec {
+impl CheckSpec {
     pub fn complete(self) -> Result<Self, Mistake> {
         match (&self.reference, &self.published) {
             (Some(_), Some(_)) => Err(Mistake::new(

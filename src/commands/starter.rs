@@ -1,0 +1,231 @@
+//! `cutflow init --from`: a first pipeline for a user's own files, with a cut and histograms of its likeliest columns.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cutflow_expr::Expr;
+use cutflow_settings::references;
+use cutflow_table::{Field, Schema, Type};
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::init::Start;
+use crate::engine::manifest::abridged;
+use crate::preview::{Preview, Table, first_file};
+use crate::terminal::{count, wrap};
+
+const SAMPLE_ROWS: usize = 1000;
+const MAX_PLOTTED: usize = 12;
+/// So many columns are decoded at most, in the search for those that vary.
+const MAX_SAMPLED: usize = 100;
+const MASS_WORDS: [&str; 2] = ["mass", "m"];
+const MOMENTUM_WORDS: [&str; 2] = ["pt", "p"];
+const ID_WORDS: [&str; 8] = ["event", "evt", "run", "lumi", "luminosityblock", "entry", "id", "index"];
+
+/// A column of numbers, or of lists of them.
+struct Sample<'a> {
+    field: &'a Field,
+    /// The finite values in the first rows, rising.
+    values: Vec<f64>,
+}
+
+pub fn from_files(patterns: &[String], tree: Option<&str>, pipeline: &Path) -> Result<Start> {
+    let files = patterns.iter().map(|pattern| first_file(pattern)).collect::<Result<Vec<_>>>()?;
+    let preview = Preview::of(&files[0], tree)?;
+    let table = &preview.tables[0];
+    let plotted = likeliest(table);
+
+    let paths = patterns.iter().map(|pattern| seen_from(pipeline, pattern)).collect::<Result<Vec<_>>>()?;
+    let title = scalar(&format!("A first look at {}", abridged(patterns, 1, ", ")));
+    let path = if let [only] = paths.as_slice() { format!(" {}", scalar(only)) } else { list(&paths) };
+    let tree = table.tree.as_ref().map_or_else(String::new, |tree| format!("\n      tree: {}", scalar(tree)));
+    let (threshold, cut) = example_cut(&plotted).unwrap_or_default();
+    let (columns, histograms, figures, published) = match plotted.as_slice() {
+        [] => Default::default(),
+        _ => (
+            format!(
+                "\n  plotted:    # columns or expressions{}",
+                list(&Vec::from_iter(plotted.iter().map(Sample::name)))
+            ),
+            HISTOGRAMS,
+            ", histograms.figure@*",
+            "\n  histograms.pdf: histograms.figure@*",
+        ),
+    };
+    let (fit, all_columns) = (example_fit(&plotted).unwrap_or_default(), column_list(table.schema()));
+    let pipeline = format!(
+        "description: {title}
+
+params:       # `cutflow run -S NAME=VALUE` sets one for a single run
+  path:{path}{threshold}{columns}
+
+stages:
+  data:
+    uses: read
+    with:
+      path: $params.path    # a file, a list of them, or a glob such as data/*.root{tree}
+
+  selected:
+    uses: select
+    in: data
+    with:
+      define:   # new columns, each as `name: expression`
+      cuts:     # each as `name: condition`{cut}
+{histograms}{fit}
+  report:
+    uses: report
+    in: [selected.cutflow{figures}]
+
+publish:
+  report.html: report
+  cutflow.csv: selected.cutflow{published}
+  # selected.parquet: selected
+
+{all_columns}"
+    );
+    Ok(Start { pipeline, companions: Vec::new(), advice: advice(&preview, &plotted) })
+}
+
+const HISTOGRAMS: &str = "
+  histograms:
+    uses: histogram
+    in: selected
+    foreach: {column: $params.plotted}
+    with: {column: $item.column, draw: filled}
+";
+
+fn advice(Preview { tables, other_trees }: &Preview, plotted: &[Sample<'_>]) -> String {
+    let of_tree = tables[0].tree.as_ref().map_or_else(String::new, |tree| format!(" of the tree `{tree}`"));
+    let columns = count(tables[0].schema().fields.len(), "column");
+    let mut advice = format!("It lists the {columns}{of_tree}, and draws {} of them.", plotted.len());
+    let others: Vec<&String> = tables[1..].iter().filter_map(|table| table.tree.as_ref()).chain(other_trees).collect();
+    if !others.is_empty() {
+        advice += &format!("\nThat is the largest tree. --tree chooses another: {}.", abridged(&others, 8, ", "));
+    }
+    advice
+}
+
+/// A path on the command line, as the pipeline must name it.
+fn seen_from(pipeline: &Path, pattern: &str) -> Result<String> {
+    if Path::new(pattern).is_absolute() || pattern.starts_with("~/") {
+        return Ok(pattern.to_owned());
+    }
+    let (file, pipeline) = (std::path::absolute(pattern)?, std::path::absolute(pipeline)?);
+    let path = file.strip_prefix(pipeline.with_file_name("")).unwrap_or(&file);
+    Ok(path.to_str().context("the folder's name is not UTF-8")?.to_owned())
+}
+
+/// Text as a YAML value on one line.
+fn scalar(text: &str) -> String {
+    let plain = serde_yaml::to_string(text).ok().filter(|yaml| yaml.lines().count() == 1);
+    plain.map_or_else(|| serde_json::Value::from(text).to_string(), |yaml| yaml.trim_end().to_owned())
+}
+
+fn list(items: &[String]) -> String {
+    items.iter().map(|item| format!("\n    - {}", scalar(item))).collect()
+}
+
+/// Whether a name starts or ends with one of these words, as `Muon_pt`, `pt1` and `mass [GeV]` do.
+fn is_called(field: &Field, wanted: &[&str]) -> bool {
+    let name = field.name.split(['[', '(']).next().unwrap_or_default().to_lowercase();
+    let words = || name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    // `m_` and `p_` start all names in some styles.
+    let first = words().next().filter(|word| word.len() > 1);
+    first.into_iter().chain(words().next_back()).any(|word| wanted.contains(&word))
+}
+
+/// The columns most worth a histogram: kinematics before other floats, and the larger collections first.
+fn likeliest(table: &Table) -> Vec<Sample<'_>> {
+    let fields = &table.schema().fields;
+    let collection = |field: &Field| field.name.split_once(['_', '.']).map(|(prefix, _)| prefix.to_owned());
+    let mut sizes: HashMap<Option<String>, usize> = HashMap::default();
+    fields.iter().for_each(|field| *sizes.entry(collection(field)).or_default() += 1);
+
+    let item = |field: &Field| if let Type::List(item) = &field.ty { (**item).clone() } else { field.ty.clone() };
+    // An axis cannot have `@` in an item, and a reference would be filled in.
+    let is_usable = |field: &&Field| !field.name.contains('@') && references(&field.name).next().is_none();
+    let mut candidates: Vec<&Field> = fields.iter().filter(|field| item(field).is_number()).filter(is_usable).collect();
+    candidates.sort_by_cached_key(|field| {
+        let is_kinematic = is_called(field, &MASS_WORDS) || is_called(field, &["pt", "eta"]);
+        (
+            is_called(field, &ID_WORDS) && !item(field).is_float(),
+            !item(field).is_float(),
+            !is_kinematic,
+            Reverse(sizes[&collection(field)]),
+        )
+    });
+    let (mut varying, mut constant) = (Vec::new(), Vec::new());
+    for sample in candidates.into_iter().take(MAX_SAMPLED).filter_map(|field| Sample::of(table, field).ok()) {
+        if sample.values.first() == sample.values.last() { &mut constant } else { &mut varying }.push(sample);
+        if varying.len() == MAX_PLOTTED {
+            break;
+        }
+    }
+    constant.truncate(MAX_PLOTTED);
+    if varying.is_empty() { constant } else { varying }
+}
+
+impl<'a> Sample<'a> {
+    fn of(table: &Table, field: &'a Field) -> Result<Self> {
+        let column = table.head(&field.name, SAMPLE_ROWS)?;
+        let items = column.lists().map_or(column, |lists| lists.values);
+        let mut values: Vec<f64> = items.floats()?.iter().copied().filter(|value| value.is_finite()).collect();
+        values.sort_by(f64::total_cmp);
+        Ok(Self { field, values })
+    }
+
+    /// As an expression spells it.
+    fn name(&self) -> String {
+        Expr::column(&self.field.name).to_string()
+    }
+
+    /// The value with this percentage below it, in as few digits as keep it within a tenth of the central half's width.
+    fn percentile(&self, percent: usize) -> Option<f64> {
+        let at = |percent: usize| self.values.get(self.values.len() * percent / 100).copied();
+        let (value, slack) = (at(percent)?, (at(75)? - at(25)?) / 10.0);
+        let mut rounded = (0..=16).filter_map(|digits| format!("{value:.digits$e}").parse::<f64>().ok());
+        rounded.find(|rounded| (rounded - value).abs() <= slack)
+    }
+}
+
+/// A parameter, and a cut with it that keeps most rows. It is on a momentum if there is one, and last on a mass.
+fn example_cut(plotted: &[Sample<'_>]) -> Option<(String, String)> {
+    let sample = plotted.iter().min_by_key(|sample| {
+        (!is_called(sample.field, &MOMENTUM_WORDS), is_called(sample.field, &MASS_WORDS), Reverse(sample.values.len()))
+    })?;
+    let condition = format!("{} >= $params.threshold", sample.name());
+    let condition = if sample.field.ty.is_list() { format!("any({condition})") } else { condition };
+    Some((format!("\n  threshold: {:?}", sample.percentile(10)?), format!("\n        example: {}", scalar(&condition))))
+}
+
+/// A stage in comments, if there is one mass in each row.
+fn example_fit(plotted: &[Sample<'_>]) -> Option<String> {
+    let mass = plotted.iter().find(|sample| is_called(sample.field, &MASS_WORDS) && !sample.field.ty.is_list())?;
+    let (column, low, high) = (scalar(&mass.name()), mass.percentile(2)?, mass.percentile(98)?);
+    Some(format!(
+        "
+  # peak:
+  #   uses: fit_mass
+  #   in: selected
+  #   with:
+  #     column: {column}
+  #     range: [{low:?}, {high:?}]
+"
+    ))
+}
+
+/// Comments that name every column, by type.
+fn column_list(schema: &Schema) -> String {
+    let mut by_type: IndexMap<&Type, Vec<String>> = IndexMap::new();
+    for field in &schema.fields {
+        // YAML also ends a comment at Unicode's line breaks.
+        let is_break = |c: char| c.is_control() || c.is_whitespace();
+        by_type.entry(&field.ty).or_default().push(Expr::column(&field.name).to_string().replace(is_break, " "));
+    }
+    let group = |(ty, names): (&&Type, &Vec<String>)| {
+        let note = if matches!(ty, Type::Unsupported(_)) { " (cannot be read)" } else { "" };
+        format!("# {}{note}:\n{}", ty.to_string().replace(char::is_control, " "), wrap(&names.join(", "), "#   "))
+    };
+    format!("# The columns, as an expression spells them.\n{}", by_type.iter().map(group).collect::<String>())
+}

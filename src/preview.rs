@@ -1,0 +1,119 @@
+//! A first look into a data file, which reads only its start: its tables, their columns and their first rows.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cutflow_stages::{is_address, matching_files};
+use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, View, read_text, tree_names};
+use cutflow_table::{Column, Frame, PART_ROWS, Schema};
+
+/// Some files have a set of trees for each of thousands of time frames.
+const MAX_TREES_OPENED: usize = 40;
+
+pub struct Preview {
+    /// The largest first. There is at least one.
+    pub tables: Vec<Table>,
+    /// The trees that were past the limit or could not be opened.
+    pub other_trees: Vec<String>,
+}
+
+pub struct Table {
+    pub tree: Option<String>,
+    source: Source,
+}
+
+enum Source {
+    Columnar(Box<ColumnarFile>),
+    /// The first part of a text file.
+    Text(Frame),
+}
+
+/// The first file that a path or a glob on the command line names.
+pub fn first_file(pattern: &str) -> Result<PathBuf> {
+    ensure!(!is_address(pattern), "only a stage that `uses: read` takes an address. Download the file to look into it");
+    let files = matching_files(Path::new(""), &[pattern.to_owned()], "");
+    Ok(files.map_err(|mistake| anyhow!(mistake.message))?.swap_remove(0))
+}
+
+impl Preview {
+    /// Of one tree, or else of all.
+    pub fn of(path: &Path, tree: Option<&str>) -> Result<Self> {
+        Self::open(path, tree).with_context(|| path.display().to_string())
+    }
+
+    fn open(path: &Path, tree: Option<&str>) -> Result<Self> {
+        let names = tree_names(path)?;
+        ensure!(tree.is_none() || !names.is_empty(), "it has no trees. Leave out --tree");
+        if tree.is_some() || names.is_empty() {
+            return Ok(Self { tables: vec![Table::open(path, tree)?], other_trees: Vec::new() });
+        }
+        let (mut tables, mut other_trees) = (Vec::new(), Vec::new());
+        for (position, name) in names.into_iter().enumerate() {
+            match (position < MAX_TREES_OPENED).then(|| Table::open(path, Some(&name))) {
+                Some(Ok(table)) => tables.push(table),
+                _ => other_trees.push(name),
+            }
+        }
+        if tables.is_empty() {
+            // This fails again, and so gives the cause.
+            tables.push(Table::open(path, Some(&other_trees[0]))?);
+        }
+        tables.sort_by_key(|table| Reverse(table.rows().unwrap_or(0).saturating_mul(table.schema().fields.len())));
+        Ok(Self { tables, other_trees })
+    }
+}
+
+impl Table {
+    fn open(path: &Path, tree: Option<&str>) -> Result<Self> {
+        let view = View { tree: tree.map(str::to_owned), ..View::default() };
+        let source = match ColumnarFile::open(path, &view)? {
+            Some(file) => Source::Columnar(Box::new(file)),
+            None => {
+                let mut first = FirstPart(None);
+                let stopped = read_text(path, &TextOptions::default(), &mut first).err();
+                Source::Text(first.0.ok_or_else(|| stopped.unwrap_or_else(|| anyhow!("it is empty")))?)
+            }
+        };
+        Ok(Self { tree: view.tree, source })
+    }
+
+    pub fn schema(&self) -> &Schema {
+        match &self.source {
+            Source::Columnar(file) => file.schema(),
+            Source::Text(frame) => frame.schema(),
+        }
+    }
+
+    /// Unknown for a long text file.
+    pub fn rows(&self) -> Option<usize> {
+        Some(self.rows_at_hand()).filter(|&rows| rows < PART_ROWS || matches!(self.source, Source::Columnar(_)))
+    }
+
+    /// How many rows [`Self::head`] can give.
+    pub fn rows_at_hand(&self) -> usize {
+        match &self.source {
+            Source::Columnar(file) => file.rows(),
+            Source::Text(frame) => frame.rows(),
+        }
+    }
+
+    pub fn head(&self, name: &str, rows: usize) -> Result<Column> {
+        let rows = 0..rows.min(self.rows_at_hand());
+        match &self.source {
+            Source::Columnar(file) => file.column(name, rows),
+            Source::Text(frame) => Ok(frame.column(name)?.slice(rows)),
+        }
+    }
+}
+
+struct FirstPart(Option<Frame>);
+
+impl TextSink for FirstPart {
+    fn part(&mut self, frame: Frame) -> Result<()> {
+        self.0 = Some(frame);
+        Err(anyhow!("one part is enough"))
+    }
+
+    fn start_again(&mut self) {}
+}
