@@ -1,3 +1,4 @@
+# It reads your own files. Name them under `params`, or as in
 # cutflow run dimuon.yaml -S 'path=FILES*.root'
 description: Dimuon mass spectrum from CMS NanoAOD
 params: {path: data/*.root}

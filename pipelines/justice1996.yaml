@@ -439,7 +439,7 @@ checks:
   modern_is_no_worse: {stage: networks, assert: [modern > network - error]}
   no_false_peak: {stage: false_peak, assert: [signal < 3 * signal_error]}
 
-  # Where we differ from the paper. docs/justice1996.md says why.
+  # Where we differ from the paper. cutflow's docs/justice1996.md says why.
   paper_table1:
     stage: table1
     published: justice1996/published/table1.csv

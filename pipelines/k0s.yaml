@@ -1,3 +1,4 @@
+# It reads your own files. Name them under `params`, or as in
 # cutflow run k0s.yaml -S tracks=FILE -S vertices=FILE -S 'field=[0, 0, 3.8]'
 description: K0S peak from reconstructed tracks
 

@@ -1,3 +1,4 @@
+# It reads your own files. Name them under `params`, or as in
 # cutflow run k0s_classifier.yaml -S tracks=FILE -S vertices=FILE -S 'field=[0, 0, 3.8]'
 description: A K0S classifier that learns from the data alone, against plain cuts
 

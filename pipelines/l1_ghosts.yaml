@@ -1,3 +1,4 @@
+# It reads your own files. Name them under `params`, or as in
 # cutflow run l1_ghosts.yaml -S path=FILE.root
 description: Ghost tracks in the CMS level-1 track trigger
 

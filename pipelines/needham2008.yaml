@@ -1,6 +1,6 @@
 description: |
   Identification of ghost tracks using a likelihood method
-  After M. Needham, LHCb-2008-026. docs/needham2008.md says what is calibrated and what is predicted.
+  After M. Needham, LHCb-2008-026. cutflow's docs/needham2008.md says what is calibrated and what is predicted.
 
 include: [needham2008/figures.yaml, needham2008/report.yaml, needham2008/checks.yaml]
 

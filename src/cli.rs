@@ -50,7 +50,7 @@ Examples:
     Diff(Diff),
     /// Print a stage's output, or a data file's trees, columns and first rows
     #[command(
-        override_usage = "cutflow show [OPTIONS] [PIPELINE] STAGE\n       cutflow show [--tree NAME] [--rows N] FILE",
+        override_usage = "cutflow show [OPTIONS] [PIPELINE] STAGE\n       cutflow show [OPTIONS] FILE",
         after_help = "Examples:\n  cutflow show k0s.yaml selected.cutflow\n  cutflow show ntuple.root"
     )]
     Show(Show),
@@ -82,12 +82,12 @@ Examples:
 pub struct Common {
     /// A file that ends in .yaml or .yml (by default pipeline.yaml), then stages such as `peak` or `fit.figure@bin=2`
     #[arg(value_name = "[PIPELINE] STAGE", add = ArgValueCompleter::new(complete::pipelines_and_stages))]
-    pub names: Vec<String>,
+    pub words: Vec<String>,
     /// Set a parameter for this run only
     #[arg(short = 'S', long = "set", value_name = "KEY=VALUE", add = ArgValueCandidates::new(complete::parameters))]
     pub assignments: Vec<String>,
     /// Keep at most N threads busy [default: one for each core]
-    #[arg(short, long, value_name = "N")]
+    #[arg(short, long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroU16>().or(Err("give 1 or more")))]
     pub jobs: Option<NonZeroU16>,
     /// The cache's folder [default: .cutflow beside the pipeline]
     #[arg(long, value_name = "FOLDER", env = "CUTFLOW_CACHE")]
@@ -125,9 +125,9 @@ pub struct Work {
 
 impl Common {
     fn split(&self) -> (&str, &[String]) {
-        match self.names.split_first() {
+        match self.words.split_first() {
             Some((first, stages)) if is_pipeline_name(first.as_ref()) => (first, stages),
-            _ => (DEFAULT_FILE, &self.names),
+            _ => (DEFAULT_FILE, &self.words),
         }
     }
 
@@ -164,9 +164,8 @@ pub struct Init {
     /// Start from your own ROOT, Parquet, Arrow or text files, with their column names
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "template", value_hint = ValueHint::FilePath)]
     pub from: Vec<String>,
-    /// The tree of a ROOT file [default: the largest]
-    #[arg(long, value_name = "NAME", requires = "from")]
-    pub tree: Option<String>,
+    #[command(flatten)]
+    pub reading: Reading,
     /// The pipeline file to write
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_FILE)]
     pub output: PathBuf,
@@ -234,7 +233,7 @@ pub struct Diff {
     #[arg(long, value_name = "KEY=VALUE", add = ArgValueCandidates::new(complete::parameters))]
     pub both: Vec<String>,
     /// Compare with the pipeline and its tracked inputs at this git revision
-    #[arg(long, value_name = "GIT_REV", required_unless_present = "assignments")]
+    #[arg(long, value_name = "GIT_REV")]
     pub rev: Option<String>,
     /// Print the differences as Markdown
     #[arg(long, conflicts_with = "json")]
@@ -254,9 +253,19 @@ pub struct Show {
     /// How many rows to print [default: 40 of a stage, 5 of a file]
     #[arg(long, value_name = "N")]
     pub rows: Option<usize>,
-    /// The one tree of a ROOT file to print
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+/// What a data file may not tell by itself.
+#[derive(Args, Default, PartialEq)]
+pub struct Reading {
+    /// One tree of a ROOT file, as in folder/tree
     #[arg(long, value_name = "NAME")]
     pub tree: Option<String>,
+    /// The column names of a text file that has no header
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub names: Option<Vec<String>>,
 }
 
 #[derive(Args)]

@@ -27,7 +27,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(cli::Cli::command).var(complete::VARIABLE).complete();
-    let command = cli::Cli::parse().command;
+    let command = cli::Cli::try_parse().unwrap_or_else(|error| commands::misuse::with_tip(error).exit()).command;
     panics::install_hook();
     match panics::caught(|| commands::run(command)) {
         Ok(exit) => ExitCode::from(exit as u8),

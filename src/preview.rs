@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use cutflow_stages::{is_address, matching_files};
 use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, View, read_text, tree_names};
-use cutflow_table::{Column, Frame, PART_ROWS, Schema};
+use cutflow_table::{Column, Frame, PART_ROWS, Schema, Type};
+
+use crate::cli::Reading;
 
 /// Some files have a set of trees for each of thousands of time frames.
 const MAX_TREES_OPENED: usize = 40;
@@ -36,28 +38,37 @@ pub fn first_file(pattern: &str) -> Result<PathBuf> {
     Ok(files.map_err(|mistake| anyhow!(mistake.message))?.swap_remove(0))
 }
 
+pub fn type_name(ty: &Type) -> String {
+    let note = if matches!(ty, Type::Unsupported(_)) { " (unreadable)" } else { "" };
+    format!("{ty}{note}").replace(char::is_control, " ")
+}
+
 impl Preview {
     /// Of one tree, or else of all.
-    pub fn of(path: &Path, tree: Option<&str>) -> Result<Self> {
-        Self::open(path, tree).with_context(|| path.display().to_string())
+    pub fn of(path: &Path, reading: &Reading) -> Result<Self> {
+        Self::open(path, reading).map_err(|error| {
+            // The reader names its setting, which here is an option.
+            anyhow!("{}: {}", path.display(), format!("{error:#}").replace("`names`", "names with --names A,B,…"))
+        })
     }
 
-    fn open(path: &Path, tree: Option<&str>) -> Result<Self> {
-        let names = tree_names(path)?;
+    fn open(path: &Path, reading: &Reading) -> Result<Self> {
+        let (names, tree) = (tree_names(path)?, reading.tree.as_deref());
         ensure!(tree.is_none() || !names.is_empty(), "it has no trees. Leave out --tree");
+        let options = &TextOptions { names: reading.names.clone(), ..TextOptions::default() };
         if tree.is_some() || names.is_empty() {
-            return Ok(Self { tables: vec![Table::open(path, tree)?], other_trees: Vec::new() });
+            return Ok(Self { tables: vec![Table::open(path, tree, options)?], other_trees: Vec::new() });
         }
         let (mut tables, mut other_trees) = (Vec::new(), Vec::new());
         for (position, name) in names.into_iter().enumerate() {
-            match (position < MAX_TREES_OPENED).then(|| Table::open(path, Some(&name))) {
+            match (position < MAX_TREES_OPENED).then(|| Table::open(path, Some(&name), options)) {
                 Some(Ok(table)) => tables.push(table),
                 _ => other_trees.push(name),
             }
         }
         if tables.is_empty() {
             // This fails again, and so gives the cause.
-            tables.push(Table::open(path, Some(&other_trees[0]))?);
+            tables.push(Table::open(path, Some(&other_trees[0]), options)?);
         }
         tables.sort_by_key(|table| Reverse(table.rows().unwrap_or(0).saturating_mul(table.schema().fields.len())));
         Ok(Self { tables, other_trees })
@@ -65,13 +76,13 @@ impl Preview {
 }
 
 impl Table {
-    fn open(path: &Path, tree: Option<&str>) -> Result<Self> {
+    fn open(path: &Path, tree: Option<&str>, options: &TextOptions) -> Result<Self> {
         let view = View { tree: tree.map(str::to_owned), ..View::default() };
         let source = match ColumnarFile::open(path, &view)? {
             Some(file) => Source::Columnar(Box::new(file)),
             None => {
                 let mut first = FirstPart(None);
-                let stopped = read_text(path, &TextOptions::default(), &mut first).err();
+                let stopped = read_text(path, options, &mut first).err();
                 Source::Text(first.0.ok_or_else(|| stopped.unwrap_or_else(|| anyhow!("it is empty")))?)
             }
         };

@@ -1,6 +1,6 @@
 //! `cutflow diff`. It fills the cache, and touches neither the results nor the work tree.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
@@ -25,6 +25,10 @@ struct Findings {
 }
 
 pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
+    ensure!(
+        options.rev.is_some() || !common.assignments.is_empty(),
+        "say what to compare the pipeline with: `-S NAME=VALUE` or `--rev GIT_REV`"
+    );
     let checkout = options.rev.as_ref().map(|rev| revision::checkout(common.pipeline(), rev)).transpose()?;
     let old = Workspace::open_variant(
         common,

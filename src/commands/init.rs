@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Exit, starter};
-use crate::cli::{Init, results_folder};
+use crate::cli::{Init, Reading, results_folder};
 use crate::pipeline::{DEFAULT_FILE, is_pipeline_name, schema};
 use crate::templates;
 use crate::terminal::{count, say};
@@ -30,8 +30,9 @@ pub fn init(options: &Init) -> Result<Exit> {
         path.join(DEFAULT_FILE).display()
     );
     let start = match options.from.as_slice() {
+        [] if options.reading != Reading::default() => bail!("--tree and --names go with `--from FILE`"),
         [] => from_template(&options.template, path)?,
-        files => starter::from_files(files, options.tree.as_deref(), path)?,
+        files => starter::from_files(files, &options.reading, path)?,
     };
     ensure!(
         path.symlink_metadata().is_err(),
@@ -67,9 +68,15 @@ pub fn init(options: &Init) -> Result<Exit> {
 }
 
 fn from_template(name: &str, path: &Path) -> Result<Start> {
-    let is_data = !is_pipeline_name(name.as_ref()) && name.contains(['.', '/']);
-    ensure!(!is_data, "`{name}` is no template. For a data file, use `cutflow init --from {name}`");
-    let template = templates::named(name)?;
+    let template = templates::named(name).map_err(|error| match Path::new(name) {
+        file if file.extension().is_some() && !is_pipeline_name(file) => {
+            anyhow!("`{name}` is no template. For a data file, use `cutflow init --from {name}`")
+        }
+        folder if folder.is_dir() => {
+            anyhow!("{error}\nTo write into that folder, use `-o {}`", folder.join(DEFAULT_FILE).display())
+        }
+        _ => error,
+    })?;
     // Its comments name it.
     let (old_name, new_name) = (format!("{}.yaml", template.name), path.file_name().unwrap_or_default());
     let renamed = |text: &str| text.replace(&old_name, &new_name.to_string_lossy());

@@ -5,6 +5,7 @@ mod dag;
 mod diff;
 mod gc;
 mod init;
+pub mod misuse;
 mod moved;
 mod revision;
 mod run;
@@ -38,13 +39,18 @@ pub fn run(command: Command) -> Result<Exit> {
     cutflow_numeric::check_simd_setting().map_err(|message| anyhow!(message))?;
     match command {
         Command::Init(init) => init::init(&init),
-        Command::Run(run) if run.watch => watch::watch(threads(&run.common)),
-        Command::Run(run) => run::run(threads(&run.common), &run).map_err(|error| with_old_results(error, &run.common)),
-        Command::Status(status) => run::status(threads(&status.common), status.json),
-        Command::Check(check) => check::check(threads(&check.common), &check),
-        Command::Diff(diff) => diff::diff(threads(&diff.common), &diff),
-        Command::Show(show) => show::show(threads(&show.common), &show),
-        Command::Dag(dag) => dag::dag(threads(&dag.common), dag.format),
+        Command::Run(run) if run.watch => on_pipeline(&run.common, watch::watch),
+        Command::Run(run) => {
+            on_pipeline(&run.common, |common| run::run(common, &run).map_err(|error| with_old_results(error, common)))
+        }
+        Command::Status(status) => on_pipeline(&status.common, |common| run::status(common, status.json)),
+        Command::Check(check) => on_pipeline(&check.common, |common| check::check(common, &check)),
+        Command::Diff(diff) => on_pipeline(&diff.common, |common| diff::diff(common, &diff)),
+        Command::Show(show) => {
+            size_pool(show.common.jobs);
+            show::show(&show.common, &show)
+        }
+        Command::Dag(dag) => on_pipeline(&dag.common, |common| dag::dag(common, dag.format)),
         Command::Stages(stages) => stages::stages(&stages),
         Command::Schema => print(schema::text()).map(|()| Exit::Success),
         Command::Completions { shell } => print(complete::script(shell)?).map(|()| Exit::Success),
@@ -71,9 +77,9 @@ fn with_old_results(error: anyhow::Error, common: &Common) -> anyhow::Error {
     }
 }
 
-fn threads(common: &Common) -> &Common {
+fn on_pipeline(common: &Common, command: impl FnOnce(&Common) -> Result<Exit>) -> Result<Exit> {
     size_pool(common.jobs);
-    common
+    command(common).map_err(|error| misuse::stray_name(common).map_or(error, |cause| anyhow!(cause)))
 }
 
 /// Sizes the one pool, which Polars owns and builds from the environment.

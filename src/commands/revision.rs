@@ -10,6 +10,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::pipeline::require_file;
+
 const ABSENT_MODE: &[u8] = b"000000";
 const LINK_MODE: &[u8] = b"120000";
 const SUBMODULE_MODE: &[u8] = b"160000";
@@ -35,8 +37,10 @@ fn git_line(folder: &Path, arguments: &[&str]) -> Result<PathBuf> {
 }
 
 pub fn checkout(pipeline: &Path, rev: &str) -> Result<Checkout> {
+    require_file(pipeline)?;
     let pipeline = fs_err::canonicalize(pipeline)?;
-    let top = git_line(pipeline.parent().unwrap_or(&pipeline), &["rev-parse", "--show-toplevel"])?;
+    let top = git_line(pipeline.parent().unwrap_or(&pipeline), &["rev-parse", "--show-toplevel"])
+        .context("--rev needs the pipeline to be in a git repository")?;
     let commit = git_line(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{rev}^{{commit}}")]).ok();
     let commit = commit.with_context(|| format!("git knows no revision `{rev}` in {}", top.display()))?;
     let inside = pipeline.strip_prefix(&top)?;

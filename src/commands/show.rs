@@ -1,5 +1,6 @@
 //! `cutflow show`.
 
+use std::io::IsTerminal;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,16 +10,17 @@ use cutflow_table::write::terminal;
 
 use super::run::require_success;
 use super::{Exit, show_file};
-use crate::cli::{Common, Show};
+use crate::cli::{Common, Reading, Show};
 use crate::export::Export;
 use crate::pipeline::Pipeline;
-use crate::terminal::{count, print, say, summary};
+use crate::terminal::{by_column, count, fits_screen, print, say, summary};
 use crate::workspace::{Request, Workspace};
 
 const ROWS_SHOWN: usize = 40;
+const MAX_COLUMNS_ABREAST: usize = 24;
 
 pub fn show(common: &Common, options: &Show) -> Result<Exit> {
-    match common.names.as_slice() {
+    match common.words.as_slice() {
         [name] if !common.stages().is_empty() && is_file_name(name, common.pipeline()) => {
             show_file::show(name, options)
         }
@@ -36,8 +38,12 @@ fn is_file_name(name: &str, pipeline: &Path) -> bool {
     if !pipeline.is_file() {
         return exists || (looks_like_one && !name.contains('@'));
     }
-    let is_stage = |name: &str| Pipeline::load(pipeline, &[]).is_ok_and(|pipeline| pipeline.stages.contains_key(name));
-    selected.contains(['/', '*']) || (exists && (looks_like_one || !is_stage(name)))
+    // A pipeline that cannot be read is left to say so.
+    let stage = selected.split('.').next().unwrap_or_default();
+    let is_stage = || Pipeline::load(pipeline, &[]).map_or(!exists, |pipeline| pipeline.stages.contains_key(stage));
+    let is_data =
+        || Path::new(name).extension().is_some_and(|end| ["root", "parquet", "csv"].iter().any(|data| end == *data));
+    selected.contains(['/', '*']) || (exists && looks_like_one) || ((exists || is_data()) && !is_stage())
 }
 
 fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
@@ -46,7 +52,11 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         let stages: Vec<&str> = workspace.pipeline.stages.keys().map(String::as_str).collect();
         bail!("name a data file, or one stage of: {}", stages.join(", "));
     };
-    ensure!(options.tree.is_none(), "--tree is for a ROOT file, and `{}` is a stage", wire.name);
+    ensure!(
+        options.reading == Reading::default(),
+        "--tree and --names are for a data file, and `{}` is a stage",
+        wire.name
+    );
     let rows = options.rows.unwrap_or(ROWS_SHOWN);
     let request = Request { targets: wire.instances().collect(), ..Request::default() };
     let (_, (data, notes)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
@@ -65,9 +75,12 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
                     }
                     _ => {}
                 }
-                terminal(&Grid::of(&engine.store.head(&value, schema, rows)?)).into_bytes()
+                let grid = Grid::of(&engine.store.head(&value, schema, rows)?);
+                let (by_row, is_flat) =
+                    (terminal(&grid), grid.rows.len() == 1 || grid.headings.len() > MAX_COLUMNS_ABREAST);
+                if is_flat && !fits_screen(&by_row) { by_column(&grid, &[]) } else { by_row }.into_bytes()
             }
-            (None, Shape::Figure | Shape::Page) if std::io::IsTerminal::is_terminal(&std::io::stdout()) => {
+            (None, Shape::Figure | Shape::Page) if std::io::stdout().is_terminal() => {
                 let extension = if matches!(value.shape, Shape::Page) { "html" } else { "png" };
                 bail!("a {} cannot be printed here. Save it with `-o NAME.{extension}`", value.shape.holds().name())
             }

@@ -9,20 +9,18 @@ use rayon::prelude::*;
 use super::Exit;
 use crate::cli::Show;
 use crate::engine::manifest::abridged;
-use crate::preview::{Preview, Table, first_file};
-use crate::terminal::{PAGE_WIDTH, count, print, say};
+use crate::preview::{Preview, Table, first_file, type_name};
+use crate::terminal::{by_column, count, fits_screen, print, say};
 
 const ROWS_SHOWN: usize = 5;
 const MAX_TREES_SHOWN: usize = 6;
-/// A longer list, text or type is cut short.
+/// A longer list or text is cut short.
 const MAX_CELL_WIDTH: usize = 24;
-/// A table may be this wide, with its rows as lines.
-const MAX_WIDTH: usize = PAGE_WIDTH + 20;
 
 pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
     ensure!(options.output.is_none(), "-o saves a stage's output. `cutflow init --from {pattern}` makes the file one");
     let path = first_file(pattern)?;
-    let Preview { tables, other_trees } = Preview::of(&path, options.tree.as_deref())?;
+    let Preview { tables, other_trees } = Preview::of(&path, &options.reading)?;
     let title = |table: &Table| {
         let rows = table
             .rows()
@@ -48,31 +46,26 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
 /// A line for each row if that fits the screen, and else a line for each column.
 fn first_rows(table: &Table, rows: usize) -> Result<String> {
     let (fields, rows) = (&table.schema().fields, rows.min(table.rows_at_hand()));
-    let cells = |field: &Field| {
-        let values = match field.ty {
-            Type::Unsupported(_) => (0..rows).map(|_| "(cannot be read)".to_owned()).collect(),
-            _ if rows == 0 => Vec::new(),
-            _ => table.head(&field.name, rows)?.scalars().into_iter().map(spell).collect(),
-        };
-        Ok([field.ty.to_string()].into_iter().chain(values).map(|text| Cell::Text(shortened(text))).collect())
+    let cells = |field: &Field| match field.ty {
+        Type::Unsupported(_) => Ok(vec![Cell::Text("?".to_owned()); rows]),
+        _ if rows == 0 => Ok(Vec::new()),
+        _ => Ok(table
+            .head(&field.name, rows)?
+            .scalars()
+            .into_iter()
+            .map(|value| Cell::Text(shortened(spell(value))))
+            .collect()),
     };
     let columns: Vec<Vec<Cell>> = pool().install(|| fields.par_iter().map(cells).collect::<Result<_>>())?;
-    let heading = |name: &str, numeric| Heading { name: name.to_owned(), unit: None, numeric };
-    let by_row = terminal(&Grid {
-        headings: fields.iter().map(|field| heading(&field.name, field.ty.is_number())).collect(),
-        rows: (0..=rows).map(|row| columns.iter().map(|cells| cells[row].clone()).collect()).collect(),
-    });
-    if by_row.lines().all(|line| line.chars().count() <= MAX_WIDTH) {
-        return Ok(by_row);
-    }
-    let line = |(field, cells): (&Field, Vec<Cell>)| {
-        let values: Vec<String> = cells[1..].iter().map(Cell::to_string).collect();
-        vec![Cell::Text(field.name.clone()), cells[0].clone(), Cell::Text(values.join(", "))]
+    let heading = |field: &Field| Heading { name: field.name.clone(), unit: None, numeric: field.ty.is_number() };
+    let mut grid = Grid {
+        headings: fields.iter().map(heading).collect(),
+        rows: (0..rows).map(|row| columns.iter().map(|cells| cells[row].clone()).collect()).collect(),
     };
-    Ok(terminal(&Grid {
-        headings: ["column", "type", "first rows"].map(|name| heading(name, false)).to_vec(),
-        rows: fields.iter().zip(columns).map(line).collect(),
-    }))
+    let types: Vec<String> = fields.iter().map(|field| type_name(&field.ty)).collect();
+    let on_its_side = by_column(&grid, &types);
+    grid.rows.insert(0, types.into_iter().map(Cell::Text).collect());
+    Ok(Some(terminal(&grid)).filter(|by_row| fits_screen(by_row)).unwrap_or(on_its_side))
 }
 
 fn spell(value: Scalar) -> String {

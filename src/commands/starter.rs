@@ -9,10 +9,12 @@ use cutflow_settings::references;
 use cutflow_table::{Field, Schema, Type};
 use foldhash::HashMap;
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::init::Start;
+use crate::cli::Reading;
 use crate::engine::manifest::abridged;
-use crate::preview::{Preview, Table, first_file};
+use crate::preview::{Preview, Table, first_file, type_name};
 use crate::terminal::{count, wrap};
 
 const SAMPLE_ROWS: usize = 1000;
@@ -30,16 +32,19 @@ struct Sample<'a> {
     values: Vec<f64>,
 }
 
-pub fn from_files(patterns: &[String], tree: Option<&str>, pipeline: &Path) -> Result<Start> {
+pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Result<Start> {
     let files = patterns.iter().map(|pattern| first_file(pattern)).collect::<Result<Vec<_>>>()?;
-    let preview = Preview::of(&files[0], tree)?;
+    let preview = Preview::of(&files[0], reading)?;
     let table = &preview.tables[0];
     let plotted = likeliest(table);
 
     let paths = patterns.iter().map(|pattern| seen_from(pipeline, pattern)).collect::<Result<Vec<_>>>()?;
-    let title = scalar(&format!("A first look at {}", abridged(patterns, 1, ", ")));
+    let title = Path::new(&patterns[0]).file_name().unwrap_or_default().display();
+    let title = scalar(&format!("A first look at {title}{}", if files.len() > 1 { " and others" } else { "" }));
     let path = if let [only] = paths.as_slice() { format!(" {}", scalar(only)) } else { list(&paths) };
     let tree = table.tree.as_ref().map_or_else(String::new, |tree| format!("\n      tree: {}", scalar(tree)));
+    let names =
+        reading.names.as_ref().map_or_else(String::new, |names| format!("\n      names: {}", Value::from(&names[..])));
     let (threshold, cut) = example_cut(&plotted).unwrap_or_default();
     let (columns, histograms, figures, published) = match plotted.as_slice() {
         [] => Default::default(),
@@ -49,7 +54,7 @@ pub fn from_files(patterns: &[String], tree: Option<&str>, pipeline: &Path) -> R
                 list(&Vec::from_iter(plotted.iter().map(Sample::name)))
             ),
             HISTOGRAMS,
-            ", histograms.figure@*",
+            "\n      Distributions: histograms.figure@*",
             "\n  histograms.pdf: histograms.figure@*",
         ),
     };
@@ -64,7 +69,7 @@ stages:
   data:
     uses: read
     with:
-      path: $params.path    # a file, a list of them, or a glob such as data/*.root{tree}
+      path: $params.path    # a file, a list of them, or a glob such as data/*.root{tree}{names}
 
   selected:
     uses: select
@@ -75,7 +80,8 @@ stages:
 {histograms}{fit}
   report:
     uses: report
-    in: [selected.cutflow{figures}]
+    in:
+      Cuts: selected.cutflow{figures}
 
 publish:
   report.html: report
@@ -119,7 +125,7 @@ fn seen_from(pipeline: &Path, pattern: &str) -> Result<String> {
 /// Text as a YAML value on one line.
 fn scalar(text: &str) -> String {
     let plain = serde_yaml::to_string(text).ok().filter(|yaml| yaml.lines().count() == 1);
-    plain.map_or_else(|| serde_json::Value::from(text).to_string(), |yaml| yaml.trim_end().to_owned())
+    plain.map_or_else(|| Value::from(text).to_string(), |yaml| yaml.trim_end().to_owned())
 }
 
 fn list(items: &[String]) -> String {
@@ -147,7 +153,7 @@ fn likeliest(table: &Table) -> Vec<Sample<'_>> {
     let is_usable = |field: &&Field| !field.name.contains('@') && references(&field.name).next().is_none();
     let mut candidates: Vec<&Field> = fields.iter().filter(|field| item(field).is_number()).filter(is_usable).collect();
     candidates.sort_by_cached_key(|field| {
-        let is_kinematic = is_called(field, &MASS_WORDS) || is_called(field, &["pt", "eta"]);
+        let is_kinematic = (is_called(field, &MASS_WORDS) && !field.ty.is_list()) || is_called(field, &["pt", "eta"]);
         (
             is_called(field, &ID_WORDS) && !item(field).is_float(),
             !item(field).is_float(),
@@ -223,9 +229,7 @@ fn column_list(schema: &Schema) -> String {
         let is_break = |c: char| c.is_control() || c.is_whitespace();
         by_type.entry(&field.ty).or_default().push(Expr::column(&field.name).to_string().replace(is_break, " "));
     }
-    let group = |(ty, names): (&&Type, &Vec<String>)| {
-        let note = if matches!(ty, Type::Unsupported(_)) { " (cannot be read)" } else { "" };
-        format!("# {}{note}:\n{}", ty.to_string().replace(char::is_control, " "), wrap(&names.join(", "), "#   "))
-    };
+    let group =
+        |(ty, names): (&&Type, &Vec<String>)| format!("# {}:\n{}", type_name(ty), wrap(&names.join(", "), "#   "));
     format!("# The columns, as an expression spells them.\n{}", by_type.iter().map(group).collect::<String>())
 }

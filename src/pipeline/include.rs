@@ -24,11 +24,12 @@ pub fn read(
         "{} is past the limit of 16 MB for a pipeline",
         path.display()
     );
-    let text =
-        String::from_utf8(fs_err::read(path)?).ok().with_context(|| format!("{} is not UTF-8 text", path.display()))?;
+    let text = String::from_utf8(fs_err::read(path)?)
+        .ok()
+        .with_context(|| format!("{} is not UTF-8. Save it as UTF-8", path.display()))?;
     let text = text.trim_start_matches('\u{feff}');
     let source = Source::parse(path.to_owned(), text)
-        .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message)))?;
+        .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message, None)))?;
     let (mut value, position) = (source.value(), sources.len());
     sources.push(source);
     chain.push(fs_err::canonicalize(path)?);
@@ -47,9 +48,12 @@ pub fn read(
             _ => (sources.len() >= MAX_FILES).then(|| format!("a pipeline may include {MAX_FILES} files at most")),
         };
         if let Some(fault) = fault {
-            return Err(
-                render(&sources[position..=position], &[Mistake::new(format!("include.{index}"), fault)]).into()
-            );
+            return Err(render(
+                &sources[position..=position],
+                &[Mistake::new(format!("include.{index}"), fault)],
+                |_, _| None,
+            )
+            .into());
         }
         value = merge(read(&included, sources, chain, files)?, value, "");
     }

@@ -20,15 +20,17 @@ pub struct Mistakes(pub Vec<Mistake>);
 #[error("{0}")]
 pub struct Rendered(pub String);
 
-pub fn snippet(path: &Path, text: &str, span: Range<usize>, message: &str) -> String {
+pub fn snippet(path: &Path, text: &str, span: Range<usize>, message: &str, advice: Option<String>) -> String {
     let path = path.to_string_lossy();
     let span = text.floor_char_boundary(span.start)..text.floor_char_boundary(span.end);
     let source = Snippet::source(text).path(&*path).annotation(AnnotationKind::Primary.span(span));
-    Renderer::plain().render(&[Level::ERROR.primary_title(message).element(source)])
+    let advice = advice.map(|advice| Level::HELP.message(advice));
+    Renderer::plain().render(&[Level::ERROR.primary_title(message).element(source).elements(advice)])
 }
 
 /// Of the sources, which come with the winning one first, each mistake is shown in the one that has most of its path.
-pub fn render(sources: &[Source], mistakes: &[Mistake]) -> Rendered {
+/// `advise` is given a mistake and the text that it marks.
+pub fn render(sources: &[Source], mistakes: &[Mistake], advise: impl Fn(&Mistake, &str) -> Option<String>) -> Rendered {
     let mut placed: Vec<(usize, Range<usize>, &Mistake)> = Vec::new();
     let mut distinct: Vec<&Mistake> = Vec::new();
     for mistake in mistakes {
@@ -46,7 +48,9 @@ pub fn render(sources: &[Source], mistakes: &[Mistake]) -> Rendered {
     }
     placed.sort_by_key(|(source, span, _)| (*source, span.start));
     let show = |(source, span, mistake): (usize, Range<usize>, &Mistake)| {
-        snippet(&sources[source].path, &sources[source].text, span, &mistake.message)
+        let Source { path, text, .. } = &sources[source];
+        let advice = advise(mistake, text.get(span.clone()).unwrap_or_default());
+        snippet(path, text, span, &mistake.message, advice)
     };
     let mut shown: Vec<String> = placed.into_iter().map(show).collect();
     if distinct.len() > MAX_SHOWN {

@@ -1,11 +1,13 @@
 //! The pipeline file, read into its sections. Settings stay as written until an instance fills in their references.
 
+mod advice;
 mod check;
 mod include;
 mod mistakes;
 pub mod params;
 mod resources;
 pub mod schema;
+mod syntax;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -87,13 +89,20 @@ impl Pipeline {
         let mut top = entries(tree, "", &mut mistakes);
         // A key that starts with `x-` is a place to put anchors.
         top.retain(|key, _| !key.starts_with("x-"));
-        check_keys(&top, "", &SECTIONS, &mut mistakes);
+        let is_stage =
+            |_: &str, value: &Value| value.get("uses").map(|_| "a stage. Indent it under `stages`".to_owned());
+        mistakes.extend(unknown_keys(&top, &SECTIONS, is_stage));
         let description = top.get("description").map(params::spell).unwrap_or_default();
         let mut section = |name: &str| entries(top.remove(name).unwrap_or_default(), name, &mut mistakes);
         let (params, stages, publish, checks) =
             (section("params"), section("stages"), section("publish"), section("checks"));
         if stages.is_empty() && mistakes.is_empty() {
-            mistakes.push(Mistake::new("stages", "the pipeline has no `stages`"));
+            mistakes
+                .push(Mistake::new("stages", "the pipeline has no `stages`. `cutflow init` writes one to start from"));
+        }
+        // Without a whole section, most further mistakes would only be its echo.
+        if !mistakes.is_empty() {
+            bail!(mistakes::render(&sources, &mistakes, |_, _| None));
         }
 
         let mut params = Value::Object(params);
@@ -143,7 +152,9 @@ impl Pipeline {
     /// Gives an error that is made of mistakes their places in the file.
     pub fn locate(&self, error: anyhow::Error) -> anyhow::Error {
         match error.downcast::<Mistakes>() {
-            Ok(Mistakes(found)) => mistakes::render(&self.sources, &found).into(),
+            Ok(Mistakes(found)) => {
+                mistakes::render(&self.sources, &found, |mistake, marked| advice::advice(self, mistake, marked)).into()
+            }
             Err(other) => other,
         }
     }
@@ -156,7 +167,12 @@ impl StageSpec {
             mistakes.push(Mistake::new(&at, "a stage's name is made of letters, digits, `_` and `-`").at_key());
         }
         let mut spec = entries(spec, &at, mistakes);
-        check_keys(&spec, &at, &STAGE_KEYS, mistakes);
+        let is_setting = |key: &str, _: &Value| {
+            let kind = all_kinds().find(|kind| spec.get("uses").is_some_and(|uses| uses == kind.name))?;
+            let settings = (kind.schema)(&mut Default::default()).to_value();
+            settings["properties"].get(key).map(|_| format!("a setting of `{}`. Indent it under `with`", kind.name))
+        };
+        mistakes.extend(unknown_keys(&spec, &STAGE_KEYS, is_setting).map(|mistake| mistake.under(&at)));
         let mut take = |key: &str| spec.remove(key).unwrap_or_default();
         let (uses, inputs, with, foreach, resources) =
             (take("uses"), take("in"), take("with"), take("foreach"), take("resources"));
@@ -188,14 +204,22 @@ fn entries(value: Value, at: &str, mistakes: &mut Vec<Mistake>) -> Map<String, V
     match value {
         Value::Object(entries) => return entries,
         Value::Null => {}
-        _ => mistakes.push(Mistake::new(at, "expected a map, with lines of `name: value`")),
+        Value::Array(_) => mistakes.push(Mistake::new(at, "expected lines of `name: value`, with no dash before them")),
+        _ => mistakes.push(Mistake::new(at, "expected lines of `name: value`, with a space after the colon")),
     }
     Map::new()
 }
 
-fn check_keys(entries: &Map<String, Value>, at: &str, valid: &[&str], mistakes: &mut Vec<Mistake>) {
-    for key in entries.keys().filter(|key| !valid.contains(&key.as_str())) {
-        let mistake = Mistake::unknown(key, "key", key, valid).at_key();
-        mistakes.push(if at.is_empty() { mistake } else { mistake.under(at) });
-    }
+/// `misplaced` says what an entry is, if it belongs a level further in.
+fn unknown_keys(
+    entries: &Map<String, Value>,
+    valid: &[&str],
+    misplaced: impl Fn(&str, &Value) -> Option<String>,
+) -> impl Iterator<Item = Mistake> {
+    entries.iter().filter(|(key, _)| !valid.contains(&key.as_str())).map(move |(key, value)| {
+        match misplaced(key, value) {
+            Some(what) => Mistake::new(key, format!("`{key}` is {what}")).at_key(),
+            None => Mistake::unknown(key, "key", key, valid).at_key(),
+        }
+    })
 }

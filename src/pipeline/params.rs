@@ -1,6 +1,6 @@
 //! Parameters: `-S key=value`, and their dotted names.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cutflow_expr::{Expr, Sort, unknown_name};
 use serde_json::Value;
 
@@ -35,8 +35,12 @@ pub fn spell(value: &Value) -> String {
 
 /// Applies one `key=value`. The value is read as whatever the parameter already is.
 pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
-    let (name, text) = assignment.split_once('=').context("expected key=value")?;
-    let name = name.trim();
+    let (name, text) = assignment.split_once('=').context("expected NAME=VALUE, with no spaces around the `=`")?;
+    let name = name.trim().trim_start_matches("params.");
+    ensure!(
+        !name.starts_with("stages."),
+        "-S sets only `params`. Add one there, and use it in the stage as `$params.NAME`"
+    );
     let mut names = Vec::new();
     flatten("", params, &mut names);
     let pointer: String =

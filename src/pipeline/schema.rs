@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::{CheckSpec, Resources};
 
+const REFERENCE: &str = r"\$\{?(params|item|in)\.";
 /// A number or a condition may be written as a constant expression, which has one of these in it.
 const CONSTANT: &str = r"[$0-9]|inf|nan|pi|[Tt]rue|[Ff]alse";
 
@@ -36,8 +37,6 @@ pub fn text() -> String {
     transform_subschemas(&mut loosen, &mut schema);
     let mut definitions = generator.take_definitions(false);
     definitions.values_mut().filter_map(|value| value.try_into().ok()).for_each(loosen);
-    definitions
-        .insert("elsewhere".to_owned(), json!({"type": ["string", "null"], "pattern": r"\$\{?(params|item|in)\."}));
     schema.insert("definitions".to_owned(), definitions.into());
     format!("{:#}\n", schema.to_value())
 }
@@ -99,22 +98,23 @@ fn loosen(schema: &mut Schema) {
 
     let types = strict.get("type").map(|ty| ty.as_array().cloned().unwrap_or_else(|| vec![ty.clone()]));
     let may_be = |name: &str| types.iter().flatten().any(|ty| ty == name);
-    let mut others = Vec::new();
-    if may_be("string") && !strict.contains_key("enum") && !strict.contains_key("const") {
-        others.push(json!({"type": ["number", "boolean"]}));
-    } else if may_be("number") || may_be("integer") || may_be("boolean") {
-        others.push(json!({"type": "string", "pattern": CONSTANT}));
-    }
-    if may_be("array") && !strict.contains_key("minItems") {
-        // A lone value stands for a list of one.
-        others.extend(strict.get("items").cloned());
-    }
-    if types.is_some() || strict.contains_key("const") {
-        others.push(json!({"$ref": "#/definitions/elsewhere"}));
+    let is_choice = strict.contains_key("enum") || strict.contains_key("const");
+    // A lone value stands for a list of one.
+    let lone = strict.get("items").filter(|_| !strict.contains_key("minItems")).cloned();
+    if is_choice || lone.is_some() {
         let mut outer: Map<String, Value> =
             ["description", "default"].into_iter().filter_map(|key| strict.shift_remove_entry(key)).collect();
-        others.insert(0, std::mem::take(strict).into());
-        outer.insert("anyOf".to_owned(), others.into());
+        let reference = json!({"type": ["string", "null"], "pattern": REFERENCE});
+        let choices: Value = [std::mem::take(strict).into()].into_iter().chain(lone).chain([reference]).collect();
+        outer.insert("anyOf".to_owned(), choices);
         *strict = outer;
+    } else if let Some(types) = &types {
+        let more: &[&str] = if may_be("string") { &["number", "boolean", "null"] } else { &["string", "null"] };
+        let more = more.iter().filter(|name| !may_be(name)).map(|&name| Value::from(name));
+        strict.insert("type".to_owned(), types.iter().cloned().chain(more).collect());
+        if !may_be("string") {
+            let pattern = if may_be("object") || may_be("array") { REFERENCE } else { CONSTANT };
+            strict.insert("pattern".to_owned(), pattern.into());
+        }
     }
 }

@@ -8,12 +8,15 @@ use std::path::PathBuf;
 use serde::de::{self, DeserializeSeed, Deserializer, Error, IgnoredAny, Visitor};
 use serde_json::{Map, Value};
 
+use super::syntax::{SyntaxError, TOO_DEEP, explain};
+
 /// Counted after aliases are expanded, so that an alias bomb stops here.
 const MAX_VALUES: usize = 1_000_000;
-const TOO_DEEP: &str = "lists and maps nest deeper than the limit of 128";
 /// The parser scans a whole file before it counts levels, in a time that grows as their square. Counting brackets
 /// first spares it that, and this many leave room for those in text.
 const MAX_OPEN_BRACKETS: usize = 1000;
+/// What double quotes make of the start of `\alpha`, `\beta`, `\eta`, `\frac`, `\rho` and `\varphi`.
+const SWALLOWED_TEX: [char; 6] = ['\x07', '\x08', '\x1b', '\x0c', '\r', '\x0b'];
 const MERGE_KEY: &str = "<<";
 
 pub struct Source {
@@ -21,11 +24,6 @@ pub struct Source {
     pub text: String,
     /// With its `<<` keys still in place.
     tree: Value,
-}
-
-pub struct SyntaxError {
-    pub message: String,
-    pub offset: usize,
 }
 
 impl Source {
@@ -67,24 +65,6 @@ impl Source {
         let length = rest.find(&spelled).filter(|&at| at <= 1).map_or(0, |quotes| spelled.len() + 2 * quotes);
         (start..rest.floor_char_boundary(length) + start, left)
     }
-}
-
-fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
-    let offset = error.location().map_or(0, |location| location.index());
-    let full = error.to_string();
-    let mut message = full.split(" at line ").next().unwrap_or(&full).to_owned();
-    let line =
-        error.location().and_then(|location| text.lines().nth(location.line().saturating_sub(1))).unwrap_or_default();
-    if message.contains("repetition limit") {
-        message = format!("aliases expand past the limit of 100 for each value in the file, or {MAX_VALUES} values");
-    } else if message.contains("recursion limit") {
-        message = TOO_DEEP.to_owned();
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        message += ". YAML is indented with spaces, never tabs";
-    } else if full.contains("while ") || message.contains("not allowed") {
-        message += ". Check the indentation, and put in quotes a value that holds any of ! & * [ ] { } ` or `: `";
-    }
-    SyntaxError { message, offset }
 }
 
 fn merged(tree: &Value) -> Value {
@@ -194,6 +174,9 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         self.0.set(self.0.get() + text.len() / 100);
+        if text.contains('$') && text.contains(SWALLOWED_TEX) {
+            return Err(E::custom("in double quotes, a backslash starts an escape"));
+        }
         Ok(text.into())
     }
 
@@ -237,7 +220,9 @@ impl Visitor<'_> for NewKey<'_> {
     }
 
     fn visit_str<E: Error>(self, key: &str) -> Result<String, E> {
-        if self.0.contains_key(key) {
+        if key.starts_with('\u{a0}') {
+            Err(E::custom("this line is indented with no-break spaces, as text from a web page may be. Retype them"))
+        } else if self.0.contains_key(key) {
             Err(E::custom(format!("the key `{key}` is given twice")))
         } else {
             Ok(key.to_owned())

@@ -3,6 +3,7 @@
 mod document;
 mod progress;
 pub mod summary;
+mod table;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
@@ -10,10 +11,11 @@ use std::io::{ErrorKind, Write};
 use anyhow::Result;
 pub use document::{Document, Style};
 pub use progress::Progress;
+pub use table::{by_column, fits_screen};
 
 use crate::pipeline::Rendered;
 
-pub const PAGE_WIDTH: usize = 100;
+const PAGE_WIDTH: usize = 100;
 
 pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = std::io::stdout().lock();

@@ -1,5 +1,6 @@
 //! The engine and the commands, on the simplest kinds of stage.
 
+mod advice;
 mod checks;
 mod command;
 mod commands;
@@ -11,6 +12,7 @@ mod needless;
 mod publishing;
 mod select;
 mod stale;
+mod starting;
 mod tweaking;
 
 use cutflow_table::Frame;

@@ -125,13 +125,20 @@ impl<'a> Setting<'a> {
             Value::String(text) if text.starts_with(['.', '-']) && as_literal(self.value)?.starts_with('(') => {
                 Ok(as_literal(self.value)?.into())
             }
-            Value::String(text) => self.fill(text, |named| as_literal(&named.read()?)),
+            Value::String(text) => self.fill(text, |named| match (named.value, named.scope) {
+                // Only another stage's missing result is NaN.
+                (Value::Null, Some(_)) => {
+                    Err(Mistake::custom("a parameter in this expression is empty. Give it a value"))
+                }
+                _ => as_literal(&named.read()?),
+            }),
             Value::Null if self.scope.is_some() => Err(Mistake::custom(
                 "expected an expression, but found nothing. If it starts with `!`, put it in quotes",
             )),
-            Value::Object(_) | Value::Array(_) => {
-                Err(Mistake::custom("expected an expression. If it holds `: ` or starts with `[`, put it in quotes"))
-            }
+            Value::Object(_) => Err(Mistake::custom(
+                "expected an expression. Write named ones with no dash, and put in quotes one that holds `: `",
+            )),
+            Value::Array(_) => Err(Mistake::custom("expected one expression. If it starts with `[`, put it in quotes")),
             other => Ok(as_literal(other)?.into()),
         }
     }

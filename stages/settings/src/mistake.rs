@@ -71,6 +71,15 @@ impl Error for Mistake {
     }
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let expected = plain(expected);
+        let advice = match found {
+            Unexpected::Str(_) if expected.starts_with("a map") => {
+                ". Write `name: value`, with a space after the colon"
+            }
+            Unexpected::Seq if expected.starts_with("a map") => ". Write `name: value`, with no dash before it",
+            Unexpected::Str(_) if expected.starts_with("a list") => ". Write it as `[a, b]`",
+            _ => "",
+        };
         let found = match found {
             Unexpected::Unit => "nothing".to_owned(),
             Unexpected::Seq => "a list".to_owned(),
@@ -78,7 +87,7 @@ impl Error for Mistake {
             Unexpected::Str(text) => format!("`{text}`"),
             other => other.to_string().replace("floating point ", "").replace("integer ", "").replace("boolean ", ""),
         };
-        Self::custom(format!("expected {}, but found {found}", plain(expected)))
+        Self::custom(format!("expected {expected}, but found {found}{advice}"))
     }
 
     fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
