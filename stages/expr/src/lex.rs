@@ -55,6 +55,11 @@ fn symbol(rest: &str, first: char) -> Result<(Token<'_>, usize), String> {
         '=' => "`=` does not compare: write `==`".to_owned(),
         '^' => "`^` is not a power: write `**`".to_owned(),
         '?' => "there is no `? :`: write `where(condition, a, b)`".to_owned(),
+        '≥' => "write `>=` for `≥`".to_owned(),
+        '≤' => "write `<=` for `≤`".to_owned(),
+        '≠' => "write `!=` for `≠`".to_owned(),
+        '−' | '–' => format!("`{first}` is a typeset minus: write `-`"),
+        '‘' | '’' | '“' | '”' => format!("`{first}` is a typeset quote: write ' or \""),
         '$' => "`$` starts only `$params.`, `$item.` and `$in.`".to_owned(),
         _ => format!("`{first}` has no meaning here. Put an odd column name in backticks"),
     })?;

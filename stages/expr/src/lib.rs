@@ -18,7 +18,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub use data::{Input, Operand, Output, Truth, Values};
-pub use suggest::unknown_name;
+pub use suggest::{nearest_name, unknown_name};
 use syntax::Node;
 
 /// The newtype name under which an [`Expr`] asks to be deserialised, so that parameters reach it as literals.

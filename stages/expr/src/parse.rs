@@ -22,11 +22,21 @@ pub fn parse(source: &str) -> Result<Node, Error> {
             Some((Token::Symbol(bracket @ (")" | "]")), _)) => {
                 Err(format!("`{bracket}` closes nothing. {SPLIT_BY_YAML}"))
             }
-            Some((_, text)) => Err(format!("an operator is missing before `{text}`")),
+            Some((_, text)) => Err(missing_operator(text)),
         }
     });
     let shown: String = source.chars().take(200).collect();
     parsed.map_err(|cause| Error::Syntax(format!("in `{shown}`: {cause}")))
+}
+
+fn missing_operator(before: &str) -> String {
+    const UNITS: [&str; 12] = ["eV", "keV", "MeV", "GeV", "TeV", "um", "mm", "cm", "m", "ns", "ps", "rad"];
+    match before {
+        "AND" | "OR" | "NOT" | "IN" => format!("write `{before}` as `{}`", before.to_lowercase()),
+        "," => "`,` only separates arguments. Write a fraction with a point, and join conditions with `&&`".to_owned(),
+        _ if UNITS.contains(&before) => format!("numbers take no unit: leave out `{before}`, and use the column's own"),
+        _ => format!("an operator is missing before `{before}`"),
+    }
 }
 
 struct Parser<'a> {
@@ -128,6 +138,9 @@ impl<'a> Parser<'a> {
         let (token, text) = self.tokens.pop().ok_or("it ends where a value should follow")?;
         match token {
             Token::Atom(node) => Ok(node),
+            Token::Word("NOT") if !self.tokens.is_empty() && matches!(self.peek(), "" | "(") => {
+                Err(missing_operator(text))
+            }
             Token::Word(name) if self.eat("(") => call(name, self.list(")")?),
             Token::Word(name) => Ok(constant(name).unwrap_or_else(|| Node::Column(name.to_owned()))),
             Token::Symbol("(") => {
