@@ -1,4 +1,4 @@
-//! Decodes every column of a file's only tree in parts, on all cores, as the engine does. For `bench/files.py`.
+//! Decodes every column of a file's only tree in parts, on all cores, as the engine does. For `bench/decoding.py`.
 
 use anyhow::{Context, Result};
 use cutflow_root::Tree;
