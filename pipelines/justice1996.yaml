@@ -371,7 +371,7 @@ stages:
     in: variant_tuned.summary@*
     with:
       by: [change]
-      sort: false
+      sorted: false
       values:
         seeds: count()
         yield: sum(efficiency) / seeds          # a seed that never reaches the purity yields nothing

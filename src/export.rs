@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use cutflow_cache::{Draft, Hash, HashedDraft};
 use cutflow_stages::Shape;
-use cutflow_table::write::{Format, write};
+use cutflow_table::PART_ROWS;
+use cutflow_table::write::{Format, at_once, write};
+use rayon::prelude::*;
 
 use crate::engine::store::Store;
-use crate::engine::value::Value;
+use crate::engine::value::{Part, Value};
 
 #[derive(Debug)]
 pub enum Export {
@@ -46,7 +48,8 @@ impl Export {
         let written = match self {
             Self::Table(format) => {
                 let schema = value.schema()?;
-                write(format, schema, &mut value.parts.iter().map(|part| store.frame(part, schema)), &mut out)
+                let load = |parts: &[Part]| parts.par_iter().map(|part| store.frame(part, schema)).collect::<Vec<_>>();
+                write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
             }
             _ => self.bytes(store, value).and_then(|bytes| Ok(out.write_all(&bytes)?)),
         };

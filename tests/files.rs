@@ -180,6 +180,22 @@ fn a_column_may_prove_to_hold_fractions_after_many_parts() {
 }
 
 #[test]
+fn cells_of_many_lines_come_back_wherever_the_file_is_cut_for_the_threads() {
+    let note =
+        |row: usize| format!("{row}, \"a\"{}#\n=end", "\n1,2".repeat(if row == 900 { 200_000 } else { row % 40 }));
+    let frame = Frame::new(PART_ROWS + 9)
+        .with("row", (0..PART_ROWS as i64 + 9).collect::<Vec<_>>())
+        .with("note", (0..PART_ROWS + 9).map(note).collect::<Vec<_>>());
+    let written = cutflow_table::write::to_csv(&frame).unwrap();
+    let project = text("", &written);
+    assert!(project.table("data").column("note").unwrap().texts() == frame.column("note").unwrap().texts());
+
+    let line = written.lines().count() + 1;
+    assert_has(&project.write("in.txt", format!("{written}1,2,3\n")).refusal(""), &format!("line {line} has 3 cells"));
+    assert_has(&project.write("in.txt", format!("{written}1,\"a\n")).refusal(""), &format!("quote on line {line} is"));
+}
+
+#[test]
 fn a_late_fraction_shows_the_decimal_mark() {
     for (separator, fraction) in [(';', "0.5"), (';', "0,5"), ('\t', "0,5")] {
         let content =
@@ -203,9 +219,19 @@ fn ambiguous_text_gets_the_line_and_the_cause() {
         (b"a\tb\n1,234\t2\n", "`1,234` on line 2 may be a fraction or thousands"),
         (b"a,b\n1,x\n2,caf\xe9\n", "line 3 is not UTF-8"),
         (b"a,b\n1,x\n2,\"y\n3,z\n", "a quote on line 3 is never closed"),
+        (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Run `git lfs pull`"),
+        (b"<!DOCTYPE html>\n<p>Log in", "but a web page"),
+        (b"[\n  {\"a\":1}\n]\n", "but JSON"),
         (b"a,a\n1,2\n", "two columns are called `a`"),
     ] {
         assert_has(&text("", content).refusal(""), message);
+    }
+}
+
+#[test]
+fn a_path_that_names_no_file_gets_advice() {
+    for (path, advice) in [("tre.root", "Did you mean `tree.root`?"), ("root://host/a.root", "with `xrdcp`")] {
+        assert_has(&reading(&format!("path: '{path}'"), "").refusal(""), advice);
     }
 }
 

@@ -88,6 +88,15 @@ fn a_join_by_events_spans_parts() {
 }
 
 #[test]
+fn a_lookup_spans_parts_and_its_limit_counts_them_all() {
+    let ids: Vec<i64> = (0..200_000).map(|row| row % 5 * 1_000_000_007).collect();
+    let project = join("", "id,y\n2000000014,1\n0,2\n2000000014,3\n", "on: id");
+    project.edit("left*.csv", "left.parquet").write_table("left.parquet", &Frame::new(ids.len()).with("id", ids));
+    assert!(project.table("out").numbers::<i64>("y").unwrap() == [2, 1, 3].repeat(40_000));
+    assert_has(&project.edit("on: id", "on: id, max_rows: 119999").refusal(""), "the limit is 119999");
+}
+
+#[test]
 fn faulty_joins_are_refused() {
     for (settings, message) in [
         ("", "name the keys with `on`"),
@@ -138,14 +147,14 @@ fn groups_come_sorted_or_as_they_appear() {
     let project = aggregate(ROWS, "define: {big: x > 3}, by: [big, n % 2], values: {rows: count(), twice: 2 * rows}");
     assert_eq!(project.csv("out"), "big,n % 2,rows,twice\nfalse,1,2,4\ntrue,1,2,4\ntrue,,1,2\n,0,1,2\n,1,1,2\n");
     assert_eq!(
-        aggregate(ROWS, "by: n, sort: false, values: {k: first(kind)}").csv("out"),
+        aggregate(ROWS, "by: n, sorted: false, values: {k: first(kind)}").csv("out"),
         "n,k\n5,b\n6,b\n,b\n7,\n9,c\n"
     );
     let events = "event,x\n9007199254740993,1\n9007199254740992,2\n9007199254740993,4\n";
     let project = aggregate(events, "by: event, values: {x: median(x)}");
     assert_eq!(project.csv("out"), "event,x\n9007199254740993,2.5\n9007199254740992,2.0\n");
     assert_eq!(
-        project.edit("by:", "sort: true, by:").csv("out"),
+        project.edit("by:", "sorted: true, by:").csv("out"),
         "event,x\n9007199254740992,2.0\n9007199254740993,2.5\n"
     );
 }

@@ -52,7 +52,16 @@ impl<'a> Job<'a> {
         let event_columns =
             if let Split::Events { columns, .. } = &planned.plan.split { Some(columns.clone()) } else { None };
         let (files, about) = (configured.files.clone(), configured.about.clone());
-        let common = Common { base: Hash::of(&[]), forced, inputs, event_columns, files, about, workplace };
+        let common = Common {
+            base: Hash::of(&[]),
+            forced,
+            inputs,
+            event_columns,
+            files,
+            about,
+            workplace,
+            shared: Default::default(),
+        };
         let mut job = Self { configured, planned, common, tasks: Vec::new(), memos: Vec::new() };
         job.tasks = job.split(store)?;
         if let tasks @ [_, _, ..] = &mut job.tasks[..] {

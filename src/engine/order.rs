@@ -119,7 +119,16 @@ impl Engine<'_> {
             kind: job.configured.manifest.kind.clone(),
             recipe: serde_json::to_string(&self.recipe(job)?)?,
             settings: job.configured.manifest.settings.clone(),
-            common: Common { base, forced, inputs, event_columns, files, about, workplace: common.workplace.clone() },
+            common: Common {
+                base,
+                forced,
+                inputs,
+                event_columns,
+                files,
+                about,
+                workplace: common.workplace.clone(),
+                shared: Default::default(),
+            },
             sources: sources.iter().map(|&hash| self.store.file_of(hash)?.to_send(cache)).collect::<Result<_>>()?,
             tasks,
         })

@@ -27,6 +27,8 @@ pub struct Common {
     pub files: Vec<InputFile>,
     pub about: Option<Arc<About>>,
     pub workplace: Workplace,
+    #[serde(skip)]
+    pub shared: cutflow_stages::Shared,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -153,6 +155,7 @@ impl Common {
                 files: files.iter().map(|file| file.local(&store.cache)).collect::<Result<_>>()?,
                 workplace,
                 about: self.about.clone(),
+                shared: self.shared.clone(),
             };
             let mut run = || stage.run(&given, out as &mut dyn Sink);
             match (&task.unit, files) {

@@ -16,7 +16,7 @@ pub use kinds::all_kinds;
 pub use kinds::external::process::tail as log_tail;
 pub use paths::{files as matching_files, is_address};
 pub use plan::{Input, Output, Plan, Shape, Split, Unit};
-pub use task::{About, Data, Partials, Sink, Task, Verdict, Workplace};
+pub use task::{About, Data, Partials, Shared, Sink, Task, Verdict, Workplace};
 
 /// What nearly every kind needs.
 pub mod prelude {

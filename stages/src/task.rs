@@ -64,9 +64,21 @@ pub struct Task {
     pub files: Vec<PathBuf>,
     pub workplace: Workplace,
     pub about: Option<Arc<About>>,
+    pub shared: Shared,
 }
 
+/// See [`Task::shared`].
+pub type Shared = Arc<parking_lot::Mutex<Option<Arc<dyn std::any::Any + Send + Sync>>>>;
+
 impl Task {
+    /// One value that is made once for the stage's tasks in this process, such as a table to look rows up in. It may
+    /// depend only on the settings and on inputs that are not split. Others wait for `make`, so it starts no threads.
+    pub fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut shared = self.shared.lock();
+        let value = shared.clone().map_or_else(|| make().map(|value| Arc::new(value) as _), Ok)?;
+        shared.insert(value).clone().downcast().ok().context("internal error: a stage's tasks share one value")
+    }
+
     pub fn input(&self, name: &str) -> Option<&Data> {
         self.inputs.iter().find(|(given, _)| given == name).map(|(_, data)| data)
     }

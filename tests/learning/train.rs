@@ -23,7 +23,7 @@ fn auc(project: &Project) -> f64 {
 #[test]
 fn rows_sorted_by_class_train_as_well_as_any() {
     let rows = gaussians(6000, 1);
-    let sorted = rows.take(&rows.select(["label"]).unwrap().sorted_rows(&[false]).unwrap());
+    let sorted = rows.take(&rows.select(["label"]).unwrap().sorted_rows().unwrap());
     let project = chain(&sorted, "seed: 0");
     assert!(auc(&project) > 0.916);
     assert_eq!(project.table("model.importance").column("feature").unwrap().texts().unwrap(), ["x", "y", "noise"]);

@@ -7,9 +7,9 @@ mod array;
 mod compression;
 mod cursor;
 mod directory;
+mod expanded;
 mod file;
 mod ntuple;
-mod shelf;
 mod tree;
 mod write;
 
@@ -105,17 +105,4 @@ impl Tree {
         }
         Ok(array)
     }
-}
-
-/// The blocks that hold some of `wanted`, each with the wanted rows counted from its own start.
-fn overlaps<T>(
-    blocks: &[T],
-    span: impl Fn(&T) -> Range<usize>,
-    wanted: Range<usize>,
-) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let first = blocks.partition_point(|block| span(block).end <= wanted.start);
-    let spans = (first..blocks.len()).map(move |index| (index, span(&blocks[index])));
-    spans.take_while(move |(_, span)| span.start < wanted.end).filter(|(_, span)| !span.is_empty()).map(
-        move |(index, span)| (index, wanted.start.max(span.start) - span.start..wanted.end.min(span.end) - span.start),
-    )
 }

@@ -33,11 +33,11 @@ impl Column {
     }
 
     fn encode_other(&self) -> Vec<Cow<'_, [u8]>> {
-        let lengths = |lengths: Vec<u64>| Cow::Owned(bytemuck::cast_slice(&lengths).to_vec());
+        let lengths = |lengths: Vec<u32>| Cow::Owned(bytemuck::cast_slice(&lengths).to_vec());
         if let Some(texts) = self.texts() {
-            vec![texts.concat().into_bytes().into(), lengths(texts.iter().map(|text| text.len() as u64).collect())]
+            vec![texts.concat().into_bytes().into(), lengths(texts.iter().map(|text| text.len() as u32).collect())]
         } else if let Some(lists) = self.lists() {
-            let sizes = lists.offsets.windows(2).map(|pair| (pair[1] - pair[0]) as u64).collect();
+            let sizes = lists.offsets.windows(2).map(|pair| (pair[1] - pair[0]) as u32).collect();
             vec![lists.values.encode().concat().into(), lengths(sizes)]
         } else {
             vec![self.bools().unwrap_or_default().into_iter().map(u8::from).collect()]
@@ -77,7 +77,7 @@ fn decode(mut bytes: Buffer<u8>) -> Result<Column> {
     let flags = |bytes: &[u8]| bytes.iter().map(|&byte| byte != 0).collect::<Vec<bool>>();
     let valid = flags(&split_tail(&mut bytes, if has_nulls { rows } else { 0 })?);
     let offsets = |bytes: &mut Buffer<u8>| -> Result<Vec<usize>> {
-        let lengths: Vec<u64> = bytemuck::pod_collect_to_vec(&split_tail(bytes, rows * 8)?);
+        let lengths: Vec<u32> = bytemuck::pod_collect_to_vec(&split_tail(bytes, rows * size_of::<u32>())?);
         let ends = lengths.iter().scan(0, |end, &length| {
             *end += length as usize;
             Some(*end)

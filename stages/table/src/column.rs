@@ -191,7 +191,11 @@ impl Column {
 
     /// The values of a text column, with "" for null.
     pub fn texts(&self) -> Option<Vec<&str>> {
-        Some(self.array::<Utf8ViewArray>()?.iter().map(Option::unwrap_or_default).collect())
+        let array = self.array::<Utf8ViewArray>()?;
+        Some(match self.null_count() {
+            0 => array.values_iter().collect(),
+            _ => array.iter().map(Option::unwrap_or_default).collect(),
+        })
     }
 
     /// The rows of a list column, with an empty list for null.

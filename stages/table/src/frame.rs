@@ -5,9 +5,13 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use cutflow_expr::{Expr, Input, Operand, Truth};
-use polars_core::prelude::{DataFrame, IntoColumn, SortMultipleOptions};
+use polars_core::prelude::{DataFrame, IntoColumn};
+use rayon::prelude::*;
 
 use crate::{Column, Field, Lists, Number, Schema};
+
+/// Copying fewer cells is not worth another thread.
+const MIN_SHARED_CELLS: usize = 1 << 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -142,6 +146,14 @@ impl Frame {
         self.map(rows.len(), |column| column.take(rows))
     }
 
+    /// As [`Self::take`], with a row of nulls for each `None`.
+    pub fn take_or_null(&self, rows: &[Option<u32>]) -> Self {
+        match rows.iter().copied().collect::<Option<Vec<u32>>>() {
+            Some(rows) => self.take(&rows),
+            None => self.map(rows.len(), |column| column.take_or_null(rows)),
+        }
+    }
+
     pub fn select<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Result<Self> {
         let indices = names.into_iter().map(|name| self.schema.find(name.as_ref())).collect::<Result<Vec<_>>>()?;
         let schema = indices.iter().map(|&index| self.schema.fields[index].clone()).collect();
@@ -159,23 +171,9 @@ impl Frame {
         let join = |(index, field): (usize, &Field)| {
             Column::concat(&field.ty, frames.iter().map(|frame| frame.columns[index].clone()))
         };
-        Ok(Self {
-            rows,
-            schema: schema.clone(),
-            columns: schema.fields.iter().enumerate().map(join).collect::<Result<_>>()?,
-        })
-    }
-
-    /// The rows in the order of all columns, each rising unless `descending`. Ties keep their order, and nulls go last.
-    pub fn sorted_rows(&self, descending: &[bool]) -> Result<Vec<u32>> {
-        let frame = self.to_polars()?;
-        let Some((first, rest)) = frame.columns().split_first() else { return Ok((0..self.rows as u32).collect()) };
-        let options = SortMultipleOptions::new()
-            .with_order_descending_multi(descending.iter().copied())
-            .with_nulls_last_multi(descending.iter().map(|_| true))
-            .with_maintain_order(true);
-        let order = first.as_materialized_series().arg_sort_multiple(rest, &options)?;
-        Ok(order.rechunk().cont_slice()?.to_vec())
+        let fields_per_thread = if frames.len() > 1 { MIN_SHARED_CELLS.div_ceil(rows + 1) } else { usize::MAX };
+        let columns = schema.fields.par_iter().enumerate().with_min_len(fields_per_thread).map(join);
+        Ok(Self { rows, schema: schema.clone(), columns: columns.collect::<Result<_>>()? })
     }
 
     pub(crate) fn to_polars(&self) -> Result<DataFrame> {

@@ -124,7 +124,10 @@ pub struct Schema {
 
 impl Schema {
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.fields.iter().position(|field| field.name == name)
+        // The names of a wide table mostly differ at their ends.
+        self.fields
+            .iter()
+            .position(|field| field.name.as_bytes().last() == name.as_bytes().last() && field.name == name)
     }
 
     pub fn get(&self, name: &str) -> Option<&Field> {

@@ -8,12 +8,13 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
+use cutflow_shelf::overlaps;
 use twox_hash::XxHash3_64;
 
 use crate::directory::Key;
+use crate::expanded::Expanded;
 use crate::file::File;
-use crate::shelf::Shelf;
-use crate::{Array, Contents, Decoder, Element, Values, overlaps};
+use crate::{Array, Contents, Decoder, Element, Values};
 use envelope::{Cluster, Metadata, Page};
 use fields::{Alternatives, Leaf, Path, Step};
 
@@ -24,14 +25,14 @@ struct Ntuple {
     metadata: Metadata,
     paths: Vec<Option<Path>>,
     /// By stored column.
-    shelves: Vec<Shelf>,
+    expanded: Vec<Expanded>,
 }
 
 pub fn open(file: &File, key: &Key) -> Result<Contents> {
     let metadata = Metadata::read(file, key)?;
     let (columns, paths) = fields::flatten(&metadata)?.into_iter().unzip();
-    let shelves = metadata.columns.iter().map(|_| Shelf::default()).collect();
-    Ok(Contents { entries: metadata.entries(), columns, decoder: Box::new(Ntuple { metadata, paths, shelves }) })
+    let expanded = metadata.columns.iter().map(|_| Expanded::default()).collect();
+    Ok(Contents { entries: metadata.entries(), columns, decoder: Box::new(Ntuple { metadata, paths, expanded }) })
 }
 
 /// Some items of one cluster, on the way down.
@@ -139,7 +140,7 @@ impl Descent<'_> {
                 let pages = clusters[self.cluster..].iter().flat_map(|cluster| pages_of(cluster, id));
                 { pages }.nth(index + step).map(|page| page.record)
             };
-            let read = |range| self.ntuple.shelves[id].read(self.file, page.record, range, &following);
+            let read = |range| self.ntuple.expanded[id].read(self.file, page.record, range, &following);
             encoding.decode(&read, page.elements.len(), elements, out)?;
         }
         Ok(())

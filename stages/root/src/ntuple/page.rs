@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::envelope::Column;
 use crate::Element::{self, *};
 use crate::Values;
-use crate::shelf::Bytes;
+use crate::expanded::Bytes;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Encoding {

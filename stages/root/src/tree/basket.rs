@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use cutflow_shelf::overlaps;
 
 use super::buffer::Buffer;
 use super::streamers::Object;
 use crate::cursor::{Cursor, TOO_SHORT};
 use crate::directory::Key;
+use crate::expanded::{Bytes, Expanded};
 use crate::file::{File, Record};
-use crate::overlaps;
-use crate::shelf::{Bytes, Shelf};
 
 const OFFSET_BYTES: usize = 4;
 
 pub struct Baskets {
     baskets: Vec<Basket>,
-    shelf: Shelf,
+    expanded: Expanded,
 }
 
 struct Basket {
@@ -98,7 +98,7 @@ impl Baskets {
             baskets.push(Basket { entries: start..end, place });
             start = end;
         }
-        Ok(Self { baskets, shelf: Shelf::default() })
+        Ok(Self { baskets, expanded: Expanded::default() })
     }
 
     pub fn entries(&self) -> usize {
@@ -131,7 +131,7 @@ impl Baskets {
             Place::Tree(..) => None,
         };
         let bytes = |range: Range<usize>| match &basket.place {
-            Place::File(_) => self.shelf.read(file, record, range, &following),
+            Place::File(_) => self.expanded.read(file, record, range, &following),
             Place::Tree(_, bytes) => Ok(bytes.get(range).context(TOO_SHORT)?.to_vec().into()),
         };
         let count = wanted.len();

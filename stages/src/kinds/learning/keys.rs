@@ -109,7 +109,7 @@ impl Groups {
         );
         groups.sort_unstable_by_key(|rows| rows[0]);
         let keys = keys.take(&groups.iter().map(|rows| rows[0]).collect::<Vec<_>>());
-        let order = keys.sorted_rows(&vec![false; by.len()])?;
+        let order = keys.sorted_rows()?;
         let keys = keys.take(&order);
 
         let mut totals = vec![None; keys.rows()];

@@ -2,6 +2,7 @@
 
 use cutflow_table::PART_ROWS;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::keys::{Groups, event_among};
 use super::statistic::{State, Statistic, encoded};
@@ -27,7 +28,7 @@ pub struct Aggregate {
     values: IndexMap<String, Summary>,
     /// Whether groups come in rising order of `by`, or else as they first appear. By default they are sorted, unless
     /// `by` includes the event's id.
-    sort: Option<bool>,
+    sorted: Option<bool>,
     /// The columns that identify an event: by default `event`, with `run` if there is one. If `by` includes them, an id
     /// that is in two files is refused. With `none`, they are columns like any other.
     event: Event,
@@ -87,29 +88,29 @@ impl Kind for Aggregate {
         }
         let groups = Groups::of_frame(&keys)?;
         let states =
-            self.statistics().iter().map(|statistic| statistic.start(&frame, &groups)).collect::<Result<_>>()?;
+            self.statistics().par_iter().map(|statistic| statistic.start(&frame, &groups)).collect::<Result<_>>()?;
         let keys = group_keys(&keys, &groups);
         let by_events = task.events("table").is_ok();
-        if by_events && self.sort != Some(true) {
-            return self.emit(keys, states, false, out);
+        if by_events && self.sorted != Some(true) {
+            return self.emit(keys, states, out);
         }
         let keys = keys.columns().map(|(_, column)| Key(column.clone())).collect();
         out.partial(&Partial { keys, groups: groups.count, states })
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let mut partials: Vec<Partial> = partials.read()?;
+        let partials: Vec<Partial> = partials.read()?;
         let mut keys = Frame::new(partials.iter().map(|partial| partial.groups).sum());
         for (index, expr) in self.by.iter().enumerate() {
             let columns = partials.iter().map(|partial| partial.keys[index].0.clone());
             keys.set(key_name(expr), Column::concat(partials[0].keys[index].0.ty(), columns)?);
         }
-        let groups = Groups::of_frame(&keys)?;
-        let combine = |statistic: &&Statistic| {
-            statistic.combine(partials.iter_mut().map(|partial| partial.states.remove(0)).collect(), &groups)
+        let groups = if self.sorted == Some(false) { Groups::of_frame(&keys)? } else { Groups::sorted(&keys)? };
+        let combine = |(index, statistic): (usize, &&Statistic)| {
+            statistic.combine(&partials.iter().map(|partial| &partial.states[index]).collect::<Vec<_>>(), &groups)
         };
-        let states = self.statistics().iter().map(combine).collect::<Result<_>>()?;
-        self.emit(group_keys(&keys, &groups), states, self.sort != Some(false), out)
+        let states = self.statistics().par_iter().enumerate().map(combine).collect::<Result<_>>()?;
+        self.emit(group_keys(&keys, &groups), states, out)
     }
 }
 
@@ -125,8 +126,7 @@ impl Aggregate {
         event_among(&self.event, &columns.collect::<Vec<_>>(), schema)
     }
 
-    fn emit(&self, mut frame: Frame, states: Vec<State>, sort: bool, out: &mut dyn Sink) -> Result<()> {
-        let order = sort.then(|| frame.sorted_rows(&vec![false; self.by.len()])).transpose()?;
+    fn emit(&self, mut frame: Frame, states: Vec<State>, out: &mut dyn Sink) -> Result<()> {
         for (statistic, state) in self.statistics().into_iter().zip(states) {
             frame.set(statistic.to_string(), statistic.finish(state)?);
         }
@@ -134,7 +134,6 @@ impl Aggregate {
             frame.set(name, frame.evaluate(&summary.expr)?);
         }
         let frame = frame.select(self.by.iter().map(key_name).chain(self.values.keys().cloned()))?;
-        let frame = order.map_or(frame.clone(), |order| frame.take(&order));
         for start in (0..frame.rows().max(1)).step_by(PART_ROWS) {
             out.table("table", frame.slice(start..frame.rows().min(start + PART_ROWS)))?;
         }
@@ -153,16 +152,20 @@ fn group_keys(keys: &Frame, groups: &Groups) -> Frame {
 
 /// The field of a result, which may use the statistics of `rows` and the columns of `groups`.
 fn plan_summary(plan: &mut Plan<'_>, summary: &Summary, rows: &Schema, groups: &Schema, at: &str) -> Option<Field> {
-    let mut visible = groups.clone();
+    let used = summary.expr.columns();
+    let mut visible: Schema = used.iter().filter_map(|name| groups.get(name)).cloned().collect();
     for statistic in &summary.statistics {
         let arguments = statistic.arguments.iter().map(|argument| plan.expression_in("table", rows, argument, at));
         let field = statistic.field(&arguments.collect::<Option<Vec<_>>>()?);
         visible.set(field.map_err(|error| plan.mistake(at, error)).ok()?);
     }
-    if let Some(column) = summary.expr.columns().into_iter().find(|name| !visible.has(name) && rows.has(name)) {
+    if let Some(column) = used.iter().find(|name| !visible.has(name) && rows.has(name)) {
         let advice = format!("Put it in `by`, or in a statistic such as `mean({column})` or `first({column})`");
         plan.mistake(at, format_args!("`{column}` has a value for each row. {advice}"));
         return None;
     }
+    let is_sound = used.iter().all(|name| visible.has(name));
+    // Only a misspelt name needs all the others, to suggest one of them.
+    visible.fields.extend(groups.fields.iter().take_while(|_| !is_sound).cloned());
     plan.expression_in("", &visible, &summary.expr, at)
 }

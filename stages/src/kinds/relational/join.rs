@@ -1,8 +1,13 @@
 //! `join`: the rows of two tables that have equal keys.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use cutflow_table::PART_ROWS;
 
-use super::keys::{Groups, event_among, present};
+use super::keys::{Groups, Members, event_among, present};
+use super::numbering::ABSENT;
 use crate::patterns;
 use crate::prelude::*;
 
@@ -12,7 +17,7 @@ use crate::prelude::*;
 /// whatever their types, and a key that is null or NaN matches nothing.
 ///
 /// If `on` includes the event's id, the join goes event by event: it needs little memory, brings an event's scattered
-/// rows together, and refuses an id that is in two files. Otherwise `right` and the keys of `left` must fit in memory.
+/// rows together, and refuses an id that is in two files. Otherwise `right` must fit in memory, and for `outer` also `left`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Join {
@@ -54,6 +59,40 @@ enum How {
     Cross,
 }
 
+/// The rows of `right`, by their keys.
+struct Lookup {
+    groups: Groups,
+    members: Members<u32>,
+    /// False where a key is null or NaN.
+    keyed: Vec<bool>,
+    /// How many rows the tasks that share it have come to make.
+    rows_made: AtomicU64,
+}
+
+impl Lookup {
+    fn new(right: &Frame, keys: &[String]) -> Result<Self> {
+        let (keys, mut keyed) = (columns_of(right, keys)?, vec![true; right.rows()]);
+        for key in &keys {
+            keyed.iter_mut().zip(present(key)?).for_each(|(keyed, present)| *keyed &= present);
+        }
+        let groups = Groups::new(right.rows(), keys)?;
+        let members = groups.members(|row| keyed[row].then_some(row as u32));
+        Ok(Self { groups, members, keyed, rows_made: AtomicU64::new(0) })
+    }
+
+    /// The rows that are in none of these groups.
+    fn unmatched(&self, groups: &[u32]) -> Vec<u32> {
+        let mut is_met = vec![false; self.groups.count];
+        groups.iter().filter(|&&group| group != ABSENT).for_each(|&group| is_met[group as usize] = true);
+        let is_matched = |row: usize| self.keyed[row] && is_met[self.groups.of_row[row] as usize];
+        (0..self.keyed.len() as u32).filter(|&row| !is_matched(row as usize)).collect()
+    }
+}
+
+fn columns_of<'a>(frame: &'a Frame, names: &[String]) -> Result<Vec<&'a Column>> {
+    names.iter().map(|name| frame.column(name)).collect()
+}
+
 impl Kind for Join {
     const NAME: &'static str = "join";
     const INPUTS: &'static [Port] = &[
@@ -89,48 +128,45 @@ impl Kind for Join {
             Ok(Some(id)) if self.how != How::Outer && plan.mistakes.is_empty() => {
                 plan.by_events(&["left", "right"], id)
             }
-            _ => plan.whole("left"),
+            _ if self.how == How::Outer => plan.whole("left"),
+            _ => plan.by_rows("left"),
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (left, right) = (task.table("left")?, task.table("right")?);
-        let keys = self.on.iter().zip(self.right_keys()).map(|(a, b)| Ok(vec![right.column(b)?, left.column(a)?]));
-        let groups = Groups::new(right.rows() + left.rows(), &keys.collect::<Result<Vec<_>>>()?)?;
-        let mut keyed = vec![true; right.rows()];
-        for key in self.right_keys() {
-            keyed.iter_mut().zip(present(right.column(key)?)?).for_each(|(keyed, present)| *keyed &= present);
-        }
-        let members = groups.members((0..right.rows()).filter(|&row| keyed[row]));
-        let left_groups = &groups.of_row[right.rows()..];
-        let matches = || left_groups.iter().map(|&group| members.of(group as usize));
-
-        let mut unmatched = Vec::new();
-        if self.how == How::Outer {
-            let mut in_left = vec![false; groups.count];
-            left_groups.iter().for_each(|&group| in_left[group as usize] = true);
-            let is_matched = |row: usize| keyed[row] && in_left[groups.of_row[row] as usize];
-            unmatched.extend((0..right.rows() as u32).filter(|&row| !is_matched(row as usize)));
-        }
-        let rows = matches().map(|found| self.copies(found) as u64).sum::<u64>() + unmatched.len() as u64;
-        self.check_size(rows)?;
+        let build = || Lookup::new(right, self.right_keys());
+        let lookup = if task.events("right").is_ok() { Arc::new(build()?) } else { task.shared(build)? };
+        let groups = lookup.groups.find(left.rows(), &columns_of(left, &self.on)?)?;
+        let matches: Vec<&[u32]> = groups.iter().map(|&group| lookup.members.of(group)).collect();
+        let unmatched = if self.how == How::Outer { lookup.unmatched(&groups) } else { Vec::new() };
+        let rows = matches.iter().map(|found| self.copies(found) as u64).sum::<u64>() + unmatched.len() as u64;
+        self.check_size(lookup.rows_made.fetch_add(rows, Relaxed) + rows)?;
 
         let mut added = Frame::new(right.rows());
         for (field, name) in self.added(left.schema(), right.schema()) {
             added.set(name, right.column(&field.name)?.clone());
         }
-        let mut pairs = matches()
-            .enumerate()
-            .flat_map(|(row, found)| (0..self.copies(found)).map(move |copy| (row as u32, found.get(copy).copied())));
-        for _ in 0..(rows as usize - unmatched.len()).div_ceil(PART_ROWS).max(1) {
-            let (left_rows, right_rows): (Vec<u32>, Vec<Option<u32>>) = pairs.by_ref().take(PART_ROWS).unzip();
-            let columns = added.columns().map(|(_, column)| column.take_or_null(&right_rows)).collect();
-            out.pass("table", Some(left_rows), Frame::from_columns(right_rows.len(), added.schema().clone(), columns))?;
+        let mut pass = |left_rows: &mut Vec<u32>, right_rows: &mut Vec<Option<u32>>| {
+            let (left_rows, right_rows) = (std::mem::take(left_rows), std::mem::take(right_rows));
+            let is_all = left_rows.iter().copied().eq(0..left.rows() as u32);
+            out.pass("table", (!is_all).then_some(left_rows), added.take_or_null(&right_rows))
+        };
+        let (mut left_rows, mut right_rows) = (Vec::new(), Vec::new());
+        for (row, found) in (0..).zip(&matches) {
+            for copy in 0..self.copies(found) {
+                if left_rows.len() == PART_ROWS {
+                    pass(&mut left_rows, &mut right_rows)?;
+                }
+                left_rows.push(row);
+                right_rows.push(found.get(copy).copied());
+            }
         }
+        pass(&mut left_rows, &mut right_rows)?;
         for rows in unmatched.chunks(PART_ROWS) {
             out.table("table", self.right_alone(left.schema(), right, added.take(rows), rows)?)?;
         }
-        out.partial(&(rows, matches().any(|found| !found.is_empty())))
+        out.partial(&(rows, matches.iter().any(|found| !found.is_empty())))
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {

@@ -3,6 +3,8 @@
 mod aggregate;
 mod join;
 mod keys;
+mod moments;
+mod numbering;
 mod statistic;
 mod summary;
 mod wide;

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use cutflow_expr::Values;
+use cutflow_expr::{Input, Values};
+use rayon::prelude::*;
 
 use super::keys::{Groups, present};
-use super::wide::Wide;
+use super::moments::Moments;
 use crate::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,16 +54,9 @@ pub struct Statistic {
 pub enum State {
     /// Exact, where the terms are whole.
     Totals(Vec<i128>),
-    Moments(Vec<Moments>),
+    Moments(Moments),
     /// A value of the group, or its final result.
     Chosen(#[serde(with = "encoded")] Column),
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Moments {
-    count: u64,
-    sum: Wide,
-    squares: Wide,
 }
 
 impl Statistic {
@@ -107,60 +101,49 @@ impl Statistic {
     pub fn start(&self, frame: &Frame, groups: &Groups) -> Result<State> {
         let arguments = self.arguments.iter().map(|argument| frame.evaluate(argument)).collect::<Result<Vec<_>>>()?;
         let Some(column) = arguments.first() else { return Ok(totals(groups, std::iter::repeat(1))) };
-        let known = present(column)?;
-        Ok(match (self.function, column.input().map(|input| input.values)) {
-            (Count | Sum, Some(Values::Bool(values))) => totals(groups, values.iter().map(|&value| value.into())),
-            (Count, _) => totals(groups, known.iter().map(|&known| known.into())),
-            (Sum, Some(Values::Int(values))) => totals(groups, known_terms(&values, &known)),
-            (Sum, Some(Values::Unsigned(values))) => totals(groups, known_terms(&values, &known)),
-            (Sum | Mean | Std, _) => moments(
-                groups,
-                column.floats()?.iter().map(|&value| match Wide::from(value) {
-                    _ if value.is_nan() => Moments::default(),
-                    sum if self.function == Std => Moments { count: 1, sum, squares: sum * sum },
-                    sum => Moments { count: 1, sum, ..Moments::default() },
-                }),
-            ),
-            (Min | Max | First | Last, _) => self.choose(column, groups)?,
-            (Median | Quantile, _) => State::Chosen(quantiles(&column.floats()?, groups, self.share).into()),
-            (CountDistinct, _) => distinct(&arguments, groups)?,
+        let wholes = || (!column.ty().is_float()).then(|| column.input()).flatten();
+        Ok(match self.function {
+            Count | Sum if let Some(truths) = column.bools() => totals(groups, truths.into_iter().map(i128::from)),
+            Count => totals(groups, present(column)?.into_iter().map(i128::from)),
+            Sum if let Some(Input { values, valid }) = wholes() => match values {
+                Values::Int(values) => totals(groups, known_terms(&values, valid.as_deref())),
+                Values::Unsigned(values) => totals(groups, known_terms(&values, valid.as_deref())),
+                _ => bail!("it is {}, not a number", column.ty()),
+            },
+            Sum | Mean | Std => State::Moments(Moments::of(&column.floats()?, groups, self.function == Std)),
+            Min | Max | First | Last => self.choose(column, groups)?,
+            Median | Quantile => State::Chosen(quantiles(&column.floats()?, groups, self.share).into()),
+            CountDistinct => distinct(&arguments, groups)?,
         })
     }
 
     /// Combines the states of several parts, whose groups, end to end, are the rows of `groups`.
-    pub fn combine(&self, states: Vec<State>, groups: &Groups) -> Result<State> {
-        let has_moments = matches!(states.first(), Some(State::Moments(_)));
-        let (mut all_totals, mut all_moments, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+    pub fn combine(&self, states: &[&State], groups: &Groups) -> Result<State> {
+        let (mut all_totals, mut moments, mut columns) = (Vec::new(), Vec::new(), Vec::new());
         for state in states {
             match state {
-                State::Totals(totals) => all_totals.extend(totals),
-                State::Moments(moments) => all_moments.extend(moments),
-                State::Chosen(column) => columns.push(column),
+                State::Totals(totals) => all_totals.push(totals),
+                State::Moments(own) => moments.push(own),
+                State::Chosen(column) => columns.push(column.clone()),
             }
         }
         match columns.first().map(|column| column.ty().clone()) {
             Some(ty) => self.choose(&Column::concat(&ty, columns)?, groups),
-            None if has_moments => Ok(moments(groups, all_moments.into_iter())),
-            None => Ok(totals(groups, all_totals.into_iter())),
+            None if moments.is_empty() => Ok(totals(groups, all_totals.into_iter().flatten().copied())),
+            None => Ok(State::Moments(Moments::combined(&moments, groups))),
         }
     }
 
     pub fn finish(&self, state: State) -> Result<Column> {
-        let value = |Moments { count, sum, squares }: Moments| match (self.function, count as f64) {
-            (Sum, _) => Some(sum.rounded()),
-            (Mean, n) => (count > 0).then(|| sum.divided_by(n)),
-            (_, n) => (count > 1).then(|| {
-                let variance = (squares * n.into() + -(sum * sum)).rounded() / (n * (n - 1.0));
-                if variance < 0.0 { 0.0 } else { variance.sqrt() }
-            }),
-        };
-        Ok(match state {
-            State::Totals(totals) => {
+        Ok(match (state, self.function) {
+            (State::Totals(totals), _) => {
                 let totals = totals.into_iter().map(i64::try_from).collect::<Result<Vec<_>, _>>().ok();
                 totals.with_context(|| format!("`{self}` does not fit 64 bits. Sum `float(…)` instead"))?.into()
             }
-            State::Moments(moments) => moments.into_iter().map(value).collect::<Vec<_>>().into(),
-            State::Chosen(column) => column,
+            (State::Moments(moments), Sum) => moments.sums().into(),
+            (State::Moments(moments), Mean) => moments.means().into(),
+            (State::Moments(moments), _) => moments.deviations().into(),
+            (State::Chosen(column), _) => column,
         })
     }
 
@@ -178,19 +161,22 @@ impl Statistic {
     }
 
     fn chosen_rows<T: PartialOrd>(&self, values: &[T], known: &[bool], groups: &Groups) -> Vec<Option<u32>> {
-        let mut chosen: Vec<Option<u32>> = vec![None; groups.count];
-        for (row, &group) in groups.of_row.iter().enumerate().filter(|&(row, _)| known[row]) {
-            let beats = |held: u32| match self.function {
-                Min => values[row] < values[held as usize],
-                Max => values[row] > values[held as usize],
-                function => function == Last,
-            };
-            if chosen[group as usize].is_none_or(beats) {
-                chosen[group as usize] = Some(row as u32);
-            }
+        match self.function {
+            Min => best_rows(values, known, groups, |new, held| new < held),
+            Max => best_rows(values, known, groups, |new, held| new > held),
+            function => best_rows(values, known, groups, |_, _| function == Last),
         }
-        chosen
     }
+}
+
+fn best_rows<T>(values: &[T], known: &[bool], groups: &Groups, beats: impl Fn(&T, &T) -> bool) -> Vec<Option<u32>> {
+    let mut best: Vec<Option<(u32, &T)>> = vec![None; groups.count];
+    for (((row, value), &group), &known) in (0..).zip(values).zip(&groups.of_row).zip(known) {
+        if known && best[group as usize].is_none_or(|(_, held)| beats(value, held)) {
+            best[group as usize] = Some((row, value));
+        }
+    }
+    best.into_iter().map(|best| Some(best?.0)).collect()
 }
 
 impl fmt::Display for Statistic {
@@ -201,44 +187,41 @@ impl fmt::Display for Statistic {
     }
 }
 
-fn known_terms<T: Copy + Into<i128>>(values: &[T], known: &[bool]) -> impl Iterator<Item = i128> {
-    values.iter().zip(known).map(|(&value, &known)| if known { value.into() } else { 0 })
+fn known_terms<T: Copy + Into<i128>>(values: &[T], valid: Option<&[bool]>) -> impl Iterator<Item = i128> {
+    values
+        .iter()
+        .enumerate()
+        .map(move |(row, &value)| if valid.is_none_or(|valid| valid[row]) { value.into() } else { 0 })
 }
 
 fn totals(groups: &Groups, terms: impl Iterator<Item = i128>) -> State {
+    if groups.count == 1 {
+        return State::Totals(vec![terms.take(groups.of_row.len()).sum()]);
+    }
     let mut totals = vec![0; groups.count];
     groups.of_row.iter().zip(terms).for_each(|(&group, term)| totals[group as usize] += term);
     State::Totals(totals)
 }
 
-fn moments(groups: &Groups, terms: impl Iterator<Item = Moments>) -> State {
-    let mut moments = vec![Moments::default(); groups.count];
-    for (&group, term) in groups.of_row.iter().zip(terms) {
-        let Moments { count, sum, squares } = &mut moments[group as usize];
-        (*count, *sum, *squares) = (*count + term.count, *sum + term.sum, *squares + term.squares);
-    }
-    State::Moments(moments)
-}
-
 /// Linear between the two nearest values, as NumPy's default is.
 fn quantiles(values: &[f64], groups: &Groups, share: f64) -> Vec<Option<f64>> {
-    let members = groups.members((0..values.len()).filter(|&row| !values[row].is_nan()));
+    let members = groups.members(|row| Some(values[row]).filter(|value| !value.is_nan()));
     let quantile = |group| {
-        let mut values: Vec<f64> = members.of(group).iter().map(|&row| values[row as usize]).collect();
+        let mut values = members.of(group).to_vec();
         let rank = share * values.len().checked_sub(1)? as f64;
         let (_, &mut low, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
         let high = above.iter().copied().min_by(f64::total_cmp).filter(|&high| rank.fract() > 0.0 && high != low);
         Some(high.map_or(low, |high| low * (1.0 - rank.fract()) + high * rank.fract()))
     };
-    (0..groups.count).map(quantile).collect()
+    (0..groups.count as u32).into_par_iter().map(quantile).collect()
 }
 
 fn distinct(arguments: &[Column], groups: &Groups) -> Result<State> {
     let group = Column::from(groups.of_row.clone());
-    let keys: Vec<Vec<&Column>> = [&group].into_iter().chain(arguments).map(|column| vec![column]).collect();
+    let combinations = Groups::new(group.len(), [&group].into_iter().chain(arguments))?;
     let known = arguments.iter().map(present).collect::<Result<Vec<_>>>()?;
     let mut counts = vec![0; groups.count];
-    for row in Groups::new(group.len(), &keys)?.first_rows().into_iter().map(|row| row as usize) {
+    for row in combinations.first_rows().into_iter().map(|row| row as usize) {
         counts[groups.of_row[row] as usize] += i128::from(known.iter().all(|known| known[row]));
     }
     Ok(State::Totals(counts))

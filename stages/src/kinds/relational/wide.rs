@@ -1,12 +1,12 @@
 //! Sums with twice the digits of an f64, so that the order of their terms all but never shows in the rounded result.
 
-use std::ops::{Add, Mul, Neg};
+use std::ops::{Add, Mul, Neg, Sub};
 
 use serde::{Deserialize, Serialize};
 
-/// A number, and what rounding it to f64 left out.
+/// A number, or a vector of them, and what rounding it to f64 left out.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Wide(f64, f64);
+pub struct Wide<T = f64>(pub T, pub T);
 
 impl Wide {
     pub fn rounded(self) -> f64 {
@@ -27,9 +27,10 @@ impl From<f64> for Wide {
     }
 }
 
-impl Add for Wide {
+impl<T: Copy + Add<Output = T> + Sub<Output = T>> Add for Wide<T> {
     type Output = Self;
 
+    #[inline(always)]
     fn add(self, other: Self) -> Self {
         let sum = self.0 + other.0;
         let added = sum - self.0;

@@ -97,7 +97,7 @@ impl Kind for Read {
             names: self.names.clone(),
             separator: self.separator.map(|c| c as u8),
             decimal_comma: self.decimal.map(|mark| mark == Decimal::Comma),
-            as_text: false,
+            ..TextOptions::default()
         };
         for warning in read_text(task.file()?, &options, &mut TextParts { read: self, out })? {
             out.warn(warning);
@@ -155,8 +155,12 @@ struct TextParts<'a> {
 }
 
 impl TextSink for TextParts<'_> {
+    fn wanted(&self, all: Schema) -> Result<Schema> {
+        Ok(self.read.wanted(&all)?)
+    }
+
     fn part(&mut self, frame: Frame) -> Result<()> {
-        self.out.table("table", frame.select(self.read.wanted(frame.schema())?.names())?)
+        self.out.table("table", frame)
     }
 
     fn start_again(&mut self) {

@@ -42,7 +42,9 @@ pub struct Select {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Best {
+    /// The row where this is highest.
     Highest(Expr),
+    /// The row where this is lowest.
     Lowest(Expr),
 }
 
@@ -182,9 +184,11 @@ impl Select {
         }
         let mut keys = Frame::new(rows.len());
         for (index, expr) in self.sort.iter().enumerate() {
-            keys.set(index.to_string(), frame.evaluate(expr)?.take(&rows));
+            let key = frame.evaluate(expr)?;
+            keys.set(index.to_string(), if rows.len() == frame.rows() { key } else { key.take(&rows) });
         }
-        Ok(keys.sorted_rows(&vec![false; self.sort.len()])?.into_iter().map(|at| rows[at as usize]).collect())
+        let order = keys.first_sorted_rows(self.limit.unwrap_or(rows.len()))?;
+        Ok(order.into_iter().map(|at| rows[at as usize]).collect())
     }
 }
 

@@ -1,60 +1,58 @@
-//! Decodes ranges of rows from an Arrow file's record batches.
+//! Decodes the columns of an Arrow file's record batches.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use polars_arrow::array::Array;
-use polars_arrow::io::ipc::read::{FileMetadata, FileReader, get_row_count_from_blocks, read_file_metadata};
+use polars_arrow::io::ipc::read::{
+    Dictionaries, FileMetadata, get_row_count_from_blocks, read_batch, read_file_dictionaries, read_file_metadata,
+};
 use polars_core::prelude::ArrowSchema;
 
-use super::blocks::Blocks;
-
-/// A batch's number, and one column's values in it.
-type Batch = (usize, Box<dyn Array>);
+use super::blocks::{Arrays, Decoder};
+use super::leaves::{Leaf, member, strip_extensions};
 
 pub struct Arrow {
     path: PathBuf,
     metadata: FileMetadata,
+    dictionaries: Dictionaries,
     block_rows: Vec<usize>,
-    /// A batch decodes only whole and often spans many parts, so each column keeps the one that it read last.
-    recent: Vec<Mutex<Option<Batch>>>,
 }
 
 impl Arrow {
     pub fn open(path: &Path) -> Result<Self> {
         let mut file = fs_err::File::open(path)?;
-        let metadata = read_file_metadata(&mut file)?;
+        let mut metadata = read_file_metadata(&mut file)?;
+        Arc::make_mut(&mut metadata.schema).iter_values_mut().for_each(|field| strip_extensions(&mut field.dtype));
+        let dictionaries = read_file_dictionaries(&mut file, &metadata, &mut Vec::new(), Default::default())?;
         let count = |block| Ok(usize::try_from(get_row_count_from_blocks(&mut file, std::slice::from_ref(block))?)?);
         let block_rows = metadata.blocks.iter().map(count).collect::<Result<_>>()?;
-        let recent = (0..metadata.schema.len()).map(|_| Mutex::default()).collect();
-        Ok(Self { path: path.to_owned(), metadata, block_rows, recent })
-    }
-
-    fn read(&self, column: usize, block: usize) -> Result<Box<dyn Array>> {
-        let mut reader =
-            FileReader::new(fs_err::File::open(&self.path)?, self.metadata.clone(), Some(vec![column]), None);
-        reader.set_current_block(block);
-        reader.next().context("a batch is missing")??.into_arrays().pop().context("a batch lacks it")
+        Ok(Self { path: path.to_owned(), metadata, dictionaries, block_rows })
     }
 }
 
-impl Blocks for Arrow {
+impl Decoder for Arrow {
     fn schema(&self) -> &ArrowSchema {
         &self.metadata.schema
     }
 
-    fn block_rows(&self) -> &[usize] {
-        &self.block_rows
+    fn block_rows(&self) -> Vec<usize> {
+        self.block_rows.clone()
     }
 
-    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Vec<Box<dyn Array>>> {
-        let mut recent = self.recent[column].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let array = match recent.take() {
-            Some((recent_block, array)) if recent_block == block => array,
-            _ => self.read(column, block)?,
-        };
-        Ok(vec![recent.insert((block, array)).1.sliced(rows.start, rows.len())])
+    fn decode(&self, leaf: &Leaf, block: usize, rows: usize) -> Result<Arrays> {
+        let batch = read_batch(
+            &mut fs_err::File::open(&self.path)?,
+            &self.dictionaries,
+            &self.metadata,
+            Some(&[leaf.field]),
+            Some(rows),
+            block,
+            false,
+            &mut Vec::new(),
+            &mut Vec::new(),
+            Default::default(),
+        )?;
+        Ok(vec![member(batch.into_arrays().pop().context("a batch lacks it")?, &leaf.members)?])
     }
 }

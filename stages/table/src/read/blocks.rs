@@ -1,68 +1,75 @@
-//! What Parquet and Arrow share: Arrow's types, and rows that lie in blocks.
+//! What Parquet and Arrow share: rows that lie in blocks, of which a column decodes only whole.
 
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
+use cutflow_shelf::{Shelf, overlaps};
 use polars_arrow::array::Array;
-use polars_core::prelude::{ArrowDataType, ArrowField, ArrowSchema, Series};
+use polars_core::prelude::{ArrowField, ArrowSchema, Series};
 
+use super::leaves::{Leaf, leaves};
 use crate::column::polars_type;
-use crate::{Column, Field, Schema, Type};
+use crate::{Column, Schema};
 
-/// One format's way to decode a column's rows within one of the file's own blocks.
-pub trait Blocks: Send + Sync {
+/// So few rows from the start are a look at the file, and the rest of their block will not be wanted.
+const MAX_GLIMPSE_ROWS: usize = 10_000;
+
+pub type Arrays = Vec<Box<dyn Array>>;
+
+pub trait Decoder: Send + Sync {
     fn schema(&self) -> &ArrowSchema;
-    fn block_rows(&self) -> &[usize];
-    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Vec<Box<dyn Array>>>;
+    fn block_rows(&self) -> Vec<usize>;
+    /// The first `rows` of a block.
+    fn decode(&self, leaf: &Leaf, block: usize, rows: usize) -> Result<Arrays>;
 }
 
-impl dyn Blocks {
-    pub fn fields(&self) -> Schema {
-        self.schema().iter_values().map(|field| Field::new(field.name.as_str(), type_of(&field.dtype))).collect()
+pub struct Blocks {
+    decoder: Box<dyn Decoder>,
+    spans: Vec<Range<usize>>,
+    columns: Vec<(Leaf, Shelf<Arrays, 1>)>,
+}
+
+impl Blocks {
+    pub fn new(decoder: impl Decoder + 'static) -> Self {
+        let span = |end: &mut usize, rows| Some(std::mem::replace(end, end.saturating_add(rows))..*end);
+        let spans = decoder.block_rows().into_iter().scan(0, span).collect();
+        let columns = leaves(decoder.schema()).into_iter().map(|leaf| (leaf, Shelf::default())).collect();
+        Self { decoder: Box::new(decoder), spans, columns }
     }
 
-    pub fn column(&self, index: usize, ty: &Type, rows: Range<usize>) -> Result<Column> {
-        let (mut arrays, mut start) = (Vec::new(), 0);
-        for (block, &length) in self.block_rows().iter().enumerate() {
-            let wanted = rows.start.max(start)..rows.end.min(start + length);
-            if !wanted.is_empty() {
-                arrays.extend(self.decode(index, block, wanted.start - start..wanted.end - start)?);
+    pub fn schema(&self) -> Schema {
+        self.columns.iter().map(|(leaf, _)| leaf.column.clone()).collect()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.spans.last().map_or(0, |span| span.end)
+    }
+
+    pub fn column(&self, index: usize, rows: Range<usize>) -> Result<Column> {
+        let (leaf, shelf) = &self.columns[index];
+        let (ty, mut pieces) = (&leaf.column.ty, Arrays::new());
+        let decode = |(block, rows)| self.decoder.decode(leaf, block, rows);
+        for (block, wanted) in overlaps(&self.spans, Range::clone, rows.clone()) {
+            let arrays = if rows.start == 0 && rows.end <= MAX_GLIMPSE_ROWS {
+                decode((block, wanted.end))?.into()
+            } else {
+                let mut blocks = (block..self.spans.len()).map(|block| (block, self.spans[block].len()));
+                shelf.get(blocks.next().context("it has no block")?, wanted.len(), blocks, decode)?
+            };
+            let mut start = 0;
+            for array in arrays.iter() {
+                let [from, to] = [wanted.start, wanted.end].map(|row| row.clamp(start, start + array.len()) - start);
+                pieces.extend((from < to).then(|| array.sliced(from, to - from)));
+                start += array.len();
             }
-            start += length;
         }
-        let (_, field) = self.schema().get_at_index(index).context("it has no field")?;
-        let plain = ArrowField::new(field.name.clone(), field.dtype.clone(), true);
-        let series = Series::try_from((&plain, arrays))?.cast(&polars_type(ty))?;
+        let Some(first) = pieces.first() else {
+            ensure!(rows.is_empty(), "it has fewer rows than the file says");
+            return Ok(Column::nulls(ty, 0));
+        };
+        let field = ArrowField::new(Default::default(), first.dtype().clone(), true);
+        let series = Series::try_from((&field, pieces))?.cast(&polars_type(ty))?;
         ensure!(series.len() == rows.len(), "it has fewer rows than the file says");
         Ok(Column::from_series(series, ty.clone()))
-    }
-}
-
-fn type_of(dtype: &ArrowDataType) -> Type {
-    use ArrowDataType as Arrow;
-    match dtype {
-        Arrow::Boolean => Type::Bool,
-        Arrow::Int8 => Type::I8,
-        Arrow::Int16 => Type::I16,
-        Arrow::Int32 => Type::I32,
-        Arrow::Int64 => Type::I64,
-        Arrow::UInt8 => Type::U8,
-        Arrow::UInt16 => Type::U16,
-        Arrow::UInt32 => Type::U32,
-        Arrow::UInt64 => Type::U64,
-        Arrow::Float32 => Type::F32,
-        Arrow::Float64 | Arrow::Null => Type::F64,
-        Arrow::Utf8 | Arrow::LargeUtf8 | Arrow::Utf8View => Type::Text,
-        Arrow::Dictionary(_, values, _) => type_of(values),
-        Arrow::List(element) | Arrow::LargeList(element) | Arrow::FixedSizeList(element, _) => {
-            match type_of(&element.dtype) {
-                Type::Unsupported(kind) => Type::Unsupported(format!("lists of {kind}")),
-                element => Type::list(element),
-            }
-        }
-        other => {
-            let name = format!("{other:?}");
-            Type::Unsupported(format!("{} values", name.split('(').next().unwrap_or_default().to_lowercase()))
-        }
     }
 }

@@ -2,9 +2,8 @@
 
 mod arrow;
 mod blocks;
-mod dialect;
 mod explode;
-mod lines;
+mod leaves;
 mod parquet;
 mod text;
 
@@ -17,11 +16,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use cutflow_root::Tree;
 use rayon::prelude::*;
 
-use crate::{Column, Field, Schema, Type};
+use crate::{Column, Schema, Type};
 use blocks::Blocks;
-pub use dialect::TextOptions;
 pub use explode::Explosion;
-pub use text::{TextSink, read_text, read_text_frame};
+pub use text::{TextOptions, TextSink, read_text, read_text_frame};
 
 /// Which table of a file is meant, and how its rows are cut. It enters the keys of the file's columns.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -31,7 +29,7 @@ pub struct View {
 }
 
 enum Source {
-    Blocks(Box<dyn Blocks>),
+    Blocks(Blocks),
     Root(Tree),
 }
 
@@ -48,18 +46,18 @@ impl ColumnarFile {
     pub fn open(path: &Path, view: &View) -> Result<Option<Self>> {
         let magic = magic(path)?;
         let source = if magic.starts_with(b"PAR1") {
-            Source::Blocks(Box::new(
-                guarded(|| parquet::Parquet::open(path)).context("it is not a whole Parquet file")?,
-            ))
+            let open = || parquet::Parquet::open(path).map(Blocks::new);
+            Source::Blocks(guarded(open).context("it is not a whole Parquet file")?)
         } else if magic == b"ARROW1" {
-            Source::Blocks(Box::new(guarded(|| arrow::Arrow::open(path)).context("it is not a whole Arrow file")?))
+            let open = || arrow::Arrow::open(path).map(Blocks::new);
+            Source::Blocks(guarded(open).context("it is not a whole Arrow file")?)
         } else if cutflow_root::is_root(&magic) {
             Source::Root(Tree::open(path, view.tree.as_deref())?)
         } else {
             return Ok(None);
         };
         let schema = match &source {
-            Source::Blocks(blocks) => blocks.fields(),
+            Source::Blocks(blocks) => blocks.schema(),
             Source::Root(tree) => tree.columns().iter().map(crate::root::field).collect(),
         };
         Ok(Some(Self { source, schema }))
@@ -71,7 +69,7 @@ impl ColumnarFile {
 
     pub fn rows(&self) -> usize {
         match &self.source {
-            Source::Blocks(blocks) => blocks.block_rows().iter().sum(),
+            Source::Blocks(blocks) => blocks.rows(),
             Source::Root(tree) => tree.entries(),
         }
     }
@@ -84,12 +82,11 @@ impl ColumnarFile {
     /// Some of the file's own rows.
     pub fn column(&self, name: &str, rows: Range<usize>) -> Result<Column> {
         let index = self.schema.find(name)?;
-        let Field { ty, .. } = &self.schema.fields[index];
-        if let Type::Unsupported(kind) = ty {
+        if let Type::Unsupported(kind) = &self.schema.fields[index].ty {
             bail!("column `{name}` holds {kind}, which cannot be read. Leave it out with `columns`");
         }
         let column = match &self.source {
-            Source::Blocks(blocks) => guarded(|| blocks.column(index, ty, rows)),
+            Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
             Source::Root(tree) => tree.read(index, rows).map(crate::root::column),
         };
         column.with_context(|| format!("column `{name}` cannot be decoded"))

@@ -1,22 +1,25 @@
 //! Writes tables, a part at a time where the format allows.
 
+mod columnar;
 mod latex;
 mod markup;
+mod text;
 
-use std::io::{Seek, Write};
+use std::io::Write;
 
 use anyhow::{Result, ensure};
-use polars_core::prelude::{CompatLevel, SchemaExt};
-use polars_io::prelude::{IpcWriter, KeyValueMetadata, ParquetCompression, ParquetWriter, SerWriter};
-use polars_parquet::write::schema_to_metadata_key;
 
 use crate::display::Grid;
-use crate::{Frame, PART_ROWS, Scalar, Schema};
+use crate::in_order::in_order;
+use crate::recut::Recut;
+use crate::{Frame, Schema};
 pub use markup::{escape_html, escape_markdown, html, markdown, terminal};
+pub(crate) use text::is_formula;
 
 /// Formats for reading by eye stop here.
 const MAX_TYPESET_ROWS: usize = 10_000;
-const MAX_ROOT_BYTES_IN_MEMORY: usize = 256 << 20;
+/// Each thread has blocks of about so many cells in hand at once, or one block.
+const CELLS_PER_THREAD: usize = 1 << 19;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -53,33 +56,15 @@ impl Format {
     }
 }
 
-pub type Parts<'a> = &'a mut dyn Iterator<Item = Result<Frame>>;
+pub type Parts<'a> = &'a mut (dyn Iterator<Item = Result<Frame>> + Send);
 
 pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
-    let polars_schema = || anyhow::Ok(Frame::empty(schema).to_polars()?.schema().clone());
     let text = match format {
-        Format::Parquet => {
-            // Polars would tell readers to load texts as Arrow's string views, which awkward cannot take.
-            let schema_of_file = polars_schema()?;
-            let plain = schema_to_metadata_key(&schema_of_file.to_arrow(CompatLevel::oldest()));
-            let mut writer = ParquetWriter::new(out)
-                .with_compression(ParquetCompression::Snappy)
-                .with_key_value_metadata(Some(KeyValueMetadata::Static(vec![plain])))
-                .batched(&schema_of_file)?;
-            in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
-            return Ok(writer.finish().map(drop)?);
-        }
-        Format::Arrow => {
-            let schema_of_file = polars_schema()?;
-            let arrow_schema = schema_of_file.to_arrow(CompatLevel::newest());
-            let fields = polars_arrow::io::ipc::write::default_ipc_fields(arrow_schema.iter_values());
-            let mut writer = IpcWriter::new(out).batched(&schema_of_file, fields)?;
-            in_blocks(schema, parts, &mut |block| Ok(writer.write_batch(&block.to_polars()?)?))?;
-            return Ok(writer.finish()?);
-        }
-        Format::Root => return root(schema, parts, out),
-        Format::Csv => return csv(schema, parts, out),
-        Format::Json => return json(parts, out),
+        Format::Parquet => return columnar::parquet(schema, parts, out),
+        Format::Arrow => return columnar::arrow(schema, parts, out),
+        Format::Root => return columnar::root(schema, parts, out),
+        Format::Csv => return text::csv(schema, parts, out),
+        Format::Json => return text::json(schema, parts, out),
         Format::Markdown => markdown(&grid(schema, parts)?),
         Format::Html => html(&grid(schema, parts)?),
         Format::Latex => latex::table(&grid(schema, parts)?),
@@ -88,42 +73,33 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
     Ok(out.write_all(text.as_bytes())?)
 }
 
-/// A ROOT file begins with where it ends, so it is put together aside.
-fn root(schema: &Schema, parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
-    let columns = schema.fields.iter().map(|field| Ok((field.name.as_str(), crate::root::branch_type(field)?)));
-    let aside = tempfile::spooled_tempfile(MAX_ROOT_BYTES_IN_MEMORY);
-    let mut writer = cutflow_root::Writer::new(aside, &columns.collect::<Result<Vec<_>>>()?)?;
-    in_blocks(schema, parts, &mut |block| {
-        let arrays = block.columns().map(|(field, column)| crate::root::array(&field.name, column));
-        writer.add(block.rows(), arrays.collect::<Result<_>>()?)
-    })?;
-    let mut file = writer.finish()?;
-    file.rewind()?;
-    Ok(std::io::copy(&mut file, out).map(drop)?)
-}
-
 /// A frame as CSV, with every digit.
 pub fn to_csv(frame: &Frame) -> Result<String> {
     let mut bytes = Vec::new();
-    csv(frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut bytes)?;
+    text::csv(frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut bytes)?;
     Ok(String::from_utf8(bytes)?)
 }
 
-/// Cuts the rows afresh, so that a file's bytes do not depend on the table's parts.
-fn in_blocks(schema: &Schema, parts: Parts<'_>, write: &mut dyn FnMut(Frame) -> Result<()>) -> Result<()> {
-    let (mut waiting, mut rows) = (Vec::new(), 0);
-    for part in parts {
-        let mut part = part?;
-        while rows + part.rows() >= PART_ROWS {
-            waiting.push(part.slice(0..PART_ROWS - rows));
-            part = part.slice(PART_ROWS - rows..part.rows());
-            write(Frame::concat(schema, &std::mem::take(&mut waiting))?)?;
-            rows = 0;
-        }
-        rows += part.rows();
-        waiting.push(part);
-    }
-    if rows > 0 { write(Frame::concat(schema, &waiting)?) } else { Ok(()) }
+/// How many parts or blocks of so many rows keep all threads busy. A wide one does so alone, by its columns.
+pub fn at_once(schema: &Schema, rows: usize) -> usize {
+    (CELLS_PER_THREAD * rayon::current_num_threads()).div_ceil((rows * schema.fields.len()).max(1))
+}
+
+/// Encodes blocks of `rows` in parallel and writes them in order. So a file's bytes do not depend on the table's parts.
+fn in_blocks<T: Send>(
+    schema: &Schema,
+    parts: Parts<'_>,
+    rows: usize,
+    encode: impl Fn(Frame) -> Result<T> + Sync,
+    write: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let mut blocks = Recut::into_parts_of(rows);
+    let blocks = parts.map(Some).chain([None]).flat_map(|part| match part {
+        Some(Ok(part)) => blocks.add(&part).into_iter().map(Ok).collect(),
+        Some(Err(error)) => vec![Err(error)],
+        None => Vec::from_iter(blocks.rest().map(Ok)),
+    });
+    in_order(blocks, at_once(schema, rows), |pieces| encode(Frame::concat(schema, &pieces)?), write)
 }
 
 fn grid(schema: &Schema, parts: Parts<'_>) -> Result<Grid> {
@@ -138,40 +114,4 @@ fn grid(schema: &Schema, parts: Parts<'_>) -> Result<Grid> {
         frames.push(part);
     }
     Ok(Grid::of(&Frame::concat(schema, &frames)?))
-}
-
-/// Whether a spreadsheet would run this text. Such a cell is written with a `'` in front, which reading takes off.
-pub(crate) fn is_formula(text: &str) -> bool {
-    text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r'])
-}
-
-fn csv(schema: &Schema, parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
-    let inert = |text: String| if is_formula(&text) { format!("'{text}") } else { text };
-    // Quoting `#` keeps a row from being read back as a comment.
-    let mut writer = csv::WriterBuilder::new().comment(Some(b'#')).from_writer(out);
-    writer.write_record(schema.names().map(|name| inert(name.to_owned())))?;
-    for part in parts {
-        let part = part?;
-        for row in 0..part.rows() {
-            writer.write_record(part.columns().map(|(_, column)| match column.get(row) {
-                Scalar::Text(text) => inert(text),
-                other => other.to_string(),
-            }))?;
-        }
-    }
-    Ok(writer.flush()?)
-}
-
-fn json(parts: Parts<'_>, out: &mut dyn Write) -> Result<()> {
-    let mut separator = "";
-    write!(out, "[")?;
-    for part in parts {
-        let part = part?;
-        for row in 0..part.rows() {
-            let object = part.columns().map(|(field, column)| (field.name.clone(), column.get(row).to_json()));
-            write!(out, "{separator}\n  {}", object.collect::<serde_json::Value>())?;
-            separator = ",";
-        }
-    }
-    Ok(writeln!(out, "\n]")?)
 }

@@ -1,17 +1,28 @@
 //! Works out how a text table is laid out from its first lines, or says what is ambiguous.
 
-use std::io::{Chain, Read, Take};
+use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
-use csv::{ByteRecord, Reader, ReaderBuilder};
+
+use super::chunks::MAX_LINE_BYTES;
+use super::rows::Records;
+use crate::write::is_formula;
 
 /// In order of preference: a comma is also a decimal mark, and a space is also padding.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', b' '];
 const SAMPLE_ROWS: usize = 200;
 const MAX_COLUMNS: usize = 20_000;
-pub const MAX_LINE_BYTES: u64 = 4_000_000;
-/// Ends the last line. A cell ends in it only if a quote was left open.
-const ENDING: &[u8] = b"\n\n\n\n";
+/// How some files start that would pass for a table, in small letters and without spaces.
+const NOT_TABLES: [(&str, &str); 6] = [
+    ("versionhttps://git-lfs", "a Git LFS pointer. Run `git lfs pull`"),
+    ("<!doctypehtml", WEB_PAGE),
+    ("<html", WEB_PAGE),
+    ("<?xml", "XML. If it was downloaded, check the address and your access"),
+    ("{\"", JSON),
+    ("[{", JSON),
+];
+const WEB_PAGE: &str = "a web page. If it was downloaded, check the address and your access";
+const JSON: &str = "JSON, which cannot be read. Save it as CSV or Parquet";
 
 /// What a user may say in place of having it worked out.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +32,8 @@ pub struct TextOptions {
     pub decimal_comma: Option<bool>,
     /// Leaves every cell as the text that it is.
     pub as_text: bool,
+    /// Stops soon after so many rows. The types are then those of these rows.
+    pub limit: Option<usize>,
 }
 
 pub struct Dialect {
@@ -28,60 +41,25 @@ pub struct Dialect {
     /// `None` until a fraction shows it.
     pub decimal_comma: Option<bool>,
     pub names: Vec<String>,
-    /// How many rows with content stand before the first row of data.
-    pub skipped_rows: usize,
-}
-
-/// The records of a text whose lines end in LF.
-pub struct Records<R> {
-    reader: Reader<Take<Chain<R, &'static [u8]>>>,
-    pub record: ByteRecord,
-}
-
-impl<R: Read> Records<R> {
-    pub fn new(source: R, separator: u8) -> Self {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#')).buffer_capacity(1 << 16);
-        Self { reader: builder.from_reader(source.chain(ENDING).take(0)), record: ByteRecord::new() }
-    }
-
-    /// Reads one more, and gives the line on which it ends.
-    pub fn advance(&mut self) -> Result<Option<u64>> {
-        let line = self.reader.position().line();
-        self.reader.get_mut().set_limit(MAX_LINE_BYTES);
-        let more = self.reader.read_byte_record(&mut self.record)?;
-        ensure!(
-            self.reader.get_ref().limit() > 0,
-            "line {line} is past the limit of {MAX_LINE_BYTES} bytes, or has a quote that is never closed"
-        );
-        if !more {
-            return Ok(None);
-        }
-        let (next_line, bytes) = (self.reader.position().line(), self.record.as_slice());
-        if bytes.ends_with(ENDING) {
-            let lines = bytes.iter().filter(|&&byte| byte == b'\n').count() as u64;
-            bail!("a quote on line {} is never closed", next_line - lines);
-        }
-        Ok(Some(next_line - 1))
-    }
-}
-
-/// A record's cells without their padding. Runs of spaces separate like one.
-pub fn cells(record: &ByteRecord, separator: u8) -> impl Iterator<Item = &[u8]> {
-    record.iter().map(<[u8]>::trim_ascii).filter(move |cell| separator != b' ' || !cell.is_empty())
+    /// Where the rows of data start.
+    pub first_byte: usize,
+    pub first_line: u64,
 }
 
 struct Row {
     line: u64,
+    /// Where the next line starts.
+    end: usize,
     cells: Vec<String>,
 }
 
 fn sample(head: &[u8], separator: u8) -> Vec<Row> {
-    let mut records = Records::new(head, separator);
+    let mut records = Records::new(head, separator, 1);
     let rows = std::iter::from_fn(|| {
         let line = records.advance().ok()??;
-        let cells = cells(&records.record, separator).map(|cell| String::from_utf8_lossy(cell).into_owned());
-        Some(Row { line, cells: cells.collect() })
+        let cells = records.record.iter().filter(|cell| separator != b' ' || !cell.is_empty());
+        let cells = cells.map(|cell| String::from_utf8_lossy(cell.trim_ascii()).into_owned());
+        Some(Row { line, end: records.position(), cells: cells.collect() })
     });
     rows.filter(|row| row.cells.iter().any(|cell| !cell.is_empty())).take(SAMPLE_ROWS).collect()
 }
@@ -92,6 +70,11 @@ fn usual_width(rows: &[Row]) -> (usize, usize) {
     rows.iter().map(|row| support(row.cells.len())).max_by_key(|&(_, count)| count).unwrap_or((0, 0))
 }
 
+fn starts_like(head: &[u8], start: &str) -> bool {
+    let letters = head.iter().filter(|byte| !byte.is_ascii_whitespace()).map(u8::to_ascii_lowercase);
+    letters.take(start.len()).eq(start.bytes())
+}
+
 fn is_number(cell: &str) -> bool {
     cell.replace(',', ".").parse::<f64>().is_ok()
 }
@@ -100,36 +83,40 @@ impl Dialect {
     /// `head` is the start of the file, up to the end of a line.
     pub fn of(head: &[u8], options: &TextOptions) -> Result<Self> {
         ensure!(!head.contains(&0), "it is neither ROOT, Parquet, Arrow nor text");
+        if let Some((_, what)) = NOT_TABLES.iter().find(|(start, _)| starts_like(head, start)) {
+            bail!("it is not a table but {what}");
+        }
         // Sampling would stop at such a line without a word.
-        if head.len() as u64 > MAX_LINE_BYTES {
-            let mut records = Records::new(head, 0);
+        if head.len() > MAX_LINE_BYTES {
+            let mut records = Records::new(head, 0, 1);
             while records.advance()?.is_some() {}
         }
-        let separator = options.separator.unwrap_or_else(|| {
-            let splits = |separator: &u8| {
-                let rows = sample(head, *separator);
-                let (width, count) = usual_width(&rows);
-                let has_numbers = || rows.last().is_some_and(|row| row.cells.iter().any(|cell| is_number(cell)));
-                width > 1 && 2 * count >= rows.len() && (*separator != b' ' || has_numbers())
-            };
-            SEPARATORS.into_iter().find(splits).unwrap_or(b',')
-        });
-        let rows = sample(head, separator);
-        let (names, skipped_rows) = match &options.names {
-            Some(names) => (names.clone(), 0),
+        let split_by = |separator| (separator, sample(head, separator));
+        let splits = |(separator, rows): &(u8, Vec<Row>)| {
+            let (width, count) = usual_width(rows);
+            let has_numbers = || rows.last().is_some_and(|row| row.cells.iter().any(|cell| is_number(cell)));
+            width > 1 && 2 * count >= rows.len() && (*separator != b' ' || has_numbers())
+        };
+        let found = || SEPARATORS.into_iter().filter(|separator| head.contains(separator)).map(split_by).find(splits);
+        let (separator, rows) = options.separator.map(split_by).or_else(found).unwrap_or_else(|| split_by(b','));
+        let (names, header) = match &options.names {
+            Some(names) => (names.clone(), None),
             None => header(head, &rows, separator)?,
         };
+        let (first_byte, first_line) = header.map_or((0, 1), |row| (row.end, row.line + 1));
+        ensure!(!names.is_empty(), "it has no column names");
         ensure!(names.len() <= MAX_COLUMNS, "it has {} columns, and the limit is {MAX_COLUMNS}", names.len());
-        if let Some((_, twice)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+        let mut seen = HashSet::new();
+        if let Some(twice) = names.iter().find(|&name| !seen.insert(name)) {
             bail!("two columns are called `{twice}`");
         }
         let decimal_comma = options.decimal_comma.or((separator == b',').then_some(false));
-        Ok(Self { separator, decimal_comma, names, skipped_rows })
+        Ok(Self { separator, decimal_comma, names, first_byte, first_line })
     }
 }
 
-/// The column names, and the number of rows up to and including them.
-fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usize)> {
+/// The column names, and their row unless they are in a comment.
+fn header<'a>(head: &[u8], rows: &'a [Row], separator: u8) -> Result<(Vec<String>, Option<&'a Row>)> {
     let (width, _) = usual_width(rows);
     let numbers = |row: &Row| row.cells.iter().filter(|cell| is_number(cell)).count();
     let is_title = |(index, row): &(usize, &Row)| {
@@ -144,12 +131,12 @@ fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usiz
         ensure!(!row.cells.concat().contains('\u{fffd}'), "line {} is not UTF-8. Save the file as UTF-8", row.line);
         let name = |(index, cell): (usize, &String)| match cell.as_str() {
             "" => format!("column_{}", index + 1),
-            _ => super::text::unguard(cell).to_owned(),
+            _ => unguard(cell).to_owned(),
         };
         let ends_in_separator = rows[index..].iter().all(|row| row.cells.last().is_some_and(String::is_empty));
         return Ok((
             row.cells[..width - usize::from(ends_in_separator)].iter().enumerate().map(name).collect(),
-            index + 1,
+            Some(row),
         ));
     }
     if let Some(above) = index.checked_sub(1).map(|above| &rows[above]) {
@@ -158,10 +145,15 @@ fn header(head: &[u8], rows: &[Row], separator: u8) -> Result<(Vec<String>, usiz
     // numpy writes the header as a comment.
     let lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
     let comment = lines.map_while(|line| line.strip_prefix(b"#")).last();
-    match comment.and_then(|comment| sample(comment, separator).pop()) {
-        Some(names) if names.cells.len() == width && numbers(&names) == 0 => Ok((names.cells, 0)),
+    match comment.and_then(|comment| sample(&[comment, b"\n"].concat(), separator).pop()) {
+        Some(names) if names.cells.len() == width && numbers(&names) == 0 => Ok((names.cells, None)),
         _ => bail!("line {} holds numbers where the column names should be. Give the columns' `names`", row.line),
     }
+}
+
+/// A cell without the `'` that kept a spreadsheet from running it.
+pub fn unguard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| is_formula(rest.as_bytes())).unwrap_or(cell)
 }
 
 /// Whether these cells, each with its line, have decimal commas. `None` if they have no fractions.

@@ -1,0 +1,136 @@
+//! Puts rows in order, by sorting machine words that hold the leading bits of a key and the row's number.
+
+use anyhow::{Context, Result};
+use cutflow_expr::{Input, Values};
+use rayon::prelude::*;
+
+use crate::{Column, Frame};
+
+const ROW_BITS: u32 = u32::BITS;
+const SIGN: u64 = 1 << 63;
+/// Fewer rows are not worth sharing between threads.
+const MIN_SHARED_ROWS: usize = 1 << 15;
+
+impl Frame {
+    /// The rows in rising order of all columns. Ties keep their order. NaN comes after the numbers, and null last.
+    pub fn sorted_rows(&self) -> Result<Vec<u32>> {
+        self.first_sorted_rows(self.rows())
+    }
+
+    /// The first `limit` of [`Self::sorted_rows`].
+    pub fn first_sorted_rows(&self, limit: usize) -> Result<Vec<u32>> {
+        let (keys, all) = (self.keys()?, 0..self.rows() as u64);
+        let mut rows: Vec<u64> = match keys.first().filter(|_| limit < self.rows()) {
+            Some(key) => {
+                let last = *key.clone().select_nth_unstable(limit).1;
+                all.filter(|&row| key[row as usize] <= last).collect()
+            }
+            None => all.collect(),
+        };
+        sort(&mut rows, &keys);
+        Ok(rows.into_iter().take(limit).map(|word| word as u32).collect())
+    }
+
+    /// For each row, how many different rows are sorted before it.
+    pub fn ranks(&self) -> Result<Vec<u32>> {
+        let (keys, mut rows) = (self.keys()?, Vec::from_iter(0..self.rows() as u64));
+        sort(&mut rows, &keys);
+        let differs = |pair: &[u64]| keys.iter().any(|key| key[row_of(pair[0])] != key[row_of(pair[1])]);
+        let steps: Vec<bool> = rows.par_windows(2).map(differs).collect();
+        let (mut ranks, mut rank) = (vec![0; rows.len()], 0);
+        for (&word, step) in rows.iter().skip(1).zip(steps) {
+            rank += u32::from(step);
+            ranks[row_of(word)] = rank;
+        }
+        Ok(ranks)
+    }
+
+    fn keys(&self) -> Result<Vec<Vec<u64>>> {
+        let columns: Vec<&Column> = self.columns().map(|(_, column)| column).collect();
+        let keys: Vec<Vec<Vec<u64>>> = columns.into_par_iter().map(keys_of).collect::<Result<_>>()?;
+        Ok(keys.into_iter().flatten().collect())
+    }
+}
+
+/// Words that rise as the values do. With nulls, a key that tells those apart comes first.
+fn keys_of(column: &Column) -> Result<Vec<Vec<u64>>> {
+    let Input { values, valid } =
+        column.input().with_context(|| format!("rows cannot be sorted by a {}", column.ty()))?;
+    let mut words: Vec<u64> = match values {
+        Values::Bool(values) => values.iter().map(|&value| value.into()).collect(),
+        Values::Int(values) => values.iter().map(|&value| value as u64 ^ SIGN).collect(),
+        Values::Unsigned(values) => values.into_owned(),
+        Values::Float(values) => values.iter().map(|&value| float_word(value)).collect(),
+        Values::Text(texts) => {
+            let mut distinct: Vec<&str> = texts.iter().map(AsRef::as_ref).collect();
+            distinct.par_sort_unstable();
+            distinct.dedup();
+            texts.par_iter().map(|text| distinct.partition_point(|&other| other < &**text) as u64).collect()
+        }
+    };
+    let Some(valid) = valid else { return Ok(vec![words]) };
+    words.iter_mut().zip(&valid).for_each(|(word, &valid)| *word *= u64::from(valid));
+    Ok(vec![valid.iter().map(|&valid| u64::from(!valid)).collect(), words])
+}
+
+fn float_word(value: f64) -> u64 {
+    // Adding zero makes -0 into 0.
+    let bits = (value + 0.0).to_bits();
+    let word = if bits & SIGN == 0 { bits | SIGN } else { !bits };
+    if value.is_nan() { u64::MAX } else { word }
+}
+
+fn row_of(word: u64) -> usize {
+    word as u32 as usize
+}
+
+/// The low bits of `rows` are the rows' numbers, rising.
+fn sort(rows: &mut [u64], keys: &[Vec<u64>]) {
+    let Some((key, later_keys)) = keys.split_first().filter(|_| rows.len() > 1) else { return };
+    let of = |word: u64| key[row_of(word)];
+    let (low, high) = rows.iter().fold((u64::MAX, 0), |(low, high), &word| (of(word).min(low), of(word).max(high)));
+    let dropped_bits = ROW_BITS.saturating_sub((high - low).leading_zeros());
+    rows.iter_mut().for_each(|word| *word = (of(*word) - low) >> dropped_bits << ROW_BITS | u64::from(*word as u32));
+    sort_words(rows, rayon::current_num_threads());
+
+    let (tied, keys) =
+        (|a: &u64, b: &u64| a >> ROW_BITS == b >> ROW_BITS, if dropped_bits > 0 { keys } else { later_keys });
+    if rows.len() < MIN_SHARED_ROWS {
+        rows.chunk_by_mut(tied).for_each(|ties| sort(ties, keys));
+    } else {
+        rows.par_chunk_by_mut(tied).for_each(|ties| sort(ties, keys));
+    }
+}
+
+/// The standard library's sort is twice as quick as rayon's on each thread.
+fn sort_words(words: &mut [u64], threads: usize) {
+    if threads == 1 || words.len() < MIN_SHARED_ROWS {
+        return words.sort_unstable();
+    }
+    let (low, _, high) = words.select_nth_unstable(words.len() / 2);
+    rayon::join(|| sort_words(low, threads.div_ceil(2)), || sort_words(high, threads.div_ceil(2)));
+}
+
+#[cfg(test)]
+mod tests {
+    use polars_core::prelude::SortMultipleOptions;
+
+    use super::*;
+
+    #[test]
+    fn the_order_is_that_of_polars() {
+        let draws = |salt: u64| (0..100_000u64).map(move |row| (row + salt).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 20);
+        let floats = [f64::NAN, -f64::NAN, f64::INFINITY, -1e300, -0.0, 0.0, 1.0, 1.0 + f64::EPSILON, -2.5];
+        let frame = Frame::new(100_000)
+            .with("a", draws(1).map(|draw| (draw % 11 > 0).then(|| floats[draw as usize % 9])).collect::<Vec<_>>())
+            .with("b", draws(2).map(|draw| ["", "é", "a", "ab", "B"][draw as usize % 5]).collect::<Vec<_>>())
+            .with("c", draws(3).map(|draw| [i64::MIN, -1, 0, 1, i64::MAX][draw as usize % 7 % 5]).collect::<Vec<_>>())
+            .with("d", draws(4).map(|draw| u64::MAX - draw % 300).collect::<Vec<_>>());
+        let options = SortMultipleOptions::new().with_nulls_last(true).with_maintain_order(true);
+        let numbered = frame.clone().with("row", (0..100_000u32).collect::<Vec<_>>()).to_polars().unwrap();
+        let sorted = numbered.sort(["a", "b", "c", "d"], options).unwrap();
+        let expected: Vec<u32> = sorted["row"].u32().unwrap().into_no_null_iter().collect();
+        assert!(frame.sorted_rows().unwrap() == expected);
+        assert!([0, 1, 20_000].iter().all(|&limit| frame.first_sorted_rows(limit).unwrap() == expected[..limit]));
+    }
+}

@@ -1,0 +1,123 @@
+//! Turns cells into columns, giving each the narrowest type that holds all of it.
+
+use anyhow::{Result, bail};
+
+use super::dialect::{Dialect, has_decimal_commas, unguard};
+use super::rows::Rows;
+use crate::{Column, Field, Frame, Schema, Type};
+
+/// In a column of numbers, these mean null.
+const MISSING: [&[u8]; 8] = [b"", b"NA", b"N/A", b"n/a", b"#N/A", b"null", b"NULL", b"None"];
+/// A column takes the first of these that holds all its cells.
+const TYPES: [Type; 5] = [Type::I64, Type::U64, Type::F64, Type::Bool, Type::Text];
+
+/// What the rows so far have shown.
+#[derive(Clone, PartialEq)]
+pub struct Typing {
+    /// Of each column that is wanted, its position in the file and that of its type in `TYPES`.
+    pub ranks: Vec<(usize, usize)>,
+    decimal_comma: Option<bool>,
+    /// One for each column that a stray word made text.
+    pub warnings: Vec<String>,
+}
+
+impl Typing {
+    pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect, as_text: bool) -> Self {
+        let ranks = wanted.map(|index| (index, if as_text { TYPES.len() - 1 } else { 0 })).collect();
+        Self { ranks, decimal_comma: dialect.decimal_comma, warnings: Vec::new() }
+    }
+
+    pub fn schema(&self, dialect: &Dialect) -> Schema {
+        self.ranks.iter().map(|&(index, rank)| Field::new(&dialect.names[index], TYPES[rank].clone())).collect()
+    }
+
+    /// Widens the types that these rows do not fit.
+    pub fn parse(&mut self, rows: &Rows<'_>, dialect: &Dialect) -> Result<Frame> {
+        if self.decimal_comma.is_none() {
+            self.decimal_comma = has_decimal_commas(rows.marked(), dialect.separator)?;
+        }
+        let (decimal_comma, mut columns) = (self.decimal_comma.unwrap_or(false), Vec::new());
+        for (index, rank) in &mut self.ranks {
+            columns.push(loop {
+                let row = match parse_column(rows, *index, &TYPES[*rank], decimal_comma) {
+                    Ok(column) => break column,
+                    Err(row) => row,
+                };
+                let (name, line, cells) = (&dialect.names[*index], rows.lines[row], rows.column(*index));
+                let float = if decimal_comma { float_with_comma } else { float };
+                let numbers = || cells.clone().filter_map(float).count();
+                match TYPES[*rank] {
+                    Type::Text => bail!("line {line} is not UTF-8. Save the file as UTF-8"),
+                    Type::F64 if 2 * numbers() > rows.lines.len() => {
+                        let word = String::from_utf8_lossy(cells.clone().nth(row).unwrap_or_default());
+                        self.warnings
+                            .push(format!("column `{name}` is read as text, because line {line} has `{word}`"));
+                    }
+                    _ => {}
+                }
+                *rank += 1;
+            });
+        }
+        Ok(Frame::from_columns(rows.lines.len(), self.schema(dialect), columns))
+    }
+}
+
+/// Also takes the minus sign of a table copied from a paper.
+#[cold]
+fn typeset<T: std::str::FromStr>(cell: &[u8]) -> Option<T> {
+    str::from_utf8(cell).ok()?.replace('−', "-").parse().ok()
+}
+
+#[inline(always)]
+fn float(cell: &[u8]) -> Option<f64> {
+    fast_float2::parse(cell).ok().or_else(|| typeset(cell))
+}
+
+fn float_with_comma(cell: &[u8]) -> Option<f64> {
+    // Swapped, so that a point makes it no number.
+    let swap = |byte: u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
+    let mut short = [0; 32];
+    let Some(place) = short.get_mut(..cell.len()) else {
+        return float(&cell.iter().copied().map(swap).collect::<Vec<_>>());
+    };
+    place.copy_from_slice(cell);
+    float(&short.map(swap)[..cell.len()])
+}
+
+/// The column, or the first row that does not fit `ty`.
+fn parse_column(rows: &Rows<'_>, index: usize, ty: &Type, decimal_comma: bool) -> Result<Column, usize> {
+    fn parse<'a, T: Default>(
+        rows: &'a Rows<'_>,
+        index: usize,
+        missing: &[&[u8]],
+        parse: impl Fn(&'a [u8]) -> Option<T>,
+    ) -> Result<Column, usize>
+    where
+        Column: From<Vec<T>>,
+    {
+        let (mut values, mut valid) = (Vec::with_capacity(rows.lines.len()), Vec::new());
+        for (row, cell) in rows.column(index).enumerate() {
+            values.push(match (!cell.is_empty()).then(|| parse(cell)).flatten() {
+                Some(value) => value,
+                None if missing.contains(&cell) => {
+                    valid.resize(rows.lines.len(), true);
+                    valid[row] = false;
+                    T::default()
+                }
+                None => return Err(row),
+            });
+        }
+        Ok(Column::from(values).with_valid(&valid))
+    }
+    let truth = |cell: &[u8]| [&b"false"[..], b"true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
+    match ty {
+        Type::I64 => parse(rows, index, &MISSING, |cell| {
+            atoi_simd::parse::<i64, false, false>(cell).ok().or_else(|| typeset(cell))
+        }),
+        Type::U64 => parse(rows, index, &MISSING, |cell| str::from_utf8(cell).ok()?.parse::<u64>().ok()),
+        Type::F64 if decimal_comma => parse(rows, index, &MISSING, float_with_comma),
+        Type::F64 => parse(rows, index, &MISSING, float),
+        Type::Bool => parse(rows, index, &MISSING, |cell| Some(truth(cell)? == 1)),
+        _ => parse(rows, index, &[b""], |cell| str::from_utf8(cell).ok().map(unguard)),
+    }
+}
