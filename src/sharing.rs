@@ -1,9 +1,10 @@
 //! `--remote` and `--push`: a run's dealings with a shared cache, and what is said of them.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_cache::{Remote, Usage, lock};
+use cutflow_cache::{Remote, Usage};
+use parking_lot::Mutex;
 
 use crate::cli::Common;
 use crate::engine::{Engine, Outcome, Status};
@@ -62,7 +63,7 @@ impl Sharing {
                 format!("warning: the run went on without the remote {address}{unpushed}: {failure}")
             }),
         ];
-        let mut said = lock(&self.said);
+        let mut said = self.said.lock();
         for line in lines.into_iter().flatten() {
             if !said.contains(&line) {
                 say(&line);

@@ -1,5 +1,6 @@
 //! The blake3 hash of a file's bytes. Its tree lets every thread read as well as hash, where reading takes as long.
 
+use std::cell::RefCell;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -10,7 +11,9 @@ use fs_err::os::unix::fs::FileExt;
 use crate::Hash;
 
 /// Small enough to be hashed while it is still in the processor's cache.
-const PIECE_BYTES: u64 = 512 << 10;
+const PIECE_BYTES: u64 = 256 << 10;
+
+thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; PIECE_BYTES as usize]));
 
 pub fn hash(path: &Path, size: u64) -> io::Result<Hash> {
     let file = File::open(path)?;
@@ -32,9 +35,11 @@ fn subtree(file: &File, start: u64, length: u64) -> io::Result<ChainingValue> {
     if length > PIECE_BYTES {
         return halves(file, start, length).map(|[left, right]| merge_subtrees_non_root(&left, &right, Mode::Hash));
     }
-    let mut bytes = vec![0; length as usize];
-    file.read_exact_at(&mut bytes, start)?;
-    Ok(blake3::Hasher::new().set_input_offset(start).update(&bytes).finalize_non_root())
+    BUFFER.with_borrow_mut(|buffer| {
+        let bytes = &mut buffer[..length as usize];
+        file.read_exact_at(bytes, start)?;
+        Ok(blake3::Hasher::new().set_input_offset(start).update(bytes).finalize_non_root())
+    })
 }
 
 #[cfg(test)]

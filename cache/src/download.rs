@@ -4,14 +4,15 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use object_store::ObjectMeta;
 use object_store::path::Path;
+use parking_lot::Mutex;
 
 use crate::storage::{Storage, parse, split_bucket};
-use crate::{Cache, Hash, HashedDraft, Links, OBJECTS, lock};
+use crate::{Cache, Hash, HashedDraft, Links, OBJECTS};
 
 /// A date counts in seconds, so a younger file could change again and keep it.
 const SETTLED_SECONDS: i64 = 2;
@@ -38,7 +39,7 @@ pub struct Download {
 /// Making a client takes a while, so there is one for each server.
 fn client(server: &str, make: impl FnOnce() -> io::Result<Storage>) -> io::Result<Arc<Storage>> {
     static CLIENTS: Mutex<BTreeMap<String, Arc<Storage>>> = Mutex::new(BTreeMap::new());
-    let mut clients = lock(&CLIENTS);
+    let mut clients = CLIENTS.lock();
     if !clients.contains_key(server) {
         clients.insert(server.to_owned(), Arc::new(make()?));
     }
@@ -127,6 +128,7 @@ impl Cache {
         let meta =
             address.storage.get(&address.path, u64::MAX, &mut out).map_err(|error| naming(&address.shown, error))?;
         let ((draft, hash), memo) = (out.finish(), address.memo(&meta, false));
+        self.tally.add(meta.size);
         draft.commit_as(&self.path(OBJECTS, hash))?;
         memo.map(|memo| self.put_record(memo, &Links::default(), &hash.0)).transpose()?;
         Ok((hash, memo))
@@ -136,9 +138,9 @@ impl Cache {
     pub fn local_copy(&self, file: &Download) -> io::Result<PathBuf> {
         let path = self.path(OBJECTS, file.hash);
         // Hashing is parallel work, so no lock is held across it.
-        let was_here = *lock(&file.is_here) && path.exists();
+        let was_here = *file.is_here.lock() && path.exists();
         let is_sound = was_here || self.hash_file(&path, false).is_ok_and(|(hash, _)| hash == file.hash);
-        let mut is_here = lock(&file.is_here);
+        let mut is_here = file.is_here.lock();
         if !(is_sound || *is_here && path.exists()) && self.download(&file.address)?.0 != file.hash {
             return Err(io::Error::other(format!("{} changed while it was being read. Run again", file.address.shown)));
         }

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 use std::time::{Duration, SystemTime};
 
+use rayon::prelude::*;
+
 use crate::{Cache, Hash, LEASES, Name, OBJECTS, RECORDS, ROOTS, entries, sweep_drafts};
 
 /// With neither limit, only what the roots link to is kept.
@@ -55,11 +57,7 @@ impl Cache {
                 Some(((shelf, hash), Stored { bytes: metadata.len(), used: metadata.modified().ok()? }))
             })
         };
-        self.folders().flat_map(in_folder).collect()
-    }
-
-    pub fn usage(&self) -> Usage {
-        self.list().values().collect()
+        Vec::from_iter(self.folders()).into_par_iter().flat_map_iter(in_folder).collect()
     }
 
     /// Everything that `start` leans on and that is not in `kept` yet.
@@ -112,7 +110,7 @@ impl Cache {
         for (&name, _) in files.iter().filter(|((shelf, _), file)| *shelf != ROOTS && file.used >= busy_since) {
             kept.extend(self.closure(name, &kept));
         }
-        let left = kept.iter().filter_map(|name| files.get(name)).collect();
+        let left: Usage = kept.iter().filter_map(|name| files.get(name)).collect();
 
         let mut freed: Vec<_> = files.iter().filter(|(name, _)| !kept.contains(name)).collect();
         // Records go first, so that none names an object that is gone.
@@ -123,6 +121,7 @@ impl Cache {
                     .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
             }
             self.sweep(busy_since);
+            self.tally.set(left.bytes);
         }
         Ok((freed.into_iter().map(|(_, file)| file).collect(), left))
     }

@@ -14,11 +14,13 @@ mod lease;
 mod record;
 mod remote;
 mod storage;
+mod tally;
 
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use atomic::{Draft, HashedDraft, sweep_drafts};
 pub use download::{Address, Download};
@@ -26,6 +28,7 @@ pub use files::Stamp;
 pub use gc::{Limits, Usage};
 pub use hash::Hash;
 pub use lease::Lease;
+use parking_lot::Mutex;
 pub use record::{Links, Record};
 pub use remote::{Remote, Traffic};
 pub use storage::CREDENTIALS;
@@ -50,11 +53,8 @@ pub struct Cache {
     /// Present once damage has been met: the objects found sound since.
     verified: Option<Mutex<HashSet<Hash>>>,
     remote: Option<Arc<Remote>>,
-}
-
-/// A task that panics is reported as failed, and what it guarded is still whole.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    is_created: AtomicBool,
+    tally: tally::Tally,
 }
 
 /// Those of a folder's entries that can be listed.
@@ -65,7 +65,8 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<>
 impl Cache {
     /// Nothing is created until something is stored.
     pub fn at(folder: &Path) -> Self {
-        Self { root: folder.join(BUCKET), verified: None, remote: None }
+        let root = folder.join(BUCKET);
+        Self { tally: tally::Tally::of(&root), root, verified: None, remote: None, is_created: false.into() }
     }
 
     pub fn backed_by(self, remote: Option<Arc<Remote>>) -> Self {
@@ -79,6 +80,11 @@ impl Cache {
 
     pub fn distrusts(&self) -> bool {
         self.verified.is_some()
+    }
+
+    /// About how many bytes it holds. [`Self::collect`] counts them exactly.
+    pub fn size(&self) -> u64 {
+        self.tally.total()
     }
 
     /// The one that it was opened at.
@@ -107,15 +113,17 @@ impl Cache {
             fs_err::write(self.root.join(".gitignore"), "*\n")?;
             fs_err::write(self.root.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
         }
+        self.is_created.store(true, Relaxed);
         Ok(())
     }
 
     fn write(&self, path: &Path, pieces: &[impl AsRef<[u8]>]) -> io::Result<()> {
-        if !path.parent().is_some_and(Path::exists) {
+        if !self.is_created.load(Relaxed) {
             self.create()?;
         }
         let mut draft = Draft::of(path)?;
         pieces.iter().try_for_each(|piece| draft.write_all(piece.as_ref()))?;
+        self.tally.add(pieces.iter().map(|piece| piece.as_ref().len() as u64).sum());
         draft.commit()
     }
 
@@ -140,8 +148,8 @@ impl Cache {
 
     fn is_sound_here(&self, hash: Hash) -> bool {
         let Some(verified) = &self.verified else { return true };
-        let is_known = lock(verified).contains(&hash);
-        is_known || self.read_object(hash).map(|_| lock(verified).insert(hash)).is_some()
+        let is_known = verified.lock().contains(&hash);
+        is_known || self.read_object(hash).map(|_| verified.lock().insert(hash)).is_some()
     }
 
     fn can_be_had(&self, hash: Hash) -> bool {

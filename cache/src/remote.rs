@@ -5,13 +5,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 
 use object_store::path::Path;
+use parking_lot::Mutex;
 
 use crate::storage::{Storage, parse, split_bucket};
-use crate::{BUCKET, Cache, Hash, Name, OBJECTS, RECORDS, Record, Usage, lock};
+use crate::{BUCKET, Cache, Hash, Name, OBJECTS, RECORDS, Record, Usage};
 
 /// The most that S3 takes in one request.
 const MAX_FILE_BYTES: u64 = 5 << 30;
@@ -70,7 +71,7 @@ impl Remote {
     }
 
     pub fn traffic(&self) -> Traffic {
-        *lock(&self.traffic)
+        *self.traffic.lock()
     }
 
     /// `None` if the file is not there, or if this or an earlier request failed.
@@ -79,7 +80,7 @@ impl Remote {
         let hex = hash.hex();
         let path = self.prefix.parts().chain([BUCKET, shelf, &hex[..2], &hex[2..]].map(Into::into)).collect();
         let result = request(&path);
-        lock(&self.known).insert(name, result.is_ok());
+        self.known.lock().insert(name, result.is_ok());
         if let Some(error) = result.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound) {
             self.failure.get_or_init(|| error.to_string());
         }
@@ -87,7 +88,7 @@ impl Remote {
     }
 
     fn known(&self, name: Name) -> Option<bool> {
-        lock(&self.known).get(&name).copied()
+        self.known.lock().get(&name).copied()
     }
 
     fn has(&self, name: Name) -> bool {
@@ -107,11 +108,11 @@ impl Remote {
         }
         let mut bytes = Vec::new();
         self.request(name, |path| self.storage.get(path, MAX_FILE_BYTES, &mut bytes))?;
-        lock(&self.traffic).fetched.add(bytes.len() as u64);
+        self.traffic.lock().fetched.add(bytes.len() as u64);
         let checked = check(bytes);
         if checked.is_none() {
-            lock(&self.known).insert(name, false);
-            lock(&self.traffic).damaged += 1;
+            self.known.lock().insert(name, false);
+            self.traffic.lock().damaged += 1;
             self.has_damage.fetch_or(name.0 == OBJECTS, Relaxed);
         }
         checked
@@ -121,7 +122,7 @@ impl Remote {
         let size = bytes.len() as u64;
         // No error means a missing file here.
         if self.request(name, |path| self.storage.put(path, bytes).map_err(io::Error::other)).is_some() {
-            lock(&self.traffic).pushed.add(size);
+            self.traffic.lock().pushed.add(size);
         }
     }
 }

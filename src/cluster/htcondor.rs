@@ -2,11 +2,11 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::Result;
-use cutflow_cache::{CREDENTIALS, lock};
+use cutflow_cache::CREDENTIALS;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::{Array, Scheduler, Site, State};
 
@@ -104,7 +104,7 @@ impl Scheduler for HtCondor {
     }
 
     fn states(&self, folder: &Path, jobs: &[&str]) -> Result<Vec<State>> {
-        let (mut events, log) = (lock(&self.0), folder.join(EVENT_LOG));
+        let (mut events, log) = (self.0.lock(), folder.join(EVENT_LOG));
         if events.log != log {
             *events = Events { log, ..Events::default() };
         }

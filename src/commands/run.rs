@@ -83,8 +83,8 @@ pub fn status(common: &Common, json: bool) -> Result<Exit> {
         json,
     )?;
     if !json {
-        let size = bytesize::ByteSize(Cache::at(&workspace.cache).usage().bytes).display().si();
-        print(format!("The cache in {} holds {size}.\n", workspace.cache.display()))?;
+        let size = bytesize::ByteSize(Cache::at(&workspace.cache).size()).display().si();
+        print(format!("The cache in {} holds about {size}.\n", workspace.cache.display()))?;
     }
     Ok(Exit::Success)
 }

@@ -14,7 +14,8 @@ use cutflow_stages::Stage;
 
 use super::Exit;
 use crate::cli::Common;
-use crate::graph::{Bindings, Graph};
+use crate::graph::Graph;
+use crate::pipeline::Bindings;
 use crate::pipeline::{Pipeline, require_file};
 use crate::terminal::say;
 

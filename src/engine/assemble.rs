@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cutflow_cache::Links;
 use cutflow_stages::{Output, Plan, Shape, Unit};
 use cutflow_table::{Field, PART_ROWS, Scalar, Schema, Type};
+use rayon::prelude::*;
 
 use super::job::Job;
 use super::sink::{Made, Passed};
@@ -20,7 +21,9 @@ impl Engine<'_> {
         let mut links = Links { objects: Vec::new(), records: job.memos.clone() };
         let mut outputs = Vec::new();
         for output in &job.planned.plan.outputs {
-            let value = self.assemble(job, output, &tasks)?;
+            let mut value = self.assemble(job, output, &tasks)?;
+            let flattened = value.parts.par_iter_mut().filter_map(|part| self.store.flatten(part).transpose());
+            links.records.extend(flattened.collect::<Result<Vec<_>>>()?);
             value.objects(&mut links.objects);
             outputs.push((output.name.clone(), digest(&value), Arc::new(value)));
         }
@@ -149,14 +152,19 @@ fn add_parts(
                     .with_context(|| format!("internal error: output `{}` is not as planned", output.name))?;
             }
             let is_passed = |column: &str| whole.has(column) && !schema.has(column);
-            let take =
-                |rows| Some(Rest::Take { from: from.iter().map(|part| part.keeping(&is_passed)).collect(), rows });
-            let (rows, origin) = (*rows, from.first().map_or(0, |part| part.origin));
+            let (length, origin) = (*rows, from.first().map_or(0, |part| part.origin));
+            let take = |sources: Vec<&Part>, rows| {
+                let mixes = from.iter().any(|part| part.origin != origin);
+                let from = sources.iter().map(|part| part.keeping(&is_passed)).collect();
+                Part { rows: length, origin, own: Vec::new(), rest: Some(Rest::Take { from, rows, mixes }) }
+            };
             let mut part = match (passed, from.as_slice()) {
-                (Passed::Nothing, _) => Part { rows, origin, ..Part::default() },
+                (Passed::Nothing, _) => Part { rows: length, origin, ..Part::default() },
                 (Passed::All, [only]) => only.keeping(&is_passed),
-                (Passed::All, _) => Part { rows, origin, own: Vec::new(), rest: take(None) },
-                (Passed::Rows(chosen), _) => Part { rows, origin, own: Vec::new(), rest: take(Some(chosen.clone())) },
+                (Passed::All, _) => take(from.clone(), None),
+                (Passed::Rows { parts, rows }, _) => {
+                    take(parts.iter().map(|&part| from[part as usize]).collect(), Some(rows.clone()))
+                }
             };
             part.own.extend(
                 schema.names().zip(columns).map(|(name, stored)| (name.to_owned(), Cell::Stored(stored.clone()))),

@@ -15,8 +15,8 @@ use super::Engine;
 use super::input_file::InputFile;
 use super::manifest::Manifest;
 use super::value::{Value, digest};
-use crate::graph::{Bindings, Id, UNKNOWN_AXIS, Wire};
-use crate::pipeline::{Mistakes, Resources};
+use crate::graph::{Id, Wire};
+use crate::pipeline::{Bindings, Mistakes, Resources, UNKNOWN_AXIS};
 
 /// Stands in for text that another stage has yet to compute.
 const UNKNOWN_TEXT: &str = "not_yet_known";

@@ -12,7 +12,7 @@ use cutflow_stages::events::{EventId, stretches};
 use cutflow_table::Schema;
 use rayon::prelude::*;
 
-use super::load::{Piece, is_mixed};
+use super::piece::Piece;
 use super::store::{Store, key};
 use super::value::Part;
 
@@ -44,7 +44,7 @@ impl Indexed<'_> {
     fn ids(&self, store: &Store, part: usize) -> Result<(Ids, Vec<Hash>)> {
         let part = &self.parts[part];
         let piece = Piece::hashed(store, part, &self.schema)?;
-        let memo = key("ids", &(&self.schema, piece.identity(), is_mixed(part).then_some(part)));
+        let memo = key("ids", &(&self.schema, piece.identity(), part.is_mixed().then_some(part)));
         let list = || {
             let (stretches, origins) = (stretches(&piece.frame(store)?, &self.columns())?, store.inner_origins(part)?);
             let mut ids: Ids = match origins {
@@ -108,6 +108,15 @@ pub fn index(store: &Store, inputs: &[Indexed<'_>]) -> Result<(Vec<Reach>, Vec<H
             closed => closed.insert(inputs[input].ids(store, part)?.0.into_iter()),
         };
         let origin = (inputs[input].parts[part].origin, ids.next().map_or(0, |(_, inner)| inner));
+        // Ids that no other part has, and that have one origin here, need no look.
+        let rival = next.peek().map(|Reverse((id, _))| *id);
+        let is_alone = |pair: &&[(EventId, u64)]| {
+            pair[0].0 != id && pair[0].0 != pair[1].0 && rival.is_none_or(|rival| pair[0].0 < rival)
+        };
+        let alone = ids.as_slice().windows(2).take_while(is_alone).count();
+        if alone > 0 {
+            ids.nth(alone - 1);
+        }
         match ids.as_slice().first() {
             Some(&(following, _)) => next.push(Reverse((following, list))),
             None => open[list] = None,

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::configure::{Configured, Planned};
 use super::event_index::{Indexed, Reach, index};
-use super::load::Piece;
+use super::piece::Piece;
 use super::sink::Recorder;
 use super::store::{Store, key};
 use super::task::{Assignment, Common, Finished, Input};
@@ -71,7 +71,9 @@ impl<'a> Job<'a> {
         let mut inputs = Vec::new();
         for (input, Input { name, value, reads, .. }) in job.common.inputs.iter().enumerate() {
             let is_whole = job.tasks[0].parts.iter().all(|(split, _)| *split != input);
-            let pieces = Piece::all_hashed(store, if is_whole { &value.parts[..] } else { &[] }, reads)?;
+            let whole = if is_whole { &value.parts[..] } else { &[] }.par_iter();
+            let pieces: Vec<_> = whole.map(|part| Piece::hashed(store, part, reads)).collect::<Result<_>>()?;
+            job.common.inputs[input].hold(store, &pieces)?;
             job.memos.extend(pieces.iter().filter_map(|piece| piece.memo));
             let blobs: Vec<(&str, Hash)> =
                 value.blobs.iter().map(|(caption, stored)| (caption.as_str(), stored.hash())).collect();

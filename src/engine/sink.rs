@@ -8,6 +8,7 @@ use cutflow_table::{Column, Frame, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::selection::trim;
 use super::store::Store;
 use super::value::Stored;
 
@@ -31,7 +32,11 @@ pub enum Made {
 pub enum Passed {
     Nothing,
     All,
-    Rows(Stored),
+    /// These rows of these of the parts.
+    Rows {
+        parts: Vec<u32>,
+        rows: Stored,
+    },
 }
 
 impl TaskRecord {
@@ -41,7 +46,7 @@ impl TaskRecord {
             match made {
                 Made::Part { columns, passed, .. } => {
                     objects.extend(columns.iter().filter_map(Stored::object));
-                    objects.extend(if let Passed::Rows(rows) = passed { rows.object() } else { None });
+                    objects.extend(if let Passed::Rows { rows, .. } = passed { rows.object() } else { None });
                 }
                 Made::Blob(stored) => objects.extend(stored.object()),
                 Made::File { .. } => {}
@@ -55,6 +60,8 @@ pub struct Recorder<'a> {
     pub store: &'a Store,
     /// Where each row of the leading frame lies in its parts, if it is not simply all of them in order.
     pub positions: Option<Vec<u32>>,
+    /// How many rows each of those parts has.
+    pub lengths: Vec<u32>,
     pub record: TaskRecord,
 }
 
@@ -81,17 +88,19 @@ impl Sink for Recorder<'_> {
 
     fn pass(&mut self, output: &str, rows: Option<Vec<u32>>, added: Frame) -> Result<()> {
         let rows = match (rows, &self.positions) {
-            (Some(rows), Some(positions)) => Some(rows.iter().map(|&row| positions[row as usize]).collect()),
+            (Some(rows), Some(positions)) => Some(rows.into_iter().map(|row| positions[row as usize]).collect()),
             (rows, positions) => rows.or_else(|| positions.clone()),
         };
         ensure!(
             rows.as_ref().is_none_or(|rows| rows.len() == added.rows()),
             "internal error: the added columns do not fit the passed rows"
         );
-        let passed = rows
-            .map(|rows| self.store.put(&Column::from(rows).encode()))
-            .transpose()?
-            .map_or(Passed::All, Passed::Rows);
+        let passed = match rows {
+            Some(mut rows) => {
+                Passed::Rows { parts: trim(&self.lengths, &mut rows), rows: self.store.put_selection(rows)? }
+            }
+            None => Passed::All,
+        };
         self.add(output, &added, passed)
     }
 

@@ -1,32 +1,37 @@
 //! The cache as the engine uses it, and the input files of this run.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-pub use cutflow_cache::lock;
 use cutflow_cache::{Address, Cache, Hash, Links};
 use cutflow_stages::is_address;
 use cutflow_table::read::{ColumnarFile, View};
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::decoded::Reused;
 use super::input_file::InputFile;
+use super::recent::Recent;
 use super::value::{Stored, digest, encode};
 
 /// The code that results depend on, hashed when the program was built.
 pub const FINGERPRINT: &str = env!("CUTFLOW_FINGERPRINT");
 const MAX_INLINE_BYTES: usize = 400;
+const OPEN_FILES_PER_THREAD: usize = 2;
 
 pub struct Store {
     pub cache: Cache,
     /// Whether remembered hashes of files are ignored.
     rehash: bool,
     files: Mutex<Files>,
+    /// By hash and tree, since neighbouring tasks mostly read one file.
+    open: Recent<(Hash, Option<String>), Arc<ColumnarFile>>,
+    pub(super) reused: Reused,
     /// How much of input files' decoded columns this run has put in the cache.
     pub(super) kept_bytes: AtomicUsize,
 }
@@ -35,8 +40,6 @@ pub struct Store {
 struct Files {
     by_path: HashMap<PathBuf, Vec<InputFile>>,
     by_hash: HashMap<Hash, InputFile>,
-    /// The few opened last, since neighbouring tasks mostly read one file.
-    open: VecDeque<(Hash, Option<String>, Arc<ColumnarFile>)>,
 }
 
 /// The key of a record. `role` keeps records of different kinds apart.
@@ -46,7 +49,8 @@ pub fn key(role: &str, content: &impl Serialize) -> Hash {
 
 impl Store {
     pub fn new(cache: Cache, rehash: bool) -> Self {
-        Self { cache, rehash, files: Mutex::default(), kept_bytes: AtomicUsize::new(0) }
+        let (files, reused, kept_bytes) = Default::default();
+        Self { cache, rehash, files, open: Recent::new(OPEN_FILES_PER_THREAD), reused, kept_bytes }
     }
 
     pub fn put(&self, pieces: &[impl AsRef<[u8]>]) -> Result<Stored> {
@@ -90,7 +94,7 @@ impl Store {
 
     /// Hashes the files that a path or an address names, once in a run.
     pub fn files_at(&self, path: &Path) -> Result<Vec<InputFile>> {
-        if let Some(found) = lock(&self.files).by_path.get(path) {
+        if let Some(found) = self.files.lock().by_path.get(path) {
             return Ok(found.clone());
         }
         let found: Vec<InputFile> = match path.to_str().filter(|path| is_address(path)) {
@@ -100,23 +104,23 @@ impl Store {
             }
             None => vec![InputFile::at(&self.cache, path, self.rehash)?],
         };
-        let found = lock(&self.files).by_path.entry(path.to_owned()).or_insert(found).clone();
+        let found = self.files.lock().by_path.entry(path.to_owned()).or_insert(found).clone();
         found.iter().for_each(|file| self.note(file.clone()));
         Ok(found)
     }
 
     /// Notes where a file of this hash is.
     pub fn note(&self, file: InputFile) {
-        lock(&self.files).by_hash.insert(file.hash, file);
+        self.files.lock().by_hash.insert(file.hash, file);
     }
 
     pub fn file_of(&self, hash: Hash) -> Result<InputFile> {
-        lock(&self.files).by_hash.get(&hash).cloned().context("it was read from a file that has since changed")
+        self.files.lock().by_hash.get(&hash).cloned().context("it was read from a file that has since changed")
     }
 
     /// What the cache holds for the input files that have addresses.
     pub fn downloads(&self) -> Links {
-        let files = lock(&self.files);
+        let files = self.files.lock();
         let downloads = || files.by_path.values().flatten().filter_map(|file| file.download.as_ref());
         Links {
             objects: downloads().map(|file| file.hash).collect(),
@@ -125,7 +129,7 @@ impl Store {
     }
 
     pub fn input_files(&self) -> Vec<InputFile> {
-        lock(&self.files).by_path.values().flatten().cloned().collect()
+        self.files.lock().by_path.values().flatten().cloned().collect()
     }
 
     pub fn with_columnar<T>(
@@ -134,24 +138,13 @@ impl Store {
         view: &View,
         read: impl FnOnce(&ColumnarFile) -> Result<T>,
     ) -> Result<T> {
-        let (input, files) = (self.file_of(hash)?, lock(&self.files));
-        let open =
-            files.open.iter().find(|open| (open.0, &open.1) == (hash, &view.tree)).map(|(.., file)| file.clone());
-        drop(files);
-        input.reading(|| {
-            let file = match open {
-                Some(file) => file,
-                None => {
-                    let file = Arc::new(
-                        ColumnarFile::open(&input.local(&self.cache)?, view)?.context("it is not a columnar file")?,
-                    );
-                    let mut files = lock(&self.files);
-                    files.open.push_front((hash, view.tree.clone(), file.clone()));
-                    files.open.truncate(2 * rayon::current_num_threads());
-                    file
-                }
-            };
-            read(&file)
-        })
+        let (input, name) = (self.file_of(hash)?, (hash, view.tree.clone()));
+        let open = || {
+            let file = ColumnarFile::open(&input.local(&self.cache)?, view)?.context("it is not a columnar file")?;
+            let file = Arc::new(file);
+            self.open.put(name.clone(), file.clone(), 1);
+            anyhow::Ok(file)
+        };
+        input.reading(|| read(&*self.open.get(&name).map_or_else(open, Ok)?))
     }
 }

@@ -1,17 +1,19 @@
 //! Runs one task, here or on a cluster's node. A task's key covers only the values of the columns that it reads.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_cache::{Hash, lock};
+use cutflow_cache::Hash;
 use cutflow_stages::{About, Data, Shape, Sink, Stage, Task, Unit, Workplace};
 use cutflow_table::{Frame, Schema};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::event_rows::Owned;
+use super::event_rows::{Events, Owned};
 use super::input_file::InputFile;
-use super::load::Piece;
+use super::piece::Piece;
+use super::recent::Recent;
 use super::sink::{Recorder, TaskRecord};
 use super::store::{Store, key};
 use super::value::{Part, Value};
@@ -40,6 +42,9 @@ pub struct Input {
     /// An input that every task sees whole, once one has loaded it. No task waits for another to do so.
     #[serde(skip)]
     loaded: Mutex<Option<Data>>,
+    /// The parts that were loaded last and that have other tasks' events too.
+    #[serde(skip, default = "few_parts")]
+    straddled: Recent<usize, Arc<Events>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -64,21 +69,49 @@ pub struct Finished {
 /// A task's pieces of each split input, and last those of the earlier parts' ids.
 type Pieces<'a> = Vec<Vec<Piece<'a>>>;
 
+fn few_parts() -> Recent<usize, Arc<Events>> {
+    Recent::new(2)
+}
+
+/// A task's first part is often its neighbour's last. Starting from the back gives the neighbour time to load it.
+fn in_reverse<I: IntoParallelIterator<Iter: IndexedParallelIterator>, T: Send>(
+    parts: I,
+    load: impl Fn(I::Item) -> Result<T> + Send + Sync,
+) -> Result<Vec<T>> {
+    Ok(parts.into_par_iter().rev().map(load).collect::<Result<Vec<T>>>()?.into_iter().rev().collect())
+}
+
 fn frames(store: &Store, pieces: &[Piece<'_>]) -> Result<Vec<Frame>> {
     pieces.par_iter().map(|piece| piece.frame(store)).collect()
 }
 
 impl Input {
     pub fn new(name: String, value: Arc<Value>, reads: Schema) -> Self {
-        Self { name, value, reads, loaded: Mutex::default() }
+        Self { name, value, reads, loaded: Mutex::default(), straddled: few_parts() }
     }
 
     pub fn parts(&self, parts: &[usize]) -> Vec<&Part> {
         parts.iter().map(|&part| &self.value.parts[part]).collect()
     }
 
+    /// If hashing the whole input had to load it, the tasks need not do so again.
+    pub fn hold(&self, store: &Store, pieces: &[Piece<'_>]) -> Result<()> {
+        if pieces.iter().any(Piece::is_loaded) {
+            let frame = Frame::concat(&self.reads, &frames(store, pieces)?)?;
+            *self.loaded.lock() = Some(Data::Table { frame, events: Vec::new() });
+        }
+        Ok(())
+    }
+
+    fn events(&self, store: &Store, parts: &[usize], pieces: &[Piece<'_>], id: &[String]) -> Result<Vec<Arc<Events>>> {
+        let load = |(part, piece): (_, &Piece<'_>)| {
+            self.straddled.get(part).map_or_else(|| Events::of(piece.frame(store)?, id), Ok)
+        };
+        in_reverse(parts.par_iter().zip(pieces), load)
+    }
+
     fn whole(&self, store: &Store) -> Result<Data> {
-        if let Some(data) = lock(&self.loaded).clone() {
+        if let Some(data) = self.loaded.lock().clone() {
             return Ok(data);
         }
         let blobs = self.value.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), store.get(stored)?)));
@@ -88,7 +121,7 @@ impl Input {
             }
             _ => Data::Blobs(blobs.collect::<Result<_>>()?),
         };
-        Ok(lock(&self.loaded).get_or_insert(data).clone())
+        Ok(self.loaded.lock().get_or_insert(data).clone())
     }
 }
 
@@ -143,7 +176,7 @@ impl Common {
 
     pub fn run(&self, stage: &dyn Stage, store: &Store, task: &Assignment) -> Result<Finished> {
         let ids = self.leading_ids(task);
-        let hash = |(parts, schema): (Vec<_>, _)| Piece::all_hashed(store, parts, schema);
+        let hash = |(parts, schema): (Vec<_>, _)| in_reverse(parts, |part| Piece::hashed(store, part, schema));
         let pieces = self.groups(task, &ids).into_par_iter().map(hash).collect::<Result<_>>()?;
         let finished = self.cached_or(store, self.key(task, &pieces), |out| {
             let (files, mut workplace) = (self.files(task), self.workplace.clone());
@@ -177,26 +210,48 @@ impl Common {
         pieces: &Pieces<'_>,
         out: &mut Recorder<'_>,
     ) -> Result<Vec<(String, Data)>> {
-        let mut own: Vec<Vec<Frame>> = pieces.par_iter().map(|group| frames(store, group)).collect::<Result<_>>()?;
-        let earlier = own.pop().unwrap_or_default();
-        let owned = |columns| Owned::new(columns, &own[0][..task.owning()], &earlier);
-        let events = self.event_columns.as_deref().map(owned).transpose()?;
+        out.lengths = pieces.first().into_iter().flatten().map(|piece| piece.part.rows).collect();
+        let stack = |((input, _), pieces): (&(usize, _), &Vec<Piece<'_>>)| {
+            let frame = Frame::concat(&self.inputs[*input].reads, &frames(store, pieces)?)?;
+            Ok(Data::Table { frame, events: Vec::new() })
+        };
+        let tables = match &self.event_columns {
+            Some(id) => self.load_events(store, task, pieces, id, out)?,
+            None => task.parts.par_iter().zip(pieces).map(stack).collect::<Result<_>>()?,
+        };
         let mut data: Vec<Option<Data>> = vec![None; self.inputs.len()];
-        for (position, ((input, _), frames)) in task.parts.iter().zip(own).enumerate() {
-            let reads = &self.inputs[*input].reads;
-            let (table, positions) = match &events {
-                Some(events) => events.gather(reads, &frames)?,
-                None => (Data::Table { frame: Frame::concat(reads, &frames)?, events: Vec::new() }, None),
-            };
-            data[*input] = Some(table);
-            if position == 0 {
-                out.positions = positions;
-            }
-        }
+        task.parts.iter().zip(tables).for_each(|((input, _), table)| data[*input] = Some(table));
         let named = |(input, data): (&Input, Option<Data>)| {
             Ok((input.name.clone(), data.map_or_else(|| input.whole(store), Ok)?))
         };
         self.inputs.iter().zip(data).map(named).collect()
+    }
+
+    /// The rows of the task's events, in each split input.
+    fn load_events(
+        &self,
+        store: &Store,
+        task: &Assignment,
+        pieces: &Pieces<'_>,
+        id: &[String],
+        out: &mut Recorder<'_>,
+    ) -> Result<Vec<Data>> {
+        let load = |((input, parts), pieces): (&(usize, Vec<usize>), &Vec<Piece<'_>>)| {
+            self.inputs[*input].events(store, parts, pieces, id)
+        };
+        let loaded: Vec<_> = task.parts.par_iter().zip(pieces).map(load).collect::<Result<_>>()?;
+        let earlier = self.inputs[task.parts[0].0].events(store, &task.earlier, &pieces[task.parts.len()], id)?;
+        let (owned, mut tables) = (Owned::new(&loaded[0][..task.owning()], &earlier), Vec::new());
+        for ((input, parts), loaded) in task.parts.iter().zip(loaded) {
+            let input = &self.inputs[*input];
+            let gathered = owned.gather(&input.reads, &loaded, tables.is_empty())?;
+            for ((part, events), _) in parts.iter().zip(loaded).zip(gathered.has_more).filter(|(_, more)| *more) {
+                input.straddled.put(*part, events, 1);
+            }
+            out.positions = out.positions.take().or(gathered.positions);
+            tables.push(gathered.data);
+        }
+        Ok(tables)
     }
 
     fn recall(&self, store: &Store, key: Hash) -> Option<Finished> {
@@ -213,7 +268,7 @@ impl Common {
         if let Some(finished) = self.recall(store, key) {
             return Ok(finished);
         }
-        let mut recorder = Recorder { store, positions: None, record: TaskRecord::default() };
+        let mut recorder = Recorder { store, positions: None, lengths: Vec::new(), record: TaskRecord::default() };
         compute(&mut recorder)?;
         store.remember(key, &recorder.record.links(), &recorder.record)?;
         Ok(Finished { record: recorder.record, records: vec![key], ran: true })

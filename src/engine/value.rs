@@ -44,7 +44,8 @@ pub enum Rest {
     /// Decoded on demand.
     File { file: Hash, view: View, first_row: u64 },
     /// These rows, or else all, of the parts end to end.
-    Take { from: Vec<Part>, rows: Option<Stored> },
+    /// `mixes` says that they were chosen from several origins.
+    Take { from: Vec<Part>, rows: Option<Stored>, mixes: bool },
 }
 
 /// The hash of anything, by its serialised form.
@@ -82,16 +83,22 @@ impl Part {
     /// The same part without the columns that nothing can ask for.
     pub fn keeping(&self, wanted: &dyn Fn(&str) -> bool) -> Self {
         let rest = match &self.rest {
-            Some(Rest::Take { from, rows }) => {
+            Some(Rest::Take { from, rows, mixes }) => {
                 let inherited = |column: &str| self.cell(column).is_none() && wanted(column);
                 Some(Rest::Take {
                     from: from.iter().map(|part| part.keeping(&inherited)).collect(),
                     rows: rows.clone(),
+                    mixes: *mixes,
                 })
             }
             other => other.clone(),
         };
         Self { own: self.own.iter().filter(|(name, _)| wanted(name)).cloned().collect(), rest, ..*self }
+    }
+
+    /// Whether its rows may have different origins.
+    pub fn is_mixed(&self) -> bool {
+        matches!(&self.rest, Some(Rest::Take { from, mixes, .. }) if *mixes || from.iter().any(Self::is_mixed))
     }
 
     pub fn objects(&self, into: &mut Vec<Hash>) {
@@ -100,7 +107,7 @@ impl Part {
                 .iter()
                 .filter_map(|(_, cell)| if let Cell::Stored(stored) = cell { stored.object() } else { None }),
         );
-        if let Some(Rest::Take { from, rows }) = &self.rest {
+        if let Some(Rest::Take { from, rows, .. }) = &self.rest {
             into.extend(rows.as_ref().and_then(Stored::object));
             from.iter().for_each(|part| part.objects(into));
         }

@@ -4,10 +4,10 @@ use cutflow_settings::{Mistake, Root, visit_references};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::axis::{self, Bindings, Coordinate, UNKNOWN_AXIS};
+use super::axis;
 use super::selector::{Group, Selector};
 use super::{Graph, MAX_INSTANCES, Source, Wire};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Bindings, Coordinate, Pipeline, UNKNOWN_AXIS};
 
 pub enum Stop {
     /// This stage must be fanned out first.

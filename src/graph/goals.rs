@@ -6,8 +6,8 @@ use cutflow_settings::Mistake;
 use serde_json::Value;
 
 use super::fan_out::{self, Stop, input_factors};
-use super::{Bindings, Coordinate, Graph, Id, Wire};
-use crate::pipeline::{CheckSpec, Pipeline};
+use super::{Graph, Id, Wire};
+use crate::pipeline::{Bindings, CheckSpec, Coordinate, Pipeline};
 
 pub const PROVENANCE: &str = "provenance.json";
 const SELECT_ONE: &str =

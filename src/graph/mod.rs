@@ -8,7 +8,6 @@ mod selector;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
-pub use axis::{Bindings, Coordinate, UNKNOWN_AXIS};
 use cutflow_settings::Mistake;
 use cutflow_stages::{Entry, Holds};
 use fan_out::{Factor, Role, Row, Stop, input_factors};
@@ -18,7 +17,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 use serde_json::Value;
 
-use crate::pipeline::{Pipeline, StageSpec};
+use crate::pipeline::{Bindings, Coordinate, Pipeline, StageSpec};
 
 const MAX_INSTANCES: usize = 500_000;
 

@@ -3,9 +3,9 @@
 use cutflow_settings::Mistake;
 use indexmap::IndexMap;
 
-use super::axis::{Coordinate, label};
+use super::axis::label;
 use super::{Id, Source};
-use crate::pipeline::StageSpec;
+use crate::pipeline::{Coordinate, StageSpec};
 
 pub struct Selector<'a> {
     pub stage: &'a str,

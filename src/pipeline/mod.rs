@@ -1,6 +1,7 @@
 //! The pipeline file, read into its sections. Settings stay as written until an instance fills in their references.
 
 mod advice;
+mod bindings;
 mod check;
 mod include;
 mod mistakes;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+pub use bindings::{Bindings, Coordinate, Item, UNKNOWN_AXIS};
 pub use check::CheckSpec;
 use cutflow_expr::unknown_name;
 use cutflow_settings::{Mistake, Root, Setting, visit_references};
@@ -188,7 +190,7 @@ impl StageSpec {
         if uses.is_null() {
             return Err(Mistake::new("", "`uses` is missing. `cutflow stages` lists the kinds"));
         }
-        let bindings = crate::graph::Bindings { params, coordinates: &[] };
+        let bindings = Bindings { params, coordinates: &[] };
         let name: String = bindings.read(uses).map_err(|mistake| mistake.under("uses"))?;
         let unknown = || Mistake::unknown("uses", "kind of stage", &name, all_kinds().map(|kind| kind.name));
         let kind = all_kinds().find(|kind| kind.name == name).ok_or_else(unknown)?;

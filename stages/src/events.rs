@@ -1,5 +1,6 @@
 //! Which columns identify an event, and the ids in them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -89,13 +90,24 @@ fn words(column: &Column, float: impl Fn(f64) -> Result<u64>) -> Result<Vec<u64>
     })
 }
 
-fn id_words(column: &Column) -> Result<Vec<u64>> {
+fn id_words(column: &Column) -> Result<Cow<'_, [u64]>> {
     ensure!(column.null_count() == 0, "it has missing values");
+    if let Some(words) = column.values::<u64>().or_else(|| column.values::<i64>().map(bytemuck::cast_slice)) {
+        return Ok(words.into());
+    }
     let exact_below = if column.values::<f32>().is_some() { 1u64 << 24 } else { 1 << 53 } as f64;
-    words(column, |value| match value.fract() == 0.0 && value.abs() < exact_below {
+    let exact = |value: f64| match value.fract() == 0.0 && value.abs() < exact_below {
         true => Ok(value as i64 as u64),
         false => bail!("it has {value}, which is not an exact whole number"),
-    })
+    };
+    Ok(words(column, exact)?.into())
+}
+
+/// How many words at the start are the same.
+fn run_length(words: &[u64]) -> usize {
+    let is_same = |block: &&[u64; 8]| block.iter().fold(0, |differs, word| differs | (word ^ words[0])) == 0;
+    let blocks = 8 * words.as_chunks().0.iter().take_while(is_same).count();
+    blocks + words[blocks..].iter().take_while(|&&word| word == words[0]).count()
 }
 
 /// Each stretch of neighbouring rows with one id. An event whose rows are scattered has several.
@@ -104,12 +116,13 @@ pub fn stretches(frame: &Frame, columns: &[String]) -> Result<Vec<(EventId, Rang
         id_words(frame.column(name)?).with_context(|| format!("column `{name}` cannot identify events"))
     };
     let words = columns.iter().map(words).collect::<Result<Vec<_>>>()?;
-    let mut starts_anew = vec![false; frame.rows()];
-    for column in words.iter().filter(|column| !column.is_empty()) {
-        starts_anew[1..].iter_mut().zip(column.windows(2)).for_each(|(anew, pair)| *anew |= pair[0] != pair[1]);
-    }
-    let (mut stretches, mut start) = (Vec::new(), 0);
-    for end in (1..=frame.rows()).filter(|&row| starts_anew.get(row).is_none_or(|&anew| anew)) {
+    // Where each column next changes.
+    let (mut stretches, mut start, mut ends) = (Vec::new(), 0, vec![0; words.len()]);
+    while start < frame.rows() {
+        for (end, column) in ends.iter_mut().zip(&words).filter(|(end, _)| **end == start) {
+            *end += run_length(&column[start..]);
+        }
+        let end = ends.iter().copied().min().unwrap_or(frame.rows());
         stretches.push((EventId(std::array::from_fn(|i| words.get(i).map_or(0, |column| column[start]))), start..end));
         start = end;
     }

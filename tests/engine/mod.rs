@@ -1,6 +1,7 @@
 //! The engine and the commands, on the simplest kinds of stage.
 
 mod advice;
+mod chains;
 mod checks;
 mod command;
 mod commands;

@@ -35,7 +35,7 @@ fn status_gives_the_reason_and_the_last_time_and_changes_nothing() {
         "last ",
         "waits for cut",
         "Out of date in results/pipeline: cut.csv",
-        "The cache in .cutflow holds",
+        "The cache in .cutflow holds about",
     ] {
         assert_has(&text, part);
     }

@@ -33,6 +33,19 @@ fn runs_succeed_beside_a_gc_that_never_rests() {
 }
 
 #[test]
+fn status_keeps_count_of_the_cache_s_size() {
+    let project = analysis();
+    for command in ["run", "run -S cut=0.6", "gc"] {
+        project.cutflow(command).expect(0);
+        let on_shelf = |shelf| project.files(&format!("{CACHE}/{shelf}")).into_values().map(|bytes| bytes.len());
+        let bytes: usize = ["objects", "records", "roots"].into_iter().flat_map(on_shelf).sum();
+        let said = project.cutflow("status").expect(0).stdout;
+        let kilobytes: f64 = said.split("holds about ").nth(1).unwrap().trim_end_matches(" kB.\n").parse().unwrap();
+        assert!((1e3 * kilobytes / bytes as f64 - 1.0).abs() < 0.05, "{bytes} bytes after {command}: {said}");
+    }
+}
+
+#[test]
 fn gc_spares_what_a_run_under_way_has_made() {
     let (project, mut run) = held_run();
     assert_has(&project.cutflow("gc --max-size 0").expect(0).stdout, "Freed 0 B in 0 files");

@@ -141,6 +141,11 @@ impl Column {
         self.series.len()
     }
 
+    /// About how much memory its values take.
+    pub fn bytes(&self) -> usize {
+        self.series.estimated_size()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
