@@ -55,7 +55,7 @@ fn gc_spares_what_a_run_under_way_has_made() {
 
     assert_has(&project.cutflow("gc --max-size 0").expect(0).stdout, "leaving 0 B in 0 files");
     let left = project.files(CACHE);
-    assert!(left.keys().eq([".gitignore", "CACHEDIR.TAG"]), "{:?}", left.keys());
+    assert!(left.keys().eq([".gitignore", "CACHEDIR.TAG", "sizes"]), "{:?}", left.keys());
 }
 
 #[test]
