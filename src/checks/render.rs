@@ -1,7 +1,7 @@
 //! The checks' outcome for a terminal, a pull request and a test panel.
 
+use cutflow_figure::escape;
 use cutflow_stages::Verdict;
-use cutflow_table::write::escape_html;
 
 use super::Judgement;
 use crate::terminal::{Document, Style};
@@ -67,8 +67,6 @@ pub fn text(checks: &[Checked], style: Style) -> String {
 }
 
 pub fn junit(suite: &str, checks: &[Checked]) -> String {
-    // XML has no way to write these.
-    let escape = |text: &str| escape_html(&text.replace(|c: char| c.is_control() && c != '\n', " "));
     let case = |check: &Checked| {
         let mut details = Document::new(Style::Terminal);
         check.details(&mut details);

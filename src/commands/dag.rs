@@ -46,7 +46,7 @@ pub fn dag(common: &Common, format: DagFormat) -> Result<Exit> {
             format!("digraph pipeline {{\n  node [shape=box];\n{body}}}\n")
         }
         DagFormat::Mermaid => {
-            let escape = |text: &str| cutflow_table::write::escape_html(text).replace('&', "#");
+            let escape = |text: &str| cutflow_figure::escape(text).replace('&', "#");
             let body =
                 lines(&|index, name, kind| format!("  n{index}[\"{name}<br/>{}\"]\n", escape(kind)), &|from, to| {
                     format!("  n{from} --> n{to}\n")

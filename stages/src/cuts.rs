@@ -84,8 +84,13 @@ impl Cuts {
 
     /// See [`Plan::expression_in`].
     pub fn plan(&self, plan: &mut Plan<'_>, input: &str, visible: &Schema) {
+        self.plan_at(plan, input, visible, "cuts");
+    }
+
+    /// For cuts that lie deeper in the settings.
+    pub fn plan_at(&self, plan: &mut Plan<'_>, input: &str, visible: &Schema, at: &str) {
         for (index, (name, cut)) in self.named().into_iter().enumerate() {
-            let at = if matches!(self, Self::List(_)) { format!("cuts.{index}") } else { format!("cuts.{name}") };
+            let at = if matches!(self, Self::List(_)) { format!("{at}.{index}") } else { format!("{at}.{name}") };
             plan.condition_in(input, visible, cut, &at);
         }
     }

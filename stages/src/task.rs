@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use cutflow_table::read::View;
 use cutflow_table::{Frame, Schema};
+use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -146,12 +147,33 @@ impl dyn Sink + '_ {
     pub fn partial<T: Serialize>(&mut self, value: &T) -> Result<()> {
         self.partial_bytes(postcard::to_stdvec(value)?)
     }
+
+    /// As [`Sink::pass`] of all `rows`, for a task that sees a whole table. `added` gives one part's new columns.
+    pub fn pass_in_parts(
+        &mut self,
+        output: &str,
+        rows: usize,
+        added: impl Fn(Range<usize>) -> Frame + Sync,
+    ) -> Result<()> {
+        for parts in Vec::from_iter(cutflow_table::parts(rows)).chunks(rayon::current_num_threads()) {
+            let frames: Vec<Frame> = parts.par_iter().cloned().map(&added).collect();
+            for (part, frame) in parts.iter().zip(frames) {
+                self.pass(output, (part.len() < rows).then(|| (part.start as u32..part.end as u32).collect()), frame)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 pub struct Partials(pub Vec<Vec<u8>>);
 
 impl Partials {
     pub fn read<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.0.iter().map(|bytes| Ok(postcard::from_bytes(bytes)?)).collect()
+        self.each().collect()
+    }
+
+    /// One at a time, for values that are large.
+    pub fn each<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
+        self.0.iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
     }
 }

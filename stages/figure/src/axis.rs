@@ -41,11 +41,12 @@ impl Extent {
         Self { log: axis.log, low: f64::INFINITY, high: f64::NEG_INFINITY, padded: [true; 2], whole: true }
     }
 
+    #[inline]
     pub fn include(&mut self, value: f64, padded: bool) {
         if !(value.abs() < LARGEST) || (self.log && value <= 0.0) {
             return;
         }
-        self.whole &= padded && value == value.round();
+        self.whole = self.whole && padded && value == value.round();
         if value < self.low || (value == self.low && !padded) {
             (self.low, self.padded[0]) = (value, padded);
         }
@@ -110,15 +111,18 @@ impl Scale {
     }
 
     /// How far along the axis `value` lies, from 0 to 1. On a log axis, zero and below are far beneath it.
+    #[inline]
     pub fn fraction(&self, value: f64) -> f64 {
         let along = if self.log && !value.is_nan() { log10(value.max(0.0)) } else { value };
         ((along - self.ends[0]) / (self.ends[1] - self.ends[0])).clamp(-FAR, FAR)
     }
 
+    #[inline]
     pub fn pixel(&self, value: f64) -> f64 {
         self.pixels[0] + self.fraction(value) * (self.pixels[1] - self.pixels[0])
     }
 
+    #[inline]
     pub fn shows(&self, value: f64) -> bool {
         (-1e-9..=1.0 + 1e-9).contains(&self.fraction(value))
     }

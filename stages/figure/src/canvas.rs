@@ -13,20 +13,8 @@ const SLANT: f64 = 0.2;
 
 /// Text that is safe in XML and HTML, as content or as an attribute's value.
 pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for letter in text.chars() {
-        match letter {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '"' => escaped.push_str("&quot;"),
-            '\'' => escaped.push_str("&#39;"),
-            // XML has no way to write most of these.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(' '),
-            _ => escaped.push(letter),
-        }
-    }
-    escaped
+    let is_beyond_xml = |letter| matches!(letter, '\0'..' ' | '\u{fffe}' | '\u{ffff}') && letter != '\n';
+    quick_xml::escape::escape(text.replace(is_beyond_xml, " ")).into_owned()
 }
 
 /// A length, written to a hundredth of a pixel.

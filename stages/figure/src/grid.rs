@@ -1,6 +1,6 @@
 //! Puts finished figures together: in one captioned grid, or on one web page.
 
-use std::fmt::Write;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::canvas::{Anchor, Canvas, GLYPH_OPENING, OPENING, Px};
 use crate::markup::literal;
@@ -60,13 +60,6 @@ fn size(svg: &str) -> Option<[f64; 2]> {
 
 /// Another program's figure, as an image so that its ids and styles stay its own.
 fn image(svg: &str, [width, height]: [f64; 2]) -> String {
-    let mut element = format!(r#"<image width="{}" height="{}" href="data:image/svg+xml,"#, Px(width), Px(height));
-    for byte in svg.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-./:=,".contains(&byte) {
-            element.push(byte.into());
-        } else {
-            let _ = write!(element, "%{byte:02X}");
-        }
-    }
-    element + "\"/>"
+    let (width, height, data) = (Px(width), Px(height), BASE64_STANDARD.encode(svg));
+    format!(r#"<image width="{width}" height="{height}" href="data:image/svg+xml;base64,{data}"/>"#)
 }

@@ -32,18 +32,22 @@ pub(crate) fn draw(figure: &Figure) -> String {
     let lower_area = |area: Rect| Rect::new(area.left, area.bottom + PANEL_GAP, area.width(), LOWER_HEIGHT);
     let x_extent = x_extent(figure);
     let x_scale = |area: Rect| Scale::new(&figure.x, x_extent, [MARGIN; 2], [area.left, area.right]);
-    let frame = |panel: &Panel, map: Option<&Map>, area: Rect, headroom: f64| {
-        let (x, extent) = (x_scale(area), y_extent(panel, map, x_scale(area)));
-        Frame { x, y: Scale::new(&panel.y, extent, [MARGIN, headroom], [area.bottom, area.top]) }
+    let frame = |panel: &Panel, extent: Extent, area: Rect, headroom: f64| Frame {
+        x: x_scale(area),
+        y: Scale::new(&panel.y, extent, [MARGIN, headroom], [area.bottom, area.top]),
     };
+    let main_extent = y_extent(&figure.main, figure.map.as_ref(), x_scale(area));
+    let main_frame = |area: Rect, headroom: f64| frame(&figure.main, main_extent, area, headroom);
+    let lower_frame =
+        |panel: &Panel, area: Rect| frame(panel, y_extent(panel, None, x_scale(area)), lower_area(area), MARGIN);
 
     // The left margin depends on the tick labels, they on the headroom, and that on the frame's width.
     let label_room = |panel: &Panel, frame: Frame| frame.y.ticks(&panel.y, false).widest();
     let left_margin = |main: Frame, area: Rect| {
-        let lower = figure.lower.iter().map(|panel| label_room(panel, frame(panel, None, lower_area(area), MARGIN)));
+        let lower = figure.lower.iter().map(|panel| label_room(panel, lower_frame(panel, area)));
         (lower.fold(label_room(&figure.main, main), f64::max).max(24.0) + 38.0).ceil()
     };
-    area.left = left_margin(frame(&figure.main, figure.map.as_ref(), area, HEADROOMS[0]), area);
+    area.left = left_margin(main_frame(area, HEADROOMS[0]), area);
     if !figure.main.y.categories.is_empty() {
         area.right += (area.left - 100.0).max(0.0);
         width = area.right + 20.0;
@@ -54,13 +58,12 @@ pub(crate) fn draw(figure: &Figure) -> String {
         .skip(usize::from(outside))
         .filter(|block| !block.0.0.is_empty())
         .collect();
-    let attempt =
-        |area: Rect, headroom| Filled::new(&figure.main, frame(&figure.main, figure.map.as_ref(), area, headroom));
+    let attempt = |area: Rect, headroom| Filled::new(&figure.main, main_frame(area, headroom));
     let can_grow = figure.main.y.range[1].is_none() && figure.map.is_none();
     let is_clear = |&headroom: &f64| attempt(area, headroom).place(&blocks).iter().all(|place| place.1);
     let headroom =
         HEADROOMS.into_iter().filter(|_| can_grow && !blocks.is_empty()).find(is_clear).unwrap_or(HEADROOMS[0]);
-    area.left = area.left.max(left_margin(frame(&figure.main, figure.map.as_ref(), area, headroom), area));
+    area.left = area.left.max(left_margin(main_frame(area, headroom), area));
 
     let mut canvas = Canvas::default();
     let mut main = attempt(area, headroom);
@@ -78,7 +81,7 @@ pub(crate) fn draw(figure: &Figure) -> String {
     }
     let mut bottom = area.bottom;
     if let Some(panel) = &figure.lower {
-        Filled::new(panel, frame(panel, None, lower_area(area), MARGIN)).draw(&figure.x, Anchor::MIDDLE, &mut canvas);
+        Filled::new(panel, lower_frame(panel, area)).draw(&figure.x, Anchor::MIDDLE, &mut canvas);
         bottom += strip;
     }
     height = height.max(label_x_axis(&figure.x, x_scale(area), bottom, &mut canvas));

@@ -1,6 +1,6 @@
 //! Draws the data of one panel, and notes the space that they take.
 
-use std::collections::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 use crate::axis::Scale;
 use crate::canvas::{Anchor, Canvas, Path, Rect};

@@ -1,5 +1,9 @@
 //! Least-squares fits of any model, with numerical derivatives.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
+
 use crate::matrix::Matrix;
 use crate::minimise::{Objective, Parameter, minimise};
 use crate::{Estimate, Failure};
@@ -10,6 +14,8 @@ const PRECISION: f64 = 1e-6;
 const STEP: f64 = 6e-6;
 /// Residuals below this share of the data are rounding errors.
 const ROUNDING: f64 = 1e-9;
+/// Rows that are predicted together. Their derivatives stay in the processor's cache.
+const BATCH: usize = 4096;
 
 pub struct Unknown {
     pub name: String,
@@ -26,10 +32,10 @@ pub struct CurveFit {
     sizes: Vec<f64>,
 }
 
-/// Fits `model`, which gives every row's prediction from the parameters. Without `errors`, all rows are given the one
+/// Fits `model`, which gives some rows' predictions from the parameters. Without `errors`, all rows are given the one
 /// error that makes chi2 equal to ndof.
 pub fn fit(
-    model: impl Fn(&[f64]) -> Vec<f64>,
+    model: impl Fn(&[f64], Range<usize>) -> Vec<f64> + Sync,
     y: &[f64],
     errors: Option<&[f64]>,
     unknowns: &[Unknown],
@@ -46,11 +52,12 @@ pub fn fit(
         .iter()
         .map(|Unknown { name, bounds, fixed, .. }| Parameter { name: name.clone(), bounds: *bounds, fixed: *fixed })
         .collect();
-    let sizes = start.iter().map(|&start| if start == 0.0 { 1.0 } else { start.abs() }).collect();
-    let squares = Squares { model, y, errors, ndof: y.len() - free, sizes };
-    let minimum = minimise(&squares, &parameters, &start, PRECISION);
+    let sizes: Vec<f64> = start.iter().map(|&start| if start == 0.0 { 1.0 } else { start.abs() }).collect();
+    let batches = (0..y.len()).step_by(BATCH).map(|start| start..y.len().min(start + BATCH)).collect();
+    let squares = Squares { model: &model, y, errors, free, sizes: &sizes, batches };
+    let minimum = minimise(&squares, &parameters, &squares.approach(&parameters, start), PRECISION);
     let (covariance, chi2) = (minimum.covariance?, 2.0 * squares.value(&minimum.at));
-    Ok(CurveFit { values: minimum.at, chi2, ndof: squares.ndof, covariance, sizes: squares.sizes })
+    Ok(CurveFit { values: minimum.at, chi2, ndof: y.len() - free, covariance, sizes })
 }
 
 impl CurveFit {
@@ -61,12 +68,13 @@ impl CurveFit {
     /// The fitted `model` at other rows, with the errors that the parameters give it.
     pub fn predict(&self, model: impl Fn(&[f64]) -> Vec<f64>) -> Vec<Estimate> {
         let free: Vec<usize> = (0..self.values.len()).filter(|&i| self.covariance[(i, i)] > 0.0).collect();
-        let slopes = slopes(&model, &self.values, &self.sizes, &free);
+        let centre = model(&self.values);
+        let slopes = slopes(&model, &self.values, &centre, &self.sizes, &free);
         let error = |row: usize| {
             let gradient: Vec<f64> = slopes.iter().map(|slope| slope.get(row).copied().unwrap_or(0.0)).collect();
             self.covariance.quadratic_form(&gradient).max(0.0).sqrt()
         };
-        model(&self.values).into_iter().enumerate().map(|(row, value)| Estimate { value, error: error(row) }).collect()
+        centre.iter().enumerate().map(|(row, &value)| Estimate { value, error: error(row) }).collect()
     }
 }
 
@@ -93,8 +101,8 @@ impl BinMeans {
         }
     }
 
-    pub fn positions(&self) -> &[f64] {
-        &self.positions
+    pub fn positions(&self, bins: Range<usize>) -> &[f64] {
+        &self.positions[bins.start * self.weights.len()..bins.end * self.weights.len()]
     }
 
     /// `values` are the function's at [`Self::positions`].
@@ -107,80 +115,122 @@ impl BinMeans {
     }
 }
 
-/// Each free parameter's derivative of every row. It is one-sided where the model ends.
-fn slopes(model: impl Fn(&[f64]) -> Vec<f64>, at: &[f64], sizes: &[f64], free: &[usize]) -> Vec<Vec<f64>> {
+/// Each free parameter's derivative of every row. It is one-sided where the model ends. `centre` is `model(at)`.
+fn slopes(
+    model: impl Fn(&[f64]) -> Vec<f64>,
+    at: &[f64],
+    centre: &[f64],
+    sizes: &[f64],
+    free: &[usize],
+) -> Vec<Vec<f64>> {
     let mut slopes = vec![Vec::new(); at.len()];
-    let centre = model(at);
-    let largest =
-        |values: &mut dyn Iterator<Item = f64>| values.fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    let noise = ROUNDING * centre.iter().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     for &i in free {
         let shifted =
             |step: f64| model(&(0..at.len()).map(|j| at[j] + if j == i { step } else { 0.0 }).collect::<Vec<f64>>());
         // A parameter near zero has no size of its own, and then takes its starting value's.
         let mut step = STEP * at[i].abs();
         let mut above = shifted(step);
-        if largest(&mut above.iter().zip(&centre).map(|(a, c)| a - c))
-            <= ROUNDING * largest(&mut centre.iter().copied())
-        {
+        if !above.iter().zip(centre).any(|(a, c)| (a - c).abs() > noise) {
             step = (STEP * sizes[i]).max(100.0 * step);
             above = shifted(step);
         }
         let difference = |((above, below), centre): ((&f64, f64), &f64)| {
-            [0.5 * (above - below), above - centre, centre - below].into_iter().find(|d| d.is_finite()).unwrap_or(0.0)
-                / step
+            let or = |best: f64, other: f64| if best.is_finite() { best } else { other };
+            or(0.5 * (above - below), or(above - centre, or(centre - below, 0.0))) / step
         };
-        slopes[i] = above.iter().zip(shifted(-step)).zip(&centre).map(difference).collect();
+        slopes[i] = above.iter().zip(shifted(-step)).zip(centre).map(difference).collect();
     }
     slopes
 }
 
 struct Squares<'a, Model> {
-    model: Model,
+    model: &'a Model,
     y: &'a [f64],
     errors: Option<&'a [f64]>,
-    ndof: usize,
-    sizes: Vec<f64>,
+    free: usize,
+    sizes: &'a [f64],
+    batches: Vec<Range<usize>>,
 }
 
-impl<Model: Fn(&[f64]) -> Vec<f64>> Squares<'_, Model> {
-    fn residuals(&self, at: &[f64]) -> Vec<f64> {
-        (self.model)(at).iter().zip(self.y).map(|(predicted, y)| predicted - y).collect()
+impl<Model: Fn(&[f64], Range<usize>) -> Vec<f64> + Sync> Squares<'_, Model> {
+    /// Of very many rows, a few from every batch find the way from `start` to near the minimum.
+    fn approach(&self, parameters: &[Parameter], start: Vec<f64>) -> Vec<f64> {
+        const ONE_IN: usize = 32;
+        if self.batches.len() < ONE_IN {
+            return start;
+        }
+        let batches = self.batches.iter().map(|rows| rows.start..rows.start + rows.len().div_ceil(ONE_IN)).collect();
+        let rough = minimise(&Self { batches, ..*self }, parameters, &start, 0.1);
+        if rough.covariance.is_ok() && self.value(&rough.at).is_finite() { rough.at } else { start }
     }
 
-    fn weighted_dot(&self, a: &[f64], b: &[f64]) -> f64 {
+    /// Adds up the batches' sums in their order, whichever threads made them.
+    fn sum(&self, sums: impl Fn(Range<usize>) -> Vec<f64> + Send + Sync) -> Vec<f64> {
+        let batches: Vec<Vec<f64>> = self.batches.par_iter().cloned().map(sums).collect();
+        (0..batches[0].len()).map(|i| batches.iter().map(|batch| batch[i]).sum()).collect()
+    }
+
+    fn residuals(&self, mut predicted: Vec<f64>, rows: &Range<usize>) -> Vec<f64> {
+        predicted.iter_mut().zip(&self.y[rows.clone()]).for_each(|(predicted, y)| *predicted -= y);
+        predicted
+    }
+
+    fn weighted_dot(&self, a: &[f64], b: &[f64], rows: &Range<usize>) -> f64 {
         let products = a.iter().zip(b).map(|(a, b)| a * b);
         match self.errors {
-            Some(errors) => products.zip(errors).map(|(product, error)| product / (error * error)).sum(),
+            Some(errors) => products.zip(&errors[rows.clone()]).map(|(product, error)| product / (error * error)).sum(),
             None => products.sum(),
         }
     }
 }
 
-impl<Model: Fn(&[f64]) -> Vec<f64>> Objective for Squares<'_, Model> {
+impl<Model: Fn(&[f64], Range<usize>) -> Vec<f64> + Sync> Objective for Squares<'_, Model> {
     fn value(&self, at: &[f64]) -> f64 {
-        let residuals = self.residuals(at);
-        0.5 * self.weighted_dot(&residuals, &residuals)
+        let squares = |rows: Range<usize>| {
+            let residuals = self.residuals((self.model)(at, rows.clone()), &rows);
+            vec![self.weighted_dot(&residuals, &residuals, &rows)]
+        };
+        0.5 * self.sum(squares)[0]
     }
 
     /// The approximation of Gauss and Newton.
     fn derivatives(&self, at: &[f64], free: &[usize]) -> (Vec<f64>, Matrix) {
-        let (slopes, residuals) = (slopes(&self.model, at, &self.sizes, free), self.residuals(at));
-        let gradient = slopes.iter().map(|slope| self.weighted_dot(slope, &residuals)).collect();
-        (gradient, Matrix::from_fn(at.len(), |i, j| self.weighted_dot(&slopes[i], &slopes[j])))
+        // The lower triangle of the products of the slopes, with the residuals as one more row.
+        let sums = self.sum(|rows| {
+            let centre = (self.model)(at, rows.clone());
+            let mut vectors = slopes(|at| (self.model)(at, rows.clone()), at, &centre, self.sizes, free);
+            vectors.push(self.residuals(centre, &rows));
+            let pairs = (0..=at.len()).flat_map(|i| (0..at.len().min(i + 1)).map(move |j| (i, j)));
+            pairs.map(|(i, j)| self.weighted_dot(&vectors[i], &vectors[j], &rows)).collect()
+        });
+        let product = |i: usize, j: usize| sums[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)];
+        ((0..at.len()).map(|j| product(at.len(), j)).collect(), Matrix::from_fn(at.len(), product))
     }
 
     fn variance_scale(&self, value: f64) -> f64 {
         if self.errors.is_some() {
             return 1.0;
         }
-        let floor = ROUNDING * ROUNDING * 1e-8 * self.weighted_dot(self.y, self.y);
-        (2.0 * value).max(floor).max(f64::MIN_POSITIVE) / self.ndof as f64
+        let size = self.sum(|rows| vec![self.y[rows].iter().map(|y| y * y).sum()])[0];
+        let ndof = self.batches.iter().map(Range::len).sum::<usize>() - self.free;
+        (2.0 * value).max(ROUNDING * ROUNDING * 1e-8 * size).max(f64::MIN_POSITIVE) / ndof as f64
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// For a model that predicts all rows at once.
+    fn fit(
+        model: impl Fn(&[f64]) -> Vec<f64> + Sync,
+        y: &[f64],
+        errors: Option<&[f64]>,
+        unknowns: &[Unknown],
+    ) -> Result<CurveFit, Failure> {
+        super::fit(|at, rows| model(at)[rows].to_vec(), y, errors, unknowns)
+    }
 
     fn unknowns(starts: &[f64]) -> Vec<Unknown> {
         let unknown = |(i, &start)| Unknown {
@@ -208,6 +258,14 @@ mod tests {
     }
 
     #[test]
+    fn many_batches_give_the_mean_and_its_error() {
+        let y: Vec<f64> = (0..200_001).map(f64::from).collect();
+        let fitted = super::fit(|p, rows| vec![p[0]; rows.len()], &y, None, &unknowns(&[1.0])).unwrap();
+        let Estimate { value, error } = fitted.estimates().next().unwrap();
+        assert!((value - 1e5).abs() < 1e-3 && (error - (200_002.0_f64 / 12.0).sqrt()).abs() < 1e-6, "{value} {error}");
+    }
+
+    #[test]
     fn exact_data_give_back_their_parameters_from_a_poor_start() {
         let model =
             |p: &[f64]| (0..25).map(|i| p[0] + libm::exp(p[1] * f64::from(i) / 10.0 - p[2])).collect::<Vec<f64>>();
@@ -219,7 +277,7 @@ mod tests {
     #[test]
     fn the_mean_in_a_bin_is_right_beside_a_pole() {
         let means = BinMeans::new([[0.0, 1.0], [1.0, 4.0]].into_iter());
-        let found = means.of(&means.positions().iter().map(|x| 1.0 / x.sqrt()).collect::<Vec<f64>>());
+        let found = means.of(&means.positions(0..2).iter().map(|x| 1.0 / x.sqrt()).collect::<Vec<f64>>());
         assert!((found[0] - 2.0).abs() < 1e-5 && (found[1] - 2.0 / 3.0).abs() < 1e-9, "{found:?}");
     }
 

@@ -1,6 +1,10 @@
 //! Bins, and the sums of weights in them.
 
+use std::ops::{AddAssign, Range};
+use std::sync::OnceLock;
+
 use libm::{exp10, log10};
+use rayon::prelude::*;
 
 use crate::interval::{Count, Interval, poisson};
 
@@ -55,10 +59,12 @@ impl Bins {
         &self.edges
     }
 
+    #[inline]
     pub fn count(&self) -> usize {
         self.edges.len() - 1
     }
 
+    #[inline]
     pub fn range(&self) -> [f64; 2] {
         [self.edges[0], self.edges[self.count()]]
     }
@@ -74,7 +80,7 @@ impl Bins {
     }
 
     /// The bin of `x`, or [`Bins::count`] if it is in none.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, x: f64) -> usize {
         let (count, [low, high]) = (self.count(), self.range());
         if !(x >= low && x <= high) {
@@ -91,25 +97,43 @@ impl Bins {
 
     /// The sum of weights in each bin.
     pub fn fill(&self, values: &[f64], weights: Option<&[f64]>) -> Vec<Count> {
-        let mut counts = vec![Count::default(); self.count() + 1];
-        match weights {
-            Some(weights) => values.iter().zip(weights).for_each(|(&x, &weight)| counts[self.find(x)].add(weight)),
-            None => values.iter().for_each(|&x| counts[self.find(x)].add(1.0)),
-        }
+        let mut counts = tally(values.len(), self.count() + 1, |rows, counts: &mut [Count]| match weights {
+            Some(weights) => rows.for_each(|row| counts[self.find(values[row])].add(weights[row])),
+            None => values[rows].iter().for_each(|&x| counts[self.find(x)].add(1.0)),
+        });
         counts.truncate(self.count());
         counts
     }
 }
 
+/// Sums in `cells`, to which `add` adds some rows. Threads share a long table in batches that only its size decides.
+pub fn tally<T: AddAssign + Clone + Default + Send>(
+    rows: usize,
+    cells: usize,
+    add: impl Fn(Range<usize>, &mut [T]) + Sync,
+) -> Vec<T> {
+    let length = (32 * cells).max(1 << 17);
+    let batch = |start: usize| {
+        let mut sums = vec![T::default(); cells];
+        add(start..rows.min(start + length), &mut sums);
+        sums
+    };
+    let mut batches = Vec::from_par_iter((0..rows.max(1)).into_par_iter().step_by(length).map(batch)).into_iter();
+    let mut total = batches.next().unwrap_or_default();
+    batches.for_each(|batch| total.iter_mut().zip(batch).for_each(|(total, sum)| *total += sum));
+    total
+}
+
 /// The error bar of a bin: Garwood's interval for a count of rows, and the root of the squared weights otherwise.
 pub fn error_bar(count: Count) -> Interval {
     /// From here on the interval is its asymptotic form to a thousandth of its length.
-    const LARGE: f64 = 30.0;
+    const LARGE: usize = 30;
+    static SMALL: [OnceLock<Interval>; LARGE] = [const { OnceLock::new() }; LARGE];
     let Count { sum, squares } = count;
     if sum != squares || sum != sum.round() {
         Interval { low: sum - squares.sqrt(), high: sum + squares.sqrt() }
-    } else if sum < LARGE {
-        poisson(sum)
+    } else if let Some(small) = SMALL.get(sum as usize) {
+        *small.get_or_init(|| poisson(sum))
     } else {
         Interval { low: sum - (sum - 1.0 / 3.0).sqrt(), high: sum + 1.0 + (sum + 2.0 / 3.0).sqrt() }
     }
@@ -135,7 +159,7 @@ mod tests {
 
     #[test]
     fn the_error_bar_of_a_large_count_is_still_garwoods() {
-        let (ours, exact) = (error_bar(Count::unweighted(30.0)), poisson(30.0));
-        assert!((ours.low - exact.low).abs().max((ours.high - exact.high).abs()) < 2e-3 * exact.half_width());
+        let (ours, exact) = (error_bar(Count { sum: 30.0, squares: 30.0 }), poisson(30.0));
+        assert!((ours.low - exact.low).abs().max((ours.high - exact.high).abs()) < 1e-3 * (exact.high - exact.low));
     }
 }

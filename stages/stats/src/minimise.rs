@@ -57,6 +57,22 @@ pub(crate) trait Objective {
     }
 }
 
+/// [`Objective::derivatives`] from a `gradient` and its forward differences.
+pub(crate) fn by_differences(
+    gradient: impl Fn(&[f64]) -> Vec<f64>,
+    at: &[f64],
+    free: &[usize],
+    step: impl Fn(usize) -> f64,
+) -> (Vec<f64>, Matrix) {
+    let (here, mut rows) = (gradient(at), vec![vec![0.0; at.len()]; at.len()]);
+    for &i in free {
+        let mut moved = at.to_vec();
+        moved[i] += step(i);
+        rows[i] = gradient(&moved).iter().zip(&here).map(|(a, b)| (a - b) / (moved[i] - at[i])).collect();
+    }
+    (here, Matrix::from_fn(at.len(), |i, j| 0.5 * (rows[i][j] + rows[j][i])))
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
     pub name: String,

@@ -16,7 +16,7 @@ pub fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
 }
 
-pub fn ln_beta(a: f64, b: f64) -> f64 {
+fn ln_beta(a: f64, b: f64) -> f64 {
     ln_gamma(a) + ln_gamma(b) - ln_gamma(a + b)
 }
 
@@ -127,11 +127,6 @@ fn continued_fraction(start: f64, terms: impl Fn(f64) -> (f64, f64)) -> f64 {
 }
 
 /// ln I_x(a, b), the regularised incomplete beta function, given ln x so that x may underflow (DLMF 8.17.22).
-pub fn ln_incomplete_beta(a: f64, b: f64, ln_x: f64) -> f64 {
-    IncompleteBeta::new(a, b).ln(ln_x)
-}
-
-/// [`ln_incomplete_beta`] for many x at one a and b.
 #[derive(Clone, Copy, Debug)]
 pub struct IncompleteBeta {
     a: f64,
@@ -258,7 +253,7 @@ mod tests {
             (300.0, 700.0, -1.1, -0.012825344437095244),
             (300.0, 700.0, -1.5, -18.488506181221428),
         ] {
-            assert_close(ln_incomplete_beta(a, b, ln_x), expected);
+            assert_close(IncompleteBeta::new(a, b).ln(ln_x), expected);
         }
     }
 

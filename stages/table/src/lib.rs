@@ -23,6 +23,11 @@ pub use schema::{Field, Schema, Type};
 /// Files are cut into parts of this many rows, whatever their own blocks.
 pub const PART_ROWS: usize = 1 << 16;
 
+/// The rows of each part of a table. One with no rows still has a part.
+pub fn parts(rows: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    (0..rows.max(1)).step_by(PART_ROWS).map(move |start| start..rows.min(start + PART_ROWS))
+}
+
 /// The one thread pool of the process. Its size is `POLARS_MAX_THREADS` when it is first used.
 pub fn pool() -> &'static rayon::ThreadPool {
     &polars_core::runtime::THREAD_POOL

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Mutex;
 
 use cutflow_settings::Setting;
-use cutflow_table::PART_ROWS;
+use cutflow_table::parts;
 use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text_frame};
 use cutflow_table::write::{Format, write};
 
-use super::process;
 use super::script::Script;
+use super::{process, software};
 use crate::prelude::*;
 use crate::{Data, Holds, NamedOutputs, paths};
 
 const INPUT_FOLDER: &str = "in";
-const HASH_DIGITS: usize = 32;
 
 /// Runs another program, in a scratch folder that holds only what the stage declares.
 ///
@@ -118,18 +115,16 @@ impl Kind for Command {
             // Hashed, since it may be a secret.
             found.push((
                 format!("${name}"),
-                std::env::var_os(name).map_or("unset".to_owned(), |value| digest(value.as_encoded_bytes())),
+                std::env::var_os(name).map_or("unset".to_owned(), |value| software::digest(value.as_encoded_bytes())),
             ));
         }
-        for (name, path) in
-            self.run.programs().into_iter().filter_map(|name| executable(&name).map(|path| (name, path)))
-        {
-            let hash = once(&path.to_string_lossy(), || Ok(digest(&fs_err::read(&path)?)))
-                .map_err(|error| Mistake::new("run", error))?;
-            found.push((format!("executable {name}"), hash));
+        for name in self.run.programs() {
+            if let Some(hash) = software::executable(&name) {
+                found.push((format!("executable {name}"), hash.map_err(|error| Mistake::new("run", error))?));
+            }
         }
         if let Some(command) = &self.versions {
-            let hash = once(&format!("{}: {command}", folder.display()), || versions(command, folder));
+            let hash = software::versions(command, folder);
             found.push(("versions".to_owned(), hash.map_err(|error| Mistake::new("versions", format!("{error:#}")))?));
         }
         Ok(found)
@@ -238,7 +233,6 @@ fn write_input(name: &str, data: &Data, path: &Path) -> Result<()> {
 }
 
 fn read_table(output: &str, path: &Path, out: &mut dyn Sink) -> Result<()> {
-    let parts = |rows: usize| (0..rows.max(1)).step_by(PART_ROWS).map(move |start| start..rows.min(start + PART_ROWS));
     let Some(file) = ColumnarFile::open(path, &View::default())? else {
         let is_text = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with("sv");
         ensure!(is_text, "it is not in the format that its name says");
@@ -252,43 +246,4 @@ fn read_table(output: &str, path: &Path, out: &mut dyn Sink) -> Result<()> {
         let columns = file.schema().names().map(|name| file.column(name, rows.clone())).collect::<Result<_>>()?;
         out.table(output, Frame::from_columns(rows.len(), file.schema().clone(), columns))
     })
-}
-
-fn digest(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex()[..HASH_DIGITS].to_owned()
-}
-
-/// As the shell would find it. One named by a relative path is among `files`, or is not there at all.
-fn executable(name: &str) -> Option<PathBuf> {
-    let is_executable = |path: &PathBuf| {
-        path.is_absolute() && path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .map(|folder| folder.join(name))
-        .find(is_executable)
-}
-
-fn versions(command: &str, folder: &Path) -> Result<String> {
-    let output = std::process::Command::new("/bin/sh")
-        .args(["-ec", command])
-        .current_dir(Path::new(".").join(folder))
-        .output()?;
-    ensure!(
-        output.status.success(),
-        "it ended with {}: {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    // Many programs print their version to stderr.
-    Ok(digest(if output.stdout.is_empty() { &output.stderr } else { &output.stdout }))
-}
-
-/// Every instance asks the same questions, and gets the same answers throughout a run.
-fn once(question: &str, answer: impl FnOnce() -> Result<String>) -> Result<String> {
-    static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-    let mut answers = ANSWERS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-    if !answers.contains_key(question) {
-        answers.insert(question.to_owned(), answer()?);
-    }
-    Ok(answers[question].clone())
 }

@@ -3,6 +3,7 @@
 mod command;
 pub mod process;
 mod script;
+mod software;
 
 use crate::{Entry, entry};
 

@@ -1,9 +1,9 @@
-//! Histograms as `histogram`, `plot` and `fit_mass` share them: choosing bins, filling them, and drawing them.
+//! Histograms as several kinds share them: choosing bins, filling them, and drawing them.
 
 use std::borrow::Cow;
 
 use cutflow_figure::{Point, short_number};
-use cutflow_stats::histogram::{Bins, error_bar};
+use cutflow_stats::histogram::{Bins, error_bar, tally};
 use cutflow_stats::interval::Count;
 
 use super::groups::{self, Groups, Key};
@@ -80,7 +80,20 @@ pub struct Binning<'a> {
     pub log: bool,
 }
 
-impl Binning<'_> {
+impl<'a> Binning<'a> {
+    /// From the settings `bins`, `range` and `edges`.
+    pub fn new(count: Option<usize>, range: Option<[f64; 2]>, edges: &'a [f64]) -> Self {
+        Self { count, range: range.map_or([None; 2], |range| range.map(Some)), edges, log: false }
+    }
+
+    /// Checks those three settings.
+    pub fn plan_with_range(&self, plan: &mut Plan<'_>) {
+        self.plan(plan, "");
+        plan_range(plan, self.range, self.log, "range");
+        plan.require(self.edges.is_empty() || self.range == [None; 2], "range", "give `edges` or `range`, not both");
+        plan.require(self.range.iter().flatten().all(|end| end.is_finite()), "range", "both ends must be finite");
+    }
+
     /// `parent` is the path of the settings, with its dot.
     pub fn plan(&self, plan: &mut Plan<'_>, parent: &str) {
         let is_usable = self.count.is_none_or(|count| (1..=MAX_BINS).contains(&count));
@@ -160,17 +173,25 @@ impl<'a> Entries<'a> {
 
     pub fn fill(&self, bins: &Bins) -> Result<Vec<(Key, Vec<Count>)>> {
         let Groups { keys, ids } = &self.groups;
-        ensure!(keys.len() * bins.count() <= 10 * MAX_BINS, "the groups have more than {} bins in all", 10 * MAX_BINS);
+        check_size(keys.len(), bins)?;
         if let [key] = &keys[..] {
             return Ok(vec![(key.clone(), bins.fill(&self.values, self.weights.as_deref()))]);
         }
-        let mut counts = vec![vec![Count::default(); bins.count() + 1]; keys.len()];
-        for (row, (&x, &id)) in self.values.iter().zip(ids).enumerate() {
-            counts[id as usize][bins.find(x)].add(self.weights.as_ref().map_or(1.0, |weights| weights[row]));
-        }
-        counts.iter_mut().for_each(|counts| counts.truncate(bins.count()));
-        Ok(keys.iter().cloned().zip(counts).collect())
+        // A group's last cell takes what is in no bin.
+        let (cells, weights) = (bins.count() + 1, self.weights.as_deref());
+        let counts = tally(ids.len(), keys.len() * cells, |rows, counts: &mut [Count]| {
+            for row in rows {
+                counts[ids[row] as usize * cells + bins.find(self.values[row])]
+                    .add(weights.map_or(1.0, |all| all[row]));
+            }
+        });
+        Ok(keys.iter().cloned().zip(counts.chunks(cells).map(|counts| counts[..bins.count()].to_vec())).collect())
     }
+}
+
+pub fn check_size(groups: usize, bins: &Bins) -> Result<()> {
+    ensure!(groups * bins.count() <= 10 * MAX_BINS, "the groups have more than {} bins in all", 10 * MAX_BINS);
+    Ok(())
 }
 
 /// The bins with their error bars. An empty bin has none.

@@ -1,5 +1,6 @@
 //! `fit_curve`: least squares for a model that is an expression.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use cutflow_expr::Input;
@@ -8,12 +9,15 @@ use cutflow_figure::{self as figure, Colour, Figure, Point, Series};
 use cutflow_stats::curve::{self, BinMeans, CurveFit, Unknown};
 use cutflow_stats::{Estimate, Failure};
 
+use super::curves::{curve_positions, evaluate_curve, plan_curve};
 use super::groups;
 use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
-use super::plot::{curve_positions, evaluate_curve, plan_curve};
+use crate::cuts::Cuts;
 use crate::prelude::*;
 
 const EDGES: [&str; 2] = ["low", "high"];
+/// More points than these would only hide one another, so a share of them is drawn.
+const MAX_DRAWN: usize = 2000;
 
 with_figure_settings! {
     /// Fits a formula to points, by least squares.
@@ -25,7 +29,7 @@ with_figure_settings! {
         /// A column or an expression.
         y: Expr,
         /// The error of `y`: by default its `_error` column. Rows whose error is zero are left out. With no errors,
-        /// or `y_error: false`, all rows count equally and their scatter gives the parameters' errors.
+        /// or `y_error: 0`, all rows count equally and their scatter gives the parameters' errors.
         y_error: Option<Expr>,
         /// The formula, in `x` (or that column's name) and the parameters: `a + exp(b * x - c)`.
         model: Expr,
@@ -44,7 +48,7 @@ with_figure_settings! {
         integrate: bool,
         /// Conditions that a row must meet.
         #[serde(default)]
-        cuts: Vec<Expr>,
+        cuts: Cuts,
         /// Other curves to draw, as a map from label to a formula in `x`.
         #[serde(default)]
         curves: indexmap::IndexMap<String, Expr>,
@@ -67,13 +71,14 @@ impl Kind for FitCurve {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         plan.number("table", &self.x, "x");
+        Quantity::plan(plan, "table", &self.x);
         plan.number("table", &self.y, "y");
         self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
         if self.integrate || self.is_binned(plan.schema("table")) {
             EDGES.iter().for_each(|edge| _ = plan.read_number("table", edge, "integrate"));
         }
         plan.require(!self.integrate || self.x.as_column() == Some("centre"), "integrate", "this needs `x: centre`");
-        groups::plan_cuts(plan, "table", &self.cuts, "cuts");
+        self.cuts.plan(plan, "table", plan.schema("table"));
         plan_range(plan, self.range.map_or([None; 2], |range| range.map(Some)), false, "range");
         self.look().plan(plan);
 
@@ -111,82 +116,97 @@ impl Kind for FitCurve {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let frame = groups::passing(task.table("table")?, &self.cuts)?;
-        let (x, y) = (frame.evaluate_floats(&self.x)?, frame.evaluate_floats(&self.y)?);
-        let errors = self
-            .error(frame.schema())
-            .map(|error| frame.evaluate_floats(&error).map(|errors| errors.into_owned()))
-            .transpose()?;
-        let error = |row: usize| errors.as_ref().map_or(1.0, |errors| errors[row]);
+        let all = self.points(&frame)?;
         let [low, high] = self.range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
-        let inside: Vec<usize> = (0..frame.rows()).filter(|&row| !(x[row] < low || x[row] > high)).collect();
-        let is_usable =
-            |&row: &usize| x[row].is_finite() && y[row].is_finite() && error(row).is_finite() && error(row) > 0.0;
-        let rows: Vec<usize> = inside.iter().copied().filter(is_usable).collect();
-        if rows.len() < inside.len() {
-            let left_out = inside.len() - rows.len();
-            out.warn(format!(
-                "{left_out} of {} rows are left out: a value is missing, or the error is zero",
-                inside.len()
-            ));
+        let inside = || (0..frame.rows()).filter(|&row| !(all.x[row] < low || all.x[row] > high));
+        let rows: Vec<u32> = inside().filter(|&row| all.is_usable(row)).map(|row| row as u32).collect();
+        if let (count, left_out @ 1..) = (inside().count(), inside().count() - rows.len()) {
+            out.warn(format!("{left_out} of {count} rows are left out: a value is missing, or the error is zero"));
         }
+        let usable = if rows.len() < frame.rows() { frame.take(&rows) } else { frame.clone() };
+        let fitted = self.points(&usable)?;
 
-        let pick = |values: &[f64]| rows.iter().map(|&row| values[row]).collect::<Vec<f64>>();
-        let (fitted_x, fitted_y, fitted_errors) = (pick(&x), pick(&y), errors.as_deref().map(pick));
-        let edges = if self.is_binned(frame.schema()) {
-            Some([frame.floats(EDGES[0])?, frame.floats(EDGES[1])?])
-        } else {
-            None
+        let means = self.integrate.then(|| BinMeans::new((0..rows.len()).map(|row| fitted.span(row))));
+        let model = |parameters: &[f64], rows| match &means {
+            Some(means) => means.of(&self.predict(means.positions(rows), parameters)),
+            None => self.predict(&fitted.x[rows], parameters),
         };
-        let span = |row: usize| edges.as_ref().map_or([x[row]; 2], |[low, high]| [low[row], high[row]]);
-        let means = self.integrate.then(|| BinMeans::new(rows.iter().map(|&row| span(row))));
-        let model = |parameters: &[f64]| match &means {
-            Some(means) => means.of(&self.predict(means.positions(), parameters)),
-            None => self.predict(&fitted_x, parameters),
-        };
-        let fit = curve::fit(model, &fitted_y, fitted_errors.as_deref(), &self.unknowns());
+        let fit = curve::fit(model, &fitted.y, fitted.errors.as_deref(), &self.unknowns());
         fit.as_ref().err().iter().for_each(|failure| out.warn(format!("the fit has no answer: {failure}")));
         out.table("table", self.row(rows.len(), fit.as_ref()))?;
 
         let mut figure = Figure { x: Quantity::of(&frame, &self.x).axis(), ..Figure::default() };
         figure.main.y = Quantity::of(&frame, &self.y).axis();
-        let at = |row: usize, y: f64| Point { x_span: span(row), ..Point::new(x[row], y) };
-        let point = |row: usize| at(row, y[row]).with_error(errors.as_ref().map_or(0.0, |errors| errors[row]));
-        let data = Series::new("Data", figure::Shape::Points, Colour::BLACK, (0..frame.rows()).map(point).collect());
-        figure.main.series.push(Series { binned: edges.is_some(), ..data });
-        let positions = curve_positions(fitted_x.iter().copied(), [None; 2], self.log_x);
+        let (binned, stride) = (all.edges.is_some(), frame.rows().div_ceil(MAX_DRAWN).max(1));
+        let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
+        let label = if stride > 1 { format!("Data (1 in {stride})") } else { "Data".to_owned() };
+        let points = (0..frame.rows()).step_by(stride).map(point).collect();
+        figure.main.series.push(Series { binned, ..Series::new(label, figure::Shape::Points, Colour::BLACK, points) });
+        let positions = curve_positions(fitted.x.iter().copied(), [None; 2], self.log_x);
         match &fit {
             Ok(fit) => {
                 let predictions = fit.predict(|parameters| self.predict(&positions, parameters));
                 let points =
                     positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
                 figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
-                figure.notes = if self.hide_values { Vec::new() } else { self.notes(fit, errors.is_some()) };
-                let pull = |(&row, predicted): (&usize, f64)| at(row, (y[row] - predicted) / error(row));
-                figure.lower = errors
-                    .as_ref()
-                    .map(|_| pull_panel(rows.iter().zip(model(&fit.values)).map(pull).collect(), edges.is_some()));
+                figure.notes = if self.hide_values { Vec::new() } else { self.notes(fit, all.errors.is_some()) };
+                figure.lower = fitted.errors.as_ref().map(|errors| {
+                    let pull = |row: usize| (fitted.y[row] - model(&fit.values, row..row + 1)[0]) / errors[row];
+                    pull_panel((0..rows.len()).step_by(stride).map(|row| fitted.at(row, pull(row))).collect(), binned)
+                });
             }
             Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),
         }
-        for (index, (label, curve)) in self.curves.iter().enumerate() {
-            figure.main.series.push(nth_series(
-                index + 1,
-                label.clone(),
-                figure::Shape::Line,
-                evaluate_curve(curve, &positions)?,
-            ));
+        for (number, (label, curve)) in (1..).zip(&self.curves) {
+            let points = evaluate_curve(curve, &positions)?;
+            figure.main.series.push(nth_series(number, label.clone(), figure::Shape::Line, points));
         }
         self.look().publish(figure, out)
     }
 }
 
+/// The values in a table's rows.
+struct Points<'a> {
+    x: Cow<'a, [f64]>,
+    y: Cow<'a, [f64]>,
+    errors: Option<Cow<'a, [f64]>>,
+    /// Those of a histogram's bins.
+    edges: Option<[Cow<'a, [f64]>; 2]>,
+}
+
+impl Points<'_> {
+    #[inline]
+    fn is_usable(&self, row: usize) -> bool {
+        let error = self.errors.as_ref().map_or(1.0, |errors| errors[row]);
+        self.x[row].is_finite() && self.y[row].is_finite() && error.is_finite() && error > 0.0
+    }
+
+    fn span(&self, row: usize) -> [f64; 2] {
+        self.edges.as_ref().map_or([self.x[row]; 2], |[low, high]| [low[row], high[row]])
+    }
+
+    fn at(&self, row: usize, y: f64) -> Point {
+        Point { x_span: self.span(row), ..Point::new(self.x[row], y) }
+    }
+}
+
 impl FitCurve {
+    fn points<'a>(&self, frame: &'a Frame) -> Result<Points<'a>> {
+        let edges = || Ok::<_, anyhow::Error>([frame.floats(EDGES[0])?, frame.floats(EDGES[1])?]);
+        Ok(Points {
+            x: frame.evaluate_floats(&self.x)?,
+            y: frame.evaluate_floats(&self.y)?,
+            errors: self.error(frame.schema()).map(|error| frame.evaluate_floats(&error)).transpose()?,
+            edges: self.is_binned(frame.schema()).then(edges).transpose()?,
+        })
+    }
+
     fn error(&self, schema: &Schema) -> Option<Expr> {
         let beside = || Some(format!("{}_error", self.y.as_column()?)).filter(|name| schema.has(name));
         self.y_error
             .clone()
             .or_else(|| beside().map(|name| Expr::column(&name)))
-            .filter(|error| error.to_string() != "false")
+            .filter(|error| error.to_string() != "0")
     }
 
     fn is_binned(&self, schema: &Schema) -> bool {

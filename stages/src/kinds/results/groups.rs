@@ -12,6 +12,7 @@ use indexmap::IndexMap;
 
 use super::look::{Style, plan_colour};
 use super::text_or::TextOr;
+use crate::cuts::Cuts;
 use crate::prelude::*;
 
 pub const MAX_GROUPS: usize = 10_000;
@@ -20,10 +21,6 @@ pub const MAX_GROUPS: usize = 10_000;
 pub type Key = Vec<Scalar>;
 /// Styles by a group's values, joined by `, `.
 pub type Styles = IndexMap<String, TextOr<Style>>;
-
-pub fn plan_cuts(plan: &mut Plan<'_>, input: &str, cuts: &[Expr], at: &str) {
-    cuts.iter().enumerate().for_each(|(index, cut)| plan.condition(input, cut, &format!("{at}.{index}")));
-}
 
 pub fn plan_by(plan: &mut Plan<'_>, input: &str, by: &[Expr], at: &str) -> Vec<Field> {
     let field = |(index, expr)| {
@@ -40,9 +37,9 @@ pub fn plan_styles(plan: &mut Plan<'_>, styles: &Styles, at: &str) {
 }
 
 /// The rows that pass every cut.
-pub fn passing(frame: &Frame, cuts: &[Expr]) -> Result<Frame> {
+pub fn passing(frame: &Frame, cuts: &Cuts) -> Result<Frame> {
     let mut frame = frame.clone();
-    for cut in cuts {
+    for (_, cut) in cuts.named() {
         let rows = frame.test(cut)?.into_iter().zip(0..).filter(|row| row.0 == Truth::True).map(|row| row.1);
         frame = frame.take(&rows.collect::<Vec<u32>>());
     }

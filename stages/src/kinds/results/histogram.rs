@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 
 use super::binned::{self, Binning, Entries, Normalise};
 use super::groups::{self, Key, MAX_GROUPS, Styles};
-use super::look::{Quantity, nth_series, plan_range, with_figure_settings};
+use super::look::{COUNTED, Quantity, nth_series, with_figure_settings};
+use crate::cuts::Cuts;
 use crate::prelude::*;
 
 /// More than these cannot be told apart in one figure.
@@ -35,7 +36,7 @@ with_figure_settings! {
         weight: Option<Expr>,
         /// Conditions that a row must meet to be counted.
         #[serde(default)]
-        cuts: Vec<Expr>,
+        cuts: Cuts,
         /// Scales each histogram within its range, and adds the column `fraction` or `density` with its error.
         #[serde(default, alias = "normalize")]
         normalise: Normalise,
@@ -53,10 +54,37 @@ with_figure_settings! {
 struct Partial {
     x: Quantity,
     by: Vec<Field>,
-    edges: Vec<f64>,
-    groups: Vec<(Key, Vec<[f64; 2]>)>,
+    /// If the data chose them.
+    edges: Option<Vec<f64>>,
+    /// Each group's filled bins. With many groups or bins, one part leaves most of them empty.
+    groups: Vec<(Key, Vec<Filled>)>,
     values: usize,
     unknown: usize,
+}
+
+/// A bin's number and its content, in few bytes.
+#[derive(Serialize, Deserialize)]
+enum Filled {
+    Rows(u32, u32),
+    Weights(u32, [f64; 2]),
+}
+
+impl Filled {
+    fn of((bin, &Count { sum, squares }): (u32, &Count)) -> Option<Self> {
+        let is_rows = sum == squares && sum == f64::from(sum as u32);
+        (sum != 0.0 || squares != 0.0).then_some(if is_rows {
+            Self::Rows(bin, sum as u32)
+        } else {
+            Self::Weights(bin, [sum, squares])
+        })
+    }
+
+    fn add_to(&self, counts: &mut [Count]) {
+        match *self {
+            Self::Rows(bin, rows) => counts[bin as usize] += Count { sum: rows.into(), squares: rows.into() },
+            Self::Weights(bin, [sum, squares]) => counts[bin as usize] += Count { sum, squares },
+        }
+    }
 }
 
 impl Kind for Histogram {
@@ -65,7 +93,8 @@ impl Kind for Histogram {
     const OUTPUTS: &'static [Port] = &[
         Port::table(
             "table",
-            "A row for each bin: the `by` values, `low`, `high`, `centre`, `count` and `count_error`.",
+            "A row for each bin: the `by` values, `low`, `high`, `centre`, `count`, `count_error`, and in \
+             `column` the name of what was counted.",
         ),
         Port::figure("figure", "The histograms in one frame."),
     ];
@@ -73,20 +102,16 @@ impl Kind for Histogram {
     fn plan(&self, plan: &mut Plan<'_>) {
         let unit = binned::plan_values(plan, "table", &self.column, "column");
         self.weight.iter().for_each(|weight| _ = plan.number("table", weight, "weight"));
-        groups::plan_cuts(plan, "table", &self.cuts, "cuts");
+        self.cuts.plan(plan, "table", plan.schema("table"));
         groups::plan_styles(plan, &self.series, "series");
-        self.binning().plan(plan, "");
+        self.binning().plan_with_range(plan);
         self.look().plan(plan);
-        if let Some(range) = self.range {
-            plan_range(plan, range.map(Some), self.log_x, "range");
-            plan.require(self.edges.is_empty(), "range", "give `edges` or `range`, not both");
-            plan.require(range.iter().all(|end| end.is_finite()), "range", "both ends must be finite");
-        }
 
         let mut schema: Schema = groups::plan_by(plan, "table", &self.by, "by").into_iter().collect();
         let edges = ["low", "high", "centre"].map(|name| Field { unit: unit.clone(), ..Field::new(name, Type::F64) });
         let heights = self.heights().flat_map(|(name, _)| [name.to_owned(), format!("{name}_error")]);
         schema.fields.extend(edges.into_iter().chain(heights.map(|name| Field::new(name, Type::F64))));
+        schema.fields.push(Field::new(COUNTED, Type::Text));
         if let Some((_, name)) = schema.names().enumerate().find(|&(place, name)| schema.position(name) != Some(place))
         {
             plan.mistake("by", format_args!("the histogram's table would have two columns called `{name}`"));
@@ -102,35 +127,37 @@ impl Kind for Histogram {
         let frame = groups::passing(task.table("table")?, &self.cuts)?;
         let entries = Entries::of(&frame, &self.column, self.weight.as_ref(), &self.by)?;
         let bins = self.binning().bins(&[&entries.values])?;
-        let sums =
-            |(key, counts): (Key, Vec<Count>)| (key, counts.iter().map(|count| [count.sum, count.squares]).collect());
+        let filled = |(key, counts): (Key, Vec<Count>)| (key, (0..).zip(&counts).filter_map(Filled::of).collect());
         let field =
             |expr| Ok(Field::new(Quantity::of(&frame, expr).name, frame.slice(0..0).evaluate(expr)?.ty().clone()));
         out.partial(&Partial {
             x: Quantity::of(&frame, &self.column),
             by: self.by.iter().map(field).collect::<Result<_>>()?,
-            edges: bins.edges().to_vec(),
-            groups: entries.fill(&bins)?.into_iter().map(sums).collect(),
+            edges: self.binning().needs_data().then(|| bins.edges().to_vec()),
+            groups: entries.fill(&bins)?.into_iter().map(filled).collect(),
             values: entries.values.len(),
             unknown: entries.values.iter().filter(|x| x.is_nan()).count(),
         })
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let partials: Vec<Partial> = partials.read()?;
-        let bins = Bins::new(partials[0].edges.clone());
-        let mut sums = IndexMap::new();
-        for (key, part) in partials.iter().flat_map(|partial| &partial.groups) {
-            let fresh = || (key.clone(), vec![Count::default(); bins.count()]);
-            for (count, [sum, squares]) in sums.entry(format!("{key:?}")).or_insert_with(fresh).1.iter_mut().zip(part) {
-                (count.sum, count.squares) = (count.sum + sum, count.squares + squares);
+        let Partial { x, by, edges, .. } = partials.each().next().context("there are no counts")??;
+        let bins = edges.map_or_else(|| self.binning().bins(&[]), |edges| Ok(Bins::new(edges)))?;
+        let (mut sums, mut values, mut unknown) = (IndexMap::new(), 0, 0);
+        for partial in partials.each() {
+            let partial: Partial = partial?;
+            (values, unknown) = (values + partial.values, unknown + partial.unknown);
+            for (key, filled) in partial.groups {
+                let group =
+                    sums.entry(format!("{key:?}")).or_insert_with(|| (key, vec![Count::default(); bins.count()]));
+                filled.iter().for_each(|filled| filled.add_to(&mut group.1));
+                ensure!(sums.len() <= MAX_GROUPS, "`by` makes more groups than the limit of {MAX_GROUPS}");
             }
-            ensure!(sums.len() <= MAX_GROUPS, "`by` makes more groups than the limit of {MAX_GROUPS}");
+            binned::check_size(sums.len(), &bins)?;
         }
         let mut groups: Vec<(Key, Vec<Count>)> = sums.into_values().collect();
         groups::sort(&mut groups);
 
-        let [values, unknown] = partials.iter().fold([0, 0], |sum, part| [sum[0] + part.values, sum[1] + part.unknown]);
         if unknown > 0 {
             out.warn(format!(
                 "`{}` is NaN or missing for {unknown} of {values} values, which are in no bin",
@@ -141,22 +168,21 @@ impl Kind for Histogram {
             let cause = if values == 0 { "there are no rows" } else { "no value lies within its range" };
             out.warn(format!("the histogram is empty: {cause}"));
         }
-        out.table("table", self.table(&partials[0].by, &bins, &groups)?)?;
-        self.draw(partials[0].x.clone().labelled(&self.x_label), &bins, groups, out)
+        out.table("table", self.table(&x, &by, &bins, &groups)?)?;
+        self.draw(x.labelled(&self.x_label), &bins, groups, out)
     }
 }
 
 impl Histogram {
     fn binning(&self) -> Binning<'_> {
-        let range = self.range.map_or([None; 2], |range| range.map(Some));
-        Binning { count: self.bins, range, edges: &self.edges, log: self.log_x }
+        Binning { log: self.log_x, ..Binning::new(self.bins, self.range, &self.edges) }
     }
 
     fn heights(&self) -> impl Iterator<Item = (&'static str, Normalise)> {
         Normalise::COLUMNS.into_iter().filter(|height| [Normalise::None, self.normalise].contains(&height.1))
     }
 
-    fn table(&self, by: &[Field], bins: &Bins, groups: &[(Key, Vec<Count>)]) -> Result<Frame> {
+    fn table(&self, x: &Quantity, by: &[Field], bins: &Bins, groups: &[(Key, Vec<Count>)]) -> Result<Frame> {
         let mut frame = Frame::new(groups.len() * bins.count());
         let rows: Vec<u32> = (0..frame.rows()).map(|row| (row / bins.count()) as u32).collect();
         for (place, field) in by.iter().enumerate() {
@@ -175,7 +201,7 @@ impl Histogram {
                 .unzip();
             frame = frame.with(name, heights).with(format!("{name}_error"), errors);
         }
-        Ok(frame)
+        Ok(frame.with(COUNTED, vec![x.name.as_str(); rows.len()]))
     }
 
     fn draw(&self, x: Quantity, bins: &Bins, mut groups: Vec<(Key, Vec<Count>)>, out: &mut dyn Sink) -> Result<()> {

@@ -79,12 +79,18 @@ pub struct Look<'a> {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Mark {
+    /// One value for a vertical line, or two for a strip.
     x: Option<Vec<f64>>,
+    /// The same for a horizontal one. With one `x` too, it is a point.
     y: Option<Vec<f64>>,
+    /// Text along the line, or a point's entry in the legend.
     label: String,
+    /// As a series' `colour`.
     #[serde(alias = "color")]
     colour: Option<String>,
+    /// The pattern of a line.
     dash: Option<Dash>,
+    /// The shape of a point.
     marker: Option<Marker>,
 }
 
@@ -165,11 +171,14 @@ pub fn plan_colour(plan: &mut Plan<'_>, colour: &Option<String>, parent: &str) {
 pub struct Style {
     /// Its entry in the legend.
     pub label: Option<String>,
+    /// What it is drawn as.
     pub draw: Option<figure::Shape>,
     /// blue, red, green, orange, purple, sky, indigo, wine, grey, black, yellow or `"#rrggbb"`.
     #[serde(alias = "color")]
     pub colour: Option<String>,
+    /// The shape of its points.
     pub marker: Option<Marker>,
+    /// The pattern of its line.
     pub dash: Option<Dash>,
 }
 
@@ -195,6 +204,9 @@ pub fn nth_series(index: usize, label: String, shape: figure::Shape, points: Vec
     Series { dash, marker: Marker::nth(index), ..Series::new(label, shape, Colour::nth(index), points) }
 }
 
+/// The column of a `histogram`'s table that names what it counted.
+pub const COUNTED: &str = "column";
+
 /// What an axis shows.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Quantity {
@@ -203,11 +215,19 @@ pub struct Quantity {
 }
 
 impl Quantity {
-    pub fn of(frame: &Frame, expr: &Expr) -> Self {
-        match expr.as_column() {
-            Some(column) => Self { name: column.to_owned(), unit: frame.unit(column).map(str::to_owned) },
-            None => Self { name: expr.to_string(), unit: None },
+    /// Declares what [`Self::of`] reads beside `expr`.
+    pub fn plan(plan: &mut Plan<'_>, input: &str, expr: &Expr) {
+        if expr.as_column() == Some("centre") && plan.schema(input).has(COUNTED) {
+            plan.read(input, COUNTED, "");
         }
+    }
+
+    pub fn of(frame: &Frame, expr: &Expr) -> Self {
+        let Some(column) = expr.as_column() else { return Self { name: expr.to_string(), unit: None } };
+        let names = frame.column(COUNTED).ok().filter(|_| column == "centre").and_then(Column::texts);
+        let counted =
+            names.and_then(|names| names.first().copied().filter(|first| names.iter().all(|name| name == first)));
+        Self { name: counted.unwrap_or(column).to_owned(), unit: frame.unit(column).map(str::to_owned) }
     }
 
     /// The unit may instead come from the brackets that end the user's label.

@@ -4,7 +4,7 @@ use super::Model;
 use crate::histogram::Bins;
 use crate::interval::Count;
 use crate::matrix::Matrix;
-use crate::minimise::{Objective, Parameter};
+use crate::minimise::{Objective, Parameter, by_differences};
 
 /// The step of the differences of the gradient, as a share of a parameter's scale.
 const GRADIENT_STEP: f64 = 1e-5;
@@ -90,13 +90,7 @@ impl Objective for BinnedLikelihood {
     }
 
     fn derivatives(&self, at: &[f64], free: &[usize]) -> (Vec<f64>, Matrix) {
-        let (gradient, scales) = (self.gradient(at, free), self.model.scales(at));
-        let mut rows = vec![vec![0.0; at.len()]; at.len()];
-        for &i in free {
-            let step = 10.0 * GRADIENT_STEP * scales[i];
-            rows[i] =
-                self.gradient(&moved(at, i, step), free).iter().zip(&gradient).map(|(a, b)| (a - b) / step).collect();
-        }
-        (gradient, Matrix::from_fn(at.len(), |i, j| 0.5 * (rows[i][j] + rows[j][i])))
+        let scales = self.model.scales(at);
+        by_differences(|at| self.gradient(at, free), at, free, |i| 10.0 * GRADIENT_STEP * scales[i])
     }
 }

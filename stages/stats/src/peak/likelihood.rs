@@ -10,7 +10,7 @@ use super::sample::{ONES, Sample};
 use super::shape::{BLOCK, Block, Slot, Unit, slot};
 use super::{Background, Model};
 use crate::matrix::Matrix;
-use crate::minimise::Objective;
+use crate::minimise::{Objective, by_differences};
 
 const MAX_PARAMETERS: usize = 12;
 /// Sums run in this many lanes at every vector width.
@@ -113,16 +113,18 @@ impl<'a> Density<'a> {
         slopes
     }
 
-    /// The normalised signal and background at each of the sample's rows.
-    pub fn components(&self, sample: &Sample) -> Vec<[f64; 2]> {
-        let (split, mut shapes) = (self.model.components()[1].start, [[0.0; BLOCK]; MAX_PARAMETERS]);
-        let mut rows = Vec::with_capacity(sample.positions.len() * BLOCK);
-        for u in &sample.positions {
+    /// The normalised signal and background at each position.
+    pub fn components(&self, positions: Vec<f64>) -> [Vec<f64>; 2] {
+        let (sample, mut shapes) = (Sample::new(positions, None), [[0.0; BLOCK]; MAX_PARAMETERS]);
+        let mut components = [0, 1].map(|_| Vec::with_capacity(sample.positions().len() * BLOCK));
+        for u in sample.positions() {
             vectorised!(simd => self.evaluate(simd, u, &mut shapes));
-            rows.extend((0..BLOCK).map(|i| [self.norms[0] * shapes[0][i], self.norms[1] * shapes[split][i]]));
+            for ((values, slots), norm) in components.iter_mut().zip(self.model.components()).zip(self.norms) {
+                values.extend(shapes[slots.start].iter().map(|shape| norm * shape));
+            }
         }
-        rows.truncate(sample.rows);
-        rows
+        components.iter_mut().for_each(|values| values.truncate(sample.rows));
+        components
     }
 
     /// The sums of weight * shapes[j] / density, or with `value` the one sum of weight * ln(density).
@@ -239,14 +241,8 @@ impl Objective for Likelihood<'_> {
     }
 
     fn derivatives(&self, at: &[f64], free: &[usize]) -> (Vec<f64>, Matrix) {
-        let (gradient, scales) = (self.gradient(at), self.model.scales(at));
-        let mut rows = vec![vec![0.0; at.len()]; at.len()];
-        for &i in free {
-            let mut moved = at.to_vec();
-            moved[i] += GRADIENT_STEP * scales[i];
-            rows[i] = self.gradient(&moved).iter().zip(&gradient).map(|(a, b)| (a - b) / (moved[i] - at[i])).collect();
-        }
-        (gradient, Matrix::from_fn(at.len(), |i, j| 0.5 * (rows[i][j] + rows[j][i])))
+        let scales = self.model.scales(at);
+        by_differences(|at| self.gradient(at), at, free, |i| GRADIENT_STEP * scales[i])
     }
 }
 
@@ -269,15 +265,15 @@ mod tests {
     }
 
     fn grid(rows: u32, weight: impl Fn(f64) -> f64) -> Sample {
-        Sample::new((0..rows).map(|i| (2.0 * f64::from(i) + 1.0) / f64::from(rows) - 1.0).map(|u| (u, weight(u))))
+        Sample::weighted((0..rows).map(|i| (2.0 * f64::from(i) + 1.0) / f64::from(rows) - 1.0).map(|u| (u, weight(u))))
     }
 
     #[test]
     fn every_shape_integrates_to_one() {
         for (model, at) in models() {
-            let rows = Density::new(model, &at).components(&grid(20_000, |_| 1.0));
-            for component in 0..2 {
-                assert!((rows.iter().map(|row| row[component] * 1e-4).sum::<f64>() - 1.0).abs() < 1e-7, "{model:?}");
+            let centres = (0..20_000).map(|i| 1e-4 * (f64::from(i) + 0.5) - 1.0);
+            for values in Density::new(model, &at).components(centres.collect()) {
+                assert!((1e-4 * values.iter().sum::<f64>() - 1.0).abs() < 1e-7, "{model:?}");
             }
         }
     }

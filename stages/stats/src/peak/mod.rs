@@ -63,6 +63,7 @@ struct Units {
 }
 
 impl Units {
+    #[inline]
     fn inward(self, unit: Unit, value: f64) -> f64 {
         match unit {
             Unit::Rows => value / self.total,
@@ -92,18 +93,28 @@ fn given(values: &[(&str, f64)], name: &str) -> Option<f64> {
 }
 
 impl<'a> Problem<'a> {
-    /// Those of these rows that enter the fit, each with its value and weight.
-    fn rows(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, f64, f64)> {
-        let rows = rows.map(|row| (row, self.values[row], self.weights.map_or(1.0, |weights| weights[row])));
-        rows.filter(|&(_, x, weight)| x >= self.range[0] && x <= self.range[1] && weight != 0.0)
+    #[inline]
+    fn holds(&self, x: f64) -> bool {
+        x >= self.range[0] && x <= self.range[1]
+    }
+
+    /// The rows that enter the fit.
+    fn sample(&self, units: Units) -> Sample {
+        let values = self.values.iter().copied();
+        let Some(weights) = self.weights else {
+            // With room for the padding.
+            let mut positions = Vec::with_capacity(self.values.len() + shape::BLOCK);
+            positions.extend(values.filter(|&x| self.holds(x)).map(|x| units.inward(Unit::Position, x)));
+            return Sample::new(positions, None);
+        };
+        let rows = values.zip(weights).filter(|&(x, &weight)| self.holds(x) && weight != 0.0);
+        Sample::weighted(rows.map(|(x, &weight)| (units.inward(Unit::Position, x), weight)))
     }
 
     pub fn fit(&'a self) -> Result<PeakFit<'a>, Failure> {
         let (model, [low, high]) = (self.model, self.range);
         let mut units = Units { centre: 0.5 * (low + high), half_width: 0.5 * (high - low), total: 1.0 };
-        let sample = Sample::new(
-            self.rows(0..self.values.len()).map(|(_, x, weight)| (units.inward(Unit::Position, x), weight)),
-        );
+        let sample = self.sample(units);
         units.total = sample.total;
         let is_fixed =
             |name| given(self.fix, name).is_some() || (name == "background" && model.background == Background::None);
@@ -144,8 +155,7 @@ impl<'a> Problem<'a> {
         }
 
         let mut covariance = best.covariance?;
-        let first_weight = sample.iter().next().map(|row| row.1);
-        if self.weights.is_some() && sample.iter().any(|row| Some(row.1) != first_weight) {
+        if self.weights.is_some() && (0..sample.rows).any(|row| sample.row(row).1 != sample.row(0).1) {
             covariance = covariance.sandwich(&match &binned {
                 Some(binned) => binned.gradient_covariance(&best.at, &parameters),
                 None => exact.gradient_covariance(&best.at),
@@ -248,26 +258,28 @@ impl PeakFit<'_> {
 
     /// The signal and the background per unit of x.
     pub fn densities(&self, values: &[f64]) -> Vec<[f64; 2]> {
-        let sample = Sample::new(values.iter().map(|&x| (self.units.inward(Unit::Position, x), 1.0)));
+        let positions = values.iter().map(|&x| self.units.inward(Unit::Position, x));
         let [signal, background] = self.yields(self.problem.range).map(|rows| rows / self.units.half_width);
-        let shapes = Density::new(self.problem.model, &self.at).components(&sample);
-        shapes.iter().map(|shape| [signal * shape[0], background * shape[1]]).collect()
+        let [peak, beneath] = Density::new(self.problem.model, &self.at).components(positions.collect());
+        peak.iter().zip(beneath).map(|(s, b)| [signal * s, background * b]).collect()
     }
 
     /// These rows' weights as signal and as background (Pivk and Le Diberder 2005), times their own weights. A row
     /// outside the fit gets zero.
     pub fn sweights(&self, rows: Range<usize>) -> [Vec<f64>; 2] {
-        let (model, covariance) = (self.problem.model, &self.yield_covariance);
-        let fitted = || self.problem.rows(rows.clone());
-        let sample = Sample::new(fitted().map(|(_, x, _)| (self.units.inward(Unit::Position, x), 1.0)));
-        let shares = model.components().map(|component| self.at[component.start]);
-        let mut weights = [0, 1].map(|_| vec![0.0; rows.len()]);
-        for ((row, _, weight), [s, b]) in fitted().zip(Density::new(model, &self.at).components(&sample)) {
-            let factor = weight / (shares[0] * s + shares[1] * b);
-            (0..2).for_each(|i| {
-                weights[i][row - rows.start] = factor * (covariance[(i, 0)] * s + covariance[(i, 1)] * b)
-            });
+        let (problem, values) = (self.problem, &self.problem.values[rows.clone()]);
+        let position = |&x: &f64| if problem.holds(x) { self.units.inward(Unit::Position, x) } else { 0.0 };
+        let shares = problem.model.components().map(|component| self.at[component.start]);
+        let covariance = [0, 1].map(|i| [0, 1].map(|j| self.yield_covariance[(i, j)]));
+        let [mut signal, mut background] =
+            Density::new(problem.model, &self.at).components(values.iter().map(position).collect());
+        for ((row, s), b) in rows.zip(&mut signal).zip(&mut background) {
+            let weight = problem.weights.map_or(1.0, |weights| weights[row]);
+            let factor = weight / (shares[0] * *s + shares[1] * *b);
+            let sweight = |[by_s, by_b]: [f64; 2]| factor * (by_s * *s + by_b * *b);
+            let is_fitted = problem.holds(problem.values[row]) && weight != 0.0;
+            (*s, *b) = if is_fitted { (sweight(covariance[0]), sweight(covariance[1])) } else { (0.0, 0.0) };
         }
-        weights
+        [signal, background]
     }
 }

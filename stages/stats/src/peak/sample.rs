@@ -11,57 +11,49 @@ pub(super) const ONES: Block = [1.0; BLOCK];
 const BATCH: usize = 256;
 
 /// Positions in -1..1 with their weights. The last block is padded with weights of zero.
-#[derive(Default)]
 pub(super) struct Sample {
-    pub positions: Vec<Block>,
+    positions: Vec<f64>,
     /// Those of the last blocks. The blocks before have weights of one, which are not stored.
-    weights: Vec<Block>,
+    weights: Vec<f64>,
     pub rows: usize,
     pub total: f64,
 }
 
 impl Sample {
-    pub fn new(rows: impl Iterator<Item = (f64, f64)>) -> Self {
-        let mut sample = Self::default();
-        sample.positions.reserve(rows.size_hint().1.unwrap_or(0) / BLOCK + 1);
-        let (mut positions, mut weights) = ([0.0; BLOCK], [0.0; BLOCK]);
-        for (u, weight) in rows {
-            (positions[sample.rows % BLOCK], weights[sample.rows % BLOCK]) = (u, weight);
-            sample.rows += 1;
-            sample.total += weight;
-            if sample.rows.is_multiple_of(BLOCK) {
-                sample.push(&positions, &weights);
-            }
-        }
-        if let filled @ 1.. = sample.rows % BLOCK {
-            let first = positions[0];
-            positions[filled..].fill(first);
-            weights[filled..].fill(0.0);
-            sample.push(&positions, &weights);
-        }
-        sample
+    pub fn new(mut positions: Vec<f64>, weights: Option<Vec<f64>>) -> Self {
+        let rows = positions.len();
+        let total = weights.as_ref().map_or(rows as f64, |weights| weights.iter().sum());
+        let mut weights = weights.unwrap_or_else(|| vec![1.0; rows % BLOCK]);
+        positions.resize(rows.next_multiple_of(BLOCK), positions.last().copied().unwrap_or_default());
+        weights.resize(weights.len().next_multiple_of(BLOCK), 0.0);
+        Self { positions, weights, rows, total }
     }
 
-    fn push(&mut self, positions: &Block, weights: &Block) {
-        self.positions.push(*positions);
-        if !self.weights.is_empty() || *weights != ONES {
-            self.weights.push(*weights);
-        }
+    pub fn weighted(rows: impl Iterator<Item = (f64, f64)>) -> Self {
+        let (positions, weights) = rows.unzip();
+        Self::new(positions, Some(weights))
+    }
+
+    pub fn positions(&self) -> &[Block] {
+        self.positions.as_chunks().0
     }
 
     pub fn blocks(&self, blocks: Range<usize>) -> impl Iterator<Item = (&Block, &Block)> {
-        let unstored = self.positions.len() - self.weights.len();
-        blocks.map(move |i| (&self.positions[i], i.checked_sub(unstored).map_or(&ONES, |i| &self.weights[i])))
+        let (positions, weights) = (self.positions(), self.weights.as_chunks().0);
+        let unstored = positions.len() - weights.len();
+        blocks.map(move |i| (&positions[i], i.checked_sub(unstored).map_or(&ONES, |i| &weights[i])))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (f64, f64)> {
-        let blocks = self.blocks(0..self.positions.len());
-        blocks.flat_map(|(u, weights)| u.iter().copied().zip(weights.iter().copied())).take(self.rows)
+    /// A row's position and weight.
+    #[inline]
+    pub fn row(&self, row: usize) -> (f64, f64) {
+        let unstored = self.positions.len() - self.weights.len();
+        (self.positions[row], row.checked_sub(unstored).map_or(1.0, |i| self.weights[i]))
     }
 
     /// Adds up the batches' sums in their order, whichever threads made them.
     pub fn sum(&self, sums: impl Fn(Range<usize>) -> Vec<f64> + Sync) -> Vec<f64> {
-        let count = self.positions.len();
+        let count = self.positions().len();
         if count <= BATCH {
             return sums(0..count);
         }

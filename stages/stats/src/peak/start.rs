@@ -1,6 +1,7 @@
 //! Finds starting values in the data, by sliding windows of every width across a fine histogram.
 
 use super::sample::Sample;
+use crate::histogram::tally;
 
 pub(super) const FINE_BINS: usize = 8192;
 /// The half-width of the core window in sigmas: where a Gaussian stands out best from a background.
@@ -36,23 +37,23 @@ pub(super) struct Fine {
 impl Fine {
     pub fn new(sample: &Sample) -> Self {
         let count = sample.rows.clamp(512, FINE_BINS);
-        let mut running = vec![Sums::default(); count + 1];
-        sample.iter().for_each(|(u, weight)| {
-            let bin = &mut running[1 + ((0.5 * (u + 1.0) * count as f64) as usize).min(count - 1)];
-            bin.add(
-                Sums { weight, squares: weight * weight, moments: [1.0, u, u * u].map(|power| power * weight.abs()) },
-                1.0,
-            );
+        let mut running = tally(sample.rows, count + 1, |rows, bins: &mut [Sums]| {
+            for (u, weight) in rows.map(|row| sample.row(row)) {
+                let moments = [weight.abs(), u * weight.abs(), u * u * weight.abs()];
+                bins[1 + ((0.5 * (u + 1.0) * count as f64) as u32 as usize).min(count - 1)] +=
+                    Sums { weight, squares: weight * weight, moments };
+            }
         });
         let filled = running.iter().filter(|bin| bin.weight != 0.0);
-        let coarse = Sample::new(filled.map(|bin| (bin.moments[1] / bin.moments[0], bin.weight)));
+        let coarse = Sample::weighted(filled.map(|bin| (bin.moments[1] / bin.moments[0], bin.weight)));
         for i in 1..=count {
             let before = running[i - 1];
-            running[i].add(before, 1.0);
+            running[i] += before;
         }
         Self { running, coarse }
     }
 
+    #[inline]
     fn between(&self, from: usize, to: usize) -> Sums {
         let mut sums = self.running[to];
         sums.add(self.running[from], -1.0);
@@ -106,7 +107,15 @@ impl Fine {
     }
 }
 
+impl std::ops::AddAssign for Sums {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.add(other, 1.0);
+    }
+}
+
 impl Sums {
+    #[inline]
     fn add(&mut self, other: Self, sign: f64) {
         self.weight += sign * other.weight;
         self.squares += sign * other.squares;

@@ -4,10 +4,6 @@ use comfy_table::{CellAlignment, ContentArrangement, Table};
 
 use crate::display::Grid;
 
-pub fn escape_html(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
 pub fn escape_markdown(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
@@ -53,7 +49,7 @@ pub fn html(grid: &Grid) -> String {
     let line = |tag: &str, cells: Vec<String>| {
         let cells = cells.iter().zip(&grid.headings).map(|(cell, heading)| {
             let alignment = if heading.numeric { " align=\"right\"" } else { "" };
-            format!("<{tag}{alignment}>{}</{tag}>", escape_html(cell))
+            format!("<{tag}{alignment}>{}</{tag}>", quick_xml::escape::escape(cell))
         });
         format!("<tr>{}</tr>\n", cells.collect::<String>())
     };

@@ -13,7 +13,7 @@ use crate::display::Grid;
 use crate::in_order::in_order;
 use crate::recut::Recut;
 use crate::{Frame, Schema};
-pub use markup::{escape_html, escape_markdown, html, markdown, terminal};
+pub use markup::{escape_markdown, html, markdown, terminal};
 pub(crate) use text::is_formula;
 
 /// Formats for reading by eye stop here.

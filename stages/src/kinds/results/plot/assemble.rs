@@ -5,10 +5,11 @@ use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Sha
 use cutflow_stats::histogram::Bins;
 
 use super::super::binned;
+use super::super::curves::{curve_positions, evaluate_curve};
 use super::super::groups::{self, Key};
 use super::super::look::{Quantity, nth_series, tidy};
-use super::layer::{Content, Layer, Trace, places};
-use super::{Plot, curve_positions, evaluate_curve, map};
+use super::layer::{Content, Layer, Trace, is_text, places};
+use super::{Plot, map};
 use crate::prelude::*;
 
 const MAX_SERIES: usize = 200;
@@ -27,7 +28,9 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         // Named places come in the order of the layers.
         if let (Some(x), Content::Rows | Content::Map) = (&layer.x, layer.content()) {
             for (axis, value) in [(0, x)].into_iter().chain(layer.y.iter().map(|y| (1, y))) {
-                places(frame, value, &mut names[axis])?;
+                if is_text(frame.schema(), value) {
+                    places(frame, value, &mut names[axis])?;
+                }
             }
         }
     }
@@ -84,8 +87,9 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         .flatten()
         .flat_map(|trace| &trace.points)
         .flat_map(|point| [point.x, point.x_span[0], point.x_span[1]]);
+    let has_curves = layers.iter().any(|layer| layer.curve.is_some());
     let positions = curve_positions(
-        reach.chain(figure.map.iter().flat_map(|map| map.x_edges.clone())),
+        reach.chain(figure.map.iter().flat_map(|map| map.x_edges.clone())).take_while(|_| has_curves),
         plot.look().ranges[0],
         plot.log_x,
     );

@@ -1,67 +1,102 @@
 //! One layer of a plot: its settings, and what it makes of its table.
 
+use std::borrow::Cow;
+
 use cutflow_figure::{self as figure, Dash, Marker, Point};
 use cutflow_stats::histogram::Bins;
 
 use super::super::binned::{self, Binning, Entries, Normalise};
+use super::super::curves::plan_curve;
 use super::super::groups::{self, Groups, Key, Styles, value_label};
-use super::super::look::{Quantity, Style, plan_colour};
-use super::plan_curve;
+use super::super::look::{COUNTED, Quantity, Style, plan_colour};
+use super::spans::Spans;
+use crate::cuts::Cuts;
 use crate::prelude::*;
 
-/// `x` alone is a histogram, and `x` with `y` is points. `curve` and `points` need no table.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Layer {
-    /// The input to draw. By default the first.
-    pub table: Option<String>,
-    /// A column or an expression. Text gives named places on the axis.
-    pub x: Option<Expr>,
-    /// One or more columns or expressions, each a series.
-    pub y: Vec<Expr>,
-    /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error` columns.
-    /// `0` draws none.
-    pub x_error: Vec<Expr>,
-    /// The same for `y`.
-    pub y_error: Vec<Expr>,
-    /// Columns or expressions: one series for each of their values.
-    pub by: Vec<Expr>,
-    /// Conditions that a row must meet.
-    pub cuts: Vec<Expr>,
-    /// Text beside each point, from a column or an expression.
-    pub tags: Option<Expr>,
-    /// Multiplies the heights and their errors: `100` for per cent.
-    pub scale: Option<f64>,
-    /// For a histogram, the number of bins across `x_range` or the data. For a map, one number or two.
-    pub bins: Vec<usize>,
-    /// Every edge, for bins of unequal width.
-    pub edges: Vec<f64>,
-    /// Each row's weight in a histogram or a map.
-    pub weight: Option<Expr>,
-    /// Scales each histogram within its range.
-    #[serde(alias = "normalize")]
-    pub normalise: Option<Normalise>,
-    /// Piles the histograms of the `by` groups on one another.
-    pub stack: bool,
-    /// Shows the number of rows at each `x` and `y` as a colour.
-    pub map: bool,
-    /// Makes a map of the mean of this value.
-    pub z: Option<Expr>,
-    /// A formula in `x`, drawn as a line.
-    pub curve: Option<Expr>,
-    /// Points written out, each `[x, y]`, `[x, y, y_error]` or `[x, y, x_error, y_error]`.
-    pub points: Vec<Vec<f64>>,
-    /// Its entry in the legend. With `by`, it goes before each group's.
-    pub label: Option<String>,
-    /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
-    pub draw: Option<figure::Shape>,
-    /// blue, red, green, orange, purple, sky, indigo, wine, grey, black, yellow or `"#rrggbb"`.
-    #[serde(alias = "color")]
-    pub colour: Option<String>,
-    pub marker: Option<Marker>,
-    pub dash: Option<Dash>,
-    /// Each group's label or style, by its value, in the legend's order.
-    pub series: Styles,
+/// Adds the settings that a layer has, and its plot too as their defaults. The macro `$finish` takes the struct on.
+macro_rules! with_layer_settings {
+    ($finish:ident, $(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+        $finish! { $(#[$meta])* pub struct $name {
+            /// A column or an expression. Text gives named places on the axis.
+            pub x: Option<Expr>,
+            /// One or more columns or expressions, each a series.
+            #[serde(default)]
+            pub y: Vec<Expr>,
+            /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error`
+            /// columns. `0` draws none.
+            #[serde(default)]
+            pub x_error: Vec<Expr>,
+            /// The same for `y`.
+            #[serde(default)]
+            pub y_error: Vec<Expr>,
+            /// Columns or expressions: one series for each of their values.
+            #[serde(default)]
+            pub by: Vec<Expr>,
+            /// Conditions that a row must meet.
+            #[serde(default)]
+            pub cuts: Cuts,
+            /// Text beside each point, from a column or an expression.
+            pub tags: Option<Expr>,
+            /// Multiplies the heights and their errors: `100` for per cent.
+            pub scale: Option<f64>,
+            /// For a histogram, the number of bins across `x_range` or the data. For a map, one number or two.
+            #[serde(default)]
+            pub bins: Vec<usize>,
+            /// Every edge, for bins of unequal width.
+            #[serde(default)]
+            pub edges: Vec<f64>,
+            /// Each row's weight in a histogram or a map.
+            pub weight: Option<Expr>,
+            /// Scales each histogram within its range.
+            #[serde(alias = "normalize")]
+            pub normalise: Option<Normalise>,
+            /// Piles the histograms of the `by` groups on one another.
+            #[serde(default)]
+            pub stack: bool,
+            /// Shows the number of rows at each `x` and `y` as a colour.
+            #[serde(default)]
+            pub map: bool,
+            /// Makes a map of the mean of this value.
+            pub z: Option<Expr>,
+            /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
+            pub draw: Option<figure::Shape>,
+            /// Each group's label or style, by its value, in the legend's order.
+            #[serde(default)]
+            pub series: Styles,
+            $($fields)*
+        }}
+    };
+}
+pub(super) use with_layer_settings;
+
+macro_rules! as_it_is {
+    ($item:item) => {
+        $item
+    };
+}
+
+with_layer_settings! {
+    as_it_is,
+    /// `x` alone is a histogram, and `x` with `y` is points. `curve` and `points` need no table.
+    #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Layer {
+        /// The input to draw. By default the first.
+        pub table: Option<String>,
+        /// A formula in `x`, drawn as a line.
+        pub curve: Option<Expr>,
+        /// Points written out, each `[x, y]`, `[x, y, y_error]` or `[x, y, x_error, y_error]`.
+        pub points: Vec<Vec<f64>>,
+        /// Its entry in the legend. With `by`, it goes before each group's.
+        pub label: Option<String>,
+        /// blue, red, green, orange, purple, sky, indigo, wine, grey, black, yellow or `"#rrggbb"`.
+        #[serde(alias = "color")]
+        pub colour: Option<String>,
+        /// The shape of its points.
+        pub marker: Option<Marker>,
+        /// The pattern of its line.
+        pub dash: Option<Dash>,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -108,7 +143,8 @@ impl Layer {
         if self.by.is_empty() {
             let last = schema.position("count_error").unwrap_or(usize::MAX);
             let is_group = |&(place, name): &(usize, &str)| {
-                place < first || (place > last && !["density", "fraction"].iter().any(|start| name.starts_with(start)))
+                let is_own = name == COUNTED || ["density", "fraction"].iter().any(|start| name.starts_with(start));
+                place < first || (place > last && !is_own)
             };
             self.by = schema.names().enumerate().filter(is_group).map(|(_, name)| Expr::column(name)).collect();
         }
@@ -168,10 +204,11 @@ impl Layer {
         for &count in &self.bins {
             Binning { count: Some(count), edges: &[], ..binning }.plan(plan, at("bins").trim_end_matches("bins"));
         }
-        Binning { count: None, ..binning }.plan(plan, &parent);
+        Binning { count: None, ..binning }.plan(plan, at("edges").trim_end_matches("edges"));
         self.tags.iter().for_each(|tags| _ = plan.expression(input, tags, &at("tags")));
         groups::plan_by(plan, input, &self.by, &at("by"));
-        groups::plan_cuts(plan, input, &self.cuts, &at("cuts"));
+        self.cuts.plan_at(plan, input, plan.schema(input), &at("cuts"));
+        Quantity::plan(plan, input, x);
         groups::plan_styles(plan, &self.series, &at("series"));
     }
 
@@ -181,7 +218,7 @@ impl Layer {
             return Entries::of(frame, x, self.weight.as_ref(), &self.by);
         }
         let weights = groups::weights(frame, self.weight.as_ref())?;
-        Ok(Entries { values: places(frame, x, names)?.into(), weights, groups: Groups::of(frame, &self.by)? })
+        Ok(Entries { values: places(frame, x, names)?, weights, groups: Groups::of(frame, &self.by)? })
     }
 
     /// For a `histogram`'s table, the label that its own figure has.
@@ -241,63 +278,28 @@ impl Layer {
     }
 }
 
-fn is_text(schema: &Schema, value: &Expr) -> bool {
-    value.as_column().and_then(|name| schema.get(name)).is_some_and(|field| field.ty == Type::Text)
+pub fn is_text(schema: &Schema, value: &Expr) -> bool {
+    value.check(&|name| schema.get(name)?.ty.sort()).is_ok_and(|sort| sort == Sort::Text)
 }
 
 /// Numbers, or for text its place among `names`, to which new ones are added.
-pub fn places(frame: &Frame, expr: &Expr, names: &mut Vec<String>) -> Result<Vec<f64>> {
+pub fn places<'a>(frame: &'a Frame, expr: &Expr, names: &mut Vec<String>) -> Result<Cow<'a, [f64]>> {
     const MAX_NAMES: usize = 1000;
+    if !is_text(frame.schema(), expr) {
+        return frame.evaluate_floats(expr);
+    }
     let column = frame.evaluate(expr)?;
-    let Some(texts) = column.texts() else { return Ok(column.floats()?.into_owned()) };
-    let mut place = |text: &str| {
+    let mut seen = foldhash::HashMap::default();
+    let mut place = |text| {
+        if let Some(&place) = seen.get(text) {
+            return Ok(place);
+        }
         let name = figure::markup::literal(text);
         let place = names.iter().position(|known| *known == name).unwrap_or(names.len());
         ensure!(place < MAX_NAMES, "`{expr}` has more than the {MAX_NAMES} different texts that an axis can name");
         names.extend((place == names.len()).then_some(name));
+        seen.insert(text, place as f64);
         Ok(place as f64)
     };
-    texts.into_iter().map(&mut place).collect()
-}
-
-/// Where a value's error bars come from.
-enum Spans {
-    None,
-    /// The lengths down and up.
-    Errors([Expr; 2]),
-    Ends([Expr; 2]),
-}
-
-impl Spans {
-    fn of(schema: &Schema, value: &Expr, errors: &[Expr]) -> Self {
-        if let [first, ..] = errors {
-            return Self::Errors([first.clone(), errors[errors.len() - 1].clone()]);
-        }
-        let Some(name) = value.as_column() else { return Self::None };
-        let column = |name: String| schema.get(&name).filter(|field| field.ty.is_number()).map(|_| Expr::column(&name));
-        let ends =
-            ["low", "high"].map(|end| column(if name == "centre" { end.to_owned() } else { format!("{name}_{end}") }));
-        match (ends, column(format!("{name}_error"))) {
-            ([Some(low), Some(high)], _) => Self::Ends([low, high]),
-            (_, Some(error)) => Self::Errors([error.clone(), error]),
-            _ => Self::None,
-        }
-    }
-
-    fn expressions(&self) -> &[Expr] {
-        match self {
-            Self::None => &[],
-            Self::Errors(pair) | Self::Ends(pair) => pair,
-        }
-    }
-
-    fn evaluate(&self, frame: &Frame, values: &[f64]) -> Result<Vec<[f64; 2]>> {
-        let [first, second] = self.expressions() else { return Ok(values.iter().map(|&value| [value; 2]).collect()) };
-        let (first, second) = (frame.evaluate_floats(first)?, frame.evaluate_floats(second)?);
-        let span = |row: usize| match self {
-            Self::Ends(_) => [first[row], second[row]],
-            _ => [values[row] - first[row], values[row] + second[row]],
-        };
-        Ok((0..values.len()).map(span).collect())
-    }
+    column.texts().unwrap_or_default().into_iter().map(&mut place).collect()
 }

@@ -1,7 +1,7 @@
 //! A layer as a map: the count of rows, or the mean of `z`, in cells of `x` and `y`.
 
 use cutflow_figure::{Axis, Map};
-use cutflow_stats::histogram::Bins;
+use cutflow_stats::histogram::{Bins, tally};
 
 use super::super::binned::{Binning, MAX_BINS};
 use super::super::groups;
@@ -31,15 +31,18 @@ pub fn of(
 
     let weights = groups::weights(frame, layer.weight.as_ref())?;
     let zs = layer.z.as_ref().map(|z| frame.evaluate_floats(z)).transpose()?;
-    let mut cells = vec![[0.0; 2]; x_bins.count() * y_bins.count()];
-    for row in 0..frame.rows() {
-        let (column, line, z) = (x_bins.find(xs[row]), y_bins.find(ys[row]), zs.as_ref().map_or(1.0, |zs| zs[row]));
-        if column < x_bins.count() && line < y_bins.count() && z.is_finite() {
-            let (cell, weight) =
-                (&mut cells[line * x_bins.count() + column], weights.as_ref().map_or(1.0, |weights| weights[row]));
-            *cell = [cell[0] + weight, cell[1] + weight * z];
+    // Each cell has the sum of the weights, and then that of the weights times z.
+    let cells = tally(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {
+        for row in rows {
+            let (column, line, z) = (x_bins.find(xs[row]), y_bins.find(ys[row]), zs.as_ref().map_or(1.0, |zs| zs[row]));
+            if column < x_bins.count() && line < y_bins.count() && z.is_finite() {
+                let (cell, weight) =
+                    (2 * (line * x_bins.count() + column), weights.as_ref().map_or(1.0, |all| all[row]));
+                cells[cell] += weight;
+                cells[cell + 1] += weight * z;
+            }
         }
-    }
+    });
     let value = |&[count, sum]: &[f64; 2]| match count {
         0.0 => f64::NAN,
         _ => layer.scale.unwrap_or(1.0) * if zs.is_some() { sum / count } else { count },
@@ -48,7 +51,7 @@ pub fn of(
     Ok(Map {
         x_edges: x_bins.edges().to_vec(),
         y_edges: y_bins.edges().to_vec(),
-        values: cells.iter().map(value).collect(),
+        values: cells.as_chunks().0.iter().map(value).collect(),
         z,
     })
 }

@@ -3,21 +3,20 @@
 mod assemble;
 mod layer;
 mod map;
+mod spans;
 
-use cutflow_expr::Input;
-use cutflow_figure::{self as figure, Point};
-use cutflow_stats::histogram::Bins;
-use layer::{Content, Layer};
+use cutflow_figure as figure;
+use layer::{Content, Layer, with_layer_settings};
 
 use super::binned::{Binning, Normalise};
 use super::groups::Styles;
 use super::look::{plan_range, with_figure_settings};
+use crate::cuts::Cuts;
 use crate::prelude::*;
 use crate::{Data, Holds};
 
-const CURVE_STEPS: usize = 300;
-
-with_figure_settings! {
+with_layer_settings! {
+    with_figure_settings,
     /// Draws histograms, points with error bars, curves and maps, from any number of tables.
     ///
     /// `x` alone makes a histogram, `x` and `y` make points, and a `histogram`'s table needs neither. Without `layers`
@@ -26,49 +25,6 @@ with_figure_settings! {
         /// What to draw, from the back to the front.
         #[serde(default)]
         layers: Vec<Layer>,
-        /// A column or an expression. Text gives named places on the axis.
-        x: Option<Expr>,
-        /// One or more columns or expressions, each a series.
-        #[serde(default)]
-        y: Vec<Expr>,
-        /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error`
-        /// columns. `0` draws none.
-        #[serde(default)]
-        x_error: Vec<Expr>,
-        /// The same for `y`.
-        #[serde(default)]
-        y_error: Vec<Expr>,
-        /// Columns or expressions: one series for each of their values.
-        #[serde(default)]
-        by: Vec<Expr>,
-        /// Conditions that a row must meet.
-        #[serde(default)]
-        cuts: Vec<Expr>,
-        /// Text beside each point, from a column or an expression.
-        tags: Option<Expr>,
-        /// Multiplies the heights and their errors: `100` for per cent.
-        scale: Option<f64>,
-        /// For a histogram, the number of bins across `x_range` or the data. For a map, one number or two.
-        #[serde(default)]
-        bins: Vec<usize>,
-        /// Each row's weight in a histogram or a map.
-        weight: Option<Expr>,
-        /// Scales each histogram within its range.
-        #[serde(alias = "normalize")]
-        normalise: Option<Normalise>,
-        /// Piles the histograms of the `by` groups on one another.
-        #[serde(default)]
-        stack: bool,
-        /// Shows the number of rows at each `x` and `y` as a colour.
-        #[serde(default)]
-        map: bool,
-        /// Makes a map of the mean of this value.
-        z: Option<Expr>,
-        /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
-        draw: Option<figure::Shape>,
-        /// Each group's label or style, by its value, in the legend's order.
-        #[serde(default)]
-        series: Styles,
         /// Adds a strip with each series divided by the first, or by the first stack. They must share their `x`.
         #[serde(default)]
         ratio: bool,
@@ -180,10 +136,11 @@ impl Plot {
                 x_error: or(&own.x_error, &self.x_error),
                 y_error: or(&own.y_error, &self.y_error),
                 by: or(&own.by, &self.by),
-                cuts: or(&own.cuts, &self.cuts),
+                cuts: if own.cuts.named().is_empty() { &self.cuts } else { &own.cuts }.clone(),
                 tags: own.tags.clone().or(self.tags.clone()),
                 scale: own.scale.or(self.scale),
                 bins: or(&own.bins, &self.bins),
+                edges: or(&own.edges, &self.edges),
                 weight: own.weight.clone().or(self.weight.clone()),
                 normalise: own.normalise.or(self.normalise),
                 stack: own.stack || self.stack,
@@ -206,31 +163,4 @@ impl Plot {
         let range = look.ranges[axis].map(|end| end.filter(|end| end.is_finite()));
         Binning { count, range, edges: if axis == 0 { &layer.edges } else { &[] }, log: look.log[axis] }
     }
-}
-
-/// Checks a formula that may use only `names`.
-pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
-    if let Some(name) = curve.columns().into_iter().find(|name| !names.contains(name)) {
-        return plan.mistakes.push(Mistake::unknown(at, "variable", name, names));
-    }
-    match curve.check(&|_| Some(Sort::Float)) {
-        Ok(sort) => plan.require(sort != Sort::Text, at, "the formula must give a number"),
-        Err(error) => plan.mistake(at, error),
-    }
-}
-
-/// Places at which to draw a curve: across `range`, or else across the data.
-pub fn curve_positions(data: impl Iterator<Item = f64>, range: [Option<f64>; 2], log: bool) -> Vec<f64> {
-    let shown = data.filter(|&x| x.is_finite() && (x > 0.0 || !log));
-    let [low, high] = shown.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| [low.min(x), high.max(x)]);
-    match [range[0].unwrap_or(low), range[1].unwrap_or(high)] {
-        [low, high] if !(low < high) => Vec::new(),
-        range if log => Bins::logarithmic(CURVE_STEPS, range).edges().to_vec(),
-        range => Bins::uniform(CURVE_STEPS, range).edges().to_vec(),
-    }
-}
-
-pub fn evaluate_curve(curve: &Expr, positions: &[f64]) -> Result<Vec<Point>> {
-    let heights = curve.evaluate(positions.len(), &|_| Some(Input::floats(positions)))?.into_floats();
-    Ok(positions.iter().zip(heights).map(|(&x, y)| Point::new(x, y)).collect())
 }

@@ -10,9 +10,9 @@ use cutflow_figure::{Gallery, graph};
 use indexmap::IndexMap;
 use minijinja::{Environment, Value, context};
 
-use super::groups;
 use super::look::tidy;
 use super::text_or::TextOr;
+use crate::cuts::Cuts;
 use crate::prelude::*;
 use crate::{About, Data, Holds, patterns};
 
@@ -34,6 +34,7 @@ pub struct Report {
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 struct Section {
+    /// Its heading, and its entry in the table of contents.
     title: String,
     /// Markdown, as the report's own `text`.
     text: String,
@@ -61,7 +62,7 @@ struct Item {
     /// The number of decimals, by column, in place of rounding to the error.
     decimals: IndexMap<String, u8>,
     /// Conditions that a row must meet to be shown.
-    cuts: Vec<Expr>,
+    cuts: Cuts,
     /// The most rows to show: by default 40. The download has up to 10,000.
     rows: Option<usize>,
 }
@@ -182,7 +183,7 @@ impl Item {
             ));
         }
         let schema = plan.schema(input);
-        groups::plan_cuts(plan, input, &self.cuts, &format!("{at}.cuts"));
+        self.cuts.plan_at(plan, input, schema, &format!("{at}.cuts"));
         plan.mistakes.extend(patterns::pick(schema, &self.percent, &format!("{at}.percent")).err());
         for (setting, name) in self
             .headings
