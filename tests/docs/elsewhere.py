@@ -1,0 +1,26 @@
+"""What the examples need that this test cannot give them, and where that is covered instead."""
+
+# A line of a shell example that matches one of these is not run.
+NOT_RUN = {
+    r"^cargo (run|build|test|clippy|fmt)\b": ".ci/run builds, lints and tests the program",
+    r"^(cargo install|git clone|pipx? install|curl|tar)\b": ".ci/run installs the packages that it builds",
+    r"^(\.ci/|pytest\b)": "these are .ci/run and its steps",
+    r"^(python )?bench/": "the benchmarks are run by hand, on a quiet machine",
+    r"--executor\b": "tests/services/test_clusters.py runs it on Slurm and HTCondor",
+    r"^cutflow check pipelines/(justice1996|needham2008)\.yaml": ".ci/run checks both papers at their full size",
+}
+
+# These are replaced in every example.
+STAND_INS = [
+    # tests/services/test_storage.py has a real S3 server and a real web server.
+    (r"s3://our-group/", "bucket/"),
+    (r"https://example\.org/", "web/"),
+    # It takes a minute, so it is only planned. .ci/run runs it.
+    (r"cutflow run (?=pipelines/needham2008\.yaml)", "cutflow run -n "),
+]
+
+# The V0 paper runs at a tenth of its size. .ci/run runs all of it.
+SMALL_PAPER = {
+    "events": "{train: 30000, tune: 17000, test: 17000}",
+    "seeds": "[0, 1]",
+}

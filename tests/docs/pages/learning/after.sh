@@ -1,0 +1,1 @@
+cutflow run shown_model.yaml  # scores with model.json

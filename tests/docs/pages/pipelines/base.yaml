@@ -1,0 +1,2 @@
+include: [pipelines/k0s.yaml]
+params: {tracks: tracks.parquet, vertices: vertices.parquet}

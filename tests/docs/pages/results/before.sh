@@ -1,0 +1,1 @@
+cutflow run k0s.yaml

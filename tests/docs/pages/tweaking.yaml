@@ -1,0 +1,2 @@
+stages:
+  candidates: {uses: read, with: {path: v0s.parquet}}
