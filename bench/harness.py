@@ -42,6 +42,8 @@ class Case:
     # For work that is only I/O or Polars: the input files. cutflow may then take the peer's time, plus b3sum's on
     # these, plus cp's on what it stores.
     inputs: Sequence[Path] = ()
+    # For what is not one whole command, such as a save under --watch: it takes the time itself.
+    timed: Callable[[], Timing] | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ def measure(job: Job, size: int, rng: np.random.Generator, on_one_core: bool = F
     with tempfile.TemporaryDirectory(prefix="cutflow-bench-") as name:
         folder = Path(name)
         case = job.prepare(folder, size, rng)
+        if case.timed:
+            return Measured(case.timed())
         before = case.before or (lambda: empty_cache(folder))
         command = [CUTFLOW, *shlex.split(case.arguments)]
         one_core = time_command(["taskset", "-c", "0", *command], folder, before)[0].seconds if on_one_core else None

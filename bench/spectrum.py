@@ -5,17 +5,20 @@ A pull is taken against the bin's generated yield averaged over the seeds, since
 
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 import polars as pl
-from harness import REPOSITORY, scratch, time_cutflow
+from harness import REPOSITORY, cutflow
 
 
 def main(seeds: int) -> None:
     runs = []
-    with scratch() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
         shutil.copy(REPOSITORY / "pipelines" / "spectrum.yaml", folder / "pipeline.yaml")
         for seed in range(1, seeds + 1):
-            time_cutflow(f"run -S seed={seed}", folder, repeats=1)
+            cutflow(f"run -S seed={seed}", folder)
             runs.append(pl.read_csv(folder / "results/pipeline/spectrum.csv"))
     points = pl.concat(runs, how="vertical_relaxed")
     pull = (pl.col.lambdas - pl.col.generated.mean().over("pt")) / pl.col.lambdas_error

@@ -11,7 +11,7 @@ import pytest
 
 ROOT = shutil.which("root")
 pytestmark = pytest.mark.skipif(ROOT is None, reason="needs ROOT")
-SCRIPT = Path(__file__).resolve().parents[2] / "bench" / "roofit.py"
+SCRIPT = Path(__file__).with_name("roofit.py")
 SETTINGS = {"sweights": "", "weighted": "weight: w", "binned": "binned: true, bins: 60"}
 
 

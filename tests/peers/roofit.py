@@ -1,12 +1,11 @@
 """Fits a Gaussian on an exponential with RooFit, and prints the result as JSON. It runs under ROOT's own Python.
 
-Usage: roofit.py ROWS.npy MODE, where the rows are masses from 5 to 5.6 and weights, and MODE is `plain`, `weighted`,
+Usage: roofit.py ROWS.npy MODE, where the rows are masses from 5 to 5.6 and weights, and MODE is `weighted`,
 `binned` or `sweights`. The last also writes the signal's sWeights to sweights.npy beside the rows.
 """
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -38,21 +37,12 @@ def main(path: Path, mode: str) -> None:
         data = ROOT.RooDataSet.from_numpy({"mass": masses}, [mass])
     by_mode: dict[str, dict[str, float]] = {"weighted": {"AsymptoticError": True}, "binned": {"IntegrateBins": 1e-7}}
 
-    timings = []
-    for _ in range(2):
-        for name, variable in free.items():
-            variable.setVal(ranges[name][0])
-            variable.setError(0)
-        start, cpu_start = time.perf_counter(), time.process_time()
-        model.fitTo(
-            data.binnedClone() if mode == "binned" else data, PrintLevel=-1, Offset=True, **by_mode.get(mode, {})
-        )
-        timings.append((time.perf_counter() - start, time.process_time() - cpu_start))
+    model.fitTo(data.binnedClone() if mode == "binned" else data, PrintLevel=-1, Offset=True, **by_mode.get(mode, {}))
     result = {name: [variable.getVal(), variable.getError()] for name, variable in free.items()}
     if mode == "sweights":
         splot = ROOT.RooStats.SPlot("splot", "", data, model, yields)
         np.save(path.with_name("sweights.npy"), [splot.GetSWeight(row, "signal") for row in range(len(masses))])
-    print(json.dumps({**result, "seconds": min(timings)}))
+    print(json.dumps(result))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,192 @@
+"""`histogram`, `reweight`, `fit_mass` and `fit_curve`, each from a file to its numbers."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import boost_histogram as bh
+import numpy as np
+import polars as pl
+import uproot
+from harness import NUMERICAL, Case, Job, Peer, cutflow
+from numpy.typing import NDArray
+from peers import peaks
+from peers.peaks import HIGH, LOW, MEAN, SIGMA, Floats
+from peers.root import compiled
+from scipy.optimize import curve_fit
+from scipy.stats import crystalball, truncexpon
+
+BINS, RUNS, SLICE = 100, 1000, 10_000
+AXIS = bh.axis.Regular(BINS, LOW, HIGH)
+MASS = f"column: mass, range: [{LOW}, {HIGH}]"
+BIN = ((pl.col.mass - LOW) * (BINS / (HIGH - LOW))).cast(pl.Int32).alias("bin")
+
+
+def masses(rows: int, rng: np.random.Generator, share: float = 0.2) -> Floats:
+    return np.where(rng.random(rows) < share, rng.normal(MEAN, SIGMA, rows), rng.uniform(LOW, HIGH, rows))
+
+
+def write(folder: Path, stage: str, name: str = "data.parquet", **columns: NDArray[Any]) -> Path:
+    """The file, and a pipeline that takes it through one stage."""
+    if name.endswith(".root"):
+        with uproot.recreate(folder / name, compression=None) as file:
+            tree = file.mktree("tree", {name: values.dtype for name, values in columns.items()})
+            for start in range(0, len(columns["mass"]), 100_000):
+                tree.extend({name: values[start : start + 100_000] for name, values in columns.items()})
+    else:
+        pl.DataFrame(columns).write_parquet(folder / name)
+    (folder / "pipeline.yaml").write_text(f"stages:\n  data: {{uses: read, with: {{path: {name}}}}}\n  {stage}\n")
+    return folder / name
+
+
+def load(file: Path) -> Floats:
+    if file.suffix == ".root":
+        return uproot.open(file)["tree"]["mass"].array(library="np")
+    return pl.read_parquet(file)["mass"].to_numpy()
+
+
+def ours(folder: Path, output: str = "result") -> pl.DataFrame:
+    cutflow(f"show pipeline.yaml {output} -o ours.parquet", folder)
+    return pl.read_parquet(folder / "ours.parquet")
+
+
+def histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    file = write(
+        folder, f"result: {{uses: histogram, in: data, with: {{{MASS}, bins: {BINS}}}}}", mass=masses(rows, rng)
+    )
+
+    def with_polars() -> Floats:
+        inside = pl.scan_parquet(file).filter(pl.col.mass.is_between(LOW, HIGH))
+        return inside.group_by(BIN).len().sort("bin").collect(engine="streaming")["len"].to_numpy()
+
+    def agree(counts: Floats) -> bool:
+        return np.array_equal(counts, ours(folder)["count"])
+
+    with_boost = Peer("boost-histogram", lambda: bh.Histogram(AXIS).fill(load(file), threads=2).values(), agree)
+    return Case([Peer("Polars", with_polars, agree), with_boost], inputs=[file])
+
+
+def grouped_histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    stage = f"result: {{uses: histogram, in: data, with: {{{MASS}, bins: {BINS}, weight: w, by: run}}}}"
+    file = write(folder, stage, mass=masses(rows, rng), w=rng.normal(1, 0.5, rows), run=rng.integers(RUNS, size=rows))
+
+    def with_polars() -> Floats:
+        inside = pl.scan_parquet(file).filter(pl.col.mass.is_between(LOW, HIGH))
+        sums = inside.group_by("run", BIN).agg(pl.col.w.sum(), squares=(pl.col.w**2).sum()).collect(engine="streaming")
+        counts = np.zeros((RUNS, BINS))
+        counts[sums["run"], sums["bin"]] = sums["w"]
+        return counts
+
+    def with_boost() -> Floats:
+        table, empty = pl.read_parquet(file), bh.Histogram(bh.axis.Integer(0, RUNS), AXIS, storage=bh.storage.Weight())
+        run, mass, weight = (table[name].to_numpy() for name in ("run", "mass", "w"))
+        return empty.fill(run, mass, weight=weight, threads=2).values()
+
+    def agree(counts: Floats) -> bool:
+        return np.allclose(counts.ravel(), ours(folder)["count"], rtol=0, atol=1e-9)
+
+    return Case([Peer("Polars", with_polars, agree), Peer("boost-histogram", with_boost, agree)], inputs=[file])
+
+
+def reweight(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    target = folder / "target.parquet"
+    pl.DataFrame({"mass": masses(rows, rng)}).write_parquet(target)
+    stages = f"""target: {{uses: read, with: {{path: target.parquet}}}}
+  result: {{uses: reweight, in: {{table: data, target: target}}, with: {{{MASS}, bins: {BINS}}}}}"""
+    file = write(folder, stages, mass=rng.uniform(LOW, HIGH, rows))
+
+    def with_boost() -> Floats:
+        x = load(file)
+        found, wanted = (bh.Histogram(AXIS).fill(values, threads=2).values() for values in (x, load(target)))
+        factors = pl.lit(pl.Series(wanted / found * found.sum() / wanted.sum()))
+        return pl.LazyFrame({"mass": x}).select(factors.gather(BIN)).collect().to_series().to_numpy()
+
+    peer = Peer("boost-histogram and Polars", with_boost, lambda weights: np.allclose(weights, ours(folder)["weight"]))
+    return Case([peer], inputs=[file, target])
+
+
+def same_yield(folder: Path, signal: float | list[float] | str, output: str = "result") -> bool:
+    peak = ours(folder, output)
+    return bool(
+        np.all(np.abs(peak["signal"].to_numpy() - np.array(signal, float)) < 0.1 * peak["signal_error"].to_numpy())
+    )
+
+
+def roofit(folder: Path, shape: str, share: float) -> Peer:
+    program = compiled("roofit.cpp", "RooFitCore", "RooFit")
+    return Peer("RooFit in C++", [program, shape, str(share)], partial(same_yield, folder))
+
+
+def gaussian_peak(folder: Path, rows: int, rng: np.random.Generator, name: str = "data.root") -> Case:
+    file = write(folder, f"result: {{uses: fit_mass, in: data, with: {{{MASS}}}}}", name, mass=masses(rows, rng))
+    iminuit = Peer("iminuit and numba", lambda: peaks.fit_gaussian(load(file), 0.2), partial(same_yield, folder))
+    return Case([iminuit, roofit(folder, "gaussian", 0.2)] if file.suffix == ".root" else [iminuit])
+
+
+def faint_peak(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    signal = crystalball.rvs(peaks.ALPHA, peaks.N, MEAN, SIGMA, rows // 100, random_state=rng)
+    background = truncexpon.rvs((LOW - HIGH) * peaks.SLOPE, LOW, -1 / peaks.SLOPE, rows - len(signal), random_state=rng)
+    shapes = f"signal: crystal_ball, background: exponential, fix: {{alpha: {peaks.ALPHA}, n: {peaks.N}}}"
+    mass = rng.permutation(np.append(signal[signal > LOW], background))
+    file = write(folder, f"result: {{uses: fit_mass, in: data, with: {{{MASS}, {shapes}}}}}", "data.root", mass=mass)
+    iminuit = Peer("iminuit and numba", lambda: peaks.fit_crystal_ball(load(file), 0.01), partial(same_yield, folder))
+    return Case([iminuit, roofit(folder, "crystal_ball", 0.01)])
+
+
+def binned_peak(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    file = write(
+        folder, f"result: {{uses: fit_mass, in: data, with: {{{MASS}, binned: true}}}}", mass=masses(rows, rng)
+    )
+    peer = Peer("iminuit and boost-histogram", lambda: peaks.fit_binned(load(file), 0.2), partial(same_yield, folder))
+    return Case([peer], inputs=[file])
+
+
+def many_peaks(folder: Path, count: int, rng: np.random.Generator) -> Case:
+    stages = f"""slice: {{uses: select, in: data, foreach: {{bin: {list(range(count))}}}, with: {{cuts: pt == $item.bin}}}}
+  result: {{uses: fit_mass, in: slice, with: {{{MASS}}}}}"""
+    file = write(folder, stages, mass=masses(count * SLICE, rng), pt=rng.integers(count, size=count * SLICE))
+
+    def with_iminuit() -> list[float]:
+        slices = pl.read_parquet(file).partition_by("pt", as_dict=True)
+        return [peaks.fit_gaussian(slices[(pt,)]["mass"].to_numpy(), 0.2) for pt in range(count)]
+
+    return Case([Peer("iminuit and numba", with_iminuit, partial(same_yield, folder, output="result@*"))])
+
+
+def curve(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    def model(x: Floats, a: float, b: float, c: float) -> Floats:
+        return a + np.exp(b * x - c)
+
+    def jacobian(x: Floats, _: float, b: float, c: float) -> Floats:
+        rise = np.exp(b * x - c)
+        return np.array([np.ones_like(x), x * rise, -rise]).T
+
+    settings = "x: x, y: y, model: a + exp(b * x - c), start: {a: 0.5, b: 4, c: 9}"
+    x, errors = rng.uniform(0, 2.5, rows), rng.uniform(0.02, 0.05, rows)
+    y = rng.normal(model(x, 0.261, 5.1, 11.87), errors)
+    file = write(folder, f"result: {{uses: fit_curve, in: data, with: {{{settings}}}}}", x=x, y=y, y_error=errors)
+
+    def with_scipy() -> Floats:
+        x, y, errors = (column.to_numpy() for column in pl.read_parquet(file))
+        return curve_fit(model, x, y, [0.5, 4, 9], errors, absolute_sigma=True, jac=jacobian, check_finite=False)[0]
+
+    def agree(values: Floats) -> bool:
+        fit = ours(folder).row(0, named=True)
+        return all(
+            abs(fit[name] - value) < 0.01 * fit[f"{name}_error"] for name, value in zip("abc", values, strict=True)
+        )
+
+    return Case([Peer("SciPy, with the Jacobian", with_scipy, agree)])
+
+
+JOBS = [
+    Job("`histogram`", histogram, (30_000_000, "rows"), heavy=True),
+    Job(f"`histogram`, weighted, in {RUNS:,} groups", grouped_histogram, (10_000_000, "rows")),
+    Job("`reweight`", reweight, (10_000_000, "rows")),
+    Job("`fit_mass`, a Gaussian on a line", gaussian_peak, (3_000_000, "rows"), NUMERICAL, heavy=True),
+    Job("`fit_mass`, a 1% Crystal Ball on an exponential", faint_peak, (3_000_000, "rows"), NUMERICAL),
+    Job("`fit_mass`, one small fit", partial(gaussian_peak, name="data.parquet"), (SLICE, "rows"), NUMERICAL),
+    Job(f"`select` and `fit_mass`, {SLICE:,} rows each", many_peaks, (50, "bins"), NUMERICAL, heavy=True),
+    Job("`fit_mass`, binned", binned_peak, (10_000_000, "rows")),
+    Job("`fit_curve`", curve, (1_000_000, "points"), NUMERICAL, heavy=True),
+]

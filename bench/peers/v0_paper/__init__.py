@@ -1,0 +1,1 @@
+"""The V0 paper from simulated tracks onwards, as it is done today: a Snakefile of numba and scikit-learn scripts."""
