@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Exit, starter};
 use crate::cli::{Init, Reading, results_folder};
-use crate::pipeline::{DEFAULT_FILE, is_pipeline_name, schema};
+use crate::pipeline::{DEFAULT_FILE, as_argument, is_pipeline_name, schema};
 use crate::templates;
 use crate::terminal::{count, say};
 
@@ -98,7 +98,7 @@ fn create(path: &Path, text: &str) -> Result<()> {
 }
 
 fn next_steps(path: &Path, start: &Start) -> String {
-    let argument = if path == DEFAULT_FILE { String::new() } else { format!(" {}", path.display()) };
+    let argument = as_argument(path);
     let has = |part: &str| {
         start.companions.iter().map(|(_, text)| text).chain([&start.pipeline]).any(|text| text.contains(part))
     };

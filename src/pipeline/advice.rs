@@ -2,8 +2,8 @@
 
 use cutflow_settings::{Mistake, Root, whole_reference};
 
-use super::Pipeline;
-use super::params::{flatten, spell};
+use super::params::flatten;
+use super::{Pipeline, as_argument};
 
 /// `marked` is the text that the mistake points at.
 pub fn advice(pipeline: &Pipeline, mistake: &Mistake, marked: &str) -> Option<String> {
@@ -37,8 +37,8 @@ fn for_stage(pipeline: &Pipeline, path: &str, message: &str, marked: &str) -> Op
     } else if steps.next() == Some("in") && pipeline.folder().join(marked).is_file() {
         Some(format!("`in` names stages. A file is a stage of its own: `{{uses: read, with: {{path: {marked}}}}}`"))
     } else if unknown_column.is_some() && !message.contains("Did you mean") && !message.contains("Choose from") {
-        let input = stage.inputs.as_str().map_or_else(|| "STAGE".to_owned(), |_| spell(&stage.inputs));
-        Some(format!("`cutflow show {input}` prints the columns"))
+        let input = stage.inputs.as_str().filter(|input| !input.contains('$')).unwrap_or("STAGE");
+        Some(format!("`cutflow show{} {input} --rows 1` prints the columns", as_argument(&pipeline.path)))
     } else if message.ends_with("` is missing") {
         Some(format!("`cutflow stages {}` describes its settings, which go under `with`", stage.kind?.name))
     } else {

@@ -56,7 +56,12 @@ pub struct StageSpec {
 
 /// Whether a name on the command line is a pipeline's, and not a stage's.
 pub fn is_pipeline_name(name: &Path) -> bool {
-    name.extension().is_some_and(|extension| extension == "yaml" || extension == "yml")
+    name.extension().is_some_and(|extension| ["yaml", "yml"].iter().any(|end| extension.eq_ignore_ascii_case(end)))
+}
+
+/// What must follow a command for it to take this pipeline.
+pub fn as_argument(path: &Path) -> String {
+    if path == DEFAULT_FILE { String::new() } else { format!(" {}", path.display()) }
 }
 
 /// Fails with the pipelines that lie near a missing one.

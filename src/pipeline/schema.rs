@@ -1,7 +1,6 @@
 //! The JSON Schema of a pipeline file, for editors.
 //!
-//! It takes all that the program takes. So it requires no key, since an included file may hold the rest, and it allows
-//! a reference or a null for any value.
+//! It requires no key, since an included file may hold the rest, and it allows a reference or a null for any value.
 
 use cutflow_stages::{Entry, all_kinds};
 use schemars::generate::SchemaSettings;
@@ -113,8 +112,15 @@ fn loosen(schema: &mut Schema) {
         let more = more.iter().filter(|name| !may_be(name)).map(|&name| Value::from(name));
         strict.insert("type".to_owned(), types.iter().cloned().chain(more).collect());
         if !may_be("string") {
-            let pattern = if may_be("object") || may_be("array") { REFERENCE } else { CONSTANT };
+            let (pattern, wanted) = match types[0].as_str() {
+                Some("object") => (REFERENCE, "a map"),
+                Some("array") => (REFERENCE, "a list"),
+                Some("boolean") => (CONSTANT, "true or false"),
+                _ => (CONSTANT, "a number"),
+            };
             strict.insert("pattern".to_owned(), pattern.into());
+            // An editor shows this in place of the pattern.
+            strict.insert("patternErrorMessage".to_owned(), format!("Expected {wanted}.").into());
         }
     }
 }

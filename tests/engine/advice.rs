@@ -32,6 +32,17 @@ fn a_mistake_in_the_file_is_one_error_with_advice() {
 }
 
 #[test]
+fn the_command_that_is_advised_for_an_unknown_column_prints_the_columns() {
+    let project = with_csv(
+        &format!("{}\n{}", Vec::from_iter((0..30).map(|n| format!("c{n}"))).join(","), ["1"; 30].join(",")),
+        "  cut: {uses: select, in: data, with: {cuts: momentum > 1}}",
+    );
+    let said = project.write("p.YAML", project.read("pipeline.yaml")).refusal("p.YAML");
+    let advised = said.split_once("`cutflow ").unwrap().1.split('`').next().unwrap();
+    assert_has(&project.cutflow(advised).expect(0).stdout, " c29  1\n");
+}
+
+#[test]
 fn a_mistake_on_the_command_line_is_told_what_was_meant() {
     let project = chain();
     project.write("other.yaml", CHAIN).write("bare.txt", "1 2\n3 4\n");

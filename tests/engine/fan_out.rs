@@ -87,12 +87,11 @@ fn a_sweep_runs_what_its_variants_share_once() {
 #[test]
 fn a_wrong_selector_names_the_choices() {
     for (selector, advice) in [
-        ("scaled@factor=4", "2, 3"),
+        ("scaled@factor=400", "2, 3"),
         ("scaled@specie=k0s", "Its axes are: factor, species"),
         ("scaled@k0s", "is no selector"),
     ] {
-        let said = fanned(&format!("  next: {{uses: select, in: {selector}}}")).refusal("");
-        assert!(said.contains(advice) || said.contains("Did you mean `2`"), "{said}");
+        assert_has(&fanned(&format!("  next: {{uses: select, in: {selector}}}")).refusal(""), advice);
     }
 }
 
