@@ -31,7 +31,7 @@ pub struct CheckSpec {
     pub key: Vec<String>,
     /// How far a number may move, in every column (`{abs: 0.1}`) or in one (`{mean: {abs: 0.1}}`).
     #[serde(default)]
-    #[schemars(schema_with = "tolerances_schema")]
+    #[schemars(schema_with = "tolerances_schema", skip_serializing)]
     pub tolerance: Tolerances,
     /// With `false`, a known disagreement is shown and does not fail.
     #[serde(default = "yes")]

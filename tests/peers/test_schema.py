@@ -30,6 +30,18 @@ def test_every_pipeline_is_valid(validator, path):
     assert faults(validator, path.read_text()) == []
 
 
+def test_each_default_that_an_editor_would_insert_is_valid(validator):
+    def with_defaults(schema):
+        if isinstance(schema, dict) and "default" in schema:
+            yield schema
+        for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else []:
+            yield from with_defaults(inner)
+
+    settings = list(with_defaults(validator.schema))
+    assert len(settings) > 100
+    assert [setting for setting in settings if not validator.evolve(schema=setting).is_valid(setting["default"])] == []
+
+
 def test_a_pipeline_from_a_file_is_valid(validator, tmp_path):
     (tmp_path / "a.csv").write_text("mass,pt\n1,2\n3,4\n")
     subprocess.run([PROGRAM, "init", "--from", "a.csv"], cwd=tmp_path, check=True)
