@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use cutflow_stages::{is_address, matching_files};
-use cutflow_table::read::{ColumnarFile, TextOptions, TextSink, View, read_text, tree_names};
-use cutflow_table::{Column, Frame, PART_ROWS, Schema, Type};
+use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text, tree_names};
+use cutflow_table::{Column, Frame, Schema, Type, pool};
 
 use crate::cli::Reading;
 
 /// Some files have a set of trees for each of thousands of time frames.
 const MAX_TREES_OPENED: usize = 40;
+/// A text file is read about this far.
+const TEXT_ROWS: usize = 10_000;
 
 pub struct Preview {
     /// The largest first. There is at least one.
@@ -22,12 +24,13 @@ pub struct Preview {
 
 pub struct Table {
     pub tree: Option<String>,
+    pub warnings: Vec<String>,
     source: Source,
 }
 
 enum Source {
     Columnar(Box<ColumnarFile>),
-    /// The first part of a text file.
+    /// The first rows of a text file.
     Text(Frame),
 }
 
@@ -55,7 +58,7 @@ impl Preview {
     fn open(path: &Path, reading: &Reading) -> Result<Self> {
         let (names, tree) = (tree_names(path)?, reading.tree.as_deref());
         ensure!(tree.is_none() || !names.is_empty(), "it has no trees. Leave out --tree");
-        let options = &TextOptions { names: reading.names.clone(), ..TextOptions::default() };
+        let options = &TextOptions { names: reading.names.clone(), limit: Some(TEXT_ROWS), ..TextOptions::default() };
         if tree.is_some() || names.is_empty() {
             return Ok(Self { tables: vec![Table::open(path, tree, options)?], other_trees: Vec::new() });
         }
@@ -78,15 +81,16 @@ impl Preview {
 impl Table {
     fn open(path: &Path, tree: Option<&str>, options: &TextOptions) -> Result<Self> {
         let view = View { tree: tree.map(str::to_owned), ..View::default() };
+        let mut warnings = Vec::new();
         let source = match ColumnarFile::open(path, &view)? {
             Some(file) => Source::Columnar(Box::new(file)),
             None => {
-                let mut first = FirstPart(None);
-                let stopped = read_text(path, options, &mut first).err();
-                Source::Text(first.0.ok_or_else(|| stopped.unwrap_or_else(|| anyhow!("it is empty")))?)
+                let mut parts = Vec::new();
+                warnings = pool().install(|| read_text(path, options, &mut parts))?;
+                Source::Text(Frame::concat(parts[0].schema(), &parts)?)
             }
         };
-        Ok(Self { tree: view.tree, source })
+        Ok(Self { tree: view.tree, warnings, source })
     }
 
     pub fn schema(&self) -> &Schema {
@@ -98,7 +102,7 @@ impl Table {
 
     /// Unknown for a long text file.
     pub fn rows(&self) -> Option<usize> {
-        Some(self.rows_at_hand()).filter(|&rows| rows < PART_ROWS || matches!(self.source, Source::Columnar(_)))
+        Some(self.rows_at_hand()).filter(|&rows| rows < TEXT_ROWS || matches!(self.source, Source::Columnar(_)))
     }
 
     /// How many rows [`Self::head`] can give.
@@ -116,15 +120,4 @@ impl Table {
             Source::Text(frame) => Ok(frame.column(name)?.slice(rows)),
         }
     }
-}
-
-struct FirstPart(Option<Frame>);
-
-impl TextSink for FirstPart {
-    fn part(&mut self, frame: Frame) -> Result<()> {
-        self.0 = Some(frame);
-        Err(anyhow!("one part is enough"))
-    }
-
-    fn start_again(&mut self) {}
 }

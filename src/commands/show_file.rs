@@ -36,6 +36,7 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
         blocks.push(title(table) + &first_rows(table, options.rows.unwrap_or(ROWS_SHOWN))?);
     }
     print(blocks.join("\n"))?;
+    tables[0].warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let left_out: Vec<&String> = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees).collect();
     if !left_out.is_empty() {
         say(format_args!("\n--tree shows any other tree: {}", abridged(&left_out, 8, ", ")));

@@ -109,6 +109,7 @@ fn advice(Preview { tables, other_trees }: &Preview, plotted: &[Sample<'_>]) -> 
     if !others.is_empty() {
         advice += &format!("\nThat is the largest tree. --tree chooses another: {}.", abridged(&others, 8, ", "));
     }
+    advice.extend(tables[0].warnings.iter().map(|warning| format!("\nwarning: {warning}")));
     advice
 }
 

@@ -116,6 +116,7 @@ fn show_prints_the_start_of_a_file_and_writes_nothing() {
     assert_eq!(project.files("").len(), 4);
     project.write("long.csv", format!("x\n{}not,read\n", "1\n".repeat(200_000)));
     assert_has(&project.cutflow("show long.csv").expect(0).stdout, "at least ");
+    assert_has(&project.write("c.csv", "x\n1\n2\nn.a.\n").cutflow("show c.csv").expect(0).stderr, "line 4 has `n.a.`");
     let wide = (0..50).fold(Frame::new(2), |frame, index| frame.with(format!("c{index}"), vec![index, -1i32]));
     assert_has(&project.write_table("b.parquet", &wide).cutflow("show b.parquet").stdout, "\n c49  i32  49, -1\n");
 }
