@@ -36,7 +36,7 @@ fn for_stage(pipeline: &Pipeline, path: &str, message: &str, marked: &str) -> Op
         param(whole.path).map(|(name, value)| format!("it is `{value}`. Change it under `params`, or with -S {name}=…"))
     } else if steps.next() == Some("in") && pipeline.folder().join(marked).is_file() {
         Some(format!("`in` names stages. A file is a stage of its own: `{{uses: read, with: {{path: {marked}}}}}`"))
-    } else if unknown_column.is_some() && !message.contains("Did you mean") && !message.contains("Choose from") {
+    } else if unknown_column.is_some() && message.contains(" more") {
         let input = stage.inputs.as_str().filter(|input| !input.contains('$')).unwrap_or("STAGE");
         Some(format!("`cutflow show{} {input} --rows 1` prints the columns", as_argument(&pipeline.path)))
     } else if message.ends_with("` is missing") {
