@@ -4,9 +4,12 @@ python bench/cluster.py slurm|htcondor, where jobs are submitted. TMPDIR must be
 """
 
 import json
+import os
 import sys
+import tempfile
+from pathlib import Path
 
-from harness import CUTFLOW, scratch, time_cutflow
+from harness import CUTFLOW, cutflow
 
 JOBS = 40
 EVENTS = 20 * 2**14
@@ -32,17 +35,20 @@ stages:
 
 def measure(pipeline: str, arguments: str) -> tuple[float, float, float, int]:
     """The run's seconds, the processor seconds of the submitter and of the jobs, and the bytes in the cache."""
-    with scratch() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
         timed = folder / "timed"
         timed.write_text(f'#!/bin/bash\nTIMEFORMAT="%3U %3S"\n{{ time "{CUTFLOW}" "$@"; }} 2>> "{folder}/times"\n')
         timed.chmod(0o755)
         site = {"program": str(timed), "same_software": False, "memory": "1GB", "shortest_job": "5s"}
         (folder / "site.yaml").write_text(json.dumps(site))
         (folder / "pipeline.yaml").write_text(pipeline)
-        timing = time_cutflow(f"run --executor {sys.argv[1]} --site site.yaml {arguments}", folder, repeats=1)
+        start = os.times()
+        cutflow(f"run --executor {sys.argv[1]} --site site.yaml {arguments}", folder)
+        _, _, user, system, seconds = (now - then for now, then in zip(os.times(), start, strict=True))
         in_jobs = sum(map(float, (folder / "times").read_text().split()))
         stored = sum(path.stat().st_size for path in (folder / ".cutflow").rglob("*") if path.is_file())
-        return timing.seconds, timing.cpu_seconds, in_jobs, stored
+        return seconds, user + system, in_jobs, stored
 
 
 def main() -> None:

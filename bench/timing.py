@@ -1,6 +1,5 @@
 """Measures a command or a function: the fastest of a few runs, and its peak memory."""
 
-import os
 import re
 import subprocess
 import tempfile
@@ -9,9 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-# A run is repeated until this much time has gone, or this often.
-ENOUGH_SECONDS = 1.0
-MOST_REPEATS = 7
+# A run is repeated until it has been done this often or has taken this many seconds in all, by each of the two rules.
+ENOUGH = [(3, 3.0), (9, 0.7)]
 
 
 @dataclass(frozen=True)
@@ -27,8 +25,7 @@ def nothing() -> None:
 def fastest(once: Callable[[], object], before: Callable[[], object], so_far: Sequence[float] = ()) -> float:
     """`before` runs untimed ahead of each run."""
     times = list(so_far)
-    began = time.perf_counter() - sum(times)
-    while not times or (len(times) < MOST_REPEATS and time.perf_counter() - began < ENOUGH_SECONDS):
+    while any(len(times) < runs and sum(times) < seconds for runs, seconds in ENOUGH):
         before()
         start = time.perf_counter()
         once()
@@ -69,7 +66,7 @@ def resident(field: str) -> float:
 def time_function(function: Callable[[], object], before: Callable[[], object] = nothing) -> tuple[Timing, object]:
     """A warm call, with no import or compilation, and its answer. The memory is what the first call added."""
     before()
-    Path(f"/proc/{os.getpid()}/clear_refs").write_text("5")
+    Path("/proc/self/clear_refs").write_text("5")
     base = resident("VmRSS")
     answer = function()
     megabytes = resident("VmHWM") - base

@@ -17,7 +17,7 @@ use super::value::digest;
 
 /// What one run may add, so that a huge input is not copied into the cache.
 const MAX_KEPT_BYTES: usize = 2 << 30;
-const REUSED_BYTES_PER_THREAD: usize = 8 << 20;
+const REUSED_BYTES_PER_THREAD: usize = 12 << 20;
 
 /// A column, with the hash of its values if that is known already.
 #[derive(Clone)]

@@ -7,8 +7,7 @@ use anyhow::Result;
 use cutflow_stages::Data;
 use cutflow_stages::events::{EventId, stretches};
 use cutflow_table::{Frame, Schema};
-use foldhash::HashSet;
-use indexmap::IndexSet;
+use foldhash::{HashMap, HashMapExt, HashSet};
 use rayon::prelude::*;
 
 type Stretch = (EventId, Range<usize>);
@@ -41,7 +40,9 @@ impl Events {
 
 pub struct Owned {
     /// In order of first appearance.
-    ids: IndexSet<EventId, foldhash::fast::RandomState>,
+    ids: Vec<EventId>,
+    /// Where each is in `ids`. Absent if they are sorted.
+    numbers: Option<HashMap<EventId, usize>>,
     /// None is outside these.
     bounds: Option<[EventId; 2]>,
 }
@@ -58,13 +59,28 @@ pub struct Gathered {
 impl Owned {
     /// The events of `own` that are not in `earlier`.
     pub fn new(own: &[Arc<Events>], earlier: &[Arc<Events>]) -> Self {
-        let all = || own.iter().flat_map(|part| &part.stretches).map(|(id, _)| *id);
-        let bounds = all().min().zip(all().max()).map(Into::into);
+        let mut ids = Vec::with_capacity(own.iter().map(|part| part.stretches.len()).sum());
+        own.iter().for_each(|part| ids.extend(part.stretches.iter().map(|(id, _)| *id)));
+        let is_sorted = matches!(own, [only] if only.is_sorted) || ids.is_sorted_by(|a, b| a < b);
+        let ends = if is_sorted { ids.first().zip(ids.last()) } else { ids.iter().min().zip(ids.iter().max()) };
+        let bounds = ends.map(|(&lowest, &highest)| [lowest, highest]);
+
         let taken: HashSet<EventId> = earlier.iter().flat_map(|part| part.between(bounds)).map(|(id, _)| *id).collect();
-        let count = own.iter().map(|part| part.stretches.len()).sum();
-        let mut ids = IndexSet::with_capacity_and_hasher(count, Default::default());
-        ids.extend(all().filter(|id| !taken.contains(id)));
-        Self { ids, bounds }
+        let highest_taken = taken.iter().max();
+        ids.retain(|id| Some(id) > highest_taken || !taken.contains(id));
+        let numbers = (!is_sorted).then(|| {
+            let mut numbers = HashMap::with_capacity(ids.len());
+            ids.retain(|&id| {
+                let next = numbers.len();
+                *numbers.entry(id).or_insert(next) == next
+            });
+            numbers
+        });
+        Self { ids, numbers, bounds }
+    }
+
+    fn number(&self, id: &EventId) -> Option<usize> {
+        self.numbers.as_ref().map_or_else(|| self.ids.binary_search(id).ok(), |numbers| numbers.get(id).copied())
     }
 
     /// The stretches of a part that are wanted, each with its event's number.
@@ -72,7 +88,7 @@ impl Owned {
         let mut next = 0;
         let number = |(id, rows): &Stretch| {
             // Inputs mostly list their events in one order.
-            let event = if self.ids.get_index(next) == Some(id) { next } else { self.ids.get_index_of(id)? };
+            let event = if self.ids.get(next) == Some(id) { next } else { self.number(id)? };
             next = event + 1;
             Some((event, rows.clone()))
         };

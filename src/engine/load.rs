@@ -9,6 +9,9 @@ use super::selection::{by_source, pick};
 use super::store::Store;
 use super::value::{Cell, Part, Rest, Stored, Value};
 
+/// So few rows are worth sorting, to spare joining all the parts that they come from.
+const FEW_ROWS_ARE_ONE_IN: usize = 16;
+
 /// Some of a part's rows, in this order, or else all of them.
 pub type Rows<'a> = Option<&'a [u32]>;
 
@@ -39,6 +42,9 @@ impl Store {
 
     /// With `keep`, columns that are slow to decode from a file are left in the cache.
     pub(super) fn load(&self, part: &Part, fields: &[&Field], rows: Rows<'_>, keep: bool) -> Result<Vec<Loaded>> {
+        if rows.is_some_and(<[u32]>::is_empty) {
+            return Ok(fields.iter().map(|field| Column::nulls(&field.ty, 0).into()).collect());
+        }
         let fit = |Loaded { column, hash }, field: &Field| {
             let hash = hash.filter(|_| *column.ty() == field.ty);
             Ok(Loaded { column: column.cast(&field.ty).with_context(|| format!("column `{}`", field.name))?, hash })
@@ -100,6 +106,14 @@ impl Store {
     fn gather(&self, from: &[Part], fields: &[&Field], rows: Rows<'_>, keep: bool) -> Result<Vec<Loaded>> {
         if let [only] = from {
             return self.load(only, fields, rows, keep);
+        }
+        let total: usize = from.iter().map(|part| part.rows as usize).sum();
+        if let Some(rows) = rows.filter(|rows| rows.len() < total / FEW_ROWS_ARE_ONE_IN && !rows.is_sorted()) {
+            let mut rising = rows.to_vec();
+            rising.sort_unstable();
+            let places = Vec::from_iter(rows.iter().map(|row| rising.partition_point(|other| other < row) as u32));
+            let in_place = |loaded: Loaded| loaded.column.take(&places).into();
+            return Ok(self.gather(from, fields, Some(&rising), keep)?.into_iter().map(in_place).collect());
         }
         // Rising rows are taken from each part by itself, which copies less.
         let shares = rows.filter(|rows| rows.is_sorted()).map(|rows| by_source(from, rows));

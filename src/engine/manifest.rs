@@ -139,12 +139,8 @@ impl Manifest {
         if lines.is_empty() && self.files != old.files {
             lines.push(format!("its list of files changed: {} → {}", old.files.len(), self.files.len()));
         }
-        lines.extend(
-            self.inputs
-                .iter()
-                .filter(|input| !old.inputs.contains(input))
-                .map(|(name, _)| format!("{} changed", producer(name))),
-        );
+        let changed = self.inputs.iter().filter(|input| !old.inputs.contains(input));
+        lines.extend(changed.map(|(name, _)| format!("{} changed", producer(name))).collect::<indexmap::IndexSet<_>>());
         lines.extend(
             old.inputs
                 .iter()

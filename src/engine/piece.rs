@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::decoded::Loaded;
 use super::store::{Store, key};
-use super::value::{Cell, Part, Stored};
+use super::value::{Cell, Part, Rest, Stored};
 
 pub struct Piece<'a> {
     pub part: &'a Part,
@@ -69,15 +69,23 @@ impl<'a> Piece<'a> {
     }
 
     pub fn frame(&self, store: &Store) -> Result<Frame> {
-        let mut deferred = std::mem::take(&mut *self.loaded.lock()).into_iter();
-        if deferred.len() == 0 {
-            return store.frame(self.part, self.schema);
+        let (fields, mut hashed) = (&self.schema.fields, std::mem::take(&mut *self.loaded.lock()).into_iter());
+        // Stages that read the same rows of a cut table need gather them only once.
+        let is_gathered =
+            |field: &Field| self.part.cell(&field.name).is_none() && matches!(self.part.rest, Some(Rest::Take { .. }));
+        let at_hand = |(field, &hash): (&Field, &Hash)| match stored(self.part, field) {
+            Some(_) => None,
+            None => hashed.next().or_else(|| Some(store.reused.get(hash).filter(|_| is_gathered(field))?.column)),
+        };
+        let mut columns: Vec<Option<Column>> = fields.iter().zip(&self.hashes).map(at_hand).collect();
+        let missing = Vec::from_iter((0..fields.len()).filter(|&index| columns[index].is_none()));
+        let loaded =
+            store.load(self.part, &Vec::from_iter(missing.iter().map(|&index| &fields[index])), None, false)?;
+        for (index, loaded) in missing.into_iter().zip(loaded) {
+            let loaded =
+                if is_gathered(&fields[index]) { store.reused.offer(self.hashes[index], loaded) } else { loaded };
+            columns[index] = Some(loaded.column);
         }
-        let is_stored = |field: &&Field| stored(self.part, field).is_some();
-        let own = store.load(self.part, &Vec::from_iter(self.schema.fields.iter().filter(is_stored)), None, false)?;
-        let mut own = own.into_iter().map(|loaded| loaded.column);
-        let columns =
-            self.schema.fields.iter().filter_map(|field| if is_stored(&field) { own.next() } else { deferred.next() });
-        Ok(Frame::from_columns(self.part.rows as usize, self.schema.clone(), columns.collect()))
+        Ok(Frame::from_columns(self.part.rows as usize, self.schema.clone(), columns.into_iter().flatten().collect()))
     }
 }
