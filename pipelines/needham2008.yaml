@@ -95,7 +95,7 @@ stages:
     description: A track is real if one particle of its own crossing made 70% of the hits in each segment.
     uses: label
     in: {table: counted, truth: sim.hits}
-    with: {segments: $item.tracks.segments, fraction: 0.7, test_fraction: 0}
+    with: {segments: $item.tracks.segments, min_fraction: 0.7, test_fraction: 0}
 
   reconstructible:
     description: The particles that the efficiency is taken over. Electrons are left out.
@@ -186,7 +186,7 @@ stages:
   by_network:
     uses: scan
     in: {table: scored@sample=test, total: reconstructible@tracks=long}
-    with: {<<: *by_particle, variable: score, points: 40}
+    with: {<<: *by_particle, variable: score, max_thresholds: 40}
 
   # Against luminosity (section 3.2)
 

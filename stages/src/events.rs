@@ -131,8 +131,9 @@ pub fn stretches(frame: &Frame, columns: &[String]) -> Result<Vec<(EventId, Rang
 
 /// For each row, a number between 0 and 1 that depends only on the seed and its event.
 pub fn draw_by_event(frame: &Frame, columns: &[String], seed: u64) -> Result<Vec<f64>> {
-    let stretches = stretches(frame, columns)?;
-    Ok(stretches.into_iter().flat_map(|(id, rows)| std::iter::repeat_n(id.draw(seed), rows.len())).collect())
+    let mut draws = vec![0.0; frame.rows()];
+    stretches(frame, columns)?.into_iter().for_each(|(id, rows)| draws[rows].fill(id.draw(seed)));
+    Ok(draws)
 }
 
 /// For a table with no id: a number between 0 and 1 that depends only on the seed and the row's values.

@@ -30,7 +30,8 @@ fn sidebands_and_sweights_give_the_true_yield_and_auc() {
   cut: {{uses: scan, in: {input}, with: {{variable: x, at: {{threshold: 2}}, {classes}}}}}
   model: {{uses: train, in: {input}, with: {{features: [x, noise], folds: 2, {classes}}}}}
   scored: {{uses: score, in: {{table: rows, model: model}}}}
-  roc: {{uses: scan, in: scored, with: {{label: truth}}}}"
+  roc: {{uses: scan, in: scored, with: {{label: truth}}}}
+  tuned: {{uses: optimise_cuts, in: {input}, with: {{variables: {{x: above}}, at: {{efficiency: 0.5}}, {classes}}}}}"
         );
         let project = project(&peak_on_a_slope(), &stages);
         let summary = project.table("cut.summary");
@@ -42,6 +43,7 @@ fn sidebands_and_sweights_give_the_true_yield_and_auc() {
             assert_within(&summary, column, value, 3.0 * error);
         }
         assert_within(&project.table("roc.summary"), "auc", BEST_AUC, 0.02);
+        assert_within(&project.table("tuned.cuts"), "value", 2.0, 0.1);
     }
 }
 

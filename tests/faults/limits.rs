@@ -79,7 +79,7 @@ fn an_expression_has_limits() {
 fn settings_have_limits() {
     for (spec, limit) in [
         ("uses: histogram, with: {column: x, bins: 1e12, range: [0, 1]}", "1000000 bins"),
-        ("uses: scan, with: {variable: x, label: event > 1, points: 1e12}", "100000"),
+        ("uses: scan, with: {variable: x, label: event > 1, max_thresholds: 1e12}", "100000"),
         ("uses: train, with: {features: [x], label: event > 1, hidden: [1e9]}", "1024"),
     ] {
         assert_refused(&stage(spec), limit);

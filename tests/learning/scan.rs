@@ -77,7 +77,9 @@ fn the_efficiency_counts_distinct_particles_of_each_group_of_the_total() {
     // The events of sample a find 1 of 1, 1 of 2 and 0 of 1.
     assert_eq!(floats(&curve, "efficiency_error")[1], 0.5f64.sqrt() / 4.0);
     assert_near(&project.table("curve.summary"), "efficiency", &[0.75, 0.5]);
-    project.edit("by: sample, ", "");
+    project.edit("by: sample, ", "by: sample == 'b', ");
+    assert_near(&project.table("curve"), "efficiency", &[0.25, 0.5, 0.5, 0.5]);
+    project.edit("by: sample == 'b', ", "");
     assert_has(&project.refusal(""), "rows 0 and 4 of `total` have the same event and particle");
 }
 

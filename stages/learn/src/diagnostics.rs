@@ -2,10 +2,10 @@
 
 use cutflow_numeric::Rng;
 use cutflow_stats::special::kolmogorov_tail;
-use rayon::prelude::*;
 
-use crate::ranking::{Keep, auc, rank, walk};
+use crate::ranking::{Keep, area, rank, walk};
 use crate::review::Scored;
+use crate::scoring::Ready;
 use crate::{Classifier, Sample};
 
 /// The rows of each class that the AUC and the overtraining test look at, and that the importance does.
@@ -32,20 +32,25 @@ pub struct Diagnostics {
 }
 
 impl Diagnostics {
-    pub(crate) fn of(classifier: &Classifier, fitted: &Sample, held_out: Option<&Sample>, seed: u64) -> Self {
-        let score = classifier.scorer(fitted.features.len());
-        let scored = |sample: &Sample| {
-            let sample = sample.thinned(JUDGED_ROWS);
-            let scores = score(&sample.features.iter().map(Vec::as_slice).collect::<Vec<_>>());
-            (area(&scores, &sample), sample, scores)
+    /// Each sample has at most [`JUDGED_ROWS`] of a class.
+    pub(crate) fn of(classifier: &Classifier, fitted: Sample, held_out: Option<Sample>, seed: u64) -> Self {
+        let ready = Ready::new(classifier);
+        let judged = || {
+            let scored = |sample: &Sample| {
+                let scores = ready.score(&sample.features);
+                (area(&scores, &sample.labels, &sample.weights), scores)
+            };
+            let (ours, theirs) = rayon::join(|| scored(&fitted), || held_out.as_ref().map(scored));
+            let p_value = |label: bool| match held_out.as_ref().zip(theirs.as_ref()) {
+                Some((held_out, theirs)) => same_distribution([(&fitted, &ours.1), (held_out, &theirs.1)], label),
+                None => f64::NAN,
+            };
+            let p_values = rayon::join(|| p_value(false), || p_value(true)).into();
+            (ours, theirs.unwrap_or((f64::NAN, Vec::new())), p_values)
         };
-        let importance = || importance(&score, &held_out.unwrap_or(fitted).thinned(SHUFFLED_ROWS), seed);
-        let (((train_auc, fitted, fitted_scores), held_out), importance) =
-            rayon::join(|| (scored(fitted), held_out.map(scored)), importance);
-        let (auc, held_out, scores) = held_out.unwrap_or((f64::NAN, Sample::default(), Vec::new()));
-        let p_values =
-            [false, true].map(|label| same_distribution([(&fitted, &fitted_scores), (&held_out, &scores)], label));
-        let scored = [(fitted, fitted_scores), (held_out, scores)]
+        let (((train_auc, fitted_scores), (auc, scores), p_values), importance) =
+            rayon::join(judged, || importance(&ready, held_out.as_ref().unwrap_or(&fitted), seed));
+        let scored = [(fitted, fitted_scores), (held_out.unwrap_or_default(), scores)]
             .map(|(Sample { labels, weights, .. }, scores)| Scored { scores, labels, weights });
         let least_gap = if matches!(classifier, Classifier::Trees(_)) { USUAL_GAP_OF_TREES } else { 0.0 };
         Self { train_auc, auc, p_values, importance, scored, least_gap }
@@ -56,21 +61,12 @@ impl Diagnostics {
     }
 }
 
-fn area(scores: &[f64], sample: &Sample) -> f64 {
-    auc(&rank(scores, &sample.labels, Keep::Above), |row| sample.weights[row]).0
-}
-
-fn importance(score: &(impl Fn(&[&[f64]]) -> Vec<f64> + Sync), sample: &Sample, seed: u64) -> Vec<f64> {
-    let features: Vec<&[f64]> = sample.features.iter().map(Vec::as_slice).collect();
-    let intact = area(&score(&features), sample);
-    let loss = |feature: usize| {
-        let mut shuffled = sample.features[feature].clone();
-        Rng::new(seed, 0).shuffle(&mut shuffled);
-        let mut features = features.clone();
-        features[feature] = &shuffled;
-        intact - area(&score(&features), sample)
-    };
-    (0..sample.features.len()).into_par_iter().map(loss).collect()
+fn importance(classifier: &Ready, sample: &Sample, seed: u64) -> Vec<f64> {
+    let sample = sample.thinned(0..sample.rows(), SHUFFLED_ROWS);
+    let area = |scores: &[f64]| area(scores, &sample.labels, &sample.weights);
+    let (intact, mut order) = (area(&classifier.score(&sample.features)), Vec::from_iter(0..sample.rows()));
+    Rng::new(seed, 0).shuffle(&mut order);
+    classifier.with_each_shuffled(&sample.columns(), &order, |scores| intact - area(scores))
 }
 
 /// The Kolmogorov-Smirnov p-value for one class's scores in two samples.
@@ -88,20 +84,17 @@ fn same_distribution(samples: [(&Sample, &[f64]); 2], label: bool) -> f64 {
         }
     }
     let order = rank(&scores, &sides, Keep::Above);
-    let totals = walk(&order, |row| weights[row], |_, _| ());
+    let weight = |place: usize| weights[order[place].row()];
+    let totals = walk(&order, weight, |_, _| ());
     if !(totals[0] > 0.0 && totals[1] > 0.0) {
         return f64::NAN;
     }
     let (mut distance, mut pulls) = (0f64, Vec::with_capacity(order.len()));
-    walk(
-        &order,
-        |row| weights[row],
-        |row, ahead| {
-            distance = distance.max((ahead[0] / totals[0] - ahead[1] / totals[1]).abs());
-            let offset = (ahead[0] + ahead[1]) / (totals[0] + totals[1]) - 0.5;
-            pulls.push((events[row.row()], offset * weights[row.row()] / totals[usize::from(row.label())]));
-        },
-    );
+    walk(&order, weight, |place, ahead| {
+        distance = distance.max((ahead[0] / totals[0] - ahead[1] / totals[1]).abs());
+        let (row, offset) = (order[place], (ahead[0] + ahead[1]) / (totals[0] + totals[1]) - 0.5);
+        pulls.push((events[row.row()], offset * weight(place) / totals[usize::from(row.label())]));
+    });
     pulls.sort_by_key(|pull| pull.0);
     let by_event = pulls.chunk_by(|a, b| a.0 == b.0).map(|event| event.iter().map(|pull| pull.1).sum::<f64>());
     let variance: f64 = by_event.map(|pull| pull * pull).sum();

@@ -3,6 +3,7 @@
 //! Every result has the same bits at any vector width and thread count.
 
 pub mod cuts;
+mod decimals;
 mod diagnostics;
 mod error;
 mod goal;
@@ -13,6 +14,7 @@ mod ranking;
 pub mod review;
 mod sample;
 pub mod scan;
+mod scoring;
 mod split;
 #[cfg(test)]
 mod testing;
@@ -20,13 +22,15 @@ mod training;
 mod transform;
 
 pub use cutflow_trees as trees;
+pub use decimals::evenly_spaced;
 pub use diagnostics::Diagnostics;
 pub use error::Error;
 pub use goal::Goal;
 pub use model::{Classifier, Folds, Model};
 pub use onnx::to_onnx;
 pub use ranking::Keep;
-pub use sample::{Sample, check_finite, is_usable, most_imbalance};
+pub use sample::{Sample, check_finite, is_usable, most_imbalance, stride};
+pub use scoring::Scorer;
 pub use split::Split;
 pub use training::{Cycle, Method, Trained, train};
 pub use transform::Scaling;

@@ -137,38 +137,28 @@ impl Graph {
             let centred = self.node("Sub", &[&input, &centres], &[]);
             return self.node("Mul", &[&centred, &scales], &[]);
         }
-        // A column for each ramp of each feature; a product with the slopes then adds them up.
-        let (mut owners, mut pieces, mut origins, mut starts) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for (feature, transform) in transforms.iter().enumerate() {
-            match transform {
-                &Transform::Linear { centre, scale } => {
-                    pieces.push(Ramp { low: f64::MIN, high: f64::MAX, slope: scale });
-                    origins.push(centre);
-                    starts.push(0.0);
-                }
-                Transform::Piecewise { x, y } => {
-                    pieces.extend(ramps(x, y));
-                    origins.extend(&x[..x.len() - 1]);
-                    starts.push(y[0]);
-                }
+        // The rows lie along the last axis, behind the features and their ramps. A product with the slopes adds those up.
+        let pieces = |transform: &Transform| match transform {
+            &Transform::Linear { centre, scale } => (0.0, vec![[f64::MIN, f64::MAX, centre, scale]]),
+            Transform::Piecewise { x, y } => {
+                (y[0], ramps(x, y).into_iter().map(|Ramp { low, high, slope }| [low, high, low, slope]).collect())
             }
-            owners.resize(pieces.len(), feature);
+        };
+        let (starts, mut pieces): (Vec<f64>, Vec<Vec<[f64; 4]>>) = transforms.iter().map(pieces).unzip();
+        let most = pieces.iter().map(Vec::len).max().unwrap_or(0);
+        pieces.iter_mut().for_each(|pieces| pieces.resize(most, [0.0; 4]));
+        let field = |field: usize| pieces.iter().flatten().map(|piece| piece[field]).collect();
+        let (columns, middle) = (self.node("Transpose", &[&input], &[]), self.integers(vec![1]));
+        let mut values = self.node("Unsqueeze", &[&columns, &middle], &[]);
+        for (place, operator) in ["Max", "Min", "Sub"].into_iter().enumerate() {
+            let constant = self.doubles(&[features, most, 1], field(place));
+            values = self.node(operator, &[&values, &constant], &[]);
         }
-        let count = pieces.len();
-        let (mut copies, mut slopes) = (vec![0.0; features * count], vec![0.0; count * features]);
-        for (piece, &feature) in owners.iter().enumerate() {
-            copies[feature * count + piece] = 1.0;
-            slopes[piece * features + feature] = pieces[piece].slope;
-        }
-        let steps = [
-            ("MatMul", self.doubles(&[features, count], copies)),
-            ("Max", self.doubles(&[count], pieces.iter().map(|ramp| ramp.low).collect())),
-            ("Min", self.doubles(&[count], pieces.iter().map(|ramp| ramp.high).collect())),
-            ("Sub", self.doubles(&[count], origins)),
-            ("MatMul", self.doubles(&[count, features], slopes)),
-            ("Add", self.doubles(&[features], starts)),
-        ];
-        steps.iter().fold(input, |values, (operator, constant)| self.node(operator, &[&values, constant], &[]))
+        let (slopes, starts) = (self.doubles(&[features, 1, most], field(3)), self.doubles(&[features, 1, 1], starts));
+        values = self.node("MatMul", &[&slopes, &values], &[]);
+        values = self.node("Add", &[&values, &starts], &[]);
+        values = self.node("Squeeze", &[&values, &middle], &[]);
+        self.node("Transpose", &[&values], &[])
     }
 
     /// Adds an operation and returns the name of its result.

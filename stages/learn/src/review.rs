@@ -34,9 +34,8 @@ impl Scored {
 
     /// The shares of the false and of the true rows that pass, as the threshold falls.
     pub fn roc(&self) -> Vec<[f64; 2]> {
-        let mut curve = Vec::new();
-        let totals =
-            walk(&rank(&self.scores, &self.labels, Keep::Above), |row| self.weights[row], |_, ahead| curve.push(ahead));
+        let (order, mut curve) = (rank(&self.scores, &self.labels, Keep::Above), Vec::new());
+        let totals = walk(&order, |place| self.weights[order[place].row()], |_, ahead| curve.push(ahead));
         curve.dedup();
         curve.into_iter().chain([totals]).map(|passed| [passed[0] / totals[0], passed[1] / totals[1]]).collect()
     }
@@ -46,15 +45,15 @@ impl Scored {
 pub fn shares_above(values: &[f64]) -> Vec<f64> {
     let mut shares = vec![0.0; values.len()];
     let order = rank(values, &vec![false; values.len()], Keep::Above);
-    walk(&order, |_| 1.0, |row, ahead| shares[row.row()] = ahead[0] / values.len() as f64);
+    walk(&order, |_| 1.0, |place, ahead| shares[order[place].row()] = ahead[0] / values.len() as f64);
     shares
 }
 
 /// Spearman's coefficient for each pair of columns. It is NaN for a constant one.
-pub fn rank_correlations(columns: &[Vec<f64>], weights: &[f64]) -> Vec<Vec<f64>> {
+pub fn rank_correlations(columns: &[&[f64]], weights: &[f64]) -> Vec<Vec<f64>> {
     const LANES: usize = 8;
     let total: f64 = weights.iter().sum();
-    let centred = |column: &Vec<f64>| {
+    let centred = |column: &&[f64]| {
         let shares = shares_above(column);
         let mean = shares.iter().zip(weights).map(|(share, weight)| share * weight).sum::<f64>() / total;
         let is_constant = column.iter().all(|&value| value == column[0]);
@@ -63,9 +62,13 @@ pub fn rank_correlations(columns: &[Vec<f64>], weights: &[f64]) -> Vec<Vec<f64>>
     let centred: Vec<Vec<f64>> = columns.iter().map(centred).collect();
     let product = |i: usize, j: usize| {
         let mut sums = [0.0; LANES];
-        for ((a, b), weights) in centred[i].chunks(LANES).zip(centred[j].chunks(LANES)).zip(weights.chunks(LANES)) {
+        let [(a, a_rest), (b, b_rest), (weights, rest)] =
+            [&centred[i], &centred[j], weights].map(<[f64]>::as_chunks::<LANES>);
+        let mut add = |a: &[f64], b: &[f64], weights: &[f64]| {
             sums.iter_mut().zip(a).zip(b).zip(weights).for_each(|(((sum, a), b), weight)| *sum += a * b * weight);
-        }
+        };
+        a.iter().zip(b).zip(weights).for_each(|((a, b), weights)| add(a, b, weights));
+        add(a_rest, b_rest, rest);
         sums.iter().sum::<f64>()
     };
     let spreads: Vec<f64> = (0..columns.len()).map(|i| product(i, i).sqrt()).collect();
@@ -97,8 +100,8 @@ mod tests {
     fn spearman_of_two_gaussians_follows_pearsons_formula() {
         let mut rng = Rng::new(1, 0);
         let first: Vec<f64> = (0..20_000).map(|_| rng.normal()).collect();
-        let second = first.iter().map(|x| libm::exp(0.6 * x + 0.8 * rng.normal())).collect();
-        let found = rank_correlations(&[first, second, vec![1.0; 20_000]], &[1.0; 20_000]);
+        let second: Vec<f64> = first.iter().map(|x| libm::exp(0.6 * x + 0.8 * rng.normal())).collect();
+        let found = rank_correlations(&[&first, &second, &[1.0; 20_000]], &[1.0; 20_000]);
         assert!((found[1][0] - 6.0 / std::f64::consts::PI * libm::asin(0.3)).abs() < 0.02);
         assert!(found[2][0].is_nan());
     }

@@ -1,6 +1,11 @@
 //! The labelled rows that a classifier learns from.
 
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
 use crate::Error;
+use crate::ranking::in_classes;
 
 /// Beyond this, squares and differences of values overflow.
 const LARGEST: f64 = 1e150;
@@ -8,23 +13,27 @@ const LARGEST: f64 = 1e150;
 const MAX_IMBALANCE: f64 = 20.0;
 
 #[derive(Clone, Debug, Default)]
-pub struct Sample {
+pub struct Sample<'a> {
     /// One column for each feature.
-    pub features: Vec<Vec<f64>>,
+    pub features: Vec<Cow<'a, [f64]>>,
     pub labels: Vec<bool>,
     pub weights: Vec<f64>,
     /// A hash of each row's event id.
     pub events: Vec<u64>,
 }
 
-impl Sample {
+impl Sample<'_> {
     pub fn rows(&self) -> usize {
         self.labels.len()
     }
 
-    pub fn take(&self, rows: &[usize]) -> Self {
-        Self {
-            features: self.features.iter().map(|column| take(column, rows)).collect(),
+    pub fn columns(&self) -> Vec<&[f64]> {
+        self.features.iter().map(AsRef::as_ref).collect()
+    }
+
+    pub fn take(&self, rows: &[usize]) -> Sample<'static> {
+        Sample {
+            features: self.features.par_iter().map(|column| take(column, rows).into()).collect(),
             labels: take(&self.labels, rows),
             weights: take(&self.weights, rows),
             events: take(&self.events, rows),
@@ -32,19 +41,13 @@ impl Sample {
     }
 
     pub fn rows_of(&self, label: bool) -> Vec<usize> {
-        (0..self.rows()).filter(|&row| self.labels[row] == label).collect()
+        rows_of(&self.labels, label, 0..self.rows())
     }
 
-    /// At most `limit` rows of each class, evenly spread, and reweighted to stand for the rest.
-    pub(crate) fn thinned(&self, limit: usize) -> Self {
-        self.thinned_from(0..self.rows(), limit)
-    }
-
-    /// As [`Self::thinned`], among these rows.
-    pub(crate) fn thinned_from(&self, rows: impl Iterator<Item = usize> + Clone, limit: usize) -> Self {
-        let classes =
-            [false, true].map(|label| rows.clone().filter(|&row| self.labels[row] == label).collect::<Vec<_>>());
-        let strides = classes.each_ref().map(|rows| rows.len().div_ceil(limit).max(1));
+    /// At most `limit` of these rows of each class, evenly spread, and reweighted to stand for the rest.
+    pub(crate) fn thinned(&self, rows: impl Rows, limit: usize) -> Sample<'static> {
+        let classes = [false, true].map(|label| rows_of(&self.labels, label, rows.clone()));
+        let strides = classes.each_ref().map(|rows| stride(rows.len(), limit));
         let rows: Vec<usize> =
             (0..2).flat_map(|class| classes[class].iter().copied().step_by(strides[class])).collect();
         let mut sample = self.take(&rows);
@@ -54,18 +57,10 @@ impl Sample {
         sample
     }
 
-    /// The summed weights of the false and of the true rows. An error says that a class is missing at `place`.
-    pub(crate) fn class_weights(&self, place: &'static str) -> Result<[f64; 2], Error> {
-        self.class_weights_of(0..self.rows(), place)
-    }
-
-    pub(crate) fn class_weights_of(
-        &self,
-        rows: impl Iterator<Item = usize> + Clone,
-        place: &'static str,
-    ) -> Result<[f64; 2], Error> {
-        let mut sums = [0.0; 2];
-        rows.clone().for_each(|row| sums[usize::from(self.labels[row])] += self.weights[row]);
+    /// The summed weights of the false and of the true `rows`. An error says that a class is missing at `place`.
+    pub(crate) fn class_weights(&self, rows: impl Rows, place: &'static str) -> Result<[f64; 2], Error> {
+        let weights = rows.clone().map(|row| in_classes(self.weights[row], self.labels[row]));
+        let sums = weights.fold([0.0; 2], |sums, weights| [sums[0] + weights[0], sums[1] + weights[1]]);
         for (label, class) in [(true, "true"), (false, "false")] {
             let sum = sums[usize::from(label)];
             if !rows.clone().any(|row| self.labels[row] == label) {
@@ -77,11 +72,10 @@ impl Sample {
         Ok(sums)
     }
 
-    /// What the weights of the false and the true rows are multiplied by in training. With `balance`, the classes get
+    /// What the weights of the false and the true `rows` are multiplied by in training. With `balance`, the classes get
     /// the same total. By default they keep their proportion, which serves a high purity best, up to [`MAX_IMBALANCE`].
-    pub(crate) fn class_factors(&self, balance: Option<bool>) -> Result<[f64; 2], Error> {
-        let sums = self.class_weights("to train on")?;
-        let limit = most_imbalance(balance);
+    pub(crate) fn class_factors(&self, rows: impl Rows, balance: Option<bool>) -> Result<[f64; 2], Error> {
+        let (sums, limit) = (self.class_weights(rows, "to train on")?, most_imbalance(balance));
         Ok(sums.map(|sum| (limit * sums[0].min(sums[1]) / sum).min(1.0)))
     }
 
@@ -90,9 +84,34 @@ impl Sample {
         if self.rows() == 0 {
             return Err(Error::NoRows);
         }
-        names.iter().zip(&self.features).try_for_each(|(name, values)| check_finite(name, values))?;
-        self.class_weights("in the table")
+        let faults = names.par_iter().zip(&self.features).map(|(name, values)| check_finite(name, values));
+        faults.find_first(Result::is_err).transpose()?;
+        self.class_weights(0..self.rows(), "in the table")
     }
+}
+
+/// The numbers of some rows.
+pub(crate) trait Rows: ExactSizeIterator<Item = usize> + Clone {}
+impl<T: ExactSizeIterator<Item = usize> + Clone> Rows for T {}
+
+pub(crate) fn places(rows: &[u32]) -> impl Rows {
+    rows.iter().map(|&row| row as usize)
+}
+
+/// Those of `rows` that have this label, found without a branch.
+pub(crate) fn rows_of(labels: &[bool], label: bool, rows: impl Rows) -> Vec<usize> {
+    let (mut found, mut count) = (vec![0; rows.clone().filter(|&row| labels[row] == label).count() + 1], 0);
+    for row in rows {
+        found[count] = row;
+        count += usize::from(labels[row] == label);
+    }
+    found.truncate(count);
+    found
+}
+
+/// The step that leaves at most `limit` of so many rows.
+pub fn stride(rows: usize, limit: usize) -> usize {
+    rows.div_ceil(limit).max(1)
 }
 
 /// The most by which one class may outweigh the other.

@@ -19,9 +19,18 @@ impl Split {
         Self(mix(seed, 3))
     }
 
-    /// Whether the event is among the `fraction` of events that are held out.
-    pub fn holds_out(self, event: u64, fraction: f64) -> bool {
-        Rng::new(self.0, event).chance(fraction)
+    /// Divides `rows`, given the events of all, into those that are kept and the `fraction` that is held out.
+    pub fn divide(self, mut rows: Vec<u32>, events: &[u64], fraction: f64) -> [Vec<u32>; 2] {
+        // Each row is written to both sides, as a branch could not be foreseen.
+        let (mut held_out, mut count) = (vec![0; rows.len()], 0);
+        for place in 0..rows.len() {
+            let row = rows[place];
+            (rows[place - count], held_out[count]) = (row, row);
+            count += usize::from(Rng::new(self.0, events[row as usize]).chance(fraction));
+        }
+        rows.truncate(rows.len() - count);
+        held_out.truncate(count);
+        [rows, held_out]
     }
 
     pub fn fold(self, event: u64, folds: usize) -> usize {

@@ -5,7 +5,7 @@ use cutflow_numeric::Rng;
 use crate::Sample;
 
 /// Unit Gaussians, with the true rows' mean at `shifts`. The best AUC is Phi(|shifts| / sqrt 2).
-pub fn gaussians(rows: usize, shifts: &[f64], seed: u64) -> Sample {
+pub fn gaussians(rows: usize, shifts: &[f64], seed: u64) -> Sample<'static> {
     let mut rng = Rng::new(seed, 0);
     let labels: Vec<bool> = (0..rows).map(|_| rng.chance(0.4)).collect();
     let column = |&shift: &f64| labels.iter().map(|&label| rng.normal() + shift * f64::from(label)).collect();
@@ -19,8 +19,4 @@ pub fn gaussians(rows: usize, shifts: &[f64], seed: u64) -> Sample {
 
 pub fn names(sample: &Sample) -> Vec<String> {
     (0..sample.features.len()).map(|feature| format!("x{feature}")).collect()
-}
-
-pub fn columns(sample: &Sample) -> Vec<&[f64]> {
-    sample.features.iter().map(Vec::as_slice).collect()
 }

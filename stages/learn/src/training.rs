@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use crate::diagnostics::JUDGED_ROWS;
+use crate::sample::places;
 use crate::{Classifier, Diagnostics, Error, Folds, Model, Sample, Split, network, trees};
 
 const TOO_FEW_TO_FIT: &str = "among the events left for training; use more events, or fewer `folds`";
@@ -54,39 +55,32 @@ pub fn train(
 ) -> Result<Trained, Error> {
     sample.check(names)?;
     let train_one = |rows: Vec<u32>, unseen: Option<Vec<u32>>| {
-        let is_held_out =
-            |row: &u32| validation > 0.0 && Split::validation(seed).holds_out(sample.events[*row as usize], validation);
-        let (held_out, fitted): (Vec<u32>, Vec<u32>) = rows.iter().copied().partition(is_held_out);
-        sample.class_weights_of(places(&fitted), TOO_FEW_TO_FIT)?;
+        let [fitted, held_out] = Split::validation(seed).divide(rows.clone(), &sample.events, validation);
+        sample.class_weights(places(&fitted), TOO_FEW_TO_FIT)?;
         let held_out = (validation > 0.0).then_some(&held_out[..]);
-        held_out.map(|rows| sample.class_weights_of(places(rows), TOO_FEW_TO_VALIDATE)).transpose()?;
-        let take = |rows: &[u32]| sample.take(&places(rows).collect::<Vec<_>>());
+        held_out.map(|rows| sample.class_weights(places(rows), TOO_FEW_TO_VALIDATE)).transpose()?;
+        let diagnose = |classifier: &Classifier, fitted: &[u32], judges: Option<&[u32]>| {
+            let thinned = |rows: &[u32]| sample.thinned(places(rows), JUDGED_ROWS);
+            let (fitted, judges) = rayon::join(|| thinned(fitted), || judges.map(thinned));
+            Diagnostics::of(classifier, fitted, judges, seed)
+        };
         match method {
             Method::Network(settings) => {
-                let (fitted, held_out) = (take(&fitted), held_out.map(take));
-                let (network, history) = network::fit(settings, &fitted, held_out.as_ref(), seed)?;
-                let (classifier, judges) = (Classifier::Network(network), unseen.as_deref().map(take).or(held_out));
-                let diagnostics = Diagnostics::of(&classifier, &fitted, judges.as_ref(), seed);
+                let (network, history) = network::fit(settings, sample, &fitted, held_out, seed)?;
+                let classifier = Classifier::Network(network);
+                let diagnostics = diagnose(&classifier, &fitted, unseen.as_deref().or(held_out));
                 Ok((classifier, (history, diagnostics)))
             }
             Method::Trees(settings) => {
-                let features = sample.features.iter().map(Vec::as_slice).collect();
-                let table = trees::Table { features, labels: &sample.labels, weights: &sample.weights };
+                let table =
+                    trees::Table { features: sample.columns(), labels: &sample.labels, weights: &sample.weights };
                 let trees::Trained { forest, pilot, rounds } =
                     trees::train(settings, &table, &fitted, held_out.unwrap_or_default(), seed);
-                let (classifier, thinned) =
-                    (Classifier::Trees(forest), |rows: &[u32]| sample.thinned_from(places(rows), JUDGED_ROWS));
+                let classifier = Classifier::Trees(forest);
                 // The forest has seen the held-out rows, so without a fold of unseen events the pilot stands for it.
                 let diagnostics = match pilot.filter(|_| unseen.is_none()) {
-                    Some(pilot) => Diagnostics::of(
-                        &Classifier::Trees(pilot),
-                        &thinned(&fitted),
-                        held_out.map(thinned).as_ref(),
-                        seed,
-                    ),
-                    None => {
-                        Diagnostics::of(&classifier, &thinned(&rows), unseen.as_deref().map(thinned).as_ref(), seed)
-                    }
+                    Some(pilot) => diagnose(&Classifier::Trees(pilot), &fitted, held_out),
+                    None => diagnose(&classifier, &rows, unseen.as_deref()),
                 };
                 Ok((classifier, (cycles(&rounds), diagnostics)))
             }
@@ -107,10 +101,6 @@ pub fn train(
     let (classifiers, (history, diagnostics)) =
         results.into_iter().collect::<Result<(Vec<_>, (Vec<_>, Vec<_>)), _>>()?;
     Ok(Trained { model: Model::new(names, folds.map(|folds| folds.1), classifiers), history, diagnostics })
-}
-
-fn places(rows: &[u32]) -> impl Iterator<Item = usize> + Clone {
-    rows.iter().map(|&row| row as usize)
 }
 
 fn cycles(rounds: &[trees::Round]) -> Vec<Cycle> {

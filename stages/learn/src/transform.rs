@@ -1,11 +1,14 @@
 //! Maps each feature to a scale near 1, in double precision, before a classifier sees it.
 
-use cutflow_numeric::fused;
-use cutflow_numeric::map_f64;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{fused, map_f64};
 use cutflow_stats::special::normal_quantile;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::ranking::{Keep, rank};
+use crate::sample::{Rows, rows_of, stride};
 
 /// Quantiles are taken from this many rows of each class.
 const QUANTILE_ROWS: usize = 4096;
@@ -41,20 +44,31 @@ pub enum Transform {
 }
 
 impl Scaling {
+    /// A transform for each feature, from these rows.
+    pub(crate) fn fit(self, features: &[&[f64]], labels: &[bool], rows: impl Rows + Sync) -> Vec<Transform> {
+        let picked = [false, true].map(|label| {
+            let rows = rows_of(labels, label, rows.clone());
+            rows.iter().copied().step_by(stride(rows.len(), QUANTILE_ROWS)).collect()
+        });
+        features.par_iter().map(|column| self.fit_one(column, rows.clone(), &picked)).collect()
+    }
+
     /// A constant feature is mapped to 0.
-    pub(crate) fn fit(self, values: &[f64], labels: &[bool]) -> Transform {
-        let (low, high) = values.iter().fold((f64::MAX, f64::MIN), |(low, high), &x| (low.min(x), high.max(x)));
+    fn fit_one(self, column: &[f64], rows: impl Rows, picked: &[Vec<usize>; 2]) -> Transform {
+        let values = rows.map(|row| column[row]);
+        let widen = |(low, high): (f64, f64), x: f64| (if x < low { x } else { low }, if x > high { x } else { high });
+        let (low, high) = values.clone().fold((f64::MAX, f64::MIN), widen);
         let linear = |centre: f64, width: f64| {
             let scale = 1.0 / width;
             Transform::Linear { centre, scale: if low < high && scale.is_finite() { scale } else { 0.0 } }
         };
         let around = |centre: f64| {
-            let squares: f64 = values.iter().map(|x| (x - centre) * (x - centre)).sum();
+            let squares: f64 = values.clone().map(|x| (x - centre) * (x - centre)).sum();
             linear(centre, (squares / values.len() as f64).sqrt())
         };
         match self {
-            Self::Quantile => simplify(&gaussian_ranks(values, labels, [low, high])),
-            Self::Standard => around(values.iter().sum::<f64>() / values.len() as f64),
+            Self::Quantile => simplify(&gaussian_ranks(column, picked, [low, high])),
+            Self::Standard => around(values.clone().sum::<f64>() / values.len() as f64),
             Self::Scale => around(0.0),
             Self::Range => linear(0.5 * (low + high), 0.5 * (high - low)),
             Self::None => Transform::Linear { centre: 0.0, scale: 1.0 },
@@ -63,16 +77,16 @@ impl Scaling {
 }
 
 /// Distinct values with the Gaussian quantile of their rank. The classes count equally, so a rare one is resolved.
-fn gaussian_ranks(values: &[f64], labels: &[bool], ends: [f64; 2]) -> Vec<[f64; 2]> {
+fn gaussian_ranks(values: &[f64], picked: &[Vec<usize>; 2], ends: [f64; 2]) -> Vec<[f64; 2]> {
     const POINTS: f64 = 512.0;
     let mut weighted: Vec<(f64, f64)> = ends.map(|x| (x, 0.0)).into();
-    for class in [false, true] {
-        let members: Vec<f64> = values.iter().zip(labels).filter(|row| *row.1 == class).map(|row| *row.0).collect();
-        let picked = members.iter().step_by(members.len().div_ceil(QUANTILE_ROWS).max(1));
-        let share = 0.5 / picked.len() as f64;
-        weighted.extend(picked.map(|&x| (x, share)));
+    // Equal values are summed from the lightest up.
+    let lighter = usize::from(picked[1].len() > picked[0].len());
+    for rows in [&picked[lighter], &picked[1 - lighter]] {
+        weighted.extend(rows.iter().map(|&row| (values[row], 0.5 / rows.len() as f64)));
     }
-    weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let order = rank(&weighted.iter().map(|row| row.0).collect::<Vec<_>>(), &vec![false; weighted.len()], Keep::Below);
+    let weighted: Vec<(f64, f64)> = order.into_iter().map(|ranked| weighted[ranked.row()]).collect();
 
     let (mut curve, mut below, mut last) = (Vec::new(), 0.0, f64::MIN);
     for tied in weighted.chunk_by(|a, b| a.0 == b.0) {
@@ -161,14 +175,13 @@ impl Transform {
 
 #[cfg(test)]
 mod tests {
-    use cutflow_numeric::Rng;
+    use cutflow_numeric::{Rng, vectorised};
 
     use super::*;
-    use cutflow_numeric::vectorised;
 
     fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
         let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
-        let (transform, mut values) = (scaling.fit(values, &labels), values.to_vec());
+        let (transform, mut values) = (scaling.fit(&[values], &labels, 0..values.len()).remove(0), values.to_vec());
         vectorised!(simd => transform.apply(simd, &mut values));
         values
     }

@@ -25,6 +25,7 @@ pub struct Rng {
 
 impl Rng {
     /// The stream numbered `stream`, usually an event, under `seed`.
+    #[inline]
     pub fn new(seed: u64, stream: u64) -> Self {
         Self { counter: mix(seed, stream) }
     }

@@ -1,11 +1,12 @@
-//! Turns each feature into one byte a row, and sends such rows through a tree a vector at a time.
+//! Turns each feature into one byte a row.
+
+use std::array::from_fn;
 
 use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::{Rng, Simd};
+use cutflow_numeric::simd::{f64x4, f64x8};
+use cutflow_numeric::{Rng, vectorised};
 
 pub const MAX_BINS: usize = 256;
-/// Columns of bytes are padded to a multiple of this many rows: four of the widest vectors.
-pub const STRIP: usize = 256;
 /// The rows of each class that the edges are chosen from, for each bin.
 const SAMPLED_PER_BIN: usize = 12;
 
@@ -13,16 +14,28 @@ const SAMPLED_PER_BIN: usize = 12;
 #[derive(Clone, Debug)]
 pub struct Edges {
     count: usize,
-    /// Padded with infinity.
-    edges: Box<[f64; MAX_BINS]>,
+    levels: Box<Levels>,
+}
+
+/// Every 32nd edge, the 4th edges between those, and all edges. NaN fills them up, since no value reaches it.
+#[derive(Clone, Debug)]
+#[repr(align(64))]
+struct Levels {
+    coarse: [f64; 8],
+    middle: [[f64; 8]; 8],
+    fine: [[f64; 4]; 64],
 }
 
 impl Edges {
     /// There must be fewer than [`MAX_BINS`].
     pub fn new(rising: &[f64]) -> Self {
-        let mut edges = Box::new([f64::INFINITY; MAX_BINS]);
-        edges[..rising.len()].copy_from_slice(rising);
-        Self { count: rising.len(), edges }
+        let edge = |place: usize| rising.get(place).copied().unwrap_or(f64::NAN);
+        let levels = Levels {
+            coarse: from_fn(|i| edge(32 * i + 31)),
+            middle: from_fn(|i| from_fn(|j| edge(32 * i + 4 * j + 3))),
+            fine: from_fn(|i| from_fn(|j| edge(4 * i + j))),
+        };
+        Self { count: rising.len(), levels: Box::new(levels) }
     }
 
     /// At most `bins` bins with like shares of the `sampled` rows. A value that many rows have gets a bin to itself.
@@ -44,27 +57,30 @@ impl Edges {
     }
 
     pub fn as_slice(&self) -> &[f64] {
-        &self.edges[..self.count]
+        &self.levels.fine.as_flattened()[..self.count]
     }
 
-    /// Bisects for several values at once, so that their loads overlap.
+    /// NaN is in bin 0. Each level has a loop of its own, so that no value waits for its last comparison.
     pub fn find(&self, values: &[f64], bins: &mut [u8]) {
-        const ABREAST: usize = 8;
-        let first_step = ((self.count + 1).next_power_of_two() / 2) as u8;
-        for (values, bins) in values.chunks(ABREAST).zip(bins.chunks_mut(ABREAST)) {
-            let values = <[f64; ABREAST]>::try_from(values)
-                .unwrap_or_else(|_| std::array::from_fn(|lane| values[lane % values.len()]));
-            let (mut found, mut step) = ([0usize; ABREAST], usize::from(first_step));
-            while step > 0 {
-                for lane in 0..ABREAST {
-                    let further = self.edges[(found[lane] + step - 1) % MAX_BINS] <= values[lane];
-                    found[lane] = std::hint::select_unpredictable(further, found[lane] + step, found[lane]);
-                }
-                step /= 2;
+        const CACHED_ROWS: usize = 256;
+        let Levels { coarse, middle, fine } = &*self.levels;
+        vectorised!(simd => for (values, bins) in values.chunks(CACHED_ROWS).zip(bins.chunks_mut(CACHED_ROWS)) {
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                *bin = count(f64x8::load_array_ref(simd, coarse).simd_le(value));
             }
-            bins.iter_mut().zip(found).for_each(|(bin, found)| *bin = found as u8);
-        }
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                *bin = 8 * *bin + count(f64x8::load_array_ref(simd, &middle[usize::from(*bin % 8)]).simd_le(value));
+            }
+            for (bin, &value) in bins.iter_mut().zip(values) {
+                *bin = 4 * *bin + count(f64x4::load_array_ref(simd, &fine[usize::from(*bin % 64)]).simd_le(value));
+            }
+        });
     }
+}
+
+#[inline(always)]
+fn count<S: Simd>(lanes: impl SimdMask<S>) -> u8 {
+    lanes.to_bitmask().count_ones() as u8
 }
 
 /// Rows to choose edges from, as many of each class as can be, so that a rare class is finely binned too.
@@ -74,65 +90,6 @@ pub fn sample_rows(labels: &[bool], rows: &[u32], bins: usize) -> Vec<usize> {
     let chances = [rows.len() - trues, trues].map(|rows| wanted as f64 / rows as f64);
     let mut rng = Rng::new(0, 0);
     rows.iter().map(|&row| row as usize).filter(|&row| rng.chance(chances[usize::from(labels[row])])).collect()
-}
-
-/// Split `k` of a tree moves the rows of `leaf` whose `feature` lies above `bin` into the leaf `k + 1`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Cut {
-    pub feature: u16,
-    pub leaf: u8,
-    pub bin: u8,
-}
-
-/// The bins of some rows, a column after another.
-pub struct Columns {
-    pub padded_rows: usize,
-    bins: Vec<u8>,
-}
-
-impl Columns {
-    /// `fill` writes the bins of one feature.
-    pub fn new(features: usize, rows: usize, mut fill: impl FnMut(usize, &mut [u8])) -> Self {
-        let padded_rows = rows.next_multiple_of(STRIP);
-        let mut bins = vec![0; features * padded_rows];
-        bins.chunks_exact_mut(padded_rows).enumerate().for_each(|(feature, bins)| fill(feature, bins));
-        Self { padded_rows, bins }
-    }
-
-    #[inline(always)]
-    pub fn column(&self, feature: usize) -> &[u8] {
-        &self.bins[feature * self.padded_rows..][..self.padded_rows]
-    }
-
-    /// Finds each row's leaf. Every row meets every cut, which is quicker than walking while a tree is small.
-    #[inline(always)]
-    pub fn route<S: Simd>(&self, simd: S, cuts: &[Cut], leaves: &mut [u8]) {
-        const ABREAST: usize = 4;
-        let width = S::u8s::LEN;
-        for (strip, leaves) in leaves.chunks_exact_mut(ABREAST * width).enumerate() {
-            let mut found = [S::u8s::splat(simd, 0); ABREAST];
-            for (split, cut) in cuts.iter().enumerate() {
-                let start = usize::from(cut.feature) * self.padded_rows + strip * ABREAST * width;
-                let bins = &self.bins[start..start + ABREAST * width];
-                for part in 0..ABREAST {
-                    let above = S::u8s::from_slice(simd, &bins[part * width..][..width]).simd_gt(cut.bin);
-                    let moves = above & found[part].simd_eq(cut.leaf);
-                    found[part] = moves.select(S::u8s::splat(simd, split as u8 + 1), found[part]);
-                }
-            }
-            for part in 0..ABREAST {
-                found[part].store_slice(&mut leaves[part * width..][..width]);
-            }
-        }
-    }
-}
-
-/// Adds to each row's sum the value of its leaf.
-#[inline(never)]
-pub fn add_values(values: &[f32], leaves: &[u8], sums: &mut [f32]) {
-    let mut table = [0.0; MAX_BINS];
-    table[..values.len()].copy_from_slice(values);
-    sums.iter_mut().zip(leaves).for_each(|(sum, &leaf)| *sum += table[usize::from(leaf)]);
 }
 
 #[cfg(test)]
@@ -150,7 +107,8 @@ mod tests {
     fn a_bin_counts_the_edges_at_or_below_its_value() {
         for count in [0, 1, 2, 7, 8, 255] {
             let edges: Vec<f64> = (0..count).map(f64::from).collect();
-            let values: Vec<f64> = (-3..520).map(|half| f64::from(half) / 2.0).collect();
+            let values: Vec<f64> =
+                (-3..520).map(|half| f64::from(half) / 2.0).chain([f64::NAN, f64::INFINITY]).collect();
             let mut bins = vec![0; values.len()];
             Edges::new(&edges).find(&values, &mut bins);
             for (value, bin) in values.iter().zip(bins) {

@@ -3,10 +3,12 @@
 use cutflow_numeric::mix;
 use rayon::prelude::*;
 
-use crate::bins::{Cut, Edges};
-use crate::block::{Binned, Block, Draw};
+use crate::bins::Edges;
+use crate::block::{Binned, Block};
+use crate::drawn::Draw;
 use crate::grow::Grower;
 use crate::histogram::{Restraint, width};
+use crate::route::{Cut, Values};
 use crate::{Settings, Tree};
 
 /// No leaf's Newton step is longer, in log odds.
@@ -44,6 +46,7 @@ impl<'a> Blocks<'a> {
 
     /// Adds a tree that was grown on other rows, and gives the mean loss.
     pub fn follow(&mut self, (cuts, values): &Grown) -> f64 {
+        let values = &Values::new(values);
         let add = |block: &mut Block<'a>| {
             block.route(cuts);
             block.add(values);
@@ -68,7 +71,7 @@ pub struct Booster<'a> {
 impl<'a> Booster<'a> {
     pub fn new(settings: &'a Settings, edges: &[Edges], mut blocks: Blocks<'a>, seed: u64) -> Self {
         let widths = edges.iter().map(|edges| width(edges.as_slice().len() + 1)).collect();
-        let choices = (settings.feature_share * edges.len() as f64).ceil() as usize;
+        let choices = (settings.feature_fraction * edges.len() as f64).ceil() as usize;
         let grower = Grower::new(widths, settings.leaves, settings.depth, choices);
         let (loss, mean_slope) = blocks.update(|_| ());
         Self { settings, seed, blocks, grower, mean_slope, loss, grown: Vec::new() }
@@ -76,16 +79,18 @@ impl<'a> Booster<'a> {
 
     pub fn add_tree(&mut self) -> &Grown {
         let (draw, restraint) = self.plan();
-        let cuts = self.grower.grow(&mut self.blocks.0, draw, restraint);
+        self.blocks.map(|block| block.draw(draw));
+        let cuts = self.grower.grow(&mut self.blocks.0, draw.seed, restraint);
         let values = self.leaf_values(&cuts);
-        (self.loss, self.mean_slope) = self.blocks.update(|block| block.add(&values));
+        let added = Values::new(&values);
+        (self.loss, self.mean_slope) = self.blocks.update(|block| block.add(&added));
         self.grown.push_mut((cuts, values))
     }
 
     /// Rows are drawn in proportion to the size of their slope, which gives the sums their least variance.
     fn plan(&self) -> (Draw, Restraint) {
         let (settings, mean_slope) = (self.settings, self.mean_slope);
-        let certain_slope = if settings.row_share < 1.0 { mean_slope / settings.row_share } else { 0.0 };
+        let certain_slope = if settings.row_fraction < 1.0 { mean_slope / settings.row_fraction } else { 0.0 };
         // Even if every row were drawn, no sum would pass 2^30 but by rounding.
         let scale = f64::from(1 << 30) / (self.blocks.rows() * (mean_slope + certain_slope));
         let [ridge, floor] =

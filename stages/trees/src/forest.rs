@@ -76,6 +76,10 @@ impl Tree {
             && self.features.iter().all(|&feature| (feature as usize) < features)
     }
 
+    pub fn moves_missing(&self, split: usize) -> bool {
+        self.missing.binary_search(&(split as u32)).is_ok()
+    }
+
     /// A node for each split, the root first. A tree that is one leaf has none.
     pub fn nodes(&self) -> Vec<Node> {
         let mut nodes: Vec<Node> = Vec::with_capacity(self.leaves.len());
@@ -89,7 +93,7 @@ impl Tree {
             nodes.push(Node {
                 feature: self.features[split] as usize,
                 threshold: self.thresholds[split],
-                missing_is_above: self.missing.binary_search(&(split as u32)).is_ok(),
+                missing_is_above: self.moves_missing(split),
                 branches: [Branch::Leaf(leaf), Branch::Leaf(split as u32 + 1)],
             });
         }

@@ -3,9 +3,9 @@
 use cutflow_numeric::{Rng, vectorised};
 use rayon::prelude::*;
 
-use crate::bins::Cut;
-use crate::block::{Block, Draw};
-use crate::histogram::{Histogram, Restraint, unpack};
+use crate::block::Block;
+use crate::histogram::{Histogram, PANEL, Panel, Restraint, unpack};
+use crate::route::Cut;
 
 /// Less work than this, in rows times features, is not worth waking another thread for.
 const SHARED_WORK: usize = 200_000;
@@ -23,6 +23,7 @@ pub struct Grower {
     spare: Vec<Histogram>,
 }
 
+/// A leaf that would gain from a cut.
 struct Leaf {
     histogram: Histogram,
     depth: usize,
@@ -37,83 +38,100 @@ impl Grower {
         Self { widths, most_leaves, most_depth, choices, features, spare: Vec::new() }
     }
 
-    pub fn grow(&mut self, blocks: &mut [Block<'_>], draw: Draw, restraint: Restraint) -> Vec<Cut> {
-        let mut rng = Rng::new(draw.seed, 0);
-        let rows = (blocks.len() - 1) * crate::block::BLOCK_ROWS;
-        let root = self.histogram(blocks, rows, |block, histogram| block.draw(draw, histogram));
+    /// From the rows that the blocks have drawn.
+    pub fn grow(&mut self, blocks: &mut [Block<'_>], seed: u64, restraint: Restraint) -> Vec<Cut> {
+        let (mut rng, root) = (Rng::new(seed, 0), self.histogram(blocks, 0, None));
         let (mut leaves, mut cuts) = (vec![self.leaf(root, 0, restraint, &mut rng)], Vec::new());
-        while leaves.len() < self.most_leaves {
-            let best = (0..leaves.len()).max_by_key(|&leaf| leaves[leaf].gain.to_bits()).expect("there is a root");
-            let &Leaf { depth, gain, feature, bin, .. } = &leaves[best];
-            if gain == 0.0 {
+        let gain = |leaf: &Option<Leaf>| leaf.as_ref().map(|leaf| leaf.gain.to_bits());
+        loop {
+            let best = (0..leaves.len()).max_by_key(|&leaf| gain(&leaves[leaf])).expect("there is a root");
+            let Some(Leaf { histogram: mut larger, depth, feature, bin, .. }) = leaves[best].take() else { break };
+            let (bin, [below, above]) = larger.centre(feature.into(), &self.widths, bin);
+            let cut = *cuts.push_mut(Cut { feature, leaf: best as u8, bin });
+            leaves.push(None);
+            if leaves.len() == self.most_leaves {
+                self.spare.push(larger);
                 break;
             }
-            let (bin, fewer_above) = leaves[best].histogram.centre(feature.into(), &self.widths, bin);
-            let cut = Cut { feature, leaf: best as u8, bin };
-            cuts.push(cut);
-            if leaves.len() + 1 == self.most_leaves {
-                break;
+            let goes_on = self.may_divide(depth + 1, below.max(above), restraint);
+            let shared_blocks = blocks.len() * SHARED_WORK / (ROW_WORK * rows_in(blocks, best) + 1) + 1;
+            blocks.par_iter_mut().with_min_len(shared_blocks).for_each(|block| block.drawn.divide(cut, goes_on));
+            if !goes_on {
+                self.spare.push(larger);
+                continue;
             }
             // Only the smaller side is filled. The other is the difference.
-            let rows = blocks.iter().map(|block| block.drawn_in(cut.leaf)).sum::<usize>() / 2;
-            let smaller = self.histogram(blocks, rows, |block, histogram| block.divide(cut, fewer_above, histogram));
-            let mut larger = leaves.remove(best).histogram;
-            vectorised!(_simd => larger.add::<-1>(&smaller, &self.widths));
-            let sides = if fewer_above { [larger, smaller] } else { [smaller, larger] };
-            let [below, above] = sides.map(|histogram| self.leaf(histogram, depth + 1, restraint, &mut rng));
-            leaves.insert(best, below);
-            leaves.push(above);
+            let smaller = self.histogram(blocks, if above < below { cuts.len() } else { best }, Some(&mut larger));
+            let sides = if above < below { [larger, smaller] } else { [smaller, larger] };
+            [leaves[best], leaves[cuts.len()]] = sides.map(|side| self.leaf(side, depth + 1, restraint, &mut rng));
         }
-        self.spare.extend(leaves.into_iter().map(|leaf| leaf.histogram));
+        self.spare.extend(leaves.into_iter().flatten().map(|leaf| leaf.histogram));
         cuts
     }
 
-    /// The accumulated sum of what `fill` adds for each block, about `rows` rows in all.
-    fn histogram(
-        &mut self,
-        blocks: &mut [Block<'_>],
-        rows: usize,
-        fill: impl Fn(&mut Block<'_>, &mut Histogram) + Sync,
-    ) -> Histogram {
-        let widths = &self.widths;
-        let threads = (rows * (widths.len() + ROW_WORK) / SHARED_WORK).clamp(1, rayon::current_num_threads());
-        let share = blocks.len().div_ceil(threads);
-        let take = |_| self.spare.pop().unwrap_or_else(|| Histogram::new(widths.len()));
-        let mut parts: Vec<Histogram> = (0..blocks.len().div_ceil(share)).map(take).collect();
-        let fill_share = |(blocks, histogram): (&mut [Block<'_>], &mut Histogram)| {
-            histogram.clear(widths);
-            blocks.iter_mut().for_each(|block| fill(block, histogram));
-        };
-        match &mut parts[..] {
-            [only] => fill_share((blocks, only)),
-            parts => blocks.par_chunks_mut(share).zip(parts).for_each(fill_share),
-        }
-        let mut sum = parts.pop().expect("there is a block");
-        vectorised!(_simd => for part in &parts {
-            sum.add::<1>(part, widths);
+    fn may_divide(&self, depth: usize, curvature: f32, restraint: Restraint) -> bool {
+        depth < self.most_depth && curvature >= 2.0 * restraint.floor
+    }
+
+    /// The histogram of a leaf's rows, which is also taken away from its `parent`.
+    fn histogram(&mut self, blocks: &[Block<'_>], leaf: usize, parent: Option<&mut Histogram>) -> Histogram {
+        let mut histogram = self.spare.pop().unwrap_or_else(|| Histogram::new(self.widths.len()));
+        let (work, panels) = (rows_in(blocks, leaf) * self.widths.len().min(PANEL), histogram.0.len());
+        let threads = (work / SHARED_WORK).min(rayon::current_num_threads() / panels);
+        let mut parents = parent.into_iter().flat_map(|parent| &mut parent.0);
+        let pairs: Vec<_> = histogram.0.iter_mut().map(|panel| (panel, parents.next())).collect();
+        let numbered = pairs.into_par_iter().zip(self.widths.par_chunks(PANEL)).enumerate();
+        numbered.with_min_len(SHARED_WORK / (work + 1) + 1).for_each(|(number, ((panel, parent), widths))| {
+            fill(panel, (number, widths), blocks, leaf, threads);
+            vectorised!(simd => {
+                panel.accumulate(simd, widths);
+                if let Some(parent) = parent {
+                    parent.add::<_, true>(simd, panel, widths);
+                }
+            });
         });
-        sum.accumulate(widths);
-        self.spare.extend(parts);
-        sum
+        histogram
     }
 
     /// A leaf, with its best cut among some features taken at random.
-    fn leaf(&mut self, histogram: Histogram, depth: usize, restraint: Restraint, rng: &mut Rng) -> Leaf {
+    fn leaf(&mut self, histogram: Histogram, depth: usize, restraint: Restraint, rng: &mut Rng) -> Option<Leaf> {
         let mut leaf = Leaf { histogram, depth, gain: 0.0, feature: 0, bin: 0 };
-        if depth < self.most_depth && unpack(leaf.histogram.total(&self.widths)).1 >= 2.0 * restraint.floor {
-            vectorised!(_simd => for tried in 0..self.features.len() {
+        if self.may_divide(depth, unpack(leaf.histogram.total(&self.widths)).1, restraint) {
+            vectorised!(simd => for tried in 0..self.features.len() {
                 if tried >= self.choices && leaf.gain > 0.0 {
                     break;
                 }
                 let chosen = tried + rng.below(self.features.len() - tried);
                 self.features.swap(tried, chosen);
                 let feature = self.features[tried];
-                let (gain, bin) = leaf.histogram.best_cut(feature.into(), &self.widths, restraint);
+                let (gain, bin) = leaf.histogram.best_cut(simd, feature.into(), &self.widths, restraint);
                 if gain > leaf.gain {
                     (leaf.gain, leaf.feature, leaf.bin) = (gain, feature, bin);
                 }
             });
         }
-        leaf
+        if leaf.gain == 0.0 {
+            self.spare.push(leaf.histogram);
+            return None;
+        }
+        Some(leaf)
     }
+}
+
+fn rows_in(blocks: &[Block<'_>], leaf: usize) -> usize {
+    blocks.iter().map(|block| block.drawn.rows_in(leaf)).sum()
+}
+
+/// Makes the panel of this number, whose features have these widths, the sums of a leaf's rows.
+fn fill(panel: &mut Panel, (number, widths): (usize, &[usize]), blocks: &[Block<'_>], leaf: usize, threads: usize) {
+    if threads < 2 {
+        panel.clear(widths);
+        return blocks.iter().for_each(|block| block.drawn.fill(leaf, (number, widths.len()), panel));
+    }
+    let (mut other, (front, back)) = (Panel::new(), blocks.split_at(blocks.len() / 2));
+    rayon::join(
+        || fill(panel, (number, widths), front, leaf, threads / 2),
+        || fill(&mut other, (number, widths), back, leaf, threads / 2),
+    );
+    vectorised!(simd => panel.add::<_, false>(simd, &other, widths));
 }

@@ -1,9 +1,12 @@
 //! Sums of the loss's slope and curvature in the bins of each feature, and the best cut that they allow.
 
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::simd::{f32x16, i32x16, i64x8, u32x16};
+
 use crate::bins::MAX_BINS;
 
-/// A row's bins are stored in groups of this many features.
-pub const GROUP: usize = 4;
+/// Features are filled this many at a time, so that their sums stay in the nearest cache.
+pub const PANEL: usize = 16;
 /// Bins are searched this many at a time.
 const LANES: usize = 16;
 /// A little over the most bins, so that the low bins of all features do not compete for the same cache sets.
@@ -31,85 +34,85 @@ pub struct Restraint {
     pub floor: f32,
 }
 
-pub struct Histogram(Vec<[[Packed; STRIDE]; GROUP]>);
-
-/// Every method takes the `widths` of the features: their numbers of bins, from [`width`].
+/// A feature's number of bins, as the methods below take it.
 pub fn width(bins: usize) -> usize {
     bins.next_multiple_of(LANES)
 }
 
+/// The sums of up to [`PANEL`] features.
+#[repr(align(64))]
+pub struct Panel([[Packed; STRIDE]; PANEL]);
+
+impl Panel {
+    pub fn new() -> Box<Self> {
+        Box::new(Self([[0; STRIDE]; PANEL]))
+    }
+
+    #[inline(always)]
+    fn features(&mut self, widths: &[usize]) -> impl Iterator<Item = &mut [Packed]> {
+        self.0.iter_mut().zip(widths).map(|(sums, &width)| &mut sums[..width])
+    }
+
+    pub fn clear(&mut self, widths: &[usize]) {
+        self.features(widths).for_each(|sums| sums.fill(0));
+    }
+
+    /// Adds these `rows`, given every row's bins and sums.
+    pub fn fill(&mut self, features: usize, rows: &[u16], bins: &[[u8; PANEL]], sums: &[Packed]) {
+        fn fill<const FEATURES: usize>(panel: &mut Panel, rows: &[u16], bins: &[[u8; PANEL]], sums: &[Packed]) {
+            let bins = &bins[..sums.len()];
+            for &row in rows {
+                let (sum, bins) = (sums[usize::from(row)], &bins[usize::from(row)]);
+                for feature in 0..FEATURES {
+                    panel.0[feature][usize::from(bins[feature])] += sum;
+                }
+            }
+        }
+        macro_rules! unrolled {
+            ($($features:literal)*) => { [$(fill::<$features>),*] };
+        }
+        unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)[features - 1](self, rows, bins, sums);
+    }
+
+    /// Adds the other's sums, or takes them away.
+    #[inline(always)]
+    pub fn add<S: Simd, const TAKE: bool>(&mut self, simd: S, other: &Self, widths: &[usize]) {
+        for (sums, others) in self.features(widths).zip(&other.0) {
+            for (sums, others) in sums.chunks_exact_mut(8).zip(others.chunks_exact(8)) {
+                let (ours, theirs) = (i64x8::from_slice(simd, sums), i64x8::from_slice(simd, others));
+                (if TAKE { ours - theirs } else { ours + theirs }).store_slice(sums);
+            }
+        }
+    }
+
+    /// Makes each bin the sum up to it.
+    #[inline(always)]
+    pub fn accumulate<S: Simd>(&mut self, simd: S, widths: &[usize]) {
+        for sums in self.features(widths) {
+            let mut before = S::i64s::splat(simd, 0);
+            for sums in sums.chunks_exact_mut(S::i64s::LEN) {
+                let mut running = S::i64s::from_slice(simd, sums);
+                running += running.shift_elements_right::<1>(0);
+                running += running.shift_elements_right::<2>(0);
+                running += running.shift_elements_right::<4>(0);
+                (running + before).store_slice(sums);
+                before += running[S::i64s::LEN - 1];
+            }
+        }
+    }
+}
+
+/// The accumulated sums of all features.
+pub struct Histogram(pub Vec<Box<Panel>>);
+
 impl Histogram {
     pub fn new(features: usize) -> Self {
-        Self(vec![[[0; STRIDE]; GROUP]; features.div_ceil(GROUP)])
+        Self((0..features.div_ceil(PANEL)).map(|_| Panel::new()).collect())
     }
 
     #[inline(always)]
     fn feature(&self, feature: usize, widths: &[usize]) -> &[Packed] {
-        &self.0.as_flattened()[feature][..widths[feature]]
-    }
-
-    #[inline(always)]
-    fn features_mut(&mut self, widths: &[usize]) -> impl Iterator<Item = &mut [Packed]> {
-        self.0.as_flattened_mut().iter_mut().zip(widths).map(|(sums, &width)| &mut sums[..width])
-    }
-
-    #[inline(always)]
-    pub fn clear(&mut self, widths: &[usize]) {
-        self.features_mut(widths).for_each(|sums| sums.fill(0));
-        self.0.as_flattened_mut()[widths.len()..].iter_mut().for_each(|padding| padding[0] = 0);
-    }
-
-    /// Adds these `rows`, given every row's bins and sums.
-    pub fn fill(&mut self, rows: &[u16], bins: &[[u8; GROUP]], sums: &[Packed]) {
-        /// Two groups of histograms stay in the nearest cache.
-        #[inline(always)]
-        fn pass<const N: usize>(
-            groups: &mut [[[Packed; STRIDE]; GROUP]; N],
-            (rows, bins, sums): (&[u16], &[[u8; GROUP]], &[Packed]),
-            stride: usize,
-        ) {
-            for &row in rows {
-                let (sum, bins) = (sums[usize::from(row)], &bins[usize::from(row) * stride..][..N]);
-                for group in 0..N {
-                    for feature in 0..GROUP {
-                        groups[group][feature][usize::from(bins[group][feature])] += sum;
-                    }
-                }
-            }
-        }
-        let stride = self.0.len();
-        for (index, groups) in self.0.chunks_mut(4).enumerate() {
-            let source = (rows, &bins[4 * index..], sums);
-            if let Some(groups) = groups.first_chunk_mut::<4>() {
-                pass(groups, source, stride);
-            } else if let Some(groups) = groups.first_chunk_mut::<3>() {
-                pass(groups, source, stride);
-            } else if let Some(groups) = groups.first_chunk_mut::<2>() {
-                pass(groups, source, stride);
-            } else if let Some(groups) = groups.first_chunk_mut::<1>() {
-                pass(groups, source, stride);
-            }
-        }
-    }
-
-    /// Adds `sign` times the other.
-    #[inline(always)]
-    pub fn add<const SIGN: i64>(&mut self, other: &Self, widths: &[usize]) {
-        for (feature, sums) in self.features_mut(widths).enumerate() {
-            sums.iter_mut().zip(other.feature(feature, widths)).for_each(|(sum, other)| *sum += SIGN * other);
-        }
-    }
-
-    /// Makes each bin the sum up to it, as the methods below need.
-    #[inline(always)]
-    pub fn accumulate(&mut self, widths: &[usize]) {
-        for sums in self.features_mut(widths) {
-            let mut total = 0;
-            for sum in sums.as_chunks_mut::<LANES>().0.iter_mut().flatten() {
-                total += *sum;
-                *sum = total;
-            }
-        }
+        &self.0[feature / PANEL].0[feature % PANEL][..widths[feature]]
     }
 
     #[inline(always)]
@@ -119,33 +122,35 @@ impl Histogram {
 
     /// The bin after which a cut on this feature lowers the loss most, and twice that gain.
     #[inline(always)]
-    pub fn best_cut(&self, feature: usize, widths: &[usize], Restraint { ridge, floor }: Restraint) -> (f32, u8) {
+    pub fn best_cut<S: Simd>(&self, simd: S, feature: usize, widths: &[usize], restraint: Restraint) -> (f32, u8) {
         const BIN_BITS: u32 = MAX_BINS as u32 - 1;
-        let (sums, total) = (self.feature(feature, widths), self.total(widths));
+        let (Restraint { ridge, floor }, total) = (restraint, self.total(widths));
         let (slope, curvature) = unpack(total);
         let whole = slope * slope / (curvature + ridge);
-        // Positive floats are ordered as their bits are, and the lowest bits can carry the bin.
-        let mut best = [0u32; LANES];
-        for (chunk, sums) in sums.as_chunks::<LANES>().0.iter().enumerate() {
-            for lane in 0..LANES {
-                let (left_slope, left) = unpack(sums[lane]);
-                let (right_slope, right) = unpack(total - sums[lane]);
-                let allowed = (left >= floor) & (right >= floor);
-                let (left, right) = (left + ridge, right + ridge);
-                let parts = (left_slope * left_slope * right + right_slope * right_slope * left) / (left * right);
-                let gain = if allowed & (parts > whole) { parts - whole } else { 0.0 };
-                best[lane] = best[lane].max(gain.to_bits() & !BIN_BITS | (chunk * LANES + lane) as u32);
-            }
+        let [slope, curvature] = [i32x16::splat(simd, (total >> 32) as i32), i32x16::splat(simd, total as i32)];
+        let (mut best, mut bins) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
+        for sums in self.feature(feature, widths).chunks_exact(LANES) {
+            let [front, back] = [i64x8::from_slice(simd, &sums[..8]), i64x8::from_slice(simd, &sums[8..])];
+            let (left, left_slope) = front.bitcast::<i32x16<S>>().deinterleave(back.bitcast::<i32x16<S>>());
+            let [right, right_slope]: [f32x16<S>; 2] = [(curvature - left).to_float(), (slope - left_slope).to_float()];
+            let [left, left_slope]: [f32x16<S>; 2] = [left.to_float(), left_slope.to_float()];
+            let allowed = left.simd_ge(floor) & right.simd_ge(floor);
+            let (left, right) = (left + ridge, right + ridge);
+            let parts = (left_slope * left_slope * right + right_slope * right_slope * left) / (left * right);
+            let gain = (allowed & parts.simd_gt(whole)).select(parts - whole, f32x16::splat(simd, 0.0));
+            // Positive floats are ordered as their bits are, and the lowest bits can carry the bin.
+            best = best.max(gain.bitcast::<u32x16<S>>() & !BIN_BITS | bins);
+            bins += LANES as u32;
         }
-        let best = best.into_iter().fold(0, u32::max);
+        let best = best.reduce_max();
         (f32::from_bits(best & !BIN_BITS), best as u8)
     }
 
-    /// Moves a cut to the middle of the empty bins before it. Also says whether the rows above it are the fewer.
-    pub fn centre(&self, feature: usize, widths: &[usize], bin: u8) -> (u8, bool) {
+    /// Moves a cut to the middle of the empty bins before it. Also gives the curvatures below and above it.
+    pub fn centre(&self, feature: usize, widths: &[usize], bin: u8) -> (u8, [f32; 2]) {
         let sums = &self.feature(feature, widths)[..=usize::from(bin)];
         let below = sums[usize::from(bin)];
         let tied = sums.iter().rev().take_while(|&&sum| sum == below).count();
-        (bin - (tied / 2) as u8, unpack(self.total(widths) - below).1 < unpack(below).1)
+        (bin - (tied / 2) as u8, [unpack(below).1, unpack(self.total(widths) - below).1])
     }
 }

@@ -6,15 +6,19 @@
 mod bins;
 mod block;
 mod boost;
+mod drawn;
 mod forest;
 mod grow;
 mod histogram;
 mod logistic;
+mod route;
 mod scorer;
+mod stopping;
 mod training;
 pub mod xgboost;
 
-pub use bins::MAX_BINS;
+pub use bins::{Edges, MAX_BINS};
 pub use forest::{Branch, Forest, Link, Node, Tree};
 pub use scorer::Scorer;
+pub use stopping::Stopping;
 pub use training::{MAX_LEAVES, Round, Settings, Table, Trained, train};

@@ -3,9 +3,9 @@
 /// Beyond this margin a row is as sure as it gets, and no product is subnormal.
 const SUREST: f32 = 30.0;
 
-/// exp(-|x|), to a part in a million.
+/// exp(-|x|), to a part in a million: of a margin, the odds of the less likely class.
 #[inline(always)]
-fn falling_exp(x: f32) -> f32 {
+pub fn falling_exp(x: f32) -> f32 {
     /// Adding this leaves a small whole number in the low bits of the sum.
     const SHIFTER: f32 = (3u32 << 22) as f32;
     let x = if x.abs() < SUREST { x.abs() } else { SUREST };
@@ -16,16 +16,19 @@ fn falling_exp(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
-/// For a row whose sum lies `margin` towards its own class: the probability of the other class, and the loss.
+/// For a row whose sum lies `margin` towards its own class, the probability of the other class.
 #[inline(always)]
-pub fn mistake_and_loss(margin: f32) -> (f32, f32) {
-    let odds = falling_exp(margin);
+pub fn mistake(margin: f32, odds: f32) -> f32 {
+    (if margin < 0.0 { 1.0 } else { odds }) / (1.0 + odds)
+}
+
+#[inline(always)]
+pub fn loss(margin: f32, odds: f32) -> f32 {
     // ln(1 + odds) = 2 atanh s
     let s = odds / (2.0 + odds);
     let square = s * s;
     let logarithm = s * (2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * 0.244))));
-    let wrong = margin < 0.0;
-    ((if wrong { 1.0 } else { odds }) / (1.0 + odds), logarithm - if wrong { margin } else { 0.0 })
+    logarithm - if margin < 0.0 { margin } else { 0.0 }
 }
 
 #[cfg(test)]
@@ -33,7 +36,8 @@ mod tests {
     #[test]
     fn agrees_with_libm() {
         for margin in (-2500..2500).map(|step| f64::from(step) / 100.0) {
-            let (mistake, loss) = super::mistake_and_loss(margin as f32);
+            let odds = super::falling_exp(margin as f32);
+            let (mistake, loss) = (super::mistake(margin as f32, odds), super::loss(margin as f32, odds));
             assert!((f64::from(mistake) * (1.0 + libm::exp(margin)) - 1.0).abs() < 1e-5, "at {margin}");
             assert!((f64::from(loss) / libm::log1p(libm::exp(-margin)) - 1.0).abs() < 1e-5, "at {margin}");
         }

@@ -1,76 +1,161 @@
-//! Scores rows with a forest: on bytes a vector at a time where its trees allow, and otherwise row by row.
+//! Scores rows with a forest: on bytes a vector at a time, or row by row if its trees are too large for that.
+
+use std::collections::BTreeMap;
 
 use cutflow_numeric::{exp, map_f64, vectorised};
+use rayon::prelude::*;
 
-use crate::bins::{Columns, Cut, Edges, MAX_BINS, add_values};
-use crate::{Branch, Forest, Link, MAX_LEAVES, Node};
+use crate::bins::{Edges, MAX_BINS};
+use crate::route::{Columns, Cut, Values};
+use crate::{Branch, Forest, Link, MAX_LEAVES, Node, Tree};
 
 /// A forest made ready for scoring. Both ways give the same bits.
-pub struct Scorer<'a> {
-    forest: &'a Forest,
-    /// The thresholds on each feature and the cuts of each tree, if they can be numbered in bytes.
-    binned: Option<(Vec<Edges>, Vec<Vec<Cut>>)>,
-    nodes: std::sync::OnceLock<Vec<Vec<Node>>>,
+pub struct Scorer {
+    link: Link,
+    offsets: Vec<f32>,
+    trees: Trees,
 }
 
-impl<'a> Scorer<'a> {
-    /// The forest must fit the number of features.
-    pub fn new(forest: &'a Forest, features: usize) -> Self {
-        Self { forest, binned: binned(forest, features), nodes: Default::default() }
+enum Trees {
+    Routed(Vec<Source>, Vec<Routed>),
+    Walked(Vec<(Tree, Vec<Node>)>),
+}
+
+/// How a column of bytes is made. A feature has one for each side that its missing values take, and for each
+/// [`MAX_BINS`] of its thresholds.
+struct Source {
+    feature: usize,
+    missing_is_above: bool,
+    edges: Edges,
+}
+
+struct Routed {
+    /// Their features are places among the sources.
+    cuts: Vec<Cut>,
+    values: Values,
+    class: usize,
+}
+
+impl Source {
+    fn find(&self, values: &[f64], bins: &mut [u8]) {
+        self.edges.find(values, bins);
+        if self.missing_is_above {
+            bins.iter_mut().zip(values).for_each(|(bin, value)| *bin |= u8::MAX * u8::from(value.is_nan()));
+        }
+    }
+}
+
+impl Scorer {
+    pub fn new(forest: &Forest) -> Self {
+        let walked = || Trees::Walked(forest.trees.iter().map(|tree| (tree.clone(), tree.nodes())).collect());
+        Self { link: forest.link, offsets: forest.offsets.clone(), trees: routed(forest).unwrap_or_else(walked) }
     }
 
-    /// NaN is a missing value. A few thousand rows at a time stay in the processor's cache.
+    fn starts(&self, rows: usize) -> Vec<Vec<f32>> {
+        self.offsets.iter().map(|&offset| vec![offset; rows]).collect()
+    }
+
+    /// The forest must fit the features. NaN is a missing value. A few thousand rows stay in the processor's cache.
     pub fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
-        let mut sums: Vec<Vec<f32>> = self.forest.offsets.iter().map(|&offset| vec![offset; scores.len()]).collect();
-        let is_plain = |values: &&[f64]| values.iter().fold(true, |plain, value| plain & value.is_finite());
-        match self.binned.as_ref().filter(|_| !scores.is_empty() && features.iter().all(is_plain)) {
-            Some((edges, cuts)) => {
-                let columns = Columns::new(edges.len(), scores.len(), |feature, bins| {
-                    edges[feature].find(features[feature], bins)
-                });
+        let mut sums;
+        match &self.trees {
+            Trees::Routed(sources, trees) => {
+                let columns = bin(sources, features);
                 let mut leaves = vec![0; columns.padded_rows];
-                vectorised!(simd => for (tree, cuts) in self.forest.trees.iter().zip(cuts) {
-                    columns.route(simd, cuts, &mut leaves);
-                    add_values(&tree.values, &leaves, &mut sums[tree.class]);
+                sums = self.starts(columns.padded_rows);
+                vectorised!(simd => for tree in trees {
+                    columns.route(simd, &tree.cuts, &mut leaves);
+                    tree.values.add(simd, &leaves, &mut sums[tree.class]);
                 });
             }
-            None => {
-                let nodes = self.nodes.get_or_init(|| self.forest.trees.iter().map(|tree| tree.nodes()).collect());
-                for (tree, nodes) in self.forest.trees.iter().zip(nodes) {
+            Trees::Walked(trees) => {
+                sums = self.starts(scores.len());
+                for (tree, nodes) in trees {
                     for (row, sum) in sums[tree.class].iter_mut().enumerate() {
                         *sum += tree.values[walk(nodes, features, row)];
                     }
                 }
             }
         }
-        link(self.forest.link, &sums, scores);
+        link(self.link, &sums, scores);
+    }
+
+    /// For each feature, what `judge` makes of the scores when that one alone is taken from the rows in `order`. Only
+    /// the trees that cut on it are gone through again. `None` if the trees are too large to have been routed.
+    pub fn with_each_shuffled<T: Send>(
+        &self,
+        features: &[&[f64]],
+        order: &[usize],
+        judge: impl Fn(&[f64]) -> T + Sync,
+    ) -> Option<Vec<T>> {
+        let Trees::Routed(sources, trees) = &self.trees else { return None };
+        let intact = bin(sources, features);
+        let route = |tree: &Routed| {
+            let mut leaves = vec![0; intact.padded_rows];
+            vectorised!(simd => intact.route(simd, &tree.cuts, &mut leaves));
+            leaves
+        };
+        let known: Vec<Vec<u8>> = trees.par_iter().map(route).collect();
+        let shuffled = |columns: &mut Columns, feature: usize| {
+            let own = sources.partition_point(|source| source.feature < feature)
+                ..sources.partition_point(|source| source.feature <= feature);
+            for source in own.clone() {
+                let bins = intact.column(source);
+                columns.column_mut(source).iter_mut().zip(order).for_each(|(bin, &row)| *bin = bins[row]);
+            }
+            let (mut leaves, mut sums) = (vec![0; intact.padded_rows], self.starts(intact.padded_rows));
+            vectorised!(simd => for (tree, mut found) in trees.iter().zip(&known) {
+                if tree.cuts.iter().any(|cut| own.contains(&cut.feature.into())) {
+                    columns.route(simd, &tree.cuts, &mut leaves);
+                    found = &leaves;
+                }
+                tree.values.add(simd, found, &mut sums[tree.class]);
+            });
+            own.for_each(|source| columns.column_mut(source).copy_from_slice(intact.column(source)));
+            let mut scores = vec![0.0; order.len()];
+            link(self.link, &sums, &mut scores);
+            judge(&scores)
+        };
+        Some((0..features.len()).into_par_iter().map_init(|| intact.clone(), shuffled).collect())
     }
 }
 
-fn binned(forest: &Forest, features: usize) -> Option<(Vec<Edges>, Vec<Vec<Cut>>)> {
-    if features > usize::from(u16::MAX) || forest.trees.iter().any(|tree| tree.values.len() > MAX_LEAVES) {
+fn bin(sources: &[Source], features: &[&[f64]]) -> Columns {
+    let find = |source: usize, bins: &mut [u8]| sources[source].find(features[sources[source].feature], bins);
+    Columns::new(sources.len(), features[0].len(), find)
+}
+
+/// `None` if leaves or sources cannot be numbered as cuts number them.
+fn routed(forest: &Forest) -> Option<Trees> {
+    const EDGES: usize = MAX_BINS - 1;
+    if forest.trees.iter().any(|tree| tree.values.len() > MAX_LEAVES) {
         return None;
     }
-    let mut thresholds = vec![Vec::new(); features];
-    for (&feature, &threshold) in forest.trees.iter().flat_map(|tree| tree.features.iter().zip(&tree.thresholds)) {
-        let known: &mut Vec<f64> = &mut thresholds[feature as usize];
-        let place = known.partition_point(|&known| known < threshold);
-        if known.get(place) != Some(&threshold) {
-            known.insert(place, threshold);
-            if known.len() == MAX_BINS {
-                return None;
-            }
+    // For each feature and side of its missing values: its first source, and its thresholds.
+    let mut thresholds = BTreeMap::<_, (usize, Vec<f64>)>::new();
+    for tree in &forest.trees {
+        for (split, &threshold) in tree.thresholds.iter().enumerate() {
+            thresholds.entry((tree.features[split], tree.moves_missing(split))).or_default().1.push(threshold);
         }
     }
-    let cuts = forest.trees.iter().map(|tree| {
+    let mut sources = Vec::new();
+    for (&(feature, missing_is_above), (first, rising)) in &mut thresholds {
+        rising.sort_unstable_by(f64::total_cmp);
+        rising.dedup();
+        *first = sources.len();
+        let source = |edges| Source { feature: feature as usize, missing_is_above, edges: Edges::new(edges) };
+        sources.extend(rising.chunks(EDGES).map(source));
+    }
+    u16::try_from(sources.len()).ok()?;
+    let routed = |tree: &Tree| {
         let cut = |split: usize| {
-            let feature = tree.features[split];
-            let bin = thresholds[feature as usize].partition_point(|&known| known < tree.thresholds[split]);
-            Cut { feature: feature as u16, leaf: tree.leaves[split] as u8, bin: bin as u8 }
+            let (first, rising) = &thresholds[&(tree.features[split], tree.moves_missing(split))];
+            let place = rising.partition_point(|&known| known < tree.thresholds[split]);
+            Cut { feature: (first + place / EDGES) as u16, leaf: tree.leaves[split] as u8, bin: (place % EDGES) as u8 }
         };
-        (0..tree.leaves.len()).map(cut).collect()
-    });
-    Some((thresholds.iter().map(|rising| Edges::new(rising)).collect(), cuts.collect()))
+        Routed { cuts: (0..tree.leaves.len()).map(cut).collect(), values: Values::new(&tree.values), class: tree.class }
+    };
+    Some(Trees::Routed(sources, forest.trees.iter().map(routed).collect()))
 }
 
 fn walk(nodes: &[Node], features: &[&[f64]], row: usize) -> usize {

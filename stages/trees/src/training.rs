@@ -8,11 +8,9 @@ use rayon::prelude::*;
 use crate::bins::{Edges, sample_rows};
 use crate::block::{BLOCK_ROWS, Binned};
 use crate::boost::{Blocks, Booster, Grown, tree};
-use crate::{Forest, Link};
+use crate::{Forest, Link, Stopping};
 
 pub const MAX_LEAVES: usize = 256;
-/// A smaller relative fall of the validation loss is no reason to go on.
-const PROGRESS: f64 = 1e-3;
 
 /// Finite features, a column for each, with labels and weights of either sign.
 pub struct Table<'a> {
@@ -33,9 +31,9 @@ pub struct Settings {
     /// From 2 to [`crate::MAX_BINS`].
     pub bins: usize,
     /// At most this share of the rows chooses the cuts of a tree. The rows that are most wrong are drawn most often.
-    pub row_share: f64,
+    pub row_fraction: f64,
     /// The share of the features that each cut is chosen from.
-    pub feature_share: f64,
+    pub feature_fraction: f64,
     /// Shrinks a leaf's step as this many more typical rows would, if they pulled neither way.
     pub ridge: f64,
     /// The least curvature of a leaf, in typical rows. A typical row's is the mean size of the slopes.
@@ -56,8 +54,8 @@ impl Settings {
             depth: MAX_LEAVES,
             rate: grown(0.1, 0.2).clamp(0.1, 0.25),
             bins: grown(128.0, 0.3).clamp(128.0, 256.0) as usize / 16 * 16,
-            row_share: grown(0.7, -0.4).clamp(0.08, 0.7),
-            feature_share: 1.0,
+            row_fraction: grown(0.7, -0.4).clamp(0.08, 0.7),
+            feature_fraction: 1.0,
             ridge: grown(10.0, 0.35).max(10.0),
             floor: 6.0,
             patience: 15,
@@ -117,35 +115,19 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
         return Trained { forest: forest(&[&whole.grown]), pilot: None, rounds };
     }
     let (seen, unseen) = binned.split_at(fitted.len().div_ceil(BLOCK_ROWS));
-    let (mut pilot, mut judges, mut stop) = (booster(seen, 1), Blocks::new(unseen, offset), Stop::default());
-    while rounds.len() < settings.trees && stop.idle < settings.patience {
-        let (validation_loss, _) = rayon::join(|| judges.follow(pilot.add_tree()), || whole.add_tree());
-        rounds.push(Round { loss: pilot.loss, validation_loss: Some(validation_loss) });
-        stop.note(rounds.len(), validation_loss);
+    let (mut pilot, mut judges) = (booster(seen, 1), Blocks::new(unseen, offset));
+    let mut stopping = Stopping::new(settings.patience);
+    // The two forests wait for each other only where the training could end.
+    while let certain @ 1.. = stopping.patience_left().min(settings.trees - rounds.len()) {
+        let grow_pilot = || {
+            for _ in 0..certain {
+                let validation_loss = judges.follow(pilot.add_tree());
+                rounds.push(Round { loss: pilot.loss, validation_loss: Some(validation_loss) });
+                stopping.note(validation_loss);
+            }
+        };
+        rayon::join(grow_pilot, || (0..certain).for_each(|_| _ = whole.add_tree()));
     }
-    let best = &pilot.grown[..stop.best];
+    let best = &pilot.grown[..stopping.best_round()];
     Trained { forest: forest(&[&whole.grown, best]), pilot: Some(forest(&[best])), rounds }
-}
-
-/// Follows the validation loss.
-#[derive(Default)]
-struct Stop {
-    /// The number of trees with the lowest loss.
-    best: usize,
-    lowest: Option<f64>,
-    /// The loss at the last progress, and the trees since.
-    mark: Option<f64>,
-    idle: usize,
-}
-
-impl Stop {
-    fn note(&mut self, trees: usize, loss: f64) {
-        if self.lowest.is_none_or(|lowest| loss < lowest) {
-            (self.best, self.lowest) = (trees, Some(loss));
-        }
-        self.idle += 1;
-        if self.mark.is_none_or(|mark| loss < mark - PROGRESS * mark.abs()) {
-            (self.mark, self.idle) = (Some(loss), 0);
-        }
-    }
 }

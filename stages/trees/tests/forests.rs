@@ -1,7 +1,7 @@
 //! Holds trained forests against the known best score of two Gaussians, and XGBoost's files against their own meaning.
 
 use cutflow_numeric::Rng;
-use cutflow_trees::{Forest, Scorer, Settings, Table, Trained, train, xgboost};
+use cutflow_trees::{Forest, Link, MAX_LEAVES, Scorer, Settings, Table, Trained, Tree, train, xgboost};
 use serde_json::json;
 
 /// The first feature is at +1 in true rows and -1 in false ones, so the log odds are twice it. The others are noise.
@@ -30,7 +30,7 @@ impl Toy {
 
 fn scores(forest: &Forest, features: &[Vec<f64>]) -> Vec<f64> {
     let mut scores = vec![0.0; features[0].len()];
-    Scorer::new(forest, features.len()).score(&features.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut scores);
+    Scorer::new(forest).score(&features.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut scores);
     scores
 }
 
@@ -68,13 +68,47 @@ fn any_number_of_threads_gives_the_same_forest() {
     assert_eq!(on(1).forest, on(3).forest);
 }
 
+/// Some 800 thresholds on each of three features, with missing values on either side.
+fn random_forest(rng: &mut Rng) -> Forest {
+    let tree = |splits: usize| Tree {
+        leaves: (1..=splits).map(|leaves| rng.below(leaves) as u32).collect(),
+        features: (0..splits).map(|_| rng.below(3) as u32).collect(),
+        thresholds: (0..splits).map(|_| rng.normal()).collect(),
+        values: (0..=splits).map(|_| rng.normal() as f32).collect(),
+        missing: (0..splits as u32).filter(|_| rng.chance(0.5)).collect(),
+        class: 0,
+    };
+    Forest { link: Link::Identity, offsets: vec![0.5], trees: (0..70).map(tree).collect() }
+}
+
+fn odd_values(rng: &mut Rng) -> Vec<Vec<f64>> {
+    let odd = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+    let mut value = |_| if rng.chance(0.1) { odd[rng.below(3)] } else { rng.normal() };
+    (0..4).map(|_| (0..777).map(&mut value).collect()).collect()
+}
+
 #[test]
 fn walking_gives_the_bits_that_routing_gives() {
-    let mut toy = Toy::new(3001, 0.5);
-    let forest = toy.train(1.0).forest;
-    let routed = scores(&forest, &toy.features);
-    toy.features[4][0] = f64::NAN;
-    assert_eq!(scores(&forest, &toy.features)[1..], routed[1..]);
+    let mut rng = Rng::new(3, 0);
+    let (mut forest, features) = (random_forest(&mut rng), odd_values(&mut rng));
+    let routed = scores(&forest, &features);
+    // A tree that adds nothing, but is too large to be routed.
+    let (leaves, thresholds, values) = (vec![0; MAX_LEAVES], vec![0.0; MAX_LEAVES], vec![0.0; MAX_LEAVES + 1]);
+    forest.trees.push(Tree { features: leaves.clone(), leaves, thresholds, values, ..Tree::default() });
+    assert_eq!(scores(&forest, &features), routed);
+}
+
+#[test]
+fn shuffling_a_feature_gives_the_scores_of_the_shuffled_table() {
+    let mut rng = Rng::new(4, 0);
+    let (forest, features) = (random_forest(&mut rng), odd_values(&mut rng));
+    let (columns, order): (Vec<_>, Vec<_>) = (features.iter().map(Vec::as_slice).collect(), (0..777).rev().collect());
+    let shuffled = Scorer::new(&forest).with_each_shuffled(&columns, &order, <[f64]>::to_vec).unwrap();
+    for feature in 0..features.len() {
+        let mut features = features.clone();
+        features[feature].reverse();
+        assert_eq!(shuffled[feature], scores(&forest, &features));
+    }
 }
 
 #[test]

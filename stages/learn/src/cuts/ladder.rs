@@ -3,8 +3,8 @@
 //! A cut that loses no true row by tightening should tighten, so only values at true rows are rungs.
 
 use super::Bound;
-use crate::ranking::{rounded, threshold_between};
-use crate::{Error, Keep, Sample};
+use crate::decimals::{rounded, threshold_between};
+use crate::{Error, Keep};
 
 const FREE_RUNGS: usize = 2048;
 const MAX_RUNGS: usize = u16::MAX as usize - 1;
@@ -21,9 +21,8 @@ pub struct Ladder {
 }
 
 impl Ladder {
-    pub fn new(bound: &Bound, name: &str, sample: &Sample) -> Result<Self, Error> {
-        let values = &sample.features[bound.feature];
-        let mut limits: Vec<f64> = sample.rows_of(true).into_iter().map(|row| bound.keep.orient(values[row])).collect();
+    pub fn new(bound: &Bound, name: &str, values: &[f64], true_rows: &[usize]) -> Result<Self, Error> {
+        let mut limits: Vec<f64> = true_rows.iter().map(|&row| bound.keep.orient(values[row])).collect();
         limits.sort_unstable_by(f64::total_cmp);
         if let Some(step) = bound.step {
             limits = multiples_below(&limits, step);
@@ -62,8 +61,10 @@ impl Ladder {
         if !self.free || rung == self.start {
             return self.keep.orient(limit);
         }
-        let failing = values.iter().map(|&value| self.keep.orient(value)).filter(|&value| value < limit);
-        self.keep.orient(threshold_between(failing.fold(f64::NEG_INFINITY, f64::max), limit))
+        let failing = values.iter().map(|&value| self.keep.orient(value)).fold(f64::NEG_INFINITY, |highest, value| {
+            if (highest < value) & (value < limit) { value } else { highest }
+        });
+        self.keep.orient(threshold_between(failing, limit))
     }
 }
 

@@ -8,6 +8,7 @@ mod stepwise;
 mod tests;
 
 use cutflow_numeric::vectorised;
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -80,13 +81,16 @@ pub fn optimise(
         Search::OneAtATime => stepwise::tune(&problem, &stepwise::fine_prices()),
         Search::Global => anneal::search(&problem, seed),
     };
-    let made = bounds.iter().zip(&problem.ladders).zip(&best.rungs).filter(|(_, rung)| **rung > 0);
-    let cuts: Vec<Cut> = made
-        .map(|((bound, ladder), &rung)| Cut {
-            feature: bound.feature,
-            keep: bound.keep,
-            value: ladder.cut_at(rung, &sample.features[bound.feature]),
-            transform: Scaling::Quantile.fit(&sample.features[bound.feature], &sample.labels),
+    let made: Vec<_> = bounds.iter().zip(&problem.ladders).zip(best.rungs).filter(|(_, rung)| *rung > 0).collect();
+    let columns: Vec<&[f64]> = made.iter().map(|((bound, _), _)| &sample.features[bound.feature][..]).collect();
+    let transforms = Scaling::Quantile.fit(&columns, &sample.labels, 0..sample.rows());
+    let cuts: Vec<Cut> = (made, columns, transforms)
+        .into_par_iter()
+        .map(|(((&Bound { feature, keep, .. }, ladder), rung), values, transform)| Cut {
+            feature,
+            keep,
+            value: ladder.cut_at(rung, values),
+            transform,
         })
         .collect();
     let model = Model::new(names, None, vec![Classifier::Cuts(Cuts { cuts: cuts.clone() })]);

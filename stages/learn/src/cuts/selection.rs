@@ -47,10 +47,12 @@ pub fn best_of(outcomes: Vec<Outcome>) -> Outcome {
 
 impl Problem {
     pub fn new(sample: &Sample, names: &[String], bounds: &[Bound], goal: Goal, all: [f64; 2]) -> Result<Self, Error> {
+        let rows = [false, true].map(|label| sample.rows_of(label));
+        let ladder =
+            |bound: &Bound| Ladder::new(bound, &names[bound.feature], &sample.features[bound.feature], &rows[1]);
         let ladders: Vec<_> =
-            bounds.iter().map(|bound| Ladder::new(bound, &names[bound.feature], sample)).collect::<Result<_, _>>()?;
-        let classes = [false, true].map(|label| {
-            let rows = sample.rows_of(label);
+            bounds.par_iter().map(ladder).collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?;
+        let classes = rows.map(|rows| {
             let reaches = |(bound, ladder): (&Bound, &Ladder)| {
                 let values = &sample.features[bound.feature];
                 let mut reaches: Vec<u16> = rows.iter().map(|&row| ladder.reach(values[row])).collect();

@@ -25,13 +25,15 @@ pub fn coarse_prices() -> Vec<f64> {
 /// `prices` rise.
 pub fn tune(problem: &Problem, prices: &[f64]) -> Outcome {
     let settle = |from: &[_], price: f64| Selection::new(problem, from).settle(|passed| passed[1] - price * passed[0]);
-    let mut outcomes: Vec<Outcome> = prices.par_iter().map(|&price| settle(&problem.start(), price)).collect();
     // Straight from a loose start, the best first move at a high price is to cut every row, and that is a dead end.
-    let mut rungs = problem.start();
-    for &price in prices {
-        let outcome = settle(&rungs, price);
+    let onwards = |rungs: &mut Vec<u16>, &price: &f64| {
+        let outcome = settle(rungs, price);
         rungs.clone_from(&outcome.rungs);
-        outcomes.push(outcome);
-    }
-    best_of(outcomes)
+        Some(outcome)
+    };
+    let (in_turn, afresh): (Vec<Outcome>, Vec<Outcome>) = rayon::join(
+        || prices.iter().scan(problem.start(), onwards).collect(),
+        || prices.par_iter().with_max_len(1).map(|&price| settle(&problem.start(), price)).collect(),
+    );
+    best_of([afresh, in_turn].concat())
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::goal::Yields;
-use crate::testing::{columns, gaussians, names};
+use crate::testing::{gaussians, names};
 
 fn above(features: usize, step: Option<f64>) -> Vec<Bound> {
     (0..features).map(|feature| Bound { feature, keep: Keep::Above, start: None, step }).collect()
@@ -35,7 +35,7 @@ fn the_global_search_finds_the_best_of_all_combinations() {
         let ours = optimise(&sample, &names(&sample), &above(3, None), goal, Search::Global, 0).unwrap();
         let best = everything.iter().map(|&passed| merit(goal, passed, ours.all)).fold(f64::MIN, f64::max);
         assert_eq!(merit(goal, ours.passed, ours.all), best, "{goal:?}");
-        let scores = ours.model.score(&columns(&sample), None);
+        let scores = crate::Scorer::new(&ours.model).score(&sample.features, None);
         assert_eq!(count(&sample, |row| scores[row] >= 0.0), ours.passed);
         assert!(!scores.contains(&0.0));
     }
@@ -44,7 +44,7 @@ fn the_global_search_finds_the_best_of_all_combinations() {
 #[test]
 fn one_at_a_time_stays_on_its_steps_and_never_beats_the_global_search() {
     let mut sample = gaussians(6000, &[1.0, 0.8, 1.2, 0.5, 0.9], 2);
-    sample.features[1] = sample.features[0].iter().zip(&sample.features[1]).map(|(a, b)| a + b).collect();
+    sample.features[1] = sample.features[0].iter().zip(&sample.features[1][..]).map(|(a, b)| a + b).collect();
     let search =
         |step, search| optimise(&sample, &names(&sample), &above(5, step), Goal::Purity(0.95), search, 0).unwrap();
     let (stepwise, global) = (search(Some(0.05), Search::OneAtATime), search(None, Search::Global));

@@ -9,7 +9,7 @@ use super::functions::Objective;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
 use super::parameters::Parameters;
 
-/// Rows drawn from the sample, side by side.
+/// Rows drawn from the sample, side by side: a batch, or as much of one as stays in the nearest cache.
 pub struct Batch {
     pub rows: usize,
     pub inputs: Aligned,
@@ -28,8 +28,6 @@ impl Batch {
     }
 
     /// Takes these rows, from the inputs and the targets and weights of all.
-    ///
-    /// Nearly every read misses the processor's cache. Short loops let many of them wait at once.
     #[inline(always)]
     pub fn draw(&mut self, rows: &[u32], inputs: &Aligned, aims: &[[f32; 2]]) {
         self.rows = rows.len();
@@ -59,7 +57,8 @@ pub struct Backpropagation {
     activities: Vec<Aligned>,
     errors: Vec<Aligned>,
     output_errors: Aligned,
-    transposed: Aligned,
+    /// The weights of each hidden layer but the first, with a row for each neuron.
+    transposed: Vec<Aligned>,
     /// Laid out like the parameters.
     pub gradient: Aligned,
 }
@@ -69,19 +68,28 @@ impl Backpropagation {
         let hidden = parameters.hidden.iter();
         let activities: Vec<_> =
             hidden.map(|layer| Aligned::zeros(capacity.next_multiple_of(TILE) * layer.stride)).collect();
-        let largest = parameters.hidden.iter().map(|layer| layer.neurons * layer.input_stride()).max();
+        let later = parameters.hidden.iter().skip(1);
         Self {
             errors: activities.clone(),
             activities,
             output_errors: Aligned::zeros(capacity),
-            transposed: Aligned::zeros(largest.unwrap_or(0)),
+            transposed: later.map(|layer| Aligned::zeros(layer.neurons * layer.input_stride())).collect(),
             gradient: Aligned::zeros(parameters.values.len()),
         }
     }
 
-    /// Finds the gradient of the weighted sum of the rows' losses.
+    /// Starts the gradient afresh, at these parameters.
     #[inline(always)]
-    pub fn run<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
+    pub fn start(&mut self, parameters: &Parameters) {
+        self.gradient.fill(0.0);
+        for (layer, transposed) in parameters.hidden.iter().skip(1).zip(&mut self.transposed) {
+            layer.transpose(&parameters.values, transposed);
+        }
+    }
+
+    /// Adds the gradient of the weighted sum of the rows' losses. How a batch is divided changes no bit.
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
         self.forward(simd, parameters, rules, batch);
         self.through_output(simd, parameters, rules, batch);
         for depth in (0..parameters.hidden.len()).rev() {
@@ -94,16 +102,14 @@ impl Backpropagation {
         let Parameters { hidden, output, values } = parameters;
         let mut before: &[f32] = &batch.inputs;
         for (layer, activity) in hidden.iter().zip(&mut self.activities) {
-            let (biases, activity) = (&values[layer.biases..], &mut activity[..]);
-            multiply::<S, false>(
+            let biases = &values[layer.biases..][..layer.stride];
+            multiply::<S, false, false>(
                 simd,
                 (Matrix { values: before, stride: layer.input_stride() }, layer.matrix(values)),
                 (batch.rows, layer.inputs),
+                activity,
                 #[inline(always)]
-                |row, neuron, sum| {
-                    let value = rules.activation.of(simd, sum + load(simd, biases, neuron));
-                    store::<S>(value, activity, row * layer.stride + neuron);
-                },
+                |_, neuron, sum| rules.activation.of(simd, sum + load(simd, biases, neuron)),
             );
             before = activity;
         }
@@ -124,7 +130,8 @@ impl Backpropagation {
         let activity: &[f32] = self.activities.last().unwrap_or(&batch.inputs);
         let mut errors = self.errors.last_mut().map(|errors| &mut errors[..]);
         for neuron in (0..stride).step_by(S::f32s::LEN) {
-            let (weights, mut gradient) = (load(simd, values, output.weights + neuron), S::f32s::splat(simd, 0.0));
+            let (weights, mut gradient) =
+                (load(simd, values, output.weights + neuron), load(simd, &self.gradient, output.weights + neuron));
             for (row, &error) in output_errors.iter().enumerate() {
                 let value = load(simd, activity, row * stride + neuron);
                 gradient += value * error;
@@ -135,7 +142,8 @@ impl Backpropagation {
             store::<S>(gradient, &mut self.gradient, output.weights + neuron);
         }
         if rules.biases {
-            self.gradient[output.biases] = output_errors.iter().sum();
+            self.gradient[output.biases] =
+                output_errors.iter().fold(self.gradient[output.biases], |sum, error| sum + error);
         }
     }
 
@@ -146,33 +154,29 @@ impl Backpropagation {
         let errors = Matrix { values: &later[0], stride: layer.stride };
         let before: &[f32] = if depth == 0 { &batch.inputs } else { &self.activities[depth - 1] };
         let (stride, gradient) = (layer.input_stride(), &mut self.gradient[..]);
-        multiply::<S, true>(
+        multiply::<S, true, true>(
             simd,
             (Matrix { values: before, stride }, errors),
             (layer.inputs, batch.rows),
+            &mut gradient[layer.weights..],
             #[inline(always)]
-            |input, neuron, sum| store::<S>(sum, gradient, layer.weights + input * layer.stride + neuron),
+            |_, _, sum| sum,
         );
         for neuron in (0..layer.stride).step_by(S::f32s::LEN).filter(|_| rules.biases) {
-            let mut sum = S::f32s::splat(simd, 0.0);
+            let mut sum = load(simd, gradient, layer.biases + neuron);
             for row in errors.values.chunks_exact(layer.stride).take(batch.rows) {
                 sum += load(simd, row, neuron);
             }
             store::<S>(sum, gradient, layer.biases + neuron);
         }
         let Some(errors_before) = earlier.last_mut().map(|errors| &mut errors[..]) else { return };
-        let transposed = &mut self.transposed[..layer.neurons * stride];
-        transposed.fill(0.0);
-        layer.transpose(&parameters.values, transposed);
-        multiply::<S, false>(
+        multiply::<S, false, false>(
             simd,
-            (errors, Matrix { values: transposed, stride }),
+            (errors, Matrix { values: &self.transposed[depth - 1], stride }),
             (batch.rows, layer.neurons),
+            errors_before,
             #[inline(always)]
-            |row, input, sum| {
-                let at = row * stride + input;
-                store::<S>(sum * rules.activation.slope(simd, load(simd, before, at)), errors_before, at);
-            },
+            |row, input, sum| sum * rules.activation.slope(simd, load(simd, before, row * stride + input)),
         );
     }
 }

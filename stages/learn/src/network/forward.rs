@@ -5,27 +5,27 @@ use cutflow_numeric::simd::prelude::*;
 
 use super::Activation;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
-use super::parameters::Parameters;
+use super::parameters::{Layer, Parameters};
+use crate::sample::Rows;
 use crate::transform::Transform;
 
 /// Rows pass through all the layers this many at a time.
-const BLOCK: usize = 64;
+pub const BLOCK: usize = 64;
 
 /// Transformed features. Each block of rows holds one feature after another.
 pub struct Inputs {
     features: usize,
-    pub rows: usize,
     values: Aligned,
 }
 
 impl Inputs {
     #[inline(always)]
-    pub fn new<S: Simd>(simd: S, transforms: &[Transform], columns: &[impl AsRef<[f64]>]) -> Self {
-        let (features, rows) = (columns.len(), columns[0].as_ref().len());
-        let mut values = Aligned::zeros(features * rows.next_multiple_of(BLOCK));
-        let mut transformed = vec![0.0; rows];
+    pub fn new<S: Simd>(simd: S, transforms: &[Transform], columns: &[&[f64]], rows: impl Rows) -> Self {
+        let features = columns.len();
+        let mut values = Aligned::zeros(features * rows.len().next_multiple_of(BLOCK));
+        let mut transformed = vec![0.0; rows.len()];
         for (feature, (transform, column)) in transforms.iter().zip(columns).enumerate() {
-            transformed.copy_from_slice(column.as_ref());
+            transformed.iter_mut().zip(rows.clone()).for_each(|(value, row)| *value = column[row]);
             transform.apply(simd, &mut transformed);
             for (block, doubles) in values.chunks_exact_mut(features * BLOCK).zip(transformed.chunks(BLOCK)) {
                 for (single, &double) in block[feature * BLOCK..].iter_mut().zip(doubles) {
@@ -33,51 +33,136 @@ impl Inputs {
                 }
             }
         }
-        Self { features, rows, values }
+        Self { features, values }
     }
 
-    /// The same values with one padded row after another, as training draws them.
-    pub fn by_row(&self) -> Aligned {
+    #[inline(always)]
+    fn blocks(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks_exact(self.features * BLOCK)
+    }
+
+    pub fn value(&self, feature: usize, row: usize) -> f32 {
+        self.values[(row / BLOCK * self.features + feature) * BLOCK + row % BLOCK]
+    }
+
+    /// Writes the same values with one padded row after another, as training draws them.
+    pub fn by_row(&self, by_row: &mut [f32]) {
         let stride = self.features.next_multiple_of(LANES);
-        let mut by_row = Aligned::zeros(self.rows * stride);
-        for (rows, block) in by_row.chunks_mut(BLOCK * stride).zip(self.values.chunks_exact(self.features * BLOCK)) {
+        for (rows, block) in by_row.chunks_mut(BLOCK * stride).zip(self.blocks()) {
             for (feature, values) in block.chunks_exact(BLOCK).enumerate() {
                 rows.chunks_exact_mut(stride).zip(values).for_each(|(row, &value)| row[feature] = value);
             }
         }
-        by_row
     }
 }
 
 /// Writes the sum of the output neuron for each row.
 #[inline(always)]
 pub fn outputs<S: Simd>(simd: S, parameters: &Parameters, activation: Activation, inputs: &Inputs, sums: &mut [f64]) {
-    let Parameters { hidden, output, values } = parameters;
-    let widest = hidden.iter().map(|layer| layer.neurons.next_multiple_of(TILE)).max().unwrap_or(0);
-    let [mut before, mut after] = [(); 2].map(|()| Aligned::zeros(widest * BLOCK));
-    for (block, sums) in inputs.values.chunks_exact(inputs.features * BLOCK).zip(sums.chunks_mut(BLOCK)) {
-        for (depth, layer) in hidden.iter().enumerate() {
-            let activity = Matrix { values: if depth == 0 { block } else { &before }, stride: BLOCK };
-            let (biases, next) = (&values[layer.biases..], &mut after[..]);
-            multiply::<S, true>(
-                simd,
-                (layer.matrix(values), activity),
-                (layer.neurons, layer.inputs),
-                #[inline(always)]
-                |neuron, row, sum| store::<S>(activation.of(simd, sum + biases[neuron]), next, neuron * BLOCK + row),
-            );
-            std::mem::swap(&mut before, &mut after);
-        }
-        let activity: &[f32] = if hidden.is_empty() { block } else { &before };
-        let mut singles = [values[output.biases]; BLOCK];
-        for (neuron, &weight) in activity.chunks_exact(BLOCK).zip(&values[output.weights..][..output.inputs]) {
-            for row in (0..BLOCK).step_by(S::f32s::LEN) {
-                let sum = fused(simd, load(simd, neuron, row), weight, load(simd, &singles, row));
-                store::<S>(sum, &mut singles, row);
+    let mut activities = activities(parameters);
+    for (block, sums) in inputs.blocks().zip(sums.chunks_mut(BLOCK)) {
+        onwards(simd, parameters, activation, (&parameters.hidden, block), &mut activities, sums);
+    }
+}
+
+/// Room for a block of the widest layer, twice.
+fn activities(parameters: &Parameters) -> [Aligned; 2] {
+    let widest = parameters.hidden.iter().map(|layer| layer.neurons.next_multiple_of(TILE)).max().unwrap_or(0);
+    [(); 2].map(|()| Aligned::zeros(widest * BLOCK))
+}
+
+/// Takes one block through the last `hidden` layers and the output neuron.
+#[inline(always)]
+fn onwards<S: Simd>(
+    simd: S,
+    Parameters { output, values, .. }: &Parameters,
+    activation: Activation,
+    (hidden, block): (&[Layer], &[f32]),
+    [before, after]: &mut [Aligned; 2],
+    sums: &mut [f64],
+) {
+    for (depth, layer) in hidden.iter().enumerate() {
+        let activity = Matrix { values: if depth == 0 { block } else { before }, stride: BLOCK };
+        let biases = &values[layer.biases..];
+        multiply::<S, true, false>(
+            simd,
+            (layer.matrix(values), activity),
+            (layer.neurons, layer.inputs),
+            after,
+            #[inline(always)]
+            |neuron, _, sum| activation.of(simd, sum + biases[neuron]),
+        );
+        std::mem::swap(before, after);
+    }
+    let activity: &[f32] = if hidden.is_empty() { block } else { before };
+    let mut singles = [values[output.biases]; BLOCK];
+    for (neuron, &weight) in activity.chunks_exact(BLOCK).zip(&values[output.weights..][..output.inputs]) {
+        add_scaled(simd, &mut singles, neuron, weight);
+    }
+    for (double, single) in sums.iter_mut().zip(singles) {
+        *double = f64::from(single);
+    }
+}
+
+#[inline(always)]
+fn add_scaled<S: Simd>(simd: S, sums: &mut [f32], values: &[f32], weight: f32) {
+    for row in (0..BLOCK).step_by(S::f32s::LEN) {
+        store::<S>(fused(simd, load(simd, values, row), weight, load(simd, sums, row)), sums, row);
+    }
+}
+
+/// The sums of the first layer, laid out like inputs. A change of one feature only adds to them.
+pub struct Opening<'a> {
+    parameters: &'a Parameters,
+    layer: Layer,
+    sums: Aligned,
+}
+
+impl<'a> Opening<'a> {
+    #[inline(always)]
+    pub fn new<S: Simd>(simd: S, parameters: &'a Parameters, inputs: &Inputs) -> Self {
+        let layer = parameters.layers()[0];
+        let mut sums = Aligned::zeros(inputs.blocks().count() * layer.neurons * BLOCK);
+        for (block, sums) in inputs.blocks().zip(sums.chunks_exact_mut(layer.neurons * BLOCK)) {
+            for (neuron, sums) in sums.chunks_exact_mut(BLOCK).enumerate() {
+                let mut own = [0.0; BLOCK];
+                for (feature, values) in block.chunks_exact(BLOCK).enumerate() {
+                    add_scaled(simd, &mut own, values, layer.weight(&parameters.values, feature, neuron));
+                }
+                sums.copy_from_slice(&own.map(|sum| sum + parameters.values[layer.biases + neuron]));
             }
         }
-        for (double, single) in sums.iter_mut().zip(singles) {
-            *double = f64::from(single);
+        Self { parameters, layer, sums }
+    }
+
+    /// As [`outputs`], after adding `changes` to one feature.
+    #[inline(always)]
+    pub fn outputs<S: Simd>(
+        &self,
+        simd: S,
+        activation: Activation,
+        (feature, changes): (usize, &[f32]),
+        sums: &mut [f64],
+    ) {
+        let Self { parameters, layer, .. } = self;
+        let (mut activities, mut block) = (activities(parameters), Aligned::zeros(layer.neurons * BLOCK));
+        for ((intact, changes), sums) in
+            self.sums.chunks_exact(block.len()).zip(changes.chunks(BLOCK)).zip(sums.chunks_mut(BLOCK))
+        {
+            let mut padded = [0.0; BLOCK];
+            padded[..changes.len()].copy_from_slice(changes);
+            block.copy_from_slice(intact);
+            for (neuron, sums) in block.chunks_exact_mut(BLOCK).enumerate() {
+                add_scaled(simd, sums, &padded, layer.weight(&parameters.values, feature, neuron));
+            }
+            let Some(later) = parameters.hidden.get(1..) else {
+                sums.iter_mut().zip(&block[..]).for_each(|(double, &single)| *double = f64::from(single));
+                continue;
+            };
+            for at in (0..block.len()).step_by(S::f32s::LEN) {
+                store::<S>(activation.of(simd, load(simd, &block, at)), &mut block, at);
+            }
+            onwards(simd, parameters, activation, (later, &block), &mut activities, sums);
         }
     }
 }

@@ -8,7 +8,7 @@ use cutflow_numeric::simd::prelude::*;
 
 /// Columns are padded to this many values, the widest vector.
 pub const LANES: usize = 16;
-/// Rows are padded to this many, which the product computes together.
+/// Rows are padded to this many, the fewest that the product computes together.
 pub const TILE: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -21,7 +21,7 @@ pub struct Aligned(pub Vec<Lanes>);
 
 impl Aligned {
     pub fn zeros(len: usize) -> Self {
-        Self(vec![Lanes::zeroed(); len.div_ceil(LANES)])
+        Self(bytemuck::zeroed_vec(len.div_ceil(LANES)))
     }
 }
 
@@ -58,59 +58,91 @@ pub struct Matrix<'a> {
     pub stride: usize,
 }
 
-/// Hands `finish` the row, the column and the values of each vector in the first `rows` rows of `left * right`, or of
-/// `transpose(left) * right`. The sums run over the first `depth` rows of `right`.
+/// Writes to `result` the first `rows` rows of `left * right`, or of `transpose(left) * right`. The sums run over the
+/// first `depth` rows of `right`, and with `RESUME` go on from what `result` holds. `finish` is given the row, the column
+/// and the values of each vector, and says what to write.
 #[inline(always)]
-pub fn multiply<S: Simd, const TRANSPOSE: bool>(
+pub fn multiply<S: Simd, const TRANSPOSE: bool, const RESUME: bool>(
     simd: S,
-    (left, right): (Matrix, Matrix),
+    factors: (Matrix, Matrix),
     (rows, depth): (usize, usize),
-    mut finish: impl FnMut(usize, usize, S::f32s),
+    result: &mut [f32],
+    finish: impl Fn(usize, usize, S::f32s) -> S::f32s,
 ) {
-    let width = S::f32s::LEN;
-    for row in (0..rows).step_by(TILE) {
-        let mut column = 0;
-        while column + 2 * width <= right.stride {
-            tile::<S, TRANSPOSE, 2>(simd, (left, right), (row, column), depth, &mut finish);
-            column += 2 * width;
+    let (width, columns, mut row) = (S::f32s::LEN, factors.1.stride, 0);
+    let pairs = columns - columns % (2 * width);
+    // The widest vectors come with registers enough for two tiles, and one would leave the processor waiting.
+    while width == LANES && pairs == columns && row + TILE < rows {
+        for column in (0..pairs).step_by(2 * width) {
+            tile::<S, TRANSPOSE, RESUME, { 2 * TILE }, 2>(simd, factors, (row, column), depth, result, &finish);
         }
-        if column < right.stride {
-            tile::<S, TRANSPOSE, 1>(simd, (left, right), (row, column), depth, &mut finish);
+        row += 2 * TILE;
+    }
+    for row in (row..rows).step_by(TILE) {
+        for column in (0..pairs).step_by(2 * width) {
+            tile::<S, TRANSPOSE, RESUME, TILE, 2>(simd, factors, (row, column), depth, result, &finish);
+        }
+        if pairs < columns {
+            tile::<S, TRANSPOSE, RESUME, TILE, 1>(simd, factors, (row, pairs), depth, result, &finish);
         }
     }
 }
 
 #[inline(always)]
-fn tile<S: Simd, const TRANSPOSE: bool, const VECTORS: usize>(
+fn tile<S: Simd, const TRANSPOSE: bool, const RESUME: bool, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     (left, right): (Matrix, Matrix),
     (row, column): (usize, usize),
     depth: usize,
-    finish: &mut impl FnMut(usize, usize, S::f32s),
+    result: &mut [f32],
+    finish: &impl Fn(usize, usize, S::f32s) -> S::f32s,
 ) {
-    let width = S::f32s::LEN;
-    let mut left_rows: [&[f32]; TILE] = [&[]; TILE];
-    if !TRANSPOSE {
-        for i in 0..TILE {
+    let (width, stride) = (S::f32s::LEN, right.stride);
+    let mut left_rows: [&[f32]; ROWS] = [&[]; ROWS];
+    let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
+    for i in 0..ROWS {
+        if !TRANSPOSE {
             left_rows[i] = &left.values[(row + i) * left.stride..][..depth];
         }
+        for j in 0..if RESUME { VECTORS } else { 0 } {
+            sums[i][j] = load(simd, result, (row + i) * stride + column + j * width);
+        }
     }
-    let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; TILE];
+    let (mut lefts, mut rights) = (left.values, right.values);
     for k in 0..depth {
-        let at = k * right.stride + column;
-        let right = &right.values[at..at + VECTORS * width];
-        let at = k * left.stride + row;
-        let left_column = if TRANSPOSE { &left.values[at..at + TILE] } else { &[] };
-        for i in 0..TILE {
+        let (right_row, left_column);
+        (right_row, rights) = rights.split_at(stride);
+        (left_column, lefts) = lefts.split_at(if TRANSPOSE { left.stride } else { 0 });
+        let right_row = &right_row[column..][..VECTORS * width];
+        let left_column = if TRANSPOSE { &left_column[row..][..ROWS] } else { &[] };
+        for i in 0..ROWS {
             let factor = S::f32s::splat(simd, if TRANSPOSE { left_column[i] } else { left_rows[i][k] });
             for j in 0..VECTORS {
-                sums[i][j] = fused(simd, factor, load(simd, right, j * width), sums[i][j]);
+                sums[i][j] = fused(simd, factor, load(simd, right_row, j * width), sums[i][j]);
             }
         }
     }
-    for i in 0..TILE {
+    for i in 0..ROWS {
+        let result = &mut result[(row + i) * stride + column..][..VECTORS * width];
         for j in 0..VECTORS {
-            finish(row + i, column + j * width, sums[i][j]);
+            store::<S>(finish(row + i, column + j * width, sums[i][j]), result, j * width);
         }
+    }
+}
+
+/// Asks for a cache line without waiting for it. Only x86 has a safe way to.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+pub fn prefetch<S: Simd, T>(simd: S, place: &T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(token) = simd.level().as_avx2() {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        cutflow_numeric::simd::kernel!(
+            #[inline(always)]
+            fn ask(_token: Avx2, place: *const i8) {
+                _mm_prefetch::<_MM_HINT_T1>(place);
+            }
+        );
+        ask(token, std::ptr::from_ref(place).cast());
     }
 }

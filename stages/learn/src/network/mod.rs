@@ -4,6 +4,7 @@ mod batch;
 mod fit;
 mod forward;
 mod functions;
+mod learner;
 mod matrix;
 mod online;
 mod optimiser;
@@ -12,11 +13,12 @@ mod parameters;
 mod tests;
 
 use cutflow_numeric::vectorised;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 pub use self::fit::Settings;
 pub(crate) use self::fit::fit;
-use self::forward::Inputs;
+use self::forward::{Inputs, Opening};
 pub use self::functions::{Activation, Loss, Output};
 pub use self::optimiser::Optimiser;
 use self::parameters::Parameters;
@@ -43,9 +45,31 @@ impl Network {
 
     pub(crate) fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
         vectorised!(simd => {
-            let inputs = Inputs::new(simd, &self.transforms, features);
+            let inputs = Inputs::new(simd, &self.transforms, features, 0..scores.len());
             forward::outputs(simd, &self.layers, self.activation, &inputs, scores);
             self.output.apply(simd, scores);
         });
+    }
+
+    /// For each feature, what `judge` makes of the scores when that one alone is taken from the rows in `order`.
+    pub(crate) fn with_each_shuffled<T: Send>(
+        &self,
+        features: &[&[f64]],
+        order: &[usize],
+        judge: impl Fn(&[f64]) -> T + Sync,
+    ) -> Vec<T> {
+        let inputs = vectorised!(simd => Inputs::new(simd, &self.transforms, features, 0..order.len()));
+        let opening = vectorised!(simd => Opening::new(simd, &self.layers, &inputs));
+        let shuffled = |feature: usize| {
+            let value = |row: usize| inputs.value(feature, row);
+            let changes: Vec<f32> = order.iter().enumerate().map(|(row, &other)| value(other) - value(row)).collect();
+            let mut scores = vec![0.0; order.len()];
+            vectorised!(simd => {
+                opening.outputs(simd, self.activation, (feature, &changes), &mut scores);
+                self.output.apply(simd, &mut scores);
+            });
+            judge(&scores)
+        };
+        (0..features.len()).into_par_iter().map(shuffled).collect()
     }
 }

@@ -21,14 +21,21 @@ struct OnlineLayer<'a> {
     step: Aligned,
 }
 
-/// Learns from each row of the batch in turn.
+/// Learns from each row of the batch in turn, and calls `meanwhile` with its number.
 #[inline(always)]
-pub fn descend<S: Simd>(simd: S, parameters: &mut Parameters, rules: Rules, rate: f32, batch: &mut Batch) {
+pub fn descend<S: Simd>(
+    simd: S,
+    parameters: &mut Parameters,
+    rules: Rules,
+    rate: f32,
+    batch: &mut Batch,
+    meanwhile: impl Fn(usize),
+) {
     // Where every layer is one vector wide, the compiler is told so and drops the loops over vectors.
     if parameters.layers().iter().all(|layer| layer.inputs <= LANES) {
-        descend_rows::<S, true>(simd, parameters, rules, rate, batch);
+        descend_rows::<S, true>(simd, parameters, rules, rate, batch, meanwhile);
     } else {
-        descend_rows::<S, false>(simd, parameters, rules, rate, batch);
+        descend_rows::<S, false>(simd, parameters, rules, rate, batch, meanwhile);
     }
 }
 
@@ -39,11 +46,13 @@ fn descend_rows<S: Simd, const NARROW: bool>(
     rules: Rules,
     rate: f32,
     batch: &mut Batch,
+    meanwhile: impl Fn(usize),
 ) {
     let input_vectors = parameters.features().div_ceil(LANES);
     let (mut layers, output) = layers(parameters);
     let (output_bias, output_weights) = output.split_last_mut().expect("the output has a bias");
     for (row, input) in batch.inputs.0.chunks_exact(input_vectors).take(batch.rows).enumerate() {
+        meanwhile(row);
         let mut before = input;
         for layer in &mut layers {
             let vectors = if NARROW { 1 } else { layer.biases.len() };

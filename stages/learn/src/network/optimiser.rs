@@ -48,14 +48,14 @@ impl Adam {
     }
 
     #[inline(always)]
-    pub fn step<S: Simd>(&mut self, simd: S, values: &mut [f32], gradient: &[f32], rate: f32, decay: f32) {
+    pub fn step<S: Simd>(&mut self, simd: S, values: &mut [f32], gradient: &[f32], rate: f32, weight_decay: f32) {
         /// The average spans about this fraction of the steps so far.
         const AVERAGED: f32 = 0.1;
         self.steps += 1.0;
         self.unfilled = [self.unfilled[0] * MEAN_MEMORY, self.unfilled[1] * SQUARE_MEMORY];
         self.unfilled = self.unfilled.map(|part| if part < NEGLIGIBLE { 0.0 } else { part });
         let stride = rate * (1.0 - self.unfilled[1]).sqrt() / (1.0 - self.unfilled[0]);
-        let (shrink, uptake) = (1.0 - rate * decay, 1.0 / (1.0 + AVERAGED * self.steps));
+        let (shrink, uptake) = (1.0 - rate * weight_decay, 1.0 / (1.0 + AVERAGED * self.steps));
         for at in (0..values.len()).step_by(S::f32s::LEN) {
             let slope = load(simd, gradient, at);
             let mean = flush(simd, load(simd, &self.means, at) * MEAN_MEMORY + slope * (1.0 - MEAN_MEMORY));

@@ -24,6 +24,11 @@ impl Layer {
         Matrix { values: &values[self.weights..self.biases], stride: self.stride }
     }
 
+    #[inline(always)]
+    pub fn weight(&self, values: &[f32], input: usize, neuron: usize) -> f32 {
+        values[self.weights + input * self.stride + neuron]
+    }
+
     /// The padded width of the layer before.
     pub fn input_stride(&self) -> usize {
         self.inputs.next_multiple_of(LANES)
@@ -88,6 +93,10 @@ impl Parameters {
 
     pub fn layers(&self) -> Vec<Layer> {
         self.hidden.iter().copied().chain([self.output]).collect()
+    }
+
+    pub fn is_finite(&self) -> bool {
+        self.values.iter().all(|value| value.is_finite())
     }
 
     pub fn features(&self) -> usize {

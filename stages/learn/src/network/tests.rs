@@ -9,9 +9,8 @@ use super::batch::{Backpropagation, Batch, Rules};
 use super::functions::{Objective, tanh};
 use super::matrix::LANES;
 use super::*;
-use crate::ranking::{Keep, auc, rank};
-use crate::testing::{columns, gaussians, names};
-use crate::{Error, Folds, Method, Model, Sample, Trained, train};
+use crate::testing::{gaussians, names};
+use crate::{Error, Folds, Method, Model, Sample, Scorer, Trained, train};
 
 const ROWS: usize = 23;
 
@@ -119,7 +118,8 @@ fn the_batch_gradient_agrees_with_finite_differences() {
     for (parameters, rules, mut batch) in cases() {
         let values = at_every_width(|level| {
             let mut pass = Backpropagation::new(&parameters, ROWS);
-            vectorised!(level, simd => pass.run(simd, &parameters, rules, &mut batch));
+            pass.start(&parameters);
+            vectorised!(level, simd => pass.add(simd, &parameters, rules, &mut batch));
             pass.gradient
         });
         let loss = |layers: &Plain| (0..ROWS).map(|row| plain_loss(layers, rules, &batch, row)).sum();
@@ -134,7 +134,7 @@ fn updates_after_every_row_follow_finite_differences() {
     for (parameters, rules, mut batch) in cases() {
         let ours = at_every_width(|level| {
             let mut moved = parameters.clone();
-            vectorised!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch));
+            vectorised!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch, |_| ()));
             moved
         });
         let mut expected = plain(&parameters);
@@ -155,7 +155,7 @@ fn outputs_agree_with_the_plain_network() {
         let sums = at_every_width(|level| {
             let mut sums = vec![0.0; 150];
             vectorised!(level, simd => {
-                let inputs = Inputs::new(simd, &transforms, &sample.features);
+                let inputs = Inputs::new(simd, &transforms, &sample.columns(), 0..150);
                 forward::outputs(simd, &parameters, rules.activation, &inputs, &mut sums);
             });
             sums
@@ -163,6 +163,23 @@ fn outputs_agree_with_the_plain_network() {
         for (row, sum) in sums.into_iter().enumerate() {
             let input: Vec<f32> = sample.features.iter().map(|column| column[row] as f32).collect();
             assert!((sum - plain_output(&plain(&parameters), rules.activation, &input)).abs() < 1e-5);
+        }
+    }
+}
+
+#[test]
+fn shuffling_a_feature_gives_the_scores_of_the_shuffled_table() {
+    for (layers, Rules { activation, objective, .. }, _) in cases() {
+        let sample = gaussians(150, &vec![0.0; layers.features()], 1);
+        let transforms = vec![Transform::Linear { centre: 0.1, scale: 2.0 }; layers.features()];
+        let network = Network { transforms, activation, output: objective.output(), layers };
+        let order: Vec<usize> = (0..150).rev().collect();
+        for (feature, ours) in network.with_each_shuffled(&sample.columns(), &order, <[f64]>::to_vec).iter().enumerate()
+        {
+            let (mut shuffled, mut scores) = (sample.clone(), vec![0.0; 150]);
+            shuffled.features[feature].to_mut().reverse();
+            network.score(&shuffled.columns(), &mut scores);
+            assert!(ours.iter().zip(scores).all(|(ours, score)| (ours - score).abs() < 1e-5));
         }
     }
 }
@@ -175,14 +192,14 @@ fn trained(sample: &Sample, settings: Settings, folds: Option<usize>) -> Result<
 }
 
 fn area(scores: &[f64], sample: &Sample) -> f64 {
-    auc(&rank(scores, &sample.labels, Keep::Above), |_| 1.0).0
+    crate::ranking::area(scores, &sample.labels, &sample.weights)
 }
 
 fn assert_near_the_best(sample: &Sample, allowance: f64) -> Trained {
     let (trained, fresh) = (trained(sample, Settings::default(), None).unwrap(), gaussians(40_000, &SHIFTS, 99));
     let model = Model::from_json(&trained.model.to_json()).unwrap();
     assert_eq!(model, trained.model);
-    let ours = area(&model.score(&columns(&fresh), None), &fresh);
+    let ours = area(&Scorer::new(&model).score(&fresh.features, None), &fresh);
     assert!(ours > normal_cdf(2.0 / 2f64.sqrt()) - allowance, "{ours}");
     trained
 }
@@ -190,7 +207,7 @@ fn assert_near_the_best(sample: &Sample, allowance: f64) -> Trained {
 #[test]
 fn the_defaults_reach_the_best_possible_auc_on_rows_sorted_by_class() {
     let sample = gaussians(8000, &SHIFTS, 1);
-    let diagnostics = &assert_near_the_best(&sample.thinned(usize::MAX), 0.004).diagnostics[0];
+    let diagnostics = &assert_near_the_best(&sample.thinned(0..8000, usize::MAX), 0.004).diagnostics[0];
     assert!(!diagnostics.overtrained());
     let importance = &diagnostics.importance;
     assert!(importance[0] > importance[1] && importance[1] > 0.05 && importance[2].abs() < 0.003, "{importance:?}");
@@ -213,8 +230,8 @@ fn a_network_that_memorises_is_flagged_and_its_folds_score_only_unseen_events() 
     let Trained { model, diagnostics, .. } =
         train(&sample, &names(&sample), &Method::Network(settings), 0.0, folds, 5).unwrap();
     assert!(diagnostics.iter().all(|fold| fold.overtrained() && fold.train_auc > 0.99), "{diagnostics:?}");
-    assert!((area(&model.score(&columns(&sample), Some(&sample.events)), &sample) - 0.5).abs() < 0.06);
-    assert!(area(&model.score(&columns(&sample), None), &sample) > 0.95);
+    assert!((area(&Scorer::new(&model).score(&sample.features, Some(&sample.events)), &sample) - 0.5).abs() < 0.06);
+    assert!(area(&Scorer::new(&model).score(&sample.features, None), &sample) > 0.95);
 }
 
 #[test]

@@ -1,15 +1,21 @@
 //! Moves a threshold along one variable, and counts what passes at each place.
 
+mod counting;
+mod point;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod thresholds;
 
+use rayon::prelude::*;
+
+use self::counting::Counter;
+pub use self::point::Point;
 pub use self::tally::{Estimate, Fraction};
-use self::tally::{Shares, Sum, Tally};
-pub use self::thresholds::{Thresholds, evenly_spaced};
+use self::tally::{Sum, Tally};
+pub use self::thresholds::Thresholds;
 use crate::goal::Yields;
-use crate::ranking::{Ranked, auc, rank, walk};
+use crate::ranking::{Ranked, auc, in_classes, rank, walk};
 use crate::{Goal, Keep};
 
 /// The particle of a row that has none in the total.
@@ -39,27 +45,6 @@ pub struct Total<'a> {
     pub particles: Option<&'a [u32]>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Point {
-    /// NaN for no cut.
-    pub threshold: f64,
-    pub signal: Estimate,
-    pub background: Estimate,
-    pub found: f64,
-    pub total: f64,
-    pub purity: Fraction,
-    pub efficiency: Fraction,
-    /// Against that of no cut.
-    pub relative_efficiency: Fraction,
-    pub rejection: Fraction,
-    pub baseline_purity: Fraction,
-    pub baseline_efficiency: Fraction,
-    /// The ratio of the efficiencies, the difference of the purities, and the ratio of the false rows.
-    pub gain: Estimate,
-    pub purity_gain: Estimate,
-    pub false_ratio: Estimate,
-}
-
 pub struct Curve {
     pub points: Vec<Point>,
     /// With no goal, the point of no cut. Absent if no threshold meets the goal.
@@ -67,206 +52,137 @@ pub struct Curve {
     pub auc: Estimate,
 }
 
-impl Point {
-    fn new(threshold: f64, tally: &Tally) -> Self {
-        use Sum::{AllFalse, AllFound, BaselineFalse, BaselineFound, BaselineTrue, False, Found, Total, True};
-        let ratio = |part: Sum, whole: &[Sum]| tally.of(&[part]).over(tally.of(whole));
-        Self {
-            threshold,
-            signal: tally.estimate(tally.of(&[True])),
-            background: tally.estimate(tally.of(&[False])),
-            found: tally.of(&[Found]).0,
-            total: tally.of(&[Total]).0,
-            purity: tally.fraction(&[True], &[True, False]),
-            efficiency: tally.fraction(&[Found], &[Total]),
-            relative_efficiency: tally.fraction(&[Found], &[AllFound]),
-            rejection: tally.fraction(&[False], &[AllFalse]).complement(),
-            baseline_purity: tally.fraction(&[BaselineTrue], &[BaselineTrue, BaselineFalse]),
-            baseline_efficiency: tally.fraction(&[BaselineFound], &[Total]),
-            gain: tally.estimate(ratio(Found, &[BaselineFound])),
-            purity_gain: tally
-                .estimate(ratio(True, &[True, False]).minus(ratio(BaselineTrue, &[BaselineTrue, BaselineFalse]))),
-            false_ratio: tally.estimate(ratio(False, &[BaselineFalse])),
-        }
-    }
+/// The unit of a row that shares none with others.
+const ALONE: u32 = NO_PARTICLE;
 
-    /// S / sqrt(S + B)
-    pub fn significance(&self) -> f64 {
-        self.signal.value / (self.signal.value + self.background.value.max(0.0)).sqrt()
-    }
-
-    /// efficiency / (sigmas / 2 + sqrt(B))
-    pub fn punzi(&self, sigmas: f64) -> f64 {
-        self.efficiency.value / (0.5 * sigmas + self.background.value.max(0.0).sqrt())
-    }
-}
-
-/// Counts each particle for the first of its rows that it is shown.
-struct Finder<'a> {
-    rows: Rows<'a>,
-    seen: Vec<bool>,
-}
-
-impl Finder<'_> {
-    /// The weight that a true row adds to the particles found.
-    #[inline]
-    fn find(&mut self, row: usize) -> f64 {
-        let Some(Total { weights, particles: Some(particles), .. }) = self.rows.total else {
-            return self.rows.weight(row);
-        };
-        let particle = particles[row] as usize;
-        let is_new = particles[row] != NO_PARTICLE && !std::mem::replace(&mut self.seen[particle], true);
-        if is_new { weights[particle] } else { 0.0 }
-    }
-}
-
-impl<'a> Rows<'a> {
+impl Rows<'_> {
     #[inline]
     fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
-    fn finder(self) -> Finder<'a> {
-        Finder { rows: self, seen: vec![false; self.total.map_or(0, |total| total.weights.len())] }
+    fn particles(&self) -> Option<(&[u32], &[f64])> {
+        self.total.and_then(|total| Some((total.particles?, total.weights)))
     }
 
     /// The unit that a row shares with others: its event, or else its particle.
     #[inline]
-    fn unit(&self, row: usize, label: bool) -> Option<usize> {
-        let particle = || self.total?.particles.filter(|_| label).map(|particles| particles[row]);
-        self.events
-            .map(|events| events[row])
-            .or_else(particle)
-            .filter(|&unit| unit != NO_PARTICLE)
-            .map(|unit| unit as usize)
+    fn unit(&self, row: usize) -> u32 {
+        match (self.events, self.particles()) {
+            (Some(events), _) => events[row],
+            (None, Some((particles, _))) if self.labels[row] => particles[row],
+            _ => ALONE,
+        }
     }
 
     fn units(&self) -> usize {
-        match (self.events, self.total) {
-            (Some(events), total) => {
-                let events = events.iter().chain(total.and_then(|total| total.events).unwrap_or_default());
-                events.max().map_or(0, |&last| last as usize + 1)
+        match (self.events, self.particles()) {
+            (Some(events), _) => {
+                let last = |events: &[u32]| events.iter().copied().max();
+                last(events).max(self.total.and_then(|total| last(total.events?))).map_or(0, |last| last as usize + 1)
             }
-            (None, Some(Total { weights, particles: Some(_), .. })) => weights.len(),
-            _ => 0,
+            (None, particles) => particles.map_or(0, |(_, weights)| weights.len()),
         }
     }
 
-    /// Whether each true row is itself one of the total, because nothing else ties the two.
-    fn holds_its_total(&self) -> bool {
-        self.total.is_none_or(|total| total.particles.is_none() && total.events.is_none())
+    /// For each row, the weight of its particle if it is the first in rank to have that, and otherwise 0.
+    fn found(&self, keep: Keep) -> Option<Vec<f64>> {
+        let (particles, weights) = self.particles()?;
+        let (mut found, mut firsts) = (vec![0.0; particles.len()], vec![u32::MAX; weights.len()]);
+        let ranked = |row: usize| Ranked::new(keep.orient(self.values[row]), row, true);
+        for row in (0..particles.len()).filter(|&row| self.labels[row] & (particles[row] != NO_PARTICLE)) {
+            let first = &mut firsts[particles[row] as usize];
+            if *first != u32::MAX {
+                if ranked(*first as usize) < ranked(row) {
+                    continue;
+                }
+                found[*first as usize] = 0.0;
+            }
+            (*first, found[row]) = (row as u32, weights[particles[row] as usize]);
+        }
+        Some(found)
+    }
+}
+
+/// The rows from the most to the least signal-like. What they hold is gathered once, as each read misses the cache.
+struct Ranking {
+    order: Vec<Ranked>,
+    weights: Option<Vec<f64>>,
+    baseline: Option<Vec<bool>>,
+    units: Option<Vec<u32>>,
+    /// What each adds to the particles found, if not a true row's own weight.
+    found: Option<Vec<f64>>,
+}
+
+impl Ranking {
+    fn new(rows: &Rows, keep: Keep) -> Self {
+        fn gather<T: Send>(order: &[Ranked], of: impl Fn(usize) -> T + Sync) -> Vec<T> {
+            order.par_iter().with_min_len(1 << 14).map(|ranked| of(ranked.row())).collect()
+        }
+        let (order, found) = rayon::join(|| rank(rows.values, rows.labels, keep), || rows.found(keep));
+        Self {
+            weights: rows.weights.map(|weights| gather(&order, |row| weights[row])),
+            baseline: rows.baseline.map(|baseline| gather(&order, |row| baseline[row])),
+            units: match rows.events {
+                Some(events) => Some(gather(&order, |row| events[row])),
+                None => rows.particles().map(|_| gather(&order, |row| rows.unit(row))),
+            },
+            found: found.map(|found| gather(&order, |row| found[row])),
+            order,
+        }
     }
 
-    /// Adds what a row gives to the sums that no threshold changes. `found` tells its share of the particles.
     #[inline(always)]
-    fn fixed_shares(&self, row: usize, label: bool, mut found: impl FnMut(Sum) -> f64, mut add: impl FnMut(Sum, f64)) {
-        let (weight, in_baseline) = (self.weight(row), self.baseline.is_some_and(|passes| passes[row]));
-        if label {
-            add(Sum::AllFound, found(Sum::AllFound));
-            if self.holds_its_total() {
-                add(Sum::Total, weight);
-            }
-            if in_baseline {
-                add(Sum::BaselineTrue, weight);
-                add(Sum::BaselineFound, found(Sum::BaselineFound));
-            }
-        } else {
-            add(Sum::AllFalse, weight);
-            if in_baseline {
-                add(Sum::BaselineFalse, weight);
-            }
-        }
+    fn weight(&self, place: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[place])
     }
 
-    /// The tally before any row passes, and the shares of the units.
-    fn opening_tally(&self) -> (Tally, Vec<Shares>) {
-        let (mut tally, mut units) = (Tally::default(), vec![Shares::default(); self.units()]);
-        let (mut among_all, mut in_baseline) = (self.finder(), self.finder());
-        for (row, &label) in self.labels.iter().enumerate() {
-            let mut own = Shares::default();
-            let unit = self.unit(row, label).map_or(&mut own, |unit| &mut units[unit]);
-            let found = |sum| if matches!(sum, Sum::AllFound) { among_all.find(row) } else { in_baseline.find(row) };
-            self.fixed_shares(row, label, found, |sum, weight| tally.add(unit, sum, weight));
-        }
-        match self.total {
-            Some(total) if self.holds_its_total() => tally.widen(Sum::Total, total.weights),
-            Some(total) => {
-                for (particle, &weight) in total.weights.iter().enumerate() {
-                    let unit = total.events.map_or(particle, |events| events[particle] as usize);
-                    tally.add(&mut units[unit], Sum::Total, weight);
-                }
-            }
-            None => {}
-        }
-        (tally, units)
+    #[inline(always)]
+    fn in_baseline(&self, place: usize) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline[place])
     }
 
-    /// The points at these thresholds, each with the number of ranked rows that pass it.
-    fn points(
-        &self,
-        order: &[Ranked],
-        stops: &[(f64, usize)],
-        (mut tally, mut units): (Tally, Vec<Shares>),
-    ) -> Vec<Point> {
-        let mut visits: Vec<usize> = (0..stops.len()).collect();
-        visits.sort_by_key(|&stop| stops[stop].1);
-        let (mut points, mut finder, mut done) = (vec![None; stops.len()], self.finder(), 0);
-        for stop in visits {
-            let (threshold, passing) = stops[stop];
-            for ranked in &order[done..passing] {
-                let (row, label, mut own) = (ranked.row(), ranked.label(), Shares::default());
-                let found = if label { finder.find(row) } else { 0.0 };
-                let unit = if let Some(unit) = self.unit(row, label) {
-                    &mut units[unit]
-                } else {
-                    self.fixed_shares(row, label, |_| found, |sum, weight| own[sum as usize] = weight);
-                    &mut own
-                };
-                if label {
-                    tally.add(unit, Sum::True, self.weight(row));
-                    tally.add(unit, Sum::Found, found);
-                } else {
-                    tally.add(unit, Sum::False, self.weight(row));
-                }
-            }
-            (points[stop], done) = (Some(Point::new(threshold, &tally)), passing);
-        }
-        points.into_iter().flatten().collect()
+    #[inline(always)]
+    fn unit(&self, place: usize) -> u32 {
+        self.units.as_ref().map_or(ALONE, |units| units[place])
     }
 
-    /// How many of the ranked rows pass at the tightest threshold of the highest merit.
-    fn best_cut(&self, order: &[Ranked], goal: Goal, tally: &Tally) -> Option<usize> {
+    #[inline(always)]
+    fn yields(&self, place: usize) -> Yields {
+        let [background, signal] = in_classes(self.weight(place), self.order[place].label());
+        Yields { signal, background, found: self.found.as_ref().map_or(signal, |found| found[place]) }
+    }
+
+    /// How many rows pass at the tightest threshold of the highest merit.
+    fn best_cut(&self, goal: Goal, tally: &Tally) -> Option<usize> {
         let [background, found, total] = [Sum::AllFalse, Sum::AllFound, Sum::Total].map(|sum| tally.of(&[sum]).0);
         let all = Yields { signal: found, background, found };
-        let (mut passed, mut passing, mut finder, mut best) = (Yields::default(), 0, self.finder(), (0.0, None));
-        for tied in order.chunk_by(Ranked::ties).take_while(|tied| !tied[0].value().is_nan()) {
-            for ranked in tied {
-                if ranked.label() {
-                    passed.signal += self.weight(ranked.row());
-                    passed.found += finder.find(ranked.row());
-                } else {
-                    passed.background += self.weight(ranked.row());
-                }
-            }
-            passing += tied.len();
+        let order = &self.order[..self.order.partition_point(|row| !row.value().is_nan())];
+        let (mut passed, mut best) = (Yields::default(), (0.0, None));
+        for (place, row) in order.iter().enumerate() {
+            let more = self.yields(place);
+            passed.signal += more.signal;
+            passed.background += more.background;
+            passed.found += more.found;
             let merit = goal.merit(passed, all, total);
-            if merit > best.0 {
-                best = (merit, Some(passing));
+            if merit > best.0 && !order.get(place + 1).is_some_and(|next| next.ties(row)) {
+                best = (merit, Some(place + 1));
             }
         }
         best.1
     }
 
-    /// With the error of DeLong, DeLong and Clarke-Pearson (1988), summed by unit.
-    fn auc(&self, order: &[Ranked]) -> Estimate {
-        let weight = |row| self.weight(row);
-        let (value, classes) = auc(order, weight);
-        let (mut variance, mut pulls) = (0.0, vec![0.0; self.units()]);
-        walk(order, weight, |ranked, ahead| {
-            let ordered = if ranked.label() { 1.0 - ahead[0] / classes[0] } else { ahead[1] / classes[1] };
-            let pull = (ordered - value) * weight(ranked.row()) / classes[usize::from(ranked.label())];
-            match self.unit(ranked.row(), ranked.label()) {
-                Some(unit) => pulls[unit] += pull,
+    /// With the error of DeLong, DeLong and Clarke-Pearson (1988), summed over so many units.
+    fn auc(&self, units: usize) -> Estimate {
+        let weight = |place| self.weight(place);
+        let (value, classes) = auc(&self.order, weight);
+        let (mut variance, mut pulls) = (0.0, vec![0.0; units]);
+        walk(&self.order, weight, |place, ahead| {
+            let class = usize::from(self.order[place].label());
+            let ordered = [ahead[1] / classes[1], 1.0 - ahead[0] / classes[0]][class];
+            let pull = (ordered - value) * weight(place) / classes[class];
+            match pulls.get_mut(self.unit(place) as usize) {
+                Some(of_unit) => *of_unit += pull,
                 None => variance += pull * pull,
             }
         });
@@ -276,22 +192,32 @@ impl<'a> Rows<'a> {
 }
 
 pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) -> Curve {
-    let (order, opening) = rayon::join(|| rank(rows.values, rows.labels, keep), || rows.opening_tally());
+    let units = rows.units();
+    let (ranking, mut counter) = rayon::join(|| Ranking::new(&rows, keep), || Counter::new(rows, units));
+    let order = &ranking.order;
     let points = || {
-        let mut stops = thresholds.stops(&order, keep);
-        let working_stop = match goal {
+        let working_stop = || match goal {
             None => Some((f64::NAN, order.len())),
             Some(Goal::Threshold(threshold)) if !threshold.is_nan() => {
-                Some(thresholds::at_value(&order, keep, threshold))
+                Some(thresholds::at_value(order, keep, threshold))
             }
             Some(goal) => {
-                rows.best_cut(&order, goal, &opening.0).map(|passing| thresholds::after(&order, keep, passing))
+                ranking.best_cut(goal, &counter.tally()).map(|passing| thresholds::after(order, keep, passing))
             }
         };
+        let (mut stops, working_stop) = (thresholds.stops(order, keep), working_stop());
         stops.extend(working_stop);
-        let mut points = rows.points(&order, &stops, opening);
+        let mut visits: Vec<usize> = (0..stops.len()).collect();
+        visits.sort_by_key(|&stop| stops[stop].1);
+        let (mut points, mut done) = (vec![None; stops.len()], 0);
+        for stop in visits {
+            let (threshold, passing) = stops[stop];
+            counter.pass(&ranking, std::mem::replace(&mut done, passing)..passing);
+            points[stop] = Some(Point::new(threshold, &counter.tally()));
+        }
+        let mut points: Vec<Point> = points.into_iter().flatten().collect();
         (working_stop.and_then(|_| points.pop()), points)
     };
-    let ((working_point, points), auc) = rayon::join(points, || rows.auc(&order));
+    let ((working_point, points), auc) = rayon::join(points, || ranking.auc(units));
     Curve { points, working_point, auc }
 }

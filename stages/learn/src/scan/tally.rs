@@ -81,16 +81,18 @@ impl Tally {
     #[inline(always)]
     pub fn add(&mut self, unit: &mut Shares, sum: Sum, weight: f64) {
         let i = sum as usize;
-        self.products[i].iter_mut().zip(&*unit).for_each(|(product, share)| *product += weight * share);
+        self.products[i] = std::array::from_fn(|j| self.products[i][j] + weight * unit[j]);
         self.squares[i] += weight * weight;
         self.sums[i] += weight;
-        unit[i] += weight;
+        // All shares are written, as the next read of them all would have to wait for a lone one.
+        *unit = std::array::from_fn(|j| unit[j] + if j == i { weight } else { 0.0 });
     }
 
-    /// Makes a sum that of these independent weights, which include those added so far.
-    pub fn widen(&mut self, sum: Sum, weights: &[f64]) {
-        self.sums[sum as usize] = weights.iter().sum();
-        self.squares[sum as usize] = weights.iter().map(|weight| weight * weight).sum();
+    /// Sets a sum to which independent rows add their weights, from its `moments`. `earlier` gives the sums that they
+    /// added to before, each with the squared weights of the rows that are in both.
+    pub fn set(&mut self, sum: Sum, moments: [f64; 2], earlier: impl Iterator<Item = (Sum, f64)>) {
+        [self.sums[sum as usize], self.squares[sum as usize]] = moments;
+        earlier.for_each(|(other, squares)| self.products[sum as usize][other as usize] = squares);
     }
 
     pub fn of(&self, sums: &[Sum]) -> Derived {

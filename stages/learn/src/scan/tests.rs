@@ -32,7 +32,7 @@ fn clones_count_once_and_nan_passes_nothing() {
 #[test]
 fn every_automatic_threshold_selects_the_rows_that_it_reports() {
     let mut sample = gaussians(5000, &[1.0], 1);
-    sample.features[0].iter_mut().for_each(|x| *x = (*x * 200.0).round());
+    sample.features[0].to_mut().iter_mut().for_each(|x| *x = (*x * 200.0).round());
     let rows = Rows { values: &sample.features[0], labels: &sample.labels, ..Rows::default() };
     for keep in [Keep::Above, Keep::Below] {
         let points = scan(rows, keep, Thresholds::Automatic(100), None).points;
@@ -42,11 +42,6 @@ fn every_automatic_threshold_selects_the_rows_that_it_reports() {
             assert_eq!(passing as f64, point.signal.value + point.background.value);
         }
     }
-}
-
-#[test]
-fn steps_are_plain_decimals() {
-    assert_eq!(evenly_spaced(-0.3, 0.3, 0.1).collect::<Vec<_>>(), [-0.3, -0.2, -0.1, 0.0, 0.1, 0.2, 0.3]);
 }
 
 /// Events share a weight, of either sign, and a shift of their scores. Particles are found 0, 1 or 2 times.
@@ -86,6 +81,23 @@ fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
         .into_iter()
         .chain(others)
         .collect()
+}
+
+#[test]
+fn independent_rows_have_the_errors_of_events_of_one_row() {
+    let (sample, mut rng) = (gaussians(500, &[1.0, 1.0], 2), Rng::new(3, 0));
+    let weights: Vec<f64> = (0..500).map(|_| rng.between(-0.3, 2.0)).collect();
+    let baseline: Vec<bool> = sample.features[1].iter().map(|&x| x > 0.5).collect();
+    let (values, labels, events) = (&sample.features[0][..], &sample.labels[..], Vec::from_iter(0..500));
+    let rows = Rows { values, labels, weights: Some(&weights), baseline: Some(&baseline), ..Rows::default() };
+    let [alone, by_event] = [None, Some(&events[..])].map(|events| {
+        let point = at(Rows { events, ..rows }, Goal::Significance).unwrap();
+        let fractions = [point.purity, point.efficiency, point.rejection].map(Fraction::estimate);
+        [fractions, [point.gain, point.purity_gain, point.false_ratio]].concat()
+    });
+    for (a, b) in alone.iter().zip(by_event) {
+        assert!((a.value - b.value).abs() < 1e-12 && (a.error - b.error).abs() < 1e-12, "{a:?} against {b:?}");
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Chooses where a scan stops. A stop is a threshold with the number of ranked rows that pass it.
 
 use crate::Keep;
-use crate::ranking::{Ranked, rounded, threshold_between};
+use crate::decimals::threshold_between;
+use crate::ranking::Ranked;
 
 #[derive(Clone, Copy)]
 pub enum Thresholds<'a> {
@@ -45,32 +46,30 @@ fn spread(order: &[Ranked], count: usize) -> Vec<usize> {
             .filter(|&passing| order.get(passing).is_none_or(|row| !row.ties(&order[passing - 1])))
             .collect();
     }
-    // For each row, how many up to and with it are true, and how many are false.
-    let running = order.iter().scan([0u32; 2], |counts, row| {
-        counts[usize::from(row.label())] += 1;
-        Some(*counts)
-    });
-    let running: Vec<[u32; 2]> = running.collect();
-    let [all_false, all_true] = running[order.len() - 1].map(|count| f64::from(count.max(1)));
-    let distance = |counts: [u32; 2]| {
-        let [fakes, signal] = counts.map(f64::from);
+    // The true rows before each stretch. Counting within one is quick.
+    const STRETCH: usize = 64;
+    let trues = |rows: &[Ranked]| rows.iter().filter(|row| row.label()).count();
+    let before = order.chunks(STRETCH).scan(0, |sum, rows| Some(std::mem::replace(sum, *sum + trues(rows))));
+    let before: Vec<usize> = before.collect();
+    // How many rows up to and with this one are false, and how many are true.
+    let running = |place: usize| {
+        let signal = before[place / STRETCH] + trues(&order[place / STRETCH * STRETCH..=place]);
+        [place + 1 - signal, signal].map(|count| count as f64)
+    };
+    let [all_false, all_true] = running(order.len() - 1).map(|count| count.max(1.0));
+    let distance = |place: usize| {
+        let [fakes, signal] = running(place);
         let stretched =
             libm::log1p(fakes) / libm::log1p(all_false) - libm::log1p(all_true - signal) / libm::log1p(all_true);
         2.0 * signal / all_true + fakes / all_false + stretched + 1.0
     };
-    let length = distance(running[order.len() - 1]);
-    let passing =
-        |stop: usize| running.partition_point(|&counts| distance(counts) < length * stop as f64 / count as f64);
+    let length = distance(order.len() - 1);
+    let passing = |stop: usize| {
+        let is_short = |place: usize| distance(place) < length * stop as f64 / count as f64;
+        order.partition_point(|row| is_short(order.element_offset(row).expect("the row is in the order")))
+    };
     let mut stops: Vec<usize> =
         (1..count).map(|stop| ends((passing(stop) + 1).min(order.len()))).chain([order.len()]).collect();
     stops.dedup();
     stops
-}
-
-/// `from`, `from + step` and so on up to `to`, as the decimals that a person would write.
-pub fn evenly_spaced(from: f64, to: f64, step: f64) -> impl Iterator<Item = f64> {
-    const DIGITS: usize = 12;
-    let steps = rounded((to - from) / step, DIGITS).floor() as usize;
-    let tidy = move |value: f64| if value.abs() < 1e-9 * step { 0.0 } else { rounded(value, DIGITS) };
-    (0..=steps).map(move |i| tidy(from + i as f64 * step))
 }

@@ -1,21 +1,16 @@
-//! Reads the labels, weights, features and event ids that the learning kinds share.
+//! Reads the weights, features and event ids that the learning kinds share.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
-use cutflow_learn::{Sample, check_finite};
+use cutflow_learn::check_finite;
 use rayon::prelude::*;
 
 use crate::events::{draw_by_event, draw_by_values};
 use crate::prelude::*;
 
-pub fn default_label() -> Expr {
-    Expr::column("label")
-}
-
-pub fn plan_classes(plan: &mut Plan<'_>, label: &Expr, weight: Option<&Expr>) {
-    plan.number("table", label, "label");
-    weight.map(|weight| plan.number("table", weight, "weight"));
-}
+/// Rows are hashed this many at a time, which keeps them in the processor's cache.
+const HASHED_ROWS: usize = 8192;
 
 /// Declares features, each with the path of its setting. Gives the columns that they use.
 pub fn plan_features(plan: &mut Plan<'_>, features: &[(String, &Expr)], label: &Expr) -> Vec<String> {
@@ -42,19 +37,6 @@ pub fn plan_features(plan: &mut Plan<'_>, features: &[(String, &Expr)], label: &
     columns
 }
 
-pub fn labels(frame: &Frame, label: &Expr) -> Result<Vec<bool>> {
-    let column = frame.evaluate(label)?;
-    if let Some(labels) = column.bools().filter(|_| column.null_count() == 0) {
-        return Ok(labels);
-    }
-    let values = column.floats()?;
-    check_finite(&label.to_string(), &values)?;
-    if let Some(row) = values.iter().position(|value| ![1.0, 0.0, -1.0].contains(value)) {
-        bail!("the label `{label}` is {} in row {row}, but must be true or 1, or else false, 0 or -1", values[row]);
-    }
-    Ok(values.iter().map(|&value| value > 0.0).collect())
-}
-
 pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow<'a, [f64]>>> {
     let Some(weight) = weight else { return Ok(None) };
     let weights = frame.evaluate_floats(weight)?;
@@ -62,44 +44,42 @@ pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow
     Ok(Some(weights))
 }
 
-/// A hash of each row's event id, or with no `id` of its values in `columns`.
-pub fn event_hashes(frame: &Frame, id: &[String], columns: impl FnOnce() -> Vec<Column>) -> Result<Vec<u64>> {
-    let draws = if id.is_empty() { draw_by_values(frame.rows(), &columns(), 0) } else { draw_by_event(frame, id, 0) };
-    Ok(draws?.into_iter().map(f64::to_bits).collect())
+/// Whether a condition is known to hold in each row.
+pub fn holds(frame: &Frame, condition: &Expr) -> Result<Vec<bool>> {
+    Ok(frame.test(condition)?.iter().map(|&truth| truth == Truth::True).collect())
 }
 
-/// Features as columns of f64, so that their hash does not depend on how a file stores them.
-pub fn as_columns(features: &[impl AsRef<[f64]>]) -> Vec<Column> {
-    features.iter().map(|values| values.as_ref().to_vec().into()).collect()
+pub fn features<'a>(frame: &'a Frame, features: &[Expr]) -> Result<Vec<Cow<'a, [f64]>>> {
+    collect_all(features.par_iter().map(|feature| frame.evaluate_floats(feature)))
 }
 
-/// With `id` absent, events play no part, and each row is its own.
-pub fn sample(
+/// Collects work that is done side by side. Of several errors it gives the first, whichever thread was quickest.
+pub fn collect_all<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A hash of each row's event id, or with no `id` of its values in the `columns` of some rows.
+pub fn event_hashes(
     frame: &Frame,
-    features: &[Expr],
-    label: &Expr,
-    weight: Option<&Expr>,
-    id: Option<&[String]>,
-) -> Result<Sample> {
-    let weights = weights(frame, weight)?.map_or_else(|| vec![1.0; frame.rows()], Cow::into_owned);
-    sample_with(frame, features, labels(frame, label)?, weights, id)
+    id: &[String],
+    columns: impl Fn(Range<usize>) -> Vec<Column> + Sync,
+) -> Result<Vec<u64>> {
+    let (ids, mut hashes) = (frame.select(id)?, vec![0; frame.rows()]);
+    collect_all(hashes.par_chunks_mut(HASHED_ROWS).enumerate().map(|(chunk, hashes)| {
+        let rows = chunk * HASHED_ROWS..chunk * HASHED_ROWS + hashes.len();
+        let draws = match id {
+            [] => draw_by_values(rows.len(), &columns(rows), 0)?,
+            _ => draw_by_event(&ids.slice(rows), id, 0)?,
+        };
+        hashes.iter_mut().zip(draws).for_each(|(hash, draw)| *hash = draw.to_bits());
+        Ok(())
+    }))?;
+    Ok(hashes)
 }
 
-pub fn sample_with(
-    frame: &Frame,
-    features: &[Expr],
-    labels: Vec<bool>,
-    weights: Vec<f64>,
-    id: Option<&[String]>,
-) -> Result<Sample> {
-    let features: Vec<Result<_>> =
-        features.par_iter().map(|feature| Ok(frame.evaluate_floats(feature)?.into_owned())).collect();
-    let features = features.into_iter().collect::<Result<Vec<_>>>()?;
-    let events = match id {
-        Some(id) => event_hashes(frame, id, || as_columns(&features))?,
-        None => (0..frame.rows() as u64).collect(),
-    };
-    Ok(Sample { features, labels, weights, events })
+/// As [`event_hashes`], with features as f64, so that their hash does not depend on how a file stores them.
+pub fn event_or_feature_hashes(frame: &Frame, id: &[String], features: &[Cow<'_, [f64]>]) -> Result<Vec<u64>> {
+    event_hashes(frame, id, |rows| features.iter().map(|values| values[rows.clone()].to_vec().into()).collect())
 }
 
 /// A column with null for NaN.

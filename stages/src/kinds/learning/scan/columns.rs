@@ -2,7 +2,7 @@
 
 use cutflow_learn::scan::{Estimate, Fraction, Point};
 
-use super::inputs::nullable;
+use crate::kinds::learning::inputs::nullable;
 use crate::prelude::*;
 
 type Named<T> = (&'static str, fn(&Point) -> T);

@@ -2,8 +2,8 @@
 
 use cutflow_learn::{Cycle, Diagnostics};
 
-use super::inputs::nullable;
-use super::train_settings::Train;
+use super::Train;
+use crate::kinds::learning::inputs::nullable;
 use crate::prelude::*;
 
 impl Train {

@@ -5,8 +5,7 @@ use std::ops::RangeInclusive;
 use cutflow_learn::network::{self, Activation, Loss, Optimiser};
 use cutflow_learn::{Scaling, trees};
 
-use super::inputs;
-use super::mixture::{Classes, Sidebands};
+use crate::kinds::learning::classes::{Classes, Sidebands, default_label};
 use crate::prelude::*;
 
 const MAX_FEATURES: usize = 1024;
@@ -78,9 +77,9 @@ pub struct Train {
     /// Trees: the most bins of a feature, whose edges are the possible cuts. By default from 128 to 256.
     bins: Option<usize>,
     /// Trees: the most rows that choose a tree's cuts, as a share. By default from 0.7 down to 0.08.
-    row_share: Option<f64>,
+    row_fraction: Option<f64>,
     /// Trees: the share of the features that each cut is chosen from. By default all.
-    feature_share: Option<f64>,
+    feature_fraction: Option<f64>,
     /// Trees: shrinks a leaf as so many more rows would, if they pulled neither way. By default 10 or more.
     ridge: Option<f64>,
     /// Trees: the least weight of a leaf, in rows of typical doubt. By default 6.
@@ -98,8 +97,8 @@ pub struct Train {
     loss: Loss,
     /// Network: how the weights move.
     optimiser: Optimiser,
-    /// Network: with `adam`, each update shrinks the weights by the fraction `rate * decay`.
-    decay: f64,
+    /// Network: with `adam`, each update shrinks the weights by the fraction `rate * weight_decay`.
+    weight_decay: f64,
     /// Network: the rows for each update. By default from 32 to 512, growing with the sample.
     batch: Option<usize>,
     /// Network: the most passes over the training rows, by default 200. Fewer give exactly the start of the same training.
@@ -108,12 +107,12 @@ pub struct Train {
 
 impl Default for Train {
     fn default() -> Self {
-        let network::Settings { activation, biases, loss, optimiser, decay, balance, transform, .. } =
+        let network::Settings { activation, biases, loss, optimiser, weight_decay, balance, transform, .. } =
             Default::default();
         Self {
             features: Vec::new(),
             method: None,
-            label: inputs::default_label(),
+            label: default_label(),
             weight: None,
             sweights: false,
             sidebands: None,
@@ -130,8 +129,8 @@ impl Default for Train {
             leaves: None,
             depth: None,
             bins: None,
-            row_share: None,
-            feature_share: None,
+            row_fraction: None,
+            feature_fraction: None,
             ridge: None,
             min_leaf: None,
             transform,
@@ -140,7 +139,7 @@ impl Default for Train {
             biases,
             loss,
             optimiser,
-            decay,
+            weight_decay,
             batch: None,
             cycles: None,
         }
@@ -149,12 +148,8 @@ impl Default for Train {
 
 impl Train {
     pub(super) fn classes(&self) -> Classes<'_> {
-        Classes {
-            label: &self.label,
-            weight: self.weight.as_ref(),
-            sweights: self.sweights,
-            sidebands: self.sidebands.as_ref(),
-        }
+        let Self { label, weight, sweights, sidebands, .. } = self;
+        Classes { label, weight: weight.as_ref(), sweights: *sweights, sidebands: sidebands.as_ref() }
     }
 
     pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
@@ -171,8 +166,8 @@ impl Train {
             ("leaves", self.leaves.is_some()),
             ("depth", self.depth.is_some()),
             ("bins", self.bins.is_some()),
-            ("row_share", self.row_share.is_some()),
-            ("feature_share", self.feature_share.is_some()),
+            ("row_fraction", self.row_fraction.is_some()),
+            ("feature_fraction", self.feature_fraction.is_some()),
             ("ridge", self.ridge.is_some()),
             ("min_leaf", self.min_leaf.is_some()),
         ];
@@ -183,7 +178,7 @@ impl Train {
             ("biases", self.biases != usual.biases),
             ("loss", self.loss != usual.loss),
             ("optimiser", self.optimiser != usual.optimiser),
-            ("decay", self.decay != usual.decay),
+            ("weight_decay", self.weight_decay != usual.weight_decay),
             ("batch", self.batch.is_some()),
             ("cycles", self.cycles.is_some()),
         ];
@@ -226,16 +221,18 @@ impl Train {
             "rate",
             "for trees this is at most 1",
         );
-        for (at, share) in [("row_share", self.row_share), ("feature_share", self.feature_share)] {
+        for (at, share) in [("row_fraction", self.row_fraction), ("feature_fraction", self.feature_fraction)] {
             plan.require(share.is_none_or(|share| (0.001..=1.0).contains(&share)), at, "give from 0.001 to 1");
         }
-        for (at, size) in [("decay", Some(self.decay)), ("ridge", self.ridge), ("min_leaf", self.min_leaf)] {
+        for (at, size) in
+            [("weight_decay", Some(self.weight_decay)), ("ridge", self.ridge), ("min_leaf", self.min_leaf)]
+        {
             plan.require(size.is_none_or(|size| size >= 0.0 && size.is_finite()), at, "this is a number, at least 0");
         }
     }
 
     pub(super) fn method(&self, rows: usize) -> cutflow_learn::Method {
-        let &Self { activation, biases, loss, optimiser, decay, batch, balance, transform, .. } = self;
+        let &Self { activation, biases, loss, optimiser, weight_decay, batch, balance, transform, .. } = self;
         match self.chosen() {
             Method::Trees => {
                 let usual = trees::Settings::for_rows(rows);
@@ -245,8 +242,8 @@ impl Train {
                     depth: self.depth.unwrap_or(usual.depth),
                     rate: self.rate.unwrap_or(usual.rate),
                     bins: self.bins.unwrap_or(usual.bins),
-                    row_share: self.row_share.unwrap_or(usual.row_share),
-                    feature_share: self.feature_share.unwrap_or(usual.feature_share),
+                    row_fraction: self.row_fraction.unwrap_or(usual.row_fraction),
+                    feature_fraction: self.feature_fraction.unwrap_or(usual.feature_fraction),
                     ridge: self.ridge.unwrap_or(usual.ridge),
                     floor: self.min_leaf.unwrap_or(usual.floor),
                     patience: self.patience.unwrap_or(usual.patience),
@@ -264,7 +261,7 @@ impl Train {
                     biases,
                     loss,
                     optimiser,
-                    decay,
+                    weight_decay,
                     batch,
                     balance,
                     transform,

@@ -1,12 +1,13 @@
 //! `score`: applies a model to each row.
 
-use std::borrow::Cow;
+mod model_file;
+
 use std::path::{Path, PathBuf};
 
-use cutflow_learn::{Error, Model, check_finite, is_usable};
+use cutflow_learn::{Error, Model, Scorer, check_finite, is_usable};
 
+use self::model_file::Loaded;
 use super::inputs;
-use super::model_file::{self, Loaded};
 use crate::prelude::*;
 
 /// Adds a model's score to each row. A higher score is more like a true row.
@@ -99,16 +100,19 @@ impl Kind for Score {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let Loaded { model, takes_missing } = match &task.files[..] {
-            [file] => model_file::load(file, &self.features, self.class)?,
-            _ => Loaded { model: Model::from_json(task.blob("model")?)?, takes_missing: false },
-        };
-        let evaluate = |feature: &String| table.evaluate_floats(&Expr::parse(feature)?);
-        let mut features: Vec<Cow<'_, [f64]>> = model.features.iter().map(evaluate).collect::<Result<_>>()?;
-        let events = match model.folds.as_ref().filter(|_| !self.average) {
-            Some(folds) => Some(inputs::event_hashes(table, &folds.event, || inputs::as_columns(&features))?),
-            None => None,
-        };
+        let (Loaded { model, takes_missing }, scorer) = &*task.shared(|| {
+            let loaded = match &task.files[..] {
+                [file] => model_file::load(file, &self.features, self.class)?,
+                _ => Loaded { model: Model::from_json(task.blob("model")?)?, takes_missing: false },
+            };
+            let scorer = Scorer::new(&loaded.model);
+            Ok((loaded, scorer))
+        })?;
+        let expressions: Vec<Expr> =
+            model.features.iter().map(|feature| Expr::parse(feature)).collect::<Result<_, _>>()?;
+        let mut features = inputs::features(table, &expressions)?;
+        let folds = model.folds.as_ref().filter(|_| !self.average);
+        let events = folds.map(|folds| inputs::event_or_feature_hashes(table, &folds.event, &features)).transpose()?;
         let (mut valid, mut gaps) = (Vec::new(), Vec::new());
         for (name, values) in model.features.iter().zip(&mut features).filter(|_| !takes_missing) {
             if let Err(Error::NotFinite { name, count, first, .. }) = check_finite(name, values) {
@@ -121,7 +125,7 @@ impl Kind for Score {
                 gaps.push((name, count, first));
             }
         }
-        let scores = model.score(&features.iter().map(AsRef::as_ref).collect::<Vec<_>>(), events.as_deref());
+        let scores = scorer.score(&features, events.as_deref());
         out.pass("table", None, Frame::new(table.rows()).with(&self.name, Column::from(scores).with_valid(&valid)))?;
         out.partial::<Gaps>(&(table.rows(), gaps))
     }

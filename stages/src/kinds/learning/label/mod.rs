@@ -1,9 +1,13 @@
 //! `label`: marks rows as true or false, and divides the events into a training and a test sample.
 
+mod truth;
+
+use std::ops::Range;
+
 use cutflow_learn::Split;
 use cutflow_table::PART_ROWS;
 
-use super::{inputs, truth};
+use super::inputs::{self, holds};
 use crate::prelude::*;
 
 /// Marks rows as true or false, and divides the events into a training and a test sample.
@@ -22,11 +26,11 @@ pub struct Label {
     pdg: Vec<i64>,
     /// With `pdg`, the columns that hold each daughter's `particle`, which is negative for none.
     daughters: Vec<String>,
-    /// List columns with the hit ids of each segment of a track. A track is true if one particle made `fraction` of
+    /// List columns with the hit ids of each segment of a track. A track is true if one particle made `min_fraction` of
     /// the hits in each segment that has any. `truth` needs the columns `hit` and `particle`, which is negative for noise.
     segments: Vec<String>,
     /// With `segments`, the least share of a segment's hits. It is above 0.5.
-    fraction: f64,
+    min_fraction: f64,
     /// The share of the events that goes to `.test`. With 0 there is no `.train` or `.test`.
     test_fraction: f64,
     /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, rows are
@@ -44,7 +48,7 @@ impl Default for Label {
             pdg: Vec::new(),
             daughters: vec!["particle_pos".into(), "particle_neg".into()],
             segments: Vec::new(),
-            fraction: 0.7,
+            min_fraction: 0.7,
             test_fraction: 0.25,
             event: Event::default(),
             seed: 0,
@@ -101,7 +105,7 @@ impl Kind for Label {
             Some(signal) => self.by_conditions(table, signal)?,
             None => {
                 let particles = match self.pdg.is_empty() {
-                    true => truth::owners(task, &self.segments, self.fraction)?,
+                    true => truth::owners(task, &self.segments, self.min_fraction)?,
                     false => truth::parents(task, &self.daughters, &self.pdg)?,
                 };
                 let labels: Vec<bool> = particles.iter().map(|&particle| particle != truth::NONE).collect();
@@ -142,7 +146,11 @@ impl Label {
             self.daughters.iter().for_each(|column| _ = plan.read_number("table", column, "daughters"));
             ["particle", "pdg", "parent"].iter().for_each(|column| _ = plan.read_number("truth", column, "pdg"));
         } else {
-            plan.require(self.fraction > 0.5 && self.fraction <= 1.0, "fraction", "this is above 0.5, and at most 1");
+            plan.require(
+                self.min_fraction > 0.5 && self.min_fraction <= 1.0,
+                "min_fraction",
+                "this is above 0.5, and at most 1",
+            );
             for (index, column) in self.segments.iter().enumerate() {
                 let at = format!("segments.{index}");
                 if let Some(Field { ty, .. }) = plan.read("table", column, &at) {
@@ -170,12 +178,9 @@ impl Label {
 
     /// The labels, and with `background` the rows that have one.
     fn by_conditions(&self, table: &Frame, signal: &Expr) -> Result<(Frame, Option<Vec<u32>>)> {
-        let holds = |condition| {
-            Ok::<_, anyhow::Error>(table.test(condition)?.iter().map(|&truth| truth == Truth::True).collect::<Vec<_>>())
-        };
-        let labels = holds(signal)?;
+        let labels = holds(table, signal)?;
         let mut kept = None;
-        if let Some(background) = self.background.as_ref().map(holds).transpose()? {
+        if let Some(background) = self.background.as_ref().map(|background| holds(table, background)).transpose()? {
             ensure!(
                 !labels.iter().zip(&background).any(|(a, b)| *a && *b),
                 "some rows meet both `signal` and `background`"
@@ -192,14 +197,13 @@ impl Label {
         if self.test_fraction == 0.0 {
             return Ok(Vec::new());
         }
-        let flat = || {
-            table.columns().map(|(_, column)| column.clone()).filter(|column| column.ty().sort().is_some()).collect()
+        let flat = |rows: Range<usize>| {
+            let flat = table.columns().filter(|(field, _)| field.ty.sort().is_some());
+            flat.map(|(_, column)| column.slice(rows.clone())).collect()
         };
         let events = inputs::event_hashes(table, &self.event.columns(table.schema()), flat)?;
-        let (split, rows) =
-            (Split::test(self.seed), rows.map_or_else(|| (0..table.rows() as u32).collect(), <[u32]>::to_vec));
-        let (test, train) =
-            rows.into_iter().partition(|&row| split.holds_out(events[row as usize], self.test_fraction));
+        let rows = rows.map_or_else(|| (0..table.rows() as u32).collect(), <[u32]>::to_vec);
+        let [train, test] = Split::test(self.seed).divide(rows, &events, self.test_fraction);
         Ok(vec![("train", train), ("test", test)])
     }
 

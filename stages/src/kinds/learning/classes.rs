@@ -1,4 +1,8 @@
-//! Classes without labels: each row counts as signal with one weight, and as background with another.
+//! Tells signal from background: by labels, or by counting each row as signal with one weight and background with another.
+
+use std::borrow::Cow;
+
+use cutflow_learn::{Sample, check_finite};
 
 use super::inputs;
 use crate::prelude::*;
@@ -69,13 +73,24 @@ pub struct Classes<'a> {
     pub sidebands: Option<&'a Sidebands>,
 }
 
-/// A table's rows, each as often as it has a weight in a class.
-pub struct Unfolded {
-    pub rows: Vec<u32>,
+/// Rows that each belong to one class.
+pub struct Labelled<'a> {
+    /// Of a mixture, each row as often as it has a weight in a class.
+    pub table: Frame,
     pub labels: Vec<bool>,
-    pub weights: Vec<f64>,
-    /// Whether the row lies away from the peak.
+    pub weights: Option<Cow<'a, [f64]>>,
+    pub mixture: Option<Mixture>,
+}
+
+pub struct Mixture {
+    /// Each row's place in the table as it was given.
+    pub rows: Vec<u32>,
+    /// Whether it lies away from the peak.
     pub off_peak: Vec<bool>,
+}
+
+pub fn default_label() -> Expr {
+    Expr::column("label")
 }
 
 impl Classes<'_> {
@@ -84,8 +99,9 @@ impl Classes<'_> {
     }
 
     pub fn plan(self, plan: &mut Plan<'_>) {
+        self.weight.map(|weight| plan.number("table", weight, "weight"));
         if !self.is_mixture() {
-            return inputs::plan_classes(plan, self.label, self.weight);
+            return drop(plan.number("table", self.label, "label"));
         }
         plan.require(
             self.label.as_column() == Some("label"),
@@ -97,7 +113,6 @@ impl Classes<'_> {
             "sweights",
             "give this or `sidebands`, but not both",
         );
-        self.weight.map(|weight| plan.number("table", weight, "weight"));
         match self.sidebands {
             Some(sidebands) => sidebands.plan(plan),
             None if SWEIGHTS.iter().all(|column| plan.schema("table").has(column)) => {
@@ -107,46 +122,54 @@ impl Classes<'_> {
         }
     }
 
-    /// `None` for labelled rows. The null weights of a fit with no answer leave no rows.
-    pub fn unfold(self, frame: &Frame) -> Result<Option<Unfolded>> {
+    /// The null weights of a fit with no answer leave no rows.
+    pub fn label(self, frame: &Frame) -> Result<Labelled<'_>> {
         let shares = match self.sidebands {
             Some(sidebands) => sidebands.weights(frame)?,
             None if self.sweights => [frame.floats(SWEIGHTS[0])?.into_owned(), frame.floats(SWEIGHTS[1])?.into_owned()],
-            None => return Ok(None),
+            None => {
+                let (labels, weights) =
+                    rayon::join(|| labels(frame, self.label), || inputs::weights(frame, self.weight));
+                return Ok(Labelled { table: frame.clone(), labels: labels?, weights: weights?, mixture: None });
+            }
         };
         let own = inputs::weights(frame, self.weight)?;
-        let mut unfolded = Unfolded { rows: vec![], labels: vec![], weights: vec![], off_peak: vec![] };
+        let (mut rows, mut labels, mut weights, mut off_peak) = (vec![], vec![], vec![], vec![]);
         for (label, shares_of_class) in [true, false].into_iter().zip(&shares) {
             for (row, share) in shares_of_class.iter().enumerate().filter(|(_, share)| share.is_normal()) {
-                unfolded.rows.push(row as u32);
-                unfolded.labels.push(label);
-                unfolded.weights.push(share * own.as_ref().map_or(1.0, |own| own[row]));
-                unfolded
-                    .off_peak
-                    .push(shares[0][row] * shares[1][row] < 0.0 && shares[0][row].abs() <= shares[1][row].abs());
+                rows.push(row as u32);
+                labels.push(label);
+                weights.push(share * own.as_ref().map_or(1.0, |own| own[row]));
+                off_peak.push(shares[0][row] * shares[1][row] < 0.0 && shares[0][row].abs() <= shares[1][row].abs());
             }
         }
-        Ok(Some(unfolded))
+        let (table, weights) = (frame.take(&rows), Some(weights.into()));
+        Ok(Labelled { table, labels, weights, mixture: Some(Mixture { rows, off_peak }) })
     }
 }
 
-/// The yields that the two classes are scaled to, before any threshold.
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Expected {
-    /// What the true rows add up to. By default they keep their weights.
-    pub signal: Option<f64>,
-    /// What the false rows add up to.
-    pub background: Option<f64>,
+impl Labelled<'_> {
+    /// With `id` absent, events play no part, and each row is its own.
+    pub fn sample(&self, features: &[Expr], id: Option<&[String]>) -> Result<Sample<'_>> {
+        let (features, rows) = (inputs::features(&self.table, features)?, self.table.rows());
+        let events = match id {
+            Some(id) => inputs::event_or_feature_hashes(&self.table, id, &features)?,
+            None => (0..rows as u64).collect(),
+        };
+        let weights = self.weights.as_deref().map_or_else(|| vec![1.0; rows], <[f64]>::to_vec);
+        Ok(Sample { features, labels: self.labels.clone(), weights, events })
+    }
 }
 
-impl Expected {
-    /// What multiplies the weights of the false and of the true rows. NaN for a yield that is not above 0.
-    pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
-        let mut sums = [0.0; 2];
-        labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);
-        let factor = |expected: f64, sum: f64| if expected >= 0.0 && sum > 0.0 { expected / sum } else { f64::NAN };
-        [(self.background, sums[0]), (self.signal, sums[1])]
-            .map(|(expected, sum)| expected.map_or(1.0, |expected| factor(expected, sum)))
+fn labels(frame: &Frame, label: &Expr) -> Result<Vec<bool>> {
+    let column = frame.evaluate(label)?;
+    if let Some(labels) = column.bools().filter(|_| column.null_count() == 0) {
+        return Ok(labels);
     }
+    let values = column.floats()?;
+    check_finite(&label.to_string(), &values)?;
+    if let Some(row) = values.iter().position(|value| ![1.0, 0.0, -1.0].contains(value)) {
+        bail!("the label `{label}` is {} in row {row}, but must be true or 1, or else false, 0 or -1", values[row]);
+    }
+    Ok(values.iter().map(|&value| value > 0.0).collect())
 }

@@ -1,10 +1,12 @@
 //! `optimise_cuts`: the rectangular cuts that best meet a goal.
 
+mod variables;
+
 use cutflow_learn::cuts::{Bound, Cut, Optimised, Search, optimise};
 use cutflow_learn::{Goal, Keep};
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 
+use self::variables::{Abbreviated, Variable, Variables};
+use super::classes::{Classes, Sidebands, default_label};
 use super::inputs::{self, nullable};
 use crate::prelude::*;
 
@@ -27,11 +29,17 @@ pub struct OptimiseCuts {
     #[serde(default)]
     search: Search,
     /// True or 1 for a true row, and false, 0 or -1 for a false one.
-    #[serde(default = "inputs::default_label")]
+    #[serde(default = "default_label")]
     label: Expr,
     /// Each row's weight. A purity or a significance needs the classes in their real proportion.
     #[serde(default)]
     weight: Option<Expr>,
+    /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    #[serde(default)]
+    sweights: bool,
+    /// In place of labels, subtracts sidebands, as in `scan`.
+    #[serde(default)]
+    sidebands: Option<Sidebands>,
     /// Chooses the random moves of the global search.
     #[serde(default)]
     seed: u64,
@@ -40,36 +48,6 @@ pub struct OptimiseCuts {
 fn significance() -> Goal {
     Goal::Significance
 }
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Side {
-    /// Keeps the rows at or above a value.
-    Above,
-    /// Keeps the rows at or below a value.
-    Below,
-    /// Keeps the rows between two values.
-    #[default]
-    Between,
-}
-
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-struct Variable {
-    /// The side to keep.
-    keep: Side,
-    /// Where the search starts: one value, or two for `between`. By default with no cut.
-    start: Vec<f64>,
-    /// Puts the cut on a multiple of this.
-    step: Option<f64>,
-}
-
-/// A variable that may be written as its side alone.
-#[derive(Serialize)]
-struct Abbreviated(Variable);
-
-/// The order is that of the one-at-a-time search.
-struct Variables(Vec<(Expr, Abbreviated)>);
 
 impl Kind for OptimiseCuts {
     const NAME: &'static str = "optimise_cuts";
@@ -90,7 +68,7 @@ impl Kind for OptimiseCuts {
         let variables = &self.variables.0;
         let paths: Vec<_> = variables.iter().map(|(expr, _)| ("variables".to_owned(), expr)).collect();
         let reads = inputs::plan_features(plan, &paths, &self.label);
-        inputs::plan_classes(plan, &self.label, self.weight.as_ref());
+        self.classes().plan(plan);
         plan.require(
             (1..=MAX_VARIABLES).contains(&variables.len()),
             "variables",
@@ -118,7 +96,8 @@ impl Kind for OptimiseCuts {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (features, variables): (Vec<Expr>, Vec<&Variable>) =
             self.variables.0.iter().map(|(expr, variable)| (expr.clone(), &variable.0)).unzip();
-        let sample = inputs::sample(task.table("table")?, &features, &self.label, self.weight.as_ref(), None)?;
+        let labelled = self.classes().label(task.table("table")?)?;
+        let sample = labelled.sample(&features, None)?;
         let names: Vec<String> = features.iter().map(Expr::to_string).collect();
         let mut bounds = Vec::new();
         for (feature, variable) in variables.into_iter().enumerate() {
@@ -141,13 +120,10 @@ impl Kind for OptimiseCuts {
     }
 }
 
-impl Variable {
-    fn sides(&self) -> &'static [Keep] {
-        match self.keep {
-            Side::Above => &[Keep::Above],
-            Side::Below => &[Keep::Below],
-            Side::Between => &[Keep::Above, Keep::Below],
-        }
+impl OptimiseCuts {
+    fn classes(&self) -> Classes<'_> {
+        let Self { label, weight, sweights, sidebands, .. } = self;
+        Classes { label, weight: weight.as_ref(), sweights: *sweights, sidebands: sidebands.as_ref() }
     }
 }
 
@@ -172,81 +148,4 @@ fn summary([background, signal]: [f64; 2], all: [f64; 2], goal_met: bool) -> Fra
         .with("purity", nullable([signal / (signal + background)]))
         .with("efficiency", nullable([signal / all[1]]))
         .with("goal_met", vec![goal_met])
-}
-
-impl Serialize for Variables {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(expr, variable)| (expr.to_string(), variable)))
-    }
-}
-
-impl JsonSchema for Variables {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Variables".into()
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let (list, side, full) = (
-            generator.subschema_for::<Vec<Expr>>(),
-            generator.subschema_for::<Side>(),
-            generator.subschema_for::<Variable>(),
-        );
-        schemars::json_schema!({"anyOf": [list, {"type": "object", "additionalProperties": {"anyOf": [side, full]}}]})
-    }
-}
-
-impl<'de> Deserialize<'de> for Abbreviated {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct TextOrMap;
-        impl<'de> Visitor<'de> for TextOrMap {
-            type Value = Variable;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("`above`, `below`, `between`, or a map with `keep`, `start` and `step`")
-            }
-
-            fn visit_str<E: Error>(self, text: &str) -> Result<Variable, E> {
-                Ok(Variable { keep: Side::deserialize(StrDeserializer::new(text))?, ..Variable::default() })
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Variable, A::Error> {
-                Variable::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-        deserializer.deserialize_any(TextOrMap).map(Self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Variables {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct ListOrMap;
-        impl<'de> Visitor<'de> for ListOrMap {
-            type Value = Variables;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("a list of variables, or a map from each to the side to keep")
-            }
-
-            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Variables, A::Error> {
-                let mut variables = Vec::new();
-                while let Some(expr) = list.next_element::<Expr>()? {
-                    variables.push((expr, Abbreviated(Variable::default())));
-                }
-                Ok(Variables(variables))
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Variables, A::Error> {
-                let mut variables = Vec::new();
-                while let Some((text, variable)) = map.next_entry::<String, _>()? {
-                    variables.push((Expr::parse(&text).map_err(A::Error::custom)?, variable));
-                }
-                Ok(Variables(variables))
-            }
-        }
-        deserializer.deserialize_newtype_struct(cutflow_settings::LIST_OR_MAP, ListOrMap)
-    }
 }

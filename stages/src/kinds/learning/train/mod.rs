@@ -1,12 +1,16 @@
 //! `train`: fits a classifier, and reports how it went.
 
-use cutflow_figure::markup::literal;
-use cutflow_learn::{Diagnostics, Error, Folds, Sample, Trained};
+mod review;
+mod sculpting;
+mod settings;
+mod tables;
 
+use cutflow_learn::{Diagnostics, Error, Folds, Scorer, Trained};
+
+use self::review::{FIGURES, Review};
+use self::sculpting::Mass;
+pub use self::settings::Train;
 use super::inputs;
-use super::mixture::Classes;
-use super::review::{FIGURES, Mass, Review};
-use super::train_settings::Train;
 use crate::prelude::*;
 
 impl Kind for Train {
@@ -66,7 +70,13 @@ impl Kind for Train {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
         let id = self.event.columns(table.schema());
-        let (sample, mass) = self.sample(table, self.divides_events().then_some(&id))?;
+        let labelled = self.classes().label(table)?;
+        ensure!(
+            labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
+            "no row has a weight: the fit had no answer, or no row is in the ranges"
+        );
+        let sample = labelled.sample(&self.features, self.divides_events().then_some(&id))?;
+        let mass = self.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
         let names: Vec<String> = self.features.iter().map(Expr::to_string).collect();
         let folds = self.folds.map(|count| (count, Folds { event: id, seed: self.seed }));
         let trained =
@@ -94,45 +104,15 @@ impl Kind for Train {
         self.tables(&trained.history, &trained.diagnostics)
             .into_iter()
             .try_for_each(|(output, table)| out.table(output, table))?;
-        Review { sample: &sample, trained: &trained, ranked: &self.ranked(&trained.diagnostics), mass }.publish(out)?;
-        out.blob("model", trained.model.to_json())
+        let (ranked, scorer) = (&self.ranked(&trained.diagnostics), Scorer::new(&trained.model));
+        let review = Review { sample: &sample, trained: &trained, scorer, ranked, mass };
+        let (published, model) = rayon::join(|| review.publish(out), || trained.model.to_json());
+        published.and_then(|()| out.blob("model", model))
     }
 }
 
 impl Train {
     fn divides_events(&self) -> bool {
         self.validation > 0.0 || self.folds.is_some()
-    }
-
-    fn sample(&self, table: &Frame, id: Option<&[String]>) -> Result<(Sample, Option<Mass>)> {
-        let Classes { label, weight, .. } = self.classes();
-        let (table, sample, off_peak) = match self.classes().unfold(table)? {
-            Some(unfolded) => {
-                ensure!(
-                    !unfolded.rows.is_empty() || table.rows() == 0 || self.allow_empty,
-                    "no row has a weight: the fit had no answer, or no row is in the ranges"
-                );
-                let table = table.take(&unfolded.rows);
-                let sample = inputs::sample_with(&table, &self.features, unfolded.labels, unfolded.weights, id)?;
-                (table, sample, Some(unfolded.off_peak))
-            }
-            None => (table.clone(), inputs::sample(table, &self.features, label, weight, id)?, None),
-        };
-        let Some(mass) = self.mass(table.schema()) else { return Ok((sample, None)) };
-        let (name, values) = (mass.to_string(), table.evaluate_floats(&mass)?.into_owned());
-        let label = literal(
-            &mass
-                .as_column()
-                .and_then(|column| table.unit(column))
-                .map_or(name.clone(), |unit| format!("{name} [{unit}]")),
-        );
-        let is_background = |&row: &usize| {
-            !sample.labels[row]
-                && sample.weights[row] > 0.0
-                && values[row].is_finite()
-                && off_peak.as_ref().is_none_or(|off| off[row])
-        };
-        let background = (0..sample.rows()).filter(is_background).collect();
-        Ok((sample, Some(Mass { label, name, values, background, gave_weights: off_peak.is_some() })))
     }
 }

@@ -1,44 +1,29 @@
-//! The figures by which a classifier is reviewed, and the warnings that it would sculpt the mass.
+//! The figures by which a classifier is reviewed.
 
 use cutflow_figure::markup::literal;
-use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Map, Mark, Marker, Point, Series};
-use cutflow_learn::review::{Scored, rank_correlations, shares_above, tie};
-use cutflow_learn::{Diagnostics, Sample, Trained};
+use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Map, Marker, Point, Series};
+use cutflow_learn::review::{Scored, rank_correlations};
+use cutflow_learn::{Diagnostics, Sample, Scorer, Trained, stride};
 use cutflow_stats::histogram::Bins;
 
+use super::sculpting::Mass;
 use crate::prelude::*;
 
 /// The most important features are drawn, up to this many.
 const DRAWN_FEATURES: usize = 30;
-/// The rows of each class that the correlations are taken from, and the false rows that the mass is studied on.
+/// The rows of each class that the correlations are taken from.
 const CORRELATED_ROWS: usize = 2000;
-const SCULPTED_ROWS: usize = 20_000;
-/// The correlation ratios with the mass from which a feature and the score are reported.
-const TIED_FEATURE: f64 = 0.3;
-const TIED_SCORE: f64 = 0.15;
-/// The shares of the false rows that the cuts in the figure of the mass keep.
-const KEPT_SHARES: [f64; 3] = [0.5, 0.25, 0.1];
 const CLASSES: [(bool, &str, Colour); 2] = [(true, "True", Colour::BLUE), (false, "False", Colour::RED)];
 
 pub const FIGURES: [&str; 4] = ["overtraining", "roc", "ranking", "correlations"];
 
 pub struct Review<'a> {
-    pub sample: &'a Sample,
+    pub sample: &'a Sample<'a>,
     pub trained: &'a Trained,
+    pub scorer: Scorer,
     /// Each feature's place and importance, the highest first.
     pub ranked: &'a [(usize, f64)],
     pub mass: Option<Mass>,
-}
-
-pub struct Mass {
-    /// With its unit.
-    pub label: String,
-    pub name: String,
-    /// For each row of the sample.
-    pub values: Vec<f64>,
-    /// The rows that show the background's shape.
-    pub background: Vec<usize>,
-    pub gave_weights: bool,
 }
 
 impl Review<'_> {
@@ -64,7 +49,7 @@ impl Review<'_> {
         figures.into_iter().try_for_each(|(name, svg)| out.blob(name, svg.into_bytes()))
     }
 
-    fn name(&self, feature: usize) -> &str {
+    pub fn name(&self, feature: usize) -> &str {
         &self.trained.model.features[feature]
     }
 
@@ -73,13 +58,10 @@ impl Review<'_> {
     }
 
     /// Some rows, with the scores that `score` would give them.
-    fn scored(&self, rows: &[usize], limit: usize) -> (Vec<usize>, Sample, Vec<f64>) {
-        let rows: Vec<usize> = rows.iter().copied().step_by(rows.len().div_ceil(limit).max(1)).collect();
+    pub fn scored(&self, rows: &[usize], limit: usize) -> (Vec<usize>, Sample<'static>, Vec<f64>) {
+        let rows: Vec<usize> = rows.iter().copied().step_by(stride(rows.len(), limit)).collect();
         let sample = self.sample.take(&rows);
-        let scores = self
-            .trained
-            .model
-            .score(&sample.features.iter().map(Vec::as_slice).collect::<Vec<_>>(), Some(&sample.events));
+        let scores = self.scorer.score(&sample.features, Some(&sample.events));
         (rows, sample, scores)
     }
 
@@ -162,14 +144,16 @@ impl Review<'_> {
         // Signed weights that were made from the mass cannot unfold it.
         let mass = self.mass.as_ref().filter(|mass| !mass.gave_weights);
         names.extend(mass.iter().map(|mass| short(&mass.name)).chain(["Score".to_owned()]));
-        let [of_true, of_false] = [true, false].map(|label| {
-            let (rows, mut sample, scores) = self.scored(&self.sample.rows_of(label), CORRELATED_ROWS);
-            let mut columns: Vec<_> =
-                self.drawn().map(|(feature, _)| std::mem::take(&mut sample.features[feature])).collect();
-            columns.extend(mass.iter().map(|mass| rows.iter().map(|&row| mass.values[row]).collect()));
-            columns.push(scores);
-            rank_correlations(&columns, &sample.weights)
-        });
+        let of_class = |label: bool| {
+            let (rows, sample, scores) = self.scored(&self.sample.rows_of(label), CORRELATED_ROWS);
+            let masses = mass.map(|mass| rows.iter().map(|&row| mass.values[row]).collect::<Vec<_>>());
+            let features = self.drawn().map(|(feature, _)| &sample.features[feature][..]);
+            rank_correlations(
+                &features.chain(masses.as_deref()).chain([&scores[..]]).collect::<Vec<_>>(),
+                &sample.weights,
+            )
+        };
+        let (of_true, of_false) = rayon::join(|| of_class(true), || of_class(false));
         let cell = |y: usize, x: usize| of_true[y].get(x).or(of_false[x].get(y)).copied().unwrap_or(f64::NAN);
         let (count, edges) = (names.len(), (0..=names.len()).map(|edge| edge as f64 - 0.5).collect::<Vec<_>>());
         let mut figure = Figure {
@@ -185,61 +169,6 @@ impl Review<'_> {
         });
         (figure.x.categories, figure.main.y.categories) = (names.clone(), names);
         figure
-    }
-
-    fn sculpting(&self, mass: &Mass) -> (Figure, Vec<String>) {
-        let (rows, sample, scores) = self.scored(&mass.background, SCULPTED_ROWS);
-        let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();
-        let (mass_shares, score_shares) = (shares_above(&masses), shares_above(&scores));
-        let passes =
-            KEPT_SHARES.map(|kept| score_shares.iter().map(|&above| f64::from(above < kept)).collect::<Vec<_>>());
-
-        let mut warnings = Vec::new();
-        let ties = sample.features.iter().map(|values| tie(&shares_above(values), &mass_shares)).enumerate();
-        let tied: Vec<_> = ties
-            .filter(|&(_, ratio)| ratio > TIED_FEATURE)
-            .map(|(feature, ratio)| format!("`{}` ({ratio:.2})", self.name(feature)))
-            .collect();
-        if !tied.is_empty() {
-            warnings.push(format!(
-                "among the false rows, `{}` is tied to {}, which can sculpt a false peak",
-                mass.name,
-                tied.join(", ")
-            ));
-        }
-        let ratio = passes.iter().chain([&score_shares]).map(|values| tie(values, &mass_shares)).fold(0.0, f64::max);
-        if ratio > TIED_SCORE {
-            warnings.push(format!(
-                "among the false rows, the score is tied to `{}` ({ratio:.2}), so a cut on it sculpts the background: see `.sculpting`",
-                mass.name
-            ));
-        }
-
-        let mut figure = Figure { x: Axis::new(&mass.label), ..Figure::default() };
-        figure.main.y = Axis { range: [Some(0.0), None], ..Axis::new("Share of the false rows kept") };
-        let central =
-            || masses.iter().zip(&mass_shares).filter(|(_, above)| (0.005..0.995).contains(*above)).map(|pair| *pair.0);
-        if let Some((low, high)) =
-            central().reduce(f64::min).zip(central().reduce(f64::max)).filter(|ends| ends.0 < ends.1)
-        {
-            let bins = Bins::uniform((masses.len() / 200).clamp(6, 20), [low, high]);
-            let all = bins.fill(&masses, None);
-            for (index, (kept, passes)) in KEPT_SHARES.into_iter().zip(&passes).enumerate() {
-                let points =
-                    bins.spans().zip(bins.fill(&masses, Some(passes))).zip(&all).map(|((edges, passed), all)| {
-                        Point::bin(edges, passed.sum / all.sum).with_error((kept * (1.0 - kept) / all.sum).sqrt())
-                    });
-                let series = Series::new(
-                    format!("Top {}% in score", 100.0 * kept),
-                    figure::Shape::Points,
-                    Colour::nth(index),
-                    points.collect(),
-                );
-                figure.main.series.push(Series { binned: true, marker: Marker::nth(index), ..series });
-                figure.main.marks.push(Mark::horizontal(kept, Dash::Dotted));
-            }
-        }
-        (figure, warnings)
     }
 }
 

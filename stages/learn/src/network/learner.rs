@@ -1,0 +1,119 @@
+//! One cycle of a training: batch after batch is drawn from the rows, and moves the parameters.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cutflow_numeric::Rng;
+use cutflow_numeric::simd::prelude::*;
+
+use super::batch::{Backpropagation, Batch, Rules};
+use super::matrix::{Aligned, LANES, prefetch};
+use super::optimiser::{self, Adam};
+use super::parameters::Parameters;
+use super::{Optimiser, Settings, online};
+
+/// Rows are drawn this many at a time for updates after every row.
+const ONLINE_ROWS: usize = 512;
+/// A batch goes through the network so many rows at a time, which stay in the nearest cache.
+const CACHED_ROWS: usize = 64;
+
+/// The training rows, as batches draw them.
+pub struct Lessons {
+    /// One padded row after another.
+    pub inputs: Aligned,
+    /// Each row's target and weight.
+    pub aims: Vec<[f32; 2]>,
+}
+
+impl Lessons {
+    /// In a shuffled order, each row would miss the processor's cache.
+    #[inline(always)]
+    fn ask_for<S: Simd>(&self, simd: S, row: u32, features: usize) {
+        let vectors = features.div_ceil(LANES);
+        prefetch(simd, &self.aims[row as usize]);
+        for lanes in &self.inputs.0[row as usize * vectors..][..vectors] {
+            prefetch(simd, lanes);
+        }
+    }
+}
+
+pub struct Learner {
+    rules: Rules,
+    rate: f32,
+    weight_decay: f32,
+    parameters: Parameters,
+    adam: Option<Adam>,
+    /// Absent for updates after every row by plain descent.
+    backpropagation: Option<Backpropagation>,
+    batch: Batch,
+    batch_rows: usize,
+}
+
+impl Learner {
+    pub fn new(settings: &Settings, rules: Rules, (rows, features): (usize, usize), rng: &mut Rng) -> Self {
+        let parameters = Parameters::random(features, &settings.hidden, settings.activation, rng);
+        let batch_rows = settings.batch.unwrap_or((rows / 200).next_power_of_two().clamp(32, 512)).min(rows);
+        let online = batch_rows == 1 && settings.optimiser == Optimiser::Sgd;
+        let batch_rows = if online { ONLINE_ROWS } else { batch_rows };
+        Self {
+            rules,
+            rate: settings.rate as f32,
+            weight_decay: settings.weight_decay as f32,
+            adam: (settings.optimiser == Optimiser::Adam).then(|| Adam::new(&parameters.values)),
+            backpropagation: (!online).then(|| Backpropagation::new(&parameters, CACHED_ROWS)),
+            batch: Batch::new(if online { ONLINE_ROWS } else { CACHED_ROWS }, features),
+            batch_rows,
+            parameters,
+        }
+    }
+
+    /// Learns from the rows in this order, and writes in the same order the output that each had when it was met.
+    /// It gives up once the training has `ended`.
+    #[inline(always)]
+    pub fn cycle<S: Simd>(&mut self, simd: S, lessons: &Lessons, order: &[u32], met: &mut [f32], ended: &AtomicBool) {
+        let (batch, features, mut coming) = (&mut self.batch, self.parameters.features(), order);
+        for (rows, met) in order.chunks(self.batch_rows).zip(met.chunks_mut(self.batch_rows)) {
+            if ended.load(Ordering::Relaxed) {
+                return;
+            }
+            let Some(backpropagation) = &mut self.backpropagation else {
+                batch.draw(rows, &lessons.inputs, &lessons.aims);
+                coming = &coming[rows.len()..];
+                online::descend(
+                    simd,
+                    &mut self.parameters,
+                    self.rules,
+                    self.rate,
+                    batch,
+                    #[inline(always)]
+                    |place| {
+                        if let Some(&row) = coming.get(place) {
+                            lessons.ask_for(simd, row, features)
+                        }
+                    },
+                );
+                met.copy_from_slice(&batch.sums[..rows.len()]);
+                continue;
+            };
+            backpropagation.start(&self.parameters);
+            for (rows, met) in rows.chunks(CACHED_ROWS).zip(met.chunks_mut(CACHED_ROWS)) {
+                batch.draw(rows, &lessons.inputs, &lessons.aims);
+                coming = &coming[rows.len()..];
+                for &row in coming.iter().take(rows.len()) {
+                    lessons.ask_for(simd, row, features);
+                }
+                backpropagation.add(simd, &self.parameters, self.rules, batch);
+                met.copy_from_slice(&batch.sums[..rows.len()]);
+            }
+            let (values, gradient) = (&mut self.parameters.values, &backpropagation.gradient);
+            match &mut self.adam {
+                Some(adam) => adam.step(simd, values, gradient, self.rate, self.weight_decay),
+                None => optimiser::descend(simd, values, gradient, self.rate / self.batch_rows as f32),
+            }
+        }
+    }
+
+    pub fn model(&self) -> Parameters {
+        let values = self.adam.as_ref().map_or(&self.parameters.values, |adam| &adam.average).clone();
+        Parameters { values, ..self.parameters.clone() }
+    }
+}

@@ -1,0 +1,168 @@
+//! Keeps the tally of a scan as more and more of the ranked rows pass.
+
+use std::ops::Range;
+
+use cutflow_numeric::vectorised;
+
+use super::tally::{Shares, Sum, Tally};
+use super::{NO_PARTICLE, Ranking, Rows};
+use crate::goal::Yields;
+use crate::ranking::in_classes;
+
+/// The sums that a false and a true row add to whatever the threshold, and those if it is in the baseline.
+const ALWAYS: [&[Sum]; 2] = [&[Sum::AllFalse], &[Sum::AllFound, Sum::Total]];
+const IN_BASELINE: [&[Sum]; 2] = [&[Sum::BaselineFalse], &[Sum::BaselineTrue, Sum::BaselineFound]];
+const PASSING: [&[Sum]; 2] = [&[Sum::False], &[Sum::True, Sum::Found]];
+
+pub struct Counter {
+    counts: Counts,
+    /// The weights of a total that the true rows are among, and their squares.
+    wider_total: Option<[f64; 2]>,
+}
+
+enum Counts {
+    /// Each row is a unit of its own. The moments of all rows, and of those that pass, then tell the whole tally.
+    Rows([Moments; 2]),
+    Units(Box<Tally>, Vec<Shares>),
+}
+
+/// For all rows and for those in the baseline: the weights of the two classes, and their squares.
+#[derive(Clone, Copy, Default)]
+struct Moments([[[f64; 2]; 2]; 2]);
+
+impl Moments {
+    #[inline(always)]
+    fn add(&mut self, weights: [f64; 2], in_baseline: bool) {
+        let chosen = weights.map(|weight| in_classes(weight, in_baseline)[1]);
+        for ([sums, squares], weights) in self.0.iter_mut().zip([weights, chosen]) {
+            *sums = [sums[0] + weights[0], sums[1] + weights[1]];
+            *squares = [squares[0] + weights[0] * weights[0], squares[1] + weights[1] * weights[1]];
+        }
+    }
+}
+
+impl Counter {
+    /// Before any row passes.
+    pub fn new(rows: Rows, units: usize) -> Self {
+        let own_total = rows.total.is_none_or(|total| total.particles.is_none() && total.events.is_none());
+        let wider_total = rows
+            .total
+            .filter(|_| own_total)
+            .map(|total| [total.weights.iter().sum(), total.weights.iter().map(|weight| weight * weight).sum()]);
+        let in_baseline = |row: usize| rows.baseline.is_some_and(|passes| passes[row]);
+        if rows.events.is_none() && own_total {
+            let mut all = Moments::default();
+            for (row, &label) in rows.labels.iter().enumerate() {
+                all.add(in_classes(rows.weight(row), label), in_baseline(row));
+            }
+            return Self { counts: Counts::Rows([all, Moments::default()]), wider_total };
+        }
+        let (mut tally, mut units) = (Tally::default(), vec![Shares::default(); units]);
+        // A particle counts for the first of its rows, among all and in the baseline.
+        let particles = rows.particles();
+        let mut seen = vec![[false; 2]; particles.map_or(0, |(_, weights)| weights.len())];
+        let mut found = |row: usize, among: usize| match particles {
+            None => rows.weight(row),
+            Some((particles, _)) if particles[row] == NO_PARTICLE => 0.0,
+            Some((particles, weights)) => {
+                let particle = particles[row] as usize;
+                if std::mem::replace(&mut seen[particle][among], true) { 0.0 } else { weights[particle] }
+            }
+        };
+        vectorised!(_simd => {
+            for (row, &label) in rows.labels.iter().enumerate() {
+                let mut own = Shares::default();
+                let (unit, weight) = (units.get_mut(rows.unit(row) as usize).unwrap_or(&mut own), rows.weight(row));
+                if label {
+                    tally.add(unit, Sum::AllFound, found(row, 0));
+                    if own_total {
+                        tally.add(unit, Sum::Total, weight);
+                    }
+                    if in_baseline(row) {
+                        tally.add(unit, Sum::BaselineTrue, weight);
+                        tally.add(unit, Sum::BaselineFound, found(row, 1));
+                    }
+                } else {
+                    tally.add(unit, Sum::AllFalse, weight);
+                    if in_baseline(row) {
+                        tally.add(unit, Sum::BaselineFalse, weight);
+                    }
+                }
+            }
+            if let Some(total) = rows.total.filter(|_| !own_total) {
+                for (particle, &weight) in total.weights.iter().enumerate() {
+                    let unit = total.events.map_or(particle, |events| events[particle] as usize);
+                    tally.add(&mut units[unit], Sum::Total, weight);
+                }
+            }
+        });
+        Self { counts: Counts::Units(Box::new(tally), units), wider_total }
+    }
+
+    /// Lets the rows at these places of the ranking pass.
+    pub fn pass(&mut self, ranking: &Ranking, places: Range<usize>) {
+        match &mut self.counts {
+            Counts::Rows([_, passing]) => {
+                let mut moments = *passing;
+                for place in places {
+                    let Yields { signal, background, .. } = ranking.yields(place);
+                    moments.add([background, signal], ranking.in_baseline(place));
+                }
+                *passing = moments;
+            }
+            Counts::Units(kept, units) => vectorised!(_simd => {
+                let mut tally = (**kept).clone();
+                for place in places {
+                    let Yields { signal, background, found } = ranking.yields(place);
+                    let unit = units.get_mut(ranking.unit(place) as usize);
+                    let mut shares = unit.as_deref().copied().unwrap_or_else(|| own_shares(ranking, place));
+                    tally.add(&mut shares, Sum::True, signal);
+                    tally.add(&mut shares, Sum::Found, found);
+                    tally.add(&mut shares, Sum::False, background);
+                    if let Some(unit) = unit {
+                        *unit = shares;
+                    }
+                }
+                **kept = tally;
+            }),
+        }
+    }
+
+    pub fn tally(&self) -> Tally {
+        let mut tally = match &self.counts {
+            Counts::Rows(moments) => of_independent_rows(moments),
+            Counts::Units(tally, _) => (**tally).clone(),
+        };
+        if let Some(moments) = self.wider_total {
+            tally.set(Sum::Total, moments, std::iter::empty());
+        }
+        tally
+    }
+}
+
+/// What a row that is its own unit has added before it passes. If it is true, it has no particle.
+#[inline(always)]
+fn own_shares(ranking: &Ranking, place: usize) -> Shares {
+    let (Yields { signal, background, .. }, mut shares) = (ranking.yields(place), Shares::default());
+    shares[Sum::AllFalse as usize] = background;
+    if ranking.in_baseline(place) {
+        (shares[Sum::BaselineFalse as usize], shares[Sum::BaselineTrue as usize]) = (background, signal);
+    }
+    shares
+}
+
+fn of_independent_rows(moments: &[Moments; 2]) -> Tally {
+    let mut tally = Tally::default();
+    for class in 0..2 {
+        // Each sum in the order in which a row adds to them, with whether it must pass and be in the baseline.
+        let steps = [(ALWAYS, [0, 0]), (IN_BASELINE, [0, 1]), (PASSING, [1, 0])];
+        let sums: Vec<_> =
+            steps.iter().flat_map(|(sums, needs)| sums[class].iter().map(|&sum| (sum, *needs))).collect();
+        let of = |[passes, in_baseline]: [usize; 2]| moments[passes].0[in_baseline].map(|classes| classes[class]);
+        for (step, &(sum, needs)) in sums.iter().enumerate() {
+            let both = |&(other, its): &(Sum, [usize; 2])| (other, of([needs[0] | its[0], needs[1] | its[1]])[1]);
+            tally.set(sum, of(needs), sums[..step].iter().map(both));
+        }
+    }
+    tally
+}
