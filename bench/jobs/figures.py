@@ -3,8 +3,8 @@
 import multiprocessing
 import shutil
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from multiprocessing.pool import Pool
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +32,8 @@ pl.scan_parquet(sys.argv[1]).with_columns(r=(pl.col.x**2 + pl.col.y**2).sqrt()).
 
 
 @cache
-def both_cores() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))
+def both_cores() -> Pool:
+    return multiprocessing.get_context("spawn").Pool(2)
 
 
 def write_histograms(folder: Path, count: int, rng: np.random.Generator, rest: str) -> list[str]:
@@ -49,7 +49,7 @@ def figures(extension: str, folder: Path, count: int, rng: np.random.Generator) 
 
     def with_matplotlib() -> list[drawing.Floats]:
         values = [column.to_numpy() for column in pl.read_parquet(folder / "data.parquet")]
-        return list(both_cores().map(drawing.histogram, values, [folder / name for name in names]))
+        return both_cores().starmap(drawing.histogram, zip(values, [folder / name for name in names], strict=True))
 
     def agree(counts: list[drawing.Floats]) -> bool:
         cutflow("show pipeline.yaml shape@* -o ours.parquet", folder)

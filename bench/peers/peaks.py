@@ -46,7 +46,8 @@ def minimise(cost: Callable[..., float], rows: int, share: float, shape: float) 
     """The signal's yield. The first steps are about the errors."""
     names = ["signal", "background", "mean", "sigma", "shape"]
     minuit = Minuit(cost, share * rows, (1 - share) * rows, MEAN, SIGMA, shape, name=names)
-    minuit.errordef = getattr(cost, "errordef", Minuit.LIKELIHOOD)
+    if not isinstance(cost, ExtendedBinnedNLL):
+        minuit.errordef = Minuit.LIKELIHOOD
     minuit.errors = np.array([rows, rows, 0.003 / share, 0.003 / share, 20 if shape else 2]) / rows**0.5
     minuit.strategy = 0
     minuit.migrad().hesse()

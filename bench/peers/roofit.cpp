@@ -6,6 +6,7 @@
 #include <RooCBShape.h>
 #include <RooDataSet.h>
 #include <RooExponential.h>
+#include <RooFitResult.h>
 #include <RooGaussian.h>
 #include <RooMsgService.h>
 #include <RooRealVar.h>
@@ -22,9 +23,9 @@ int main(int, char** arguments) {
     RooDataSet data("data", "", mass, RooFit::Import(*file.Get<TTree>("tree")));
     const double rows = data.numEntries(), share = std::stod(arguments[2]);
 
-    RooRealVar signal("signal", "", share * rows, 0, rows), background("background", "", (1 - share) * rows, 0, 2 * rows);
+    RooRealVar signal("signal", "", share * rows, 0.0, rows), background("background", "", (1 - share) * rows, 0.0, 2 * rows);
     RooRealVar mean("mean", "", 0.498, 0.48, 0.52), sigma("sigma", "", 0.005, 0.001, 0.02);
-    RooRealVar alpha("alpha", "", 1.2), n("n", "", 4), c1("c1", "", 0, -1, 1), slope("slope", "", -8, -30, 0);
+    RooRealVar alpha("alpha", "", 1.2), n("n", "", 4), c1("c1", "", 0, -1, 1), slope("slope", "", -8, -30, 0.0);
     RooGaussian gaussian("gaussian", "", mass, mean, sigma);
     RooCBShape crystal_ball("crystal_ball", "", mass, mean, sigma, alpha, n);
     RooChebychev line("line", "", mass, c1);

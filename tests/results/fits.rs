@@ -95,7 +95,17 @@ fn a_line_has_the_textbook_errors() {
     for (name, expected) in [("a", 0.0), ("b", 2.0), ("b_error", 0.2 / 10f64.sqrt()), ("chi2", 2.5), ("ndof", 3.0)] {
         assert!((value(&row, name) - expected).abs() < 1e-6, "{name}");
     }
+    assert_eq!(value(&project.edit("y: v", "y: v, y_error: 0").table("line"), "points"), 6.0);
     assert_has(&project.edit("a + b * u", "a + b * u + c").refusal(""), "`c`");
+}
+
+#[test]
+fn every_one_of_many_points_is_fitted_and_a_share_is_drawn() {
+    let fit = "  flat: {uses: fit_curve, in: data, with: {x: mass, y: t, model: a, start: {a: 5}}}";
+    let project = with_peak(0, 140_000, fit);
+    let mean = floats(&project.table("data"), "t").iter().sum::<f64>() / 140_000.0;
+    assert!((value(&project.table("flat"), "a") - mean).abs() < 1e-8);
+    assert_has(&words(&shown(&project, "flat.figure", "flat.svg")), "|Data (1 in 70)|");
 }
 
 #[test]

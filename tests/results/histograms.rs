@@ -52,6 +52,13 @@ fn parts_add_up_whichever_groups_they_hold() {
 }
 
 #[test]
+fn a_long_table_without_a_range_is_counted_once() {
+    let project =
+        with_peak(200_000, 100_001, "  h: {uses: histogram, in: data, with: {column: t, bins: 1, by: label}}\n");
+    assert_eq!(floats(&project.table("h"), "count"), [100_001.0, 200_000.0]);
+}
+
+#[test]
 fn no_rows_give_empty_bins_and_a_reason() {
     let project = histogram("column: x, bins: 2, cuts: [x > 5]");
     assert_has(&project.cutflow("run").expect(0).stderr, "the histogram is empty: there are no rows");

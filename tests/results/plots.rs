@@ -41,6 +41,14 @@ fn a_column_and_its_histograms_table_draw_the_same_outline() {
     );
     let [stored, direct] = ["stored", "direct"].map(|stage| blue_paths(&shown(&project, stage, "p.svg")));
     assert!(direct[0].len() > 30 && stored == direct);
+    assert_has(&words(&shown(&project, "stored", "p.svg")), "|mass|");
+}
+
+#[test]
+fn cuts_may_be_named_and_a_mistake_in_one_is_found() {
+    let outline = |cuts: &str| blue_paths(&shown(&plot(&format!("x: n, y: eff, cuts: {cuts}")), "p", "p.svg"));
+    assert!(outline("{good: eff > 0.55}") == outline("[eff > 0.55]") && outline("[eff > 0.55]") != outline("[]"));
+    assert_has(&plot("x: n, layers: [{cuts: {good: ef > 0.55}}]").refusal(""), "`eff`");
 }
 
 #[test]

@@ -94,7 +94,7 @@ impl Kind for Histogram {
         Port::table(
             "table",
             "A row for each bin: the `by` values, `low`, `high`, `centre`, `count`, `count_error`, and in \
-             `column` the name of what was counted.",
+             `counted` the setting `column`.",
         ),
         Port::figure("figure", "The histograms in one frame."),
     ];

@@ -205,7 +205,7 @@ pub fn nth_series(index: usize, label: String, shape: figure::Shape, points: Vec
 }
 
 /// The column of a `histogram`'s table that names what it counted.
-pub const COUNTED: &str = "column";
+pub const COUNTED: &str = "counted";
 
 /// What an axis shows.
 #[derive(Clone, Default, Serialize, Deserialize)]
