@@ -5,10 +5,9 @@ import gzip
 import itertools
 import os
 import shutil
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,10 +19,14 @@ import polars as pl
 import pyarrow.feather
 import pyarrow.parquet
 import uproot
-from harness import REPOSITORY, Case, Job, Peer, cutflow
+from harness import Case, Job, Peer, cutflow
 from ntuples import RESULTS, named_tracks, same, tracks, wide
+from numpy.typing import NDArray
+from peers.root import compiled
 
 Draw = Callable[[int, np.random.Generator], pl.DataFrame]
+Write = Callable[[pl.DataFrame, Path], object]
+Scan = Callable[[Path], pl.LazyFrame]
 THREADS = ThreadPoolExecutor(os.cpu_count())
 SCRATCH = tempfile.TemporaryDirectory(prefix="cutflow-bench-")
 BASKET_ROWS = 250_000
@@ -38,6 +41,15 @@ stages:
   histogram: {uses: histogram, in: selected, with: {column: x0, bins: 100, range: [-4, 4]}}
 publish: {histogram.csv: histogram}
 """
+
+
+def inflate_with(library: str) -> None:
+    """Files are still written with zlib itself, as ROOT writes them. uproot's public setting reaches only writing."""
+    uproot.compression._DecompressZLIB.library, uproot.ZLIB.library = library, "zlib"
+
+
+# The quickest of the libraries that uproot can use.
+inflate_with("isal")
 
 
 def jets(rows: int, rng: np.random.Generator) -> pl.DataFrame:
@@ -69,13 +81,15 @@ publish: {{sums.csv: sums}}
     return Case([Peer(name, peer, agree)], inputs=[folder / "data"])
 
 
-def write_root(path: Path, columns: dict[str, Any], make: str, codec: str) -> None:
+def write_root(path: Path, columns: dict[str, Any], make: str, codec: str, plain: Sequence[str] = ()) -> None:
+    """The branches in `plain` are not compressed."""
     rows = len(next(iter(columns.values())))
-    baskets = [{name: x[at : at + BASKET_ROWS] for name, x in columns.items()} for at in range(0, rows, BASKET_ROWS)]
     with uproot.recreate(path, compression=CODECS[codec]) as file:
-        tree = getattr(file, make)("tree", baskets[0])
-        for basket in baskets[1:]:
-            tree.extend(basket)
+        tree = getattr(file, make)("tree", {name: values.dtype for name, values in columns.items()})
+        for name in plain:
+            tree[name].compression = None
+        for start in range(0, rows, BASKET_ROWS):
+            tree.extend({name: values[start : start + BASKET_ROWS] for name, values in columns.items()})
 
 
 def read_with_uproot(path: Path, names: list[str] | None = None) -> dict[str, Any]:
@@ -97,14 +111,7 @@ def root_file(draw: Draw, make: str, codec: str, folder: Path, rows: int, rng: n
     return summing(folder, table.schema, "uproot with threads", sums)
 
 
-def other_file(
-    draw: Draw,
-    write: Callable[[pl.DataFrame, Path], object],
-    scan: Callable[[Path], pl.LazyFrame],
-    folder: Path,
-    rows: int,
-    rng: np.random.Generator,
-) -> Case:
+def other_file(draw: Draw, write: Write, scan: Scan, folder: Path, rows: int, rng: np.random.Generator) -> Case:
     table = draw(rows, rng)
     write(table, folder / "data")
 
@@ -118,7 +125,7 @@ def other_file(
     return summing(folder, table.schema, "Polars", lambda: scan(folder / "data").select(totals).collect())
 
 
-def plain_arrow(table: pl.DataFrame) -> Any:
+def plain_arrow(table: pl.DataFrame) -> pyarrow.Table:
     return table.to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
@@ -139,19 +146,11 @@ def continental(table: pl.DataFrame, path: Path) -> None:
 
 
 @functools.cache
-def rdataframe() -> str:
-    program = f"{SCRATCH.name}/rdataframe"
-    flags = "$(root-config --cflags --libs) -Wl,-rpath,$(root-config --libdir)"
-    build = f"$(root-config --cxx) -O2 rdataframe.cpp -o {program} {flags}"
-    subprocess.run(build, shell=True, cwd=REPOSITORY / "bench" / "peers", check=True)
-    return program
-
-
-@functools.cache
 def twenty_branches(rows: int, rng: np.random.Generator) -> Path:
-    """Compressing takes many times as long as the job, so the file is drawn once for each size."""
+    """Compressing takes many times as long as the job, so it is done once, and only to the six that are read."""
     path = Path(SCRATCH.name) / f"{rows}.root"
-    write_root(path, {f"x{index}": rng.standard_normal(rows, "f4") for index in range(20)}, "mktree", "zlib")
+    columns = {f"x{index}": rng.standard_normal(rows, "f4") for index in range(20)}
+    write_root(path, columns, "mktree", "zlib", list(columns)[6:])
     return path
 
 
@@ -160,12 +159,12 @@ def cut_and_histogram(changed: bool, folder: Path, rows: int, rng: np.random.Gen
     path.symlink_to(twenty_branches(rows, rng))
     (folder / "pipeline.yaml").write_text(CUT_PIPELINE)
 
-    def with_uproot() -> Any:
+    def with_uproot() -> NDArray[np.int64]:
         x = read_with_uproot(path, [f"x{index}" for index in range(6)])
         passes = (x["x1"] > 0.5) & (abs(x["x2"]) < 2) & (x["x3"] < 1.5) & (x["x4"] * x["x5"] > -1)
         return np.histogram(x["x0"][passes], 100, (-4, 4))[0]
 
-    def agree(theirs: Any) -> bool:
+    def agree(theirs: str | NDArray[np.int64]) -> bool:
         """The peers multiply and bin in single precision, which moves a few rows."""
         counts = np.array(theirs.split(), int) if isinstance(theirs, str) else theirs
         return np.abs(pl.read_csv(folder / RESULTS / "histogram.csv")["count"].to_numpy() - counts).max() <= 5
@@ -174,7 +173,11 @@ def cut_and_histogram(changed: bool, folder: Path, rows: int, rng: np.random.Gen
     peers = [Peer("uproot with threads", with_uproot, agree, target=times)]
     if shutil.which("root-config"):
         for cut, name in [("text", "with the cut as text"), ("compiled", "compiled")]:
-            peers.append(Peer(f"RDataFrame in C++, {name}", [rdataframe(), path.name, cut], agree, target=4 * times))
+            peers.append(
+                Peer(
+                    f"RDataFrame in C++, {name}", [compiled("rdataframe.cpp"), path.name, cut], agree, target=4 * times
+                )
+            )
     if not changed:
         return Case(peers)
     # A file's hash is remembered only once it is two seconds old.
@@ -194,8 +197,8 @@ def root_job(kind: str, codec: str) -> Job:
     return Job(f"{kind}, {codec}", prepare, (500_000 if codec == "lzma" else 3_000_000, "rows"))
 
 
-def job(name: str, rows: int, *how: Any, heavy: bool = False) -> Job:
-    return Job(name, partial(other_file, *how), (rows, "rows"), heavy=heavy)
+def job(name: str, rows: int, draw: Draw, write: Write, scan: Scan, heavy: bool = False) -> Job:
+    return Job(name, partial(other_file, draw, write, scan), (rows, "rows"), heavy=heavy)
 
 
 JOBS = [
