@@ -89,7 +89,10 @@ pub fn publish(engine: &Engine<'_>, folder: &Path, dry_run: bool) -> Result<Publ
         let (state, hash) = match result {
             Ok(outcome) => outcome,
             Err(error) if error.is::<Damaged>() => return Err(error),
-            Err(error) => (publisher.stale(file), (published.errors.push(error), None).1),
+            Err(error) => {
+                published.errors.push(error);
+                (publisher.stale(file), None)
+            }
         };
         new.results.extend(
             hash.map(|hash| hash.to_string()).or(old.results.get(file).cloned()).map(|hash| (file.clone(), hash)),

@@ -205,3 +205,28 @@ fn faulty_summaries_are_refused() {
         assert_has(&aggregate(ROWS, settings).refusal(""), message);
     }
 }
+
+#[test]
+fn rows_sort_as_a_plain_stable_sort_puts_them() {
+    let floats = [f64::NAN, -f64::NAN, f64::INFINITY, -1e300, -0.0, 0.0, 1.0, 1.0 + f64::EPSILON, -2.5];
+    let (texts, wholes, mut rng) = (["", "é", "a", "ab", "B"], [i64::MIN, -1, 0, 1, i64::MAX], Rng::new(1, 0));
+    let mut below = |count| rng.below(count) as usize;
+    let draw = |_| (floats.get(below(10)).copied(), texts[below(5)], wholes[below(5)], u64::MAX - below(300) as u64);
+    let rows: Vec<_> = (0..100_000).map(draw).collect();
+    let frame = Frame::new(rows.len())
+        .with("a", Vec::from_iter(rows.iter().map(|row| row.0)))
+        .with("b", Vec::from_iter(rows.iter().map(|row| row.1)))
+        .with("c", Vec::from_iter(rows.iter().map(|row| row.2)))
+        .with("d", Vec::from_iter(rows.iter().map(|row| row.3)));
+    let key = |row: u32| {
+        let (a, b, c, d) = rows[row as usize];
+        (a.is_none(), a.is_some_and(f64::is_nan), a.filter(|a| !a.is_nan()), b, c, d)
+    };
+    let mut expected: Vec<u32> = (0..100_000).collect();
+    expected.sort_by(|&a, &b| key(a).partial_cmp(&key(b)).unwrap());
+    assert!(frame.sorted_rows().unwrap() == expected);
+    assert!([0, 1, 20_000].iter().all(|&limit| frame.first_sorted_rows(limit).unwrap() == expected[..limit]));
+    let ranks = frame.ranks().unwrap();
+    let step = |pair: &[u32]| ranks[pair[1] as usize] - ranks[pair[0] as usize];
+    assert!(expected.windows(2).all(|pair| step(pair) == u32::from(key(pair[0]) != key(pair[1]))));
+}

@@ -38,8 +38,6 @@ pub struct Input<'a> {
     pub valid: Option<Vec<bool>>,
 }
 
-pub type Output<'a> = Input<'a>;
-
 /// A column that may hold a list in each row.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operand<'a> {

@@ -17,7 +17,7 @@ mod syntax;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use data::{Input, Operand, Output, Truth, Values};
+pub use data::{Input, Operand, Truth, Values};
 pub use suggest::{nearest_name, unknown_name};
 use syntax::Node;
 
@@ -98,7 +98,7 @@ impl Expr {
         check::condition(&self.0, column).map(drop)
     }
 
-    pub fn evaluate<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Output<'a>, Error> {
+    pub fn evaluate<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Input<'a>, Error> {
         self.evaluate_lists(rows, &|name| column(name).map(Operand::from)).map(|output| output.items)
     }
 
@@ -111,17 +111,8 @@ impl Expr {
         evaluate::values(self, rows, column)
     }
 
-    /// Evaluates a condition.
-    pub fn test<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Vec<Truth>, Error> {
-        self.test_lists(rows, &|name| column(name).map(Operand::from))
-    }
-
-    /// As [`Self::test`], where columns may be lists.
-    pub fn test_lists<'a>(
-        &self,
-        rows: usize,
-        column: &dyn Fn(&str) -> Option<Operand<'a>>,
-    ) -> Result<Vec<Truth>, Error> {
+    /// Evaluates a condition, whose columns may be lists.
+    pub fn test<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Operand<'a>>) -> Result<Vec<Truth>, Error> {
         evaluate::truths(self, rows, column)
     }
 }

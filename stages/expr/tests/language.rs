@@ -23,7 +23,13 @@ fn truths(source: &str) -> String {
         Truth::False => 'F',
         Truth::Unknown => '?',
     };
-    Expr::parse(source).unwrap().test(4, &column).unwrap().into_iter().map(letter).collect()
+    Expr::parse(source)
+        .unwrap()
+        .test(4, &|name| column(name).map(Into::into))
+        .unwrap()
+        .into_iter()
+        .map(letter)
+        .collect()
 }
 
 fn numbers(source: &str) -> String {

@@ -119,7 +119,7 @@ fn mistakes_say_what_to_do() {
         ("DeltaR(1, 2, 3, 4) > 1", "order is not ROOT's"),
         (&format!("pt{}", "[0]".repeat(5000)), "limit of 1000"),
     ] {
-        let error = Expr::parse(source).and_then(|expr| expr.test_lists(4, &column)).unwrap_err().to_string();
+        let error = Expr::parse(source).and_then(|expr| expr.test(4, &column)).unwrap_err().to_string();
         assert!(error.contains(advice), "{source}: {error}");
     }
 }

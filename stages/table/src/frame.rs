@@ -131,7 +131,7 @@ impl Frame {
     }
 
     pub fn test(&self, condition: &Expr) -> Result<Vec<Truth>> {
-        self.with_operands(condition, |operands| condition.test_lists(self.rows, operands))
+        self.with_operands(condition, |operands| condition.test(self.rows, operands))
     }
 
     fn map(&self, rows: usize, function: impl Fn(&Column) -> Column) -> Self {

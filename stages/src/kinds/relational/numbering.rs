@@ -1,6 +1,7 @@
 //! Numbers a column's distinct values as they first appear. Numbers are compared exactly, whatever their types.
 
 use cutflow_expr::{Input, Values};
+use cutflow_table::PART_ROWS;
 use foldhash::HashMap;
 
 /// The number of a value that was never met.
@@ -39,6 +40,8 @@ impl Numbering {
             let (low, high) = values.iter().fold((i64::MAX, i64::MIN), |(low, high), &v| (low.min(v), high.max(v)));
             if high.abs_diff(low) < MAX_PLACES_PER_ROW * values.len() as u64 {
                 (numbering.first, numbering.list) = (low, vec![ABSENT; high.abs_diff(low) as usize + 1]);
+            } else {
+                numbering.wholes.reserve(values.len().min(PART_ROWS));
             }
         }
         let numbers = map_keys(

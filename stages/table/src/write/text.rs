@@ -94,12 +94,12 @@ fn guard(start: usize, out: &mut Vec<u8>) {
         out.insert(start, b'\'');
     }
     if out[start..].iter().any(|byte| NEEDS_QUOTES.contains(byte)) {
-        for at in (start..out.len()).rev() {
-            if out[at] == b'"' {
-                out.insert(at, b'"');
-            }
+        let text = out.split_off(start);
+        out.push(b'"');
+        for piece in text.split_inclusive(|&byte| byte == b'"') {
+            out.extend_from_slice(piece);
+            out.extend(piece.ends_with(b"\"").then_some(b'"'));
         }
-        out.insert(start, b'"');
         out.push(b'"');
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr2, memchr2_iter};
+use memchr::{memchr_iter, memchr2, memchr2_iter};
 
 pub const MAX_LINE_BYTES: usize = 4_000_000;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -79,4 +79,8 @@ pub fn plain(mut chunk: Vec<u8>) -> Vec<u8> {
     }
     plain.extend_from_slice(&chunk[copied..]);
     plain
+}
+
+pub fn count_lines(text: &[u8]) -> u64 {
+    memchr_iter(b'\n', text).count() as u64
 }

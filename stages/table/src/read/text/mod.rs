@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use crate::in_order::in_order;
 use crate::recut::Recut;
 use crate::{Frame, PART_ROWS, Schema, Type};
-use chunks::{Chunks, plain};
+use chunks::{Chunks, count_lines, plain};
 use dialect::Dialect;
 pub use dialect::TextOptions;
 use rows::Rows;
@@ -98,10 +98,6 @@ struct Pass<'a> {
 
 /// A chunk that was parsed ahead of its turn, with the typing that it fitted and its number of lines.
 struct Guess(Arc<Typing>, Frame, u64);
-
-fn count_lines(text: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', text).count() as u64
-}
 
 fn guess(text: &[u8], dialect: &Dialect, typing: Arc<Typing>) -> Option<Guess> {
     let rows = Rows::of(text, dialect.separator, dialect.names.len(), 1).ok().filter(|rows| rows.open.is_none())?;

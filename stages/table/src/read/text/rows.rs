@@ -1,6 +1,7 @@
 //! Splits a chunk of lines into rows of cells.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
@@ -8,9 +9,9 @@ use csv::{ByteRecord, Reader, ReaderBuilder};
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::u8x64;
 use cutflow_numeric::vectorised;
-use memchr::{memchr_iter, memchr2};
+use memchr::memchr2;
 
-use super::chunks::MAX_LINE_BYTES;
+use super::chunks::{MAX_LINE_BYTES, count_lines};
 
 /// The records of a text whose lines end in LF.
 pub struct Records<'a> {
@@ -38,25 +39,22 @@ impl<'a> Records<'a> {
 
     /// Reads one more, and gives the line on which it ends.
     pub fn advance(&mut self) -> Result<Option<u64>> {
-        let start = self.position();
-        if !self.reader.read_byte_record(&mut self.record)? {
-            return Ok(None);
-        }
-        let last_line = self.first_line + self.reader.position().line() - 2;
-        let is_open = self.position() > self.text.len();
-        let line = || last_line + u64::from(is_open) - memchr_iter(b'\n', self.record.as_slice()).count() as u64;
+        let line = |records: &Self| records.first_line + records.reader.position().line() - 1;
+        let (start, first_line) = (self.position(), line(self));
+        let is_record = self.reader.read_byte_record(&mut self.record)?;
         ensure!(
-            self.record.as_slice().len() + self.record.len() <= MAX_LINE_BYTES,
-            "line {} is past the limit of {MAX_LINE_BYTES} bytes, or has a quote that is never closed",
-            line()
+            self.position() - start <= MAX_LINE_BYTES,
+            "line {first_line} is past the limit of {MAX_LINE_BYTES} bytes, or has a quote that is never closed"
         );
-        self.open = is_open.then(|| (start, line()));
-        Ok((!is_open).then_some(last_line))
+        let is_open = is_record && self.position() > self.text.len();
+        self.open = is_open.then(|| (start, line(self) - count_lines(self.record.as_slice())));
+        Ok((is_record && !is_open).then(|| line(self) - 1))
     }
 }
 
 pub struct Rows<'a> {
     bytes: Cow<'a, [u8]>,
+    swapped: OnceCell<Vec<u8>>,
     /// Row after row, with their padding.
     cells: Vec<[u32; 2]>,
     width: usize,
@@ -69,7 +67,15 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn of(text: &'a [u8], separator: u8, width: usize, first_line: u64) -> Result<Self> {
-        let new = |bytes| Self { bytes, cells: Vec::new(), width, separator, lines: Vec::new(), open: None };
+        let new = |bytes| Self {
+            bytes,
+            swapped: OnceCell::new(),
+            cells: Vec::new(),
+            width,
+            separator,
+            lines: Vec::new(),
+            open: None,
+        };
         let mut rows = new(text.into());
         if text.len() <= MAX_LINE_BYTES && rows.split_in_place(text, first_line)? {
             return Ok(rows);
@@ -139,9 +145,13 @@ impl<'a> Rows<'a> {
         &self.bytes[start as usize..end as usize]
     }
 
-    /// One column's cells, without their padding.
-    pub fn column(&self, index: usize) -> impl Iterator<Item = &[u8]> + Clone {
-        self.cells.chunks_exact(self.width).map(move |row| self.cell(row[index]).trim_ascii())
+    /// One column's cells, without their padding. If `swapped`, commas are points in them, and points commas.
+    pub fn column(&self, index: usize, swapped: bool) -> impl Iterator<Item = &[u8]> + Clone {
+        let swap = |&byte: &u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
+        let bytes =
+            if swapped { self.swapped.get_or_init(|| self.bytes.iter().map(swap).collect()) } else { &*self.bytes };
+        let cells = self.cells.chunks_exact(self.width).map(move |row| row[index]);
+        cells.map(|[start, end]| bytes[start as usize..end as usize].trim_ascii())
     }
 
     /// The cells that have a point or a comma, each with its line.

@@ -43,13 +43,12 @@ impl Typing {
                     Ok(column) => break column,
                     Err(row) => row,
                 };
-                let (name, line, cells) = (&dialect.names[*index], rows.lines[row], rows.column(*index));
-                let float = if decimal_comma { float_with_comma } else { float };
-                let numbers = || cells.clone().filter_map(float).count();
+                let (name, line) = (&dialect.names[*index], rows.lines[row]);
+                let numbers = || rows.column(*index, decimal_comma).filter_map(float).count();
                 match TYPES[*rank] {
                     Type::Text => bail!("line {line} is not UTF-8. Save the file as UTF-8"),
                     Type::F64 if 2 * numbers() > rows.lines.len() => {
-                        let word = String::from_utf8_lossy(cells.clone().nth(row).unwrap_or_default());
+                        let word = String::from_utf8_lossy(rows.column(*index, false).nth(row).unwrap_or_default());
                         self.warnings
                             .push(format!("column `{name}` is read as text, because line {line} has `{word}`"));
                     }
@@ -73,51 +72,40 @@ fn float(cell: &[u8]) -> Option<f64> {
     fast_float2::parse(cell).ok().or_else(|| typeset(cell))
 }
 
-fn float_with_comma(cell: &[u8]) -> Option<f64> {
-    // Swapped, so that a point makes it no number.
-    let swap = |byte: u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
-    let mut short = [0; 32];
-    let Some(place) = short.get_mut(..cell.len()) else {
-        return float(&cell.iter().copied().map(swap).collect::<Vec<_>>());
-    };
-    place.copy_from_slice(cell);
-    float(&short.map(swap)[..cell.len()])
-}
-
 /// The column, or the first row that does not fit `ty`.
 fn parse_column(rows: &Rows<'_>, index: usize, ty: &Type, decimal_comma: bool) -> Result<Column, usize> {
-    fn parse<'a, T: Default>(
-        rows: &'a Rows<'_>,
-        index: usize,
-        missing: &[&[u8]],
-        parse: impl Fn(&'a [u8]) -> Option<T>,
-    ) -> Result<Column, usize>
-    where
-        Column: From<Vec<T>>,
-    {
-        let (mut values, mut valid) = (Vec::with_capacity(rows.lines.len()), Vec::new());
-        for (row, cell) in rows.column(index).enumerate() {
-            values.push(match (!cell.is_empty()).then(|| parse(cell)).flatten() {
-                Some(value) => value,
-                None if missing.contains(&cell) => {
-                    valid.resize(rows.lines.len(), true);
-                    valid[row] = false;
-                    T::default()
-                }
-                None => return Err(row),
-            });
-        }
-        Ok(Column::from(values).with_valid(&valid))
-    }
     let truth = |cell: &[u8]| [&b"false"[..], b"true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
+    let whole = |cell: &[u8]| atoi_simd::parse::<i64, false, false>(cell).ok().or_else(|| typeset(cell));
+    let (cells, count) = (rows.column(index, decimal_comma && ty.is_float()), rows.lines.len());
     match ty {
-        Type::I64 => parse(rows, index, &MISSING, |cell| {
-            atoi_simd::parse::<i64, false, false>(cell).ok().or_else(|| typeset(cell))
-        }),
-        Type::U64 => parse(rows, index, &MISSING, |cell| str::from_utf8(cell).ok()?.parse::<u64>().ok()),
-        Type::F64 if decimal_comma => parse(rows, index, &MISSING, float_with_comma),
-        Type::F64 => parse(rows, index, &MISSING, float),
-        Type::Bool => parse(rows, index, &MISSING, |cell| Some(truth(cell)? == 1)),
-        _ => parse(rows, index, &[b""], |cell| str::from_utf8(cell).ok().map(unguard)),
+        Type::I64 => parse_cells(cells, count, &MISSING, whole),
+        Type::U64 => parse_cells(cells, count, &MISSING, |cell| str::from_utf8(cell).ok()?.parse::<u64>().ok()),
+        Type::F64 => parse_cells(cells, count, &MISSING, float),
+        Type::Bool => parse_cells(cells, count, &MISSING, |cell| Some(truth(cell)? == 1)),
+        _ => parse_cells(cells, count, &[b""], |cell| str::from_utf8(cell).ok().map(unguard)),
     }
+}
+
+fn parse_cells<'a, T: Default>(
+    cells: impl Iterator<Item = &'a [u8]>,
+    count: usize,
+    missing: &[&[u8]],
+    parse: impl Fn(&'a [u8]) -> Option<T>,
+) -> Result<Column, usize>
+where
+    Column: From<Vec<T>>,
+{
+    let (mut values, mut valid) = (Vec::with_capacity(count), Vec::new());
+    for (row, cell) in cells.enumerate() {
+        values.push(match (!cell.is_empty()).then(|| parse(cell)).flatten() {
+            Some(value) => value,
+            None if missing.contains(&cell) => {
+                valid.resize(count, true);
+                valid[row] = false;
+                T::default()
+            }
+            None => return Err(row),
+        });
+    }
+    Ok(Column::from(values).with_valid(&valid))
 }
