@@ -120,6 +120,7 @@ stages:
       cycles: $params.cycles
       validation: 0
       balance: false
+      mass: none                                # only the networks of Table 1 are tested for sculpting
 
   errors:
     description: The paper judges convergence by eye, from the outputs on the training sample. This is their error.
@@ -138,7 +139,7 @@ stages:
   network:
     uses: train
     in: {table: candidates@sample=train, best: converged}
-    with: {<<: *paper_network, seed: $in.best.seed}
+    with: {<<: *paper_network, seed: $in.best.seed, mass: mass}
 
   modern:
     description: A network with the default settings.
@@ -353,7 +354,6 @@ stages:
       hidden: $item.change.hidden
       transform: $item.change.transform
       biases: $item.change.biases
-      mass: none                                # only the networks of Table 1 are tested for sculpting
 
   variant_scored:
     uses: score
