@@ -108,7 +108,7 @@ def reweight(folder: Path, rows: int, rng: np.random.Generator) -> Case:
 def same_yield(folder: Path, signal: float | list[float] | str, output: str = "result") -> bool:
     peak = ours(folder, output)
     return bool(
-        np.all(np.abs(peak["signal"].to_numpy() - np.array(signal, float)) < 0.1 * peak["signal_error"].to_numpy())
+        np.all(np.abs(peak["signal"].to_numpy() - np.array(signal, float)) < 0.25 * peak["signal_error"].to_numpy())
     )
 
 

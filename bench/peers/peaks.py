@@ -49,6 +49,7 @@ def minimise(cost: Callable[..., float], rows: int, share: float, shape: float) 
     if not isinstance(cost, ExtendedBinnedNLL):
         minuit.errordef = Minuit.LIKELIHOOD
     minuit.errors = np.array([rows, rows, 0.003 / share, 0.003 / share, 20 if shape else 2]) / rows**0.5
+    minuit.limits = [(0, None), (0, None), (0.48, 0.52), (0.001, 0.02), None]
     minuit.strategy = 0
     minuit.migrad().hesse()
     assert minuit.valid
