@@ -40,9 +40,7 @@ def convert(
 
 
 def write_tree(table: pl.LazyFrame, path: Path) -> None:
-    """With ISA-L, the quickest of the libraries that uproot can use."""
-    uproot.ZLIB.library = "isal"
-    with uproot.recreate(path, compression=uproot.ZLIB(1)) as file:
+    with uproot.recreate(path, compression=uproot.ZSTD(1)) as file:
         file.mktree("tree", {column.name: column.to_numpy() for column in table.collect()})
 
 

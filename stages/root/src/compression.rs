@@ -1,7 +1,7 @@
 //! ROOT's compressed blocks: nine bytes that name the codec and give two lengths, and then the codec's own stream.
 
 use anyhow::{Context, Result, bail, ensure};
-use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use libdeflater::Decompressor;
 use liblzma::stream::{Action, Status, Stream};
 use twox_hash::XxHash64;
 
@@ -45,20 +45,22 @@ fn lzma(stream: &[u8], out: &mut [u8]) -> Option<usize> {
     (decoder.process(stream, out, Action::Finish).ok()? == Status::StreamEnd).then(|| decoder.total_out() as usize)
 }
 
-/// The level of zlib at which files are written, and ROOT's code for it.
+/// The level of zstd at which files are written, and ROOT's code for it.
 const LEVEL: i32 = 1;
-pub const SETTING: u32 = 100 + LEVEL as u32;
+pub const SETTING: u32 = 500 + LEVEL as u32;
 
-/// The bytes as zlib blocks, or as they are if that is no longer.
-pub fn compress(bytes: &[u8]) -> Vec<u8> {
-    let mut compressor = Compressor::new(CompressionLvl::new(LEVEL).unwrap_or_default());
-    let mut blocks = Vec::new();
+/// The bytes as zstd blocks with checksums, or as they are if that is no longer.
+pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
+    let (mut compressor, mut blocks) = (zstd::bulk::Compressor::new(LEVEL)?, Vec::new());
+    compressor.include_checksum(true)?;
     for block in bytes.chunks(MAX_BLOCK_BYTES) {
-        let mut stream = vec![0; block.len()];
-        let Ok(stored) = compressor.zlib_compress(block, &mut stream) else { return bytes.to_vec() };
-        blocks.extend(b"ZL\x08");
-        blocks.extend([stored, block.len()].iter().flat_map(|length| length.to_le_bytes().into_iter().take(3)));
-        blocks.extend(&stream[..stored]);
+        let stream = compressor.compress(block)?;
+        if stream.len() > block.len() {
+            return Ok(bytes.to_vec());
+        }
+        blocks.extend(b"ZS\x01");
+        blocks.extend([stream.len(), block.len()].iter().flat_map(|length| length.to_le_bytes().into_iter().take(3)));
+        blocks.extend(stream);
     }
-    if blocks.len() < bytes.len() { blocks } else { bytes.to_vec() }
+    Ok(if blocks.len() < bytes.len() { blocks } else { bytes.to_vec() })
 }

@@ -85,7 +85,7 @@ impl Branch {
         header.u16(3).count(key_length + length);
         header.count(if self.has_offsets() { entries + 1 } else { self.element.bytes() });
         header.count(entries).count(last).u8(0);
-        Ok((header, compress(&content.0), length))
+        Ok((header, compress(&content.0)?, length))
     }
 }
 
@@ -162,7 +162,7 @@ impl<W: Write + Seek> Writer<W> {
     pub fn finish(mut self) -> Result<W> {
         let label = Label { class: "TTree", name: TREE_NAME, ..FILE };
         let tree = tree::tree(&self.branches, self.entries, label.length()).0;
-        let (tree_key, _) = self.record(label, &compress(&tree), tree.len())?;
+        let (tree_key, _) = self.record(label, &compress(&tree)?, tree.len())?;
 
         let mut list = Out::default();
         list.u32(1).bytes(&tree_key.0);
@@ -171,7 +171,7 @@ impl<W: Write + Seek> Writer<W> {
         let mut described = Out::default();
         classes::describe(&mut described);
         let label = Label { class: "TList", name: "StreamerInfo", title: "Doubly linked list", extra: 0 };
-        let (_, streamers) = self.record(label, &compress(&described.0), described.0.len())?;
+        let (_, streamers) = self.record(label, &compress(&described.0)?, described.0.len())?;
 
         // The one free segment runs from the end of the file, which this record is part of, to far beyond it.
         const SEGMENT_BYTES: usize = 18;
