@@ -5,6 +5,7 @@ mod dag;
 mod diff;
 mod gc;
 mod init;
+mod likely_columns;
 pub mod misuse;
 mod moved;
 mod revision;

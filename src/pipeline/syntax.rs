@@ -1,5 +1,7 @@
 //! Puts the YAML parser's errors in a user's words, with what to change.
 
+/// Counted after aliases are expanded, so that an alias bomb stops here.
+pub const MAX_VALUES: usize = 1_000_000;
 pub const TOO_DEEP: &str = "lists and maps nest deeper than the limit of 128";
 
 pub struct SyntaxError {
@@ -19,7 +21,10 @@ pub fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
     let instead = |message: &str, offset| SyntaxError { message: message.to_owned(), offset };
     let advice = match cause {
         _ if cause.contains("repetition limit") => {
-            return instead("aliases expand past the limit of 100 for each value in the file", offset);
+            return instead(
+                &format!("aliases expand past the limit of 100 for each value in the file, or {MAX_VALUES} values"),
+                offset,
+            );
         }
         _ if cause.contains("recursion limit") => return instead(TOO_DEEP, offset),
         _ if cause.contains("more than one document") => {

@@ -8,10 +8,8 @@ use std::path::PathBuf;
 use serde::de::{self, DeserializeSeed, Deserializer, Error, IgnoredAny, Visitor};
 use serde_json::{Map, Value};
 
-use super::syntax::{SyntaxError, TOO_DEEP, explain};
+use super::syntax::{MAX_VALUES, SyntaxError, TOO_DEEP, explain};
 
-/// Counted after aliases are expanded, so that an alias bomb stops here.
-const MAX_VALUES: usize = 1_000_000;
 /// The parser scans a whole file before it counts levels, in a time that grows as their square. Counting brackets
 /// first spares it that, and this many leave room for those in text.
 const MAX_OPEN_BRACKETS: usize = 1000;
