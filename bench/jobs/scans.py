@@ -19,6 +19,7 @@ from sklearn.metrics import auc, roc_curve
 
 THRESHOLDS = np.arange(-2, 3.01, 0.25)
 TRACKS_AN_EVENT, HITS_A_TRACK = 30, 12
+CACHED_ROWS = 1024
 # Which side of each of the seven variables of `decays` is kept: above, or below.
 SIDES = np.array([1, -1, -1, 1, 1, 1, -1])
 
@@ -102,7 +103,7 @@ def labeller(folder: Path, labelled: pl.LazyFrame, column: str = "label") -> Pee
 
     def agree(theirs: pl.DataFrame) -> bool:
         ours, test = output(folder, "result"), output(folder, "result.test")
-        return ours[column].equals(theirs[column]) and abs(len(test) - theirs["test"].sum()) < 0.03 * len(ours)
+        return ours[column].equals(theirs[column]) and abs(len(test) - len(theirs.filter("test"))) < 0.03 * len(ours)
 
     return Peer("Polars", labelled.select(column, test=pl.col.event.hash() % 4 == 0).collect, agree)
 
@@ -137,8 +138,10 @@ def by_decay(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     )
 
     event = np.arange(rows) // TRACKS_AN_EVENT
+
+
 def by_hits(folder: Path, rows: int, rng: np.random.Generator) -> Case:
-    event, place = np.divmod(np.arange(rows), TRACKS_AN_EVENT)
+    event = np.arange(rows) // TRACKS_AN_EVENT
     ids = np.argsort(rng.random((event[-1] + 1, TRACKS_AN_EVENT * HITS_A_TRACK)), axis=1).astype(np.uint32)
     own = ids.reshape(-1, HITS_A_TRACK)[:rows]
     hits = np.where(rng.random(own.shape) < 0.85, own, rng.integers(ids.shape[1], size=own.shape, dtype=np.uint32))
@@ -171,16 +174,21 @@ def no_better_cuts(case: Study, passes: Array) -> bool:
 @numba.njit(parallel=True, fastmath=True)
 def significances(cuts: Array, x: Array, label: Array) -> Array:
     """Negated, for a whole population of cuts. Both arrays have a row for each variable."""
-    found = np.empty(cuts.shape[1])
-    for member in numba.prange(cuts.shape[1]):
-        limits, true, both = cuts[:, member].astype(np.float32), np.int32(0), np.int32(0)
-        for row in range(len(label)):
-            passes = True
-            for variable in range(7):
-                passes &= x[variable, row] >= limits[variable]
-            true, both = np.int32(true + (passes & label[row])), np.int32(both + passes)
-        found[member] = -true / np.sqrt(max(both, 1))
-    return found
+    limits = np.ascontiguousarray(cuts.T.astype(np.float32))
+    counts = np.zeros((-(-len(label) // CACHED_ROWS), len(limits), 2), np.int32)
+    for block in numba.prange(len(counts)):
+        rows = slice(block * CACHED_ROWS, (block + 1) * CACHED_ROWS)
+        values, is_true = x[:, rows].copy(), label[rows]
+        for member in range(len(limits)):
+            true = both = np.int32(0)
+            for row in range(len(is_true)):
+                passes = True
+                for variable in range(7):
+                    passes &= values[variable, row] >= limits[member, variable]
+                true, both = np.int32(true + (passes & is_true[row])), np.int32(both + passes)
+            counts[block, member] = true, both
+    sums = counts.sum(axis=0)
+    return -sums[:, 0] / np.sqrt(np.maximum(sums[:, 1], 1))
 
 
 def evolve(case: Study) -> Array:
@@ -209,7 +217,7 @@ def best_of_tmva(case: Study) -> Array:
 
     def passing(x: Array, cuts: ElementTree.Element) -> Array:
         low, high = ([float(cuts.attrib[f"{end}_{i}"]) for i in range(x.shape[1])] for end in ("cutMin", "cutMax"))
-        return ((low < x) & (x <= high)).all(axis=1)
+        return np.asarray(((low < x) & (x <= high)).all(axis=1))
 
     tried = ElementTree.parse(case.folder / "tmva/weights/job_Cuts.weights.xml").findall("Weights/Bin/Cuts")
     x = np.log(x + 0.01)

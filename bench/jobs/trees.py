@@ -6,14 +6,17 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import xgboost
-from classifiers import Scorer, Study, load, study
+from classifiers import SAME_AUC, Scorer, Study, load, study
 from harness import NUMERICAL, Case, Job, Peer
 from peers import tmva
 from problems import Array, Problem, decays, haystack, rules, teacher
 
 TRAIN = "run pipeline.yaml model"
-# From one small sample to the next, the difference of two AUCs moves by more than it differs on average.
-SMALL_ROWS, SMALL_SCATTER = 10_000, 0.015
+
+
+def margin(rows: int) -> float:
+    """From one small training sample to the next, the difference of two AUCs moves more."""
+    return SAME_AUC if rows >= 30_000 else 3 * SAME_AUC
 
 
 def train_lightgbm(x: Array, label: Array) -> Scorer:
@@ -24,8 +27,7 @@ def train_lightgbm(x: Array, label: Array) -> Scorer:
 def training(problem: Problem, fresh: int, folder: Path, rows: int, rng: np.random.Generator) -> Case:
     case = study(folder, problem, rng, rows, fresh)
     case.train()
-    margin = {"margin": SMALL_SCATTER} if rows < SMALL_ROWS else {}
-    return Case([case.trainer("LightGBM", train_lightgbm, **margin)], TRAIN)
+    return Case([case.trainer("LightGBM", train_lightgbm, margin=margin(rows))], TRAIN)
 
 
 def from_root(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -44,7 +46,11 @@ def exported(case: Study) -> Study:
 def scoring(problem: Problem, trained_on: int, folder: Path, rows: int, rng: np.random.Generator) -> Case:
     case = exported(study(folder, problem, rng, trained_on, rows))
     predict = train_lightgbm(*load(case.training))
-    own_trees = Peer("LightGBM, with its own trees", lambda: predict(case.fresh_rows()), case.no_better)
+    own_trees = Peer(
+        "LightGBM, with its own trees",
+        lambda: predict(case.fresh_rows()),
+        partial(case.no_better, margin=margin(trained_on)),
+    )
     return Case([case.onnxruntime(), own_trees])
 
 

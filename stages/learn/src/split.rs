@@ -1,6 +1,6 @@
 //! Assigns events to the sides of a split by a hash of the seed and their id, so that order plays no part.
 
-use cutflow_numeric::{Rng, mix};
+use cutflow_numeric::{Rng, mix, vectorised};
 
 /// Each purpose has its own stream: under one seed, a training sample can still be cut into folds.
 #[derive(Clone, Copy, Debug)]
@@ -21,12 +21,16 @@ impl Split {
 
     /// Divides `rows`, given the events of all, into those that are kept and the `fraction` that is held out.
     pub fn divide(self, mut rows: Vec<u32>, events: &[u64], fraction: f64) -> [Vec<u32>; 2] {
+        let mut is_held_out = vec![false; events.len()];
+        vectorised!(_simd => for (is_held_out, &event) in is_held_out.iter_mut().zip(events) {
+            *is_held_out = Rng::new(self.0, event).chance(fraction);
+        });
         // Each row is written to both sides, as a branch could not be foreseen.
         let (mut held_out, mut count) = (vec![0; rows.len()], 0);
         for place in 0..rows.len() {
             let row = rows[place];
             (rows[place - count], held_out[count]) = (row, row);
-            count += usize::from(Rng::new(self.0, events[row as usize]).chance(fraction));
+            count += usize::from(is_held_out[row as usize]);
         }
         rows.truncate(rows.len() - count);
         held_out.truncate(count);

@@ -1,7 +1,7 @@
 //! The rows that pass a set of cuts, as one bit a row for each cut, so that moving a cut is cheap.
 
 use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::simd::u16x32;
+use cutflow_numeric::simd::{mask16x32, u16x32};
 use cutflow_numeric::vectorised;
 use rayon::prelude::*;
 
@@ -16,7 +16,9 @@ const TIE_BREAK: f64 = 1e-9;
 
 /// The false or the true rows.
 struct Class {
-    weights: Vec<f64>,
+    rows: usize,
+    /// Absent if all are 1.
+    weights: Option<Vec<f64>>,
     /// For each cut and row, the highest rung that the row passes. Padded to whole words of bits.
     reaches: Vec<Vec<u16>>,
 }
@@ -60,7 +62,8 @@ impl Problem {
                 reaches
             };
             Class {
-                weights: take(&sample.weights, &rows),
+                rows: rows.len(),
+                weights: rows.iter().any(|&row| sample.weights[row] != 1.0).then(|| take(&sample.weights, &rows)),
                 reaches: bounds.par_iter().zip(&ladders).map(reaches).collect(),
             }
         });
@@ -68,7 +71,7 @@ impl Problem {
     }
 
     pub fn rows(&self) -> usize {
-        self.classes.iter().map(|class| class.weights.len()).sum()
+        self.classes.iter().map(|class| class.rows).sum()
     }
 
     #[inline]
@@ -97,9 +100,10 @@ impl Window {
         self.first + ((cell as u16) << self.shift)
     }
 
-    #[inline]
-    fn cell(&self, reach: u16) -> usize {
-        usize::from((reach - self.first) >> self.shift).min(self.cells - 1)
+    /// Of rows that reach its first rung.
+    #[inline(always)]
+    fn cells_of<S: Simd>(&self, reaches: u16x32<S>) -> u16x32<S> {
+        ((reaches - self.first) >> self.shift).min(self.cells as u16 - 1)
     }
 }
 
@@ -109,13 +113,15 @@ pub struct Selection<'a> {
     /// For each class and cut, a bit for each row that passes. Stale for a cut at rung 0.
     passing: [Vec<Vec<u64>>; 2],
     survivors: Vec<u64>,
+    /// The place of each survivor in a grid.
+    cells: Vec<u16>,
 }
 
 impl<'a> Selection<'a> {
     pub fn new(problem: &'a Problem, rungs: &[u16]) -> Self {
-        let passing =
-            problem.classes.each_ref().map(|class| vec![vec![0; class.weights.len().div_ceil(64)]; rungs.len()]);
-        let mut selection = Self { problem, rungs: vec![0; rungs.len()], passing, survivors: Vec::new() };
+        let passing = problem.classes.each_ref().map(|class| vec![vec![0; class.rows.div_ceil(64)]; rungs.len()]);
+        let mut selection =
+            Self { problem, rungs: vec![0; rungs.len()], passing, survivors: Vec::new(), cells: Vec::new() };
         rungs.iter().enumerate().for_each(|(cut, &rung)| selection.set(cut, rung));
         selection
     }
@@ -128,43 +134,69 @@ impl<'a> Selection<'a> {
         }
     }
 
-    /// Calls `visit` with the number and the weight of each row of a class that passes every cut.
-    #[inline]
-    fn for_each_survivor(&mut self, class: usize, mut visit: impl FnMut(usize, f64)) {
-        let weights = &self.problem.classes[class].weights;
+    /// Finds the rows of a class that pass all cuts but the `loosened` ones.
+    fn find_survivors(&mut self, label: usize, loosened: &[usize]) {
+        let rows = self.problem.classes[label].rows;
         self.survivors.clear();
-        self.survivors.resize(weights.len() / 64, u64::MAX);
-        self.survivors.push((1 << (weights.len() % 64)) - 1);
-        for (passing, _) in self.passing[class].iter().zip(&self.rungs).filter(|(_, rung)| **rung > 0) {
-            vectorised!(_ => self.survivors.iter_mut().zip(passing).for_each(|(all, one)| *all &= one));
-        }
-        for (word, &bits) in self.survivors.iter().enumerate() {
-            let mut bits = bits;
-            while bits != 0 {
-                let row = 64 * word + bits.trailing_zeros() as usize;
-                visit(row, weights[row]);
-                bits &= bits - 1;
-            }
+        self.survivors.resize(rows / 64, u64::MAX);
+        self.survivors.push((1 << (rows % 64)) - 1);
+        for cut in (0..self.rungs.len()).filter(|cut| self.rungs[*cut] > 0 && !loosened.contains(cut)) {
+            vectorised!(_ => self.survivors.iter_mut().zip(&self.passing[label][cut]).for_each(|(all, one)| *all &= one));
         }
     }
 
     pub fn outcome(&mut self) -> Outcome {
-        let mut passed = [0.0; 2];
-        (0..2).for_each(|class| self.for_each_survivor(class, |_, weight| passed[class] += weight));
+        let passed = [0, 1].map(|label| {
+            self.find_survivors(label, &[]);
+            match &self.problem.classes[label].weights {
+                Some(weights) => ones(&self.survivors).fold(0.0, |sum, row| sum + weights[row]),
+                None => f64::from(self.survivors.iter().map(|bits| bits.count_ones()).sum::<u32>()),
+            }
+        });
         Outcome { rungs: self.rungs.clone(), passed, merit: self.problem.merit(passed) }
     }
 
+    /// Keeps the survivors that lie in the grid of two windows, and lists their cells. Gives their number.
+    #[inline(always)]
+    fn place_survivors<S: Simd>(&mut self, simd: S, class: &Class, [a, b]: [Window; 2]) -> usize {
+        self.cells.resize(self.cells.len().max(class.rows + 32), 0);
+        let reaches = class.reaches[a.cut].chunks_exact(64).zip(class.reaches[b.cut].chunks_exact(64));
+        let (cells, mut count) = (&mut self.cells[..], 0);
+        for (word, (reaches_a, reaches_b)) in self.survivors.iter_mut().zip(reaches) {
+            let bits = std::mem::take(word);
+            for half in [0, 32] {
+                let reaches_a = u16x32::from_slice(simd, &reaches_a[half..][..32]);
+                let reaches_b = u16x32::from_slice(simd, &reaches_b[half..][..32]);
+                let inside = mask16x32::from_bitmask(simd, bits >> half)
+                    & reaches_a.simd_ge(a.first)
+                    & reaches_b.simd_ge(b.first);
+                let found = a.cells_of(reaches_a) * b.cells as u16 + b.cells_of(reaches_b);
+                found.compress(inside).store_slice(&mut cells[count..][..32]);
+                count += inside.to_bitmask().count_ones() as usize;
+                *word |= inside.to_bitmask() << half;
+            }
+        }
+        count
+    }
+
     /// What passes at each pair of rungs of two windows, row after row of the first, with the other cuts as they are.
-    /// It leaves the two cuts at their windows' first rungs.
     pub fn grid(&mut self, [a, b]: [Window; 2]) -> Vec<[f64; 2]> {
-        self.set(a.cut, a.first);
-        self.set(b.cut, b.first);
         let mut passed = vec![[0.0; 2]; a.cells * b.cells];
         for (label, class) in self.problem.classes.iter().enumerate() {
-            let (reaches_a, reaches_b) = (&class.reaches[a.cut], &class.reaches[b.cut]);
-            self.for_each_survivor(label, |row, weight| {
-                passed[a.cell(reaches_a[row]) * b.cells + b.cell(reaches_b[row])][label] += weight;
-            });
+            self.find_survivors(label, &[a.cut, b.cut]);
+            let count = vectorised!(simd => self.place_survivors(simd, class, [a, b]));
+            let cells = self.cells[..count].iter().map(|&cell| usize::from(cell));
+            if let Some(weights) = &class.weights {
+                cells.zip(ones(&self.survivors)).for_each(|(cell, row)| passed[cell][label] += weights[row]);
+            } else {
+                // Many rows share a cell. Neighbours count in different copies, so that none waits for the one before.
+                let mut counts = vec![[0u32; 4]; passed.len()];
+                cells.enumerate().for_each(|(place, cell)| counts[cell][place % 4] += 1);
+                passed
+                    .iter_mut()
+                    .zip(counts)
+                    .for_each(|(passed, counts)| passed[label] = counts.iter().sum::<u32>().into());
+            }
         }
         let add = |sum: [f64; 2], more: [f64; 2]| [sum[0] + more[0], sum[1] + more[1]];
         for i in (0..a.cells).rev() {
@@ -206,6 +238,19 @@ impl<'a> Selection<'a> {
         }
         self.outcome()
     }
+}
+
+/// The places of the bits that are set.
+fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
+    let (mut words, mut start, mut bits) = (words.iter().enumerate(), 0, 0u64);
+    std::iter::from_fn(move || {
+        while bits == 0 {
+            (start, bits) = words.next().map(|(word, &bits)| (64 * word, bits))?;
+        }
+        let place = start + bits.trailing_zeros() as usize;
+        bits &= bits - 1;
+        Some(place)
+    })
 }
 
 #[inline(always)]

@@ -42,6 +42,16 @@ fn the_global_search_finds_the_best_of_all_combinations() {
 }
 
 #[test]
+fn doubling_every_weight_moves_no_cut() {
+    let plain = gaussians(700, &[1.0, 0.8, 1.2], 4);
+    let [once, twice] = [1.0, 2.0].map(|weight| {
+        let sample = Sample { weights: vec![weight; 700], ..plain.clone() };
+        optimise(&sample, &names(&sample), &above(3, None), Goal::Purity(0.9), Search::Global, 0).unwrap()
+    });
+    assert_eq!((once.cuts, once.passed.map(|sum| 2.0 * sum)), (twice.cuts, twice.passed));
+}
+
+#[test]
 fn one_at_a_time_stays_on_its_steps_and_never_beats_the_global_search() {
     let mut sample = gaussians(6000, &[1.0, 0.8, 1.2, 0.5, 0.9], 2);
     sample.features[1] = sample.features[0].iter().zip(&sample.features[1][..]).map(|(a, b)| a + b).collect();
