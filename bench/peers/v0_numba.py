@@ -1,4 +1,4 @@
-"""A V0 finder in numba, parallel over events: the closest approach of two helices in a field along z, and no fit.
+"""A V0 finder in numba, on all cores: the closest approach of two helices in a field along z, and no fit.
 
 Circles and distances to the vertex are computed once for each track. A pair takes the crossing of its circles that is
 nearer in z, and two steps along the tangents from there.
@@ -18,7 +18,10 @@ Triple = tuple[float, float, float]
 
 BENDING = 0.00299792458 * 1.3
 PION = 0.13957039
-MOST_IN_EVENT = 16
+# An event has room for one candidate for so many tracks.
+TRACKS_FOR_CANDIDATE = 12
+# With fewer events than this, the threads share each one.
+FEW_EVENTS = 100
 # The columns of a helix: its centre, radius, the radius vector and z of its given point, and dz per radian.
 X, Y, R, U, V, Z, RISE, DCA = range(8)
 
@@ -85,7 +88,7 @@ def closest_approach(a: Floats, b: Floats) -> tuple[float, Triple, Triple, Tripl
 
 
 @numba.njit(fastmath=True, error_model="numpy")
-def find_in_event(tracks: Floats, vertex: Triple, min_dca: float, found: Floats) -> None:
+def find_in_event(tracks: Floats, vertex: Triple, min_dca: float, share: int, shares: int, found: Floats) -> None:
     """Fills rows of the daughters' numbers, the vertex, the mass, dr, d and the pointing cosine."""
     helices, count = np.empty((len(tracks), 8)), 0
     for row in range(len(tracks)):
@@ -95,7 +98,7 @@ def find_in_event(tracks: Floats, vertex: Triple, min_dca: float, found: Floats)
         helices[row, DCA] = distance_to(helices[row], vertex)
     displaced = helices[:, DCA] >= min_dca
     negatives = np.flatnonzero(displaced & (tracks[:, 0] < 0))
-    for i in np.flatnonzero(displaced & (tracks[:, 0] > 0)):
+    for i in np.flatnonzero(displaced & (tracks[:, 0] > 0))[share::shares]:
         for j in negatives:
             dr, point, t, u = closest_approach(helices[i], helices[j])
             flight = add(point, -1.0, vertex)
@@ -112,21 +115,25 @@ def find_in_event(tracks: Floats, vertex: Triple, min_dca: float, found: Floats)
 
 
 @numba.njit(parallel=True)
-def find(bounds: Integers, tracks: Floats, vertices: Floats, min_dca: float) -> Floats:
-    found = np.full((len(vertices), MOST_IN_EVENT, 9), -1.0)
-    for event in numba.prange(len(vertices)):
+def find(bounds: Integers, tracks: Floats, vertices: Floats, min_dca: float, shares: int, room: int) -> Floats:
+    found = np.full((len(vertices) * shares, room, 9), -1.0)
+    for task in numba.prange(len(found)):
+        event, share = int(task // shares), int(task % shares)
         vertex = vertices[event, 0], vertices[event, 1], vertices[event, 2]
-        find_in_event(tracks[bounds[event] : bounds[event + 1]], vertex, min_dca, found[event])
+        find_in_event(tracks[bounds[event] : bounds[event + 1]], vertex, min_dca, share, shares, found[task])
     return found
 
 
-def select(folder: Path, min_dca: float = 0.0) -> None:
-    tracks, vertices = (pl.read_parquet(folder / f"{name}-0.parquet") for name in ("tracks", "vertices"))
+def select(folder: Path, min_dca: float) -> pl.DataFrame:
+    tracks, vertices = (pl.read_parquet(folder / f"{name}.parquet") for name in ("tracks", "vertices"))
     events = vertices["event"].to_numpy()
     bounds = np.append(np.searchsorted(tracks["event"].to_numpy(), events), len(tracks))
     values = np.array([tracks[name].to_numpy() for name in ("charge", "x", "y", "z", "px", "py", "pz")], dtype=float).T
-    found = find(bounds, values, np.column_stack([vertices[name].to_numpy() for name in "xyz"]), min_dca)
-    event, place = np.nonzero(found[:, :, 0] >= 0)
+    points = np.column_stack([vertices[name].to_numpy() for name in "xyz"])
+    shares = numba.get_num_threads() if len(events) < FEW_EVENTS else 1
+    found = find(bounds, values, points, min_dca, shares, len(tracks) // len(events) // TRACKS_FOR_CANDIDATE)
+    task, place = np.nonzero(found[:, :, 0] >= 0)
     names = ["pos", "neg", "x", "y", "z", "mass", "dr", "d", "cos_pointing"]
-    columns = {"event": events[event]} | dict(zip(names, found[event, place].T, strict=True))
-    pl.DataFrame(columns).write_parquet(folder / "numba.parquet")
+    selected = pl.DataFrame({"event": events[task // shares]} | dict(zip(names, found[task, place].T, strict=True)))
+    selected.write_parquet(folder / "numba.parquet")
+    return selected
