@@ -35,7 +35,9 @@ stages:
       process: $item.luminosity.process
       luminosity: $item.luminosity.name
       seed: $item.sample.seed
-      response: {high_threshold: [0.99, 0.91, 0.94], spillover_high_threshold: [0.10, 0.16, 0.06]}
+      response:
+        high_threshold: {velo: 0.99, tt: 0.91, it: 0.94}
+        spillover_high_threshold: {velo: 0.10, tt: 0.16, it: 0.06}
 
   found:
     uses: find_tracks

@@ -85,7 +85,7 @@ fn fitted_lambdas_have_the_right_mass_and_pulls_of_unit_width() {
       events: 3000
       truth: strange
       collision: {strange_pairs_per_participant: 0.3, centrality: [0.5, 0.6]}
-      detector: {mismeasured: 0, split_tracks: 0, window: 0}
+      detector: {mismeasured: 0, split_tracks: 0, window_radiation_lengths: 0}
   pairs:
     uses: fit_v0
     in: {tracks: sim.tracks, vertices: sim.vertices}

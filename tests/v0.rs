@@ -144,7 +144,7 @@ fn the_cut_flow_counts_every_way_to_lose_a_pair() {
                   2,10,1,3,0,8,0.3,0,0.4,0,211\n\
                   2,11,-1,0.75,0,3,-0.3,0,0.4,0,-211\n";
     let settings = "positive: pid < 3\nmin_dca: 0.1\nmax_dr: 0.5\ndefine: {same: pdg_pos == -pdg_neg, z: 2 * z}\n\
-                    cuts: {same: same, far: z > 7}\ndaughters: pdg\nkeep: [pos, neg, z, pdg_*]";
+                    cuts: {same: same, far: z > 7}\ndaughters: pdg\nkeep: [pos, neg, z, p?, pdg_*]\ndrop: [px, py, pz]";
     let project = project(tracks, "1,0,0,0\n3,0,0,0\n", settings);
     let said = project.cutflow("run").expect(0).stderr;
     assert_has(&said, "1 of 9 pairs are left out: a track has a value that is missing");
@@ -204,6 +204,7 @@ fn mistakes_in_the_settings_are_named() {
         ("cuts: [cos_pointng > 0]", "`cos_pointing`"),
         ("daughters: [chrge]", "`charge`"),
         ("extra: [x_eror]", "`x_error`"),
+        ("drop: [ctua]", "`ctau`"),
         ("positive: mass > 1", "no column `mass`"),
         ("max_dr: -1", "more than zero"),
         ("beam: [0, 0, 0]", "not zero"),

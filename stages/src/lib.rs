@@ -6,6 +6,7 @@ pub mod cuts;
 pub mod events;
 mod kind;
 mod kinds;
+mod parallel;
 mod paths;
 mod patterns;
 mod plan;

@@ -60,6 +60,26 @@ fn a_rotated_track_is_turned_about_its_vertex_and_keeps_its_distance_in_any_allo
 }
 
 #[test]
+fn a_rotated_track_takes_its_covariance_with_it() {
+    let header =
+        "event,charge,x,y,z,px,py,pz,cov_x_x,cov_y_y,cov_z_z,cov_px_px,cov_py_py,cov_pz_pz,cov_y_z,cov_y_py,cov_x_pz";
+    let fitted = |negative: &str, pairs: &str| {
+        let project = project("", &format!("field: [0, 0, 2], extra: '*', pairs: {pairs}"));
+        let positive = "1,1,4.5,0.2,8,0.3,0.1,0.4,0.01,0.02,0.03,1e-5,2e-5,3e-5,0,0,0";
+        project.write("tracks", format!("{header}\n{positive}\n1,-1,{negative}\n")).table("v0")
+    };
+    // Half a turn about z reverses x, y, px and py, and so each covariance of one of them with z or pz.
+    let variances = "0.04,0.01,0.09,4e-5,1e-5,9e-5";
+    let turned = fitted(&format!("3.5,0.1,8,0.3,0.2,0.4,{variances},0.02,2e-4,1e-3"), "rotated");
+    let by_hand = fitted(&format!("-1.5,-0.1,8,-0.3,-0.2,0.4,{variances},-0.02,2e-4,-1e-3"), "opposite");
+    let left_as_it_was = fitted(&format!("-1.5,-0.1,8,-0.3,-0.2,0.4,{variances},0.02,2e-4,1e-3"), "opposite");
+    for column in ["y", "z", "y_error", "mass_error", "chi2_ndof"] {
+        let [expected, wrong] = [&by_hand, &left_as_it_was].map(|v0| floats(v0, column)[0]);
+        assert_within(&turned, column, expected, 1e-3 * (wrong - expected).abs());
+    }
+}
+
+#[test]
 fn a_mixed_track_comes_from_another_event_and_moves_with_its_vertex() {
     let tracks = "1,1,4,0,8,0.3,0,0.4\n2,-1,-3,5,6,-0.3,0,0.4\n";
     let v0 = project(tracks, "field: [0, 0, 0], pairs: mixed, daughters: [event]").table("v0");

@@ -1,14 +1,18 @@
 //! The terms of the ghost likelihood (Needham, LHCb-2008-026), each as a logarithm. They know no detector.
 
+mod chi2;
+
 use std::sync::LazyLock;
 
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{exp, ln, map_f64, vectorised};
-use cutflow_stats::special::{IncompleteBeta, ln_chi2_tail, ln_gamma};
+use cutflow_stats::special::{IncompleteBeta, ln_gamma};
+
+pub use chi2::ln_chi2_tails;
 
 /// ln P(chi2) divided by `weight`. With `beta`, P is first passed through that beta distribution (equation 3).
 pub fn fit_term(chi2: &[f64], ndof: &[f64], weight: f64, beta: Option<[f64; 2]>) -> Vec<f64> {
-    let ln_probabilities = chi2.iter().zip(ndof).map(|(&chi2, &ndof)| ln_chi2_tail(chi2, ndof));
+    let ln_probabilities = ln_chi2_tails(chi2, ndof).into_iter();
     match beta.map(|[u1, u2]| IncompleteBeta::new(u1, u2)) {
         None => ln_probabilities.map(|ln_p| ln_p / weight).collect(),
         Some(beta) => ln_probabilities.map(|ln_p| beta.ln(ln_p) / weight).collect(),
@@ -17,7 +21,7 @@ pub fn fit_term(chi2: &[f64], ndof: &[f64], weight: f64, beta: Option<[f64; 2]>)
 
 /// The binomial chance of so many hits found among those expected (equation 1), at the likeliest of `efficiencies`.
 /// Hits beyond those expected count for nothing. Each efficiency is above 0 and below 1.
-pub fn counting_term(found: &[u32], expected: &[u32], efficiencies: &[f64]) -> Vec<f64> {
+pub fn counting_term<T: Copy + Into<u32>>(found: &[T], expected: &[T], efficiencies: &[f64]) -> Vec<f64> {
     /// Tracks have few different counts, so the terms for those below this are worked out once each.
     const COMMON: u32 = 40;
     let logarithms: Vec<_> = efficiencies.iter().map(|&e| (libm::log(e), libm::log1p(-e))).collect();
@@ -27,11 +31,11 @@ pub fn counting_term(found: &[u32], expected: &[u32], efficiencies: &[f64]) -> V
         ways + logarithms.iter().map(chance).fold(f64::NEG_INFINITY, f64::max)
     };
     let common: Vec<f64> = (0..COMMON).flat_map(|all| (0..=all).map(move |some| term(some, all))).collect();
-    let look_up = |(&found, &expected): (&u32, &u32)| match expected {
+    let look_up = |found: u32, expected: u32| match expected {
         ..COMMON => common[(expected * (expected + 1) / 2 + found.min(expected)) as usize],
         _ => term(found.min(expected), expected),
     };
-    found.iter().zip(expected).map(look_up).collect()
+    found.iter().zip(expected).map(|(&found, &expected)| look_up(found.into(), expected.into())).collect()
 }
 
 fn ln_factorial(n: u32) -> f64 {
@@ -50,7 +54,14 @@ impl MissTerm {
     /// For each track, the sum over its misses, which are `distances[offsets[i]..offsets[i + 1]]`.
     pub fn ln(&self, offsets: &[usize], mut distances: Vec<f64>) -> Vec<f64> {
         vectorised!(simd => map_f64(simd, &mut distances, #[inline(always)] |r| self.ln_density(simd, r)));
-        offsets.windows(2).map(|track| distances[track[0]..track[1]].iter().fold(0.0, |sum, term| sum + term)).collect()
+        // A loop over each track's few misses would be mispredicted at every end.
+        let (mut ends, mut sums, mut track) = (vec![0u32; distances.len() + 1], vec![0.0; offsets.len() - 1], 0);
+        offsets[1..].iter().for_each(|&end| ends[end] += 1);
+        for (term, ends) in distances.into_iter().zip(ends) {
+            track += ends as usize;
+            sums[track] += term;
+        }
+        sums
     }
 
     #[inline(always)]

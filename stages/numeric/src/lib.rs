@@ -7,11 +7,13 @@
 mod elementary;
 mod level;
 mod random;
+mod real;
 
 pub use elementary::{exp, fused, ln, map_f64, polynomial};
 pub use fearless_simd::{self as simd, Level, Simd};
 pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};
+pub use real::{MOST_LANES, Mask, Real};
 
 /// Runs `$body` with `$simd` bound to the best instruction set that the processor has and `CUTFLOW_SIMD` allows, or
 /// to that of a given level.

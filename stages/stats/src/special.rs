@@ -1,6 +1,6 @@
 //! Tail probabilities, in log space where they can underflow. An argument outside a function's domain gives NaN.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, PI, SQRT_2, TAU};
+use std::f64::consts::{PI, SQRT_2, TAU};
 
 use libm::{erfc, exp, log, log1p};
 
@@ -8,9 +8,6 @@ use libm::{erfc, exp, log, log1p};
 const CONVERGED: f64 = 4.0 * f64::EPSILON;
 /// They take about the square root of the shape parameter in steps, so this serves shapes up to 1e10.
 const MAX_STEPS: u32 = 1_000_000;
-/// Within these limits the closed form of the chi2 tail is short and cannot overflow.
-const CLOSED_FORM_NDOF: usize = 200;
-const CLOSED_FORM_CHI2: f64 = 2000.0;
 
 pub fn ln_gamma(x: f64) -> f64 {
     libm::lgamma(x)
@@ -18,64 +15,6 @@ pub fn ln_gamma(x: f64) -> f64 {
 
 fn ln_beta(a: f64, b: f64) -> f64 {
     ln_gamma(a) + ln_gamma(b) - ln_gamma(a + b)
-}
-
-/// ln of the probability that chi2 with `ndof` degrees of freedom is `chi2` or more. Finite for any finite `chi2`.
-#[inline]
-pub fn ln_chi2_tail(chi2: f64, ndof: f64) -> f64 {
-    let whole = ndof as usize;
-    if whole as f64 == ndof && (1..=CLOSED_FORM_NDOF).contains(&whole) && chi2 > 0.0 && chi2 < CLOSED_FORM_CHI2 {
-        closed_form_tail(chi2, whole)
-    } else {
-        ln_upper_gamma(0.5 * ndof, 0.5 * chi2)
-    }
-}
-
-/// Abramowitz and Stegun 26.4.4 and 26.4.5, with exp(-chi2 / 2) taken out.
-#[inline]
-fn closed_form_tail(chi2: f64, ndof: usize) -> f64 {
-    static RECIPROCALS: [f64; CLOSED_FORM_NDOF + 2] = {
-        let (mut table, mut n) = ([0.0; CLOSED_FORM_NDOF + 2], 1);
-        while n < table.len() {
-            table[n] = 1.0 / n as f64;
-            n += 1;
-        }
-        table
-    };
-    let odd = ndof % 2;
-    let root = (0.5 * chi2).sqrt();
-    let (mut sum, mut term) = if odd == 1 { (scaled_erfc(root), FRAC_2_SQRT_PI * root) } else { (0.0, 1.0) };
-    for k in 1..=ndof / 2 {
-        sum += term;
-        term *= chi2 * RECIPROCALS[2 * k + odd];
-    }
-    (log(sum) - 0.5 * chi2).min(0.0)
-}
-
-/// exp(z^2) erfc(z) for z from 0 to 57: a Chebyshev fit of it times z + 3, in (z - 3) / (z + 3), made with mpmath.
-#[inline]
-fn scaled_erfc(z: f64) -> f64 {
-    const TERMS: [f64; 16] = [
-        1.0740069070898843,
-        -0.8833944531979615,
-        0.5902283568620038,
-        -0.31046726069251546,
-        0.11952776755738674,
-        -0.026827249234673025,
-        -0.001212478943874132,
-        0.0030341356612096676,
-        -0.0005480030032048899,
-        -0.0002769441268265389,
-        0.00010673253905531015,
-        3.051005808379439e-05,
-        -1.6205376629659173e-05,
-        -4.561591883787332e-06,
-        1.7163123507730536e-06,
-        6.161608536930483e-07,
-    ];
-    let scale = 1.0 / (z + 3.0);
-    let t = (z - 3.0) * scale;
-    scale * TERMS.chunks_exact(2).rev().fold(0.0, |sum, pair| sum * (t * t) + (pair[0] + pair[1] * t))
 }
 
 /// ln Q(a, x), the regularised upper incomplete gamma function (DLMF 8.7.1 and 8.9.2).
@@ -202,43 +141,6 @@ mod tests {
     #[track_caller]
     fn assert_close(ours: f64, theirs: f64) {
         assert!((ours - theirs).abs() <= 1e-10 * theirs.abs().max(1.0), "{ours} against {theirs}");
-    }
-
-    #[test]
-    fn chi2_tail_agrees_with_mpmath() {
-        for (chi2, ndof, expected) in [
-            (0.001, 1.0, -0.025550779355950622),
-            (3.2, 1.0, -2.6085904139265486),
-            (100000.0, 1.0, -50005.98226408488),
-            (5.0, 2.0, -2.5),
-            (12.5, 7.0, -2.4619410868123413),
-            (30.0, 24.0, -1.6887419815886167),
-            (0.001, 25.0, 0.0),
-            (1500.0, 31.0, -680.5263570597543),
-            (100000.0, 20.0, -49915.42364290779),
-            (100000.0, 21.0, -49911.15254150325),
-            (1e12, 60.0, -499999999290.0587),
-            (900.0, 1000.0, -0.010775081338570533),
-            (1100.0, 1001.0, -4.1701978925215295),
-            (1003000.0, 1000000.0, -4.073555778205027),
-            (4.2, 2.5, -1.7268304525889853),
-            (80.0, 0.3, -44.98390202339444),
-            (0.0001, 0.01, -3.0882722864340892),
-            (0.0, 3.0, 0.0),
-            (1e308, 3.0, -5e307),
-        ] {
-            assert_close(ln_chi2_tail(chi2, ndof), expected);
-        }
-        assert!([(-1.0, 3.0), (1.0, 0.0), (f64::NAN, 3.0)].iter().all(|&(c, n)| ln_chi2_tail(c, n).is_nan()));
-    }
-
-    #[test]
-    fn closed_form_agrees_with_the_incomplete_gamma_function() {
-        for ndof in 1..=CLOSED_FORM_NDOF {
-            for chi2 in [1e-12, 0.01, 0.7, 3.0, 11.0, 40.0, 170.0, 600.0, 1999.0] {
-                assert_close(closed_form_tail(chi2, ndof), ln_upper_gamma(0.5 * ndof as f64, 0.5 * chi2));
-            }
-        }
     }
 
     #[test]

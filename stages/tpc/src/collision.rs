@@ -1,9 +1,9 @@
 //! The particles that one collision produces: a thermal fireball, and nucleons that evaporate from the spectators.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::{Vector, azimuth, boost};
 
 use crate::Particle;
-use crate::kinematics::{Vector, azimuth, boost, fermi_motion};
 use crate::settings::{Collision, Source};
 use crate::species::*;
 
@@ -18,6 +18,8 @@ const EVAPORATION: f64 = 0.6;
 const COALESCENCE: f64 = 1.7;
 /// The share of the neutral hyperons that are born as Sigma0.
 const SIGMA_ZERO_SHARE: f64 = 0.3;
+/// The spread of each component of a bound nucleon's momentum, in GeV.
+const FERMI_MOMENTUM: f64 = 0.09;
 
 /// All that the trigger needs, drawn before any particle.
 pub struct Centrality {
@@ -112,6 +114,11 @@ impl<'a> Generator<'a> {
 /// A whole number whose mean is `value`.
 fn round_randomly(value: f64, rng: &mut Rng) -> usize {
     (value + rng.uniform()) as usize
+}
+
+/// The momentum of a nucleon in its nucleus.
+pub fn fermi_motion(rng: &mut Rng) -> Vector {
+    Vector::new(rng.normal(), rng.normal(), rng.normal()) * FERMI_MOMENTUM
 }
 
 /// A momentum in the source's frame, with dN/dmT proportional to mT^2 exp(-mT / T).

@@ -3,10 +3,7 @@
 //! Its direction in the bending plane is the angle phi from z towards x, which grows by the curvature for each cm of
 //! arc. An arc is always measured in the bending plane.
 
-use crate::kinematics::Vector;
-
-/// GeV per tesla, per cm of radius and per unit of charge.
-pub const RIGIDITY: f64 = 0.002_997_924_58;
+use cutflow_particles::{RIGIDITY, Vector};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Helix {

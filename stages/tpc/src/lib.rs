@@ -7,7 +7,6 @@
 mod collision;
 mod helix;
 mod ionisation;
-mod kinematics;
 mod settings;
 mod species;
 mod tracking;
@@ -18,8 +17,8 @@ mod vertex;
 mod tests;
 
 use cutflow_numeric::Rng;
+use cutflow_particles::Vector;
 
-pub use kinematics::Vector;
 pub use settings::{Collision, Detector, Problem, Source, Trigger};
 pub use species::Species;
 pub use tracking::Track;

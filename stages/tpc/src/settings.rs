@@ -85,8 +85,8 @@ pub struct Detector {
     pub pad_rows: u32,
     /// The standard deviation of the collision point across the beam.
     pub beam_spot: f64,
-    /// The entrance window's thickness, in radiation lengths.
-    pub window: f64,
+    /// The entrance window's thickness.
+    pub window_radiation_lengths: f64,
     /// The probability that a hadron collides with a nucleus in the window.
     pub interactions: f64,
     /// The fewest pad rows that make a track.
@@ -117,7 +117,7 @@ impl Default for Detector {
             entrance: 17.0,
             pad_rows: 128,
             beam_spot: 0.2,
-            window: 0.002,
+            window_radiation_lengths: 0.002,
             interactions: 0.001,
             min_rows: 25,
             efficiency: 0.88,
@@ -149,6 +149,12 @@ fn outside(limits: &[(&'static str, &str, &[f64], f64, f64)]) -> Vec<Problem> {
 }
 
 impl Collision {
+    /// About how many particles the most central collision makes.
+    pub fn head_on_particles(&self) -> usize {
+        let produced = self.pions_per_participant.iter().sum::<f64>() + 2.0 * self.strange_pairs_per_participant;
+        (f64::from(self.nuclei[0] + self.nuclei[1]) * (1.0 + produced)) as usize
+    }
+
     pub fn problems(&self) -> Vec<Problem> {
         let [central, peripheral] = self.centrality;
         let mut problems = outside(&[
@@ -186,7 +192,7 @@ impl Detector {
             ("entrance", "the distance in cm", &[self.entrance], 0.1, 1000.0),
             ("pad_rows", "the number of rows", &[self.pad_rows.into()], 3.0, 10_000.0),
             ("beam_spot", "the width in cm", &[self.beam_spot], 0.0, 10.0),
-            ("window", "the thickness in radiation lengths", &[self.window], 0.0, 1.0),
+            ("window_radiation_lengths", "the thickness", &[self.window_radiation_lengths], 0.0, 1.0),
             ("interactions", "the probability", &[self.interactions], 0.0, 1.0),
             ("min_rows", "the number of rows", &[self.min_rows.into()], 3.0, self.pad_rows.into()),
             ("efficiency", "the probability", &[self.efficiency], 0.0, 1.0),

@@ -1,6 +1,7 @@
 //! The particles of the simulation: masses (GeV), lifetimes (cm) and two-body decays, from the Particle Data Group.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::{charged_share, ctau, mass};
 
 #[derive(Debug)]
 pub struct Species {
@@ -41,17 +42,17 @@ const fn strange(pdg: i32, mass: f64, charge: i8) -> Species {
 static PHOTON: Species = stable(22, 0.0, 0);
 static NEUTRINO: Species = stable(14, 0.0, 0);
 static ANTINEUTRINO: Species = stable(-14, 0.0, 0);
-static MU_PLUS: Species = stable(-13, 0.105_658_38, 1);
-static MU_MINUS: Species = stable(13, 0.105_658_38, -1);
+static MU_PLUS: Species = stable(-13, mass::MUON, 1);
+static MU_MINUS: Species = stable(13, mass::MUON, -1);
 
 /// Its photons are not followed.
 static PI_ZERO: Species = Species { ctau: 0.0, ..stable(111, 0.134_976_8, 0) };
 pub static PI_PLUS: Species =
-    Species { ctau: 780.45, decays: &[(1.0, [&MU_PLUS, &NEUTRINO])], ..stable(211, 0.139_570_39, 1) };
+    Species { ctau: ctau::PION, decays: &[(1.0, [&MU_PLUS, &NEUTRINO])], ..stable(211, mass::PION, 1) };
 pub static PI_MINUS: Species =
-    Species { ctau: 780.45, decays: &[(1.0, [&MU_MINUS, &ANTINEUTRINO])], ..stable(-211, 0.139_570_39, -1) };
+    Species { ctau: ctau::PION, decays: &[(1.0, [&MU_MINUS, &ANTINEUTRINO])], ..stable(-211, mass::PION, -1) };
 
-pub static PROTON: Species = stable(2212, 0.938_272_09, 1);
+pub static PROTON: Species = stable(2212, mass::PROTON, 1);
 pub static NEUTRON: Species = stable(2112, 0.939_565_42, 0);
 pub static DEUTERON: Species = stable(1_000_010_020, 1.875_613, 1);
 
@@ -67,21 +68,21 @@ pub static DELTA_ZERO: Species = Species {
 };
 
 pub static K_PLUS: Species = Species {
-    ctau: 371.1,
+    ctau: ctau::KAON,
     decays: &[(0.636, [&MU_PLUS, &NEUTRINO]), (0.207, [&PI_PLUS, &PI_ZERO])],
-    ..strange(321, 0.493_677, 1)
+    ..strange(321, mass::KAON, 1)
 };
 pub static K_SHORT: Species = Species {
-    ctau: 2.6844,
-    decays: &[(0.692, [&PI_PLUS, &PI_MINUS]), (0.3069, [&PI_ZERO, &PI_ZERO])],
-    ..strange(310, 0.497_611, 0)
+    ctau: ctau::K0S,
+    decays: &[(charged_share::K0S, [&PI_PLUS, &PI_MINUS]), (0.3069, [&PI_ZERO, &PI_ZERO])],
+    ..strange(310, mass::K0, 0)
 };
-pub static K_LONG: Species = strange(130, 0.497_611, 0);
+pub static K_LONG: Species = strange(130, mass::K0, 0);
 
 pub static LAMBDA: Species = Species {
-    ctau: 7.845,
-    decays: &[(0.641, [&PROTON, &PI_MINUS]), (0.359, [&NEUTRON, &PI_ZERO])],
-    ..strange(3122, 1.115_683, 0)
+    ctau: ctau::LAMBDA,
+    decays: &[(charged_share::LAMBDA, [&PROTON, &PI_MINUS]), (0.359, [&NEUTRON, &PI_ZERO])],
+    ..strange(3122, mass::LAMBDA, 0)
 };
 pub static SIGMA_ZERO: Species =
     Species { ctau: 0.0, decays: &[(1.0, [&LAMBDA, &PHOTON])], ..strange(3212, 1.192_642, 0) };

@@ -1,10 +1,10 @@
 //! The simulation against closed forms, particle data and its own truth.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::energy;
 
 use crate::helix::Helix;
 use crate::ionisation::mean_dedx;
-use crate::kinematics::energy;
 use crate::*;
 
 fn simulate(collision: &Collision, detector: &Detector, trigger: Trigger, events: u64) -> Vec<Event> {
@@ -15,7 +15,7 @@ fn simulate(collision: &Collision, detector: &Detector, trigger: Trigger, events
 /// Every track is found whole, with Gaussian errors and nothing in its way.
 fn clean() -> Detector {
     Detector {
-        window: 0.0,
+        window_radiation_lengths: 0.0,
         interactions: 0.0,
         efficiency: 1.0,
         split_tracks: 0.0,
@@ -185,7 +185,7 @@ fn the_covariance_describes_the_errors() {
     assert_mean(found.iter().map(|chi2| chi2.0), 1.0);
     assert_mean(found.iter().map(|chi2| chi2.1), 3.0);
     // With the window the core is still right: the median of a chi-square of three degrees is 2.366.
-    let found = chi_squares(&Detector { window: 0.02, ..clean() });
+    let found = chi_squares(&Detector { window_radiation_lengths: 0.02, ..clean() });
     assert_mean(found.iter().map(|chi2| f64::from(chi2.1 < 2.366)), 0.5);
 }
 
@@ -227,7 +227,14 @@ fn ionisation_is_least_near_three_masses_and_confuses_fast_protons_with_pions() 
 #[test]
 fn settings_at_their_limits_give_finite_tracks_and_those_beyond_are_named() {
     let collision = Collision { beam_energy: 200.0, nuclei: [300, 2], ..rich_in_strangeness() };
-    let harsh = Detector { field: -0.01, window: 1.0, interactions: 1.0, min_rows: 3, beam_spot: 0.0, ..clean() };
+    let harsh = Detector {
+        field: -0.01,
+        window_radiation_lengths: 1.0,
+        interactions: 1.0,
+        min_rows: 3,
+        beam_spot: 0.0,
+        ..clean()
+    };
     for detector in [harsh, Detector { field: 10.0, distortion: 1.0, mismeasured: 1.0, split_tracks: 1.0, ..clean() }] {
         assert_eq!((collision.problems(), detector.problems()), (vec![], vec![]));
         let events = simulate(&collision, &detector, Trigger::All, 100);

@@ -1,14 +1,14 @@
 //! Turns paths in the gas into measured tracks: losses, splitting, errors with their covariance, and dE/dx.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::{RIGIDITY, Vector, scattering_strength};
 
 use crate::Particle;
-use crate::helix::{Helix, RIGIDITY};
+use crate::helix::Helix;
 use crate::ionisation::mean_dedx;
-use crate::kinematics::Vector;
 use crate::settings::Detector;
 use crate::species::{PI_PLUS, PROTON};
-use crate::transport::{Path, inverse_beta_p, scattering_strength};
+use crate::transport::{Path, inverse_beta_p};
 
 /// The radiation length of argon with 10% methane, in cm.
 const GAS: f64 = 12_000.0;
@@ -53,7 +53,8 @@ pub struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     pub fn new(detector: &'a Detector) -> Self {
-        let (window, gas) = (scattering_strength(detector.window), scattering_strength(TYPICAL_ARC / GAS));
+        let (window, gas) =
+            (scattering_strength(detector.window_radiation_lengths), scattering_strength(TYPICAL_ARC / GAS));
         let rows_per_cm = f64::from(detector.pad_rows) / detector.size[2];
         Self { detector, rows_per_cm, window: window * window, gas: gas * gas / TYPICAL_ARC }
     }

@@ -1,10 +1,11 @@
 //! Follows each particle from its birth: decays, the entrance window, and the path that it leaves in the gas.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::{Vector, azimuth, energy, scattering_strength, two_body};
 
 use crate::Particle;
+use crate::collision::fermi_motion;
 use crate::helix::Helix;
-use crate::kinematics::{Vector, azimuth, deflect, energy, fermi_motion, two_body};
 use crate::settings::Detector;
 use crate::species::{DELTA_PLUS, DELTA_ZERO, NEUTRON, PROTON};
 
@@ -32,11 +33,6 @@ pub struct Path {
     pub entering: bool,
 }
 
-/// The width of the scattering angle in a thin layer, times beta p in GeV (Highland's formula).
-pub fn scattering_strength(radiation_lengths: f64) -> f64 {
-    0.0136 * radiation_lengths.sqrt() * (1.0 + 0.038 * libm::log(radiation_lengths)).max(0.0)
-}
-
 pub fn inverse_beta_p(mass: f64, momentum: Vector) -> f64 {
     energy(mass, momentum) / momentum.squared()
 }
@@ -44,7 +40,8 @@ pub fn inverse_beta_p(mass: f64, momentum: Vector) -> f64 {
 /// Adds every descendant and secondary to `particles`, and replaces `paths` by what they all leave in the gas.
 pub fn follow(detector: &Detector, particles: &mut Vec<Particle>, paths: &mut Vec<Path>, rng: &mut Rng) {
     paths.clear();
-    let mut transport = Transport { detector, window: scattering_strength(detector.window), particles, paths, rng };
+    let mut transport =
+        Transport { detector, window: scattering_strength(detector.window_radiation_lengths), particles, paths, rng };
     let mut index = 0;
     while let Some(&particle) = transport.particles.get(index) {
         let Particle { species, momentum, .. } = particle;
@@ -193,4 +190,13 @@ impl Transport<'_> {
                 .map(|(species, momentum)| Particle::new(species, position, momentum)),
         );
     }
+}
+
+/// Turns a momentum that has a component along z by two small angles, across y and towards y.
+fn deflect(momentum: Vector, sideways: f64, upwards: f64) -> Vector {
+    let Vector { x, y, z } = momentum;
+    let (total, horizontal) = (momentum.length(), (x * x + z * z).sqrt());
+    let side = Vector::new(z, 0.0, -x) * (total / horizontal);
+    let up = Vector::new(-x * y / horizontal, horizontal, -z * y / horizontal);
+    (momentum + side * sideways + up * upwards) * (1.0 / (1.0 + sideways * sideways + upwards * upwards).sqrt())
 }

@@ -1,7 +1,8 @@
 //! The event vertex: a weighted mean of the tracks where they cross the target, starting from the beam spot.
 
+use cutflow_particles::Vector;
+
 use crate::helix::Helix;
-use crate::kinematics::Vector;
 use crate::settings::Detector;
 use crate::tracking::Track;
 

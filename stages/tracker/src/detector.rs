@@ -2,9 +2,11 @@
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 
+use cutflow_particles::scattering_strength;
+
 use crate::field::{Field, State};
 use crate::geometry::{Geometry, Row};
-use crate::{PION_MASS, square};
+use crate::number::{Number, square};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sensor {
@@ -51,9 +53,15 @@ impl Layer {
         self.sin != 0.0
     }
 
-    #[inline]
-    pub fn u(&self, [x, y]: [f64; 2]) -> f64 {
+    #[inline(always)]
+    pub fn u<T: Number>(&self, [x, y]: [T; 2]) -> T {
         x * self.cos + y * self.sin
+    }
+
+    /// Of a track's angle in the measured plane.
+    #[inline(always)]
+    pub fn secant<T: Number>(&self, slopes: [T; 2]) -> T {
+        (slopes[0].constant(1.0) + square(self.u(slopes))).sqrt()
     }
 
     #[inline]
@@ -68,7 +76,6 @@ impl Layer {
     }
 
     /// The straws that a track passes through: number, row, and signed distance from the wire.
-    /// `secant` is that of the track's angle in the measured plane.
     #[inline]
     pub fn straws(&self, u: f64, y: f64, secant: f64, radius: f64) -> impl Iterator<Item = (u32, usize, f64)> {
         let in_pitches = |u: f64| (u - self.origin) / self.pitch + 0.5;
@@ -89,27 +96,23 @@ pub struct Scatterer {
 }
 
 impl Scatterer {
-    /// Highland's formula (Review of Particle Physics, passage of particles through matter).
     fn new(radiation_lengths: f64) -> Self {
-        let log_term = 1.0 + 0.038 * libm::log(radiation_lengths.max(1e-9));
-        Self { radiation_lengths, strength: square(0.0136 * log_term) * radiation_lengths }
+        Self { radiation_lengths, strength: square(scattering_strength(radiation_lengths)) }
     }
 
     /// The variance of the angle in each projection.
-    pub fn variance(&self, state: &State, mass: f64) -> f64 {
+    #[inline(always)]
+    pub fn variance<T: Number>(&self, state: &State<T>, mass: f64) -> T {
         let inverse_p_squared = square(state.q_over_p);
-        self.strength * inverse_p_squared * (1.0 + square(mass) * inverse_p_squared) / state.uz()
-    }
-
-    pub fn variance_for_pion(&self, state: &State) -> f64 {
-        self.variance(state, PION_MASS)
+        let inverse_beta_squared = state.x.constant(1.0) + inverse_p_squared * square(mass);
+        inverse_p_squared * inverse_beta_squared * state.inverse_uz() * self.strength
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Passive {
     pub z: f64,
-    radius_squared: f64,
+    pub radius_squared: f64,
     pub scatterer: Scatterer,
 }
 
@@ -233,9 +236,10 @@ impl Detector {
         (x * layer.side > 0.0) & (r_squared >= inner * inner) & (r_squared < outer * outer)
     }
 
-    pub(crate) fn r_pitch(&self, r: f64) -> f64 {
+    #[inline(always)]
+    pub(crate) fn r_pitch<T: Number>(&self, r: T) -> T {
         let ([inner, outer], [fine, coarse]) = (self.geometry.velo.radius, self.geometry.velo.r_pitch);
-        fine + (coarse - fine) * (r - inner) / (outer - inner)
+        r.constant(fine) + (r - r.constant(inner)) * ((coarse - fine) / (outer - inner))
     }
 
     /// 0 for the inner phi strips, and 1 for the outer.

@@ -3,7 +3,6 @@
 use crate::detector::{Detector, Layer, Sensor};
 use crate::field::{Arc, State};
 use crate::hit::{BadHit, Channel, half};
-use crate::square;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Count {
@@ -49,24 +48,24 @@ impl<'a> HitCounter<'a> {
         Self { detector, layers: layers.partition_point(|l| l.z < start)..layers.partition_point(|l| l.z <= end) }
     }
 
-    /// `states` are the fit's, in order of z and not empty, and `hits` rise. `is_high` is asked of silicon hits only.
+    /// `states` are the fit's, in order of z and not empty, and `hits` rise. `is_high` has a value for each.
     /// The distance to the wire of each straw that the track crossed without a hit is added to `misses`.
     pub fn count(
         &self,
         states: &[State],
         hits: &[u32],
-        is_high: impl Fn(u32) -> Result<bool, BadHit>,
+        is_high: &[bool],
         misses: &mut Vec<f32>,
     ) -> Result<Counts, BadHit> {
         let detector = self.detector;
         let layer_of = |&hit: &u32| Channel::from_number(hit).layer;
         let mut counts = Counts::default();
-        for hit in hits {
+        for (hit, &is_high) in hits.iter().zip(is_high) {
             let sensor = detector.layers.get(layer_of(hit)).ok_or(BadHit::NoSuchChannel(*hit))?.sensor;
             if self.layers.contains(&layer_of(hit)) {
                 let count = counts.of(sensor);
                 count.found = count.found.saturating_add(1);
-                count.high = count.high.saturating_add(u8::from(sensor != Sensor::Ot && is_high(*hit)?));
+                count.high = count.high.saturating_add(u8::from(is_high & (sensor != Sensor::Ot)));
             }
         }
         let (Some(first), Some(last)) = (hits.first().map(layer_of), hits.last().map(layer_of)) else {
@@ -136,7 +135,7 @@ impl<'a> HitCounter<'a> {
                 continue;
             }
             let [x, y] = arc.position(layer.z, layer.offset);
-            let secant = (1.0 + square(layer.u([arc.tx, arc.ty]))).sqrt();
+            let secant = layer.secant([arc.tx, arc.ty]);
             for (strip, row, distance) in layer.straws(layer.u([x, y]), y, secant, ot.straw_radius) {
                 counts.ot.expected = counts.ot.expected.saturating_add(1);
                 let straw = Channel { layer: index, zone: half(y), strip, row }.number();

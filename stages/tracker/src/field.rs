@@ -3,11 +3,13 @@
 //! In such a field p_y is constant and p_x changes by the charge times the field's integral, so a direction is known
 //! in closed form and only the position needs a quadrature.
 
+use cutflow_particles::RIGIDITY;
+
 use crate::geometry::Magnet;
-use crate::square;
+use crate::number::{Number, square};
 
 /// GeV of kick for each tesla millimetre.
-const KICK_PER_TESLA_MM: f64 = 0.299_792_458e-3;
+const KICK_PER_TESLA_MM: f64 = RIGIDITY / 10.0;
 const TABLE_STEP: f64 = 5.0;
 /// Up to this length the midpoint rule is good to a few micrometres at 1 GeV.
 const SHORT_STEP: f64 = 80.0;
@@ -20,13 +22,30 @@ const MIN_UZ_SQUARED: f64 = 0.1;
 
 /// A track where it crosses the plane `z`. `ux` and `uy` are the direction cosines p_x / p and p_y / p.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct State {
+pub struct State<T = f64> {
     pub z: f64,
-    pub x: f64,
-    pub y: f64,
-    pub ux: f64,
-    pub uy: f64,
-    pub q_over_p: f64,
+    pub x: T,
+    pub y: T,
+    pub ux: T,
+    pub uy: T,
+    pub q_over_p: T,
+}
+
+impl<T: Number> State<T> {
+    #[inline(always)]
+    pub fn uz(&self) -> T {
+        (self.ux.constant(1.0) - square(self.ux) - square(self.uy)).at_least(MIN_UZ_SQUARED).sqrt()
+    }
+
+    #[inline(always)]
+    pub fn inverse_uz(&self) -> T {
+        self.ux.constant(1.0) / self.uz()
+    }
+
+    #[inline(always)]
+    pub fn slopes(&self) -> [T; 2] {
+        [self.ux * self.inverse_uz(), self.uy * self.inverse_uz()]
+    }
 }
 
 impl State {
@@ -36,29 +55,19 @@ impl State {
         Self { z, x, y, ux: tx * uz, uy: ty * uz, q_over_p }
     }
 
-    pub fn uz(&self) -> f64 {
-        (1.0 - square(self.ux) - square(self.uy)).max(MIN_UZ_SQUARED).sqrt()
-    }
-
-    pub fn slopes(&self) -> [f64; 2] {
-        let inverse = 1.0 / self.uz();
-        [self.ux * inverse, self.uy * inverse]
-    }
-
     pub(crate) fn is_curling(&self) -> bool {
         !(1.0 - square(self.ux) - square(self.uy) > MIN_UZ_SQUARED)
     }
 }
 
 /// The derivatives of a step that are neither 0 nor 1.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Jacobian {
+pub struct Jacobian<T> {
     /// Of x, by ux, uy and q/p.
-    pub x: [f64; 3],
+    pub x: [T; 3],
     /// Of y, by the same.
-    pub y: [f64; 3],
+    pub y: [T; 3],
     /// Of ux, by q/p.
-    pub ux: f64,
+    pub ux: T,
 }
 
 pub struct Field {
@@ -82,7 +91,10 @@ impl Field {
 
     #[inline]
     fn interpolate(&self, z: f64, column: usize) -> f64 {
-        let position = ((z - self.start) * (1.0 / TABLE_STEP)).max(0.0);
+        if !(z > self.start) {
+            return 0.0;
+        }
+        let position = (z - self.start) * (1.0 / TABLE_STEP);
         let step = (position as u32 as usize).min(self.table.len() - 2);
         let (before, after) = (self.table[step][column], self.table[step + 1][column]);
         before + (after - before) * (position - f64::from(step as u32))
@@ -100,41 +112,51 @@ impl Field {
         self.interpolate(z, 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&self, from: &State, z: f64) -> State {
         self.step(from, z).0
     }
 
     /// The state at `z`, in either direction, and its derivatives.
     #[inline(always)]
-    pub fn step(&self, from: &State, z: f64) -> (State, Jacobian) {
-        let (length, kick_before) = (z - from.z, self.kick(from.z));
-        let (mut to, mut jacobian) = (State { z, ..*from }, Jacobian::default());
-        let mut integrate = |z: f64, weight: f64| {
-            let kick = self.kick(z) - kick_before;
-            let here = State { ux: from.ux + from.q_over_p * kick, ..*from };
-            let (ux, uy, inverse_uz) = (here.ux, here.uy, 1.0 / here.uz());
-            to.x += weight * ux * inverse_uz;
-            to.y += weight * uy * inverse_uz;
-            let cubed = weight * inverse_uz * square(inverse_uz);
-            let (xx, xy, yy) = ((1.0 - uy * uy) * cubed, ux * uy * cubed, (1.0 - ux * ux) * cubed);
-            jacobian.x = [jacobian.x[0] + xx, jacobian.x[1] + xy, jacobian.x[2] + xx * kick];
-            jacobian.y = [jacobian.y[0] + xy, jacobian.y[1] + yy, jacobian.y[2] + xy * kick];
-        };
-        if length.abs() <= SHORT_STEP || from.z.max(z) <= self.start {
-            integrate(from.z + 0.5 * length, length);
+    pub fn step<T: Number>(&self, from: &State<T>, z: f64) -> (State<T>, Jacobian<T>) {
+        let (kick_before, one, zero) = (self.kick(from.z), from.x.constant(1.0), from.x.constant(0.0));
+        let kick = self.kick(z) - kick_before;
+        let mut to = State { z, ux: from.ux + from.q_over_p * kick, ..*from };
+        let mut jacobian = Jacobian { x: [zero; 3], y: [zero; 3], ux: one.constant(kick) };
+        self.integrate(
+            from.z,
+            z,
+            #[inline(always)]
+            |z, weight| {
+                let kick = self.kick(z) - kick_before;
+                let here = State { ux: from.ux + from.q_over_p * kick, ..*from };
+                let (ux, uy, path) = (here.ux, here.uy, here.inverse_uz() * weight);
+                (to.x, to.y) = (to.x + ux * path, to.y + uy * path);
+                let cubed = path * square(here.inverse_uz());
+                let (xx, xy, yy) = ((one - uy * uy) * cubed, ux * uy * cubed, (one - ux * ux) * cubed);
+                jacobian.x = [jacobian.x[0] + xx, jacobian.x[1] + xy, jacobian.x[2] + xx * kick];
+                jacobian.y = [jacobian.y[0] + xy, jacobian.y[1] + yy, jacobian.y[2] + xy * kick];
+            },
+        );
+        (to, jacobian)
+    }
+
+    /// Gives `add` each node of a quadrature over z, with its weight.
+    #[inline(always)]
+    fn integrate(&self, from: f64, to: f64, mut add: impl FnMut(f64, f64)) {
+        let length = to - from;
+        if length.abs() <= SHORT_STEP || (from <= self.start && to <= self.start) {
+            add(from + 0.5 * length, length);
         } else {
             let pieces = (length.abs() / LONGEST_PIECE) as u8 as u32 + 1;
             let piece = length / f64::from(pieces);
             for index in 0..pieces {
                 for (node, weight) in GAUSS {
-                    integrate(from.z + (f64::from(index) + node) * piece, weight * piece);
+                    add(from + (f64::from(index) + node) * piece, weight * piece);
                 }
             }
         }
-        jacobian.ux = self.kick(z) - kick_before;
-        to.ux += from.q_over_p * jacobian.ux;
-        (to, jacobian)
     }
 }
 

@@ -1,172 +1,99 @@
 //! The track fit: a Kalman filter from the last hit to the first, with multiple scattering, and a smoother.
 //!
-//! It is linear about the path of the starting state, whose momentum also sets the size of the scattering.
+//! It is linear about the path of the starting state, whose momentum also sets the size of the scattering. A track in
+//! each lane goes through the detector's planes together with the others. It stops at every plane between its ends, hit
+//! or not, so that its result does not depend on its neighbours.
 
-use crate::detector::{Detector, Layer, Sensor, local_phi};
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{MOST_LANES, Mask, Real, vectorised};
+use cutflow_particles::mass::PION;
+
+use crate::detector::{Detector, Layer, Scatterer, Sensor};
 use crate::field::{Jacobian, State};
-use crate::hit::Hit;
-use crate::kalman::{Filter, Matrix, Measurement, Q_OVER_P, Smoother, UX, UY, Update, Vector, X, Y};
-use crate::square;
+use crate::kalman::{Filter, Measurement, Q_OVER_P, Smoother, UX, UY, Update, X, Y};
+use crate::number::atan2;
+use crate::track::{FittedTrack, PARAMETERS, SidedHit};
 
-/// A hit on a track. `side` is +1 if the track passes a wire at larger u and -1 if at smaller. Silicon ignores it.
-#[derive(Clone, Copy, Debug)]
-pub struct SidedHit {
-    pub hit: Hit,
-    pub side: i8,
+/// A track's starting state, at any z, and its hits, which are in rising order of their numbers and not empty.
+pub type Unfitted<'a> = (State, &'a [SidedHit]);
+
+pub fn fit_tracks(detector: &Detector, tracks: &[Unfitted]) -> Vec<FittedTrack> {
+    let mut fitted = vec![FittedTrack::default(); tracks.len()];
+    vectorised!(simd => fit_all(simd, detector, tracks, &mut fitted));
+    fitted
 }
 
-impl Detector {
-    /// A track's hits in the VELO, the TT and the T stations.
-    pub fn segments<'a>(&self, hits: &'a [SidedHit]) -> [&'a [SidedHit]; 3] {
-        let first_in = |layer| hits.partition_point(|sided| usize::from(sided.hit.layer) < layer);
-        let (tt, t) = (first_in(self.tt_layers().start), first_in(self.t_layers().start));
-        [&hits[..tt], &hits[tt..t], &hits[t..]]
+#[inline(always)]
+fn fit_all<S: Simd>(simd: S, detector: &Detector, tracks: &[Unfitted], fitted: &mut [FittedTrack]) {
+    let (mut layers, mut steps, mut kept) = (ByLayer::default(), Vec::with_capacity(2 * detector.layers.len()), vec![]);
+    for (tracks, fitted) in tracks.chunks(Real::<S>::LANES).zip(fitted.chunks_mut(Real::<S>::LANES)) {
+        layers.fill(detector, tracks);
+        filter(simd, detector, &layers, &mut steps, &mut kept);
+        smooth(simd, &mut steps, &mut kept, fitted);
     }
 }
 
-pub const PARAMETERS: usize = 5;
+/// A bit for each lane.
+type Lanes = u8;
 
-#[derive(Clone, Debug, Default)]
-pub struct FittedTrack {
-    /// At the first hit in each of the VELO, the TT and the T stations, in order of z.
-    pub states: Vec<State>,
-    /// Of x, y, ux, uy and q/p in the first state.
-    pub covariance: Matrix,
-    pub chi2: f64,
+/// One hit in one layer for each of some lanes. The others have any values.
+#[derive(Clone, Default)]
+struct Hits {
+    lanes: Lanes,
+    /// Those whose hit is not in zone 0.
+    outer: Lanes,
+    position: [f64; MOST_LANES],
+    /// With the sign of the side.
+    drift: [f64; MOST_LANES],
 }
 
-impl FittedTrack {
-    pub fn momentum(&self) -> [f64; 3] {
-        let state = &self.states[0];
-        [state.ux, state.uy, state.uz()].map(|cosine| cosine / state.q_over_p.abs())
-    }
-
-    /// Of x, y, z, px, py and pz. z is that of a layer, and has no error.
-    pub fn cartesian_covariance(&self) -> [[f64; 6]; 6] {
-        let state = &self.states[0];
-        let (p, [tx, ty]) = (1.0 / state.q_over_p.abs(), state.slopes());
-        let [by_x, by_y, by_z] = self.momentum().map(|component| -component / state.q_over_p);
-        let jacobian: [Vector; 6] = [
-            [1.0, 0.0, 0.0, 0.0, 0.0],
-            [0.0, 1.0, 0.0, 0.0, 0.0],
-            [0.0; 5],
-            [0.0, 0.0, p, 0.0, by_x],
-            [0.0, 0.0, 0.0, p, by_y],
-            [0.0, 0.0, -p * tx, -p * ty, by_z],
-        ];
-        let dot = |a: &Vector, b: &Vector| a.iter().zip(b).map(|(a, b)| a * b).sum();
-        let half = jacobian.map(|row| self.covariance.map(|column| dot(&row, &column)));
-        half.map(|left| jacobian.map(|right| dot(&left, &right)))
-    }
+/// The lanes that have their last hit in a layer, their first, and their first of a station.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    last: Lanes,
+    first: Lanes,
+    state: Lanes,
 }
 
-struct Step {
-    jacobian: Jacobian,
-    update: Update,
+/// Some tracks, sorted by layer.
+#[derive(Default)]
+struct ByLayer {
+    /// The first hit in each layer, then the second, and so on.
+    hits: Vec<Vec<Hits>>,
+    marks: Vec<Marks>,
+    /// x, y, ux, uy and q/p at each track's last hit.
+    starts: [[f64; MOST_LANES]; PARAMETERS],
+    span: std::ops::Range<usize>,
 }
 
-/// Fits one track after another, reusing its memory.
-pub struct Fitter<'a> {
-    detector: &'a Detector,
-    reference: State,
-    filter: Filter,
-    steps: Vec<Step>,
-    /// The steps whose smoothed state is wanted, with the reference and the filter there.
-    kept: Vec<(usize, State, Filter)>,
-    track: FittedTrack,
-}
-
-impl<'a> Fitter<'a> {
-    pub fn new(detector: &'a Detector) -> Self {
-        let (reference, track) = Default::default();
-        Self { detector, reference, filter: Filter::new(), steps: Vec::new(), kept: Vec::new(), track }
-    }
-
-    /// `hits` are in rising order of their numbers, and not empty. `start` may be at any z.
-    pub fn fit(&mut self, start: &State, hits: &[SidedHit]) -> &FittedTrack {
-        let detector = self.detector;
+impl ByLayer {
+    fn fill(&mut self, detector: &Detector, tracks: &[Unfitted]) {
         let layer_of = |hit: &SidedHit| usize::from(hit.hit.layer);
-        // A sensor scatters a track whether or not it gave a hit, also beyond the track's last hit in the VELO.
-        let mut next_layer = layer_of(&hits[hits.len() - 1]);
-        let last_z = detector.layers[next_layer].z;
-        let mut passive = detector.passive.iter().rev().skip_while(|plane| plane.z >= last_z).peekable();
-        (self.reference, self.filter) = (detector.field.advance(start, last_z), Filter::new());
-        self.steps.clear();
-        self.kept.clear();
-
-        for (index, hit) in hits.iter().enumerate().rev() {
-            let layer = &detector.layers[layer_of(hit)];
-            let mut sensors = (layer_of(hit) + 1).min(detector.velo_layers)..next_layer.min(detector.velo_layers);
-            while let Some(plane) = passive.next_if(|plane| plane.z >= layer.z) {
-                self.cross_sensors(&mut sensors, plane.z);
-                self.move_to(plane.z);
-                if plane.covers(&self.reference) {
-                    self.scatter(plane.scatterer.variance_for_pion(&self.reference));
+        self.hits.iter_mut().flatten().for_each(|hits| (hits.lanes, hits.outer) = (0, 0));
+        self.marks.clear();
+        self.marks.resize(detector.layers.len(), Marks::default());
+        self.span = detector.layers.len()..0;
+        for (lane, (start, hits)) in tracks.iter().enumerate() {
+            let (bit, first, last) = (1 << lane, layer_of(&hits[0]), layer_of(&hits[hits.len() - 1]));
+            let (mut round, mut previous) = (0, (usize::MAX, usize::MAX));
+            for sided @ SidedHit { hit, side } in *hits {
+                let (layer, group) = (layer_of(sided), station_group(&detector.layers[layer_of(sided)]));
+                round = if layer == previous.0 { round + 1 } else { 0 };
+                if round == self.hits.len() {
+                    self.hits.push(vec![Hits::default(); detector.layers.len()]);
                 }
+                let slot = &mut self.hits[round][layer];
+                slot.lanes |= bit;
+                slot.outer |= u8::from(hit.zone != 0) << lane;
+                (slot.position[lane], slot.drift[lane]) = (hit.position, f64::from(*side) * hit.drift);
+                self.marks[layer].state |= u8::from(group != previous.1) << lane;
+                previous = (layer, group);
             }
-            self.cross_sensors(&mut sensors, layer.z);
-            self.move_to(layer.z);
-            let step = self.steps.len() - 1;
-            self.steps[step].update = self.filter.update(&measure(detector, layer, hit, &self.reference));
-            if layer.is_velo() {
-                self.scatter(detector.velo_scatterer.variance_for_pion(&self.reference));
-            }
-            if index == 0 || station_group(&detector.layers[layer_of(&hits[index - 1])]) != station_group(layer) {
-                self.kept.push((step, self.reference, self.filter.clone()));
-            }
-            next_layer = layer_of(hit);
-        }
-        self.smooth();
-        &self.track
-    }
-
-    /// Takes the VELO sensors beyond `z` off the end of `sensors`, and scatters in those that the track crosses.
-    fn cross_sensors(&mut self, sensors: &mut std::ops::Range<usize>, z: f64) {
-        let detector = self.detector;
-        if sensors.start >= sensors.end || detector.layers[sensors.end - 1].z < z {
-            return;
-        }
-        let line = detector.field.advance(&self.reference, detector.layers[sensors.end - 1].z);
-        let [tx, ty] = line.slopes();
-        while sensors.start < sensors.end && detector.layers[sensors.end - 1].z >= z {
-            sensors.end -= 1;
-            let sensor = &detector.layers[sensors.end];
-            if detector.on_velo_sensor(sensor, [line.x + tx * (sensor.z - line.z), line.y + ty * (sensor.z - line.z)]) {
-                self.move_to(sensor.z);
-                self.scatter(detector.velo_scatterer.variance_for_pion(&self.reference));
-            }
-        }
-    }
-
-    fn move_to(&mut self, z: f64) {
-        let (reference, jacobian) = self.detector.field.step(&self.reference, z);
-        self.reference = reference;
-        self.filter.transport(&jacobian);
-        self.steps.push(Step { jacobian, update: Update::default() });
-    }
-
-    fn scatter(&mut self, variance: f64) {
-        self.filter.scatter(variance, self.reference.ux, self.reference.uy);
-    }
-
-    fn smooth(&mut self) {
-        self.track.states.clear();
-        (self.track.covariance, self.track.chi2) = (self.filter.covariance, self.filter.chi2);
-        let mut smoother = Smoother::default();
-        for (index, step) in self.steps.iter().enumerate().rev() {
-            if let Some((_, at, filtered)) = self.kept.pop_if(|kept| kept.0 == index) {
-                let shift = smoother.smoothed(&filtered);
-                self.track.states.push(State {
-                    z: at.z,
-                    x: at.x + shift[X],
-                    y: at.y + shift[Y],
-                    ux: at.ux + shift[UX],
-                    uy: at.uy + shift[UY],
-                    q_over_p: at.q_over_p + shift[Q_OVER_P],
-                });
-            }
-            smoother.retrace_update(&step.update);
-            smoother.retrace_transport(&step.jacobian);
+            self.marks[first].first |= bit;
+            self.marks[last].last |= bit;
+            self.span = self.span.start.min(first)..self.span.end.max(last + 1);
+            let State { x, y, ux, uy, q_over_p, .. } = detector.field.advance(start, detector.layers[last].z);
+            self.starts.iter_mut().zip([x, y, ux, uy, q_over_p]).for_each(|(lanes, value)| lanes[lane] = value);
         }
     }
 }
@@ -180,27 +107,161 @@ fn station_group(layer: &Layer) -> usize {
     }
 }
 
-#[inline]
-fn measure(detector: &Detector, layer: &Layer, &SidedHit { hit, side }: &SidedHit, at: &State) -> Measurement {
-    let (x, y) = (at.x, at.y);
-    let r = || (x * x + y * y).sqrt();
+/// What the smoother retraces.
+enum Step<S: Simd> {
+    Transport(Jacobian<Real<S>>),
+    Update(Update<S>),
+    /// The smoothed state is wanted here, for the last of those kept.
+    Keep,
+}
+
+type Kept<S> = (Marks, State<Real<S>>, Filter<S>);
+
+#[inline(always)]
+fn mask<S: Simd>(simd: S, lanes: Lanes) -> Mask<S> {
+    Mask::<S>::from_bitmask(simd, lanes.into())
+}
+
+/// The reference path and the filter about it. A lane outside its track's ends has any values.
+struct Sweep<S: Simd> {
+    at: State<Real<S>>,
+    filter: Filter<S>,
+}
+
+impl<S: Simd> Sweep<S> {
+    #[inline(always)]
+    fn move_to(&mut self, detector: &Detector, z: f64) -> Step<S> {
+        let (at, jacobian) = detector.field.step(&self.at, z);
+        self.at = at;
+        self.filter.transport(&jacobian);
+        Step::Transport(jacobian)
+    }
+
+    #[inline(always)]
+    fn scatter(&mut self, material: &Scatterer, lanes: Mask<S>) {
+        let variance = material.variance(&self.at, PION);
+        self.filter.scatter(variance.when(lanes, variance.constant(0.0)), self.at.ux, self.at.uy);
+    }
+
+    #[inline(always)]
+    fn restart(&mut self, simd: S, [x, y, ux, uy, q_over_p]: &[[f64; MOST_LANES]; PARAMETERS], lanes: Mask<S>) {
+        let at = &mut self.at;
+        (at.x, at.y) = (Real::load(simd, x).when(lanes, at.x), Real::load(simd, y).when(lanes, at.y));
+        (at.ux, at.uy) = (Real::load(simd, ux).when(lanes, at.ux), Real::load(simd, uy).when(lanes, at.uy));
+        at.q_over_p = Real::load(simd, q_over_p).when(lanes, at.q_over_p);
+        self.filter.restart(simd, lanes);
+    }
+
+    #[inline(always)]
+    fn radius_squared(&self) -> Real<S> {
+        self.at.x.square() + self.at.y.square()
+    }
+}
+
+#[inline(always)]
+fn filter<S: Simd>(simd: S, detector: &Detector, tracks: &ByLayer, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>) {
+    let (z, zero) = (detector.layers[tracks.span.end - 1].z, Real::splat(simd, 0.0));
+    let at = State { z, x: zero, y: zero, ux: zero, uy: zero, q_over_p: zero };
+    let mut sweep = Sweep { at, filter: Filter::new(simd) };
+    let mut passive = detector.passive.iter().rev().skip_while(|plane| plane.z >= z).peekable();
+    for index in tracks.span.clone().rev() {
+        let (layer, marks) = (&detector.layers[index], tracks.marks[index]);
+        while let Some(plane) = passive.next_if(|plane| plane.z >= layer.z) {
+            steps.push(sweep.move_to(detector, plane.z));
+            sweep.scatter(&plane.scatterer, sweep.radius_squared().below(zero.constant(plane.radius_squared)));
+        }
+        steps.push(sweep.move_to(detector, layer.z));
+        if marks.last != 0 {
+            sweep.restart(simd, &tracks.starts, mask(simd, marks.last));
+        }
+        for hits in tracks.hits.iter().map(|round| &round[index]).take_while(|hits| hits.lanes != 0) {
+            let measurement = measure(simd, detector, layer, hits, &sweep.at);
+            steps.push(Step::Update(sweep.filter.update(&measurement, mask(simd, hits.lanes))));
+        }
+        if layer.is_velo() {
+            // A sensor scatters a track whether or not it gave a hit.
+            let ([inner, outer], r_squared) = (detector.geometry.velo.radius, sweep.radius_squared());
+            let in_range =
+                r_squared.above(zero.constant(inner * inner)) & r_squared.below(zero.constant(outer * outer));
+            let crosses = in_range & (sweep.at.x * layer.side).is_positive();
+            sweep.scatter(&detector.velo_scatterer, crosses | mask(simd, tracks.hits[0][index].lanes));
+        }
+        if marks.state != 0 {
+            steps.push(Step::Keep);
+            kept.push((marks, sweep.at, sweep.filter));
+        }
+    }
+}
+
+/// Empties `steps` and `kept`.
+#[inline(always)]
+fn smooth<S: Simd>(simd: S, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>, tracks: &mut [FittedTrack]) {
+    let mut smoother = Smoother::new(simd);
+    let mut later = kept.iter().rev();
+    for step in steps.iter().rev() {
+        match step {
+            Step::Transport(jacobian) => smoother.retrace_transport(jacobian),
+            Step::Update(update) => smoother.retrace_update(update),
+            Step::Keep => {
+                let (marks, at, filter) = later.next().expect("each such step has kept a state");
+                smoother.restart(mask(simd, marks.first));
+                let shift = smoother.smoothed(filter);
+                let state = [
+                    at.x + shift[X],
+                    at.y + shift[Y],
+                    at.ux + shift[UX],
+                    at.uy + shift[UY],
+                    at.q_over_p + shift[Q_OVER_P],
+                ];
+                for lane in each_of(marks.state) {
+                    let [x, y, ux, uy, q_over_p] = [0, 1, 2, 3, 4].map(|i| state[i].lanes()[lane]);
+                    tracks[lane].states.push(State { z: at.z, x, y, ux, uy, q_over_p });
+                }
+                for lane in each_of(marks.first) {
+                    tracks[lane].chi2 = filter.chi2.lanes()[lane];
+                    tracks[lane].covariance = filter.covariance_in(lane);
+                }
+            }
+        }
+    }
+    steps.clear();
+    kept.clear();
+}
+
+#[inline(always)]
+fn each_of(lanes: Lanes) -> impl Iterator<Item = usize> {
+    let rest = std::iter::successors(Some(lanes), |rest| Some(rest & rest.wrapping_sub(1)));
+    rest.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+#[inline(always)]
+fn measure<S: Simd>(simd: S, detector: &Detector, layer: &Layer, hits: &Hits, at: &State<Real<S>>) -> Measurement<S> {
+    let (State { x, y, .. }, position) = (*at, Real::load(simd, &hits.position));
     let in_pitches = detector.geometry.velo.resolution;
-    let (gradient, residual, sigma) = match layer.sensor {
-        Sensor::VeloR => ([x / r(), y / r()], hit.position - r(), in_pitches * detector.r_pitch(hit.position)),
+    let gradient = [x.constant(layer.cos), x.constant(layer.sin)];
+    match layer.sensor {
+        Sensor::VeloR => {
+            let r = (x * x + y * y).sqrt();
+            let (gradient, sigma) = ([x * r.recip(), y * r.recip()], detector.r_pitch(position) * in_pitches);
+            Measurement { gradient, residual: position - r, sigma }
+        }
         Sensor::VeloPhi => {
-            let (zone, inverse_r) = (usize::from(hit.zone), 1.0 / r());
-            let skew_angle = layer.skew[zone] * inverse_r;
-            // A reference just across the edge of this half has its azimuth on the other branch.
-            let turn = if x * layer.side < 0.0 { std::f64::consts::PI.copysign(y * layer.side) } else { 0.0 };
-            let gradient = [skew_angle * x - y, skew_angle * y + x].map(|value| value * square(inverse_r));
-            (gradient, hit.position - (local_phi([x, y]) + turn - skew_angle), in_pitches * detector.phi_pitch(zone))
+            let (outer, inverse_r) = (mask(simd, hits.outer), (x * x + y * y).sqrt().recip());
+            let skew_angle = x.constant(layer.skew[1]).when(outer, x.constant(layer.skew[0])) * inverse_r;
+            let pitch = x.constant(detector.phi_pitch(1)).when(outer, x.constant(detector.phi_pitch(0)));
+            Measurement {
+                gradient: [(skew_angle * x - y) * inverse_r.square(), (skew_angle * y + x) * inverse_r.square()],
+                residual: position - (atan2(y * layer.side, x * layer.side) - skew_angle),
+                sigma: pitch * in_pitches,
+            }
         }
-        Sensor::Tt | Sensor::It => ([layer.cos, layer.sin], hit.position - layer.u([x, y]), layer.resolution),
+        Sensor::Tt | Sensor::It => {
+            Measurement { gradient, residual: position - layer.u([x, y]), sigma: x.constant(layer.resolution) }
+        }
         Sensor::Ot => {
-            let secant = (1.0 + square(layer.u(at.slopes()))).sqrt();
-            let u = hit.position + f64::from(side) * hit.drift * secant;
-            ([layer.cos, layer.sin], u - layer.u([x, y]), layer.resolution * secant)
+            let secant = layer.secant(at.slopes());
+            let u = position + Real::load(simd, &hits.drift) * secant;
+            Measurement { gradient, residual: u - layer.u([x, y]), sigma: secant * layer.resolution }
         }
-    };
-    Measurement { gradient, residual, variance: sigma * sigma }
+    }
 }

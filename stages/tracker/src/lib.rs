@@ -7,20 +7,17 @@ mod detector;
 pub mod expected;
 mod field;
 pub mod find;
-pub mod fit;
+mod fit;
 pub mod geometry;
 mod hit;
 mod kalman;
+mod number;
 pub mod simulate;
+mod track;
 
 pub use detector::Detector;
 pub use field::State;
+pub use fit::fit_tracks;
 pub use geometry::Geometry;
 pub use hit::{BadHit, Hit};
-
-/// Charged pion, the mass that reconstruction assumes.
-const PION_MASS: f64 = 0.139_570_39;
-
-fn square(x: f64) -> f64 {
-    x * x
-}
+pub use track::{FittedTrack, PARAMETERS, SidedHit};

@@ -1,18 +1,17 @@
 //! The fit and the expected hits, held against the simulation's truth in a detector with nothing but Gaussian errors.
 
 use cutflow_numeric::Rng;
-use cutflow_stats::special::{kolmogorov_tail, ln_chi2_tail};
+use cutflow_stats::special::ln_upper_gamma;
 use cutflow_tracker::expected::HitCounter;
-use cutflow_tracker::fit::{FittedTrack, Fitter, PARAMETERS, SidedHit};
-use cutflow_tracker::simulate::{Process, Response, Simulation, TrueParticle};
-use cutflow_tracker::{Detector, Geometry, State};
+use cutflow_tracker::simulate::{BySensor, Process, Response, Simulation, TrueParticle};
+use cutflow_tracker::{Detector, FittedTrack, Geometry, PARAMETERS, SidedHit, State, fit_tracks};
 
 const EVERYWHERE: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
-/// Fits the true hits of each long pion that comes from a collision, starting from a state that is well off the truth.
-fn fit_true_tracks(detector: &Detector, events: u64) -> Vec<(TrueParticle, Vec<u32>, FittedTrack)> {
+/// The true hits of each long pion that comes from a collision, with a starting state that is well off the truth.
+fn true_tracks(detector: &Detector, events: u64) -> Vec<(TrueParticle, State, Vec<SidedHit>)> {
     let response = &Response {
-        efficiency: [1.0; 4],
+        efficiency: BySensor { velo_r: 1.0, velo_phi: 1.0, tt: 1.0, it: 1.0 },
         straw_efficiency: 1.0,
         noise: 0.0,
         straw_noise: 0.0,
@@ -23,7 +22,7 @@ fn fit_true_tracks(detector: &Detector, events: u64) -> Vec<(TrueParticle, Vec<u
         ..Response::default()
     };
     let simulation = Simulation { detector, response, process: Process::InclusiveB, luminosity: 0.0, seed: 5 };
-    let (mut fitter, mut rng, mut tracks) = (Fitter::new(detector), Rng::new(6, 0), Vec::new());
+    let (mut rng, mut tracks) = (Rng::new(6, 0), Vec::new());
     for event in (0..events).map(|number| simulation.event(number)) {
         for (number, particle) in event.particles.iter().enumerate() {
             if !(particle.pdg.abs() == 211
@@ -41,18 +40,37 @@ fn fit_true_tracks(detector: &Detector, events: u64) -> Vec<(TrueParticle, Vec<u
             let q_over_p =
                 f64::from(particle.charge) / (px * px + py * py + pz * pz).sqrt() * (1.0 + 0.01 * rng.normal());
             let start = State::from_slopes(z, [x, y], [px / pz, py / pz].map(|t| t + 3e-4 * rng.normal()), q_over_p);
-            let numbers = hits.iter().map(|sided| sided.hit.number).collect();
-            tracks.push((particle.clone(), numbers, fitter.fit(&start, &hits).clone()));
+            tracks.push((particle.clone(), start, hits));
         }
     }
     tracks
 }
 
+fn fit_true_tracks(detector: &Detector, events: u64) -> Vec<(TrueParticle, Vec<u32>, FittedTrack)> {
+    let tracks = true_tracks(detector, events);
+    let fits = fit_tracks(detector, &tracks.iter().map(|(_, start, hits)| (*start, &hits[..])).collect::<Vec<_>>());
+    let numbers = |hits: Vec<SidedHit>| hits.iter().map(|sided| sided.hit.number).collect();
+    tracks.into_iter().zip(fits).map(|((particle, _, hits), fit)| (particle, numbers(hits), fit)).collect()
+}
+
+#[test]
+fn a_fit_does_not_depend_on_the_tracks_that_are_fitted_with_it() {
+    let detector = Detector::new(&Geometry::default());
+    let tracks = true_tracks(&detector, 5);
+    // Each lacks other hits at either end.
+    let shortened = tracks.iter().enumerate().map(|(i, (_, start, hits))| (*start, &hits[i % 9..hits.len() - i % 7]));
+    let tracks: Vec<_> = shortened.collect();
+    assert!(tracks.len() > 30);
+    for (track, among_others) in tracks.iter().zip(fit_tracks(&detector, &tracks)) {
+        assert_eq!(format!("{:?}", fit_tracks(&detector, &[*track])[0]), format!("{among_others:?}"));
+    }
+}
+
 #[test]
 fn true_hits_give_unit_pulls_and_a_flat_chi2_probability() {
-    let tracks = fit_true_tracks(&Detector::new(&Geometry::default()), 300);
+    let tracks = fit_true_tracks(&Detector::new(&Geometry::default()), 2000);
     let count = tracks.len() as f64;
-    assert!(count > 3000.0);
+    assert!(count > 30_000.0);
 
     for (name, index) in [("x", 0), ("y", 1), ("px", 3), ("py", 4), ("pz", 5)] {
         let pull = |(particle, _, track): &(TrueParticle, _, FittedTrack)| {
@@ -69,13 +87,15 @@ fn true_hits_give_unit_pulls_and_a_flat_chi2_probability() {
     }
 
     let probability = |(_, hits, track): &(_, Vec<u32>, FittedTrack)| {
-        libm::exp(ln_chi2_tail(track.chi2, (hits.len() - PARAMETERS) as f64))
+        libm::exp(ln_upper_gamma(0.5 * (hits.len() - PARAMETERS) as f64, 0.5 * track.chi2))
     };
     let mut probabilities: Vec<f64> = tracks.iter().map(probability).collect();
     probabilities.sort_by(f64::total_cmp);
     let gap =
         probabilities.iter().enumerate().map(|(rank, p)| (p - (rank as f64 + 0.5) / count).abs()).fold(0.0, f64::max);
-    assert!(kolmogorov_tail(gap * count.sqrt()) > 0.01, "P(chi2) is {gap} from flat");
+    // It is about 0.01, and grows with the number of hits, since particles in one strip share a cluster. Errors that
+    // were 1% too small would fail.
+    assert!(gap < 0.02, "P(chi2) is {gap} from flat");
 }
 
 #[test]
@@ -85,7 +105,7 @@ fn a_perfect_detector_gives_the_hits_that_are_expected() {
     let (mut found, mut expected, mut missed_stations) = ([0.0; 5], [0.0; 5], 0.0);
     let tracks = fit_true_tracks(&detector, 60);
     for (_, hits, track) in &tracks {
-        let counts = counter.count(&track.states, hits, |_| Ok(true), &mut misses).unwrap();
+        let counts = counter.count(&track.states, hits, &vec![true; hits.len()], &mut misses).unwrap();
         for (index, count) in [counts.velo_r, counts.velo_phi, counts.tt, counts.it, counts.ot].iter().enumerate() {
             found[index] += f64::from(count.found);
             expected[index] += f64::from(count.expected);
@@ -107,7 +127,9 @@ fn hits_taken_off_a_track_are_counted_as_missing() {
     let count = |range, track: &FittedTrack, hits: &[u32]| {
         let mut misses = Vec::new();
         (
-            HitCounter::new(&detector, range).count(&track.states, hits, |_| Ok(false), &mut misses).unwrap(),
+            HitCounter::new(&detector, range)
+                .count(&track.states, hits, &vec![false; hits.len()], &mut misses)
+                .unwrap(),
             misses.len(),
         )
     };

@@ -4,11 +4,10 @@
 //! starts from each, and every step of it brackets the distance that it will find. A search rests as soon as the
 //! brackets decide between the two and against `max_dr`, so most pairs need one step in all.
 
-use cutflow_numeric::Simd;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Mask, Real, Simd};
 
 use crate::helix::{Helix, LARGEST_TURN, ROUGHNESS};
-use crate::lanes::{Mask, Real, WIDEST};
 use crate::space::Vector;
 
 /// Of both searches together.
@@ -43,7 +42,7 @@ pub struct Limits<S: Simd> {
 /// The searches of a pair, the more promising first.
 pub struct Approach<S: Simd> {
     pub best: Search<S>,
-    other: Search<S>,
+    pub other: Search<S>,
 }
 
 impl<S: Simd> Approach<S> {
@@ -106,21 +105,22 @@ impl<S: Simd> Approach<S> {
     }
 
     #[inline(always)]
-    pub fn from_fields([a0, a1, a_least, a_most, b0, b1, b_least, b_most]: [Real<S>; WIDEST]) -> Self {
-        Self {
-            best: Search { t: [a0, a1], least: a_least, most: a_most },
-            other: Search { t: [b0, b1], least: b_least, most: b_most },
-        }
-    }
-
-    #[inline(always)]
-    pub fn fields(&self) -> [Real<S>; WIDEST] {
-        let (a, b) = (self.best, self.other);
-        [a.t[0], a.t[1], a.least, a.most, b.t[0], b.t[1], b.least, b.most]
+    pub fn from_fields([best, other]: [[Real<S>; 4]; 2]) -> Self {
+        Self { best: Search::from_fields(best), other: Search::from_fields(other) }
     }
 }
 
 impl<S: Simd> Search<S> {
+    #[inline(always)]
+    pub fn from_fields([t0, t1, least, most]: [Real<S>; 4]) -> Self {
+        Self { t: [t0, t1], least, most }
+    }
+
+    #[inline(always)]
+    pub fn fields(&self) -> [Real<S>; 4] {
+        [self.t[0], self.t[1], self.least, self.most]
+    }
+
     #[inline(always)]
     fn step(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
         Tangents::new(tracks, self.t).step::<true>(tracks, limits).0.no_less_than(self.least)

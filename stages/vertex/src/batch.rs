@@ -1,11 +1,11 @@
-//! What is kept of each pair in a batch between the passes.
+//! A batch of pairs as a table, which the closest approach, the fit and then each cut leave with fewer rows.
 
 use cutflow_numeric::Simd;
 
-use crate::approach::{Approach, Search};
-use crate::fit::Fit;
-use crate::lanes::{Record, Rows, gather, look_up, scatter};
-use crate::space::Vector;
+use crate::approach::{Approach, MOST_STEPS};
+use crate::finder::Finder;
+use crate::fit::Outcome;
+use crate::lanes::{Columns, List, Rows, Sieve, look_up, starts};
 
 /// The pairs that are left after each step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -24,34 +24,112 @@ pub struct Counts {
 #[derive(Default)]
 pub struct Batch {
     pub counts: Counts,
-    pub(crate) daughters: [Vec<u32>; 2],
-    pub(crate) approaches: Vec<Record>,
-    pub(crate) fits: [Vec<Record>; 2],
+    pub(crate) daughters: [List; 2],
+    /// Of the two searches for the closest approach, the better and the other.
+    pub(crate) closest: Columns<4>,
+    rivals: Columns<4>,
+    pub(crate) fits: Columns<12>,
 }
 
 impl Batch {
-    #[inline(always)]
-    pub(crate) fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
-        [look_up::<S>(&self.daughters[0], pairs), look_up::<S>(&self.daughters[1], pairs)]
+    pub(crate) fn len(&self) -> usize {
+        self.daughters[0].rows().len()
     }
 
     #[inline(always)]
-    pub(crate) fn store<S: Simd>(&mut self, pairs: &Rows, fit: &Fit<S>) {
-        let Fit { vertex: v, momenta: [p, q], t, chi2 } = *fit;
-        scatter([v.x, v.y, v.z, chi2, chi2, chi2, chi2, chi2], &mut self.fits[0], pairs);
-        scatter([p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1]], &mut self.fits[1], pairs);
+    pub(crate) fn daughters_at(&self, start: usize) -> [&Rows; 2] {
+        [self.daughters[0].at(start), self.daughters[1].at(start)]
+    }
+
+    pub(crate) fn retain(&mut self, kept: &[u32]) {
+        if kept.len() < self.len() {
+            self.daughters.iter_mut().for_each(|daughters| daughters.retain(kept));
+            self.closest.retain(kept);
+            self.fits.retain(kept);
+        }
+    }
+
+    /// Keeps the pairs that come within `max_dr`. Each round takes only the pairs whose search is still open.
+    #[inline(always)]
+    pub(crate) fn approach<S: Simd>(&mut self, simd: S, finder: &Finder) {
+        let (limits, pairs) = (finder.limits(simd), self.len());
+        self.closest.make_room(pairs);
+        self.rivals.make_room(pairs);
+        let mut open = Sieve::new(pairs);
+        for start in starts::<S>(pairs) {
+            let approach = Approach::start(&finder.helices_of(simd, self.daughters_at(start)), limits);
+            self.closest.store(start, approach.best.fields());
+            self.rivals.store(start, approach.other.fields());
+            open.sift_next(simd, approach.is_open(limits));
+        }
+        let mut open = open.finish();
+        for _ in 0..MOST_STEPS {
+            if open.rows().is_empty() {
+                break;
+            }
+            let mut still_open = Sieve::new(open.rows().len());
+            for start in starts::<S>(open.rows().len()) {
+                let rows = open.at(start);
+                let [positive, negative] = self.daughters_of::<S>(rows);
+                let tracks = finder.helices_of(simd, [&positive, &negative]);
+                let approach = Approach::from_fields([self.closest.pick(simd, rows), self.rivals.pick(simd, rows)]);
+                let approach = approach.advance(&tracks, limits);
+                self.closest.put(rows, approach.best.fields());
+                self.rivals.put(rows, approach.other.fields());
+                still_open.sift(simd, rows, approach.is_open(limits));
+            }
+            open = still_open.finish();
+        }
+        let mut close = Sieve::new(pairs);
+        for start in starts::<S>(pairs) {
+            let approach = Approach::from_fields([self.closest.load(simd, start), self.rivals.load(simd, start)]);
+            let is_close = approach.is_close(limits) & !approach.is_open(limits);
+            self.closest.store_some(close.kept(), approach.best.fields(), is_close);
+            close.sift_next(simd, is_close);
+        }
+        let close = close.finish();
+        self.daughters.iter_mut().for_each(|daughters| daughters.retain(close.rows()));
+        self.counts.displaced += pairs as u64;
+        self.counts.approached += (pairs - open.rows().len()) as u64;
+        self.counts.close += self.len() as u64;
+    }
+
+    /// Keeps the pairs whose fit converges. Most need one iteration, so the others are fitted again apart.
+    #[inline(always)]
+    pub(crate) fn fit<S: Simd>(&mut self, simd: S, finder: &Finder) {
+        let pairs = self.len();
+        self.fits.make_room(pairs);
+        let mut slow = Sieve::new(pairs);
+        for start in starts::<S>(pairs) {
+            let ([t0, t1, ..], pair) = (self.closest.load(simd, start), finder.pair(simd, self.daughters_at(start)));
+            let (fit, outcome, _) = pair.iterate([t0, t1], [pair.tracks[0].momentum, pair.tracks[1].momentum]);
+            self.fits.store(start, fit.fields());
+            slow.sift_next(simd, !outcome.converged);
+        }
+        let slow = slow.finish();
+        let (mut failed, mut parallel, mut without_errors) = (Sieve::new(slow.rows().len()), 0, 0);
+        for start in starts::<S>(slow.rows().len()) {
+            let rows = slow.at(start);
+            let ([positive, negative], [t0, t1, ..]) = (self.daughters_of::<S>(rows), self.closest.pick(simd, rows));
+            let (fit, Outcome { not_parallel, has_errors, converged }) =
+                finder.pair(simd, [&positive, &negative]).fit(simd, [t0, t1]);
+            self.fits.put(rows, fit.fields());
+            parallel += failed.count::<S>(!not_parallel);
+            without_errors += failed.count::<S>(!has_errors);
+            failed.sift(simd, rows, !converged);
+        }
+        let failed = failed.finish();
+        if !failed.rows().is_empty() {
+            let mut failed = failed.rows().iter().peekable();
+            self.retain(&(0..pairs as u32).filter(|pair| failed.next_if_eq(&pair).is_none()).collect::<Vec<_>>());
+        }
+        self.counts.not_parallel += pairs as u64 - parallel;
+        self.counts.has_errors += pairs as u64 - without_errors;
+        self.counts.converged += self.len() as u64;
     }
 
     #[inline(always)]
-    pub(crate) fn closest<S: Simd>(&self, simd: S, pairs: &Rows) -> Search<S> {
-        Approach::from_fields(gather(simd, &self.approaches, pairs)).best
-    }
-
-    #[inline(always)]
-    pub(crate) fn load<S: Simd>(&self, simd: S, pairs: &Rows) -> Fit<S> {
-        let [x, y, z, chi2, ..] = gather(simd, &self.fits[0], pairs);
-        let [px, py, pz, qx, qy, qz, t0, t1] = gather(simd, &self.fits[1], pairs);
-        let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
-        Fit { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }
+    fn daughters_of<S: Simd>(&self, pairs: &Rows) -> [Rows; 2] {
+        [look_up::<S, _>(self.daughters[0].rows(), pairs), look_up::<S, _>(self.daughters[1].rows(), pairs)]
     }
 }

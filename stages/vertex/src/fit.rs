@@ -5,11 +5,11 @@
 //! is on the gap g along the normal n = p1 x p2. With h = dg/de, the solution is e = -C h g / (h^T C h), and
 //! chi2 = g^2 / (h^T C h) for one degree of freedom. No matrix is inverted or transported, and C may have rank 5.
 
-use cutflow_numeric::Simd;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Mask, Real, Simd};
 
 use crate::helix::{Helix, Transport};
-use crate::lanes::{Mask, Real, WIDEST};
+use crate::lanes::FIELDS;
 use crate::space::{Matrix, Vector};
 
 const MOST_ITERATIONS: usize = 20;
@@ -45,7 +45,7 @@ pub struct Covariance<S: Simd> {
 
 impl<S: Simd> Covariance<S> {
     #[inline(always)]
-    pub fn from_fields(fields: [[Real<S>; WIDEST]; 3]) -> Self {
+    pub fn from_fields(fields: [[Real<S>; FIELDS]; 3]) -> Self {
         let [[xx, xy, xz, yy, yz, zz, _, last], [a, b, c, d, e, f, g, h], [uu, uv, uw, vv, vw, ww, ..]] = fields;
         Self {
             position: Matrix::symmetric([xx, xy, xz, yy, yz, zz]),
@@ -55,7 +55,7 @@ impl<S: Simd> Covariance<S> {
     }
 
     #[inline(always)]
-    pub fn fields(&self) -> [[Real<S>; WIDEST]; 3] {
+    pub fn fields(&self) -> [[Real<S>; FIELDS]; 3] {
         let ([x, y, z], [a, b, c], [u, v, w]) = (self.position.0, self.mixed.0, self.momentum.0);
         let unused = x.x.constant(0.0);
         [
@@ -88,6 +88,20 @@ pub struct Fit<S: Simd> {
     pub chi2: Real<S>,
 }
 
+impl<S: Simd> Fit<S> {
+    #[inline(always)]
+    pub fn from_fields([x, y, z, px, py, pz, qx, qy, qz, t0, t1, chi2]: [Real<S>; 12]) -> Self {
+        let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
+        Self { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }
+    }
+
+    #[inline(always)]
+    pub fn fields(&self) -> [Real<S>; 12] {
+        let Self { vertex: v, momenta: [p, q], t, chi2 } = *self;
+        [v.x, v.y, v.z, p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1], chi2]
+    }
+}
+
 /// The lanes that get past each way in which a fit can fail, and those before it.
 pub struct Outcome<S: Simd> {
     pub not_parallel: Mask<S>,
@@ -96,9 +110,7 @@ pub struct Outcome<S: Simd> {
 }
 
 /// The constraint, to first order about one place on each track.
-pub struct Constraint<S: Simd> {
-    transports: [Transport<S>; 2],
-    momenta: [Vector<S>; 2],
+struct Constraint<S: Simd> {
     normal: Vector<S>,
     /// Going on by `slides[i] . gap` along each track closes a gap in their plane.
     slides: [Vector<S>; 2],
@@ -109,14 +121,13 @@ pub struct Constraint<S: Simd> {
 }
 
 impl<S: Simd> Pair<S> {
-    /// Fits from `t`, which is near the closest approach. Most pairs need one iteration.
+    /// Fits from `t`, which is near the closest approach.
     #[inline(always)]
     pub fn fit(&self, simd: S, mut t: [Real<S>; 2]) -> (Fit<S>, Outcome<S>) {
-        // The momenta at the given points, with the corrections so far.
         let mut corrected = [self.tracks[0].momentum, self.tracks[1].momentum];
         let mut iterations = 0;
         loop {
-            let (fit, outcome, next) = self.iterate(simd, t, corrected);
+            let (fit, outcome, next) = self.iterate(t, corrected);
             let finished = outcome.converged | !outcome.has_errors;
             iterations += 1;
             if finished.all_true() || iterations == MOST_ITERATIONS {
@@ -132,8 +143,9 @@ impl<S: Simd> Pair<S> {
         }
     }
 
+    /// `corrected` are the momenta at the given points. Also gives their next values.
     #[inline(always)]
-    fn iterate(&self, simd: S, t: [Real<S>; 2], corrected: [Vector<S>; 2]) -> (Fit<S>, Outcome<S>, [Vector<S>; 2]) {
+    pub fn iterate(&self, t: [Real<S>; 2], corrected: [Vector<S>; 2]) -> (Fit<S>, Outcome<S>, [Vector<S>; 2]) {
         let [one, two] = &self.tracks;
         let transports = [one.transport(t[0]), two.transport(t[1])];
         let before = [transports[0].turn(corrected[0]), transports[1].turn(corrected[1])];
@@ -164,7 +176,7 @@ impl<S: Simd> Pair<S> {
             .square()
             .mul_add(slides[0].square(), normal.dot(changes[1]).square() * slides[1].square());
         let normal_squared = normal.square();
-        let tolerance = Real::splat(simd, CONVERGENCE * CONVERGENCE);
+        let tolerance = miss.constant(CONVERGENCE * CONVERGENCE);
         let not_parallel = normal_squared.above(before[0].square() * before[1].square() * (PARALLEL * PARALLEL));
         let has_errors = not_parallel & variance.is_positive();
         let converged = has_errors
@@ -184,8 +196,6 @@ impl<S: Simd> Pair<S> {
         ];
         let gain = [self.covariances[0].times(&h[0]), self.covariances[1].times(&h[1])];
         Constraint {
-            transports,
-            momenta,
             normal,
             slides: [normal.cross(momenta[1]) * scale, normal.cross(momenta[0]) * scale],
             gain,
@@ -193,15 +203,12 @@ impl<S: Simd> Pair<S> {
         }
     }
 
-    #[inline(always)]
-    pub fn constraint_at(&self, fit: &Fit<S>) -> Constraint<S> {
-        self.constraint([self.tracks[0].transport(fit.t[0]), self.tracks[1].transport(fit.t[1])], fit.momenta)
-    }
-
     /// The error of a function of the fitted vertex and momenta, from its gradients with respect to them.
     #[inline(always)]
-    pub fn error(&self, constraint: &Constraint<S>, by_vertex: Vector<S>, by_momenta: [Vector<S>; 2]) -> Real<S> {
-        let Constraint { transports, momenta, slides, gain, variance, .. } = constraint;
+    pub fn error(&self, fit: &Fit<S>, by_vertex: Vector<S>, by_momenta: [Vector<S>; 2]) -> Real<S> {
+        let transports = [self.tracks[0].transport(fit.t[0]), self.tracks[1].transport(fit.t[1])];
+        let Constraint { slides, gain, variance, .. } = self.constraint(transports, fit.momenta);
+        let momenta = fit.momenta;
         // Any gap slides the vertex along the tracks, which turns their momenta too.
         let by_t = [
             by_vertex.dot(momenta[0]) + self.tracks[0].bending_along(by_momenta[0], momenta[0]),
@@ -212,7 +219,7 @@ impl<S: Simd> Pair<S> {
         let second = at_given_point(&transports[1], -by_gap, by_momenta[1]);
         let free = first.dot(&self.covariances[0].times(&first)) + second.dot(&self.covariances[1].times(&second));
         let with_constraint = first.dot(&gain[0]) - second.dot(&gain[1]);
-        (free - with_constraint.square() / *variance).at_least(0.0).sqrt()
+        (free - with_constraint.square() / variance).at_least(0.0).sqrt()
     }
 }
 

@@ -6,9 +6,9 @@
 
 use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, PI};
 
-use cutflow_numeric::Simd;
+use cutflow_numeric::{Real, Simd};
 
-use crate::lanes::{Real, WIDEST};
+use crate::lanes::FIELDS;
 use crate::space::Vector;
 
 /// No step of a search turns a track by more than this many radians.
@@ -39,12 +39,12 @@ pub struct Transport<S: Simd> {
 
 impl<S: Simd> Helix<S> {
     #[inline(always)]
-    pub fn from_fields([x, y, z, px, py, pz, k, inverse_k]: [Real<S>; WIDEST]) -> Self {
+    pub fn from_fields([x, y, z, px, py, pz, k, inverse_k]: [Real<S>; FIELDS]) -> Self {
         Self { position: Vector::new(x, y, z), momentum: Vector::new(px, py, pz), k, inverse_k }
     }
 
     #[inline(always)]
-    pub fn fields(&self) -> [Real<S>; WIDEST] {
+    pub fn fields(&self) -> [Real<S>; FIELDS] {
         let (r, p) = (self.position, self.momentum);
         [r.x, r.y, r.z, p.x, p.y, p.z, self.k, self.inverse_k]
     }

@@ -1,208 +1,162 @@
-//! A number for each lane of a vector, and the way between lanes and records in memory.
-
-use std::ops::{Add, Div, Mul, Neg, Sub};
+//! The ways between lanes and memory: records for tracks, which are read in any order, and columns for pairs.
 
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::simd::{mask32x8, u32x8};
+use cutflow_numeric::{MOST_LANES, Mask, Real};
 
-pub type Mask<S> = <S as Simd>::mask64s;
-
-/// The most lanes that any instruction set has.
-pub const WIDEST: usize = 8;
+/// The numbers in a record.
+pub const FIELDS: usize = MOST_LANES;
 
 /// Numbers that belong together, in one cache line.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub struct Record(pub [f64; WIDEST]);
-
-#[derive(Clone, Copy)]
-pub struct Real<S: Simd>(S::f64s);
-
-macro_rules! arithmetic {
-    ($($trait:ident $method:ident),*) => {$(
-        impl<S: Simd> $trait for Real<S> {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                Self(self.0.$method(other.0))
-            }
-        }
-        impl<S: Simd> $trait<f64> for Real<S> {
-            type Output = Self;
-            #[inline(always)]
-            fn $method(self, other: f64) -> Self {
-                Self(self.0.$method(other))
-            }
-        }
-    )*};
-}
-arithmetic!(Add add, Sub sub, Mul mul, Div div);
-
-impl<S: Simd> Neg for Real<S> {
-    type Output = Self;
-    #[inline(always)]
-    fn neg(self) -> Self {
-        Self(-self.0)
-    }
-}
-
-impl<S: Simd> Real<S> {
-    pub const LANES: usize = S::f64s::LEN;
-
-    #[inline(always)]
-    pub fn splat(simd: S, value: f64) -> Self {
-        Self(S::f64s::splat(simd, value))
-    }
-
-    /// `value` in as many lanes as this has.
-    #[inline(always)]
-    pub fn constant(self, value: f64) -> Self {
-        Self::splat(self.0.token(), value)
-    }
-
-    #[inline(always)]
-    pub fn pick(simd: S, column: &[f64], rows: &Rows) -> Self {
-        let mut values = [0.0; WIDEST];
-        for lane in 0..Self::LANES {
-            values[lane] = column[rows[lane] as usize];
-        }
-        Self(S::f64s::from_slice(simd, &values[..Self::LANES]))
-    }
-
-    #[inline(always)]
-    pub fn lanes(&self) -> &[f64] {
-        self.0.as_slice()
-    }
-
-    /// `self * factor + term`, rounded once.
-    #[inline(always)]
-    pub fn mul_add(self, factor: Self, term: Self) -> Self {
-        // Without the instruction it is fifty others, which would take minutes to compile if inlined everywhere.
-        #[inline(never)]
-        fn emulated<S: Simd>(a: S::f64s, b: S::f64s, c: S::f64s) -> S::f64s {
-            S::f64s::from_fn(a.token(), |lane| libm::fma(a[lane], b[lane], c[lane]))
-        }
-        if Self::LANES > 2 || (cfg!(target_arch = "aarch64") && !self.0.token().level().is_fallback()) {
-            Self(self.0.mul_add_precise(factor.0, term.0))
-        } else {
-            Self(emulated::<S>(self.0, factor.0, term.0))
-        }
-    }
-
-    #[inline(always)]
-    pub fn square(self) -> Self {
-        self * self
-    }
-
-    #[inline(always)]
-    pub fn sqrt(self) -> Self {
-        Self(self.0.sqrt())
-    }
-
-    #[inline(always)]
-    pub fn recip(self) -> Self {
-        self.constant(1.0) / self
-    }
-
-    #[inline(always)]
-    pub fn abs(self) -> Self {
-        Self(self.0.abs())
-    }
-
-    #[inline(always)]
-    pub fn copysign(self, sign: Self) -> Self {
-        Self(self.0.copysign(sign.0))
-    }
-
-    /// False for NaN, as are `below` and `is_zero`.
-    #[inline(always)]
-    pub fn above(self, other: Self) -> Mask<S> {
-        self.0.simd_gt(other.0)
-    }
-
-    #[inline(always)]
-    pub fn below(self, other: Self) -> Mask<S> {
-        self.0.simd_lt(other.0)
-    }
-
-    #[inline(always)]
-    pub fn is_positive(self) -> Mask<S> {
-        self.0.simd_gt(0.0)
-    }
-
-    #[inline(always)]
-    pub fn is_zero(self) -> Mask<S> {
-        self.0.simd_eq(0.0)
-    }
-
-    #[inline(always)]
-    pub fn is_finite(self) -> Mask<S> {
-        self.0.is_finite()
-    }
-
-    /// This where `mask` is set, and `other` elsewhere.
-    #[inline(always)]
-    pub fn when(self, mask: Mask<S>, other: Self) -> Self {
-        Self(mask.select(self.0, other.0))
-    }
-
-    /// NaN gives `other`, on every instruction set.
-    #[inline(always)]
-    pub fn max(self, other: Self) -> Self {
-        self.when(self.above(other), other)
-    }
-
-    #[inline(always)]
-    pub fn min(self, other: Self) -> Self {
-        self.when(self.below(other), other)
-    }
-
-    #[inline(always)]
-    pub fn at_least(self, floor: f64) -> Self {
-        self.max(self.constant(floor))
-    }
-
-    /// The constant term comes first. Even and odd terms are summed apart, which halves the wait for the result.
-    #[inline(always)]
-    pub fn polynomial<const N: usize>(self, coefficients: &[f64; N]) -> Self {
-        let square = self.square();
-        let (mut high, mut low) = (self.constant(coefficients[N - 1]), self.constant(coefficients[N - 2]));
-        for i in (0..N - 2).rev() {
-            (high, low) = (low, high.mul_add(square, self.constant(coefficients[i])));
-        }
-        high.mul_add(self, low)
-    }
-}
+pub struct Record(pub [f64; FIELDS]);
 
 /// A row number for each lane.
-pub type Rows = [u32; WIDEST];
+pub type Rows = [u32; MOST_LANES];
 
-/// The rows of `list` from `start` on. Lanes past its end repeat the last row.
-#[inline(always)]
-pub fn rows_from<S: Simd>(list: &[u32], start: usize) -> Rows {
-    let (mut rows, lanes) = ([0; WIDEST], Real::<S>::LANES);
-    match list.get(start..start + lanes) {
-        Some(whole) => rows[..lanes].copy_from_slice(whole),
-        None => (0..lanes).for_each(|lane| rows[lane] = list[(start + lane).min(list.len() - 1)]),
+/// Row numbers, followed by copies of the last so that every lane has one.
+#[derive(Default)]
+pub struct List {
+    padded: Vec<u32>,
+    len: usize,
+}
+
+impl List {
+    pub fn refill(&mut self, fill: impl FnOnce(&mut Vec<u32>)) {
+        self.padded.truncate(self.len);
+        fill(&mut self.padded);
+        self.len = self.padded.len();
+        self.padded.extend([self.padded.last().copied().unwrap_or(0); MOST_LANES]);
     }
-    rows
+
+    /// See [`retain`].
+    pub fn retain(&mut self, kept: &[u32]) {
+        self.refill(|rows| {
+            retain(rows, kept);
+            rows.truncate(kept.len());
+        });
+    }
+
+    pub fn rows(&self) -> &[u32] {
+        &self.padded[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn at(&self, start: usize) -> &Rows {
+        self.padded[start..].first_chunk().expect("a list is padded")
+    }
+}
+
+impl From<Vec<u32>> for List {
+    fn from(rows: Vec<u32>) -> Self {
+        let mut list = Self { len: rows.len(), padded: rows };
+        list.refill(|_| {});
+        list
+    }
+}
+
+/// The first of each group of lanes, among so many rows.
+#[inline(always)]
+pub fn starts<S: Simd>(rows: usize) -> impl Iterator<Item = usize> {
+    (0..rows.div_ceil(Real::<S>::LANES)).map(|group| group * Real::<S>::LANES)
 }
 
 #[inline(always)]
-pub fn look_up<S: Simd>(column: &[u32], rows: &Rows) -> Rows {
-    let mut values = [0; WIDEST];
+pub fn look_up<S: Simd, T: Copy + Default>(column: &[T], rows: &Rows) -> [T; MOST_LANES] {
+    let mut values = [T::default(); MOST_LANES];
     for lane in 0..Real::<S>::LANES {
         values[lane] = column[rows[lane] as usize];
     }
     values
 }
 
+#[inline(always)]
+pub fn pick<S: Simd>(simd: S, column: &[f64], rows: &Rows) -> Real<S> {
+    Real::load(simd, &look_up::<S, _>(column, rows))
+}
+
+/// Moves the values at the rising rows `kept` to the front.
+pub fn retain<T: Copy>(column: &mut [T], kept: &[u32]) {
+    let mut place = kept.iter().zip(0..).take_while(|(row, place)| *row == place).count();
+    for &row in &kept[place..] {
+        column[place] = column[row as usize];
+        place += 1;
+    }
+}
+
+/// `N` numbers for each row, with room for the lanes past the last.
+#[derive(Default)]
+pub struct Columns<const N: usize> {
+    values: Vec<f64>,
+    stride: usize,
+}
+
+impl<const N: usize> Columns<N> {
+    /// Leaves any values in them.
+    pub fn make_room(&mut self, rows: usize) {
+        // An odd number of cache lines keeps the columns from competing for the same few.
+        self.stride = ((rows + MOST_LANES).div_ceil(FIELDS) | 1) * FIELDS;
+        self.values.resize(self.values.len().max(N * self.stride), 0.0);
+    }
+
+    /// See [`retain`].
+    pub fn retain(&mut self, kept: &[u32]) {
+        self.values.chunks_exact_mut(self.stride).take(N).for_each(|column| retain(column, kept));
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, start: usize) -> [Real<S>; N] {
+        let mut fields = [Real::splat(simd, 0.0); N];
+        for i in 0..N {
+            fields[i] = Real::load(simd, &self.values[i * self.stride + start..]);
+        }
+        fields
+    }
+
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, start: usize, fields: [Real<S>; N]) {
+        for i in 0..N {
+            fields[i].store(&mut self.values[i * self.stride + start..]);
+        }
+    }
+
+    /// As [`Self::store`], leaving out the lanes that are not in `keep`.
+    #[inline(always)]
+    pub fn store_some<S: Simd>(&mut self, start: usize, mut fields: [Real<S>; N], keep: Mask<S>) {
+        for field in &mut fields {
+            field.0 = field.0.compress(keep);
+        }
+        self.store(start, fields);
+    }
+
+    #[inline(always)]
+    pub fn pick<S: Simd>(&self, simd: S, rows: &Rows) -> [Real<S>; N] {
+        let mut fields = [Real::splat(simd, 0.0); N];
+        for i in 0..N {
+            fields[i] = pick(simd, &self.values[i * self.stride..][..self.stride], rows);
+        }
+        fields
+    }
+
+    #[inline(always)]
+    pub fn put<S: Simd>(&mut self, rows: &Rows, fields: [Real<S>; N]) {
+        for i in 0..N {
+            let column = &mut self.values[i * self.stride..][..self.stride];
+            for (&row, &value) in rows.iter().zip(fields[i].lanes()) {
+                column[row as usize] = value;
+            }
+        }
+    }
+}
+
 /// Transposes each square of vectors, by one perfect shuffle for each bit of the lane number.
 #[inline(always)]
-fn transpose<S: Simd>(mut vectors: [Real<S>; WIDEST]) -> [Real<S>; WIDEST] {
+fn transpose<S: Simd>(mut vectors: [Real<S>; FIELDS]) -> [Real<S>; FIELDS] {
     let lanes = Real::<S>::LANES;
     for _ in 0..lanes.ilog2() {
         let before = vectors;
-        for i in 0..WIDEST / 2 {
+        for i in 0..FIELDS / 2 {
             let from = i / (lanes / 2) * lanes + i % (lanes / 2);
             let (low, high) = before[from].0.interleave(before[from + lanes / 2].0);
             (vectors[2 * i], vectors[2 * i + 1]) = (Real(low), Real(high));
@@ -211,49 +165,62 @@ fn transpose<S: Simd>(mut vectors: [Real<S>; WIDEST]) -> [Real<S>; WIDEST] {
     vectors
 }
 
-/// Reads a record for each lane. Whole loads and shuffles are several times as fast as gather instructions.
+/// Reads one `part` of a row for each lane. Whole loads and shuffles are several times as fast as gather instructions.
 #[inline(always)]
-pub fn gather<S: Simd>(simd: S, records: &[Record], rows: &Rows) -> [Real<S>; WIDEST] {
-    let lanes = Real::<S>::LANES;
-    let mut vectors = [Real::splat(simd, 0.0); WIDEST];
-    for i in 0..WIDEST {
-        vectors[i].0 = S::f64s::from_slice(simd, &records[rows[i % lanes] as usize].0[i / lanes * lanes..][..lanes]);
+pub fn gather<S: Simd, const N: usize>(
+    simd: S,
+    records: &[[Record; N]],
+    part: usize,
+    rows: &Rows,
+) -> [Real<S>; FIELDS] {
+    let (lanes, mut vectors) = (Real::<S>::LANES, [Real::splat(simd, 0.0); FIELDS]);
+    for i in 0..FIELDS {
+        vectors[i] = Real::load(simd, &records[rows[i % lanes] as usize][part].0[i / lanes * lanes..]);
     }
     transpose(vectors)
 }
 
 /// As [`gather`], for rows that never fall. Most often they are then all one row, which needs no shuffles.
 #[inline(always)]
-pub fn gather_rising<S: Simd>(simd: S, records: &[Record], rows: &Rows) -> [Real<S>; WIDEST] {
+pub fn gather_rising<S: Simd, const N: usize>(
+    simd: S,
+    records: &[[Record; N]],
+    part: usize,
+    rows: &Rows,
+) -> [Real<S>; FIELDS] {
     if rows[0] != rows[Real::<S>::LANES - 1] {
-        return gather(simd, records, rows);
+        return gather(simd, records, part, rows);
     }
-    let mut fields = [Real::splat(simd, 0.0); WIDEST];
-    for (field, &value) in fields.iter_mut().zip(&records[rows[0] as usize].0) {
+    let mut fields = [Real::splat(simd, 0.0); FIELDS];
+    for (field, &value) in fields.iter_mut().zip(&records[rows[0] as usize][part].0) {
         *field = Real::splat(simd, value);
     }
     fields
 }
 
+/// Writes one `part` of the first rows of `records`.
 #[inline(always)]
-pub fn scatter<S: Simd>(fields: [Real<S>; WIDEST], records: &mut [Record], rows: &Rows) {
-    let lanes = Real::<S>::LANES;
-    let vectors = transpose(fields);
-    for i in 0..WIDEST {
-        vectors[i].0.store_slice(&mut records[rows[i % lanes] as usize].0[i / lanes * lanes..][..lanes]);
+pub fn scatter<S: Simd, const N: usize>(fields: [Real<S>; FIELDS], records: &mut [[Record; N]], part: usize) {
+    let (lanes, vectors) = (Real::<S>::LANES, transpose(fields));
+    for i in 0..FIELDS {
+        vectors[i].store(&mut records[i % lanes][part].0[i / lanes * lanes..]);
     }
 }
 
 /// Collects the rows of a list that pass a test, without a branch for each.
 pub struct Sieve {
     kept: Vec<u32>,
-    count: usize,
     left: usize,
+    done: u32,
 }
 
 impl Sieve {
     pub fn new(rows: usize) -> Self {
-        Self { kept: vec![0; rows + WIDEST], count: 0, left: rows }
+        Self { kept: Vec::with_capacity(rows + MOST_LANES), left: rows, done: 0 }
+    }
+
+    pub fn kept(&self) -> usize {
+        self.kept.len()
     }
 
     /// A bit for each of the list's next rows that is in `mask`.
@@ -269,21 +236,22 @@ impl Sieve {
 
     /// Takes the list's next rows.
     #[inline(always)]
-    pub fn sift<S: Simd>(&mut self, rows: &Rows, keep: Mask<S>) {
-        let bits = self.bits::<S>(keep);
+    pub fn sift<S: Simd>(&mut self, simd: S, rows: &Rows, keep: Mask<S>) {
+        let (bits, before) = (self.bits::<S>(keep), self.kept.len());
+        let kept = u32x8::from_slice(simd, rows).compress(mask32x8::from_bitmask(simd, bits));
+        self.kept.extend_from_slice(kept.as_slice());
+        self.kept.truncate(before + bits.count_ones() as usize);
         self.left = self.left.saturating_sub(Real::<S>::LANES);
-        if bits != 0 {
-            let mut count = self.count;
-            for lane in 0..Real::<S>::LANES {
-                self.kept[count] = rows[lane];
-                count += (bits >> lane & 1) as usize;
-            }
-            self.count = count;
-        }
+        self.done += Real::<S>::LANES as u32;
     }
 
-    pub fn finish(mut self) -> Vec<u32> {
-        self.kept.truncate(self.count);
-        self.kept
+    /// As [`Self::sift`], for the list that counts from 0.
+    #[inline(always)]
+    pub fn sift_next<S: Simd>(&mut self, simd: S, keep: Mask<S>) {
+        self.sift(simd, &std::array::from_fn(|lane| self.done + lane as u32), keep);
+    }
+
+    pub fn finish(self) -> List {
+        self.kept.into()
     }
 }

@@ -1,8 +1,8 @@
 //! Finds two-body decays among helices in a uniform field.
 //!
 //! A [`Finder`] prepares the tracks of some events once, and then takes their pairs a [`Batch`] at a time through two
-//! passes: the closest approach, and the vertex fit of those that come close enough. A batch of [`Candidates`] computes
-//! a [`Quantity`] only for the rows that are asked for.
+//! passes: the closest approach, and the vertex fit of those that come close enough. The [`Candidates`] compute only
+//! the [`Quantity`] that is asked for, and a cut leaves fewer of them for the next.
 //!
 //! Everything is in the input's units. Inside, the field lies along z.
 
@@ -18,6 +18,6 @@ mod space;
 mod tracks;
 
 pub use batch::{Batch, Counts};
-pub use finder::{Candidates, Event, Finder, Setup};
-pub use quantities::Quantity;
+pub use finder::{Event, Finder, Setup};
+pub use quantities::{Candidates, Quantity};
 pub use tracks::{Errors, Resolution, Tracks};

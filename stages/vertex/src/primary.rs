@@ -1,14 +1,84 @@
-//! Follows a helix back to a primary vertex.
+//! The events' primary vertices, and a helix's way back to one.
 
-use cutflow_numeric::Simd;
+use std::ops::Range;
+
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Real, Simd};
 
 use crate::helix::{Helix, LARGEST_TURN};
-use crate::lanes::Real;
+use crate::lanes::{Record, Rows, gather_rising};
 use crate::space::Vector;
 
 /// A search that takes longer ends where it is, which is still a place on the track.
 const MOST_STEPS: usize = 24;
+
+/// In the field's frame, event by event.
+pub struct Primaries {
+    points: Vec<[Record; 1]>,
+    bounds: Vec<u32>,
+    /// The most that any event has.
+    most: u32,
+}
+
+impl Primaries {
+    pub fn new<'a>(frame: [[f64; 3]; 3], columns: [&[f64]; 3], events: impl Iterator<Item = &'a [u32]>) -> Self {
+        let mut primaries = Self { points: vec![], bounds: vec![0], most: 0 };
+        for rows in events {
+            primaries.points.extend(rows.iter().map(|&row| {
+                let [x, y, z] = columns.map(|column| column[row as usize]);
+                let [x, y, z] = frame.map(|axis| axis[0] * x + axis[1] * y + axis[2] * z);
+                [Record([x, y, z, 0.0, 0.0, 0.0, 0.0, 0.0])]
+            }));
+            primaries.bounds.push(primaries.points.len() as u32);
+            primaries.most = primaries.most.max(rows.len() as u32);
+        }
+        primaries
+    }
+
+    /// The vertex of each of `events`, which never fall, if no event has more than one.
+    #[inline(always)]
+    pub fn only<S: Simd>(&self, simd: S, events: &Rows) -> Option<Vector<S>> {
+        if self.most > 1 {
+            return None;
+        }
+        let [x, y, z, ..] = gather_rising(simd, &self.points, 0, events);
+        Some(Vector::new(x, y, z))
+    }
+
+    /// `events` never fall.
+    #[inline(always)]
+    pub fn of<S: Simd>(&self, events: &Rows) -> Vertices<'_> {
+        let (mut first, mut last, mut more) = (*events, *events, 0);
+        if self.most > 1 {
+            for lane in 0..Real::<S>::LANES {
+                let event = events[lane] as usize;
+                (first[lane], last[lane]) = (self.bounds[event], self.bounds[event + 1] - 1);
+                more = more.max(last[lane] - first[lane]);
+            }
+        }
+        Vertices { points: &self.points, first, last, steps: 0..more + 1 }
+    }
+}
+
+/// Goes through the vertices of each lane's event. A lane that has run out repeats its last one.
+pub struct Vertices<'a> {
+    points: &'a [[Record; 1]],
+    first: Rows,
+    last: Rows,
+    steps: Range<u32>,
+}
+
+impl Vertices<'_> {
+    #[inline(always)]
+    pub fn next<S: Simd>(&mut self, simd: S) -> Option<Vector<S>> {
+        let (step, mut rows) = (self.steps.next()?, self.first);
+        for lane in 0..Real::<S>::LANES {
+            rows[lane] = (rows[lane] + step).min(self.last[lane]);
+        }
+        let [x, y, z, ..] = gather_rising(simd, self.points, 0, &rows);
+        Some(Vector::new(x, y, z))
+    }
+}
 
 impl<S: Simd> Helix<S> {
     /// The least distance to `point`, on the turn that passes it nearest to the given point.

@@ -1,15 +1,14 @@
 //! What can be asked of a fitted candidate.
 
-use cutflow_numeric::Simd;
-use cutflow_numeric::vectorised;
+use cutflow_numeric::{MOST_LANES, Real, Simd, vectorised};
 
-use crate::finder::Candidates;
+use crate::approach::Search;
+use crate::batch::Batch;
+use crate::finder::Finder;
 use crate::fit::Fit;
-use crate::lanes::{Real, Rows, WIDEST, rows_from};
+use crate::helix::Helix;
+use crate::lanes::{look_up, pick, starts};
 use crate::space::{Matrix, Vector, length};
-
-/// Candidates that are unpacked at once.
-const BLOCK: usize = 128;
 
 /// A `usize` is an axis of the input's frame, or for `Dca` and first in `DaughterMomentum` a daughter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,41 +46,62 @@ impl Quantity {
     }
 }
 
+/// The fitted pairs of one batch.
+pub struct Candidates<'a> {
+    pub(crate) finder: &'a Finder<'a>,
+    pub(crate) batch: &'a mut Batch,
+}
+
 impl Candidates<'_> {
-    /// Adds a value for each of `pairs`, which must rise, to the column of each of `quantities`.
-    pub fn measure(&self, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
-        assert!(pairs.is_sorted());
-        let Some(before) = columns.first().map(Vec::len) else { return };
-        columns.iter_mut().for_each(|column| column.reserve(pairs.len().next_multiple_of(WIDEST)));
-        vectorised!(self.finder.setup.level, simd => self.measure_with(simd, quantities, pairs, columns));
-        columns.iter_mut().for_each(|column| column.truncate(before + pairs.len()));
+    pub fn count(&self) -> usize {
+        self.batch.len()
+    }
+
+    /// Keeps those with these rising numbers.
+    pub fn retain(&mut self, kept: &[u32]) {
+        self.batch.retain(kept);
+    }
+
+    /// The rows of the tracks that are their positive (0) or negative (1) `daughter`.
+    pub fn track_rows(&self, daughter: usize) -> impl Iterator<Item = u32> {
+        self.batch.daughters[daughter].rows().iter().map(|&track| self.finder.rows.rows()[track as usize])
+    }
+
+    /// Adds each candidate's value to the column of each of `quantities`.
+    pub fn measure(&self, quantities: &[Quantity], columns: &mut [Vec<f64>]) {
+        vectorised!(self.finder.setup.level, simd => self.measure_with(simd, quantities, columns));
     }
 
     #[inline(always)]
-    fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], pairs: &[u32], columns: &mut [Vec<f64>]) {
-        let needs_primary = quantities.iter().any(Quantity::needs_primary);
+    fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], columns: &mut [Vec<f64>]) {
         let axes = Matrix::splat(simd, self.finder.frame).transposed().0;
-        let mut candidates = Vec::with_capacity(BLOCK / Real::<S>::LANES);
-        for block in pairs.chunks(BLOCK) {
-            candidates.clear();
-            for start in (0..block.len()).step_by(Real::<S>::LANES) {
-                let pairs = rows_from::<S>(block, start);
-                let (fit, daughters) = (self.batch.load(simd, &pairs), self.batch.daughters_of::<S>(&pairs));
-                let primary = if needs_primary { self.best_primary(simd, &fit, &daughters[0]) } else { fit.vertex };
-                candidates.push(Candidate { fit, pairs, daughters, primary });
+        let mut primaries = vec![Vector::splat(simd, [0.0; 3]); starts::<S>(self.count()).count()];
+        if quantities.iter().any(Quantity::needs_primary) {
+            for (start, primary) in starts::<S>(self.count()).zip(&mut primaries) {
+                *primary = self.best_primary(simd, start);
             }
-            // With the loops the other way round, the compiler computes every quantity ahead, asked for or not.
-            for (quantity, column) in quantities.iter().zip(&mut *columns) {
-                for candidate in &candidates {
-                    column.extend_from_slice(self.value(simd, *quantity, candidate, &axes).lanes());
-                }
+        }
+        // With the loops the other way round, the compiler computes every quantity ahead, asked for or not.
+        for (quantity, column) in quantities.iter().zip(columns) {
+            let before = column.len();
+            column.resize(before + self.count() + MOST_LANES, 0.0);
+            for (start, primary) in starts::<S>(self.count()).zip(&primaries) {
+                self.value(simd, *quantity, start, primary, &axes).store(&mut column[before + start..]);
             }
+            column.truncate(before + self.count());
         }
     }
 
     #[inline(always)]
-    fn value<S: Simd>(&self, simd: S, quantity: Quantity, candidate: &Candidate<S>, axes: &[Vector<S>; 3]) -> Real<S> {
-        let Candidate { fit, daughters, primary, .. } = candidate;
+    fn value<S: Simd>(
+        &self,
+        simd: S,
+        quantity: Quantity,
+        start: usize,
+        primary: &Vector<S>,
+        axes: &[Vector<S>; 3],
+    ) -> Real<S> {
+        let (fit, daughters) = (&Fit::from_fields(self.batch.fits.load(simd, start)), self.batch.daughters_at(start));
         let [p1, p2] = fit.momenta;
         let (momentum, flight) = (p1 + p2, fit.vertex - *primary);
         let zero = Vector::splat(simd, [0.0; 3]);
@@ -94,14 +114,17 @@ impl Candidates<'_> {
             Quantity::Chi2 => return fit.chi2,
             Quantity::Dr => {
                 let tracks = self.finder.helices_of(simd, daughters);
-                return self.batch.closest(simd, &candidate.pairs).finish(&tracks, self.finder.limits(simd));
+                let closest = Search::from_fields(self.batch.closest.load(simd, start));
+                return closest.finish(&tracks, self.finder.limits(simd));
             }
-            Quantity::Dca(daughter) => return Real::pick(simd, &self.finder.dca, &daughters[daughter]),
+            Quantity::Dca(daughter) => return pick(simd, &self.finder.dca, daughters[daughter]),
             Quantity::Flight => return flight.norm(),
             Quantity::ImpactParameter => return (flight.cross(momentum).square() / momentum.square()).sqrt(),
             Quantity::CosPointing => return cosine(flight, momentum),
             Quantity::ProperLength => return self.mass(fit).0 * (flight.square() / momentum.square()).sqrt(),
-            Quantity::PairDistance => return self.pair_distance(simd, candidate, axes),
+            Quantity::PairDistance => {
+                return self.pair_distance(simd, fit, self.finder.helices_of(simd, daughters), primary, axes);
+            }
             Quantity::Alpha => return (p1 - p2).dot(momentum) / momentum.square(),
             Quantity::Qt => return (p1.cross(p2).square() / momentum.square()).sqrt(),
             Quantity::VertexError(axis) => (axes[axis], [zero; 2]),
@@ -114,8 +137,7 @@ impl Candidates<'_> {
                 (zero, [(p1 * (e2 / e1) - p2) * mass.recip(), (p2 * (e1 / e2) - p1) * mass.recip()])
             }
         };
-        let pair = self.finder.pair(simd, daughters);
-        pair.error(&pair.constraint_at(fit), by_vertex, by_momenta)
+        self.finder.pair(simd, daughters).error(fit, by_vertex, by_momenta)
     }
 
     /// The mass, and the daughters' energies.
@@ -128,13 +150,15 @@ impl Candidates<'_> {
 
     /// Of equally good vertices, the first.
     #[inline(always)]
-    fn best_primary<S: Simd>(&self, simd: S, fit: &Fit<S>, tracks: &Rows) -> Vector<S> {
+    fn best_primary<S: Simd>(&self, simd: S, start: usize) -> Vector<S> {
+        let events = look_up::<S, _>(self.finder.events.rows(), self.batch.daughters[0].at(start));
+        if let Some(vertex) = self.finder.primaries.only(simd, &events) {
+            return vertex;
+        }
+        let mut vertices = self.finder.primaries.of::<S>(&events);
+        let fit = Fit::from_fields(self.batch.fits.load(simd, start));
         let momentum = fit.momenta[0] + fit.momenta[1];
         let (mut best, mut best_score) = (fit.vertex, Real::splat(simd, f64::NEG_INFINITY));
-        let mut vertices = self.finder.vertices_of::<S>(tracks);
-        if vertices.is_one_each() {
-            return vertices.next(simd).unwrap_or(best);
-        }
         while let Some(vertex) = vertices.next(simd) {
             // This rises with the cosine, and needs no root.
             let flight = fit.vertex - vertex;
@@ -146,22 +170,21 @@ impl Candidates<'_> {
     }
 
     #[inline(always)]
-    fn pair_distance<S: Simd>(&self, simd: S, candidate: &Candidate<S>, axes: &[Vector<S>; 3]) -> Real<S> {
-        let Candidate { fit, daughters, primary, .. } = candidate;
+    fn pair_distance<S: Simd>(
+        &self,
+        simd: S,
+        fit: &Fit<S>,
+        tracks: [Helix<S>; 2],
+        primary: &Vector<S>,
+        axes: &[Vector<S>; 3],
+    ) -> Real<S> {
         let beam = self.finder.setup.beam;
         let beam = Matrix(*axes).transposed().times(Vector::splat(simd, beam.map(|value| value / length(beam))));
-        let (tracks, tolerance) = (self.finder.helices_of(simd, daughters), self.finder.limits(simd).tolerance);
+        let tolerance = self.finder.limits(simd).tolerance;
         let gap = tracks[0].meet_plane(fit.t[0], *primary, beam, tolerance)
             - tracks[1].meet_plane(fit.t[1], *primary, beam, tolerance);
         gap.cross(beam).norm().min(tolerance.constant(f64::MAX))
     }
-}
-
-struct Candidate<S: Simd> {
-    fit: Fit<S>,
-    pairs: Rows,
-    daughters: [Rows; 2],
-    primary: Vector<S>,
 }
 
 /// Zero if either vector is.

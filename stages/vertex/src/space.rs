@@ -2,10 +2,9 @@
 
 use std::ops::{Add, Mul, Neg, Sub};
 
-use cutflow_numeric::Simd;
+use cutflow_numeric::{Mask, Real, Simd};
 
-use crate::lanes::{Mask, Real, Rows};
-
+use crate::lanes::{Rows, pick};
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd> {
     pub x: Real<S>,
@@ -26,7 +25,7 @@ impl<S: Simd> Vector<S> {
 
     #[inline(always)]
     pub fn pick(simd: S, [x, y, z]: [&[f64]; 3], rows: &Rows) -> Self {
-        Self::new(Real::pick(simd, x, rows), Real::pick(simd, y, rows), Real::pick(simd, z, rows))
+        Self::new(pick(simd, x, rows), pick(simd, y, rows), pick(simd, z, rows))
     }
 
     #[inline(always)]

@@ -1,10 +1,10 @@
 //! Tracks as a table holds them.
 
-use cutflow_numeric::Simd;
+use cutflow_numeric::{Real, Simd};
 
 use crate::fit::Covariance;
 use crate::helix::Helix;
-use crate::lanes::{Real, Rows};
+use crate::lanes::{Rows, pick};
 use crate::space::{Matrix, Vector};
 
 /// Rounding to single precision may take a correlation this far past 1.
@@ -63,7 +63,7 @@ impl Tracks<'_> {
     /// The tracks in `rows`, turned into the field's `frame`. A unit charge has k = `bending`.
     #[inline(always)]
     pub(crate) fn helix<S: Simd>(&self, simd: S, rows: &Rows, frame: &Matrix<S>, bending: f64) -> Helix<S> {
-        let k = Real::pick(simd, self.charge, rows) * bending;
+        let k = pick(simd, self.charge, rows) * bending;
         Helix {
             position: frame.times(Vector::pick(simd, self.position, rows)),
             momentum: frame.times(Vector::pick(simd, self.momentum, rows)),
@@ -83,7 +83,7 @@ impl Tracks<'_> {
                 for i in 0..6 {
                     for j in i..6 {
                         if let Some(column) = columns[i][j] {
-                            c[i][j] = Real::pick(simd, column, rows);
+                            c[i][j] = pick(simd, column, rows);
                             c[j][i] = c[i][j];
                         }
                     }

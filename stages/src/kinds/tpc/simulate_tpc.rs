@@ -5,6 +5,7 @@ use std::mem::take;
 use cutflow_table::PART_ROWS;
 use cutflow_tpc::{Collision, Detector, Particle, Simulation, Track, Trigger};
 
+use crate::parallel::{in_runs, stack};
 use crate::prelude::*;
 
 /// The unit of caching.
@@ -84,23 +85,40 @@ impl Kind for SimulateTpc {
             Some(end) => plan.by_event_ranges(self.first_event..end, EVENTS_PER_TASK, "events"),
             None => plan.mistake("first_event", "the last event's number must be below 2^64"),
         }
-        for (output, frame) in Tables::default().frames() {
-            plan.output(output, frame.schema().clone());
+        for (port, frame) in Self::OUTPUTS.iter().zip(Tables::default().frames()) {
+            plan.output(port.name, frame.schema().clone());
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let mut simulation = Simulation::new(&self.collision, &self.detector, self.trigger, self.seed);
-        let mut store = |tables: Tables| tables.frames().into_iter().try_for_each(|(name, part)| out.table(name, part));
-        let mut tables = Tables::default();
-        for number in task.event_range.clone() {
-            let Some(event) = simulation.event(number) else { continue };
-            if tables.tracks.event.len().max(tables.particles.event.len()) >= MOST_ROWS {
-                store(take(&mut tables))?;
+        let (mut events, mut held) = (task.event_range.clone(), Vec::new());
+        let at_once = (MOST_ROWS / self.collision.head_on_particles()).next_power_of_two() as u64;
+        loop {
+            let count = at_once.min(events.end - events.start);
+            held.push(in_runs(count as usize, |run| Ok(self.simulate(run.map(|place| events.start + place as u64))))?);
+            events.start += count;
+            let rows = |table: usize| held.iter().map(|tables| tables[table].rows()).sum::<usize>();
+            if events.is_empty() || (0..Self::OUTPUTS.len()).any(|table| rows(table) >= MOST_ROWS) {
+                let parts = stack(&take(&mut held))?;
+                Self::OUTPUTS.iter().zip(parts).try_for_each(|(port, part)| out.table(port.name, part))?;
             }
-            tables.add(number, event, self.truth);
+            if events.is_empty() {
+                return Ok(());
+            }
         }
-        store(tables)
+    }
+}
+
+impl SimulateTpc {
+    fn simulate(&self, events: impl Iterator<Item = u64>) -> [Frame; 3] {
+        let mut simulation = Simulation::new(&self.collision, &self.detector, self.trigger, self.seed);
+        let mut tables = Tables::default();
+        for number in events {
+            if let Some(event) = simulation.event(number) {
+                tables.add(number, event, self.truth);
+            }
+        }
+        tables.frames()
     }
 }
 
@@ -198,7 +216,7 @@ impl Tables {
         }
     }
 
-    fn frames(self) -> [(&'static str, Frame); 3] {
+    fn frames(self) -> [Frame; 3] {
         let of_tracks = vec![
             ("track", self.track.into()),
             ("charge", self.charge.into()),
@@ -212,9 +230,9 @@ impl Tables {
             ("reconstructed", self.reconstructed.into()),
         ];
         [
-            ("tracks", self.tracks.frame(of_tracks, TRACK)),
-            ("vertices", self.vertices.frame(Vec::new(), ["x", "y", "z"])),
-            ("particles", self.particles.frame(of_particles, ["x", "y", "z", "px", "py", "pz"])),
+            self.tracks.frame(of_tracks, TRACK),
+            self.vertices.frame(Vec::new(), ["x", "y", "z"]),
+            self.particles.frame(of_particles, ["x", "y", "z", "px", "py", "pz"]),
         ]
     }
 }

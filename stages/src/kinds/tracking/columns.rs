@@ -1,11 +1,13 @@
 //! The tables that the tracking stages hand to each other: hits by number, and tracks with lists of those numbers.
 
 use std::borrow::Cow;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use cutflow_table::Number;
 use cutflow_tracker::{BadHit, Geometry, State};
 
+use crate::parallel::in_runs;
 use crate::prelude::*;
 
 /// A track's hits, by segment, in order of z.
@@ -141,14 +143,41 @@ impl<'a, T: Copy> EventHits<'a, T> {
         Ok(Self { numbers: column(&sorted, |hit| hit.0).into(), values: column(&sorted, |hit| hit.1).into() })
     }
 
-    #[inline]
-    pub fn value(&self, number: u32) -> Result<T, BadHit> {
-        self.numbers.binary_search(&number).map(|at| self.values[at]).map_err(|_| BadHit::NotInEvent(number))
+    /// Replaces `values` by those of the hits that are `wanted`.
+    pub fn look_up(&self, wanted: &[u32], values: &mut Vec<T>) -> Result<(), BadHit> {
+        /// Binary searches that go in step, so that none waits for its own loads.
+        const AT_ONCE: usize = 8;
+        values.clear();
+        let numbers: &[u32] = &self.numbers;
+        for wanted in wanted.chunks(AT_ONCE) {
+            let (mut places, mut size) = ([0; AT_ONCE], numbers.len());
+            let padded: [u32; AT_ONCE] = std::array::from_fn(|i| wanted[i.min(wanted.len() - 1)]);
+            while size > 1 {
+                let half = size / 2;
+                for (place, number) in places.iter_mut().zip(padded) {
+                    *place = select_unpredictable(numbers[*place + half] <= number, *place + half, *place);
+                }
+                size -= half;
+            }
+            for (place, number) in places.into_iter().zip(wanted) {
+                if numbers.get(place) != Some(number) {
+                    return Err(BadHit::NotInEvent(*number));
+                }
+                values.push(self.values[place]);
+            }
+        }
+        Ok(())
     }
 }
 
-/// Each event's rows in `tracks` and in `hits`.
-pub fn events(task: &Task) -> Result<impl Iterator<Item = (Range<usize>, Range<usize>)>> {
-    let rows = |input| Ok::<_, anyhow::Error>(task.events(input)?.windows(2).map(|bounds| bounds[0]..bounds[1]));
-    Ok(rows("tracks")?.zip(rows("hits")?))
+/// Adds columns to `tracks`. `make` gives those of some events, from each one's rows in `tracks` and in `hits`.
+pub fn add_by_events(
+    task: &Task,
+    out: &mut dyn Sink,
+    make: impl Fn(&mut dyn Iterator<Item = [Range<usize>; 2]>) -> Result<Frame> + Sync,
+) -> Result<()> {
+    let bounds = [task.events("tracks")?, task.events("hits")?];
+    let rows = |event: usize| bounds.map(|bounds| bounds[event]..bounds[event + 1]);
+    let [added] = in_runs(bounds[0].len() - 1, |run| Ok([make(&mut run.map(rows))?]))?;
+    out.pass("table", None, added)
 }

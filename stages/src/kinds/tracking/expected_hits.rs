@@ -48,23 +48,26 @@ impl Kind for ExpectedHits {
         let (track_hits, all_states) = (TrackHits::read(tracks)?, Ragged::<f32>::read(tracks, "states")?);
         let counter = HitCounter::new(&detector, self.z_range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]));
 
-        let (mut counts, mut misses) = (Vec::with_capacity(tracks.rows()), Ragged::default());
-        let (mut on_track, mut states) = (Vec::new(), Vec::new());
-        for (rows, hit_rows) in events(task)? {
-            let event = EventHits::new(&numbers, &high, hit_rows)?;
-            for row in rows {
-                track_hits.gather(row, &mut on_track)?;
-                let (whole, rest) = all_states.row(row).as_chunks();
-                ensure!(!whole.is_empty() && rest.is_empty(), "`states` must have six numbers for each state");
-                states.clear();
-                for values in whole {
-                    states.push(state_from(values.map(f64::from))?);
+        add_by_events(task, out, |events| {
+            let (mut counts, mut misses) = (Vec::new(), Ragged::default());
+            let (mut on_track, mut is_high, mut states) = (Vec::new(), Vec::new(), Vec::new());
+            for [rows, hit_rows] in events {
+                let event = EventHits::new(&numbers, &high, hit_rows)?;
+                for row in rows {
+                    track_hits.gather(row, &mut on_track)?;
+                    let (whole, rest) = all_states.row(row).as_chunks();
+                    ensure!(!whole.is_empty() && rest.is_empty(), "`states` must have six numbers for each state");
+                    states.clear();
+                    for values in whole {
+                        states.push(state_from(values.map(f64::from))?);
+                    }
+                    event.look_up(&on_track, &mut is_high)?;
+                    counts.push(counter.count(&states, &on_track, &is_high, &mut misses.values)?);
+                    misses.push([]);
                 }
-                counts.push(counter.count(&states, &on_track, |hit| event.value(hit), &mut misses.values)?);
-                misses.push([]);
             }
-        }
-        out.pass("table", None, frame(&counts, misses))
+            Ok(frame(&counts, misses))
+        })
     }
 }
 

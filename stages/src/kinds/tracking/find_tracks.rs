@@ -1,9 +1,10 @@
 //! `find_tracks`: pattern recognition.
 
 use cutflow_tracker::find::{MAX_HITS, Track, Tracks, find_tracks};
-use cutflow_tracker::{Detector, Geometry, Hit};
+use cutflow_tracker::{Detector, Geometry};
 
 use super::columns::{EventHits, Ragged, SEGMENTS, STATE, check_geometry, column, extended, state_values};
+use crate::parallel::in_runs;
 use crate::prelude::*;
 
 /// Finds tracks among the hits of `simulate_tracker`. It reads no truth, so its ghosts are its own mistakes.
@@ -44,7 +45,7 @@ impl Kind for FindTracks {
         ["hit", "reading"].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
         let id = self.event.plan(plan, "hits");
         let id_fields = id.iter().filter_map(|column| plan.schema("hits").get(column)).cloned().collect();
-        let schema = extended(&id_fields, &TrackTable::default().into_frame(Frame::new(0)));
+        let schema = extended(&id_fields, &TrackTable::default().into_frame(&Frame::new(0)));
         Self::OUTPUTS.iter().for_each(|port| plan.output(port.name, schema.clone()));
         plan.by_events(&["hits"], id);
     }
@@ -52,24 +53,25 @@ impl Kind for FindTracks {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (frame, detector) = (task.table("hits")?, Detector::new(&self.geometry));
         let (numbers, readings) = (frame.numbers::<u32>("hit")?, frame.numbers::<u8>("reading")?);
-        let mut tables: [TrackTable; 5] = Default::default();
-        for rows in task.events("hits")?.windows(2).map(|bounds| bounds[0]..bounds[1]) {
-            ensure!(rows.len() <= MAX_HITS, "an event has {} hits, and the limit is {MAX_HITS}", rows.len());
-            let event = EventHits::new(&numbers, &readings, rows.clone())?;
-            let hits =
-                event.numbers.iter().zip(&*event.values).map(|(&number, &reading)| detector.hit(number, reading));
-            let Tracks { long, downstream, velo_tt, seed, velo_tt_candidates } =
-                find_tracks(&detector, &hits.collect::<Result<Vec<Hit>, _>>()?, self.max_match_chi2);
-            for (table, tracks) in tables.iter_mut().zip([long, downstream, velo_tt, seed, velo_tt_candidates]) {
-                (0..).zip(&tracks).for_each(|(place, track)| table.push(&detector, rows.start, place, track));
+        let (events, ids) = (task.events("hits")?, frame.select(self.event.columns(frame.schema()))?);
+        let found = in_runs(events.len() - 1, |run| {
+            let mut tables: [TrackTable; 5] = Default::default();
+            for rows in run.map(|event| events[event]..events[event + 1]) {
+                ensure!(rows.len() <= MAX_HITS, "an event has {} hits, and the limit is {MAX_HITS}", rows.len());
+                let event = EventHits::new(&numbers, &readings, rows.clone())?;
+                let mut hits = Vec::with_capacity(rows.len());
+                for (&number, &reading) in event.numbers.iter().zip(&*event.values) {
+                    hits.push(detector.hit(number, reading)?);
+                }
+                let Tracks { long, downstream, velo_tt, seed, velo_tt_candidates } =
+                    find_tracks(&detector, hits, self.max_match_chi2);
+                for (table, tracks) in tables.iter_mut().zip([long, downstream, velo_tt, seed, velo_tt_candidates]) {
+                    (0..).zip(&tracks).for_each(|(place, track)| table.push(&detector, rows.start, place, track));
+                }
             }
-        }
-        let ids = frame.select(self.event.columns(frame.schema()))?;
-        for (port, table) in Self::OUTPUTS.iter().zip(tables) {
-            let ids = ids.take(&table.first_hits);
-            out.table(port.name, table.into_frame(ids))?;
-        }
-        Ok(())
+            Ok(tables.map(|table| table.into_frame(&ids)))
+        })?;
+        Self::OUTPUTS.iter().zip(found).try_for_each(|(port, frame)| out.table(port.name, frame))
     }
 }
 
@@ -97,8 +99,8 @@ impl TrackTable {
         self.sides.push(segments[2].iter().map(|sided| sided.side));
     }
 
-    fn into_frame(self, ids: Frame) -> Frame {
-        let mut frame = ids.with("track", self.places).with("velo_segment", self.velo_segments);
+    fn into_frame(self, ids: &Frame) -> Frame {
+        let mut frame = ids.take(&self.first_hits).with("track", self.places).with("velo_segment", self.velo_segments);
         for (index, name) in STATE.into_iter().enumerate() {
             frame.set(name, column(&self.states, |state| state[index]));
         }

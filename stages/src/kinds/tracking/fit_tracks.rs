@@ -1,13 +1,11 @@
 //! `fit_tracks`: the Kalman fit.
 
-use cutflow_stats::special::ln_chi2_tail;
-use cutflow_tracker::fit::{FittedTrack, Fitter, PARAMETERS, SidedHit};
-use cutflow_tracker::{Detector, Geometry};
+use cutflow_ghost::ln_chi2_tails;
+use cutflow_tracker::{Detector, FittedTrack, Geometry, PARAMETERS, SidedHit, fit_tracks};
 
 use super::columns::*;
+use crate::kinds::v0::{MOMENTUM, covariance_columns};
 use crate::prelude::*;
-
-const AXES: [&str; 6] = ["x", "y", "z", "px", "py", "pz"];
 
 /// Fits the tracks of `find_tracks` with a Kalman filter that allows for multiple scattering.
 ///
@@ -50,24 +48,31 @@ impl Kind for FitTracks {
         let (track_hits, sides) = (TrackHits::read(tracks)?, Ragged::<i8>::read(tracks, "t_sides")?);
         let starts = STATE.iter().map(|name| tracks.floats(name)).collect::<Result<Vec<_>>>()?;
 
-        let (mut fitter, mut fits) = (Fitter::new(&detector), Fits::default());
-        let (mut on_track, mut sided) = (Vec::new(), Vec::new());
-        for (rows, hit_rows) in events(task)? {
-            let event = EventHits::new(&numbers, &readings, hit_rows)?;
-            for row in rows {
-                track_hits.gather(row, &mut on_track)?;
-                let (count, sides) = (on_track.len(), sides.row(row));
-                ensure!(count > PARAMETERS, "a track has {count} hits, too few to fit {PARAMETERS} parameters");
-                ensure!(sides.len() == track_hits.0[2].row(row).len(), "`t_sides` and `t_hits` differ in length");
+        add_by_events(task, out, |events| {
+            let (mut fits, mut on_track, mut read, mut sided) = (Fits::default(), Vec::new(), Vec::new(), Vec::new());
+            for [rows, hit_rows] in events {
+                let (event, mut queued) = (EventHits::new(&numbers, &readings, hit_rows)?, Vec::new());
                 sided.clear();
-                for (&number, &side) in on_track.iter().zip(std::iter::repeat_n(&0, count - sides.len()).chain(sides)) {
-                    sided.push(SidedHit { hit: detector.hit(number, event.value(number)?)?, side });
+                for row in rows {
+                    track_hits.gather(row, &mut on_track)?;
+                    let (count, sides) = (on_track.len(), sides.row(row));
+                    ensure!(count > PARAMETERS, "a track has {count} hits, too few to fit {PARAMETERS} parameters");
+                    ensure!(sides.len() == track_hits.0[2].row(row).len(), "`t_sides` and `t_hits` differ in length");
+                    event.look_up(&on_track, &mut read)?;
+                    let sides = std::iter::repeat_n(&0, count - sides.len()).chain(sides);
+                    for ((&number, &reading), &side) in on_track.iter().zip(&read).zip(sides) {
+                        sided.push(SidedHit { hit: detector.hit(number, reading)?, side });
+                    }
+                    let start = state_from(std::array::from_fn(|index| starts[index][row]))?;
+                    queued.push((start, sided.len() - count..sided.len()));
                 }
-                let start = state_from(std::array::from_fn(|index| starts[index][row]))?;
-                fits.push(fitter.fit(&start, &sided), count - PARAMETERS, self.covariance);
+                let tracks: Vec<_> = queued.into_iter().map(|(start, hits)| (start, &sided[hits])).collect();
+                for (fitted, (_, hits)) in fit_tracks(&detector, &tracks).iter().zip(tracks) {
+                    fits.push(fitted, hits.len() - PARAMETERS, self.covariance);
+                }
             }
-        }
-        out.pass("table", None, self.frame(fits))
+            Ok(self.frame(fits))
+        })
     }
 }
 
@@ -100,7 +105,7 @@ impl FitTracks {
         for (index, name) in STATE.into_iter().enumerate() {
             frame.set(name, column(&rows, |fit| fit.state[index]));
         }
-        for (axis, &name) in AXES[3..].iter().enumerate() {
+        for (axis, name) in MOMENTUM.into_iter().enumerate() {
             frame.set(name, column(&rows, |fit| fit.momentum[axis] as f32));
         }
         let length = |vector: &[f64]| vector.iter().map(|x| x * x).sum::<f64>().sqrt() as f32;
@@ -109,10 +114,11 @@ impl FitTracks {
         frame.set("charge", column(&rows, |fit| fit.state[5].signum() as i8));
         frame.set("chi2", column(&rows, |fit| fit.chi2));
         frame.set("ndof", column(&rows, |fit| fit.ndof));
-        frame.set("probability", column(&rows, |fit| libm::exp(ln_chi2_tail(fit.chi2, fit.ndof.into()))));
+        let tails = ln_chi2_tails(&column(&rows, |fit| fit.chi2), &column(&rows, |fit| fit.ndof.into()));
+        frame.set("probability", column(&tails, |&tail| libm::exp(tail)));
         frame.set("states", states);
-        for (i, j) in (0..6).flat_map(|i| (i..6).map(move |j| (i, j))).filter(|_| self.covariance) {
-            frame.set(format!("cov_{}_{}", AXES[i], AXES[j]), column(&covariances, |matrix| matrix[i][j]));
+        for (i, j, name) in covariance_columns().filter(|_| self.covariance) {
+            frame.set(name, column(&covariances, |matrix| matrix[i][j]));
         }
         frame
     }

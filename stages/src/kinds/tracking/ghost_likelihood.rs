@@ -168,6 +168,12 @@ impl Count {
     fn term(&self, tracks: &Frame) -> Result<Vec<f64>> {
         let mut odd_rows = Vec::new();
         let (found, expected) = (tracks.evaluate(&self.found)?, tracks.evaluate(&self.expected)?);
+        // Counts are most often bytes, which need no check.
+        if let ([0, 0], Some(found), Some(expected)) =
+            ([found.null_count(), expected.null_count()], found.values::<u8>(), expected.values())
+        {
+            return only_when(&self.when, tracks, counting_term(found, expected, &self.efficiency));
+        }
         let mut counts = |expr, column| as_counts(column, |row, value| odd_rows.push((row, expr, value)));
         let (found, expected) = (counts(&self.found, &found)?, counts(&self.expected, &expected)?);
         let mut terms = counting_term(&found, &expected, &self.efficiency);

@@ -6,6 +6,7 @@ use cutflow_tracker::simulate::{Process, Response, Simulation, TrueParticle};
 use cutflow_tracker::{Detector, Geometry};
 
 use super::columns::{check_geometry, column, extended};
+use crate::parallel::in_runs;
 use crate::prelude::*;
 
 const MAX_LUMINOSITY: f64 = 50.0;
@@ -75,7 +76,7 @@ impl Kind for SimulateTracker {
         // About a million and a half hits in each part.
         let part = ((800.0 / (1.0 + self.luminosity)) as u64).clamp(16, 512).next_power_of_two();
         plan.by_event_ranges(u64::from(self.first_event)..last.map_or(0, u64::from), part, "events");
-        for (port, frame) in Self::OUTPUTS.iter().zip(frames(0..0, |_| unreachable!("there is no event"))) {
+        for (port, frame) in Self::OUTPUTS.iter().zip(frames([])) {
             plan.output(port.name, extended(&Schema::default(), &frame));
         }
     }
@@ -83,15 +84,17 @@ impl Kind for SimulateTracker {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let Self { process, luminosity, seed, ref geometry, ref response, .. } = *self;
         let simulation = Simulation { detector: &Detector::new(geometry), response, process, luminosity, seed };
-        let frames = frames(task.event_range.clone(), |number| simulation.event(number));
+        let Range { start, end } = task.event_range;
+        let simulate = |place: usize| (start as u32 + place as u32, simulation.event(start + place as u64));
+        let frames = in_runs((end - start) as usize, |run| Ok(frames(run.map(simulate))))?;
         Self::OUTPUTS.iter().zip(frames).try_for_each(|(port, frame)| out.table(port.name, frame))
     }
 }
 
-fn frames(events: Range<u64>, simulate: impl Fn(u64) -> cutflow_tracker::simulate::Event) -> [Frame; 3] {
+fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Event)>) -> [Frame; 3] {
     let (mut event, mut number, mut reading, mut high, mut particle) = (vec![], vec![], vec![], vec![], vec![]);
     let (mut vertices, mut particles) = (Vec::new(), Vec::<(u32, i16, TrueParticle)>::new());
-    for (id, made) in events.map(|id| (id as u32, simulate(id))) {
+    for (id, made) in events {
         event.extend(made.hits.iter().map(|_| id));
         number.extend(made.hits.iter().map(|hit| hit.number));
         reading.extend(made.hits.iter().map(|hit| hit.reading));

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::pairing::Grouped;
+use super::physics::covariance_columns;
 use crate::prelude::*;
 
 /// A cosine this near to 0 or 1 is taken for that.
@@ -113,7 +114,7 @@ impl Measured<'_> {
     }
 
     fn turn_covariance(&mut self, rows: &[usize], turn: impl Fn(Vector) -> Vector) {
-        for (i, j) in (0..6).flat_map(|i| (i..6).map(move |j| (i, j))) {
+        for (i, j, _) in covariance_columns() {
             if !self.covariance.iter().any(|element| (element.0, element.1) == (i, j)) {
                 self.covariance.push((i, j, vec![0.0; self.charge.len()].into()));
             }

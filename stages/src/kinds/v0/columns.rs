@@ -123,12 +123,12 @@ impl<'a> Recipe<'a> {
         Ingredients { rows: 0, quantities: vec![Vec::new(); self.quantities.len()], tracks: Default::default() }
     }
 
-    pub fn gather(&self, ingredients: &mut Ingredients, candidates: &Candidates<'_>, pairs: &[u32]) {
-        ingredients.rows += pairs.len();
-        candidates.measure(&self.quantities, pairs, &mut ingredients.quantities);
+    pub fn gather(&self, ingredients: &mut Ingredients, candidates: &Candidates<'_>) {
+        ingredients.rows += candidates.count();
+        candidates.measure(&self.quantities, &mut ingredients.quantities);
         if !self.from_tracks.is_empty() {
             for (daughter, rows) in ingredients.tracks.iter_mut().enumerate() {
-                rows.extend(candidates.track_rows(daughter, pairs));
+                rows.extend(candidates.track_rows(daughter));
             }
         }
     }

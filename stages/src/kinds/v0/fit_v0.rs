@@ -62,6 +62,9 @@ pub struct FitV0 {
     extra: Vec<String>,
     /// The columns to store, in this order, by name or pattern. By default, all.
     keep: Option<Vec<String>>,
+    /// The columns to leave out, by name or pattern.
+    #[serde(default)]
+    drop: Vec<String>,
     /// The columns that identify an event: by default `event`, with `run` if there is one.
     #[serde(default)]
     pub(super) event: Event,
@@ -206,11 +209,16 @@ impl FitV0 {
             return Err(Mistake::new("daughters", format_args!("`{}` is a result of the fit. {advice}", field.name)));
         }
         let offered: Schema = self.offered(tracks, id).iter().filter_map(|name| visible.get(name).cloned()).collect();
-        self.keep.as_ref().map_or(Ok(offered.clone()), |keep| patterns::pick(&offered, keep, "keep"))
+        patterns::pick(&offered, &self.drop, "drop")?;
+        let mut stored =
+            self.keep.as_ref().map_or(Ok(offered.clone()), |keep| patterns::pick(&offered, keep, "keep"))?;
+        stored.fields.retain(|field| !is_listed(&self.drop, &field.name));
+        Ok(stored)
     }
 
     pub(super) fn stored_names(&self, tracks: &Schema, id: &[String]) -> Vec<String> {
-        let is_kept = |name: &String| self.keep.as_ref().is_none_or(|keep| is_listed(keep, name));
+        let is_kept =
+            |name: &String| self.keep.as_ref().is_none_or(|keep| is_listed(keep, name)) && !is_listed(&self.drop, name);
         self.offered(tracks, id).into_iter().filter(is_kept).collect()
     }
 

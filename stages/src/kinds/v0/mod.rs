@@ -7,6 +7,8 @@ mod pairing;
 mod physics;
 mod search;
 
+pub(super) use physics::{MOMENTUM, covariance_columns};
+
 use crate::{Entry, entry};
 
 pub const KINDS: &[Entry] = &[entry::<fit_v0::FitV0>()];

@@ -1,10 +1,8 @@
 //! The decay, the units and the tracks' errors, as `fit_v0`'s settings give them.
 
-use crate::prelude::*;
+use cutflow_particles::mass::{PION, PROTON};
 
-// In GeV, from the Particle Data Group.
-const PROTON: f64 = 0.938_272_09;
-const PION: f64 = 0.139_570_39;
+use crate::prelude::*;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -13,6 +11,7 @@ pub enum Decay {
     Lambda,
     Antilambda,
     K0s,
+    /// Of the positive daughter and the negative one.
     Masses([f64; 2]),
 }
 
@@ -33,7 +32,9 @@ impl Decay {
 #[serde(deny_unknown_fields, default)]
 #[schemars(inline)]
 pub struct Units {
+    /// Of positions and distances.
     pub length: Length,
+    /// Of momenta and masses.
     pub momentum: Momentum,
 }
 

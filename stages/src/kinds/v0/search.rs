@@ -199,29 +199,29 @@ impl Search<'_> {
         let mut cuts: Vec<Step> = self.cuts.iter().map(|(name, ..)| Step::counted(name, 0)).collect();
         let mut ingredients = self.output.start();
         for (finder, number) in batches {
-            let candidates = finder.find(*number, room);
-            self.output.gather(&mut ingredients, &candidates, &self.survivors(&candidates, &mut cuts)?);
+            let mut candidates = finder.find(*number, room);
+            self.cut(&mut candidates, &mut cuts)?;
+            self.output.gather(&mut ingredients, &candidates);
         }
         let flow = CutFlow(self.steps(std::mem::take(&mut room.counts)).chain(cuts).collect());
         Ok((self.output.finish(ingredients, self.tracks)?.select(self.names)?, flow))
     }
 
-    /// The pairs that pass every cut. Each cut's columns are computed only for those that passed the one before.
-    fn survivors(&self, candidates: &Candidates<'_>, steps: &mut [Step]) -> Result<Vec<u32>> {
-        let mut pairs = candidates.fitted.clone();
+    /// Each cut's columns are computed only for the candidates that passed the one before.
+    fn cut(&self, candidates: &mut Candidates<'_>, steps: &mut [Step]) -> Result<()> {
         for ((_, cut, recipe), step) in self.cuts.iter().zip(steps) {
-            if pairs.is_empty() {
+            if candidates.count() == 0 {
                 break;
             }
             let mut ingredients = recipe.start();
-            recipe.gather(&mut ingredients, candidates, &pairs);
-            let mut selection = Selection::new(pairs.len(), None);
+            recipe.gather(&mut ingredients, candidates);
+            let mut selection = Selection::new(candidates.count(), None);
             selection.cut(String::new(), &recipe.finish(ingredients, self.tracks)?.test(cut)?);
-            pairs = selection.rows().into_iter().map(|row| pairs[row as usize]).collect();
-            step.passed += pairs.len() as u64;
+            candidates.retain(&selection.rows());
+            step.passed += candidates.count() as u64;
             step.unknown += selection.flow.0[1].unknown;
         }
-        Ok(pairs)
+        Ok(())
     }
 
     fn steps(&self, counts: Counts) -> impl Iterator<Item = Step> {

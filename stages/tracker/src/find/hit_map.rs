@@ -55,10 +55,15 @@ impl<'a> HitMap<'a> {
             let (end, first_bin) = (start + run.len() as u32, first_hit.len() as u32);
             let bins_per_unit = bins as f64 / (highest - lowest).max(1e-3);
             let zone = Zone { start, end, first_bin, last_bin: bins as f32, lowest, bins_per_unit };
-            for (index, hit) in (start..).zip(run) {
-                first_hit.resize(first_hit.len().max(zone.bin(hit.position) + 1), index);
-            }
             first_hit.resize(first_bin as usize + bins + 1, end);
+            for (index, hit) in (start..end).zip(run).rev() {
+                first_hit[zone.bin(hit.position)] = index;
+            }
+            let mut next = end;
+            for first in first_hit[first_bin as usize..].iter_mut().rev() {
+                next = next.min(*first);
+                *first = next;
+            }
             zones[usize::from(run[0].layer) * ZONES_PER_LAYER + usize::from(run[0].zone)] = zone;
             start = end;
         }

@@ -11,8 +11,9 @@ mod velo;
 use self::hit_map::{HitMap, Placed};
 use crate::detector::Detector;
 use crate::field::State;
-use crate::fit::{Fitter, PARAMETERS, SidedHit};
+use crate::fit::fit_tracks;
 use crate::hit::Hit;
+use crate::track::{PARAMETERS, SidedHit};
 
 /// The time grows with the cube of an event's hits. This is about five times an event at 20e32.
 pub const MAX_HITS: usize = 80_000;
@@ -52,11 +53,16 @@ struct Segment {
 }
 
 /// Finds the tracks of one event, whose `hits` are in rising order of their numbers.
-pub fn find_tracks(detector: &Detector, hits: &[Hit], max_match_chi2: f64) -> Tracks {
+pub fn find_tracks(detector: &Detector, mut hits: Vec<Hit>, max_match_chi2: f64) -> Tracks {
     let ot = &detector.geometry.ot;
     let in_time = -DRIFT_WINDOW * ot.resolution..ot.straw_radius + DRIFT_WINDOW * ot.resolution;
-    let hits: &[Hit] = &hits.iter().filter(|hit| in_time.contains(&hit.drift)).copied().collect::<Vec<_>>();
-    let map = HitMap::new(detector, hits);
+    // Without a branch, since many straws are out of time.
+    let mut count = 0;
+    for index in 0..hits.len() {
+        hits[count] = hits[index];
+        count += usize::from((in_time.start <= hits[index].drift) & (hits[index].drift < in_time.end));
+    }
+    let map = HitMap::new(detector, &hits[..count]);
     let (velo_segments, seeds) = (velo::find(&map), seeds::find(&map));
     let track = |start: State, parts: &[&[Placed]], velo_segment| {
         let sided = |placed: &Placed| SidedHit { hit: hits[placed.index as usize], side: placed.side };
@@ -67,26 +73,20 @@ pub fn find_tracks(detector: &Detector, hits: &[Hit], max_match_chi2: f64) -> Tr
     let mut tracks = Tracks::default();
 
     let matches = matching::match_segments(detector, &velo_segments, &seeds, max_match_chi2);
-    let mut fitter = Fitter::new(detector);
     for (index, (velo, matched)) in velo_segments.iter().zip(matches).enumerate() {
         if let Some(matched) = matched {
             let in_tt = tt::search(&map, &tt::Road::long(&matched.aimed));
             let tt_hits = in_tt.first().map_or(&[][..], |best| &best.hits);
             let start = State { q_over_p: matched.aimed.q_over_p, ..velo.state };
             tracks.long.push(track(start, &[&velo.hits, tt_hits, &seeds[matched.seed].hits], Some(index)));
-            continue;
+        } else {
+            let found = tt::search(&map, &tt::Road::from_velo(&velo.state)).into_iter();
+            tracks
+                .velo_tt_candidates
+                .extend(found.map(|found| track(found.state, &[&velo.hits, &found.hits], Some(index))));
         }
-        let mut best: Option<(f64, Track)> = None;
-        for found in tt::search(&map, &tt::Road::from_velo(&velo.state)) {
-            let candidate = track(found.state, &[&velo.hits, &found.hits], Some(index));
-            let chi2 = fitter.fit(&candidate.start, &candidate.hits).chi2 / (candidate.hits.len() - PARAMETERS) as f64;
-            if best.as_ref().is_none_or(|best| chi2 < best.0) {
-                best = Some((chi2, candidate.clone()));
-            }
-            tracks.velo_tt_candidates.push(candidate);
-        }
-        tracks.velo_tt.extend(best.map(|best| best.1));
     }
+    tracks.velo_tt = best_fits(detector, &tracks.velo_tt_candidates);
 
     for seed in &seeds {
         if let Some(best) = tt::search(&map, &tt::Road::from_seed(detector, &seed.state)).first() {
@@ -95,6 +95,16 @@ pub fn find_tracks(detector: &Detector, hits: &[Hit], max_match_chi2: f64) -> Tr
         tracks.seed.push(track(seed.state, &[&seed.hits], None));
     }
     tracks
+}
+
+/// Of the candidates that share a VELO segment, which are neighbours, the one with the lowest chi2/ndof.
+fn best_fits(detector: &Detector, candidates: &[Track]) -> Vec<Track> {
+    let fits = fit_tracks(detector, &candidates.iter().map(|track| (track.start, &track.hits[..])).collect::<Vec<_>>());
+    let judged =
+        candidates.iter().zip(fits).map(|(track, fit)| (track, fit.chi2 / (track.hits.len() - PARAMETERS) as f64));
+    let judged: Vec<_> = judged.collect();
+    let rivals = judged.chunk_by(|a, b| a.0.velo_segment == b.0.velo_segment);
+    rivals.filter_map(|rivals| rivals.iter().min_by(|a, b| a.1.total_cmp(&b.1))).map(|best| best.0.clone()).collect()
 }
 
 /// Keeps the best segments, and drops any that shares more than `max_shared` of its hits with better ones.

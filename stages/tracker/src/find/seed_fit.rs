@@ -2,12 +2,14 @@
 //!
 //! Each straw's left/right ambiguity is resolved here, by the side on which the curve passes the wire.
 
+use std::hint::select_unpredictable;
+
 use super::Segment;
 use super::hit_map::{HitMap, Placed};
 use super::least_squares::LeastSquares;
 use crate::detector::{Detector, Layer, Sensor};
 use crate::field::{Arc, State};
-use crate::square;
+use crate::number::square;
 
 /// How far a hit may be from the curve, as a constant and a term in 1/p: before a fit, and after.
 pub const LOOSE: [f64; 2] = [0.6, 2.5];
@@ -115,7 +117,7 @@ impl<'a> SeedFit<'a> {
         self.points.clear();
         let mut may_miss = 6 - MIN_LAYERS[view];
         for planes in &self.layers[view] {
-            let (before, secant) = (self.points.len(), secant(planes[1].1, arc));
+            let (before, secant) = (self.points.len(), planes[1].1.secant([arc.tx, arc.ty]));
             for &(index, layer) in planes {
                 let position = arc.position(layer.z, layer.offset);
                 let (u, y) = (layer.u(position), position[1].abs());
@@ -162,22 +164,24 @@ impl<'a> SeedFit<'a> {
     fn vote_for_y(&mut self, arc: &mut Arc) -> Option<()> {
         /// A layer's two bits: both for the IT, and one for each plane of straws.
         const BITS: [u16; 3] = [0b11, 0b01, 0b10];
+        /// The bin of the votes that do not count.
+        const NOWHERE: usize = SLOPE_BINS + 1;
         let sign = [1.0, -1.0][self.half];
-        let mut layers_in_bin = [0u16; SLOPE_BINS + 1];
+        let mut layers_in_bin = [0u16; NOWHERE + 1];
         self.votes.clear();
         for (place, planes) in self.layers[STEREO].iter().enumerate() {
             for (&(index, layer), bits) in planes.iter().zip(BITS) {
-                let (x, secant) = (arc.position(layer.z, layer.offset)[0], secant(layer, arc));
+                let (x, secant) = (arc.position(layer.z, layer.offset)[0], layer.secant([arc.tx, arc.ty]));
                 let (height_per_u, bins_per_height) = (sign / layer.sin, 1.0 / (layer.z * SLOPE_BIN));
                 let (centre, reach) = (layer.u([x, 0.5 * sign * layer.height]), 0.5 * layer.height * layer.sin.abs());
                 for (_, hit) in self.map.window(index, self.half, centre, reach + layer.pitch) {
                     for drift in [hit.drift, -hit.drift] {
                         let height = (hit.position + drift * secant - x * layer.cos) * height_per_u;
                         let bin = (height * bins_per_height + 1.0) as u32 as usize;
-                        if reaches(layer, hit.row, height) && bin < SLOPE_BINS {
-                            layers_in_bin[bin] |= bits << (2 * place);
-                            self.votes.push((bin, layer.z, sign * height));
-                        }
+                        let bin =
+                            select_unpredictable(reaches(layer, hit.row, height) & (bin < SLOPE_BINS), bin, NOWHERE);
+                        layers_in_bin[bin] |= bits << (2 * place);
+                        self.votes.push((bin, layer.z, sign * height));
                     }
                 }
             }
@@ -199,10 +203,6 @@ impl<'a> SeedFit<'a> {
 fn reaches(layer: &Layer, row: u8, height: f64) -> bool {
     let [low, high] = layer.rows[usize::from(row)].y;
     (low - Y_TOLERANCE < height) & (height < high + Y_TOLERANCE)
-}
-
-fn secant(layer: &Layer, arc: &Arc) -> f64 {
-    (1.0 + square(layer.u([arc.tx, arc.ty]))).sqrt()
 }
 
 fn inverse_variance(point: &Point, arc: &Arc) -> f64 {

@@ -5,7 +5,7 @@ use super::seed_fit::{LOOSE, MIN_LAYERS, MIN_X_WEIGHT, Planes, SeedFit, X, plane
 use super::{Segment, compete};
 use crate::detector::{Layer, Sensor};
 use crate::field::Arc;
-use crate::square;
+use crate::number::square;
 
 /// The pairs of x layers, as (station, view), that start a seed. Later pairs find what the earlier ones missed.
 const STARTS: [[(usize, usize); 2]; 6] =

@@ -4,7 +4,7 @@ use super::hit_map::{HitMap, Placed};
 use crate::detector::Detector;
 use crate::field::{Arc, State};
 use crate::hit::half;
-use crate::square;
+use crate::number::square;
 
 /// The x layers first, since they fix the road without its height.
 const ORDER: [usize; 4] = [0, 3, 1, 2];
@@ -58,7 +58,7 @@ struct Estimate {
     shift: [f64; 2],
     covariance: [[f64; 2]; 2],
     chi2: f64,
-    hits: [Option<usize>; 4],
+    hits: [Option<u32>; 4],
 }
 
 struct Search<'a> {
@@ -81,7 +81,7 @@ pub fn search(map: &HitMap, road: &Road) -> Vec<Candidate> {
     });
     let covariance = [[square(road.errors[0]), 0.0], [0.0, square(road.errors[1])]];
     let mut search = Search { map, road, crossings, found: Vec::new() };
-    search.descend(0, Estimate { shift: [0.0; 2], covariance, chi2: 0.0, hits: [None; 4] }, true);
+    search.descend(0, &Estimate { shift: [0.0; 2], covariance, chi2: 0.0, hits: [None; 4] }, true);
 
     search.found.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
     let mut kept: Vec<Candidate> = Vec::new();
@@ -102,13 +102,10 @@ impl Search<'_> {
     }
 
     /// Branches on each hit of one layer, and on having none there, with a Kalman update for each.
-    fn descend(&mut self, depth: usize, estimate: Estimate, may_skip: bool) {
-        if estimate.chi2 > MAX_CHI2 {
-            return;
-        }
+    fn descend(&mut self, depth: usize, estimate: &Estimate, may_skip: bool) {
         let Some(&view) = ORDER.get(depth) else {
-            let hits = estimate.hits.into_iter().flatten().map(Placed::strip).collect();
-            let state = State { q_over_p: self.q_over_p(&estimate), ..self.road.state };
+            let hits = estimate.hits.into_iter().flatten().map(|index| Placed::strip(index as usize)).collect();
+            let state = State { q_over_p: self.q_over_p(estimate), ..self.road.state };
             return self.found.push(Candidate { state, hits, chi2: estimate.chi2 });
         };
         let index = self.map.detector.tt_layers().start + view;
@@ -116,30 +113,28 @@ impl Search<'_> {
         let gradient = [lever * layer.cos, layer.sin];
         let dot = |v: [f64; 2]| gradient[0] * v[0] + gradient[1] * v[1];
         let (u, projected) = (layer.u(position) + dot(estimate.shift), estimate.covariance.map(dot));
-        let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.q_over_p(&estimate));
+        let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.q_over_p(estimate));
         let variance = hit_variance + dot(projected);
+        let (weight, mut narrowed) = (1.0 / variance, *estimate);
+        let gain = projected.map(|value| value * weight);
+        narrowed.covariance = [0, 1].map(|i| [0, 1].map(|j| estimate.covariance[i][j] - gain[i] * projected[j]));
 
         let (y, y_reach) = (position[1] + estimate.shift[1], WINDOW * estimate.covariance[1][1].sqrt());
         for zone in half(y + y_reach)..=half(y - y_reach) {
             let height = [y, -y][zone];
             for (index, hit) in self.map.window(index, zone, u, WINDOW * variance.sqrt()) {
-                let [low, high] = layer.rows[usize::from(hit.row)].y;
-                if !(low - y_reach..high + y_reach).contains(&height) {
-                    continue;
+                let ([low, high], residual) = (layer.rows[usize::from(hit.row)].y, hit.position - u);
+                let chi2 = estimate.chi2 + square(residual) * weight;
+                if (low - y_reach <= height) & (height < high + y_reach) & (chi2 <= MAX_CHI2) {
+                    let mut next =
+                        Estimate { shift: [0, 1].map(|i| estimate.shift[i] + gain[i] * residual), chi2, ..narrowed };
+                    next.hits[view] = Some(index as u32);
+                    self.descend(depth + 1, &next, may_skip);
                 }
-                let (residual, mut next) = (hit.position - u, estimate);
-                for i in 0..2 {
-                    next.shift[i] += projected[i] * residual / variance;
-                    next.covariance[i] =
-                        [0, 1].map(|j| estimate.covariance[i][j] - projected[i] * projected[j] / variance);
-                }
-                next.chi2 += square(residual) / variance;
-                next.hits[view] = Some(index);
-                self.descend(depth + 1, next, may_skip);
             }
         }
-        if may_skip {
-            self.descend(depth + 1, Estimate { chi2: estimate.chi2 + MISSING_HIT, ..estimate }, false);
+        if may_skip && estimate.chi2 + MISSING_HIT <= MAX_CHI2 {
+            self.descend(depth + 1, &Estimate { chi2: estimate.chi2 + MISSING_HIT, ..*estimate }, false);
         }
     }
 }

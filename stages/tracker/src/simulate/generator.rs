@@ -1,12 +1,11 @@
 //! Proton-proton collisions at 14 TeV, in the forward direction only, with the decays of their neutral particles.
 
-use std::f64::consts::TAU;
-
 use cutflow_numeric::Rng;
+use cutflow_particles::{Vector, azimuth, charged_share, two_body};
 
 use super::Process;
-use super::species::{Particle, Species, Vector, random_sign, two_body};
-use crate::square;
+use super::species::{Particle, Species, random_sign};
+use crate::number::square;
 
 /// The range of pseudorapidity that is generated. The ends reach only the VELO and the beam pipe.
 const ETA: [f64; 2] = [1.5, 6.5];
@@ -25,17 +24,15 @@ const SOFT_PARTICLES: [(Species, f64, f64); 6] = [
 ];
 const B_MEAN_PT: f64 = 5.5;
 const B_ETA: [f64; 2] = [2.0, 5.0];
-const K0S_TO_CHARGED: f64 = 0.692;
-const LAMBDA_TO_CHARGED: f64 = 0.641;
 
 /// A gamma variate of mean 1 and whole `shape`.
-pub fn gamma(shape: u8, rng: &mut Rng) -> f64 {
+fn gamma(shape: u8, rng: &mut Rng) -> f64 {
     -libm::log((0..shape).map(|_| rng.uniform()).product()) / f64::from(shape)
 }
 
 fn momentum(pt: f64, eta: f64, rng: &mut Rng) -> Vector {
-    let (sin, cos) = libm::sincos(rng.between(0.0, TAU));
-    [pt * cos, pt * sin, pt * libm::sinh(eta)]
+    let (cos, sin) = azimuth(rng);
+    Vector::new(cos, sin, libm::sinh(eta)) * pt
 }
 
 /// Adds one collision's particles. `process` is `None` for an ordinary inelastic one.
@@ -50,12 +47,12 @@ pub fn collide(origin: Vector, process: Option<Process>, particles: &mut Vec<Par
             let momentum = momentum(mean_pt * gamma(2, rng), eta, rng);
             let sign = random_sign(rng);
             particles.push(Particle { species, sign, parent: None, origin, momentum });
-            let (charged_share, daughters) = match species {
-                Species::K0s => (K0S_TO_CHARGED, [Species::Pion; 2]),
-                Species::Lambda => (LAMBDA_TO_CHARGED, [Species::Proton, Species::Pion]),
+            let (share, daughters) = match species {
+                Species::K0s => (charged_share::K0S, [Species::Pion; 2]),
+                Species::Lambda => (charged_share::LAMBDA, [Species::Proton, Species::Pion]),
                 _ => continue,
             };
-            if rng.chance(charged_share) {
+            if rng.chance(share) {
                 decay(particles.len() - 1, daughters, particles, rng);
             }
         }

@@ -8,11 +8,12 @@ mod species;
 mod transport;
 
 use cutflow_numeric::Rng;
+use cutflow_particles::Vector;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::readout::TrueHit;
-pub use self::response::Response;
+pub use self::response::{ByDetector, BySensor, Response};
 use self::species::Particle;
 use crate::detector::{Detector, Sensor};
 use crate::hit::Channel;
@@ -89,9 +90,9 @@ impl Simulation<'_> {
         let (mut particles, mut vertices) = (Vec::new(), Vec::new());
 
         for collision in 0..1 + rng.poisson(pile_up) {
-            let vertex = LUMINOUS_REGION.map(|sigma| sigma * rng.normal());
+            let vertex = gaussian(LUMINOUS_REGION, rng);
             generator::collide(vertex, (collision == 0).then_some(self.process), &mut particles, rng);
-            vertices.push([0, 1, 2].map(|axis| vertex[axis] + VERTEX_RESOLUTION[axis] * rng.normal()));
+            vertices.push(<[f64; 3]>::from(vertex + gaussian(VERTEX_RESOLUTION, rng)));
         }
         // Nothing may learn from their order which collision made the b hadrons.
         vertices.sort_by(|a, b| a[2].total_cmp(&b[2]));
@@ -100,7 +101,7 @@ impl Simulation<'_> {
         for time in OTHER_CROSSINGS {
             let mut others = Vec::new();
             for _ in 0..rng.poisson(pile_up) {
-                generator::collide(LUMINOUS_REGION.map(|sigma| sigma * rng.normal()), None, &mut others, rng);
+                generator::collide(gaussian(LUMINOUS_REGION, rng), None, &mut others, rng);
             }
             transport::follow_all(&mut others, time, &mut readout, rng);
         }
@@ -137,8 +138,8 @@ impl Simulation<'_> {
                 pdg: particle.pdg(),
                 charge: particle.charge(),
                 parent: particle.parent.map_or(-1, |parent| numbers[parent]),
-                origin: particle.origin,
-                momentum: particle.momentum,
+                origin: particle.origin.into(),
+                momentum: particle.momentum.into(),
                 reconstructible: Reconstructible {
                     velo: seen.velo_r >= 3 && seen.velo_phi >= 3,
                     tt: seen.tt_halves == [true; 2],
@@ -151,6 +152,10 @@ impl Simulation<'_> {
         }
         kept
     }
+}
+
+fn gaussian([x, y, z]: [f64; 3], rng: &mut Rng) -> Vector {
+    Vector::new(x * rng.normal(), y * rng.normal(), z * rng.normal())
 }
 
 #[derive(Clone, Default)]

@@ -8,7 +8,7 @@ use super::{NOISE, Response};
 use crate::detector::{Detector, Layer, Sensor, local_phi, velo_sector};
 use crate::field::State;
 use crate::hit::{Channel, drift_reading, half, strip_reading};
-use crate::square;
+use crate::number::square;
 
 /// The time to drift across a straw's radius.
 const MAX_DRIFT_TIME: f64 = 42.0;
@@ -63,9 +63,12 @@ impl<'a> Readout<'a> {
 
     pub fn deposit(&mut self, index: usize, state: &State, source: Source, rng: &mut Rng) {
         let (layer, response) = (&self.detector.layers[index], self.response);
-        let Some((sensor, silicon)) = silicon(layer) else { return self.deposit_in_straws(index, state, source, rng) };
-        let lasts = source.time == 0.0 || (source.time == PREVIOUS_CROSSING && rng.chance(response.spillover[silicon]));
-        if lasts && rng.chance(response.efficiency[sensor]) {
+        if layer.sensor == Sensor::Ot {
+            return self.deposit_in_straws(index, state, source, rng);
+        }
+        let lasts =
+            source.time == 0.0 || (source.time == PREVIOUS_CROSSING && rng.chance(response.spillover.of(layer.sensor)));
+        if lasts && rng.chance(response.efficiency.of(layer.sensor)) {
             self.add_cluster(index, [state.x, state.y], source, rng);
         }
     }
@@ -94,7 +97,7 @@ impl<'a> Readout<'a> {
             }
         };
         let chances = if source.time == 0.0 { response.high_threshold } else { response.spillover_high_threshold };
-        let high = silicon(layer).is_some_and(|(_, silicon)| rng.chance(chances[silicon]));
+        let high = rng.chance(chances.of(layer.sensor));
         if (0.0..strips).contains(&position) {
             let (zone, row, particle) = (zone as u8, row as u8, source.particle);
             self.signals[index].push(Signal { zone, row, high, side: 0, particle, position, drift: 0.0 });
@@ -104,10 +107,10 @@ impl<'a> Readout<'a> {
     fn deposit_in_straws(&mut self, index: usize, state: &State, source: Source, rng: &mut Rng) {
         let (layer, response) = (&self.detector.layers[index], self.response);
         let radius = self.detector.geometry.ot.straw_radius;
-        let secant = (1.0 + square(layer.u(state.slopes()))).sqrt();
+        let secant = layer.secant(state.slopes());
         for (straw, row, distance) in layer.straws(layer.u([state.x, state.y]), state.y, secant, radius) {
             let chord = 2.0 * (square(radius) - square(distance)).max(0.0).sqrt();
-            if !rng.chance(response.straw_efficiency * (1.0 - libm::exp(-IONISATIONS_PER_MM * chord))) {
+            if !fires(response.straw_efficiency, IONISATIONS_PER_MM * chord, rng) {
                 continue;
             }
             let drift = distance.abs() + layer.resolution * rng.normal() + source.time * radius / MAX_DRIFT_TIME;
@@ -197,15 +200,13 @@ impl<'a> Readout<'a> {
     }
 }
 
-/// A silicon layer's place in [`Response::efficiency`], and in the lists of three.
-fn silicon(layer: &Layer) -> Option<(usize, usize)> {
-    match layer.sensor {
-        Sensor::VeloR => Some((0, 0)),
-        Sensor::VeloPhi => Some((1, 0)),
-        Sensor::Tt => Some((2, 1)),
-        Sensor::It => Some((3, 2)),
-        Sensor::Ot => None,
-    }
+/// Whether a straw gives a signal, which needs one of so many `ionisations` on average.
+fn fires(efficiency: f64, ionisations: f64, rng: &mut Rng) -> bool {
+    /// With more than this on average, the chance of none is under `RARE`, which nearly always settles it.
+    const MANY: f64 = 5.0;
+    const RARE: f64 = 0.01;
+    let draw = rng.uniform();
+    (ionisations > MANY && draw < efficiency * (1.0 - RARE)) || draw < efficiency * (1.0 - libm::exp(-ionisations))
 }
 
 /// Neighbouring signals make one cluster at their mean. It belongs to the oldest of the event's own particles in it.

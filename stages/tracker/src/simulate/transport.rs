@@ -1,14 +1,14 @@
 //! Follows particles from plane to plane, as they scatter, decay, convert and interact.
 
 use cutflow_numeric::Rng;
+use cutflow_particles::{Vector, two_body};
 
-use super::SPILLOVER;
-use super::generator::gamma;
 use super::readout::{Readout, Source};
-use super::species::{Particle, Species, Vector, norm, random_sign, two_body};
+use super::species::{Particle, Species, random_sign};
+use super::{SPILLOVER, gaussian};
 use crate::detector::Scatterer;
 use crate::field::State;
-use crate::square;
+use crate::number::square;
 
 /// Slower particles are not followed.
 const MIN_MOMENTUM: f64 = 0.05;
@@ -26,8 +26,8 @@ pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readou
     let mut index = 0;
     while index < particles.len().min(MAX_PARTICLES) {
         let particle = particles[index];
-        let (p, [x, y, z]) = (norm(particle.momentum), particle.origin);
-        let [ux, uy, uz] = particle.momentum.map(|component| component / p);
+        let (p, Vector { x, y, z }) = (particle.momentum.length(), particle.origin);
+        let Vector { x: ux, y: uy, z: uz } = particle.momentum * (1.0 / p);
         if (particle.charge() != 0 || particle.species == Species::Photon) && p > MIN_MOMENTUM && uz > 0.0 {
             let state = State { z, x, y, ux, uy, q_over_p: f64::from(particle.charge()) / p };
             let source = Source { particle: if time == 0.0 { index as i16 } else { SPILLOVER }, time };
@@ -53,7 +53,7 @@ impl Flight<'_, '_> {
     fn follow(&mut self) -> Option<()> {
         let (detector, born) = (self.readout.detector, self.state.z);
         let decays = self.readout.response.decays_in_flight && matches!(self.species, Species::Pion | Species::Kaon);
-        let mut decay_z = if decays { self.particles[self.index].decay_point(self.rng)[2] } else { f64::INFINITY };
+        let mut decay_z = if decays { self.particles[self.index].decay_point(self.rng).z } else { f64::INFINITY };
         let mut passive = detector.passive.iter().skip_while(|plane| plane.z <= born).peekable();
         let mut slopes = self.state.slopes();
 
@@ -86,18 +86,23 @@ impl Flight<'_, '_> {
         Some(())
     }
 
+    #[inline(always)]
     fn fly_to(&mut self, z: f64, decay_z: &mut f64) -> Option<()> {
-        let field = &self.readout.detector.field;
         if *decay_z < z {
-            // The muon keeps its parent's number: a track with a kink is still that particle's track.
-            self.state = field.advance(&self.state, std::mem::replace(decay_z, f64::INFINITY));
-            let [muon, _] = two_body(self.species.mass(), self.momentum(), [Species::Muon.mass(), 0.0], self.rng);
-            (self.species, self.p) = (Species::Muon, norm(muon));
-            self.state.q_over_p = (1.0 / self.p).copysign(self.state.q_over_p);
-            self.turn_to(muon)?;
+            self.decay_at(std::mem::replace(decay_z, f64::INFINITY))?;
         }
-        self.state = field.advance(&self.state, z);
+        self.state = self.readout.detector.field.advance(&self.state, z);
         (!self.state.is_curling() && self.state.x.abs().max(self.state.y.abs()) < MAX_DISTANCE).then_some(())
+    }
+
+    /// The muon keeps its parent's number: a track with a kink is still that particle's track.
+    #[cold]
+    fn decay_at(&mut self, z: f64) -> Option<()> {
+        self.state = self.readout.detector.field.advance(&self.state, z);
+        let [muon, _] = two_body(self.species.mass(), self.momentum(), [Species::Muon.mass(), 0.0], self.rng);
+        (self.species, self.p) = (Species::Muon, muon.length());
+        self.state.q_over_p = (1.0 / self.p).copysign(self.state.q_over_p);
+        self.turn_to(muon)
     }
 
     /// More than y can change on the way to `z`.
@@ -106,17 +111,17 @@ impl Flight<'_, '_> {
     }
 
     fn direction(&self) -> Vector {
-        [self.state.ux, self.state.uy, self.state.uz()]
+        Vector::new(self.state.ux, self.state.uy, self.state.uz())
     }
 
     fn momentum(&self) -> Vector {
-        self.direction().map(|cosine| cosine * self.p)
+        self.direction() * self.p
     }
 
     fn turn_to(&mut self, direction: Vector) -> Option<()> {
-        let inverse = 1.0 / norm(direction);
-        (self.state.ux, self.state.uy) = (direction[0] * inverse, direction[1] * inverse);
-        (direction[2] > 0.0).then_some(())
+        let inverse = 1.0 / direction.length();
+        (self.state.ux, self.state.uy) = (direction.x * inverse, direction.y * inverse);
+        (direction.z > 0.0).then_some(())
     }
 
     fn cross(&mut self, material: &Scatterer) -> Option<()> {
@@ -135,14 +140,14 @@ impl Flight<'_, '_> {
             return None;
         }
         let angle = material.variance(&self.state, self.species.mass()).sqrt();
-        let direction = self.direction().map(|cosine| cosine + angle * self.rng.normal());
-        self.turn_to(direction)
+        let kick = gaussian([angle; 3], self.rng);
+        self.turn_to(self.direction() + kick)
     }
 
     /// Shares the momentum at random among pions and photons, whose number grows with its logarithm.
     fn interact(&mut self) {
         let count = 2 + self.rng.poisson(2.0 * libm::log(1.0 + self.p));
-        let shares: Vec<f64> = (0..count).map(|_| square(gamma(1, self.rng))).collect();
+        let shares: Vec<f64> = (0..count).map(|_| square(self.rng.exponential())).collect();
         let total: f64 = shares.iter().sum();
         for share in shares {
             let species = if self.rng.chance(0.6) { Species::Pion } else { Species::Photon };
@@ -152,10 +157,8 @@ impl Flight<'_, '_> {
     }
 
     fn emit(&mut self, species: Species, sign: i8, share: f64, pt: f64) {
-        let mut momentum = self.momentum().map(|component| component * share);
-        momentum[0] += pt * self.rng.normal();
-        momentum[1] += pt * self.rng.normal();
-        let origin = [self.state.x, self.state.y, self.state.z];
+        let momentum = self.momentum() * share + gaussian([pt, pt, 0.0], self.rng);
+        let origin = Vector::new(self.state.x, self.state.y, self.state.z);
         self.particles.push(Particle { species, sign, parent: Some(self.index), origin, momentum });
     }
 }

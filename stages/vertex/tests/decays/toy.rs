@@ -139,8 +139,8 @@ pub fn find(setup: &Setup, pairs: &[[Track; 2]], errors: Errors, vertices: &[Vec
     for number in 0..finder.batches() {
         let batch = finder.find(number, &mut room);
         let mut columns = vec![vec![]; asked.len()];
-        batch.measure(asked, &batch.fitted, &mut columns);
-        for (i, track) in batch.track_rows(0, &batch.fitted).into_iter().enumerate() {
+        batch.measure(asked, &mut columns);
+        for (i, track) in batch.track_rows(0).enumerate() {
             rows.push((track as usize / 2, columns.iter().map(|column| column[i]).collect()));
         }
     }
