@@ -62,14 +62,15 @@ pub fn particles(
         Some(known) => known,
         None => &Events::new(table, Some(total), event)?,
     };
-    let (total_ids, (ids, valid)) = (whole_numbers(total, particle)?, whole_numbers(table, particle)?);
-    ensure!(total_ids.1.is_none(), "column `{particle}` of `total` has missing values");
+    let (total_ids, ids) = (whole_numbers(total, particle)?, whole_numbers(table, particle)?);
+    let valid = table.column(particle)?.valid();
+    ensure!(total.column(particle)?.null_count() == 0, "column `{particle}` of `total` has missing values");
 
     // The rows of the total event by event, and within each by particle.
     let mut starts = vec![0; events.count + 2];
     events.of_total.iter().for_each(|&event| starts[event as usize + 2] += 1);
     (1..starts.len()).for_each(|event| starts[event] += starts[event - 1]);
-    let (mut sorted, id_of) = (vec![0; total.rows()], |&row: &u32| total_ids.0[row as usize]);
+    let (mut sorted, id_of) = (vec![0; total.rows()], |&row: &u32| total_ids[row as usize]);
     for (row, &event) in (0..).zip(&events.of_total) {
         sorted[starts[event as usize + 1]] = row;
         starts[event as usize + 1] += 1;
@@ -94,18 +95,17 @@ pub fn particles(
     Ok((0..table.rows()).into_par_iter().with_min_len(1 << 14).map(find).collect())
 }
 
-/// The values, and which are not null.
-fn whole_numbers<'a>(frame: &'a Frame, name: &str) -> Result<(Cow<'a, [i64]>, Option<Vec<bool>>)> {
+/// What lies under a null is arbitrary.
+fn whole_numbers<'a>(frame: &'a Frame, name: &str) -> Result<Cow<'a, [i64]>> {
     let column = frame.column(name)?;
-    let values = match column.input().map(|input| input.values) {
+    Ok(match column.input().map(|input| input.values) {
         Some(Values::Int(values)) => values,
         Some(Values::Unsigned(values)) => values.iter().map(|&value| value as i64).collect(),
         _ => {
             let whole = column.cast(&Type::I64).with_context(|| format!("column `{name}`"))?;
             whole.values().context("a cast gives its type")?.to_vec().into()
         }
-    };
-    Ok((values, column.valid()))
+    })
 }
 
 /// For a table with no `total`: its distinct particles, each as the first true row that has it.
