@@ -10,6 +10,7 @@ from peers.v0_numba import BENDING, PION, Floats, select
 
 TRACKS_FOR_DECAY = 100
 K0S = 0.497611
+IDS = ["event", "pos", "neg"]
 
 PIPELINE = """
 stages:
@@ -65,10 +66,12 @@ def write_sample(folder: Path, events: int, size: int, rng: np.random.Generator)
 
 
 def same_pairs(folder: Path, theirs: pl.DataFrame) -> bool:
-    """The fit moves a vertex a little, and so takes a few candidates across a cut."""
+    """Each side must have the other's close pairs, but for the few that the fit moves across a cut."""
     ours = pl.read_parquet(folder / "results/pipeline/selected.parquet")
-    found, expected = (set(table.select("event", "pos", "neg").cast(pl.Int64).rows()) for table in (ours, theirs))
-    return len(found & expected) > 0.9 * len(found | expected)
+    tables = [table.select(pl.col(IDS).cast(pl.Int64), "dr") for table in (ours, theirs)]
+    close = [table.filter(pl.col("dr") < 0.2) for table in tables]
+    lacking = sum(len(some.join(other, on=IDS, how="anti")) for some, other in zip(close, tables[::-1], strict=True))
+    return len(close[0]) > 0 and lacking <= 3 + 0.002 * len(close[0])
 
 
 def prepare(size: int, min_dca: float, folder: Path, events: int, rng: np.random.Generator) -> Case:

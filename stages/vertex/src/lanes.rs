@@ -78,10 +78,9 @@ pub fn pick<S: Simd>(simd: S, column: &[f64], rows: &Rows) -> Real<S> {
 
 /// Moves the values at the rising rows `kept` to the front.
 pub fn retain<T: Copy>(column: &mut [T], kept: &[u32]) {
-    let mut place = kept.iter().zip(0..).take_while(|(row, place)| *row == place).count();
-    for &row in &kept[place..] {
-        column[place] = column[row as usize];
-        place += 1;
+    let unmoved = kept.iter().zip(0..).take_while(|(row, place)| *row == place).count();
+    for place in unmoved..kept.len() {
+        column[place] = column[kept[place] as usize];
     }
 }
 
