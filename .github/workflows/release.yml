@@ -29,6 +29,12 @@ jobs:
           name: ${{ matrix.os }}
           path: dist/
 
+  advisories:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: EmbarkStudios/cargo-deny-action@v2
+
   alma:
     needs: build
     runs-on: ubuntu-latest
@@ -43,7 +49,7 @@ jobs:
 
   publish:
     if: github.ref_type == 'tag'
-    needs: [build, alma]
+    needs: [build, advisories, alma]
     runs-on: ubuntu-latest
     permissions:
       contents: write

@@ -3,7 +3,8 @@
 # A line of a shell example that matches one of these is not run.
 NOT_RUN = {
     r"^cargo (run|build|test|clippy|fmt)\b": ".ci/run builds, lints and tests the program",
-    r"^(cargo install|git clone|pipx? install|curl|tar)\b": ".ci/run installs the packages that it builds",
+    r"^(pipx? install|tar|packaging/)": ".ci/run builds the wheel and the archive, and installs both",
+    r"^cargo (install|deny)\b": "they need a server. .ci/run builds the same locked sources, and checks the licences",
     r"^(\.ci/|pytest\b)": "these are .ci/run and its steps",
     r"^(python )?bench/": "the benchmarks are run by hand, on a quiet machine",
     r"--executor\b": "tests/services/test_clusters.py runs it on Slurm and HTCondor",
