@@ -11,9 +11,8 @@ permissions:
 
 env:
   PIPELINE: pipeline.yaml
-  CUTFLOW_REPOSITORY: https://example.org/cutflow.git
-  # A commit, so that a new cutflow never moves a number unasked.
-  CUTFLOW_REV: "0000000"
+  # One version, so that a new cutflow never moves a number unasked.
+  CUTFLOW_WHEEL: https://example.org/cutflow-0.1.0-py3-none-manylinux_2_34_x86_64.whl
   CUTFLOW_CACHE: .cutflow
 
 jobs:
@@ -21,19 +20,7 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-
-      - id: program
-        uses: actions/cache/restore@v4
-        with:
-          path: ~/.cargo/bin/cutflow
-          key: cutflow-program-${{ env.CUTFLOW_REV }}
-      - if: steps.program.outputs.cache-hit != 'true'
-        run: cargo install --locked --git "$CUTFLOW_REPOSITORY" --rev "$CUTFLOW_REV" cutflow
-      - if: steps.program.outputs.cache-hit != 'true'
-        uses: actions/cache/save@v4
-        with:
-          path: ~/.cargo/bin/cutflow
-          key: cutflow-program-${{ env.CUTFLOW_REV }}
+      - run: pipx install "$CUTFLOW_WHEEL"
 
       - uses: actions/cache/restore@v4
         with:
