@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import re
 import shutil
 import tempfile
@@ -165,20 +166,20 @@ def check(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         assert_frame_equal(compute(2).collect().sort("row"), stored.sort("row"), check_exact=True)
 
     # Each side fails by itself on a difference.
-    return Case([Peer("Polars", compare, lambda _: "scaled" in printed(folder))], "check", nothing)
+    return Case([Peer("Polars", compare, lambda _: "1 passed" in printed(folder))], "check")
 
 
 def diff(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     compute = scaled(folder, rows, rng)
 
-    def moved() -> pl.DataFrame:
-        both = compute(2).join(compute(3), on="row")
-        return both.filter(pl.any_horizontal(pl.col(name) != pl.col(f"{name}_right") for name in "xyzr")).collect()
+    def means() -> list[pl.DataFrame]:
+        return pl.collect_all([compute(scale).mean() for scale in (2, 3)])
 
-    def agree(theirs: pl.DataFrame) -> bool:
-        return len(theirs) == 10 and all(f"{value:.17f}"[:8] in printed(folder) for value in theirs["r_right"])
+    def agree(theirs: list[pl.DataFrame]) -> bool:
+        [cell] = json.loads(printed(folder))["tables"][0]["cells"]
+        return np.allclose([cell["old"], cell["new"]], [side["r"][0] for side in theirs], rtol=1e-9, atol=0)
 
-    return Case([Peer("Polars", moved, agree)], "diff scaled -S scale=3 --json", nothing)
+    return Case([Peer("Polars", means, agree)], "diff scaled -S scale=3 --json")
 
 
 def show(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -290,8 +291,8 @@ JOBS = [
     Job("`dag`", dag, STAGES),
     Job("`gc`", gc, STAGES),
     Job(f"`run` after a tweak that reruns {LINKS // 2}", tweak, STAGES),
-    Job("`check`", check, (100_000, "rows")),
-    Job("`diff`", diff, (100_000, "rows")),
+    Job("`check` from nothing", check, (100_000, "rows")),
+    Job("`diff` from nothing", diff, (1_000_000, "rows")),
     Job("`show`", show, (2_000_000, "rows")),
     Job("`--push` of four columns to a folder", push, (4_000_000, "rows")),
     Job("The same, fetched and saved", fetch, (4_000_000, "rows")),
