@@ -18,6 +18,9 @@ use crate::graph::Id;
 use crate::panics::caught;
 use crate::pipeline::Resources;
 
+/// Quick tasks go to the pool in batches of about this long, since each batch costs two switches of thread.
+const LOCAL_BATCH_SECONDS: f64 = 2e-3;
+
 #[derive(Clone, Copy)]
 pub struct Schedule {
     pub jobs: usize,
@@ -74,6 +77,8 @@ struct Running<'a> {
     /// Its first step's start.
     since: Option<Instant>,
     preparing: f64,
+    /// The seconds that a task took in its last batch.
+    pace: f64,
 }
 
 struct Coordinator<'a, 'o> {
@@ -160,8 +165,9 @@ impl<'a> Engine<'a> {
         let found = |task| look_up.then(|| job.common.look_up(&self.store, task)).flatten();
         let tasks: Vec<Option<Finished>> = job.tasks.par_iter().map(found).collect();
         let waiting: VecDeque<usize> = (0..tasks.len()).filter(|&task| tasks[task].is_none()).collect();
+        let pace = f64::INFINITY;
         let (job, left, preparing) = (job.into(), waiting.len(), start.elapsed().as_secs_f64());
-        Ok(Reply::Prepared(Some(Running { job, reason, tasks, waiting, left, away: 0, since: None, preparing })))
+        Ok(Reply::Prepared(Some(Running { job, reason, tasks, waiting, left, away: 0, since: None, preparing, pace })))
     }
 }
 
@@ -215,7 +221,7 @@ impl<'a> Coordinator<'a, '_> {
         placement.place(&demand, &self.loads[instance.stage], self.schedule.jobs)
     }
 
-    /// Gives the instance's next task to the pool, or some or all of its tasks to the other executor.
+    /// Gives the instance's next tasks to the pool, or some or all of its tasks to the other executor.
     fn hand_out(&mut self, id: Id, pool: &rayon::Scope<'a>) {
         let Some(place) = self.running.get(&id).map(|running| self.place(id, running)) else { return };
         let Some(running) = self.running.get_mut(&id) else { return };
@@ -227,7 +233,15 @@ impl<'a> Coordinator<'a, '_> {
         let offload = self.offload.as_ref().filter(|_| !matches!(place, Place::Here));
         let (executor, is_local) =
             (offload.map_or(pool as &dyn Executor<'a>, |away| &*away.executor), offload.is_none());
-        let (taken, size) = if let Place::Away { tasks, .. } = place { (running.waiting.len(), tasks) } else { (1, 1) };
+        let (taken, size) = match place {
+            Place::Away { tasks, .. } => (running.waiting.len(), tasks),
+            Place::Pilot => (1, 1),
+            Place::Here => {
+                let share = running.waiting.len().div_ceil(2 * self.schedule.jobs);
+                let size = ((LOCAL_BATCH_SECONDS / running.pace) as usize).min(share).max(1);
+                (size, size)
+            }
+        };
         for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(size) {
             let (sender, answered) = (self.sender.clone(), tasks.to_vec());
             let reply = move |done: Result<Done>| {
@@ -262,6 +276,7 @@ impl<'a> Coordinator<'a, '_> {
             Ok(Reply::Tasks(tasks, done)) => {
                 let Some(running) = self.running.get_mut(&id) else { return };
                 self.loads[self.engine.graph[id].stage].time(&done);
+                running.pace = done.seconds / tasks.len() as f64;
                 self.observer.advanced(id, tasks.iter().map(|&task| running.job.size(task)).sum());
                 (running.left, running.away) = (running.left - tasks.len(), running.away - usize::from(!is_local));
                 tasks.into_iter().zip(done.tasks).for_each(|(task, finished)| running.tasks[task] = Some(finished));

@@ -12,6 +12,9 @@ use super::selection::trim;
 use super::store::Store;
 use super::value::Stored;
 
+/// More than for a column, since no other record repeats a partial result.
+const MAX_INLINE_PARTIAL_BYTES: usize = 8 << 10;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct TaskRecord {
     /// Each with the name of its output.
@@ -114,7 +117,8 @@ impl Sink for Recorder<'_> {
     }
 
     fn partial_bytes(&mut self, bytes: Vec<u8>) -> Result<()> {
-        self.record.partials.push(self.store.put(&[bytes])?);
+        let is_small = bytes.len() <= MAX_INLINE_PARTIAL_BYTES;
+        self.record.partials.push(if is_small { Stored::Inline(bytes) } else { self.store.put(&[bytes])? });
         Ok(())
     }
 
