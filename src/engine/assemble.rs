@@ -1,7 +1,5 @@
 //! Puts the tasks' records together into a stage's outputs, attaching the columns that they pass on.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
 use cutflow_cache::Links;
 use cutflow_stages::{Output, Plan, Shape, Unit};
@@ -11,7 +9,7 @@ use rayon::prelude::*;
 use super::job::Job;
 use super::sink::{Made, Passed};
 use super::task::Finished;
-use super::value::{Cell, Part, Rest, Value, digest};
+use super::value::{Cell, Part, Rest, Sealed, Value};
 use super::{Engine, StageRecord};
 
 impl Engine<'_> {
@@ -25,7 +23,7 @@ impl Engine<'_> {
             let flattened = value.parts.par_iter_mut().filter_map(|part| self.store.flatten(part).transpose());
             links.records.extend(flattened.collect::<Result<Vec<_>>>()?);
             value.objects(&mut links.objects);
-            outputs.push((output.name.clone(), digest(&value), Arc::new(value)));
+            outputs.push((output.name.clone(), Sealed::of(value)));
         }
         let mut warnings = indexmap::IndexSet::new();
         for (index, task) in tasks.iter().enumerate() {

@@ -39,7 +39,7 @@ pub use placement::Placement;
 pub use schedule::{Observer, Offload, Schedule};
 use serde::{Deserialize, Serialize};
 use store::Store;
-use value::{Layer, Value, digest};
+use value::{Layer, Sealed, Value, digest};
 
 use crate::graph::{Graph, Id, Source, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
@@ -48,8 +48,7 @@ use crate::pipeline::{Mistakes, Pipeline};
 #[derive(Serialize, Deserialize)]
 pub struct StageRecord {
     pub manifest: Manifest,
-    /// Each output's name, digest and value.
-    pub outputs: Vec<(String, Hash, Arc<Value>)>,
+    pub outputs: Vec<(String, Sealed)>,
     pub warnings: Vec<String>,
     /// How long it took to compute.
     pub seconds: f64,
@@ -125,13 +124,7 @@ impl<'a> Engine<'a> {
 
     /// The hash of an input's content, once all that feeds it is done.
     pub fn wire_digest(&self, wire: &Wire) -> Option<Hash> {
-        let output = |source: &Source| {
-            self.record(source.instance)?
-                .outputs
-                .iter()
-                .find(|(name, ..)| *name == *source.output)
-                .map(|(_, digest, _)| *digest)
-        };
+        let output = |source: &Source| Some(self.record(source.instance)?.output(&source.output)?.digest);
         match wire.sources.as_slice() {
             [only] if only.stacked.is_empty() => output(only),
             sources => {
@@ -147,7 +140,7 @@ impl<'a> Engine<'a> {
     pub fn wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
         self.stack(wire, |source| {
             let found = match (self.record(source.instance), self.forecasts[source.instance].get()) {
-                (Some(record), _) => record.output(&source.output).map(Some),
+                (Some(record), _) => record.output(&source.output).map(|sealed| Some(sealed.open())),
                 (_, Some(forecast)) => {
                     forecast.iter().find(|(name, _)| *name == *source.output).map(|(_, value)| value.clone())
                 }
@@ -160,7 +153,9 @@ impl<'a> Engine<'a> {
 
     /// An input's value when this pipeline last ran.
     pub fn previous_wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
-        self.stack(wire, |source| Ok(self.previous(source.instance).and_then(|record| record.output(&source.output))))
+        self.stack(wire, |source| {
+            Ok(self.previous(source.instance).and_then(|record| record.output(&source.output).map(Sealed::open)))
+        })
     }
 
     fn stack(&self, wire: &Wire, output: impl Fn(&Source) -> Result<Option<Arc<Value>>>) -> Result<Option<Arc<Value>>> {
@@ -191,7 +186,7 @@ impl<'a> Engine<'a> {
 }
 
 impl StageRecord {
-    fn output(&self, wanted: &str) -> Option<Arc<Value>> {
-        self.outputs.iter().find(|(name, ..)| name == wanted).map(|(.., value)| value.clone())
+    fn output(&self, wanted: &str) -> Option<&Sealed> {
+        self.outputs.iter().find(|(name, _)| name == wanted).map(|(_, sealed)| sealed)
     }
 }

@@ -1,5 +1,7 @@
 //! What a stage makes, as metadata: a table is a list of parts, and a part says where each column's values are.
 
+use std::sync::{Arc, OnceLock};
+
 use anyhow::{Result, bail};
 use cutflow_cache::Hash;
 use cutflow_stages::Shape;
@@ -15,11 +17,21 @@ pub struct Value {
     pub blobs: Vec<(String, Stored)>,
 }
 
+/// A value as a stage's record holds it. Most are never looked into, so it is decoded on demand.
+#[derive(Serialize, Deserialize)]
+pub struct Sealed {
+    pub digest: Hash,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    #[serde(skip)]
+    value: OnceLock<Arc<Value>>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Stored {
     Object(Hash),
     /// Small values sit inside their record.
-    Inline(Vec<u8>),
+    Inline(#[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +67,18 @@ pub fn digest(value: &impl Serialize) -> Hash {
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("records hold only plain data")
+}
+
+impl Sealed {
+    pub fn of(value: Value) -> Self {
+        let bytes = encode(&value);
+        Self { digest: Hash::of(&bytes), bytes, value: Arc::new(value).into() }
+    }
+
+    pub fn open(&self) -> Arc<Value> {
+        let decode = || postcard::from_bytes(&self.bytes).expect("this code wrote it, and its record was checked");
+        self.value.get_or_init(decode).clone()
+    }
 }
 
 impl Stored {
