@@ -103,7 +103,9 @@ def measure(job: Job, size: int, rng: np.random.Generator, on_one_core: bool = F
             measured.allowance = hashing_and_copying(case.inputs, folder)
         for peer in case.peers:
             run = peer.run
-            timing, answer = time_function(run, peer.before) if callable(run) else time_command(run, folder, peer.before)
+            timing, answer = (
+                time_function(run, peer.before) if callable(run) else time_command(run, folder, peer.before)
+            )
             if peer.agree(answer) in (False, np.False_):
                 raise AssertionError(f"{job.name}: {peer.name} gives another answer")
             measured.peers.append((peer, timing))

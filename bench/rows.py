@@ -47,7 +47,9 @@ def rows(job: Job, large: Measured, small: Measured | None) -> list[str]:
         f"{ours.seconds / small.ours.seconds:.1f}x, {ours.megabytes / small.ours.megabytes:.1f}x" if small else "",
         ratio(large.one_core / ours.seconds, TWO_CORES) if large.one_core else "",
     ]
-    at_a_tenth = {peer.name: ratio(timing.seconds / small.ours.seconds, 1) for peer, timing in small.peers} if small else {}
+    at_a_tenth = (
+        {peer.name: ratio(timing.seconds / small.ours.seconds, 1) for peer, timing in small.peers} if small else {}
+    )
     rest = [
         [
             peer.name,

@@ -8,9 +8,11 @@ use parking_lot::Mutex;
 pub struct Recent<K, V> {
     /// For each thread of the pool.
     budget: usize,
-    /// Each value with its weight, and the weights' sum.
-    held: Mutex<(LruCache<K, (V, usize)>, usize)>,
+    held: Mutex<Held<K, V>>,
 }
+
+/// Each value with its weight, and the weights' sum.
+type Held<K, V> = (LruCache<K, (V, usize)>, usize);
 
 impl<K: Hash + Eq, V: Clone> Recent<K, V> {
     pub fn new(budget_for_each_thread: usize) -> Self {
