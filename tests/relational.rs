@@ -210,7 +210,7 @@ fn faulty_summaries_are_refused() {
 fn rows_sort_as_a_plain_stable_sort_puts_them() {
     let floats = [f64::NAN, -f64::NAN, f64::INFINITY, -1e300, -0.0, 0.0, 1.0, 1.0 + f64::EPSILON, -2.5];
     let (texts, wholes, mut rng) = (["", "é", "a", "ab", "B"], [i64::MIN, -1, 0, 1, i64::MAX], Rng::new(1, 0));
-    let mut below = |count| rng.below(count) as usize;
+    let mut below = |count| rng.below(count);
     let draw = |_| (floats.get(below(10)).copied(), texts[below(5)], wholes[below(5)], u64::MAX - below(300) as u64);
     let rows: Vec<_> = (0..100_000).map(draw).collect();
     let frame = Frame::new(rows.len())
