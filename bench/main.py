@@ -31,7 +31,7 @@ def run_group(group: str, only: str, seed: int) -> list[str]:
 
 def rewrite(group: str, table: list[str]) -> None:
     block = re.compile(rf"(?<=<!-- bench/run {group} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page, found = block.subn(lambda _: "\n".join([HEADER, *table, ""]), PAGE.read_text())
+    page, found = block.subn(lambda _: "\n".join([HEADER, *table, ""]), PAGE.read_text(), count=1)
     if not found:
         sys.exit(f"{PAGE} has no place for the table: add <!-- bench/run {group} --> and <!-- end -->")
     PAGE.write_text(page)

@@ -1,5 +1,7 @@
 """Turns measurements into the rows of a Markdown table."""
 
+import math
+
 from harness import Job, Measured, Peer
 
 HEADER = (
@@ -18,7 +20,8 @@ def duration(seconds: float) -> str:
 
 
 def ratio(value: float, least: float = 0.0) -> str:
-    text = f"{value:.2f}x" if 1 <= value < 2.5 else f"{rounded(value)}x"
+    # Rounded down near the targets, so that a miss never reads as the target itself.
+    text = f"{math.floor(100 * value) / 100:.2f}x" if 0.1 <= value < 2.5 else f"{rounded(value)}x"
     return f"**{text}**" if value < least else text
 
 
