@@ -365,3 +365,25 @@ fn the_dimuon_template_finds_the_z() {
     // From awkward and numpy.
     assert_eq!((masses.len(), masses.iter().filter(|mass| (80.0..100.0).contains(*mass)).count()), (415, 79));
 }
+
+#[test]
+fn a_row_of_nulls_survives_csv_and_a_spreadsheet_s_empty_row_does_not() {
+    let project = Project::new("stages: {data: {uses: read, with: {path: in.csv}}}");
+    for text in ["plain", "with a \"quote\""] {
+        let table = Frame::new(3)
+            .with("a", vec![Some(1i64), None, Some(3)])
+            .with("b", vec![Some(text.to_owned()), None, Some("x".to_owned())]);
+        let written = project.write_table("in.csv", &table).read("in.csv");
+        assert_eq!(project.write("in.csv", format!("{written},\n\"\",\"\"\n")).csv("data"), written);
+        assert_eq!(project.table("data").rows(), 3);
+    }
+}
+
+#[test]
+fn a_stray_word_is_named_wherever_it_stands() {
+    let project = Project::new("stages: {data: {uses: read, with: {path: in.csv}}}");
+    for (numbers, nulls) in [(65_535, 0), (1000, 2000)] {
+        project.write("in.csv", ["a,b\n", &"1,2\n".repeat(numbers), "1,oops\n", &"1,\n".repeat(nulls)].concat());
+        assert_has(&project.cutflow("run").expect(0).stderr, &format!("line {} has `oops`", numbers + 2));
+    }
+}

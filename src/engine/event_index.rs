@@ -81,6 +81,11 @@ impl Indexed<'_> {
     }
 }
 
+/// An inner origin of 0 is unknown, as that of the rows that an outer join adds.
+fn are_apart(first: (u32, u64), second: (u32, u64)) -> bool {
+    first.0 != second.0 || (first.1 != second.1 && first.1 != 0 && second.1 != 0)
+}
+
 /// The first input leads. Also gives the records that the index leans on.
 pub fn index(store: &Store, inputs: &[Indexed<'_>]) -> Result<(Vec<Reach>, Vec<Hash>)> {
     let all: Vec<(usize, usize)> = inputs
@@ -123,17 +128,20 @@ pub fn index(store: &Store, inputs: &[Indexed<'_>]) -> Result<(Vec<Reach>, Vec<H
         }
 
         // Equal ids come out in the order of inputs and then of parts, so the owner comes first.
+        let was_met_in_input = event.0 == Some(id) && last.0 == input;
         if event.0 != Some(id) {
             event = (Some(id), (input == 0).then_some(part));
-        } else if last.0 == input && last.2 != origin {
+        } else if was_met_in_input && are_apart(last.2, origin) {
             inputs[input].clash(store, id, [last.1, part])?;
         } else if let Some(owner) = event.1 {
             reaches[owner].parts[input].insert(part);
-            if input == 0 {
+            if input == 0 && part != owner {
                 reaches[part].earlier.insert(owner);
             }
         }
-        last = (input, part, origin);
+        if !was_met_in_input || origin.1 != 0 {
+            last = (input, part, origin);
+        }
     }
     Ok((reaches, memos.concat()))
 }

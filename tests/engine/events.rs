@@ -68,3 +68,23 @@ fn a_sample_takes_whole_events_whatever_their_order() {
             == forwards
     );
 }
+
+#[test]
+fn the_rows_that_an_outer_join_adds_belong_to_any_file() {
+    let project = Project::new(
+        "
+stages:
+  left: {uses: read, with: {path: l?.csv}}
+  right: {uses: read, with: {path: r.csv}}
+  both: {uses: join, in: {left: left, right: right}, with: {on: [event, p], how: outer}}
+  sorted: {uses: select, in: both, with: {sort: event}}
+  again: {uses: select, in: [sorted], with: {sort: -p}}
+  counts: {uses: aggregate, in: both, with: {by: event, values: {n: count()}}}
+  sorted_counts: {uses: aggregate, in: again, with: {by: event, values: {n: count()}}}
+",
+    );
+    project.write("l1.csv", "event,p,x\n1,1,1\n").write("l2.csv", "event,p,x\n2,1,2\n");
+    project.write("r.csv", "event,p,y\n1,1,5\n1,2,6\n2,2,7\n");
+    assert_eq!([project.csv("counts"), project.csv("sorted_counts")], ["event,n\n1,2\n2,2\n"; 2]);
+    assert_has(&project.write("l2.csv", "event,p,x\n1,3,2\n").refusal("counts"), "is in two files");
+}

@@ -24,7 +24,10 @@ impl Moments {
     pub fn of(values: &[f64], groups: &Groups, with_squares: bool) -> Self {
         if groups.count == 1 && !with_squares {
             let (count, sum) = vectorised!(simd => in_lanes(simd, values));
-            return Self { counts: vec![count], sums: vec![sum], squares: Vec::new() };
+            // Lanes may overflow where a sum in the rows' order does not.
+            if sum.rounded().is_finite() {
+                return Self { counts: vec![count], sums: vec![sum], squares: Vec::new() };
+            }
         }
         let mut counts = vec![0; groups.count];
         groups.of_row.iter().zip(values).for_each(|(&group, x)| counts[group as usize] += u64::from(!x.is_nan()));

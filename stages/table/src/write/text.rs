@@ -122,8 +122,9 @@ fn csv_lines(frame: &Frame) -> Vec<u8> {
                 guard(start, &mut out);
             }
         }
-        // An empty line would be no row.
-        out.extend_from_slice(if out.len() == line { b"\"\"\n" } else { b"\n" });
+        // A line of empty cells would be no row.
+        let is_blank = out[line..].iter().all(|&byte| byte == b',');
+        out.extend_from_slice(if is_blank { b"\"\"\n" } else { b"\n" });
     }
     out
 }

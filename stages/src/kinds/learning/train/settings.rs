@@ -87,7 +87,7 @@ pub struct Train {
 
     /// Network: how each feature is brought to a scale near 1.
     transform: Scaling,
-    /// Network: the number of neurons in each hidden layer. With none, it is a logistic regression.
+    /// Network: the number of neurons in each hidden layer, by default `[32, 32]`. `[]` is a logistic regression.
     hidden: Option<Vec<usize>>,
     /// Network: the function of each hidden neuron.
     activation: Activation,

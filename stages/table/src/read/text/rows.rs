@@ -86,7 +86,7 @@ impl<'a> Rows<'a> {
                 rows.add_cell(rows.bytes.len()..rows.bytes.len() + cell.len());
                 rows.bytes.to_mut().extend_from_slice(cell);
             }
-            rows.end_row(line)?;
+            rows.end_row(line, &text[..records.position()])?;
         }
         Ok(Self { open: records.open, ..rows })
     }
@@ -110,7 +110,7 @@ impl<'a> Rows<'a> {
                         break;
                     }
                 }
-                self.end_row(line)?;
+                self.end_row(line, &text[..start])?;
             }
             line += 1;
         }
@@ -124,12 +124,17 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn end_row(&mut self, line: u64) -> Result<()> {
+    /// `text` ends with the row.
+    fn end_row(&mut self, line: u64, text: &[u8]) -> Result<()> {
         let (first, width) = (self.lines.len() * self.width, self.width);
         let is_blank = |cell: &[u32; 2]| self.cell(*cell).trim_ascii().is_empty();
         let row = &self.cells[first..];
-        // A lone `""` is how a one-column table writes a null.
-        if row.iter().all(is_blank) && !(width == 1 && matches!(row, [[start, end]] if start == end)) {
+        // A row of nulls is written as `,,""`, which tells it from a spreadsheet's empty row.
+        let is_of_nulls = || {
+            let before = text.strip_suffix(b"\"\"\n").and_then(|text| text.rsplit(|&byte| byte == b'\n').next());
+            row.len() == width && before.is_some_and(|before| before.iter().all(|&byte| byte == self.separator))
+        };
+        if row.iter().all(is_blank) && !is_of_nulls() {
             self.cells.truncate(first);
             return Ok(());
         }

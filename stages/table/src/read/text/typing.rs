@@ -16,6 +16,8 @@ const TYPES: [Type; 5] = [Type::I64, Type::U64, Type::F64, Type::Bool, Type::Tex
 pub struct Typing {
     /// Of each column that is wanted, its position in the file and that of its type in `TYPES`.
     pub ranks: Vec<(usize, usize)>,
+    /// Whether each has had a number.
+    had_numbers: Vec<bool>,
     decimal_comma: Option<bool>,
     /// One for each column that a stray word made text.
     pub warnings: Vec<String>,
@@ -23,8 +25,13 @@ pub struct Typing {
 
 impl Typing {
     pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect, as_text: bool) -> Self {
-        let ranks = wanted.map(|index| (index, if as_text { TYPES.len() - 1 } else { 0 })).collect();
-        Self { ranks, decimal_comma: dialect.decimal_comma, warnings: Vec::new() }
+        let ranks: Vec<_> = wanted.map(|index| (index, if as_text { TYPES.len() - 1 } else { 0 })).collect();
+        Self {
+            had_numbers: vec![false; ranks.len()],
+            ranks,
+            decimal_comma: dialect.decimal_comma,
+            warnings: Vec::new(),
+        }
     }
 
     pub fn schema(&self, dialect: &Dialect) -> Schema {
@@ -37,17 +44,21 @@ impl Typing {
             self.decimal_comma = has_decimal_commas(rows.marked(), dialect.separator)?;
         }
         let (decimal_comma, mut columns) = (self.decimal_comma.unwrap_or(false), Vec::new());
-        for (index, rank) in &mut self.ranks {
+        for ((index, rank), had_numbers) in self.ranks.iter_mut().zip(&mut self.had_numbers) {
             columns.push(loop {
                 let row = match parse_column(rows, *index, &TYPES[*rank], decimal_comma) {
-                    Ok(column) => break column,
+                    Ok(column) => {
+                        *had_numbers |= column.ty().is_number() && column.null_count() < column.len();
+                        break column;
+                    }
                     Err(row) => row,
                 };
                 let (name, line) = (&dialect.names[*index], rows.lines[row]);
                 let numbers = || rows.column(*index, decimal_comma).filter_map(float).count();
+                let given = || rows.column(*index, false).filter(|cell| !MISSING.contains(cell)).count();
                 match TYPES[*rank] {
                     Type::Text => bail!("line {line} is not UTF-8. Save the file as UTF-8"),
-                    Type::F64 if 2 * numbers() > rows.lines.len() => {
+                    Type::F64 if *had_numbers || 2 * numbers() > given() => {
                         let word = String::from_utf8_lossy(rows.column(*index, false).nth(row).unwrap_or_default());
                         self.warnings
                             .push(format!("column `{name}` is read as text, because line {line} has `{word}`"));
