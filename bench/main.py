@@ -7,6 +7,7 @@ import re
 import secrets
 import sys
 import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -46,13 +47,19 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.groups) - set(known):
         parser.error(f"there is no group {unknown.pop()}")
+    failed = []
     for group in arguments.groups:
         print(f"## {group} (--seed {arguments.seed})", flush=True)
         # A process for each group keeps one library's threads and memory out of the next one's timings.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            table = process.submit(run_group, group, arguments.only or "", arguments.seed).result()
-        if arguments.only is None:
-            rewrite(group, table)
+            table = process.submit(run_group, group, arguments.only or "", arguments.seed)
+        if error := table.exception():
+            traceback.print_exception(error)
+            failed.append(group)
+        elif arguments.only is None:
+            rewrite(group, table.result())
+    if failed:
+        sys.exit(f"These failed, and their tables are as they were: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -249,5 +249,6 @@ JOBS = [
     Job("`scan` with weights and 1% signal", weighted_scan, (5_000_000, "rows"), NUMERICAL),
     Job("`scan` with `match` and errors by event", matched_scan, (3_000_000, "tracks"), NUMERICAL, heavy=True),
     Job("`optimise_cuts` on 7 variables", partial(cuts, False), (1_000_000, "rows"), NUMERICAL, heavy=True),
-    Job("`optimise_cuts` from a ROOT file", partial(cuts, True), (50_000, "rows"), NUMERICAL),
+    # Cuts tuned on a tenth of a smaller sample vary by more than the 2% that is allowed.
+    Job("`optimise_cuts` from a ROOT file", partial(cuts, True), (150_000, "rows"), NUMERICAL),
 ]
