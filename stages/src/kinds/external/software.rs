@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
+use parking_lot::Mutex;
 
 const HASH_DIGITS: usize = 32;
 
@@ -50,7 +50,7 @@ fn output_of(command: &str, folder: &Path) -> Result<String> {
 /// Every instance asks the same questions, and gets the same answers throughout a run.
 fn once(question: &str, answer: impl FnOnce() -> Result<String>) -> Result<String> {
     static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-    let mut answers = ANSWERS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let mut answers = ANSWERS.lock();
     if !answers.contains_key(question) {
         answers.insert(question.to_owned(), answer()?);
     }

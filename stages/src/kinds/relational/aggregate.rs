@@ -1,6 +1,6 @@
 //! `aggregate`: one row for each group of rows.
 
-use cutflow_table::PART_ROWS;
+use cutflow_table::parts;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
@@ -134,8 +134,8 @@ impl Aggregate {
             frame.set(name, frame.evaluate(&summary.expr)?);
         }
         let frame = frame.select(self.by.iter().map(key_name).chain(self.values.keys().cloned()))?;
-        for start in (0..frame.rows().max(1)).step_by(PART_ROWS) {
-            out.table("table", frame.slice(start..frame.rows().min(start + PART_ROWS)))?;
+        for rows in parts(frame.rows()) {
+            out.table("table", frame.slice(rows))?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ mod truth;
 use std::ops::Range;
 
 use cutflow_learn::Split;
-use cutflow_table::PART_ROWS;
+use cutflow_table::parts;
 
 use super::inputs::{self, holds};
 use crate::prelude::*;
@@ -219,8 +219,7 @@ impl Label {
     fn stack(&self, signal: &Frame, background: &Frame, out: &mut dyn Sink) -> Result<()> {
         let schema = shared(signal.schema(), background.schema());
         for (table, label) in [(signal, true), (background, false)] {
-            for start in (0..table.rows().max(1)).step_by(PART_ROWS) {
-                let rows = start..table.rows().min(start + PART_ROWS);
+            for rows in parts(table.rows()) {
                 let cast = |field: &Field| table.column(&field.name)?.slice(rows.clone()).cast(&field.ty);
                 let part = Frame::from_columns(
                     rows.len(),
