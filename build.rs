@@ -41,8 +41,8 @@ fn templates() -> Result<String> {
 
 fn main() -> Result<()> {
     let mut hasher = blake3::Hasher::new();
-    // The engine counts too: it lays out the records, and cuts and stacks the tables.
-    for path in ["stages", "src", "cache", "Cargo.lock"] {
+    // The engine lays out the records and cuts the tables, and what `results` makes is remembered too.
+    for path in ["stages", "src/engine", "src/results", "cache", "Cargo.lock"] {
         for file in watched(Path::new(path))? {
             hasher.update(blake3::hash(&std::fs::read(file)?).as_bytes());
         }

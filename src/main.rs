@@ -1,33 +1,27 @@
-//! cutflow: pipeline file -> graph -> schedule -> terminal.
+//! The program: it hands the stage kinds to the library, and runs one command.
 
-mod checks;
 mod cli;
-mod cluster;
-mod commands;
-mod compare;
-mod complete;
-mod engine;
-mod export;
-mod graph;
-mod panics;
-mod pipeline;
-mod preview;
-mod publish;
-mod sharing;
-mod templates;
-mod terminal;
-mod workspace;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use cli::arguments::Cli;
+use cli::{commands, complete, terminal};
+use cutflow_api::Program;
+use cutflow_core::panics;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+static PROGRAM: Program = Program {
+    subjects: cutflow_kinds::SUBJECTS,
+    conversions: cutflow_kinds::CONVERSIONS,
+    fingerprint: env!("CUTFLOW_FINGERPRINT"),
+};
+
 fn main() -> ExitCode {
-    clap_complete::CompleteEnv::with_factory(cli::Cli::command).var(complete::VARIABLE).complete();
-    let command = cli::Cli::try_parse().unwrap_or_else(|error| commands::misuse::with_tip(error).exit()).command;
+    clap_complete::CompleteEnv::with_factory(Cli::command).var(complete::VARIABLE).complete();
+    let command = Cli::try_parse().unwrap_or_else(|error| commands::misuse::with_tip(error).exit()).command;
     panics::install_hook();
     match panics::caught(|| commands::run(command)) {
         Ok(exit) => ExitCode::from(exit as u8),

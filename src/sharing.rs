@@ -6,26 +6,27 @@ use anyhow::{Context, Result, ensure};
 use cutflow_cache::{Remote, Usage};
 use parking_lot::Mutex;
 
-use crate::cli::Common;
+use crate::Frontend;
 use crate::engine::{Engine, Outcome, Status};
-use crate::terminal::{count, say, usage};
+use crate::wording::{count, usage};
 
 pub struct Sharing {
     remote: Arc<Remote>,
     pushes: bool,
+    frontend: &'static dyn Frontend,
     /// A command may bring stages up to date twice, and says nothing twice.
     said: Mutex<Vec<String>>,
 }
 
 impl Sharing {
     /// Makes no request.
-    pub fn open(common: &Common) -> Result<Option<Self>> {
-        let Some(address) = common.remote.as_deref().filter(|address| !address.is_empty()) else {
-            ensure!(!common.push, "--push needs a shared cache: give --remote, or set CUTFLOW_REMOTE");
+    pub fn open(address: Option<&str>, pushes: bool, frontend: &'static dyn Frontend) -> Result<Option<Self>> {
+        let Some(address) = address.filter(|address| !address.is_empty()) else {
+            ensure!(!pushes, "--push needs a shared cache: give --remote, or set CUTFLOW_REMOTE");
             return Ok(None);
         };
-        let remote = Remote::open(address, common.push).context("the remote cannot be used")?;
-        Ok(Some(Self { remote: remote.into(), pushes: common.push, said: Mutex::default() }))
+        let remote = Remote::open(address, pushes).context("the remote cannot be used")?;
+        Ok(Some(Self { remote: remote.into(), pushes, frontend, said: Mutex::default() }))
     }
 
     pub fn remote(&self) -> Arc<Remote> {
@@ -41,7 +42,7 @@ impl Sharing {
         let others = Vec::from_iter(keys(Status::Cached).chain(engine.store.downloads().records));
         let left_out = engine.store.cache.push(&Vec::from_iter(keys(Status::Ran)), &others);
         if left_out > 0 {
-            say(format_args!(
+            self.frontend.say(&format!(
                 "warning: {} could not be pushed, since the cache here lacks some of their data. -F makes it again",
                 count(left_out, "stage")
             ));
@@ -66,7 +67,7 @@ impl Sharing {
         let mut said = self.said.lock();
         for line in lines.into_iter().flatten() {
             if !said.contains(&line) {
-                say(&line);
+                self.frontend.say(&line);
                 said.push(line);
             }
         }

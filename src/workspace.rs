@@ -3,28 +3,44 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use cutflow_api::settings::Mistake;
 use cutflow_cache::{Cache, Damaged};
-use cutflow_settings::Mistake;
 use cutflow_table::pool;
 
-use crate::cli::Common;
-use crate::cluster::Cluster;
-use crate::engine::store::Store;
+use crate::Frontend;
+use crate::cluster::{BatchSystem, Cluster};
+use crate::engine::data::store::Store;
 use crate::engine::{Engine, History, Outcome, Schedule, Status};
 use crate::graph::{Graph, Id, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
+use crate::results::about::about;
+use crate::results::{checks, publish};
 use crate::sharing::Sharing;
-use crate::terminal::Progress;
-use crate::{checks, publish};
+use cutflow_api::Program;
 
 /// One retry mends any damage. More are needed only if something keeps deleting from the cache.
 const MAX_ATTEMPTS: usize = 5;
+
+/// Where and how pipelines are run.
+pub struct Options {
+    pub program: &'static Program,
+    pub frontend: &'static dyn Frontend,
+    pub cache: PathBuf,
+    /// The results' folder.
+    pub out: PathBuf,
+    /// A shared cache to fetch from, and whether to upload to it.
+    pub remote: Option<String>,
+    pub push: bool,
+    pub batch_system: Option<BatchSystem>,
+    pub site: Option<PathBuf>,
+}
 
 pub struct Workspace {
     pub pipeline: Pipeline,
     pub graph: Graph,
     pub cache: PathBuf,
     pub out: PathBuf,
+    frontend: &'static dyn Frontend,
     sharing: Option<Sharing>,
     cluster: Option<Cluster>,
 }
@@ -40,16 +56,25 @@ pub struct Request {
 }
 
 impl Workspace {
-    pub fn open(common: &Common) -> Result<Self> {
-        Self::open_variant(common, common.pipeline(), &common.assignments)
-    }
-
-    /// Another file or other parameters, with the folders of `common`.
-    pub fn open_variant(common: &Common, path: &Path, assignments: &[String]) -> Result<Self> {
-        let pipeline = Pipeline::load(path, assignments)?;
+    /// `assignments` are parameters as `KEY=VALUE`.
+    pub fn open(options: &Options, path: &Path, assignments: &[String]) -> Result<Self> {
+        let Options { program, frontend, .. } = *options;
+        let pipeline = Pipeline::load(program, path, assignments)?;
         let graph = Graph::build(&pipeline);
-        let (sharing, cluster) = (Sharing::open(common)?, Cluster::open(common.executor, common.site.as_deref())?);
-        let workspace = Self { pipeline, graph, cache: common.cache(), out: common.out(), sharing, cluster };
+        let sharing = Sharing::open(options.remote.as_deref(), options.push, frontend)?;
+        let cluster = match options.batch_system {
+            Some(system) => Some(Cluster::open(program, frontend, system, options.site.as_deref())?),
+            None => None,
+        };
+        let workspace = Self {
+            pipeline,
+            graph,
+            cache: options.cache.clone(),
+            out: options.out.clone(),
+            frontend,
+            sharing,
+            cluster,
+        };
         if !workspace.graph.mistakes.is_empty() {
             // This fails, with whatever else is wrong too.
             let everything =
@@ -75,12 +100,12 @@ impl Workspace {
         request: &Request,
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
     ) -> Result<(Vec<Outcome>, T)> {
-        let result = self.persevere(request, then);
+        let result = self.with_retries(request, then);
         self.sharing.iter().for_each(Sharing::report);
         result
     }
 
-    fn persevere<T: Send>(
+    fn with_retries<T: Send>(
         &self,
         request: &Request,
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
@@ -90,11 +115,11 @@ impl Workspace {
         for attempt in 0..MAX_ATTEMPTS {
             let cache =
                 Cache::at(&self.cache).distrusting(attempt > 0).backed_by(self.sharing.as_ref().map(Sharing::remote));
-            let store = Store::new(cache, request.rehash);
+            let store = Store::new(self.pipeline.program.fingerprint, cache, request.rehash);
             let history = History::load(&store, &self.pipeline.path, &self.cache);
             let forced: Vec<Id> =
                 request.forced.iter().copied().filter(|&id| earlier.iter().all(|outcome| outcome.id != id)).collect();
-            let engine = Engine::new(&self.pipeline, &self.graph, store, history, &forced);
+            let engine = Engine::new(&self.pipeline, &self.graph, store, history, about, &forced);
 
             let mut outcomes = pool().install(|| engine.survey(&waves));
             let result = self.refuse_mistakes(&engine, &mut outcomes).and_then(|()| {
@@ -151,7 +176,7 @@ impl Workspace {
         } else {
             std::thread::scope(|scope| {
                 let cluster = self.cluster.as_ref().map(|cluster| cluster.start(&engine.store.cache, scope));
-                engine.execute(&pending, schedule, cluster, &mut Progress::new(&self.graph, pending.len()))
+                engine.execute(&pending, schedule, cluster, &mut *self.frontend.progress(&self.graph, pending.len()))
             })
         };
         let mut executed: foldhash::HashMap<Id, Outcome> =

@@ -11,7 +11,7 @@ use crate::project::{Project, assert_has, read_table, repository, test_data};
 fn reading(settings: &str, stages: &str) -> Project {
     let project = Project::new(&format!("stages:\n  data: {{uses: read, with: {{{settings}}}}}\n  {stages}\n"));
     for name in ["tree.root", "ntuple.root"] {
-        project.write(name, std::fs::read(repository("stages/root/tests/files").join(name)).unwrap());
+        project.write(name, std::fs::read(repository("stages/data/root/tests/files").join(name)).unwrap());
     }
     project
 }

@@ -11,7 +11,7 @@ use super::session::Session;
 use super::worker::{ORDERS, Orders, REPLY, read_reply};
 use super::{Array, Cluster, State};
 use crate::engine::Batch;
-use crate::terminal::{count, say};
+use crate::wording::count;
 
 /// How often new batches are submitted and replies looked for. Only a poll asks anything of the scheduler.
 const TICK: Duration = Duration::from_secs(1);
@@ -173,7 +173,7 @@ impl<'a> Dispatcher<'a> {
         }
         let (cache, same_software) = (self.cache.folder().to_owned(), self.cluster.site.same_software);
         let orders = Orders { cache, distrusts: self.cache.distrusts(), same_software, orders };
-        match orders.write(&self.session.file(place, ORDERS)) {
+        match orders.write(self.cluster.program, &self.session.file(place, ORDERS)) {
             Ok(()) => Some(job).filter(|job| !job.batches.is_empty()),
             Err(error) => {
                 job.fail(&format!("{error:#}"));
@@ -211,7 +211,7 @@ impl<'a> Dispatcher<'a> {
         match submitted.map_err(|error| format!("{error:#}")) {
             Ok(ids) => {
                 let (system, jobs_sent) = (self.cluster.scheduler.name(), count(ids.len(), "job"));
-                say(format_args!("{}: {jobs_sent} sent to {system}, from {}", array.stage, ids[0]));
+                self.cluster.frontend.say(&format!("{}: {jobs_sent} sent to {system}, from {}", array.stage, ids[0]));
                 for (index, (job, id)) in jobs.into_iter().zip(ids).enumerate() {
                     self.flying.insert((self.arrays, index), Flight { job, id, completed: None });
                 }
@@ -220,7 +220,7 @@ impl<'a> Dispatcher<'a> {
                 if PASSING.iter().any(|part| error.to_lowercase().contains(part)) && since.elapsed() < OUTAGE =>
             {
                 if refused.is_none() {
-                    say(format_args!(
+                    self.cluster.frontend.say(&format!(
                         "warning: {error}. Trying again for up to {}",
                         humantime::format_duration(OUTAGE)
                     ));
@@ -239,7 +239,7 @@ impl<'a> Dispatcher<'a> {
         let unanswered = self.unanswered.take();
         let states = states.unwrap_or_else(|error| {
             if unanswered.is_none() {
-                say(format_args!("warning: {error:#}. The jobs go on meanwhile"));
+                self.cluster.frontend.say(&format!("warning: {error:#}. The jobs go on meanwhile"));
             }
             let since = *self.unanswered.insert(unanswered.unwrap_or(self.last_poll));
             let lost = State::Lost(format!("could not be followed ({error:#})"));
@@ -248,7 +248,11 @@ impl<'a> Dispatcher<'a> {
         if !states.iter().all(|state| matches!(state, State::Waiting)) {
             self.idle = Instant::now();
         } else if self.idle.elapsed() > LONG_WAIT {
-            say(format_args!("Waiting for {} to start {} or any other job", self.cluster.scheduler.name(), ids[0]));
+            self.cluster.frontend.say(&format!(
+                "Waiting for {} to start {} or any other job",
+                self.cluster.scheduler.name(),
+                ids[0]
+            ));
             self.idle = Instant::now();
         }
         self.flying.keys().copied().zip(states).collect()
@@ -300,10 +304,14 @@ impl<'a> Dispatcher<'a> {
                 (format!("{} job {id} {reason}", self.cluster.scheduler.name()), self.cluster.site.retries);
             job.losses += 1;
             if job.losses <= retries {
-                say(format_args!("warning: {}: {what}. Retry {} of {retries}", job.batches[0].stage(), job.losses));
+                self.cluster.frontend.say(&format!(
+                    "warning: {}: {what}. Retry {} of {retries}",
+                    job.batches[0].stage(),
+                    job.losses
+                ));
                 self.waiting.push_front(job);
             } else {
-                let (log, tries) = (cutflow_stages::log_tail(&self.session.file(place, "log")), job.losses as usize);
+                let (log, tries) = (cutflow_api::log_tail(&self.session.file(place, "log")), job.losses as usize);
                 job.fail(&format!("after {}, {what}{log}", count(tries, "attempt")));
                 self.has_failures = true;
             }

@@ -19,8 +19,9 @@ use anyhow::{Context, Result, ensure};
 use cutflow_cache::{CREDENTIALS, Cache};
 pub use site::Site;
 
-use crate::cli::ExecutorName;
+use crate::Frontend;
 use crate::engine::{Batch, Executor, Offload, Placement};
+use cutflow_api::Program;
 
 trait Scheduler: Sync {
     fn name(&self) -> &'static str;
@@ -69,22 +70,33 @@ enum State {
     Lost(String),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BatchSystem {
+    Slurm,
+    Htcondor,
+}
+
 pub struct Cluster {
+    program: &'static Program,
+    frontend: &'static dyn Frontend,
     scheduler: Box<dyn Scheduler>,
     site: Site,
 }
 
 impl Cluster {
-    /// `None` for the local executor.
-    pub fn open(executor: ExecutorName, site: Option<&Path>) -> Result<Option<Self>> {
-        let scheduler: Box<dyn Scheduler> = match executor {
-            ExecutorName::Local => return Ok(None),
-            ExecutorName::Slurm => Box::new(slurm::Slurm),
-            ExecutorName::Htcondor => Box::new(htcondor::HtCondor::default()),
+    pub fn open(
+        program: &'static Program,
+        frontend: &'static dyn Frontend,
+        system: BatchSystem,
+        site: Option<&Path>,
+    ) -> Result<Self> {
+        let scheduler: Box<dyn Scheduler> = match system {
+            BatchSystem::Slurm => Box::new(slurm::Slurm),
+            BatchSystem::Htcondor => Box::new(htcondor::HtCondor::default()),
         };
         let (site, client) = (Site::load(site)?, scheduler.client());
         ensure!(
-            executor == ExecutorName::Slurm || site.queue.is_none(),
+            system == BatchSystem::Slurm || site.queue.is_none(),
             "the site file has a `queue`, and HTCondor has no queues. Choose machines with `options`"
         );
         let path = std::env::var_os("PATH").unwrap_or_default();
@@ -93,7 +105,7 @@ impl Cluster {
             "there is no `{client}` on the PATH. Run this where jobs are submitted to {}",
             scheduler.name()
         );
-        Ok(Some(Self { scheduler, site }))
+        Ok(Self { program, frontend, scheduler, site })
     }
 
     /// The thread ends, and cancels the jobs that are left, when the executor is dropped.

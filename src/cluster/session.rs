@@ -47,7 +47,7 @@ impl<'a> Session<'a> {
 
     /// Gives the jobs' ids. Their orders must be in place.
     pub fn submit(&self, array: &Array<'_>) -> Result<Vec<String>> {
-        let Cluster { scheduler, site } = self.cluster;
+        let Cluster { scheduler, site, .. } = self.cluster;
         let script = format!(
             "#!/bin/bash\nindex=${{1:-$SLURM_ARRAY_TASK_ID}}\nset -e --\ncd {}\n{}\nexec {} work -j {} {}.$index.{ORDERS}\n",
             quoted(&std::env::current_dir()?),

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use cutflow_api::Program;
 use cutflow_cache::{Cache, Damaged, Draft, Hash};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::store::{FINGERPRINT, Store};
-use crate::engine::value::encode;
-use crate::engine::{Done, Order};
+use crate::engine::data::store::Store;
+use crate::engine::data::value::encode;
+use crate::engine::{Done, RemoteBatch};
 use crate::panics::caught;
 
 pub const ORDERS: &str = "orders";
@@ -19,7 +20,7 @@ pub struct Orders {
     pub cache: PathBuf,
     pub distrusts: bool,
     pub same_software: bool,
-    pub orders: Vec<Order>,
+    pub orders: Vec<RemoteBatch>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,23 +30,23 @@ enum Failure {
 }
 
 impl Orders {
-    pub fn write(&self, path: &Path) -> Result<()> {
-        Ok(fs_err::write(path, [FINGERPRINT.as_bytes(), &encode(self)].concat())?)
+    pub fn write(&self, program: &Program, path: &Path) -> Result<()> {
+        Ok(fs_err::write(path, [program.fingerprint.as_bytes(), &encode(self)].concat())?)
     }
 }
 
 /// A stage's failure is part of the reply. The job itself fails only if it cannot reply.
-pub fn work(path: &Path) -> Result<()> {
+pub fn work(program: &Program, path: &Path) -> Result<()> {
     let bytes = fs_err::read(path)?;
     ensure!(
-        bytes.starts_with(FINGERPRINT.as_bytes()),
+        bytes.starts_with(program.fingerprint.as_bytes()),
         "this is another build of cutflow than the one that submitted the job"
     );
-    let Orders { cache, distrusts, same_software, orders } =
-        postcard::from_bytes(&bytes[FINGERPRINT.len()..]).with_context(|| format!("{} is damaged", path.display()))?;
-    let store = Store::new(Cache::at(&cache).distrusting(distrusts), false);
-    let fulfil = |order: Order| {
-        let result = caught(|| cutflow_table::pool().install(|| order.fulfil(&store, same_software)));
+    let Orders { cache, distrusts, same_software, orders } = postcard::from_bytes(&bytes[program.fingerprint.len()..])
+        .with_context(|| format!("{} is damaged", path.display()))?;
+    let store = Store::new(program.fingerprint, Cache::at(&cache).distrusting(distrusts), false);
+    let fulfil = |order: RemoteBatch| {
+        let result = caught(|| cutflow_table::pool().install(|| order.fulfil(program, &store, same_software)));
         result.map_err(|error| match error.downcast_ref() {
             Some(Damaged(hash)) => Failure::Damaged(*hash),
             None => Failure::Other(format!("{error:#}")),

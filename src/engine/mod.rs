@@ -2,44 +2,24 @@
 //!
 //! [`Engine::survey`] finds what is cached and every mistake, and does no work. [`Engine::execute`] runs the rest.
 
-mod about;
-mod assemble;
-mod configure;
-mod decoded;
-mod event_index;
-mod event_rows;
-mod executor;
-mod history;
-mod input_file;
-mod job;
-mod load;
-pub mod manifest;
-mod order;
-mod piece;
-mod placement;
-mod recent;
-mod schedule;
-mod selection;
-mod sink;
-pub mod store;
-mod survey;
-mod task;
-pub mod value;
+pub mod data;
+pub mod plan;
+mod run;
 
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
+use cutflow_api::settings::Mistake;
 use cutflow_cache::Hash;
-use cutflow_settings::Mistake;
-pub use executor::{Batch, Done, Executor};
-pub use history::History;
-use manifest::Manifest;
-pub use order::Order;
-pub use placement::Placement;
-pub use schedule::{Observer, Offload, Schedule};
+use data::store::Store;
+use data::value::{EncodedValue, Layer, Value, digest};
+pub use plan::history::History;
+use plan::manifest::Manifest;
+pub use run::executor::{Batch, Done, Executor};
+pub use run::placement::Placement;
+pub use run::remote_batch::RemoteBatch;
+pub use run::schedule::{Observer, Offload, Schedule};
 use serde::{Deserialize, Serialize};
-use store::Store;
-use value::{Layer, Sealed, Value, digest};
 
 use crate::graph::{Graph, Id, Source, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
@@ -48,7 +28,7 @@ use crate::pipeline::{Mistakes, Pipeline};
 #[derive(Serialize, Deserialize)]
 pub struct StageRecord {
     pub manifest: Manifest,
-    pub outputs: Vec<(String, Sealed)>,
+    pub outputs: Vec<(String, EncodedValue)>,
     pub warnings: Vec<String>,
     /// How long it took to compute.
     pub seconds: f64,
@@ -78,22 +58,33 @@ pub struct Outcome {
 /// The planned outputs of an instance that has yet to run: values with no rows, or `None` where not even the columns are known.
 type Forecast = Vec<(String, Option<Arc<Value>>)>;
 
+/// Gives the pipeline as a report shows it. That takes the checks, which stand above the engine.
+pub type Describe = fn(&Engine<'_>) -> Result<cutflow_api::About>;
+
 pub struct Engine<'a> {
     pub pipeline: &'a Pipeline,
     pub graph: &'a Graph,
     pub store: Store,
     pub history: History,
+    describe: Describe,
     forced: Vec<bool>,
     done: Vec<OnceLock<(Hash, StageRecord)>>,
     forecasts: Vec<OnceLock<Forecast>>,
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(pipeline: &'a Pipeline, graph: &'a Graph, store: Store, history: History, forced: &[Id]) -> Self {
+    pub fn new(
+        pipeline: &'a Pipeline,
+        graph: &'a Graph,
+        store: Store,
+        history: History,
+        describe: Describe,
+        forced: &[Id],
+    ) -> Self {
         let mut is_forced = vec![false; graph.len()];
         forced.iter().for_each(|&id| is_forced[id] = true);
         let (done, forecasts) = (0..graph.len()).map(|_| Default::default()).unzip();
-        Self { pipeline, graph, store, history, forced: is_forced, done, forecasts }
+        Self { pipeline, graph, store, history, describe, forced: is_forced, done, forecasts }
     }
 
     pub fn record(&self, id: Id) -> Option<&StageRecord> {
@@ -154,7 +145,7 @@ impl<'a> Engine<'a> {
     /// An input's value when this pipeline last ran.
     pub fn previous_wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
         self.stack(wire, |source| {
-            Ok(self.previous(source.instance).and_then(|record| record.output(&source.output).map(Sealed::open)))
+            Ok(self.previous(source.instance).and_then(|record| record.output(&source.output).map(EncodedValue::open)))
         })
     }
 
@@ -186,7 +177,7 @@ impl<'a> Engine<'a> {
 }
 
 impl StageRecord {
-    fn output(&self, wanted: &str) -> Option<&Sealed> {
+    fn output(&self, wanted: &str) -> Option<&EncodedValue> {
         self.outputs.iter().find(|(name, _)| name == wanted).map(|(_, sealed)| sealed)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cutflow_settings::Mistake;
+use cutflow_api::settings::Mistake;
 use cutflow_table::Scalar;
 use serde::Deserialize;
 use serde_json::{Value, json};

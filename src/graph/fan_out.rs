@@ -1,13 +1,13 @@
 //! Makes a stage's instances: the join, on shared axes, of its inputs' instances and its own `foreach`.
 
-use cutflow_settings::{Mistake, Root, visit_references};
+use cutflow_api::settings::{AXIS, Mistake, Root, visit_references};
 use foldhash::HashMap;
 use serde_json::Value;
 
 use super::axis;
 use super::selector::{Group, Selector};
 use super::{Graph, MAX_INSTANCES, Source, Wire};
-use crate::pipeline::{Bindings, Coordinate, Pipeline, UNKNOWN_AXIS};
+use crate::pipeline::{Bindings, Coordinate, Pipeline};
 
 pub enum Stop {
     /// This stage must be fanned out first.
@@ -81,7 +81,7 @@ pub fn rows(factors: &[Factor], pipeline: &Pipeline, graph: &Graph) -> Result<Ve
     while let Some(&factor) = waiting.get(next) {
         match join(&rows, factor, &factors[factor], pipeline, graph) {
             Ok(joined) => (rows, next, unbound, _) = (joined, 0, None, waiting.remove(next)),
-            Err(Stop::Mistake(mistake)) if mistake.message.starts_with(UNKNOWN_AXIS) => {
+            Err(Stop::Mistake(mistake)) if mistake.unknown_name(AXIS).is_some() => {
                 (next, unbound) = (next + 1, unbound.or(Some(mistake)))
             }
             Err(stop) => return Err(stop),

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use cutflow_settings::Mistake;
+use cutflow_api::settings::Mistake;
 use serde_json::Value;
 
 use super::fan_out::{self, Stop, input_factors};
@@ -49,7 +49,7 @@ impl Graph {
             }
         }
         // A report shows the checks' verdicts. One that a checked table needs does not wait for them.
-        let is_table = |source: &&super::Source| source.holds == cutflow_stages::Holds::Table;
+        let is_table = |source: &&super::Source| source.holds == cutflow_api::PortType::Table;
         let checked: Vec<Id> = self
             .checks
             .iter()

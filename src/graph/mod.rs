@@ -8,8 +8,8 @@ mod selector;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
-use cutflow_settings::Mistake;
-use cutflow_stages::{Entry, Holds};
+use cutflow_api::settings::Mistake;
+use cutflow_api::{Entry, PortType};
 use fan_out::{Factor, Role, Row, Stop, input_factors};
 pub use goals::{Check, PROVENANCE, Publication};
 use petgraph::Direction;
@@ -47,7 +47,7 @@ pub struct Wire {
 pub struct Source {
     pub instance: Id,
     pub output: std::sync::Arc<str>,
-    pub holds: Holds,
+    pub holds: PortType,
     /// The coordinates that become columns, or a caption.
     pub stacked: Vec<Coordinate>,
 }

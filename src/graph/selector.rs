@@ -1,6 +1,6 @@
 //! `stage.output@axis=value@other=*`, and the instances that it names.
 
-use cutflow_settings::Mistake;
+use cutflow_api::settings::Mistake;
 use indexmap::IndexMap;
 
 use super::axis::label;

@@ -1,6 +1,7 @@
 //! What to do next about a mistake, where the rest of the pipeline shows what was meant.
 
-use cutflow_settings::{Mistake, Root, whole_reference};
+use cutflow_api::settings::{COLUMN, Mistake, MistakeKind, Root, whole_reference};
+use cutflow_expr::LISTED_NAMES;
 
 use super::params::flatten;
 use super::{Pipeline, as_argument};
@@ -10,7 +11,7 @@ pub fn advice(pipeline: &Pipeline, mistake: &Mistake, marked: &str) -> Option<St
     let (section, rest) = mistake.path.split_once('.')?;
     let marked = marked.trim_matches(['"', '\'']);
     match section {
-        "stages" => for_stage(pipeline, rest, &mistake.message, marked),
+        "stages" => for_stage(pipeline, rest, mistake, marked),
         "publish" if pipeline.stages.contains_key(rest) => {
             let file = pipeline.publish.get(rest)?.as_str()?;
             Some(format!("the file's name comes first: `{file}: {rest}`"))
@@ -22,13 +23,14 @@ pub fn advice(pipeline: &Pipeline, mistake: &Mistake, marked: &str) -> Option<St
     }
 }
 
-fn for_stage(pipeline: &Pipeline, path: &str, message: &str, marked: &str) -> Option<String> {
+fn for_stage(pipeline: &Pipeline, path: &str, mistake: &Mistake, marked: &str) -> Option<String> {
     let mut steps = path.split('.');
     let stage = pipeline.stages.get(steps.next()?)?;
     let mut params = Vec::new();
     flatten("", &pipeline.params, &mut params);
     let param = |wanted: &str| params.iter().find(|(name, _)| name == wanted);
-    let unknown_column = message.split_once("no column `").and_then(|(_, rest)| rest.split('`').next());
+    let unknown_column = mistake.unknown_name(COLUMN);
+    let has_unlisted = matches!(mistake.kind, MistakeKind::Unknown { choices, .. } if choices > LISTED_NAMES);
 
     if let Some((name, _)) = unknown_column.and_then(|column| param(column.trim_start_matches("params."))) {
         Some(format!("for the parameter, write `$params.{name}`"))
@@ -36,10 +38,10 @@ fn for_stage(pipeline: &Pipeline, path: &str, message: &str, marked: &str) -> Op
         param(whole.path).map(|(name, value)| format!("it is `{value}`. Change it under `params`, or with -S {name}=…"))
     } else if steps.next() == Some("in") && pipeline.folder().join(marked).is_file() {
         Some(format!("`in` names stages. A file is a stage of its own: `{{uses: read, with: {{path: {marked}}}}}`"))
-    } else if unknown_column.is_some() && message.contains(" more") {
+    } else if unknown_column.is_some() && has_unlisted {
         let input = stage.inputs.as_str().filter(|input| !input.contains('$')).unwrap_or("STAGE");
         Some(format!("`cutflow show{} {input} --rows 1` prints the columns", as_argument(&pipeline.path)))
-    } else if message.ends_with("` is missing") {
+    } else if mistake.kind == MistakeKind::Missing {
         Some(format!("`cutflow stages {}` describes its settings, which go under `with`", stage.kind?.name))
     } else {
         None

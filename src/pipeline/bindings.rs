@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use cutflow_settings::{Found, Mistake, Reference, Root, Scope, Setting, whole_reference};
+use cutflow_api::settings::{AXIS, Found, Mistake, Reference, Root, Scope, Setting, whole_reference};
 use cutflow_table::Scalar;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -39,8 +39,6 @@ impl Bindings<'_> {
     }
 }
 
-pub const UNKNOWN_AXIS: &str = "there is no axis";
-
 impl Scope for Bindings<'_> {
     fn find(&self, reference: &Reference<'_>) -> Result<Found<'_>, Mistake> {
         match reference.root {
@@ -53,7 +51,7 @@ impl Scope for Bindings<'_> {
                     .coordinates
                     .iter()
                     .find(|item| item.axis == axis)
-                    .ok_or_else(|| Mistake::unknown("", "axis", axis, axes()))?;
+                    .ok_or_else(|| Mistake::unknown("", AXIS, axis, axes()))?;
                 match path {
                     "" if !item.value.is_object() => Ok(Found::Written(&item.value)),
                     "" | "name" if path.is_empty() || item.value.get("name").is_none() => {

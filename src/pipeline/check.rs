@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use cutflow_api::settings::Mistake;
+use cutflow_api::{Input, Plan, Shape};
 use cutflow_expr::{Expr, unknown_name};
-use cutflow_settings::Mistake;
-use cutflow_stages::{Input, Plan, Shape};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cutflow_settings::Mistake;
+use cutflow_api::settings::Mistake;
 use serde_json::Value;
 
 use super::mistakes::{Rendered, render, snippet};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use cutflow_settings::Mistake;
+use cutflow_api::settings::Mistake;
 
 use super::yaml::Source;
 

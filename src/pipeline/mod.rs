@@ -15,11 +15,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-pub use bindings::{Bindings, Coordinate, Item, UNKNOWN_AXIS};
+pub use bindings::{Bindings, Coordinate, Item};
 pub use check::CheckSpec;
+use cutflow_api::settings::{Mistake, Root, Setting, visit_references};
+use cutflow_api::{Entry, PortType, Program};
 use cutflow_expr::unknown_name;
-use cutflow_settings::{Mistake, Root, Setting, visit_references};
-use cutflow_stages::{Entry, Holds, all_kinds};
 use indexmap::IndexMap;
 pub use mistakes::{Mistakes, Rendered};
 pub use resources::{Resources, with_unit};
@@ -32,6 +32,7 @@ const SECTIONS: [&str; 6] = ["description", "include", "params", "stages", "publ
 const STAGE_KEYS: [&str; 6] = ["uses", "in", "with", "foreach", "description", "resources"];
 
 pub struct Pipeline {
+    pub program: &'static Program,
     pub path: PathBuf,
     pub description: String,
     pub params: Value,
@@ -47,7 +48,7 @@ pub struct Pipeline {
 pub struct StageSpec {
     /// Absent if it is misspelt.
     pub kind: Option<&'static Entry>,
-    pub outputs: Vec<(Arc<str>, Holds)>,
+    pub outputs: Vec<(Arc<str>, PortType)>,
     pub inputs: Value,
     pub with: Value,
     pub foreach: Value,
@@ -83,12 +84,17 @@ pub fn require_file(path: &Path) -> Result<()> {
 }
 
 impl Pipeline {
-    pub fn load(path: &Path, assignments: &[String]) -> Result<Self> {
-        Self::load_noting_files(path, assignments, &mut Vec::new())
+    pub fn load(program: &'static Program, path: &Path, assignments: &[String]) -> Result<Self> {
+        Self::load_noting_files(program, path, assignments, &mut Vec::new())
     }
 
     /// Notes each file that it tries to read, even if it then fails.
-    pub fn load_noting_files(path: &Path, assignments: &[String], files: &mut Vec<PathBuf>) -> Result<Self> {
+    pub fn load_noting_files(
+        program: &'static Program,
+        path: &Path,
+        assignments: &[String],
+        files: &mut Vec<PathBuf>,
+    ) -> Result<Self> {
         files.push(path.to_owned());
         require_file(path)?;
         let (mut sources, mut mistakes) = (Vec::new(), Vec::new());
@@ -124,11 +130,12 @@ impl Pipeline {
             });
         }
         let read_stage = |(name, spec): (String, Value)| {
-            let spec = StageSpec::read(&name, spec, &params, &mut mistakes);
+            let spec = StageSpec::read(program, &name, spec, &params, &mut mistakes);
             (name, spec)
         };
         let stages = stages.into_iter().map(read_stage).collect();
         Ok(Self {
+            program,
             path: path.to_owned(),
             description,
             params,
@@ -168,14 +175,14 @@ impl Pipeline {
 }
 
 impl StageSpec {
-    fn read(name: &str, spec: Value, params: &Value, mistakes: &mut Vec<Mistake>) -> Self {
+    fn read(program: &Program, name: &str, spec: Value, params: &Value, mistakes: &mut Vec<Mistake>) -> Self {
         let (at, before) = (format!("stages.{name}"), mistakes.len());
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
             mistakes.push(Mistake::new(&at, "a stage's name is made of letters, digits, `_` and `-`").at_key());
         }
         let mut spec = entries(spec, &at, mistakes);
         let is_setting = |key: &str, _: &Value| {
-            let kind = all_kinds().find(|kind| spec.get("uses").is_some_and(|uses| uses == kind.name))?;
+            let kind = program.kinds().find(|kind| spec.get("uses").is_some_and(|uses| uses == kind.name))?;
             let settings = (kind.schema)(&mut Default::default()).to_value();
             settings["properties"].get(key).map(|_| format!("a setting of `{}`. Indent it under `with`", kind.name))
         };
@@ -186,19 +193,19 @@ impl StageSpec {
         let mut stage = Self { kind: None, outputs: Vec::new(), inputs, with, foreach, resources };
         // After a misspelt key, what is missing is only its echo.
         if mistakes.len() == before {
-            mistakes.extend(stage.find_kind(&uses, params).err().map(|mistake| mistake.under(&at)));
+            mistakes.extend(stage.find_kind(program, &uses, params).err().map(|mistake| mistake.under(&at)));
         }
         stage
     }
 
-    fn find_kind(&mut self, uses: &Value, params: &Value) -> Result<(), Mistake> {
+    fn find_kind(&mut self, program: &Program, uses: &Value, params: &Value) -> Result<(), Mistake> {
         if uses.is_null() {
             return Err(Mistake::new("", "`uses` is missing. `cutflow stages` lists the kinds"));
         }
         let bindings = Bindings { params, coordinates: &[] };
         let name: String = bindings.read(uses).map_err(|mistake| mistake.under("uses"))?;
-        let unknown = || Mistake::unknown("uses", "kind of stage", &name, all_kinds().map(|kind| kind.name));
-        let kind = all_kinds().find(|kind| kind.name == name).ok_or_else(unknown)?;
+        let unknown = || Mistake::unknown("uses", "kind of stage", &name, program.kinds().map(|kind| kind.name));
+        let kind = program.kind(&name).ok_or_else(unknown)?;
         let outputs =
             (kind.named_outputs)(Setting::new(&self.with, &bindings)).map_err(|mistake| mistake.under("with"))?;
         (self.kind, self.outputs) =

@@ -2,7 +2,7 @@
 //!
 //! It requires no key, since an included file may hold the rest, and it allows a reference or a null for any value.
 
-use cutflow_stages::{Entry, all_kinds};
+use cutflow_api::{Entry, Program};
 use schemars::generate::SchemaSettings;
 use schemars::transform::transform_subschemas;
 use schemars::{Schema, SchemaGenerator, json_schema};
@@ -14,10 +14,10 @@ const REFERENCE: &str = r"\$\{?(params|item|in)\.";
 /// A number or a condition may be written as a constant expression, which has one of these in it.
 const CONSTANT: &str = r"[$0-9]|inf|nan|pi|[Tt]rue|[Ff]alse";
 
-pub fn text() -> String {
+pub fn text(program: &Program) -> String {
     // Editors know this draft best.
     let mut generator = SchemaSettings::draft07().into_generator();
-    let (stage, check) = (stage(&mut generator), generator.subschema_for::<CheckSpec>());
+    let (stage, check) = (stage(program, &mut generator), generator.subschema_for::<CheckSpec>());
     let mut schema = json_schema!({
         "$schema": generator.settings().meta_schema,
         "title": "A cutflow pipeline",
@@ -48,9 +48,9 @@ fn map_of(description: &str, entry: impl Into<Value>) -> Value {
     json!({"description": description, "type": "object", "additionalProperties": entry.into()})
 }
 
-fn stage(generator: &mut SchemaGenerator) -> Value {
+fn stage(program: &Program, generator: &mut SchemaGenerator) -> Value {
     let (mut choices, mut cases) = (Vec::new(), Vec::new());
-    for kind in all_kinds() {
+    for kind in program.kinds() {
         let mut settings = (kind.schema)(generator);
         choices.push(json!({"const": kind.name, "description": settings.remove("description").unwrap_or_default()}));
         cases.push(json!({

@@ -1,7 +1,7 @@
 //! Every setting of every kind enters the key. The settings are drawn from the schemas, so none can be forgotten.
 
-use cutflow_settings::{Found, Mistake, Reference, Scope, Setting};
-use cutflow_stages::all_kinds;
+use cutflow_api::settings::{Found, Mistake, Reference, Scope, Setting};
+use cutflow_kinds::SUBJECTS;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
@@ -86,7 +86,7 @@ fn any_one_setting_of_any_kind_changes_the_key() {
         std::fs::write(folder.path().join(name), name).unwrap();
     }
     let (mut tried, mut faults) = (0, Vec::new());
-    for kind in all_kinds() {
+    for kind in SUBJECTS.iter().copied().flatten() {
         let mut generator =
             SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
         let mut schema = (kind.schema)(&mut generator).to_value();
@@ -98,10 +98,7 @@ fn any_one_setting_of_any_kind_changes_the_key() {
                 let stage = (kind.configure)(Setting::new(with, &NoReferences))?;
                 let files: Vec<_> =
                     stage.files(folder.path())?.iter().map(|file| std::fs::read(file).unwrap()).collect();
-                Ok::<_, Mistake>(format!(
-                    "{:?}",
-                    (stage.settings().unwrap(), files, stage.surroundings(folder.path())?)
-                ))
+                Ok::<_, Mistake>(format!("{:?}", (stage.settings().unwrap(), files, stage.environment(folder.path())?)))
             };
             match values.iter().map(key).collect::<Result<std::collections::BTreeSet<_>, _>>() {
                 Ok(keys) if keys.len() == values.len() => tried += 1,

@@ -1,0 +1,135 @@
+//! `cutflow diff`. It fills the cache, and touches neither the results nor the work tree.
+
+use anyhow::{Context, Result, ensure};
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
+
+use super::moved::{self, Moved};
+use super::run::require_success;
+use super::{Exit, revision};
+use crate::cli::arguments::{Common, Diff};
+use crate::cli::terminal::{Document, Style, print};
+use cutflow_core::engine::Engine;
+use cutflow_core::engine::plan::manifest::changes;
+use cutflow_core::graph::Wire;
+use cutflow_core::pipeline::params::flatten;
+use cutflow_core::results::compare::Difference;
+use cutflow_core::workspace::{Request, Workspace};
+
+const MAX_SETTINGS_SHOWN: usize = 30;
+
+#[derive(Default)]
+struct Findings {
+    settings: Vec<String>,
+    tables: Vec<Moved>,
+}
+
+pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
+    ensure!(
+        options.rev.is_some() || !common.assignments.is_empty(),
+        "say what to compare the pipeline with: `-S NAME=VALUE` or `--rev GIT_REV`"
+    );
+    let checkout = options.rev.as_ref().map(|rev| revision::checkout(common.pipeline(), rev)).transpose()?;
+    let old = Workspace::open(
+        &common.options(),
+        checkout.as_ref().map_or(common.pipeline(), |checkout| &checkout.pipeline),
+        &options.both,
+    )?;
+    let new =
+        Workspace::open(&common.options(), common.pipeline(), &[&options.both[..], &common.assignments].concat())?;
+    let tables = |workspace: &Workspace| match common.stages() {
+        [] => Ok(moved::watched(&workspace.pipeline, &workspace.graph)),
+        names => workspace.named(names).map(|wires| wires.into_iter().map(|wire| (wire.name.clone(), wire)).collect()),
+    };
+    let (old_tables, new_tables) = (tables(&old)?, tables(&new)?);
+    let request = |tables: &IndexMap<String, Wire>| Request {
+        targets: tables.values().flat_map(Wire::instances).collect(),
+        ..Request::default()
+    };
+
+    // The coordinator must stay outside the pool, so each side runs on its own before the two are opened together.
+    old.bring_up_to_date(&request(&old_tables), require_success)?;
+    new.bring_up_to_date(&request(&new_tables), require_success)?;
+    let look = |tables| Request { dry_run: true, ..request(tables) };
+    let (_, (_, findings)) = old.bring_up_to_date(&look(&old_tables), |old, _| {
+        new.bring_up_to_date(&look(&new_tables), |new, _| find((old, &old_tables), (new, &new_tables)))
+    })?;
+
+    let names = match &options.rev {
+        Some(rev) => [rev.as_str(), "now"],
+        None => ["as written", "with -S"],
+    };
+    print(if options.json { as_json(&findings) } else { as_text(&findings, names, Style::markdown_if(options.md)) })?;
+    Ok(Exit::Success)
+}
+
+type Side<'a> = (&'a Engine<'a>, &'a IndexMap<String, Wire>);
+
+fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Findings> {
+    let mut findings = Findings { settings: changed_settings(old, new), ..Findings::default() };
+    for (name, wire) in new_tables {
+        let Some(old_wire) = old_tables.get(name) else {
+            findings.settings.push(format!("table {name} is new"));
+            continue;
+        };
+        let [was, is] = [(old, old_wire), (new, wire)].map(|(engine, wire)| {
+            engine.wire_digest(wire).and(engine.wire(wire).ok().flatten()).context("it left the cache. Run again")
+        });
+        findings
+            .tables
+            .extend(moved::compare(name, [(&old.store, &*was?), (&new.store, &*is?)]).with_context(|| name.clone())?);
+    }
+    findings.settings.extend(
+        old_tables.keys().filter(|name| !new_tables.contains_key(*name)).map(|name| format!("table {name} is gone")),
+    );
+    Ok(findings)
+}
+
+fn changed_settings(old: &Engine<'_>, new: &Engine<'_>) -> Vec<String> {
+    let given = [old, new].map(|engine| {
+        let mut entries = Vec::new();
+        flatten("params", &engine.pipeline.params, &mut entries);
+        entries.extend(engine.store.input_files().iter().map(|file| {
+            (format!("file {}", engine.pipeline.relative(&file.path)), file.hash.to_string()[..8].to_owned())
+        }));
+        entries.sort();
+        entries
+    });
+    let [was, is] = given.each_ref().map(|entries| entries.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    let mut lines: IndexSet<String> = changes(was, is).into_iter().collect();
+    let earlier: foldhash::HashMap<&String, _> =
+        (0..old.graph.len()).filter_map(|id| Some((&old.graph[id].name, old.record(id)?))).collect();
+    for id in 0..new.graph.len() {
+        if let (Some(now), Some(was)) = (new.record(id), earlier.get(&new.graph[id].name)) {
+            lines.extend(
+                now.manifest
+                    .changed_settings(&was.manifest)
+                    .iter()
+                    .map(|line| format!("{}.{line}", new.stage_name(id))),
+            );
+        }
+    }
+    Vec::from_iter(lines)
+}
+
+fn as_text(findings: &Findings, names: [&str; 2], style: Style) -> String {
+    let mut document = Document::new(style);
+    match findings.settings.as_slice() {
+        [] => document.heading("No setting or input differs."),
+        settings => document.list("Changed:", settings, MAX_SETTINGS_SHOWN),
+    }
+    findings.tables.iter().for_each(|table| table.write(&mut document, names));
+    if findings.tables.is_empty() {
+        document.heading("No table differs.");
+    }
+    document.finish()
+}
+
+fn as_json(findings: &Findings) -> String {
+    let cell = |cell: &Difference| json!({"row": cell.row, "column": cell.column, "old": cell.old.to_json(), "new": cell.new.to_json()});
+    let table = |table: &Moved| json!({"name": table.table, "summary": table.summarised, "cells": table.differences.iter().map(cell).collect::<Vec<_>>()});
+    format!(
+        "{}\n",
+        json!({"settings": findings.settings, "tables": findings.tables.iter().map(table).collect::<Vec<_>>()})
+    )
+}

@@ -1,0 +1,82 @@
+//! `cutflow show FILE`: a data file's trees, columns and first rows.
+
+use anyhow::{Result, ensure};
+use cutflow_table::display::{Cell, Grid, Heading};
+use cutflow_table::write::terminal;
+use cutflow_table::{Field, Scalar, Type, pool};
+use rayon::prelude::*;
+
+use super::Exit;
+use crate::cli::arguments::Show;
+use crate::cli::preview::{Preview, Table, first_file, type_name};
+use crate::cli::terminal::{by_column, count, fits_screen, print, say};
+use cutflow_core::wording::abridged;
+
+const ROWS_SHOWN: usize = 5;
+const MAX_TREES_SHOWN: usize = 6;
+/// A longer list or text is cut short.
+const MAX_CELL_WIDTH: usize = 24;
+
+pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
+    ensure!(options.output.is_none(), "-o saves a stage's output. `cutflow init --from {pattern}` makes the file one");
+    let path = first_file(pattern)?;
+    let Preview { tables, other_trees } = Preview::of(&path, &options.reading)?;
+    let title = |table: &Table| {
+        let rows = table
+            .rows()
+            .map_or_else(|| format!("at least {}", count(table.rows_at_hand(), "row")), |rows| count(rows, "row"));
+        let name = table.tree.as_ref().map_or_else(|| path.display().to_string(), |tree| format!("tree {tree}"));
+        format!("{}: {rows}, {}\n", name.replace(char::is_control, " "), count(table.schema().fields.len(), "column"))
+    };
+    let (shown, listed) = tables.split_at(tables.len().min(MAX_TREES_SHOWN));
+    let mut blocks = Vec::new();
+    // The largest tree comes last, where it stays on the screen.
+    blocks.extend((tables.len() > 1).then(|| tables.iter().map(title).collect()));
+    for table in shown.iter().rev() {
+        blocks.push(title(table) + &first_rows(table, options.rows.unwrap_or(ROWS_SHOWN))?);
+    }
+    print(blocks.join("\n"))?;
+    tables[0].warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    let left_out: Vec<&String> = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees).collect();
+    if !left_out.is_empty() {
+        say(format_args!("\n--tree shows any other tree: {}", abridged(&left_out, 8, ", ")));
+    }
+    Ok(Exit::Success)
+}
+
+/// A line for each row if that fits the screen, and else a line for each column.
+fn first_rows(table: &Table, rows: usize) -> Result<String> {
+    let (fields, rows) = (&table.schema().fields, rows.min(table.rows_at_hand()));
+    let cells = |field: &Field| match field.ty {
+        Type::Unsupported(_) => Ok(vec![Cell::Text("?".to_owned()); rows]),
+        _ if rows == 0 => Ok(Vec::new()),
+        _ => Ok(table
+            .head(&field.name, rows)?
+            .scalars()
+            .into_iter()
+            .map(|value| Cell::Text(shortened(spell(value))))
+            .collect()),
+    };
+    let columns: Vec<Vec<Cell>> = pool().install(|| fields.par_iter().map(cells).collect::<Result<_>>())?;
+    let heading = |field: &Field| Heading { name: field.name.clone(), unit: None, numeric: field.ty.is_number() };
+    let mut grid = Grid {
+        headings: fields.iter().map(heading).collect(),
+        rows: (0..rows).map(|row| columns.iter().map(|cells| cells[row].clone()).collect()).collect(),
+    };
+    let types: Vec<String> = fields.iter().map(|field| type_name(&field.ty)).collect();
+    let on_its_side = by_column(&grid, &types);
+    grid.rows.insert(0, types.into_iter().map(Cell::Text).collect());
+    Ok(Some(terminal(&grid)).filter(|by_row| fits_screen(by_row)).unwrap_or(on_its_side))
+}
+
+fn spell(value: Scalar) -> String {
+    if value == Scalar::Null { "null".to_owned() } else { Cell::of(value, None).to_string() }
+}
+
+fn shortened(text: String) -> String {
+    let Some((end, _)) = text.char_indices().nth(MAX_CELL_WIDTH) else { return text };
+    match text[..end].rsplit_once(", ") {
+        Some((items, _)) if text.starts_with('[') => format!("{items}, …]"),
+        _ => format!("{}…", &text[..end]),
+    }
+}

@@ -1,0 +1,168 @@
+//! The closing summary: what ran and why, what was cached, and where the results are.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::{count, seconds};
+use cutflow_core::engine::{Engine, Outcome, Status};
+use cutflow_core::graph::Id;
+use cutflow_core::results::publish::{Published, State};
+use cutflow_core::wording::abridged;
+
+const NAMES_SHOWN: usize = 8;
+/// A stage gets this many lines at most, however its instances' reasons differ.
+const LINES_FOR_A_STAGE: usize = 4;
+
+fn word(status: Status) -> &'static str {
+    match status {
+        Status::Cached => "cached",
+        Status::WillRun => "will run",
+        Status::MayRun => "may run",
+        Status::Ran => "ran",
+        Status::Failed => "failed",
+        Status::Skipped => "skipped",
+    }
+}
+
+/// A line for each stage that is not cached, and one for those that are.
+pub fn stages(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
+    let mut groups: IndexMap<(&str, &str, &str), Vec<&Outcome>> = IndexMap::new();
+    let (mut cached, mut lines_of): (IndexMap<&str, usize>, IndexMap<&str, usize>) = Default::default();
+    for outcome in outcomes {
+        let stage = engine.stage_name(outcome.id);
+        if outcome.status == Status::Cached {
+            *cached.entry(stage).or_default() += 1;
+            continue;
+        }
+        let mut group = (word(outcome.status), stage, outcome.reason.as_str());
+        if !groups.contains_key(&group) {
+            let lines = lines_of.entry(stage).or_default();
+            *lines += 1;
+            if *lines >= LINES_FOR_A_STAGE {
+                group.2 = "for other reasons";
+            }
+        }
+        groups.entry(group).or_default().push(outcome);
+    }
+    let name = |stage: &str, members: &[&Outcome]| match members {
+        [only] => engine.graph[only.id].name.clone(),
+        _ => format!("{stage} ×{}", members.len()),
+    };
+    let width = groups.iter().map(|((_, stage, _), members)| name(stage, members).chars().count()).max().unwrap_or(0);
+    let mut text = String::new();
+    for ((status, stage, reason), members) in &groups {
+        let time = match (members.iter().map(|outcome| outcome.seconds).sum(), members[0].status) {
+            (0.0, _) => String::new(),
+            (time, Status::WillRun | Status::MayRun) => format!("last {}", seconds(time)),
+            (time, _) => seconds(time),
+        };
+        let time_width = if matches!(members[0].status, Status::WillRun | Status::MayRun) { 11 } else { 6 };
+        text += format!("{status:<8} {:<width$}  {time:>time_width$}  {reason}", name(stage, members)).trim_end();
+        text.push('\n');
+    }
+    if !cached.is_empty() {
+        let names: Vec<String> = cached
+            .iter()
+            .map(
+                |(stage, &instances)| {
+                    if instances == 1 { (*stage).to_owned() } else { format!("{stage} ×{instances}") }
+                },
+            )
+            .collect();
+        text += &format!("{:<8} {}\n", word(Status::Cached), abridged(&names, NAMES_SHOWN, ", "));
+    }
+    text
+}
+
+pub fn totals(outcomes: &[Outcome]) -> String {
+    let statuses = [Status::Ran, Status::WillRun, Status::MayRun, Status::Cached, Status::Failed, Status::Skipped];
+    let counts =
+        statuses.map(|status| (outcomes.iter().filter(|outcome| outcome.status == status).count(), word(status)));
+    let counts: Vec<String> =
+        counts.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!("{number} {word}")).collect();
+    format!("{}: {}", count(outcomes.len(), "stage"), counts.join(", "))
+}
+
+/// The stages' warnings, each once. Of those in which a stage's instances differ only in numbers, the first is shown.
+pub fn warnings(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
+    let mut givers: IndexMap<&str, Vec<Id>> = IndexMap::new();
+    for outcome in outcomes {
+        for warning in engine.record(outcome.id).iter().flat_map(|record| &record.warnings) {
+            givers.entry(warning).or_default().push(outcome.id);
+        }
+    }
+    let mut alike: IndexMap<(&str, String), Vec<&str>> = IndexMap::new();
+    for (&warning, ids) in &givers {
+        alike.entry((engine.stage_name(ids[0]), without_numbers(warning))).or_default().push(warning);
+    }
+    let line = |warnings: &Vec<&str>| {
+        let names: Vec<&String> = givers[warnings[0]].iter().map(|&id| &engine.graph[id].name).collect();
+        let others: usize = warnings[1..].iter().map(|warning| givers[warning].len()).sum();
+        let others = if others == 0 { String::new() } else { format!(" (and {others} more with other numbers)") };
+        format!("warning: {}{others}: {}\n", abridged(&names, 2, ", "), warnings[0])
+    };
+    alike.values().map(line).collect()
+}
+
+/// Digits between backticks stay, since they are part of a name.
+fn without_numbers(text: &str) -> String {
+    let pieces = text.split('`').zip([false, true].into_iter().cycle());
+    pieces.map(|(piece, is_name)| piece.replace(|c: char| !is_name && c.is_ascii_digit(), "")).collect()
+}
+
+pub fn files(published: &Published, folder: &Path, dry_run: bool) -> String {
+    let titles: &[(&[State], &str)] = match dry_run {
+        true => &[
+            (&[State::Written], "Will be written"),
+            (&[State::Restored], "Edited or deleted, and will be restored"),
+            (&[State::OutOfDate], "Out of date"),
+            (&[State::Removed], "No longer published, and will be removed"),
+        ],
+        false => &[
+            (&[State::Written, State::Unchanged, State::Restored], "Results"),
+            (&[State::Restored], "Edited or deleted, and now restored"),
+            (&[State::Removed], "No longer published, and now removed"),
+            (&[State::OutOfDate], "OUT OF DATE"),
+        ],
+    };
+    let line = |(states, title): &(&[State], &str)| {
+        let names: Vec<&String> =
+            published.files.iter().filter(|(_, state)| states.contains(state)).map(|(name, _)| name).collect();
+        let shown = if states.len() > 1 { NAMES_SHOWN } else { usize::MAX };
+        (!names.is_empty()).then(|| format!("{title} in {}: {}\n", folder.display(), abridged(&names, shown, ", ")))
+    };
+    titles.iter().filter_map(line).collect()
+}
+
+/// Each distinct error of the failed stages.
+pub fn failures(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
+    let (mut mistakes, mut others) = (Vec::new(), IndexMap::<String, Vec<&str>>::new());
+    for (outcome, error) in outcomes.iter().filter_map(|outcome| Some((outcome, outcome.error.as_ref()?))) {
+        match error.downcast_ref::<cutflow_core::pipeline::Mistakes>() {
+            Some(found) => mistakes.extend(found.0.iter().cloned()),
+            None => others.entry(format!("{error:#}")).or_default().push(&engine.graph[outcome.id].name),
+        }
+    }
+    let located = (!mistakes.is_empty())
+        .then(|| format!("{}\n", engine.pipeline.locate(cutflow_core::pipeline::Mistakes(mistakes).into())));
+    located
+        .into_iter()
+        .chain(others.iter().map(|(error, names)| format!("error: {}: {error}\n", abridged(names, 2, ", "))))
+        .collect()
+}
+
+pub fn json(engine: &Engine<'_>, outcomes: &[Outcome], checks: Vec<serde_json::Value>) -> String {
+    let stage = |outcome: &Outcome| {
+        let reason = outcome.error.as_ref().map_or_else(|| outcome.reason.clone(), |error| format!("{error:#}"));
+        json!({
+            "name": engine.graph[outcome.id].name,
+            "status": outcome.status,
+            "seconds": outcome.seconds,
+            "reason": reason,
+            "warnings": engine.record(outcome.id).map_or(&[][..], |record| &record.warnings),
+        })
+    };
+    format!("{}\n", json!({"stages": outcomes.iter().map(stage).collect::<Vec<_>>(), "checks": checks}))
+}

@@ -1,0 +1,12 @@
+//! How the library tells its user what is going on.
+
+use crate::engine::Observer;
+use crate::graph::Graph;
+
+pub trait Frontend: Sync {
+    /// A line that is neither a result nor an error, such as the news that jobs were submitted.
+    fn say(&self, line: &str);
+
+    /// Something that follows `pending` instances of the graph while they run.
+    fn progress<'a>(&self, graph: &'a Graph, pending: usize) -> Box<dyn Observer + 'a>;
+}

@@ -1,0 +1,79 @@
+//! Writes any value in the format that a file's extension says.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use cutflow_api::{Conversion, Program, Shape};
+use cutflow_cache::{Draft, Hash, HashedDraft};
+use cutflow_table::PART_ROWS;
+use cutflow_table::write::{Format, at_once, write};
+use rayon::prelude::*;
+
+use crate::engine::data::store::Store;
+use crate::engine::data::value::{Part, Value};
+use crate::wording::alternatives;
+
+pub enum Export {
+    Table(Format),
+    /// A command's file, byte for byte.
+    Plain,
+    Converted(&'static Conversion),
+}
+
+impl Export {
+    pub fn of(program: &Program, path: &Path, shape: &Shape) -> Result<Self> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let mut valid = Vec::new();
+        match shape {
+            Shape::File(_) => return Ok(Self::Plain),
+            Shape::Table(_) if let Some(format) = Format::of(&name) => return Ok(Self::Table(format)),
+            Shape::Table(_) => valid.push(Format::EXTENSIONS),
+            _ => {}
+        }
+        for conversion in program.conversions.iter().filter(|conversion| conversion.from == shape.holds()) {
+            if conversion.extension == extension {
+                return Ok(Self::Converted(conversion));
+            }
+            valid.push(conversion.extension);
+        }
+        bail!("a {} cannot be saved as `{name}`: its name must end in {}", shape.holds().name(), alternatives(&valid))
+    }
+
+    /// What tells this format from the others in a key.
+    pub fn identity(&self) -> String {
+        match self {
+            Self::Table(format) => format!("{format:?}"),
+            Self::Plain => "plain".to_owned(),
+            Self::Converted(conversion) => conversion.extension.to_owned(),
+        }
+    }
+
+    /// Writes the value beside `path`. Nothing is replaced until the draft is committed.
+    pub fn draft(&self, store: &Store, value: &Value, path: &Path) -> Result<(Draft, Hash)> {
+        let mut out = BufWriter::with_capacity(1 << 16, HashedDraft::of(path)?);
+        let written = match self {
+            Self::Table(format) => {
+                let schema = value.schema()?;
+                let load = |parts: &[Part]| parts.par_iter().map(|part| store.frame(part, schema)).collect::<Vec<_>>();
+                write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
+            }
+            _ => self.bytes(store, value).and_then(|bytes| Ok(out.write_all(&bytes)?)),
+        };
+        written.with_context(|| path.display().to_string())?;
+        Ok(out.into_inner().map_err(|failure| failure.into_error())?.finish())
+    }
+
+    /// Any value but a table.
+    pub fn bytes(&self, store: &Store, value: &Value) -> Result<Vec<u8>> {
+        let mut blobs = Vec::new();
+        for (caption, stored) in &value.blobs {
+            blobs.push((caption.clone(), store.get(stored)?));
+        }
+        match self {
+            Self::Converted(conversion) => (conversion.convert)(blobs),
+            Self::Plain | Self::Table(_) => Ok(blobs.into_iter().flat_map(|(_, bytes)| bytes).collect()),
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! What becomes of finished stages: published files, checks and comparisons.
+
+pub mod about;
+pub mod checks;
+pub mod compare;
+pub mod export;
+pub mod publish;

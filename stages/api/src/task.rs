@@ -1,0 +1,184 @@
+//! What one task is given, and where it puts what it makes.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use cutflow_table::read::View;
+use cutflow_table::{Frame, Mask, Schema};
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    /// Only the columns that the plan reads. If the input is split by events, event `i` is the rows
+    /// `events[i]..events[i + 1]`, and is the same event in every such input.
+    Table { frame: Frame, events: Vec<usize> },
+    /// Models, figures or pages, each with its caption. Only a stacked input has several, or captions.
+    Blobs(Arc<[(String, Vec<u8>)]>),
+}
+
+/// The pipeline as a report shows it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct About {
+    pub version: String,
+    pub description: String,
+    /// Each parameter's dotted name and its value, sorted.
+    pub params: Vec<(String, String)>,
+    /// Each stage's name and kind, sorted. A fanned-out stage appears once.
+    pub stages: Vec<(String, String)>,
+    /// Pairs of positions in `stages`, from producer to consumer.
+    pub edges: Vec<(usize, usize)>,
+    pub checks: Vec<Verdict>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Verdict {
+    pub name: String,
+    pub passed: bool,
+    /// False for a known disagreement, which is shown and does not fail.
+    pub enforced: bool,
+    /// One line: what was compared, or what moved.
+    pub summary: String,
+}
+
+/// What a task needs in order to start another program. None of it enters a key.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Workplace {
+    /// The pipeline's.
+    pub folder: PathBuf,
+    /// Where it may make a temporary folder. It may not exist yet.
+    pub scratch: PathBuf,
+    pub log: PathBuf,
+    pub time_limit: Option<std::time::Duration>,
+}
+
+#[derive(Debug, Default)]
+pub struct Task {
+    pub inputs: Vec<(String, Data)>,
+    /// For each input, the extension of a file that would hold it.
+    pub extensions: Vec<String>,
+    pub event_range: Range<u64>,
+    /// The file that is its unit, or else all of `Kind::files`.
+    pub files: Vec<PathBuf>,
+    pub workplace: Workplace,
+    pub about: Option<Arc<About>>,
+    pub shared: Shared,
+}
+
+/// See [`Task::shared`].
+pub type Shared = Arc<parking_lot::Mutex<Option<Arc<dyn std::any::Any + Send + Sync>>>>;
+
+impl Task {
+    /// One value that is made once for the stage's tasks in this process, such as a table to look rows up in. It may
+    /// depend only on the settings and on inputs that are not split. Others wait for `make`, so it starts no threads.
+    pub fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let mut shared = self.shared.lock();
+        let value = shared.clone().map_or_else(|| make().map(|value| Arc::new(value) as _), Ok)?;
+        shared.insert(value).clone().downcast().ok().context("internal error: a stage's tasks share one value")
+    }
+
+    pub fn input(&self, name: &str) -> Option<&Data> {
+        self.inputs.iter().find(|(given, _)| given == name).map(|(_, data)| data)
+    }
+
+    pub fn table(&self, input: &str) -> Result<&Frame> {
+        match self.input(input) {
+            Some(Data::Table { frame, .. }) => Ok(frame),
+            _ => bail!("input `{input}` is not a table"),
+        }
+    }
+
+    /// The bounds of each event's rows, in an input that is split by events.
+    pub fn events(&self, input: &str) -> Result<&[usize]> {
+        match self.input(input) {
+            Some(Data::Table { events, .. }) if !events.is_empty() => Ok(events),
+            _ => bail!("input `{input}` is not split by events"),
+        }
+    }
+
+    pub fn blobs(&self, input: &str) -> Result<&[(String, Vec<u8>)]> {
+        match self.input(input) {
+            Some(Data::Blobs(blobs)) => Ok(blobs),
+            _ => bail!("input `{input}` is not a model or a figure"),
+        }
+    }
+
+    pub fn blob(&self, input: &str) -> Result<&[u8]> {
+        match self.blobs(input)? {
+            [(_, bytes)] => Ok(bytes),
+            several => bail!("input `{input}` has {} instances, where one is wanted", several.len()),
+        }
+    }
+
+    pub fn file(&self) -> Result<&Path> {
+        self.files.first().map(PathBuf::as_path).context("the task has no file")
+    }
+}
+
+/// Each call stores its data at once, so a task that makes many parts holds only one.
+pub trait Sink: Send {
+    /// Adds a part to a table.
+    fn table(&mut self, output: &str, part: Frame) -> Result<()>;
+
+    /// Adds a part that is `rows` of the leading input's frame (all of them if `None`), with the columns of `added`.
+    /// The output's other columns are handed on by reference, whether the task read them or not.
+    fn pass(&mut self, output: &str, rows: Option<Vec<u32>>, added: Frame) -> Result<()>;
+
+    /// As [`Self::pass`], of the rows that pass the mask. `added` has only those.
+    fn filter(&mut self, output: &str, mask: Mask, added: Frame) -> Result<()> {
+        self.pass(output, Some(mask.passing_rows()), added)
+    }
+
+    /// Makes a table of the task's file, whose columns are decoded when a later stage reads them.
+    fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize);
+
+    /// Sets a model, a figure or a page.
+    fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()>;
+
+    fn partial_bytes(&mut self, bytes: Vec<u8>) -> Result<()>;
+
+    /// A line for the run's summary, shown also when the stage is cached.
+    fn warn(&mut self, message: String);
+
+    /// Forgets all that the task has made so far.
+    fn clear(&mut self);
+}
+
+impl dyn Sink + '_ {
+    /// Hands a value to `Kind::merge`. Put in it whatever else `merge` needs, such as units.
+    pub fn partial<T: Serialize>(&mut self, value: &T) -> Result<()> {
+        self.partial_bytes(postcard::to_stdvec(value)?)
+    }
+
+    /// As [`Sink::pass`] of all `rows`, for a task that sees a whole table. `added` gives one part's new columns.
+    pub fn pass_in_parts(
+        &mut self,
+        output: &str,
+        rows: usize,
+        added: impl Fn(Range<usize>) -> Frame + Sync,
+    ) -> Result<()> {
+        for parts in Vec::from_iter(cutflow_table::parts(rows)).chunks(rayon::current_num_threads()) {
+            let frames: Vec<Frame> = parts.par_iter().cloned().map(&added).collect();
+            for (part, frame) in parts.iter().zip(frames) {
+                self.pass(output, (part.len() < rows).then(|| (part.start as u32..part.end as u32).collect()), frame)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub struct Partials(pub Vec<Vec<u8>>);
+
+impl Partials {
+    pub fn read<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        self.each().collect()
+    }
+
+    /// One at a time, for values that are large.
+    pub fn each<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
+        self.0.iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
+    }
+}

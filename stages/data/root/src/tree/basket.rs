@@ -1,0 +1,153 @@
+//! A branch's baskets, and cutting the bytes of some entries out of them.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use cutflow_blocks::overlaps;
+
+use super::buffer::Buffer;
+use super::streamers::Object;
+use crate::cursor::{Cursor, TOO_SHORT};
+use crate::directory::Key;
+use crate::expanded::{Bytes, Expanded};
+use crate::file::{File, Record};
+
+const OFFSET_BYTES: usize = 4;
+
+pub struct Baskets {
+    baskets: Vec<Basket>,
+    expanded: Expanded,
+}
+
+struct Basket {
+    entries: Range<usize>,
+    place: Place,
+}
+
+enum Place {
+    File(u64),
+    /// The last basket may still have been in memory when the tree was written, and then lies within it.
+    Tree(Header, Vec<u8>),
+}
+
+/// A basket's bytes are its entries, and then a count and each entry's offset if their lengths can differ.
+#[derive(Clone, Copy)]
+struct Header {
+    entries: usize,
+    key_length: usize,
+    data_length: usize,
+    flag: u8,
+    record: Record,
+}
+
+/// Some entries of one basket.
+pub struct Entries {
+    pub count: usize,
+    pub bytes: Bytes,
+    /// Where each entry ends in `bytes`. Empty if they are all of the expected length.
+    pub ends: Vec<usize>,
+}
+
+impl Header {
+    fn parse(key: &Key, cursor: &mut Cursor<'_>) -> Result<Self> {
+        ensure!(key.class == "TBasket", "a basket is not where the tree says, so the file is damaged");
+        let (_version, _buffer_size, entry_size) = (cursor.u16()?, cursor.u32()?, cursor.u32()? as i32);
+        ensure!(entry_size >= 0, "it was written with ROOT's experimental I/O features, which cannot be read");
+        let (entries, last, flag) = (cursor.u32()? as usize, cursor.u32()? as usize, cursor.u8()?);
+        let data_length = last.checked_sub(key.length).context(TOO_SHORT)?;
+        Ok(Self { entries, key_length: key.length, data_length, flag, record: key.object })
+    }
+
+    fn at(file: &File, position: u64) -> Result<Self> {
+        let (key, rest) = Key::at(file, position)?;
+        Self::parse(&key, &mut Cursor::new(&rest))
+    }
+}
+
+/// Within a tree the offsets come first. They are moved behind the entries, where they lie in a file.
+fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
+    let header = Header::parse(&Key::parse(&mut cursor)?, &mut cursor)?;
+    let mut table = || {
+        let length = { cursor }.u32()? as usize;
+        cursor.take(OFFSET_BYTES * (1 + length))
+    };
+    let offsets = if header.flag % 10 == 1 && header.entries > 0 { table()? } else { &[] };
+    if header.flag > 40 {
+        let _displacements = table()?;
+    }
+    let (_key, data) = (cursor.take(header.key_length)?, cursor.take(header.data_length)?);
+    Ok(Place::Tree(header, [data, offsets].concat()))
+}
+
+impl Baskets {
+    pub fn of(buffer: &Buffer, branch: &Object<'_>) -> Result<Self> {
+        let (entries, written) = (branch.count("fEntries")?, branch.count("fWriteBasket")?);
+        let (starts, positions) = (branch.wholes("fBasketEntry"), branch.wholes("fBasketSeek"));
+        let in_tree = branch.array(buffer, "fBaskets")?;
+        let (mut baskets, mut start) = (Vec::new(), 0);
+        for index in 0..=written.min(positions.len()) {
+            let stated = starts.get(index + 1).filter(|_| index < written);
+            let end = stated.map_or(entries, |&end| end as usize);
+            ensure!(start <= end && end <= entries, "the baskets of `{}` are out of order", branch.name);
+            let place = match (positions.get(index), in_tree.get(index)) {
+                _ if start == end => continue,
+                (Some(&position), _) if position > 0 => Place::File(position as u64),
+                (_, Some(&Some(pointer))) => embedded(buffer.follow(pointer)?.1)?,
+                _ => break,
+            };
+            baskets.push(Basket { entries: start..end, place });
+            start = end;
+        }
+        Ok(Self { baskets, expanded: Expanded::default() })
+    }
+
+    pub fn entries(&self) -> usize {
+        self.baskets.last().map_or(0, |basket| basket.entries.end)
+    }
+
+    /// `entry_bytes` is the length of an entry, if the branch's leaves fix it.
+    pub fn read<'a>(
+        &'a self,
+        file: &'a File,
+        entries: Range<usize>,
+        entry_bytes: Option<usize>,
+    ) -> impl Iterator<Item = Result<Entries>> + 'a {
+        overlaps(&self.baskets, |basket| basket.entries.clone(), entries).map(move |(index, wanted)| {
+            let Range { start, end } = self.baskets[index].entries;
+            self.cut(file, index, wanted, entry_bytes).with_context(|| format!("in entries {start} to {}", end - 1))
+        })
+    }
+
+    fn cut(&self, file: &File, index: usize, wanted: Range<usize>, entry_bytes: Option<usize>) -> Result<Entries> {
+        let basket = &self.baskets[index];
+        let header = match basket.place {
+            Place::File(position) => Header::at(file, position)?,
+            Place::Tree(header, _) => header,
+        };
+        let Header { entries, data_length, key_length, record, .. } = header;
+        ensure!(entries == basket.entries.len(), "a basket has {entries} entries, which is not what the tree says");
+        let following = |step: usize| match self.baskets.get(index + step)?.place {
+            Place::File(position) => Some(Header::at(file, position).ok()?.record),
+            Place::Tree(..) => None,
+        };
+        let bytes = |range: Range<usize>| match &basket.place {
+            Place::File(_) => self.expanded.read(file, record, range, &following),
+            Place::Tree(_, bytes) => Ok(bytes.get(range).context(TOO_SHORT)?.to_vec().into()),
+        };
+        let count = wanted.len();
+        if let Some(size) = entry_bytes {
+            ensure!(size.checked_mul(entries) == Some(data_length), "its entries are not {size} bytes long each");
+            return Ok(Entries { count, bytes: bytes(wanted.start * size..wanted.end * size)?, ends: Vec::new() });
+        }
+        let offset_of = |entry: usize| data_length + OFFSET_BYTES * (1 + entry);
+        let table = bytes(offset_of(wanted.start)..offset_of(entries.min(wanted.end + 1)))?;
+        let mut bounds: Vec<usize> =
+            table.as_chunks().0.iter().map(|&offset| u32::from_be_bytes(offset) as usize).collect();
+        bounds.resize(count + 1, key_length + data_length);
+        let (first, last) = (bounds[0], bounds[count]);
+        let is_sound = bounds.is_sorted() && first >= key_length && last <= key_length + data_length;
+        ensure!(is_sound, "the offsets of its entries are damaged");
+        let ends = bounds[1..].iter().map(|bound| bound - first).collect();
+        Ok(Entries { count, bytes: bytes(first - key_length..last - key_length)?, ends })
+    }
+}

@@ -1,0 +1,60 @@
+//! One bit for each row: which rows pass.
+
+use polars_arrow::bitmap::Bitmap;
+use polars_core::prelude::BooleanChunked;
+
+use crate::Column;
+
+#[derive(Clone, Debug)]
+pub struct Mask(Bitmap);
+
+impl Mask {
+    /// Row `i` is bit `i % 64` of word `i / 64`. The bits past the last row are ignored.
+    pub fn from_words(words: &[u64], rows: usize) -> Self {
+        Self::from_bytes(bytemuck::cast_slice(words).to_vec(), rows)
+    }
+
+    pub fn from_bytes(mut bytes: Vec<u8>, rows: usize) -> Self {
+        bytes.resize(rows.div_ceil(8), 0);
+        if let (Some(last), used @ 1..) = (bytes.last_mut(), rows % 8) {
+            *last &= (1 << used) - 1;
+        }
+        Self(Bitmap::from_u8_vec(bytes, rows))
+    }
+
+    /// The mask of `rows` rows in which just these pass.
+    pub fn from_rows(passing: &[u32], rows: usize) -> Self {
+        let mut bytes = vec![0u8; rows.div_ceil(8)];
+        for &row in passing {
+            bytes[row as usize / 8] |= 1 << (row % 8);
+        }
+        Self::from_bytes(bytes, rows)
+    }
+
+    /// Equal masks give equal bytes.
+    pub fn bytes(&self) -> &[u8] {
+        self.0.as_slice().0
+    }
+
+    /// How many rows there are, passing or not.
+    pub fn rows(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn passing(&self) -> usize {
+        self.0.set_bits()
+    }
+
+    pub fn passing_rows(&self) -> Vec<u32> {
+        let all = Column::from(Vec::from_iter(0..self.rows() as u32));
+        all.filter(self).values().unwrap_or_default().to_vec()
+    }
+}
+
+impl Column {
+    /// The rows that pass. The mask has as many rows as the column.
+    pub fn filter(&self, mask: &Mask) -> Self {
+        let mask = BooleanChunked::from_bitmap("".into(), mask.0.clone());
+        Self::from_series(self.series.filter(&mask).expect("the mask fits the column"), self.ty().clone())
+    }
+}

@@ -1,0 +1,249 @@
+//! `command`: any other program as a stage.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+
+use cutflow_api::settings::Setting;
+use cutflow_table::parts;
+use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text_frame};
+use cutflow_table::write::{Format, write};
+
+use super::script::Script;
+use super::{process, software};
+use cutflow_api::prelude::*;
+use cutflow_api::{Data, NamedOutputs, PortType, paths};
+
+const INPUT_FOLDER: &str = "in";
+
+/// Runs another program, in a scratch folder that holds only what the stage declares.
+///
+/// In `run`, `$in.NAME` is the file of an input (Parquet for a table), and `$out.NAME` the file of an output. Any other
+/// value, such as `$params.x` or `$in.NAME.COLUMN`, is one argument whatever its characters, and a list is one for each
+/// item. Other `$NAMES` are the shell's. The program's output goes to a log, whose end is shown if it fails.
+/// `resources: {time: 30m}` on the stage sets a time limit.
+///
+/// The key covers `run`, `files`, the inputs, each executable that `run` starts, `env` and `versions`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    /// The command line, or several lines, for `sh -e`.
+    #[schemars(with = "String")]
+    run: Script,
+    /// The scripts and other files that it needs, as paths or globs. Each is copied to the same relative path in the
+    /// scratch folder, or to its bare name if it lies outside the pipeline's folder.
+    #[serde(default, skip_serializing)]
+    files: Vec<String>,
+    /// A map from each output's name to the file that the program writes. Parquet, Arrow, ROOT and CSV files are
+    /// tables to later stages, and SVG files are figures. A sole output is the main one.
+    outputs: BTreeMap<String, String>,
+    /// The environment variables that the result depends on. The program sees all the others too.
+    #[serde(default)]
+    env: Vec<String>,
+    /// A command, such as `pip freeze`, whose output says what else the result depends on. It runs in the pipeline's
+    /// folder, once each time cutflow starts.
+    #[serde(default, skip_serializing)]
+    versions: Option<String>,
+    /// Runs the program once for each part of this input, so that each part is cached on its own. Every output must
+    /// then be a table.
+    per_part: Option<String>,
+}
+
+fn shape_of(file: &str) -> Option<Shape> {
+    let extension =
+        Path::new(file.trim_end_matches(".gz")).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match extension.as_str() {
+        "parquet" | "arrow" | "feather" | "root" | "csv" | "tsv" => None,
+        "svg" => Some(Shape::Figure),
+        "html" => Some(Shape::Page),
+        _ => Some(Shape::File(extension)),
+    }
+}
+
+fn is_inside(path: &Path) -> bool {
+    path.file_name().is_some() && path.components().all(|step| matches!(step, Component::Normal(_) | Component::CurDir))
+}
+
+/// Where a declared file goes in the scratch folder.
+fn place(file: &Path, folder: &Path) -> PathBuf {
+    file.strip_prefix(folder)
+        .ok()
+        .filter(|inside| is_inside(inside))
+        .unwrap_or(Path::new(file.file_name().unwrap_or_default()))
+        .to_owned()
+}
+
+impl Kind for Command {
+    const NAME: &'static str = "command";
+    const INPUTS: &'static [Port] = &[];
+    const OUTPUTS: &'static [Port] = &[];
+    const ANY_INPUTS: bool = true;
+    const STARTS_PROGRAMS: bool = true;
+
+    fn named_outputs(with: Setting<'_>) -> Result<NamedOutputs, Mistake> {
+        // Only `outputs` is read, since the rest may need an instance's `$item`.
+        let outputs: BTreeMap<String, String> = with.read_key("outputs")?;
+        if outputs.is_empty() {
+            return Err(Mistake::new("outputs", "a command needs an output, such as {result: result.csv}"));
+        }
+        Ok(outputs
+            .into_iter()
+            .map(|(name, file)| (name, shape_of(&file).map_or(PortType::Table, |shape| shape.holds())))
+            .collect())
+    }
+
+    fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+        if self.files.iter().any(|file| paths::is_address(file)) {
+            return Err(Mistake::new("files", "only `read` takes an address. Read it there, and give it with `in`"));
+        }
+        paths::files(folder, &self.files, "files")
+    }
+
+    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
+        let (files, mut found) = (Kind::files(self, folder)?, Vec::new());
+        let mut places = BTreeMap::new();
+        for (index, file) in files.iter().enumerate() {
+            if let Some(other) = places.insert(place(file, folder), file).filter(|other| *other != file) {
+                return Err(Mistake::new(
+                    "files",
+                    format!("{} and {} would be copied to one name", other.display(), file.display()),
+                ));
+            }
+            found.push((format!("files.{index}"), place(file, folder).to_string_lossy().into_owned()));
+        }
+        for name in &self.env {
+            // Hashed, since it may be a secret.
+            found.push((
+                format!("${name}"),
+                std::env::var_os(name).map_or("unset".to_owned(), |value| software::digest(value.as_encoded_bytes())),
+            ));
+        }
+        for name in self.run.programs() {
+            if let Some(hash) = software::executable(&name) {
+                found.push((format!("executable {name}"), hash.map_err(|error| Mistake::new("run", error))?));
+            }
+        }
+        if let Some(command) = &self.versions {
+            let hash = software::versions(command, folder);
+            found.push(("versions".to_owned(), hash.map_err(|error| Mistake::new("versions", format!("{error:#}")))?));
+        }
+        Ok(found)
+    }
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        let inputs: Vec<&str> = plan.inputs.iter().map(|input| input.name).collect();
+        for name in self.run.inputs().chain(self.per_part.as_deref()).filter(|name| !inputs.contains(name)) {
+            let at = if self.per_part.as_deref() == Some(name) { "per_part" } else { "run" };
+            plan.mistakes.push(Mistake::unknown(at, "input", name, &inputs));
+        }
+        for name in self.run.outputs().filter(|name| !self.outputs.contains_key(*name)) {
+            plan.mistakes.push(Mistake::unknown("run", "output", name, self.outputs.keys()));
+        }
+        for name in inputs.into_iter().filter(|name| !self.run.takes_only_values_of(name)) {
+            plan.require(
+                !name.contains('/'),
+                "",
+                format_args!("`{name}` cannot name a file. Give the inputs names, with a map in `in`"),
+            );
+            plan.read_all(name);
+        }
+        for (name, file) in &self.outputs {
+            let at = format!("outputs.{name}");
+            plan.require(
+                is_inside(Path::new(file)),
+                &at,
+                "an output is a file inside the scratch folder, so its path is relative and has no `..`",
+            );
+            plan.require(
+                self.per_part.is_none() || shape_of(file).is_none(),
+                &at,
+                "with `per_part`, every output is a table",
+            );
+            match shape_of(file) {
+                Some(shape) => plan.output(name, shape),
+                None => plan.open_output(name, None),
+            }
+        }
+        if let Some(input) = &self.per_part {
+            plan.require(
+                plan.shape(input).is_none_or(|shape| shape.holds() == PortType::Table),
+                "per_part",
+                "only a table has parts",
+            );
+            plan.by_rows(input);
+        }
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        fs_err::create_dir_all(&task.workplace.scratch)?;
+        let scratch = tempfile::tempdir_in(&task.workplace.scratch)?;
+        let create = |relative: &Path| {
+            let path = scratch.path().join(relative);
+            fs_err::create_dir_all(path.parent().unwrap_or(&path)).map(|()| path)
+        };
+        // Copies, so that a program that changes its input harms neither the original nor the cache.
+        for file in &task.files {
+            fs_err::copy(file, create(&place(file, &task.workplace.folder))?)?;
+        }
+        let mut inputs = BTreeMap::new();
+        for ((name, data), extension) in
+            task.inputs.iter().zip(&task.extensions).filter(|((name, _), _)| !self.run.takes_only_values_of(name))
+        {
+            // It comes from a record, which may be someone else's.
+            ensure!(!extension.contains('/'), "the cached input `{name}` has a path for its extension");
+            let relative = format!("{INPUT_FOLDER}/{name}.{extension}");
+            write_input(name, data, &create(Path::new(&relative))?)?;
+            inputs.insert(name.as_str(), relative);
+        }
+        for (name, file) in &self.outputs {
+            ensure!(
+                !create(Path::new(file))?.exists(),
+                "output `{name}` is `{file}`, which is also one of the command's files or inputs"
+            );
+        }
+
+        let (source, variables) = self.run.source(|name| inputs[name].clone(), |name| self.outputs[name].clone());
+        process::run(&source, variables, scratch.path(), &task.workplace)?;
+        for (name, file) in &self.outputs {
+            let path = scratch.path().join(file);
+            ensure!(
+                path.is_file(),
+                "the command did not write `{file}`, its output `{name}`{}",
+                cutflow_api::log_tail(&task.workplace.log)
+            );
+            match shape_of(file) {
+                Some(_) => out.blob(name, fs_err::read(path)?)?,
+                None => read_table(name, &path, out).with_context(|| format!("the command's output `{file}`"))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_input(name: &str, data: &Data, path: &Path) -> Result<()> {
+    let mut file = std::io::BufWriter::new(fs_err::File::create(path)?);
+    match data {
+        Data::Table { frame, .. } => {
+            write(&Format::Parquet, frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut file)?
+        }
+        Data::Blobs(blobs) if blobs.len() == 1 => file.write_all(&blobs[0].1)?,
+        Data::Blobs(blobs) => bail!("input `{name}` is a stack of {} figures, where a command takes one", blobs.len()),
+    }
+    Ok(file.flush()?)
+}
+
+fn read_table(output: &str, path: &Path, out: &mut dyn Sink) -> Result<()> {
+    let Some(file) = ColumnarFile::open(path, &View::default())? else {
+        let is_text = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with("sv");
+        ensure!(is_text, "it is not in the format that its name says");
+        let frame = read_text_frame(path, &TextOptions::default())?;
+        return parts(frame.rows()).try_for_each(|rows| out.table(output, frame.slice(rows)));
+    };
+    if file.rows() == 0 {
+        return out.table(output, Frame::empty(file.schema()));
+    }
+    parts(file.rows()).try_for_each(|rows| {
+        let columns = file.schema().names().map(|name| file.column(name, rows.clone())).collect::<Result<_>>()?;
+        out.table(output, Frame::from_columns(rows.len(), file.schema().clone(), columns))
+    })
+}

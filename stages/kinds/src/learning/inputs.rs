@@ -1,0 +1,88 @@
+//! Reads the weights, features and event ids that the learning kinds share.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use cutflow_learn::check_finite;
+use rayon::prelude::*;
+
+use cutflow_api::events::{draw_by_event, draw_by_values};
+use cutflow_api::prelude::*;
+
+/// Rows are hashed this many at a time, which keeps them in the processor's cache.
+const HASHED_ROWS: usize = 8192;
+
+/// Declares features, each with the path of its setting. Gives the columns that they use.
+pub fn plan_features(plan: &mut Plan<'_>, features: &[(String, &Expr)], label: &Expr) -> Vec<String> {
+    let mut columns: Vec<String> = Vec::new();
+    for (index, (at, feature)) in features.iter().enumerate() {
+        let text = feature.to_string();
+        plan.number("table", feature, at);
+        plan.require(
+            features[..index].iter().all(|other| other.1.to_string() != text),
+            at,
+            format_args!("`{text}` is listed twice"),
+        );
+        for column in feature.columns() {
+            plan.require(
+                label.as_column() != Some(column),
+                at,
+                format_args!("`{column}` is the label, so it cannot be an input"),
+            );
+            if !columns.iter().any(|known| known == column) {
+                columns.push(column.to_owned());
+            }
+        }
+    }
+    columns
+}
+
+pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow<'a, [f64]>>> {
+    let Some(weight) = weight else { return Ok(None) };
+    let weights = frame.evaluate_floats(weight)?;
+    check_finite(&weight.to_string(), &weights)?;
+    Ok(Some(weights))
+}
+
+/// Whether a condition is known to hold in each row.
+pub fn holds(frame: &Frame, condition: &Expr) -> Result<Vec<bool>> {
+    Ok(frame.test(condition)?.iter().map(|&truth| truth == Truth::True).collect())
+}
+
+pub fn features<'a>(frame: &'a Frame, features: &[Expr]) -> Result<Vec<Cow<'a, [f64]>>> {
+    collect_all(features.par_iter().map(|feature| frame.evaluate_floats(feature)))
+}
+
+/// Collects work that is done side by side. Of several errors it gives the first, whichever thread was quickest.
+pub fn collect_all<T: Send>(results: impl ParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A hash of each row's event id, or with no `id` of its values in the `columns` of some rows.
+pub fn event_hashes(
+    frame: &Frame,
+    id: &[String],
+    columns: impl Fn(Range<usize>) -> Vec<Column> + Sync,
+) -> Result<Vec<u64>> {
+    let (ids, mut hashes) = (frame.select(id)?, vec![0; frame.rows()]);
+    collect_all(hashes.par_chunks_mut(HASHED_ROWS).enumerate().map(|(chunk, hashes)| {
+        let rows = chunk * HASHED_ROWS..chunk * HASHED_ROWS + hashes.len();
+        let draws = match id {
+            [] => draw_by_values(rows.len(), &columns(rows), 0)?,
+            _ => draw_by_event(&ids.slice(rows), id, 0)?,
+        };
+        hashes.iter_mut().zip(draws).for_each(|(hash, draw)| *hash = draw.to_bits());
+        Ok(())
+    }))?;
+    Ok(hashes)
+}
+
+/// As [`event_hashes`], with features as f64, so that their hash does not depend on how a file stores them.
+pub fn event_or_feature_hashes(frame: &Frame, id: &[String], features: &[Cow<'_, [f64]>]) -> Result<Vec<u64>> {
+    event_hashes(frame, id, |rows| features.iter().map(|values| values[rows.clone()].to_vec().into()).collect())
+}
+
+/// A column with null for NaN.
+pub fn nullable(values: impl IntoIterator<Item = f64>) -> Vec<Option<f64>> {
+    values.into_iter().map(|value| Some(value).filter(|value| !value.is_nan())).collect()
+}

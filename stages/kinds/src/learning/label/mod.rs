@@ -1,0 +1,237 @@
+//! `label`: marks rows as true or false, and divides the events into a training and a test sample.
+
+mod truth;
+
+use std::ops::Range;
+
+use cutflow_learn::Split;
+use cutflow_table::parts;
+
+use super::inputs::{self, holds};
+use cutflow_api::prelude::*;
+
+/// Marks rows as true or false, and divides the events into a training and a test sample.
+///
+/// Say what is true in one of four ways: with the condition `signal`; with the two inputs `signal` and `background`;
+/// for decays, with the input `truth` and `pdg`; or for tracks, with the input `truth` and `segments`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Label {
+    /// The condition for a true row. A row for which it is unknown is not true.
+    signal: Option<Expr>,
+    /// With `signal`, the condition for a false row, such as the sidebands. Rows that meet neither are left out.
+    background: Option<Expr>,
+    /// The PDG code of the decaying particle, or a list of them. A row is true if its daughters all have one parent of
+    /// this species. `truth` needs the columns `particle` (an id within the event), `pdg` and `parent` (-1 for none).
+    pdg: Vec<i64>,
+    /// With `pdg`, the columns that hold each daughter's `particle`, which is negative for none.
+    daughters: Vec<String>,
+    /// List columns with the hit ids of each segment of a track. A track is true if one particle made `min_fraction` of
+    /// the hits in each segment that has any. `truth` needs the columns `hit` and `particle`, which is negative for noise.
+    segments: Vec<String>,
+    /// With `segments`, the least share of a segment's hits. It is above 0.5.
+    min_fraction: f64,
+    /// The share of the events that goes to `.test`. With 0 there is no `.train` or `.test`.
+    test_fraction: f64,
+    /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, rows are
+    /// divided by a hash of their values.
+    event: Event,
+    /// Chooses another division.
+    seed: u64,
+}
+
+impl Default for Label {
+    fn default() -> Self {
+        Self {
+            signal: None,
+            background: None,
+            pdg: Vec::new(),
+            daughters: vec!["particle_pos".into(), "particle_neg".into()],
+            segments: Vec::new(),
+            min_fraction: 0.7,
+            test_fraction: 0.25,
+            event: Event::default(),
+            seed: 0,
+        }
+    }
+}
+
+impl Kind for Label {
+    const NAME: &'static str = "label";
+    const INPUTS: &'static [Port] = &[
+        Port::table("table", "The rows to label.").optional(),
+        Port::table("truth", "The simulated particles or hits of the same events.").optional(),
+        Port::table("signal", "In place of `table`, the true rows. Only the columns of both inputs are kept.")
+            .optional(),
+        Port::table("background", "With `signal`, the false rows.").optional(),
+    ];
+    const OUTPUTS: &'static [Port] = &[
+        Port::table(
+            "table",
+            "The rows with `label`. By truth, also with the matched `particle`, which is -1 in a false row.",
+        ),
+        Port::table("train", "The rows of the training events.").optional(),
+        Port::table("test", "The rows of the test events.").optional(),
+    ];
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        let inputs = ["table", "truth", "signal", "background"].map(|input| plan.has(input));
+        let schema = match (inputs, [self.signal.is_some(), !self.pdg.is_empty(), !self.segments.is_empty()]) {
+            ([true, false, false, false], [true, false, false]) => self.plan_conditions(plan),
+            ([true, true, false, false], [false, true, false] | [false, false, true]) => self.plan_truth(plan),
+            ([false, false, true, true], [false, false, false]) => self.plan_two_tables(plan),
+            _ => {
+                let ways = "one table and the condition `signal`; the inputs `signal` and `background`; or the inputs \
+                            `table` and `truth`, with `pdg` or `segments`";
+                return plan.mistake("", format_args!("say what is true in one of these ways: {ways}"));
+            }
+        };
+        plan.require(
+            self.background.is_none() || self.signal.is_some(),
+            "background",
+            "this needs the condition `signal`",
+        );
+        plan.require((0.0..1.0).contains(&self.test_fraction), "test_fraction", "this is at least 0, and below 1");
+        let outputs: &[&str] = if self.test_fraction > 0.0 { &["table", "train", "test"] } else { &["table"] };
+        outputs.iter().for_each(|output| plan.output(output, schema.clone()));
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        if task.input("table").is_none() {
+            return self.stack(task.table("signal")?, task.table("background")?, out);
+        }
+        let table = task.table("table")?;
+        let (added, kept) = match &self.signal {
+            Some(signal) => self.by_conditions(table, signal)?,
+            None => {
+                let particles = match self.pdg.is_empty() {
+                    true => truth::owners(task, &self.segments, self.min_fraction)?,
+                    false => truth::parents(task, &self.daughters, &self.pdg)?,
+                };
+                let labels: Vec<bool> = particles.iter().map(|&particle| particle != truth::NONE).collect();
+                (Frame::new(table.rows()).with("label", labels).with("particle", particles), None)
+            }
+        };
+        self.pass(table, kept, &added, out)
+    }
+}
+
+/// The columns that both tables have, in types that hold both.
+fn shared(signal: &Schema, background: &Schema) -> Schema {
+    let both = |field: &Field| Some(Field { ty: field.ty.widen(&background.get(&field.name)?.ty)?, ..field.clone() });
+    signal.fields.iter().filter_map(both).filter(|field| !matches!(field.ty, Type::Unsupported(_))).collect()
+}
+
+impl Label {
+    /// Declares the columns that decide a row's side, among those in `schema`.
+    fn plan_sides(&self, plan: &mut Plan<'_>, input: &str, schema: &Schema) {
+        if self.test_fraction > 0.0 && self.event.plan(plan, input).is_empty() {
+            let flat = schema.fields.iter().filter(|field| field.ty.sort().is_some());
+            flat.for_each(|field| _ = plan.read(input, &field.name, "event"));
+        }
+    }
+
+    fn plan_conditions(&self, plan: &mut Plan<'_>) -> Schema {
+        for (at, condition) in [("signal", &self.signal), ("background", &self.background)] {
+            condition.iter().for_each(|condition| plan.condition("table", condition, at));
+        }
+        self.plan_sides(plan, "table", plan.schema("table"));
+        plan.by_rows("table");
+        plan.schema("table").clone().with("label", Type::Bool)
+    }
+
+    fn plan_truth(&self, plan: &mut Plan<'_>) -> Schema {
+        if self.segments.is_empty() {
+            plan.require(!self.daughters.is_empty(), "daughters", "name at least one column");
+            self.daughters.iter().for_each(|column| _ = plan.read_number("table", column, "daughters"));
+            ["particle", "pdg", "parent"].iter().for_each(|column| _ = plan.read_number("truth", column, "pdg"));
+        } else {
+            plan.require(
+                self.min_fraction > 0.5 && self.min_fraction <= 1.0,
+                "min_fraction",
+                "this is above 0.5, and at most 1",
+            );
+            for (index, column) in self.segments.iter().enumerate() {
+                let at = format!("segments.{index}");
+                if let Some(Field { ty, .. }) = plan.read("table", column, &at) {
+                    let usable = matches!(ty, Type::List(element) if element.is_whole());
+                    plan.require(usable, at, format_args!("column `{column}` is {ty}, not a list of hit ids"));
+                }
+            }
+            ["hit", "particle"].iter().for_each(|column| _ = plan.read_number("truth", column, "segments"));
+        }
+        let id = self.event.plan(plan, "table");
+        plan.by_events(&["table", "truth"], id);
+        plan.schema("table").clone().with("label", Type::Bool).with("particle", Type::I64)
+    }
+
+    fn plan_two_tables(&self, plan: &mut Plan<'_>) -> Schema {
+        let schema = shared(plan.schema("signal"), plan.schema("background"));
+        plan.require(!schema.fields.is_empty(), "", "`signal` and `background` have no column in common");
+        for input in ["signal", "background"] {
+            schema.names().for_each(|column| _ = plan.read(input, column, ""));
+            self.plan_sides(plan, input, &schema);
+        }
+        plan.whole("background");
+        schema.with("label", Type::Bool)
+    }
+
+    /// The labels, and with `background` the rows that have one.
+    fn by_conditions(&self, table: &Frame, signal: &Expr) -> Result<(Frame, Option<Vec<u32>>)> {
+        let labels = holds(table, signal)?;
+        let mut kept = None;
+        if let Some(background) = self.background.as_ref().map(|background| holds(table, background)).transpose()? {
+            ensure!(
+                !labels.iter().zip(&background).any(|(a, b)| *a && *b),
+                "some rows meet both `signal` and `background`"
+            );
+            kept = Some(
+                (0..table.rows() as u32).filter(|&row| labels[row as usize] || background[row as usize]).collect(),
+            );
+        }
+        Ok((Frame::new(table.rows()).with("label", labels), kept))
+    }
+
+    /// The outputs that a division makes, each with its share of `rows`.
+    fn sides(&self, table: &Frame, rows: Option<&[u32]>) -> Result<Vec<(&'static str, Vec<u32>)>> {
+        if self.test_fraction == 0.0 {
+            return Ok(Vec::new());
+        }
+        let flat = |rows: Range<usize>| {
+            let flat = table.columns().filter(|(field, _)| field.ty.sort().is_some());
+            flat.map(|(_, column)| column.slice(rows.clone())).collect()
+        };
+        let events = inputs::event_hashes(table, &self.event.columns(table.schema()), flat)?;
+        let rows = rows.map_or_else(|| (0..table.rows() as u32).collect(), <[u32]>::to_vec);
+        let [train, test] = Split::test(self.seed).divide(rows, &events, self.test_fraction);
+        Ok(vec![("train", train), ("test", test)])
+    }
+
+    fn pass(&self, table: &Frame, kept: Option<Vec<u32>>, added: &Frame, out: &mut dyn Sink) -> Result<()> {
+        for (output, rows) in self.sides(table, kept.as_deref())? {
+            let added = added.take(&rows);
+            out.pass(output, Some(rows), added)?;
+        }
+        let added = kept.as_ref().map_or_else(|| added.clone(), |rows| added.take(rows));
+        out.pass("table", kept, added)
+    }
+
+    fn stack(&self, signal: &Frame, background: &Frame, out: &mut dyn Sink) -> Result<()> {
+        let schema = shared(signal.schema(), background.schema());
+        for (table, label) in [(signal, true), (background, false)] {
+            for rows in parts(table.rows()) {
+                let cast = |field: &Field| table.column(&field.name)?.slice(rows.clone()).cast(&field.ty);
+                let part = Frame::from_columns(
+                    rows.len(),
+                    schema.clone(),
+                    schema.fields.iter().map(cast).collect::<Result<_>>()?,
+                );
+                let sides = self.sides(&part, None)?;
+                let part = part.with("label", vec![label; rows.len()]);
+                sides.into_iter().try_for_each(|(output, rows)| out.table(output, part.take(&rows)))?;
+                out.table("table", part)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,134 @@
+//! Finds the simulated particle behind a decay candidate or a track.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use cutflow_table::{Lists, Number};
+
+use cutflow_api::prelude::*;
+
+/// The particle of a false row.
+pub const NONE: i64 = -1;
+/// So that 7 hits of 10 are 70%.
+const ROUNDING: f64 = 1e-9;
+
+/// The rows of each event in `table` and in `truth`.
+fn events(task: &Task) -> Result<impl Iterator<Item = (Range<usize>, Range<usize>)>> {
+    let bounds = task.events("table")?.windows(2).zip(task.events("truth")?.windows(2));
+    Ok(bounds.map(|(rows, truth)| (rows[0]..rows[1], truth[0]..truth[1])))
+}
+
+/// With [`NONE`] for null.
+fn ids(column: &Column) -> Result<Cow<'_, [i64]>> {
+    let Some(valid) = column.valid() else { return column.numbers() };
+    let column = column.cast(&Type::I64)?;
+    let ids = column.values::<i64>().context("a cast gives its type")?;
+    Ok(ids.iter().zip(valid).map(|(&id, valid)| if valid { id } else { NONE }).collect())
+}
+
+fn named_ids<'a>(frame: &'a Frame, name: &str) -> Result<Cow<'a, [i64]>> {
+    ids(frame.column(name)?).with_context(|| format!("column `{name}`"))
+}
+
+/// The first place in `sorted` whose id is not below `id`. Ids often count up from the first, so that is tried first.
+#[inline(always)]
+fn place<T>(sorted: &[T], id: i64, id_of: impl Fn(&T) -> i64) -> usize {
+    let guess = sorted.first().map_or(0, |first| id.wrapping_sub(id_of(first)) as usize);
+    match sorted.get(guess) {
+        Some(found) if id_of(found) == id && (guess == 0 || id_of(&sorted[guess - 1]) < id) => guess,
+        _ => sorted.partition_point(|other| id_of(other) < id),
+    }
+}
+
+/// For each row, the parent that its distinct daughters share, if that is of a wanted species.
+pub fn parents(task: &Task, daughters: &[String], species: &[i64]) -> Result<Vec<i64>> {
+    let (table, truth) = (task.table("table")?, task.table("truth")?);
+    let daughters: Vec<_> = daughters.iter().map(|name| named_ids(table, name)).collect::<Result<_>>()?;
+    let (particle, pdg, parent) =
+        (named_ids(truth, "particle")?, named_ids(truth, "pdg")?, named_ids(truth, "parent")?);
+    let (mut found, mut sorted) = (vec![NONE; table.rows()], Vec::new());
+    for (rows, truth_rows) in events(task)? {
+        sorted.clear();
+        sorted.extend(truth_rows.map(|row| (particle[row], row)));
+        sorted.sort_unstable();
+        if let Some(twins) = sorted.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].0 >= 0) {
+            bail!("`truth` lists particle {} twice in one event", twins[0].0);
+        }
+        let row_of = |id: i64| {
+            let at = place(&sorted, id, |entry| entry.0);
+            sorted.get(at).filter(|entry| entry.0 == id && id >= 0).map(|entry| entry.1)
+        };
+        for row in rows {
+            let Some(shared) = row_of(daughters[0][row]).map(|first| parent[first]) else { continue };
+            let is_sister = |(i, ids): (usize, &Cow<'_, [i64]>)| {
+                daughters[..i].iter().all(|other| other[row] != ids[row])
+                    && row_of(ids[row]).is_some_and(|at| parent[at] == shared)
+            };
+            if daughters.iter().enumerate().all(is_sister)
+                && row_of(shared).is_some_and(|at| species.contains(&pdg[at]))
+            {
+                found[row] = shared;
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// For each track, the particle that made at least `fraction` of the hits in each segment that has any.
+pub fn owners(task: &Task, segments: &[String], fraction: f64) -> Result<Vec<i64>> {
+    let (table, truth) = (task.table("table")?, task.table("truth")?);
+    let segments: Vec<Lists> = segments.iter().map(|name| table.lists(name)).collect::<Result<_>>()?;
+    // The truth has a row for every hit of every event, so its columns are not widened if that can be helped.
+    let narrow =
+        segments.iter().map(|lists| &lists.values).chain([truth.column("hit")?]).all(|hits| *hits.ty() == Type::U32);
+    let (rows, bounds) = if narrow { truth_rows::<u32>(task, &segments) } else { truth_rows::<i64>(task, &segments) }?;
+    let makers = truth.column("particle")?.take(&rows);
+    let makers = ids(&makers).context("column `particle`")?;
+
+    let owner = |track: usize| {
+        let makers_of = |segment: usize| {
+            &makers[bounds[track * segments.len() + segment]..bounds[track * segments.len() + segment + 1]]
+        };
+        let hits = |segment: usize| segments[segment].range(track).len() as f64;
+        let owns = |particle: i64, segment: usize| {
+            makers_of(segment).iter().filter(|&&maker| maker == particle).count() as f64
+                >= (fraction - ROUNDING) * hits(segment)
+        };
+        let first = (0..segments.len()).find(|&segment| hits(segment) > 0.0)?;
+        makers_of(first)
+            .iter()
+            .copied()
+            .find(|&particle| particle >= 0 && (0..segments.len()).all(|segment| owns(particle, segment)))
+    };
+    Ok((0..table.rows()).map(|track| owner(track).unwrap_or(NONE)).collect())
+}
+
+/// The rows of `truth` for the hits of each segment of each track, and where each segment's rows start.
+/// A hit that several particles share has a row for each.
+fn truth_rows<Hit: Number + Ord + Into<i64>>(task: &Task, segments: &[Lists]) -> Result<(Vec<u32>, Vec<usize>)> {
+    let all_hits = task.table("truth")?.numbers::<Hit>("hit")?;
+    let track_hits: Vec<_> = segments.iter().map(|lists| lists.values.numbers::<Hit>()).collect::<Result<_>>()?;
+    let (mut rows, mut bounds, mut order, mut sorted) = (Vec::new(), vec![0], Vec::new(), Vec::new());
+    for (tracks, truth_rows) in events(task)?.filter(|(tracks, _)| !tracks.is_empty()) {
+        let mut hits = &all_hits[truth_rows.clone()];
+        order.clear();
+        if !hits.is_sorted() {
+            order.extend(0..hits.len());
+            order.sort_by_key(|&at| hits[at]);
+            sorted.clear();
+            sorted.extend(order.iter().map(|&at| hits[at]));
+            hits = &sorted;
+        }
+        for track in tracks {
+            for (lists, values) in segments.iter().zip(&track_hits) {
+                for hit in &values[lists.range(track)] {
+                    let first = place(hits, (*hit).into(), |&other| other.into());
+                    let equal = (first..hits.len()).take_while(|&at| hits[at] == *hit);
+                    rows.extend(equal.map(|at| (truth_rows.start + order.get(at).unwrap_or(&at)) as u32));
+                }
+                bounds.push(rows.len());
+            }
+        }
+    }
+    Ok((rows, bounds))
+}

@@ -1,0 +1,19 @@
+//! Labels, classifiers and the choice of a cut.
+
+mod classes;
+mod inputs;
+mod label;
+mod optimise_cuts;
+mod scan;
+mod score;
+mod train;
+
+use cutflow_api::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[
+    entry::<label::Label>(),
+    entry::<train::Train>(),
+    entry::<optimise_cuts::OptimiseCuts>(),
+    entry::<score::Score>(),
+    entry::<scan::Scan>(),
+];

@@ -1,0 +1,166 @@
+//! `scan`: purity and efficiency against a threshold, and the choice of a working point.
+
+mod columns;
+mod groups;
+mod keys;
+mod settings;
+mod thresholds;
+
+use cutflow_learn::Goal;
+use cutflow_learn::scan::{Curve, Rows, Thresholds, Total, scan};
+use rayon::prelude::*;
+
+use self::columns::Layout;
+use self::groups::Groups;
+use self::settings::Errors;
+pub use self::settings::Scan;
+use self::thresholds::Given;
+use super::classes::Labelled;
+use super::inputs::{self, nullable};
+use cutflow_api::prelude::*;
+
+impl Kind for Scan {
+    const NAME: &'static str = "scan";
+    const INPUTS: &'static [Port] = &[
+        Port::table("table", "The labelled rows."),
+        Port::table("total", "The particles that the efficiency is taken over. By default, the true rows.").optional(),
+    ];
+    const OUTPUTS: &'static [Port] = &[
+        Port::table(
+            "table",
+            "For each `threshold`: the `true` and `false` rows that pass, the particles `found` of the `total`, and the \
+             `significance`. The fractions `purity`, `efficiency`, `ghost_rate`, `rejection` and `relative_efficiency` \
+             each have `_error`, `_low` and `_high`. With `baseline`, also `baseline_purity`, `baseline_efficiency`, \
+             `gain`, `purity_gain` and `false_ratio`, each with `_error`.",
+        ),
+        Port::table(
+            "summary",
+            "The `auc` with its error, and the same columns at the working point. They are null if it cannot be reached.",
+        ),
+    ];
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        self.plan_settings(plan);
+        let mut keys = Schema::default();
+        let columns = self.layout().frame(Frame::new(0), &[]);
+        for (index, key) in self.by.iter().enumerate() {
+            let Some(field) = plan.expression("table", key, &format!("by.{index}")) else { continue };
+            plan.require(field.ty.sort().is_some(), "by", format_args!("rows cannot be grouped by a {}", field.ty));
+            let name = field.name.as_str();
+            let taken = columns.has(name) || keys.has(name) || ["auc", "auc_error"].contains(&name);
+            plan.require(!taken, "by", format_args!("the result has another column `{name}`"));
+            keys.set(field);
+            if groups::divides(key, plan.schema("total")) {
+                plan.expression("total", key, "by");
+            }
+        }
+        let (table, summary) = self.tables(&Frame::empty(&keys), &[]);
+        plan.output("table", table.schema().clone());
+        plan.output("summary", summary.schema().clone());
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let (table, total) = (task.table("table")?, task.table("total").ok());
+        let groups = Groups::new(table, total, &self.by)?;
+        let part = |frame: &Frame, rows: &Option<Vec<u32>>| {
+            rows.as_ref().map_or_else(|| frame.clone(), |rows| frame.take(rows))
+        };
+        let curve =
+            |[rows, total_rows]: &[_; 2]| self.curve(&part(table, rows), total.map(|total| part(total, total_rows)));
+        let curves = inputs::collect_all(groups.rows.par_iter().map(curve))?;
+
+        let count = |fails: fn(&Curve) -> bool| match curves.iter().filter(|curve| fails(curve)).count() {
+            0 => None,
+            _ if self.by.is_empty() => Some(String::new()),
+            failures => Some(format!(" in {failures} of {} groups", curves.len())),
+        };
+        if table.rows() == 0 {
+            out.warn("the table has no rows, so there is no purity and no AUC".into());
+        } else if let Some(place) = count(|curve| curve.auc.value.is_nan()) {
+            out.warn(format!("there are no true rows or no false ones{place}, so there is no AUC"));
+        }
+        if let Some(place) = count(|curve| curve.working_point.is_none()) {
+            out.warn(format!("no threshold meets the goal{place}, so the working point is null"));
+        }
+        let (table, summary) = self.tables(&groups.keys, &curves);
+        out.table("table", table)?;
+        out.table("summary", summary)
+    }
+}
+
+impl Scan {
+    fn curve(&self, table: &Frame, total: Option<Frame>) -> Result<Curve> {
+        let Labelled { ref table, labels, mut weights, mixture } = self.classes().label(table)?;
+        let values = table.evaluate_floats(&self.variable)?;
+        let mut factors = [1.0; 2];
+        if let Some(expected) = self.expected {
+            let weights = weights.get_or_insert_with(|| vec![1.0; labels.len()].into()).to_mut();
+            factors = expected.factors(&labels, weights);
+            weights.iter_mut().zip(&labels).for_each(|(weight, &label)| *weight *= factors[usize::from(label)]);
+        }
+        let baseline = self.baseline.as_ref().map(|baseline| inputs::holds(table, baseline)).transpose()?;
+        let total = match total {
+            None if !self.matching.is_empty() => {
+                Some(table.take(&keys::own_particles(table, &labels, &self.matching)?))
+            }
+            total => total,
+        };
+
+        let id = self.event.columns(table.schema());
+        let by_event =
+            (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), &id)).transpose()?;
+        let (mut total_weights, mut particles) = (Vec::new(), None);
+        if let Some(total) = &total {
+            let weights = inputs::weights(total, self.total_weight()).context("in `total`")?;
+            total_weights = weights.map_or_else(|| vec![1.0; total.rows()], |weights| weights.into_owned());
+            total_weights.iter_mut().for_each(|weight| *weight *= factors[1]);
+            if !self.matching.is_empty() {
+                particles = Some(keys::particles(table, &labels, total, &self.matching, by_event.as_ref())?);
+            }
+        }
+        // A row that counts in both classes is one unit in the errors.
+        let units = by_event.or_else(|| Some(keys::Events::of_rows(mixture?.rows, total_weights.len())));
+        let rows = Rows {
+            values: &values,
+            labels: &labels,
+            weights: weights.as_deref(),
+            baseline: baseline.as_deref(),
+            events: units.as_ref().map(|units| &units.of_table[..]),
+            total: total.map(|_| Total {
+                weights: &total_weights,
+                events: units.as_ref().map(|units| &units.of_total[..]),
+                particles: particles.as_deref(),
+            }),
+        };
+        let given = self.thresholds.as_ref().map(Given::values);
+        let thresholds = given.as_deref().map_or(Thresholds::Automatic(self.max_thresholds), Thresholds::Given);
+        Ok(scan(rows, self.keep, thresholds, self.at))
+    }
+
+    fn layout(&self) -> Layout {
+        let punzi = if let Some(Goal::Punzi(sigmas)) = self.at { Some(sigmas) } else { None };
+        Layout {
+            weighted: self.total_weight().is_some() || self.classes().is_mixture() || self.expected.is_some(),
+            baseline: self.baseline.is_some(),
+            punzi,
+        }
+    }
+
+    /// The main table and the summary, for groups with these keys.
+    fn tables(&self, keys: &Frame, curves: &[Curve]) -> (Frame, Frame) {
+        let groups: Vec<u32> =
+            (0..).zip(curves).flat_map(|(group, curve)| std::iter::repeat_n(group, curve.points.len())).collect();
+        // A threshold from a stage that had no answer is NaN, and has none either.
+        let points: Vec<_> = curves
+            .iter()
+            .flat_map(|curve| &curve.points)
+            .map(|point| Some(point).filter(|point| !point.threshold.is_nan()))
+            .collect();
+        let working_points: Vec<_> = curves.iter().map(|curve| curve.working_point.as_ref()).collect();
+        let areas = keys
+            .clone()
+            .with("auc", nullable(curves.iter().map(|curve| curve.auc.value)))
+            .with("auc_error", nullable(curves.iter().map(|curve| curve.auc.error)));
+        (self.layout().frame(keys.take(&groups), &points), self.layout().frame(areas, &working_points))
+    }
+}

@@ -1,0 +1,177 @@
+//! The settings of `scan`, their limits, and the columns that they read.
+
+use cutflow_learn::{Goal, Keep};
+
+use super::thresholds::{Given, MAX_THRESHOLDS};
+use crate::learning::classes::{Classes, Sidebands, default_label};
+use cutflow_api::prelude::*;
+
+const MAX_MATCH_COLUMNS: usize = 4;
+
+/// Moves a threshold along a variable, and counts the true and the false rows that pass.
+///
+/// It gives the purity, the efficiency and their relatives at each threshold, the AUC, and a working point.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Scan {
+    /// The column or expression to cut on. A row where it is NaN or null passes no threshold.
+    pub(super) variable: Expr,
+    /// The side of the threshold that passes.
+    pub(super) keep: Keep,
+    /// A list, or `{from, to, step}`. By default they are spread along the curve, and closer at its ends.
+    pub(super) thresholds: Option<Given>,
+    /// The most thresholds, if none are given.
+    pub(super) max_thresholds: usize,
+    /// Chooses the working point among all possible thresholds: `{purity: 0.95}`, `{efficiency: 0.99}`, `significance`,
+    /// `{threshold: $in.best.threshold}` and so on. By default it is no cut.
+    pub(super) at: Option<Goal>,
+    /// True or 1 for a true row, and false, 0 or -1 for a false one.
+    label: Expr,
+    /// Each row's weight, which may be negative.
+    weight: Option<Expr>,
+    /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    sweights: bool,
+    /// In place of labels, subtracts sidebands: `{column: mass, window: [0.48, 0.52], low: [0.42, 0.46], high: [0.54,
+    /// 0.58]}`. `false` is then the background in the window, and `true` the excess over it.
+    sidebands: Option<Sidebands>,
+    /// Scales each class to the yield that is expected before any threshold: `{signal: 1200, background: 50000}`.
+    pub(super) expected: Option<Expected>,
+    /// The weight of each row of `total`. By default it is `weight`.
+    total_weight: Option<Expr>,
+    /// The columns that tie a true row to its particle in `total`, such as `[event, particle]`. The efficiency then
+    /// counts distinct particles, so clones count once. The last column holds whole numbers.
+    #[serde(rename = "match")]
+    pub(super) matching: Vec<String>,
+    /// Columns or expressions whose values each get their own scan. `total` is divided by those whose columns it has.
+    pub(super) by: Vec<Expr>,
+    /// Another selection of the same rows, as a condition. The scan then gives its gain over that, with paired errors.
+    pub(super) baseline: Option<Expr>,
+    /// What is taken to be independent in the errors.
+    pub(super) errors: Errors,
+    /// With `errors: events`, the columns that identify an event: by default `event`, with `run` if there is one.
+    pub(super) event: Event,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Errors {
+    /// Each row, but for the clones of one particle. The errors are binomial.
+    Rows,
+    /// Each event. Use it when an event's rows go together, as the ghosts of a busy event do.
+    Events,
+}
+
+/// The yields that the two classes are scaled to, before any threshold.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Expected {
+    /// What the true rows add up to. By default they keep their weights.
+    pub signal: Option<f64>,
+    /// What the false rows add up to.
+    pub background: Option<f64>,
+}
+
+impl Expected {
+    /// What multiplies the weights of the false and of the true rows. NaN for a yield that is not above 0.
+    pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
+        let mut sums = [0.0; 2];
+        labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);
+        let factor = |expected: f64, sum: f64| if expected >= 0.0 && sum > 0.0 { expected / sum } else { f64::NAN };
+        [(self.background, sums[0]), (self.signal, sums[1])]
+            .map(|(expected, sum)| expected.map_or(1.0, |expected| factor(expected, sum)))
+    }
+}
+
+impl Default for Scan {
+    fn default() -> Self {
+        Self {
+            variable: Expr::column("score"),
+            keep: Keep::Above,
+            thresholds: None,
+            max_thresholds: 200,
+            at: None,
+            label: default_label(),
+            weight: None,
+            sweights: false,
+            sidebands: None,
+            expected: None,
+            total_weight: None,
+            matching: Vec::new(),
+            by: Vec::new(),
+            baseline: None,
+            errors: Errors::Rows,
+            event: Event::default(),
+        }
+    }
+}
+
+impl Scan {
+    pub(super) fn classes(&self) -> Classes<'_> {
+        let Self { label, weight, sweights, sidebands, .. } = self;
+        Classes { label, weight: weight.as_ref(), sweights: *sweights, sidebands: sidebands.as_ref() }
+    }
+
+    pub(super) fn plan_settings(&self, plan: &mut Plan<'_>) {
+        plan.number("table", &self.variable, "variable");
+        self.classes().plan(plan);
+        plan.require(!self.classes().is_mixture() || self.matching.is_empty(), "match", "this needs labelled rows");
+        if let Some(Expected { signal, background }) = self.expected {
+            let is_wrong = [signal, background].into_iter().flatten().any(f64::is_infinite);
+            plan.require(!is_wrong, "expected", "a yield is finite");
+            plan.require(
+                self.by.is_empty(),
+                "expected",
+                "one yield cannot serve the groups of `by`; use `foreach`, or a `weight`",
+            );
+        }
+        self.baseline.iter().for_each(|baseline| plan.condition("table", baseline, "baseline"));
+        self.plan_total(plan);
+        self.thresholds.iter().for_each(|thresholds| thresholds.check(plan));
+        plan.require(
+            (1..=MAX_THRESHOLDS).contains(&self.max_thresholds),
+            "max_thresholds",
+            format_args!("give from 1 to {MAX_THRESHOLDS}"),
+        );
+        self.at.map_or(Ok(()), Goal::check).unwrap_or_else(|mistake| plan.mistake("at", mistake));
+    }
+
+    pub(super) fn total_weight(&self) -> Option<&Expr> {
+        self.total_weight.as_ref().or(self.weight.as_ref())
+    }
+
+    fn plan_total(&self, plan: &mut Plan<'_>) {
+        let id = if self.errors == Errors::Events { self.event.plan(plan, "table") } else { Vec::new() };
+        plan.require(
+            self.errors == Errors::Rows || !id.is_empty() || !plan.mistakes.is_empty(),
+            "errors",
+            "errors by event need an id",
+        );
+        plan.require(
+            self.matching.len() <= MAX_MATCH_COLUMNS,
+            "match",
+            format_args!("name {MAX_MATCH_COLUMNS} columns at most"),
+        );
+        for input in ["table", "total"] {
+            if plan.has(input) {
+                id.iter().for_each(|column| _ = plan.read(input, column, "event"));
+                if let Some((particle, event)) = self.matching.split_last() {
+                    event.iter().for_each(|column| _ = plan.read(input, column, "match"));
+                    plan.read_number(input, particle, "match");
+                }
+            }
+        }
+        match self.total_weight().filter(|_| plan.has("total")) {
+            Some(weight)
+                if self.total_weight.is_none()
+                    && !weight.columns().iter().all(|name| plan.schema("total").has(name)) =>
+            {
+                plan.mistake(
+                    "weight",
+                    "`total` lacks the columns of this weight; give its rows theirs with `total_weight`, such as 1",
+                );
+            }
+            Some(weight) => _ = plan.number("total", weight, "total_weight"),
+            None => plan.require(self.total_weight.is_none(), "total_weight", "this needs the input `total`"),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! `train`: fits a classifier, and reports how it went.
+
+mod review;
+mod sculpting;
+mod settings;
+mod tables;
+
+use cutflow_learn::{Diagnostics, Error, Folds, Scorer, Trained};
+
+use self::review::{FIGURES, Review};
+use self::sculpting::Mass;
+pub use self::settings::Train;
+use super::inputs;
+use cutflow_api::prelude::*;
+
+impl Kind for Train {
+    const NAME: &'static str = "train";
+    const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
+    const OUTPUTS: &'static [Port] = &[
+        Port::model("model", "The classifier, for `score`."),
+        Port::table(
+            "history",
+            "For each `cycle` or tree: the training `loss`, the `validation_loss`, and whether it was `kept` as the model.",
+        ),
+        Port::table(
+            "importance",
+            "For each `feature`, its `importance`: the AUC lost by shuffling it. The highest comes first.",
+        ),
+        Port::table(
+            "summary",
+            "The `auc` on held-out events, the `train_auc`, the p-values of the overtraining test (`p_true`, `p_false`), \
+             whether the model is `overtrained`, and the `cycles` or trees that it had. With `folds`, a row for each `fold`.",
+        ),
+        Port::table(
+            "distributions",
+            "For a network, after each `cycle` and for each `label`, a histogram of the `score`: its bins from `low` to \
+             `high`, and their `count`. It is of the held-out rows, or without them of the training rows.",
+        ),
+        Port::figure("figure", "The figures below, side by side."),
+        Port::figure("overtraining", "Each class's scores, in the training rows and the held-out ones."),
+        Port::figure("roc", "The share of the false rows kept against that of the true rows."),
+        Port::figure("ranking", "The importance of the features."),
+        Port::figure("correlations", "The rank correlations of the features, the `mass` and the score, in each class."),
+        Port::figure(
+            "sculpting",
+            "With a `mass`: the share of the false rows that three cuts on the score keep, against it.",
+        )
+        .optional(),
+    ];
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        let features: Vec<_> =
+            self.features.iter().enumerate().map(|(i, feature)| (format!("features.{i}"), feature)).collect();
+        let mut reads = inputs::plan_features(plan, &features, self.classes().label);
+        self.classes().plan(plan);
+        let id = if self.divides_events() { self.event.plan(plan, "table") } else { Vec::new() };
+        reads.extend(id.into_iter().filter(|_| self.folds.is_some()));
+        self.check(plan);
+        plan.output("model", Shape::Model { reads });
+        for (output, table) in self.tables(&[], &[]) {
+            plan.output(output, table.schema().clone());
+        }
+        ["figure"].into_iter().chain(FIGURES).for_each(|output| plan.output(output, Shape::Figure));
+        if let Some(mass) = self.mass(plan.schema("table")) {
+            plan.number("table", &mass, "mass");
+            plan.output("sculpting", Shape::Figure);
+        }
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let table = task.table("table")?;
+        let id = self.event.columns(table.schema());
+        let labelled = self.classes().label(table)?;
+        ensure!(
+            labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
+            "no row has a weight: the fit had no answer, or no row is in the ranges"
+        );
+        let sample = labelled.sample(&self.features, self.divides_events().then_some(&id))?;
+        let mass = self.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
+        let names: Vec<String> = self.features.iter().map(Expr::to_string).collect();
+        let folds = self.folds.map(|count| (count, Folds { event: id, seed: self.seed }));
+        let trained =
+            cutflow_learn::train(&sample, &names, &self.method(table.rows()), self.validation, folds, self.seed);
+        let trained = match trained {
+            Err(lack @ (Error::NoRows | Error::EmptyClass { .. } | Error::NoWeight { .. })) if self.allow_empty => {
+                out.warn(format!("every row will be scored 0.5, since {lack}"));
+                Trained::blank(&names)
+            }
+            trained => trained?,
+        };
+
+        for (name, _) in names
+            .iter()
+            .zip(&sample.features)
+            .filter(|(_, values)| values.len() > 1 && values.iter().all(|&x| x == values[0]))
+        {
+            out.warn(format!("the feature `{name}` is the same in every row, so it tells nothing"));
+        }
+        if let Some(Diagnostics { train_auc, auc, .. }) = trained.diagnostics.iter().find(|fold| fold.overtrained()) {
+            out.warn(format!(
+                "the model is overtrained: its AUC is {train_auc:.4} on its training rows and {auc:.4} on other events"
+            ));
+        }
+        self.tables(&trained.history, &trained.diagnostics)
+            .into_iter()
+            .try_for_each(|(output, table)| out.table(output, table))?;
+        let (ranked, scorer) = (&self.ranked(&trained.diagnostics), Scorer::new(&trained.model));
+        let review = Review { sample: &sample, trained: &trained, scorer, ranked, mass };
+        let (published, model) = rayon::join(|| review.publish(out), || trained.model.to_json());
+        published.and_then(|()| out.blob("model", model))
+    }
+}
+
+impl Train {
+    fn divides_events(&self) -> bool {
+        self.validation > 0.0 || self.folds.is_some()
+    }
+}

@@ -1,0 +1,86 @@
+//! The tables in which `train` reports how it went.
+
+use cutflow_learn::{Cycle, Diagnostics};
+
+use super::Train;
+use crate::learning::inputs::nullable;
+use cutflow_api::prelude::*;
+
+impl Train {
+    /// A frame whose rows belong to these folds.
+    fn by_fold(&self, folds: impl Iterator<Item = usize>) -> Frame {
+        let folds: Vec<i64> = folds.map(|fold| fold as i64).collect();
+        if self.folds.is_some() { Frame::new(folds.len()).with("fold", folds) } else { Frame::new(folds.len()) }
+    }
+
+    pub(super) fn tables(&self, history: &[Vec<Cycle>], diagnostics: &[Diagnostics]) -> [(&'static str, Frame); 4] {
+        let numbered = history
+            .iter()
+            .enumerate()
+            .flat_map(|(fold, cycles)| (1..).zip(cycles).map(move |(i, cycle)| (fold, i, cycle)));
+        let cycles: Vec<(usize, i64, &Cycle)> = numbered.collect();
+        let losses = self
+            .by_fold(cycles.iter().map(|row| row.0))
+            .with("cycle", cycles.iter().map(|row| row.1).collect::<Vec<_>>())
+            .with("loss", nullable(cycles.iter().map(|row| row.2.loss)))
+            .with("validation_loss", cycles.iter().map(|row| row.2.validation_loss).collect::<Vec<_>>())
+            .with("kept", cycles.iter().map(|row| row.2.kept).collect::<Vec<_>>());
+        let summary = self
+            .by_fold(0..diagnostics.len())
+            .with("auc", nullable(diagnostics.iter().map(|fold| fold.auc)))
+            .with("train_auc", nullable(diagnostics.iter().map(|fold| fold.train_auc)))
+            .with("p_true", nullable(diagnostics.iter().map(|fold| fold.p_values[1])))
+            .with("p_false", nullable(diagnostics.iter().map(|fold| fold.p_values[0])))
+            .with(
+                "overtrained",
+                diagnostics.iter().map(|fold| fold.auc.is_finite().then(|| fold.overtrained())).collect::<Vec<_>>(),
+            )
+            .with("cycles", cycles.iter().filter(|row| row.2.kept).map(|row| row.1).collect::<Vec<_>>());
+        [
+            ("history", losses),
+            ("importance", self.importance(diagnostics)),
+            ("summary", summary),
+            ("distributions", self.distributions(&cycles)),
+        ]
+    }
+
+    /// Each feature's place and its mean importance, the highest first.
+    pub(super) fn ranked(&self, diagnostics: &[Diagnostics]) -> Vec<(usize, f64)> {
+        let mean = |feature: usize| {
+            let losses: Vec<f64> =
+                diagnostics.iter().map(|fold| fold.importance[feature]).filter(|loss| loss.is_finite()).collect();
+            losses.iter().sum::<f64>() / losses.len() as f64
+        };
+        let mut rows: Vec<(usize, f64)> = (0..self.features.len()).map(|feature| (feature, mean(feature))).collect();
+        rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+        rows
+    }
+
+    fn importance(&self, diagnostics: &[Diagnostics]) -> Frame {
+        let named =
+            self.ranked(diagnostics).into_iter().map(|(feature, loss)| (self.features[feature].to_string(), loss));
+        let (features, losses): (Vec<_>, Vec<_>) = named.unzip();
+        Frame::new(features.len()).with("feature", features).with("importance", nullable(losses))
+    }
+
+    fn distributions(&self, cycles: &[(usize, i64, &Cycle)]) -> Frame {
+        let mut bins = Vec::new();
+        for &(fold, number, cycle) in cycles {
+            for label in [true, false] {
+                bins.extend(
+                    cycle
+                        .distribution
+                        .iter()
+                        .map(|(edges, counts)| (fold, number, label, *edges, counts[usize::from(label)])),
+                );
+            }
+        }
+        self.by_fold(bins.iter().map(|bin| bin.0))
+            .with("cycle", bins.iter().map(|bin| bin.1).collect::<Vec<_>>())
+            .with("label", bins.iter().map(|bin| bin.2).collect::<Vec<_>>())
+            .with("low", bins.iter().map(|bin| bin.3[0]).collect::<Vec<_>>())
+            .with("high", bins.iter().map(|bin| bin.3[1]).collect::<Vec<_>>())
+            .with("score", bins.iter().map(|bin| 0.5 * (bin.3[0] + bin.3[1])).collect::<Vec<_>>())
+            .with("count", bins.iter().map(|bin| bin.4).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,26 @@
+//! Every stage kind, by subject. Adding one is a file in a subject's folder and a line in that folder's list.
+
+mod conversions;
+mod external;
+mod learning;
+mod relational;
+mod results;
+mod shared;
+mod tables;
+mod tpc;
+mod tracking;
+mod v0;
+
+pub use conversions::CONVERSIONS;
+use cutflow_api::Entry;
+
+pub const SUBJECTS: &[&[Entry]] = &[
+    tables::KINDS,
+    relational::KINDS,
+    tpc::KINDS,
+    v0::KINDS,
+    tracking::KINDS,
+    learning::KINDS,
+    results::KINDS,
+    external::KINDS,
+];

@@ -1,0 +1,247 @@
+//! `join`: the rows of two tables that have equal keys.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cutflow_table::PART_ROWS;
+
+use super::keys::{Groups, Members, event_among, present};
+use super::numbering::ABSENT;
+use crate::shared::patterns;
+use cutflow_api::prelude::*;
+
+/// Puts the rows of `right` beside the rows of `left` that have the same keys.
+///
+/// Rows come in the order of `left`, and each one's matches in the order of `right`. Numbers are compared exactly,
+/// whatever their types, and a key that is null or NaN matches nothing.
+///
+/// If `on` includes the event's id, the join goes event by event: it needs little memory, brings an event's scattered
+/// rows together, and refuses an id that is in two files. Otherwise `right` must fit in memory, and for `outer` also `left`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Join {
+    /// The columns that must be equal.
+    on: Vec<String>,
+    /// Their names in `right`, if those differ.
+    right_on: Option<Vec<String>>,
+    /// `inner` keeps the rows that match. `left` also keeps the other rows of `left`, with nulls, and `outer` then
+    /// those of `right`. `semi` keeps the rows of `left` that have a match and `anti` those that have none, and they
+    /// add no columns. `cross` pairs every row with every row, and takes no `on`.
+    how: How,
+    /// The columns of `right` to add, by name or pattern. By default, all but the keys.
+    columns: Option<Vec<String>>,
+    /// Is added to the name of a column of `right` if `left` has that name too.
+    suffix: String,
+    /// A join that would make more rows than this is refused, since its keys are probably not the right ones.
+    max_rows: u64,
+    /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, they are keys
+    /// like any other.
+    event: Event,
+}
+
+impl Default for Join {
+    fn default() -> Self {
+        let (suffix, max_rows) = ("_right".to_owned(), 200_000_000);
+        Self { on: vec![], right_on: None, how: How::Inner, columns: None, suffix, max_rows, event: Event::default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+enum How {
+    Inner,
+    Left,
+    Outer,
+    Semi,
+    Anti,
+    Cross,
+}
+
+/// The rows of `right`, by their keys.
+struct Lookup {
+    groups: Groups,
+    members: Members<u32>,
+    /// False where a key is null or NaN.
+    keyed: Vec<bool>,
+    /// How many rows the tasks that share it have come to make.
+    rows_made: AtomicU64,
+}
+
+impl Lookup {
+    fn new(right: &Frame, keys: &[String]) -> Result<Self> {
+        let (keys, mut keyed) = (columns_of(right, keys)?, vec![true; right.rows()]);
+        for key in &keys {
+            keyed.iter_mut().zip(present(key)?).for_each(|(keyed, present)| *keyed &= present);
+        }
+        let groups = Groups::new(right.rows(), keys)?;
+        let members = groups.members(|row| keyed[row].then_some(row as u32));
+        Ok(Self { groups, members, keyed, rows_made: AtomicU64::new(0) })
+    }
+
+    /// The rows that are in none of these groups.
+    fn unmatched(&self, groups: &[u32]) -> Vec<u32> {
+        let mut is_met = vec![false; self.groups.count];
+        groups.iter().filter(|&&group| group != ABSENT).for_each(|&group| is_met[group as usize] = true);
+        let is_matched = |row: usize| self.keyed[row] && is_met[self.groups.of_row[row] as usize];
+        (0..self.keyed.len() as u32).filter(|&row| !is_matched(row as usize)).collect()
+    }
+}
+
+fn columns_of<'a>(frame: &'a Frame, names: &[String]) -> Result<Vec<&'a Column>> {
+    names.iter().map(|name| frame.column(name)).collect()
+}
+
+impl Kind for Join {
+    const NAME: &'static str = "join";
+    const INPUTS: &'static [Port] = &[
+        Port::table("left", "The rows that set the order. All its columns are kept."),
+        Port::table("right", "The rows that are looked up."),
+    ];
+    const OUTPUTS: &'static [Port] = &[Port::table("table", "The columns of `left`, then those added from `right`.")];
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        let (left, right) = (plan.schema("left"), plan.schema("right"));
+        self.plan_keys(plan);
+        if let Some(Err(mistake)) = self.columns.as_ref().map(|columns| patterns::pick(right, columns, "columns")) {
+            plan.mistakes.push(mistake);
+        }
+        let mut joined = left.clone();
+        for (field, name) in self.added(left, right) {
+            plan.read("right", &field.name, "columns");
+            // A task must see the same clash of names.
+            if name != field.name {
+                plan.read("left", &field.name, "suffix");
+            }
+            plan.require(!joined.has(&name), "suffix", format_args!("there would be two columns `{name}`"));
+            joined.set(field.renamed(name));
+        }
+        if self.how == How::Outer {
+            plan.read_all("left");
+        }
+        plan.output("table", joined);
+
+        let same_names = self.on.iter().zip(self.right_keys()).filter(|(left, right)| left == right);
+        match event_among(&self.event, &same_names.map(|(name, _)| name.as_str()).collect::<Vec<_>>(), left) {
+            Err(mistake) => plan.mistakes.push(mistake),
+            Ok(Some(id)) if self.how != How::Outer && plan.mistakes.is_empty() => {
+                plan.by_events(&["left", "right"], id)
+            }
+            _ if self.how == How::Outer => plan.whole("left"),
+            _ => plan.by_rows("left"),
+        }
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let (left, right) = (task.table("left")?, task.table("right")?);
+        let build = || Lookup::new(right, self.right_keys());
+        let lookup = if task.events("right").is_ok() { Arc::new(build()?) } else { task.shared(build)? };
+        let groups = lookup.groups.find(left.rows(), &columns_of(left, &self.on)?)?;
+        let matches: Vec<&[u32]> = groups.iter().map(|&group| lookup.members.of(group)).collect();
+        let unmatched = if self.how == How::Outer { lookup.unmatched(&groups) } else { Vec::new() };
+        let rows = matches.iter().map(|found| self.copies(found) as u64).sum::<u64>() + unmatched.len() as u64;
+        self.check_size(lookup.rows_made.fetch_add(rows, Relaxed) + rows)?;
+
+        let mut added = Frame::new(right.rows());
+        for (field, name) in self.added(left.schema(), right.schema()) {
+            added.set(name, right.column(&field.name)?.clone());
+        }
+        let mut pass = |left_rows: &mut Vec<u32>, right_rows: &mut Vec<Option<u32>>| {
+            let (left_rows, right_rows) = (std::mem::take(left_rows), std::mem::take(right_rows));
+            let is_all = left_rows.iter().copied().eq(0..left.rows() as u32);
+            out.pass("table", (!is_all).then_some(left_rows), added.take_or_null(&right_rows))
+        };
+        let (mut left_rows, mut right_rows) = (Vec::new(), Vec::new());
+        for (row, found) in (0..).zip(&matches) {
+            for copy in 0..self.copies(found) {
+                if left_rows.len() == PART_ROWS {
+                    pass(&mut left_rows, &mut right_rows)?;
+                }
+                left_rows.push(row);
+                right_rows.push(found.get(copy).copied());
+            }
+        }
+        pass(&mut left_rows, &mut right_rows)?;
+        for rows in unmatched.chunks(PART_ROWS) {
+            out.table("table", self.right_alone(left.schema(), right, added.take(rows), rows)?)?;
+        }
+        out.partial(&(rows, matches.iter().any(|found| !found.is_empty())))
+    }
+
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        let tasks: Vec<(u64, bool)> = partials.read()?;
+        if !tasks.iter().any(|&(_, matched)| matched) && self.how != How::Anti {
+            out.warn("no row of `left` has a match in `right`".to_owned());
+        }
+        self.check_size(tasks.iter().map(|&(rows, _)| rows).sum())
+    }
+}
+
+impl Join {
+    fn right_keys(&self) -> &[String] {
+        self.right_on.as_ref().unwrap_or(&self.on)
+    }
+
+    fn plan_keys(&self, plan: &mut Plan<'_>) {
+        match (self.how, self.on.is_empty()) {
+            (How::Cross, false) => plan.mistake("on", "a cross join has no keys"),
+            (How::Cross, true) | (_, false) => {}
+            _ => plan.mistake("", "name the keys with `on`, or say `how: cross` to pair every row with every row"),
+        }
+        plan.require(self.right_keys().len() == self.on.len(), "right_on", "it needs a name for each name in `on`");
+        let adds_none = matches!(self.how, How::Semi | How::Anti);
+        plan.require(!adds_none || self.columns.is_none(), "columns", "a semi or anti join adds no columns");
+        for (index, (left, right)) in self.on.iter().zip(self.right_keys()).enumerate() {
+            let at = format!("on.{index}");
+            let right_at = if self.right_on.is_some() { format!("right_{at}") } else { at.clone() };
+            if let (Some(a), Some(b)) = (plan.read("left", left, &at), plan.read("right", right, &right_at)) {
+                let comparable =
+                    a.ty.sort().is_some() && b.ty.sort().is_some() && (a.ty == Type::Text) == (b.ty == Type::Text);
+                plan.require(comparable, at, format_args!("`{left}` ({}) cannot match `{right}` ({})", a.ty, b.ty));
+            }
+        }
+    }
+
+    /// The columns that are taken from `right`, with their names in the output.
+    fn added<'a>(&self, left: &Schema, right: &'a Schema) -> Vec<(&'a Field, String)> {
+        let is_added = |field: &&Field| match &self.columns {
+            _ if matches!(self.how, How::Semi | How::Anti) => false,
+            Some(list) => list.iter().any(|pattern| patterns::matches(pattern, &field.name)),
+            None => !self.right_keys().contains(&field.name),
+        };
+        let suffix = |field: &Field| if left.has(&field.name) { &self.suffix } else { "" };
+        right.fields.iter().filter(is_added).map(|field| (field, field.name.clone() + suffix(field))).collect()
+    }
+
+    /// How often a row of `left` appears in the output.
+    fn copies(&self, matches: &[u32]) -> usize {
+        match self.how {
+            How::Inner | How::Cross => matches.len(),
+            How::Left | How::Outer => matches.len().max(1),
+            How::Semi => matches.len().min(1),
+            How::Anti => usize::from(matches.is_empty()),
+        }
+    }
+
+    fn check_size(&self, rows: u64) -> Result<()> {
+        let limit = self.max_rows;
+        ensure!(
+            rows <= limit,
+            "the join would make at least {rows} rows, and the limit is {limit}. Check `on`, or raise `max_rows`"
+        );
+        Ok(())
+    }
+
+    /// The output for `rows` of `right` that match nothing: their keys, and nulls in the other columns of `left`.
+    fn right_alone(&self, left: &Schema, right: &Frame, mut added: Frame, rows: &[u32]) -> Result<Frame> {
+        for Field { name, ty, .. } in &left.fields {
+            let column = match self.on.iter().position(|key| key == name) {
+                Some(index) => right.column(&self.right_keys()[index])?.take(rows).cast(ty),
+                None => Ok(Column::nulls(ty, rows.len())),
+            };
+            added.set(name, column.with_context(|| format!("the key `{name}` of `right`"))?);
+        }
+        Ok(added)
+    }
+}

@@ -1,0 +1,205 @@
+//! Histograms as several kinds share them: choosing bins, filling them, and drawing them.
+
+use std::borrow::Cow;
+
+use cutflow_figure::{Point, short_number};
+use cutflow_stats::histogram::{Bins, error_bar, tally};
+use cutflow_stats::interval::Count;
+
+use super::groups::{self, Groups, Key};
+use super::look::{Quantity, plan_range};
+use cutflow_api::prelude::*;
+
+pub const MAX_BINS: usize = 1_000_000;
+const DEFAULT_BINS: usize = 50;
+/// Whole numbers that span no more than this get a bin each.
+const WHOLE_SPAN: f64 = 150.0;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Normalise {
+    #[default]
+    None,
+    /// The bins add up to one.
+    Fraction,
+    /// The area is one.
+    #[serde(alias = "area")]
+    Density,
+}
+
+impl Normalise {
+    /// The column of a `histogram`'s table that each gives.
+    pub const COLUMNS: [(&str, Self); 3] =
+        [("count", Self::None), ("fraction", Self::Fraction), ("density", Self::Density)];
+
+    /// What multiplies each bin's count.
+    pub fn factors(self, bins: &Bins, counts: &[Count]) -> Vec<f64> {
+        let total: f64 = counts.iter().map(|count| count.sum).sum();
+        bins.spans().map(|edges| self.factor(total, edges)).collect()
+    }
+
+    /// Normalises bins that are already points.
+    pub fn rescale(self, points: &mut [Point]) {
+        let total: f64 = points.iter().map(|point| point.y).filter(|y| y.is_finite()).sum();
+        for point in points {
+            let factor = self.factor(total, point.x_span);
+            (point.y, point.y_span) = (factor * point.y, point.y_span.map(|y| factor * y));
+        }
+    }
+
+    fn factor(self, total: f64, [low, high]: [f64; 2]) -> f64 {
+        match self {
+            Self::None => 1.0,
+            _ if total == 0.0 => f64::NAN,
+            Self::Fraction => 1.0 / total,
+            Self::Density => 1.0 / (total * (high - low)),
+        }
+    }
+
+    pub fn label(self, bins: &Bins, x: &Quantity) -> String {
+        let per_bin = bins.width().map_or("bin".to_owned(), |width| match x.amount(&short_number(width, 3)) {
+            amount if amount.contains(['/', '×']) => format!("({amount})"),
+            amount => amount,
+        });
+        match (self, &x.unit) {
+            (Self::None, _) => format!("Entries / {per_bin}"),
+            (Self::Fraction, _) => format!("Fraction / {per_bin}"),
+            (Self::Density, Some(unit)) if unit.contains('/') => format!("Density [1/({unit})]"),
+            (Self::Density, Some(unit)) => format!("Density [1/{unit}]"),
+            (Self::Density, None) => "Density".to_owned(),
+        }
+    }
+}
+
+/// What the settings say about the bins. The data decide the rest.
+#[derive(Clone, Copy)]
+pub struct Binning<'a> {
+    pub count: Option<usize>,
+    pub range: [Option<f64>; 2],
+    pub edges: &'a [f64],
+    pub log: bool,
+}
+
+impl<'a> Binning<'a> {
+    /// From the settings `bins`, `range` and `edges`.
+    pub fn new(count: Option<usize>, range: Option<[f64; 2]>, edges: &'a [f64]) -> Self {
+        Self { count, range: range.map_or([None; 2], |range| range.map(Some)), edges, log: false }
+    }
+
+    /// Checks those three settings.
+    pub fn plan_with_range(&self, plan: &mut Plan<'_>) {
+        self.plan(plan, "");
+        plan_range(plan, self.range, self.log, "range");
+        plan.require(self.edges.is_empty() || self.range == [None; 2], "range", "give `edges` or `range`, not both");
+        plan.require(self.range.iter().flatten().all(|end| end.is_finite()), "range", "both ends must be finite");
+    }
+
+    /// `parent` is the path of the settings, with its dot.
+    pub fn plan(&self, plan: &mut Plan<'_>, parent: &str) {
+        let is_usable = self.count.is_none_or(|count| (1..=MAX_BINS).contains(&count));
+        plan.require(is_usable, format!("{parent}bins"), format_args!("there are 1 to {MAX_BINS} bins"));
+        if let [first, ..] = self.edges {
+            let at = format!("{parent}edges");
+            let rise = self.edges.len() > 1 && self.edges.is_sorted_by(|a, b| a < b && (b - a).is_finite());
+            plan.require(rise, &at, "edges are at least two finite numbers, each above the last");
+            plan.require(self.count.is_none(), &at, "give `edges` or `bins`, not both");
+            plan_range(plan, [Some(*first), None], self.log, &at);
+        }
+    }
+
+    pub fn needs_data(&self) -> bool {
+        self.edges.is_empty() && self.range.contains(&None)
+    }
+
+    pub fn bins(&self, samples: &[&[f64]]) -> Result<Bins> {
+        if !self.edges.is_empty() {
+            return Ok(Bins::new(self.edges.to_vec()));
+        }
+        let [floor, ceiling] = [self.range[0].unwrap_or(f64::MIN), self.range[1].unwrap_or(f64::MAX)];
+        let (mut low, mut high, mut whole) = (f64::INFINITY, f64::NEG_INFINITY, !self.log && self.range == [None; 2]);
+        let values = samples.iter().filter(|_| self.needs_data()).flat_map(|values| values.iter());
+        for &x in values.filter(|&&x| x >= floor && x <= ceiling && (x > 0.0 || !self.log)) {
+            (low, high, whole) = (low.min(x), high.max(x), whole && x == x.round());
+        }
+        if whole && self.count.is_none() && (0.0..=WHOLE_SPAN).contains(&(high - low)) && high.abs() < 1e15 {
+            return Ok(Bins::uniform((high - low) as usize + 1, [low - 0.5, high + 0.5]));
+        }
+        (low, high) = (self.range[0].unwrap_or(low), self.range[1].unwrap_or(high));
+        if !(low < high) {
+            let middle = [low, high, 1.0].into_iter().find(|end| end.is_finite()).unwrap_or(1.0);
+            let reach = if middle == 0.0 { 0.5 } else { 0.5 * middle.abs() };
+            (low, high) = (self.range[0].unwrap_or(middle - reach), self.range[1].unwrap_or(middle + reach));
+        }
+        let count = self.count.unwrap_or(DEFAULT_BINS);
+        let bins = match self.count {
+            _ if self.log => Bins::logarithmic(count, [low, high]),
+            None if self.range == [None; 2] => Bins::round(count, [low, high]),
+            _ => Bins::uniform(count, [low, high]),
+        };
+        let is_sound = bins.edges().is_sorted_by(|a, b| a < b && (b - a).is_finite());
+        ensure!(is_sound, "the range from {low:?} to {high:?} cannot be cut into {count} bins");
+        Ok(bins)
+    }
+}
+
+/// Checks a value to be binned, which may be a column of lists. Gives its unit.
+pub fn plan_values(plan: &mut Plan<'_>, input: &str, expr: &Expr, at: &str) -> Option<String> {
+    let field = plan.expression(input, expr, at)?;
+    let element = if let Type::List(element) = &field.ty { element } else { &field.ty };
+    let is_usable = element.is_number() || *element == Type::Bool;
+    plan.require(is_usable, at, format_args!("`{expr}` is {}, where a number is wanted", field.ty));
+    field.unit
+}
+
+/// The values to be binned, each with its weight and group.
+pub struct Entries<'a> {
+    pub values: Cow<'a, [f64]>,
+    pub weights: Option<Cow<'a, [f64]>>,
+    pub groups: Groups,
+}
+
+impl<'a> Entries<'a> {
+    /// Each element of a list counts once, with its row's weight.
+    pub fn of(frame: &'a Frame, expr: &Expr, weight: Option<&Expr>, by: &[Expr]) -> Result<Self> {
+        let (weights, mut groups) = (groups::weights(frame, weight)?, Groups::of(frame, by)?);
+        let Some(lists) = expr.as_column().and_then(|name| frame.column(name).ok()?.lists()) else {
+            return Ok(Self { values: frame.evaluate_floats(expr)?, weights, groups });
+        };
+        let rows = || (0..frame.rows()).flat_map(|row| lists.range(row).map(move |_| row));
+        groups.ids = rows().filter_map(|row| groups.ids.get(row).copied()).collect();
+        let weights = weights.map(|weights| rows().map(|row| weights[row]).collect());
+        Ok(Self { values: lists.values.floats()?.into_owned().into(), weights, groups })
+    }
+
+    pub fn fill(&self, bins: &Bins) -> Result<Vec<(Key, Vec<Count>)>> {
+        let Groups { keys, ids } = &self.groups;
+        check_size(keys.len(), bins)?;
+        if let [key] = &keys[..] {
+            return Ok(vec![(key.clone(), bins.fill(&self.values, self.weights.as_deref()))]);
+        }
+        // A group's last cell takes what is in no bin.
+        let (cells, weights) = (bins.count() + 1, self.weights.as_deref());
+        let counts = tally(ids.len(), keys.len() * cells, |rows, counts: &mut [Count]| {
+            for row in rows {
+                counts[ids[row] as usize * cells + bins.find(self.values[row])]
+                    .add(weights.map_or(1.0, |all| all[row]));
+            }
+        });
+        Ok(keys.iter().cloned().zip(counts.chunks(cells).map(|counts| counts[..bins.count()].to_vec())).collect())
+    }
+}
+
+pub fn check_size(groups: usize, bins: &Bins) -> Result<()> {
+    ensure!(groups * bins.count() <= 10 * MAX_BINS, "the groups have more than {} bins in all", 10 * MAX_BINS);
+    Ok(())
+}
+
+/// The bins with their error bars. An empty bin has none.
+pub fn points(bins: &Bins, counts: &[Count], normalise: Normalise) -> Vec<Point> {
+    let point = |((edges, &count), factor): ((_, &Count), f64)| {
+        let point = Point::bin(edges, factor * count.sum);
+        let bar = (count.squares > 0.0).then(|| error_bar(count));
+        bar.map_or(point, |bar| Point { y_span: [factor * bar.low, factor * bar.high], ..point })
+    };
+    bins.spans().zip(counts).zip(normalise.factors(bins, counts)).map(point).collect()
+}

@@ -1,0 +1,171 @@
+//! The rows that a figure or a fit uses, their weights, and their groups under `by`.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::hash::Hash;
+
+use cutflow_expr::Values;
+use cutflow_figure::markup::literal;
+use cutflow_figure::short_number;
+use foldhash::{HashMap, HashMapExt};
+use indexmap::IndexMap;
+
+use super::look::{Style, plan_colour};
+use super::text_or::TextOr;
+use crate::shared::cuts::Cuts;
+use cutflow_api::prelude::*;
+
+pub const MAX_GROUPS: usize = 10_000;
+
+/// A group's value of each `by`.
+pub type Key = Vec<Scalar>;
+/// Styles by a group's values, joined by `, `.
+pub type Styles = IndexMap<String, TextOr<Style>>;
+
+pub fn plan_by(plan: &mut Plan<'_>, input: &str, by: &[Expr], at: &str) -> Vec<Field> {
+    let field = |(index, expr)| {
+        let at = format!("{at}.{index}");
+        let field = plan.expression(input, expr, &at)?;
+        plan.require(field.ty.sort().is_some(), at, format_args!("rows cannot be grouped by a {}", field.ty));
+        Some(field)
+    };
+    by.iter().enumerate().filter_map(field).collect()
+}
+
+pub fn plan_styles(plan: &mut Plan<'_>, styles: &Styles, at: &str) {
+    styles.iter().for_each(|(value, style)| plan_colour(plan, &style.0.colour, &format!("{at}.{value}")));
+}
+
+/// The rows that pass every cut.
+pub fn passing(frame: &Frame, cuts: &Cuts) -> Result<Frame> {
+    let mut frame = frame.clone();
+    for (_, cut) in cuts.named() {
+        let rows = frame.test(cut)?.into_iter().zip(0..).filter(|row| row.0 == Truth::True).map(|row| row.1);
+        frame = frame.take(&rows.collect::<Vec<u32>>());
+    }
+    Ok(frame)
+}
+
+pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow<'a, [f64]>>> {
+    let Some(weight) = weight else { return Ok(None) };
+    let weights = frame.evaluate_floats(weight)?;
+    let bad = weights.iter().filter(|weight| !weight.is_finite()).count();
+    ensure!(bad == 0, "the weight `{weight}` is missing or not finite in {bad} row(s). Cut those away first");
+    Ok(Some(weights))
+}
+
+/// Each row's group, numbered in order of appearance. Without `by` there is one group, and `ids` is empty.
+pub struct Groups {
+    pub keys: Vec<Key>,
+    pub ids: Vec<u32>,
+}
+
+impl Groups {
+    pub fn of(frame: &Frame, by: &[Expr]) -> Result<Self> {
+        let mut groups = Self { keys: vec![Vec::new()], ids: Vec::new() };
+        for expr in by {
+            let column = frame.evaluate(expr)?;
+            let input = column.input().with_context(|| format!("rows cannot be grouped by `{expr}`"))?;
+            let valid = |row: usize| input.valid.as_ref().is_none_or(|valid| valid[row]);
+            let firsts = match &input.values {
+                Values::Text(texts) => groups.split(frame.rows(), |row| valid(row).then(|| &texts[row])),
+                Values::Bool(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
+                Values::Int(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
+                Values::Unsigned(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
+                Values::Float(values) => {
+                    groups.split(frame.rows(), |row| valid(row).then(|| (values[row] + 0.0).to_bits()))
+                }
+            };
+            ensure!(firsts.len() <= MAX_GROUPS, "`by: {expr}` makes more groups than the limit of {MAX_GROUPS}");
+            let key = |&(parent, row): &(u32, usize)| [&groups.keys[parent as usize][..], &[column.get(row)]].concat();
+            groups.keys = firsts.iter().map(key).collect();
+        }
+        Ok(groups)
+    }
+
+    /// Splits the groups by one more value. Gives each new group's old number and first row.
+    fn split<T: Hash + Eq>(&mut self, rows: usize, value: impl Fn(usize) -> T) -> Vec<(u32, usize)> {
+        let (mut numbers, mut firsts) = (HashMap::new(), Vec::new());
+        self.ids.resize(rows, 0);
+        for (row, id) in self.ids.iter_mut().enumerate() {
+            *id = *numbers.entry((*id, value(row))).or_insert_with(|| {
+                firsts.push((*id, row));
+                firsts.len() as u32 - 1
+            });
+        }
+        firsts
+    }
+
+    #[inline]
+    pub fn id(&self, row: usize) -> usize {
+        self.ids.get(row).map_or(0, |&id| id as usize)
+    }
+}
+
+/// Numbers rise, and texts keep the order in which they came, as stacked instances do.
+pub fn sort<T>(groups: &mut [(Key, T)]) {
+    let mut texts = HashMap::new();
+    for (position, value) in groups.iter().flat_map(|group| group.0.iter().enumerate()) {
+        if let Scalar::Text(text) = value {
+            let rank = texts.len();
+            texts.entry((position, text.clone())).or_insert(rank);
+        }
+    }
+    let compare = |(position, pair): (usize, (&Scalar, &Scalar))| match pair {
+        (Scalar::Text(a), Scalar::Text(b)) => texts[&(position, a.clone())].cmp(&texts[&(position, b.clone())]),
+        (Scalar::Float(a), Scalar::Float(b)) => a.total_cmp(b),
+        (a, b) => a.partial_cmp(b).unwrap_or(Ordering::Equal),
+    };
+    groups.sort_by(|a, b| a.0.iter().zip(&b.0).enumerate().map(compare).fold(Ordering::Equal, Ordering::then));
+}
+
+/// Whether a value from the data is the one that a user typed.
+pub fn is_written(value: &Scalar, text: &str) -> bool {
+    match value {
+        Scalar::Float(number) => text.trim().parse() == Ok(*number),
+        Scalar::Bool(truth) => text.trim() == truth.to_string() || text.trim() == u8::from(*truth).to_string(),
+        _ => value.to_string() == text.trim(),
+    }
+}
+
+/// The group's place among the `styles`, and its style.
+pub fn style_of<'a>(key: &Key, styles: &'a Styles) -> Option<(usize, &'a Style)> {
+    let is_for = |name: &str| {
+        let parts: Vec<&str> = name.splitn(key.len(), ',').collect();
+        !key.is_empty()
+            && parts.len() == key.len()
+            && key.iter().zip(parts).all(|(value, text)| is_written(value, text))
+    };
+    styles.iter().enumerate().find(|(_, (name, _))| is_for(name)).map(|(place, (_, style))| (place, &style.0))
+}
+
+/// A warning for a style that no group took, which is most often a misspelling.
+pub fn unused_style(keys: &[&Key], styles: &Styles) -> Option<String> {
+    let used: Vec<usize> = keys.iter().filter_map(|key| Some(style_of(key, styles)?.0)).collect();
+    let (_, name) = styles.keys().enumerate().find(|(place, _)| !used.contains(place))?;
+    let spell = |key: &&Key| format!("`{}`", key.iter().map(Scalar::to_string).collect::<Vec<_>>().join(", "));
+    let groups: Vec<String> = keys.iter().take(8).map(spell).collect();
+    (!keys.is_empty())
+        .then(|| format!("`series` names `{name}`, which no row has. The groups include {}", groups.join(", ")))
+}
+
+/// A value as markup.
+pub fn value_label(value: &Scalar) -> String {
+    match value {
+        Scalar::Float(number) => short_number(*number, 5),
+        Scalar::Int(number) => number.to_string().replace('-', "−"),
+        Scalar::Null => "null".to_owned(),
+        _ => literal(&value.to_string()),
+    }
+}
+
+/// A group's entry in a legend.
+pub fn label(by: &[Expr], key: &Key) -> String {
+    let part = |(expr, value): (&Expr, &Scalar)| match (expr.as_column(), value) {
+        (_, Scalar::Text(_)) => value_label(value),
+        (None, Scalar::Bool(true)) => literal(&expr.to_string()),
+        (None, Scalar::Bool(false)) => literal(&format!("not ({expr})")),
+        (name, _) => format!("{} = {}", literal(name.unwrap_or(&expr.to_string())), value_label(value)),
+    };
+    by.iter().zip(key).map(part).collect::<Vec<_>>().join(", ")
+}

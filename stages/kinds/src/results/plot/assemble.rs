@@ -1,0 +1,272 @@
+//! Puts a plot's layers in one figure: shared bins and axes, default styles, stacks and ratios.
+
+use cutflow_figure::markup::literal;
+use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Shape};
+use cutflow_stats::histogram::Bins;
+
+use super::super::binned;
+use super::super::curves::{curve_positions, evaluate_curve};
+use super::super::groups::{self, Key};
+use super::super::look::{Quantity, nth_series, tidy};
+use super::layer::{Content, Layer, Trace, is_text, places};
+use super::{Plot, map};
+use cutflow_api::prelude::*;
+
+const MAX_SERIES: usize = 200;
+/// More rows than this are drawn as dots.
+const MANY_ROWS: usize = 300;
+
+pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) -> Result<Figure> {
+    let frame = |layer: &Layer| {
+        layer.table.as_ref().map_or(Ok(Frame::new(0)), |name| groups::passing(task.table(name)?, &layer.cuts))
+    };
+    let frames: Vec<Frame> = layers.iter().map(frame).collect::<Result<_>>()?;
+    let (mut entries, mut names) = (Vec::new(), [Vec::new(), Vec::new()]);
+    for (layer, frame) in layers.iter().zip(&frames) {
+        let x = layer.x.as_ref().filter(|_| layer.content() == Content::Histogram);
+        entries.push(x.map(|x| layer.entries(frame, x, &mut names[0])).transpose()?);
+        // Named places come in the order of the layers.
+        if let (Some(x), Content::Rows | Content::Map) = (&layer.x, layer.content()) {
+            for (axis, value) in [(0, x)].into_iter().chain(layer.y.iter().map(|y| (1, y))) {
+                if is_text(frame.schema(), value) {
+                    places(frame, value, &mut names[axis])?;
+                }
+            }
+        }
+    }
+    // All histograms share their range, so that their bins line up.
+    let samples: Vec<&[f64]> = entries.iter().flatten().map(|entries| &*entries.values).collect();
+
+    let mut figure = Figure::default();
+    let mut traces: Vec<Vec<Trace>> = layers.iter().map(|_| Vec::new()).collect();
+    // From the last, so that the first layer names the axes.
+    for (index, (layer, frame)) in layers.iter().zip(&frames).enumerate().rev() {
+        let Some(x) = layer.x.as_ref().filter(|_| !matches!(layer.content(), Content::Curve | Content::Written)) else {
+            traces[index] = vec![layer.written()];
+            continue;
+        };
+        if frame.rows() == 0 {
+            out.warn(format!("there are no rows to draw from `{}`", layer.table.as_deref().unwrap_or_default()));
+        }
+        let quantity = Quantity::of(frame, x).labelled(&plot.x_label);
+        figure.x = quantity.axis();
+        figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
+        if let Some(entries) = &entries[index] {
+            let normalise = layer.normalise.unwrap_or_default();
+            let bins = match names[0].len() {
+                0 => plot.binning(layer, 0).bins(&samples)?,
+                count => Bins::uniform(count, [-0.5, count as f64 - 0.5]),
+            };
+            let mut filled = entries.fill(&bins)?;
+            groups::sort(&mut filled);
+            let trace = |(key, counts): (Key, Vec<_>)| Trace {
+                key,
+                points: binned::points(&bins, &counts, normalise),
+                binned: true,
+                ..Trace::default()
+            };
+            traces[index] = filled.into_iter().map(trace).collect();
+            figure.main.y = Axis::new(normalise.label(&bins, &quantity));
+        } else if layer.content() == Content::Map {
+            let mut map =
+                map::of(layer, frame, [x, &layer.y[0]], [0, 1].map(|axis| plot.binning(layer, axis)), &mut names)?;
+            plot.z_label.iter().for_each(|label| map.z.label = tidy(label));
+            (map.z.range, map.z.log) = (plot.z_range.unwrap_or_default(), plot.log_z);
+            figure.map = Some(map);
+        } else {
+            traces[index] = layer.rows(frame, x, &mut names)?;
+            if let Some(label) = layer.height_label(traces[index].first(), &quantity) {
+                figure.main.y.label = label;
+            }
+        }
+    }
+    [figure.x.categories, figure.main.y.categories] = names;
+
+    let reach = traces
+        .iter()
+        .flatten()
+        .flat_map(|trace| &trace.points)
+        .flat_map(|point| [point.x, point.x_span[0], point.x_span[1]]);
+    let has_curves = layers.iter().any(|layer| layer.curve.is_some());
+    let positions = curve_positions(
+        reach.chain(figure.map.iter().flat_map(|map| map.x_edges.clone())).take_while(|_| has_curves),
+        plot.look().ranges[0],
+        plot.log_x,
+    );
+    for (layer, traces) in layers.iter().zip(&mut traces) {
+        if let Some(curve) = &layer.curve {
+            ensure!(!positions.is_empty() || frames.len() > 1, "a curve alone needs `x_range`");
+            *traces = vec![Trace { points: evaluate_curve(curve, &positions)?, ..Trace::default() }];
+        }
+    }
+    let count = traces.iter().map(Vec::len).sum::<usize>();
+    ensure!(count <= MAX_SERIES, "the plot would have {count} series, and the limit is {MAX_SERIES}");
+
+    let (mut identities, mut denominator) = (Vec::new(), None);
+    for (layer, traces) in layers.iter().zip(traces) {
+        if plot.series.is_empty() || layers.len() == 1 {
+            let keys: Vec<&Key> = traces.iter().map(|trace| &trace.key).collect();
+            groups::unused_style(&keys, &layer.series).into_iter().for_each(|warning| out.warn(warning));
+        }
+        let mut series = styled(layer, traces, &mut identities, &figure);
+        if layer.stack && !series.is_empty() {
+            stack(&mut series)?;
+            denominator.get_or_insert(figure.main.series.len()..figure.main.series.len() + series.len());
+        }
+        figure.main.series.extend(series);
+    }
+    if plot.ratio {
+        figure.lower = Some(ratios(&figure.main.series, denominator.unwrap_or(0..1))?);
+    }
+    Ok(figure)
+}
+
+/// `identities` are the groups so far. One that comes again in another layer keeps its colour.
+fn styled(layer: &Layer, mut traces: Vec<Trace>, identities: &mut Vec<String>, figure: &Figure) -> Vec<Series> {
+    traces.sort_by_key(|trace| groups::style_of(&trace.key, &layer.series).map_or(usize::MAX, |style| style.0));
+    let rows: usize = traces.iter().map(|trace| trace.points.len()).sum();
+    let style = |trace: Trace| {
+        let own = groups::style_of(&trace.key, &layer.series).map(|style| style.1);
+        let group = own
+            .and_then(|style| style.label.as_deref().map(tidy))
+            .unwrap_or_else(|| groups::label(&layer.by, &trace.key));
+        let identity = format!("{:?} {:?}", trace.key, trace.y_name);
+        let earlier = identities.iter().position(|known| *known == identity && !trace.key.is_empty());
+        let index = earlier.unwrap_or(identities.len());
+        identities.extend(earlier.is_none().then_some(identity));
+
+        let shape = layer.draw.unwrap_or(match layer.content() {
+            Content::Curve => Shape::Line,
+            _ if layer.stack => Shape::Filled,
+            _ if trace.binned => Shape::Steps,
+            _ if rows > MANY_ROWS => Shape::Dots,
+            _ => Shape::Points,
+        });
+        let parts = [layer.label.as_deref().map(tidy), trace.y_name.as_deref().map(literal), Some(group)];
+        let label = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
+        let mut series =
+            Series { binned: trace.binned, tags: trace.tags, ..nth_series(index, label, shape, trace.points) };
+        if let Some(twin) = figure
+            .main
+            .series
+            .iter()
+            .find(|other| earlier.is_some() && other.colour == series.colour && other.shape == shape)
+        {
+            // The same group drawn the same way in two layers: the dashes and the marker tell the layers apart.
+            let layers = figure.main.series.iter().filter(|other| other.colour == twin.colour).count();
+            (series.dash, series.marker) =
+                (Dash::nth(index + 2 * layers), cutflow_figure::Marker::nth(index + 4 * layers));
+        }
+        if trace.key.is_empty() && trace.y_name.is_none() {
+            // The first markers are circles and the first line is solid, whatever else has been drawn.
+            let is_alike = |other: &&Series| {
+                other.shape.has_markers() == shape.has_markers() && !matches!(other.shape, Shape::Filled | Shape::Bars)
+            };
+            let plain =
+                nth_series(figure.main.series.iter().filter(is_alike).count(), String::new(), shape, Vec::new());
+            (series.dash, series.marker) = (plain.dash, plain.marker);
+        }
+        if matches!(shape, Shape::Filled | Shape::Bars) {
+            series.dash = Dash::Solid;
+        }
+        layer.style().apply(&mut series);
+        let label = series.label.clone();
+        own.iter().for_each(|style| style.apply(&mut series));
+        let is_repeated = figure.main.series.iter().any(|other| other.label == label && other.colour == series.colour);
+        series.label = if is_repeated { String::new() } else { label };
+        let scale = layer.scale.unwrap_or(1.0);
+        series
+            .points
+            .iter_mut()
+            .for_each(|point| (point.y, point.y_span) = (scale * point.y, point.y_span.map(|y| scale * y)));
+        series
+    };
+    let mut series: Vec<Series> = traces.into_iter().map(style).collect();
+    give_widths(&mut series);
+    series
+}
+
+/// Bars and steps need a width. Where the points have none, neighbours share the gap, and bars stand side by side.
+fn give_widths(series: &mut [Series]) {
+    let bars = series.iter().filter(|series| series.shape == Shape::Bars && !series.binned).count() as f64;
+    let mut places: Vec<f64> = series
+        .iter()
+        .filter(|series| series.shape == Shape::Bars)
+        .flat_map(|series| &series.points)
+        .map(|point| point.x)
+        .collect();
+    places.sort_by(f64::total_cmp);
+    let gap = places.windows(2).map(|pair| pair[1] - pair[0]).filter(|&gap| gap > 0.0).reduce(f64::min).unwrap_or(1.0);
+    let mut left = -0.4 * gap;
+    for series in series.iter_mut().filter(|series| !series.binned) {
+        if series.shape == Shape::Bars {
+            let right = left + 0.8 * gap / bars;
+            series.points.iter_mut().for_each(|point| {
+                (point.x_span, point.x) = ([point.x + left, point.x + right], point.x + 0.5 * (left + right))
+            });
+            left = right;
+        } else if matches!(series.shape, Shape::Steps | Shape::Filled) {
+            let xs: Vec<f64> = series.points.iter().map(|point| point.x).collect();
+            for (i, point) in
+                series.points.iter_mut().enumerate().filter(|(_, point)| point.x_span[0] == point.x_span[1])
+            {
+                point.x_span =
+                    [i.saturating_sub(1), (i + 1).min(xs.len() - 1)].map(|neighbour| 0.5 * (xs[i] + xs[neighbour]));
+            }
+        }
+    }
+}
+
+fn share_x(a: &Series, b: &Series) -> bool {
+    a.points.len() == b.points.len() && a.points.iter().zip(&b.points).all(|(a, b)| a.x == b.x)
+}
+
+/// The first of the legend ends on top.
+fn stack(series: &mut [Series]) -> Result<()> {
+    for upper in (0..series.len() - 1).rev() {
+        ensure!(share_x(&series[upper], &series[upper + 1]), "stacked series must have the same bins");
+        let beneath = series[upper + 1].points.clone();
+        for (point, below) in series[upper].points.iter_mut().zip(&beneath) {
+            let reach = [0, 1].map(|end| libm::hypot(point.y_span[end] - point.y, below.y_span[end] - below.y));
+            point.y += below.y;
+            point.y_span = [point.y - reach[0], point.y + reach[1]];
+        }
+    }
+    series.iter_mut().for_each(|series| series.opaque = true);
+    Ok(())
+}
+
+/// Each series over the first of `reference`, whose own errors are a band around one.
+fn ratios(series: &[Series], reference: std::ops::Range<usize>) -> Result<Panel> {
+    let mut panel =
+        Panel { y: Axis::new("Ratio"), series: Vec::new(), marks: vec![Mark::horizontal(1.0, Dash::Solid)] };
+    let Some(first) = series.get(reference.start) else { return Ok(panel) };
+    let divided = |series: &Series, shape, colour| {
+        let divide = |(point, by): (&Point, &Point)| Point {
+            y: point.y / by.y,
+            y_span: point.y_span.map(|y| y / by.y),
+            ..*point
+        };
+        let points = series.points.iter().zip(&first.points).map(divide).collect();
+        Series { shape, colour, points, tags: Vec::new(), ..series.clone() }
+    };
+    panel.series.push(divided(first, Shape::Band, Colour::GREY));
+    let others = series.iter().enumerate().filter(|(index, other)| !reference.contains(index) && share_x(other, first));
+    panel.series.extend(others.map(|(_, other)| divided(other, Shape::Points, other.colour)));
+    ensure!(
+        panel.series.len() > 1 || series.len() == reference.len(),
+        "`ratio` needs a second series with the same bins or `x` as the first"
+    );
+    // A few wild bins in a tail should not squeeze the rest.
+    let mut distances: Vec<f64> = panel.series[1..]
+        .iter()
+        .flat_map(|series| &series.points)
+        .map(|point| (point.y - 1.0).abs())
+        .filter(|d| d.is_finite())
+        .collect();
+    distances.sort_by(f64::total_cmp);
+    if let Some(distance) = distances.get(distances.len() * 9 / 10).filter(|&&distance| distance > 0.0) {
+        panel.y.range = [Some((1.0 - 1.5 * distance).max(-0.1)), Some(1.0 + 1.5 * distance)];
+    }
+    Ok(panel)
+}

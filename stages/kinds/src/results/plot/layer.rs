@@ -1,0 +1,305 @@
+//! One layer of a plot: its settings, and what it makes of its table.
+
+use std::borrow::Cow;
+
+use cutflow_figure::{self as figure, Dash, Marker, Point};
+use cutflow_stats::histogram::Bins;
+
+use super::super::binned::{self, Binning, Entries, Normalise};
+use super::super::curves::plan_curve;
+use super::super::groups::{self, Groups, Key, Styles, value_label};
+use super::super::look::{COUNTED, Quantity, Style, plan_colour};
+use super::spans::Spans;
+use crate::shared::cuts::Cuts;
+use cutflow_api::prelude::*;
+
+/// Adds the settings that a layer has, and its plot too as their defaults. The macro `$finish` takes the struct on.
+macro_rules! with_layer_settings {
+    ($finish:ident, $(#[$meta:meta])* pub struct $name:ident { $($fields:tt)* }) => {
+        $finish! { $(#[$meta])* pub struct $name {
+            /// A column or an expression. Text gives named places on the axis.
+            pub x: Option<Expr>,
+            /// One or more columns or expressions, each a series.
+            #[serde(default)]
+            pub y: Vec<Expr>,
+            /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error`
+            /// columns. `0` draws none.
+            #[serde(default)]
+            pub x_error: Vec<Expr>,
+            /// The same for `y`.
+            #[serde(default)]
+            pub y_error: Vec<Expr>,
+            /// Columns or expressions: one series for each of their values.
+            #[serde(default)]
+            pub by: Vec<Expr>,
+            /// Conditions that a row must meet.
+            #[serde(default)]
+            pub cuts: Cuts,
+            /// Text beside each point, from a column or an expression.
+            pub tags: Option<Expr>,
+            /// Multiplies the heights and their errors: `100` for per cent.
+            pub scale: Option<f64>,
+            /// For a histogram, the number of bins across `x_range` or the data. For a map, one number or two.
+            #[serde(default)]
+            pub bins: Vec<usize>,
+            /// Every edge, for bins of unequal width.
+            #[serde(default)]
+            pub edges: Vec<f64>,
+            /// Each row's weight in a histogram or a map.
+            pub weight: Option<Expr>,
+            /// Scales each histogram within its range.
+            #[serde(alias = "normalize")]
+            pub normalise: Option<Normalise>,
+            /// Piles the histograms of the `by` groups on one another.
+            #[serde(default)]
+            pub stack: bool,
+            /// Shows the number of rows at each `x` and `y` as a colour.
+            #[serde(default)]
+            pub map: bool,
+            /// Makes a map of the mean of this value.
+            pub z: Option<Expr>,
+            /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
+            pub draw: Option<figure::Shape>,
+            /// Each group's label or style, by its value, in the legend's order.
+            #[serde(default)]
+            pub series: Styles,
+            $($fields)*
+        }}
+    };
+}
+pub(super) use with_layer_settings;
+
+macro_rules! as_it_is {
+    ($item:item) => {
+        $item
+    };
+}
+
+with_layer_settings! {
+    as_it_is,
+    /// `x` alone is a histogram, and `x` with `y` is points. `curve` and `points` need no table.
+    #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields, default)]
+    pub struct Layer {
+        /// The input to draw. By default the first.
+        pub table: Option<String>,
+        /// A formula in `x`, drawn as a line.
+        pub curve: Option<Expr>,
+        /// Points written out, each `[x, y]`, `[x, y, y_error]` or `[x, y, x_error, y_error]`.
+        pub points: Vec<Vec<f64>>,
+        /// Its entry in the legend. With `by`, it goes before each group's.
+        pub label: Option<String>,
+        /// blue, red, green, orange, purple, sky, indigo, wine, grey, black, yellow or `"#rrggbb"`.
+        #[serde(alias = "color")]
+        pub colour: Option<String>,
+        /// The shape of its points.
+        pub marker: Option<Marker>,
+        /// The pattern of its line.
+        pub dash: Option<Dash>,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    Curve,
+    Written,
+    Histogram,
+    Map,
+    Rows,
+}
+
+/// Points that are drawn alike, with what tells them from the layer's others.
+#[derive(Default)]
+pub struct Trace {
+    pub key: Key,
+    pub y_name: Option<String>,
+    pub points: Vec<Point>,
+    pub tags: Vec<String>,
+    pub binned: bool,
+}
+
+impl Layer {
+    pub fn content(&self) -> Content {
+        match () {
+            _ if self.curve.is_some() => Content::Curve,
+            _ if !self.points.is_empty() => Content::Written,
+            _ if self.map || self.z.is_some() => Content::Map,
+            _ if self.y.is_empty() => Content::Histogram,
+            _ => Content::Rows,
+        }
+    }
+
+    pub fn style(&self) -> Style {
+        Style { label: None, draw: self.draw, colour: self.colour.clone(), marker: self.marker, dash: self.dash }
+    }
+
+    /// A `histogram`'s table needs no `x` or `y`, and its leading columns are its groups.
+    pub fn fill_in(&mut self, schema: &Schema) {
+        let Some(first) = schema.position("low").filter(|_| self.x.is_none() && schema.has("centre")) else { return };
+        self.x = Some(Expr::column("centre"));
+        if self.y.is_empty() {
+            self.y.extend(["density", "fraction", "count"].into_iter().find(|name| schema.has(name)).map(Expr::column));
+        }
+        if self.by.is_empty() {
+            let last = schema.position("count_error").unwrap_or(usize::MAX);
+            let is_group = |&(place, name): &(usize, &str)| {
+                let is_own = name == COUNTED || ["density", "fraction"].iter().any(|start| name.starts_with(start));
+                place < first || (place > last && !is_own)
+            };
+            self.by = schema.names().enumerate().filter(is_group).map(|(_, name)| Expr::column(name)).collect();
+        }
+    }
+
+    /// `at` gives the path of one of its settings.
+    pub fn plan(&self, plan: &mut Plan<'_>, binning: Binning<'_>, at: &dyn Fn(&str) -> String) {
+        let (input, content, parent) = (self.table.as_deref().unwrap_or_default(), self.content(), at(""));
+        plan_colour(plan, &self.colour, parent.trim_end_matches('.'));
+        self.curve.iter().for_each(|curve| plan_curve(plan, curve, &["x"], &at("curve")));
+        for (index, point) in self.points.iter().enumerate() {
+            plan.require(
+                (2..=4).contains(&point.len()),
+                format!("{}.{index}", at("points")),
+                "a point is 2, 3 or 4 numbers",
+            );
+        }
+        if matches!(content, Content::Curve | Content::Written) {
+            return;
+        }
+        let Some(x) = &self.x else {
+            return plan.mistake(parent.trim_end_matches('.'), "say what to draw: `x`, `curve` or `points`");
+        };
+        match content {
+            Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
+            Content::Histogram => drop(binned::plan_values(plan, input, x, &at("x"))),
+            Content::Map => {
+                plan.require(self.y.len() == 1 && self.by.is_empty(), at("y"), "a map has one `y`, and no `by`")
+            }
+            _ => {}
+        }
+        for (setting, values, errors) in [("x", std::slice::from_ref(x), &self.x_error), ("y", &self.y, &self.y_error)]
+        {
+            plan.require(errors.len() <= 2, at(&format!("{setting}_error")), "give one error, or two: down and up");
+            for value in values.iter().filter(|_| content != Content::Histogram) {
+                let Some(field) = plan.expression(input, value, &at(setting)) else { continue };
+                plan.require(
+                    field.ty.sort().is_some(),
+                    at(setting),
+                    format_args!("a {} has no place on an axis", field.ty),
+                );
+                for column in Spans::of(plan.schema(input), value, errors).expressions() {
+                    plan.number(input, column, &at(&format!("{setting}_error")));
+                }
+            }
+        }
+        for (setting, value) in [("weight", &self.weight), ("z", &self.z)] {
+            value.iter().for_each(|value| _ = plan.number(input, value, &at(setting)));
+        }
+        let is_counted = matches!(content, Content::Histogram | Content::Map);
+        plan.require(self.weight.is_none() || is_counted, at("weight"), "only a histogram or a map takes a weight");
+        plan.require(
+            self.bins.len() <= 1 + usize::from(content == Content::Map),
+            at("bins"),
+            "give one number, or `edges`",
+        );
+        for &count in &self.bins {
+            Binning { count: Some(count), edges: &[], ..binning }.plan(plan, at("bins").trim_end_matches("bins"));
+        }
+        Binning { count: None, ..binning }.plan(plan, at("edges").trim_end_matches("edges"));
+        self.tags.iter().for_each(|tags| _ = plan.expression(input, tags, &at("tags")));
+        groups::plan_by(plan, input, &self.by, &at("by"));
+        self.cuts.plan_at(plan, input, plan.schema(input), &at("cuts"));
+        Quantity::plan(plan, input, x);
+        groups::plan_styles(plan, &self.series, &at("series"));
+    }
+
+    /// What a histogram counts: numbers, or the places of texts among `names`.
+    pub fn entries<'a>(&self, frame: &'a Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries<'a>> {
+        if !is_text(frame.schema(), x) {
+            return Entries::of(frame, x, self.weight.as_ref(), &self.by);
+        }
+        let weights = groups::weights(frame, self.weight.as_ref())?;
+        Ok(Entries { values: places(frame, x, names)?, weights, groups: Groups::of(frame, &self.by)? })
+    }
+
+    /// For a `histogram`'s table, the label that its own figure has.
+    pub fn height_label(&self, trace: Option<&Trace>, x: &Quantity) -> Option<String> {
+        let points = &trace.filter(|trace| trace.binned)?.points;
+        let stored = Normalise::COLUMNS.into_iter().find(|column| self.y == [Expr::column(column.0)])?.1;
+        let edges = points.iter().map(|point| point.x_span[0]).chain([points.last()?.x_span[1]]);
+        Some(
+            self.normalise
+                .filter(|&own| own != Normalise::None)
+                .unwrap_or(stored)
+                .label(&Bins::new(edges.collect()), x),
+        )
+    }
+
+    pub fn written(&self) -> Trace {
+        let point = |numbers: &Vec<f64>| match numbers[..] {
+            [x, y, x_error, y_error] => {
+                Point { x_span: [x - x_error, x + x_error], ..Point::new(x, y).with_error(y_error) }
+            }
+            [x, y, error] => Point::new(x, y).with_error(error),
+            _ => Point::new(numbers[0], numbers[1]),
+        };
+        Trace { points: self.points.iter().map(point).collect(), ..Trace::default() }
+    }
+
+    /// One trace for each `y` and group. `names` are the named places of the two axes.
+    pub fn rows(&self, frame: &Frame, x: &Expr, names: &mut [Vec<String>; 2]) -> Result<Vec<Trace>> {
+        let groups = Groups::of(frame, &self.by)?;
+        let x_spans = Spans::of(frame.schema(), x, &self.x_error);
+        let binned = x.as_column() == Some("centre") && matches!(x_spans, Spans::Ends(_));
+        let xs = places(frame, x, &mut names[0])?;
+        let (x_spans, tags) =
+            (x_spans.evaluate(frame, &xs)?, self.tags.as_ref().map(|tags| frame.evaluate(tags)).transpose()?);
+        let mut traces = Vec::new();
+        for y in &self.y {
+            let ys = places(frame, y, &mut names[1])?;
+            let y_spans = Spans::of(frame.schema(), y, &self.y_error).evaluate(frame, &ys)?;
+            let y_name = (self.y.len() > 1).then(|| y.as_column().map_or_else(|| y.to_string(), str::to_owned));
+            let fresh = |key: &Key| {
+                (key.clone(), Trace { key: key.clone(), y_name: y_name.clone(), binned, ..Trace::default() })
+            };
+            let mut members: Vec<(Key, Trace)> = groups.keys.iter().map(fresh).collect();
+            for row in 0..frame.rows() {
+                let trace = &mut members[groups.id(row)].1;
+                trace.points.push(Point { x: xs[row], y: ys[row], x_span: x_spans[row], y_span: y_spans[row] });
+                trace.tags.extend(tags.iter().map(|tags| value_label(&tags.get(row))));
+            }
+            groups::sort(&mut members);
+            traces.extend(members.into_iter().map(|member| member.1));
+        }
+        traces
+            .iter_mut()
+            .filter(|trace| trace.binned)
+            .for_each(|trace| self.normalise.unwrap_or_default().rescale(&mut trace.points));
+        Ok(traces)
+    }
+}
+
+pub fn is_text(schema: &Schema, value: &Expr) -> bool {
+    value.check(&|name| schema.get(name)?.ty.sort()).is_ok_and(|sort| sort == Sort::Text)
+}
+
+/// Numbers, or for text its place among `names`, to which new ones are added.
+pub fn places<'a>(frame: &'a Frame, expr: &Expr, names: &mut Vec<String>) -> Result<Cow<'a, [f64]>> {
+    const MAX_NAMES: usize = 1000;
+    if !is_text(frame.schema(), expr) {
+        return frame.evaluate_floats(expr);
+    }
+    let column = frame.evaluate(expr)?;
+    let mut seen = foldhash::HashMap::default();
+    let mut place = |text| {
+        if let Some(&place) = seen.get(text) {
+            return Ok(place);
+        }
+        let name = figure::markup::literal(text);
+        let place = names.iter().position(|known| *known == name).unwrap_or(names.len());
+        ensure!(place < MAX_NAMES, "`{expr}` has more than the {MAX_NAMES} different texts that an axis can name");
+        names.extend((place == names.len()).then_some(name));
+        seen.insert(text, place as f64);
+        Ok(place as f64)
+    };
+    column.texts().unwrap_or_default().into_iter().map(&mut place).collect()
+}

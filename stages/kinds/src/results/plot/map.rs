@@ -1,0 +1,73 @@
+//! A layer as a map: the count of rows, or the mean of `z`, in cells of `x` and `y`.
+
+use cutflow_figure::{Axis, Map};
+use cutflow_stats::histogram::{Bins, tally};
+
+use super::super::binned::{Binning, MAX_BINS};
+use super::super::groups;
+use super::super::look::Quantity;
+use super::layer::{Layer, places};
+use cutflow_api::prelude::*;
+
+/// A value with no more different numbers than this is taken for one side of a grid.
+const GRID_SIDE: usize = 60;
+
+pub fn of(
+    layer: &Layer,
+    frame: &Frame,
+    axes: [&Expr; 2],
+    binnings: [Binning<'_>; 2],
+    names: &mut [Vec<String>; 2],
+) -> Result<Map> {
+    let (xs, ys) = (places(frame, axes[0], &mut names[0])?, places(frame, axes[1], &mut names[1])?);
+    let bins = |values: &[f64], binning: Binning<'_>| match binning.count {
+        None if layer.z.is_some() && binning.edges.is_empty() && !binning.log => {
+            grid(values).map_or_else(|| binning.bins(&[values]), Ok)
+        }
+        _ => binning.bins(&[values]),
+    };
+    let (x_bins, y_bins) = (bins(&xs, binnings[0])?, bins(&ys, binnings[1])?);
+    ensure!(x_bins.count() * y_bins.count() <= MAX_BINS, "a map has {MAX_BINS} cells at most");
+
+    let weights = groups::weights(frame, layer.weight.as_ref())?;
+    let zs = layer.z.as_ref().map(|z| frame.evaluate_floats(z)).transpose()?;
+    // Each cell has the sum of the weights, and then that of the weights times z.
+    let cells = tally(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {
+        for row in rows {
+            let (column, line, z) = (x_bins.find(xs[row]), y_bins.find(ys[row]), zs.as_ref().map_or(1.0, |zs| zs[row]));
+            if column < x_bins.count() && line < y_bins.count() && z.is_finite() {
+                let (cell, weight) =
+                    (2 * (line * x_bins.count() + column), weights.as_ref().map_or(1.0, |all| all[row]));
+                cells[cell] += weight;
+                cells[cell + 1] += weight * z;
+            }
+        }
+    });
+    let value = |&[count, sum]: &[f64; 2]| match count {
+        0.0 => f64::NAN,
+        _ => layer.scale.unwrap_or(1.0) * if zs.is_some() { sum / count } else { count },
+    };
+    let z = layer.z.as_ref().map_or_else(|| Axis::new("Entries"), |z| Quantity::of(frame, z).axis());
+    Ok(Map {
+        x_edges: x_bins.edges().to_vec(),
+        y_edges: y_bins.edges().to_vec(),
+        values: cells.as_chunks().0.iter().map(value).collect(),
+        z,
+    })
+}
+
+/// A cell around each different value, if there are few.
+fn grid(values: &[f64]) -> Option<Bins> {
+    let mut nodes: Vec<f64> = Vec::new();
+    for &value in values.iter().filter(|value| value.is_finite()) {
+        if let Err(place) = nodes.binary_search_by(|node| node.total_cmp(&(value + 0.0))) {
+            nodes.insert(place, value + 0.0);
+        }
+        if nodes.len() > GRID_SIDE {
+            return None;
+        }
+    }
+    let ([first, second, ..], [.., before, last]) = (&nodes[..], &nodes[..]) else { return None };
+    let inner = nodes.windows(2).map(|pair| 0.5 * (pair[0] + pair[1]));
+    Some(Bins::new([1.5 * first - 0.5 * second].into_iter().chain(inner).chain([1.5 * last - 0.5 * before]).collect()))
+}

@@ -1,0 +1,166 @@
+//! `plot`: layers of histograms, points, curves and maps in one frame.
+
+mod assemble;
+mod layer;
+mod map;
+mod spans;
+
+use cutflow_figure as figure;
+use layer::{Content, Layer, with_layer_settings};
+
+use super::binned::{Binning, Normalise};
+use super::groups::Styles;
+use super::look::{plan_range, with_figure_settings};
+use crate::shared::cuts::Cuts;
+use cutflow_api::prelude::*;
+use cutflow_api::{Data, PortType};
+
+with_layer_settings! {
+    with_figure_settings,
+    /// Draws histograms, points with error bars, curves and maps, from any number of tables.
+    ///
+    /// `x` alone makes a histogram, `x` and `y` make points, and a `histogram`'s table needs neither. Without `layers`
+    /// each input is drawn that way. With `layers`, the settings from `x` to `series` are their defaults.
+    pub struct Plot {
+        /// What to draw, from the back to the front.
+        #[serde(default)]
+        layers: Vec<Layer>,
+        /// Adds a strip with each series divided by the first, or by the first stack. They must share their `x`.
+        #[serde(default)]
+        ratio: bool,
+        /// The label of a map's colour bar.
+        z_label: Option<String>,
+        /// The ends of the colour bar.
+        z_range: Option<[Option<f64>; 2]>,
+        /// A logarithmic colour bar.
+        #[serde(default)]
+        log_z: bool,
+    }
+}
+
+impl Kind for Plot {
+    const NAME: &'static str = "plot";
+    const INPUTS: &'static [Port] =
+        &[Port::table("table", "The rows to draw. Other tables may have any name.").optional()];
+    const OUTPUTS: &'static [Port] = &[Port::figure("figure", "The figure.")];
+    const ANY_INPUTS: bool = true;
+
+    fn plan(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        plan_range(plan, self.z_range.unwrap_or_default(), self.log_z, "z_range");
+        plan.output("figure", Shape::Figure);
+        if let Some(input) = plan.inputs.iter().find(|input| input.shape.holds() != PortType::Table) {
+            return plan
+                .mistake("", format!("input `{}` is a {}, not a table", input.name, input.shape.holds().name()));
+        }
+        let tables: Vec<(&str, &Schema)> =
+            plan.inputs.iter().map(|input| (input.name, plan.schema(input.name))).collect();
+        let layers = self.resolved(&tables);
+        plan.require(!layers.is_empty(), "", "there is nothing to draw: give an input, or `layers`");
+        plan.require(
+            layers.iter().filter(|layer| layer.content() == Content::Map).count() < 2,
+            "",
+            "a plot has one map at most",
+        );
+        for (index, layer) in layers.iter().enumerate() {
+            // A mistake is shown where its setting was written: in the layer, or among the defaults.
+            let own = self.layers.get(index).and_then(|own| serde_json::to_value(own).ok());
+            let is_own = |setting: &str| {
+                own.as_ref().is_some_and(|own| {
+                    own.get(setting)
+                        .is_none_or(|value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()))
+                })
+            };
+            let at =
+                |setting: &str| if is_own(setting) { format!("layers.{index}.{setting}") } else { setting.to_owned() };
+            match layer.table.as_deref() {
+                Some(name) if !plan.has(name) => {
+                    plan.mistakes.push(Mistake::unknown(
+                        at("table"),
+                        "input",
+                        name,
+                        tables.iter().map(|table| table.0),
+                    ));
+                }
+                None if !matches!(layer.content(), Content::Curve | Content::Written) => {
+                    plan.mistake(format!("layers.{index}"), "this layer needs an input")
+                }
+                _ => layer.plan(plan, self.binning(layer, 0), &at),
+            }
+        }
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let tables = task.inputs.iter().filter_map(|(name, data)| match data {
+            Data::Table { frame, .. } => Some((name.as_str(), frame.schema())),
+            Data::Blobs(_) => None,
+        });
+        let layers = self.resolved(&tables.collect::<Vec<_>>());
+        for (name, _) in
+            task.inputs.iter().filter(|(name, _)| layers.iter().all(|layer| layer.table.as_ref() != Some(name)))
+        {
+            if task.table(name)?.rows() > 1 {
+                out.warn(format!("nothing is drawn from the input `{name}`"));
+            }
+        }
+        let figure = assemble::figure(self, &layers, task, out)?;
+        self.look().publish(figure, out)
+    }
+}
+
+impl Plot {
+    /// The layers, with their tables and the defaults filled in.
+    fn resolved(&self, tables: &[(&str, &Schema)]) -> Vec<Layer> {
+        fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
+            if own.is_empty() { default } else { own }.to_vec()
+        }
+        // An input with none of the columns is there for `$in`. If no input has any, that is a mistake to report.
+        let wanted: Vec<&str> = self.x.iter().chain(&self.y).flat_map(Expr::columns).collect();
+        let is_drawn = |schema: &Schema| {
+            if self.x.is_none() { schema.has("centre") } else { wanted.iter().any(|name| schema.has(name)) }
+        };
+        let drawn: Vec<_> =
+            tables.iter().filter(|table| is_drawn(table.1) || !tables.iter().any(|other| is_drawn(other.1))).collect();
+        let for_input = |&&(name, _): &&(&str, &Schema)| {
+            let label = (drawn.len() > 1).then(|| figure::markup::literal(name));
+            Layer { table: Some(name.to_owned()), label, ..Layer::default() }
+        };
+        let resolve = |own: Layer| {
+            if matches!(own.content(), Content::Curve | Content::Written) {
+                return own;
+            }
+            let mut layer = Layer {
+                table: own.table.clone().or(tables.first().map(|table| table.0.to_owned())),
+                x: own.x.clone().or(self.x.clone()),
+                y: or(&own.y, &self.y),
+                x_error: or(&own.x_error, &self.x_error),
+                y_error: or(&own.y_error, &self.y_error),
+                by: or(&own.by, &self.by),
+                cuts: if own.cuts.named().is_empty() { &self.cuts } else { &own.cuts }.clone(),
+                tags: own.tags.clone().or(self.tags.clone()),
+                scale: own.scale.or(self.scale),
+                bins: or(&own.bins, &self.bins),
+                edges: or(&own.edges, &self.edges),
+                weight: own.weight.clone().or(self.weight.clone()),
+                normalise: own.normalise.or(self.normalise),
+                stack: own.stack || self.stack,
+                map: own.map || self.map,
+                z: own.z.clone().or(self.z.clone()),
+                draw: own.draw.or(self.draw),
+                series: if own.series.is_empty() { &self.series } else { &own.series }.clone(),
+                ..own
+            };
+            if let Some((_, schema)) = tables.iter().find(|table| Some(table.0) == layer.table.as_deref()) {
+                layer.fill_in(schema);
+            }
+            layer
+        };
+        or(&self.layers, &drawn.iter().map(for_input).collect::<Vec<_>>()).into_iter().map(resolve).collect()
+    }
+
+    fn binning<'a>(&self, layer: &'a Layer, axis: usize) -> Binning<'a> {
+        let (look, count) = (self.look(), layer.bins.get(axis).or(layer.bins.first()).copied());
+        let range = look.ranges[axis].map(|end| end.filter(|end| end.is_finite()));
+        Binning { count, range, edges: if axis == 0 { &layer.edges } else { &[] }, log: look.log[axis] }
+    }
+}

@@ -1,0 +1,5 @@
+//! What kinds of several subjects have in common.
+
+pub mod cuts;
+pub mod parallel;
+pub mod patterns;

@@ -1,0 +1,8 @@
+//! Reading tables and selecting from them.
+
+mod read;
+mod select;
+
+use cutflow_api::{Entry, entry};
+
+pub const KINDS: &[Entry] = &[entry::<read::Read>(), entry::<select::Select>()];

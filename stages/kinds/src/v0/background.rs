@@ -1,0 +1,136 @@
+//! Pairs that cannot be a decay, and so show the combinatorial background: moves the negative tracks for them.
+
+use std::borrow::Cow;
+
+use super::pairing::Grouped;
+use super::physics::covariance_columns;
+use cutflow_api::prelude::*;
+
+/// A cosine this near to 0 or 1 is taken for that.
+const ALIGNED: f64 = 1e-9;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pairs {
+    /// A positive and a negative track of one event.
+    #[default]
+    Opposite,
+    /// Two positive or two negative tracks of one event, each pair once. `pos` and `neg` then only name their roles.
+    SameSign,
+    /// The negative track is turned half-way round the beam, through the nearest primary vertex.
+    Rotated,
+    /// The negative track is from another event with about as many tracks, moved so that the primary vertices meet.
+    Mixed,
+}
+
+pub type Floats<'a> = Cow<'a, [f64]>;
+type Vector = [f64; 3];
+
+/// The tracks as they are fitted.
+pub struct Measured<'a> {
+    /// Only the bending depends on it.
+    pub charge: Floats<'a>,
+    pub position: [Floats<'a>; 3],
+    pub momentum: [Floats<'a>; 3],
+    /// Elements of the upper triangle, by row and column.
+    pub covariance: Vec<(usize, usize, Floats<'a>)>,
+}
+
+fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn at(vector: &[Floats<'_>; 3], row: usize) -> Vector {
+    vector.each_ref().map(|column| column[row])
+}
+
+fn set(vector: &mut [Floats<'_>; 3], row: usize, value: Vector) {
+    vector.iter_mut().zip(value).for_each(|(column, value)| column.to_mut()[row] = value);
+}
+
+/// Half a turn about the beam leaves a field along it as it is (+1), and reverses one across it (-1).
+pub fn turned_field(field: Vector, beam: Vector) -> Option<f64> {
+    let cosine = dot(field, beam) / (dot(field, field) * dot(beam, beam)).sqrt();
+    if cosine.abs() < ALIGNED { Some(-1.0) } else { (!(cosine.abs() < 1.0 - ALIGNED)).then_some(1.0) }
+}
+
+/// For each event, the one that gives it negative tracks. Those with a vertex are matched in order of their size.
+pub fn donors(tracks: &[usize], vertices: &Grouped) -> Vec<Option<usize>> {
+    let mut order: Vec<usize> = (0..tracks.len() - 1).filter(|&event| !vertices.of(event).is_empty()).collect();
+    order.sort_by_key(|&event| tracks[event + 1] - tracks[event]);
+    let (mut donors, mut rest) = (vec![None; tracks.len() - 1], &order[..]);
+    while rest.len() > 1 {
+        let ring;
+        (ring, rest) = rest.split_at(if rest.len() == 3 { 3 } else { 2 });
+        ring.iter().zip(ring.iter().cycle().skip(1)).for_each(|(&event, &donor)| donors[event] = Some(donor));
+    }
+    donors
+}
+
+impl Measured<'_> {
+    /// Moves each event's `tracks` so that the first vertex of its donor lies on its own.
+    pub fn shift(&mut self, tracks: &Grouped, donors: &[Option<usize>], vertices: &Grouped, points: &[Floats<'_>; 3]) {
+        for (event, donor) in donors.iter().enumerate().filter_map(|(event, donor)| Some((event, (*donor)?))) {
+            let [to, from] = [event, donor].map(|event| at(points, vertices.of(event)[0] as usize));
+            for &row in tracks.of(event) {
+                let position = at(&self.position, row as usize);
+                set(&mut self.position, row as usize, [0, 1, 2].map(|i| position[i] - from[i] + to[i]));
+            }
+        }
+    }
+
+    /// Turns the `tracks` as whole helices, so that each keeps its distance from its vertex. `field_sign` is from
+    /// [`turned_field`].
+    pub fn turn(
+        &mut self,
+        tracks: &Grouped,
+        beam: Vector,
+        field_sign: f64,
+        vertices: &Grouped,
+        points: &[Floats<'_>; 3],
+    ) {
+        let turn = |v: Vector| [0, 1, 2].map(|i| 2.0 * beam[i] * dot(v, beam) / dot(beam, beam) - v[i]);
+        let mut rows = Vec::new();
+        for event in tracks.events() {
+            for row in tracks.of(event).iter().map(|&row| row as usize) {
+                let (position, momentum) = (at(&self.position, row), at(&self.momentum, row));
+                let from = |vertex: &u32| [0, 1, 2].map(|i| position[i] - points[i][*vertex as usize]);
+                let miss = |gap: &Vector| {
+                    dot(*gap, *gap) - dot(*gap, momentum) * dot(*gap, momentum) / dot(momentum, momentum)
+                };
+                let Some(gap) = vertices.of(event).iter().map(from).min_by(|a, b| miss(a).total_cmp(&miss(b))) else {
+                    continue;
+                };
+                let turned = turn(gap);
+                set(&mut self.position, row, [0, 1, 2].map(|i| position[i] - gap[i] + turned[i]));
+                set(&mut self.momentum, row, turn(momentum));
+                self.charge.to_mut()[row] *= field_sign;
+                rows.push(row);
+            }
+        }
+        if !self.covariance.is_empty() {
+            self.turn_covariance(&rows, turn);
+        }
+    }
+
+    fn turn_covariance(&mut self, rows: &[usize], turn: impl Fn(Vector) -> Vector) {
+        for (i, j, _) in covariance_columns() {
+            if !self.covariance.iter().any(|element| (element.0, element.1) == (i, j)) {
+                self.covariance.push((i, j, vec![0.0; self.charge.len()].into()));
+            }
+        }
+        // Turning the rows of a symmetric matrix and transposing, twice over, gives R C R^T.
+        let half = |matrix: [[f64; 6]; 6]| {
+            let turned = matrix.map(|[x, y, z, px, py, pz]| [turn([x, y, z]), turn([px, py, pz])]);
+            std::array::from_fn(|i| std::array::from_fn(|j| turned[j][i / 3][i % 3]))
+        };
+        for &row in rows {
+            let mut matrix = [[0.0; 6]; 6];
+            self.covariance
+                .iter()
+                .for_each(|(i, j, values)| (matrix[*i][*j], matrix[*j][*i]) = (values[row], values[row]));
+            let matrix: [[f64; 6]; 6] = half(half(matrix));
+            self.covariance.iter_mut().for_each(|(i, j, values)| values.to_mut()[row] = matrix[*i][*j]);
+        }
+    }
+}

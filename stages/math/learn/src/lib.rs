@@ -1,0 +1,36 @@
+//! Classifiers and rectangular cuts on plain slices: training, scoring, scanning a threshold, and export.
+//!
+//! Every result has the same bits at any vector width and thread count.
+
+pub mod cuts;
+mod decimals;
+mod diagnostics;
+mod error;
+mod goal;
+mod model;
+pub mod network;
+mod onnx;
+mod ranking;
+pub mod review;
+mod sample;
+pub mod scan;
+mod scoring;
+mod split;
+#[cfg(test)]
+mod testing;
+mod training;
+mod transform;
+
+pub use cutflow_boosting as trees;
+pub use decimals::evenly_spaced;
+pub use diagnostics::Diagnostics;
+pub use error::Error;
+pub use goal::Goal;
+pub use model::{Classifier, Folds, Model};
+pub use onnx::to_onnx;
+pub use ranking::Keep;
+pub use sample::{Sample, check_finite, is_usable, most_imbalance, stride};
+pub use scoring::Scorer;
+pub use split::Split;
+pub use training::{Cycle, Method, Trained, train};
+pub use transform::Scaling;
