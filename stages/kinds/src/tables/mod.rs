@@ -1,6 +1,7 @@
 //! Reading tables and selecting from them.
 
 mod read;
+mod read_text;
 mod select;
 
 use cutflow_api::{Entry, entry};

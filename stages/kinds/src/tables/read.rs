@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, Explosion, TextOptions, TextSink, View, read_text};
+use cutflow_table::read::{ColumnarFile, Explosion, View};
+use indexmap::IndexMap;
 
+use super::read_text::{ColumnType, Decimal, TextSettings};
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
 use cutflow_api::{Split, Unit};
@@ -38,13 +40,12 @@ pub struct Read {
     separator: Option<char>,
     /// The decimal mark of a text file. By default it is told from the first lines.
     decimal: Option<Decimal>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Decimal {
-    Point,
-    Comma,
+    /// The number of lines to skip at the top of a text file. Comments and most titles are skipped without it.
+    #[serde(default)]
+    skip: usize,
+    /// The types of some of a text file's columns, as in `{sample: text}`. By default they are told from the cells.
+    #[serde(default)]
+    types: IndexMap<String, ColumnType>,
 }
 
 impl Kind for Read {
@@ -59,11 +60,7 @@ impl Kind for Read {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        plan.require(
-            self.separator.is_none_or(|c| c.is_ascii()),
-            "separator",
-            "the separator must be an ASCII character",
-        );
+        self.text().check(plan);
         plan.split = Split::Units((0..plan.files.len()).map(Unit::File).collect());
         // An exploded file numbers its own entries.
         (plan.adds_file, plan.adds_entry) = (self.index || self.explodes(), self.index && !self.explodes());
@@ -94,20 +91,21 @@ impl Kind for Read {
             return Ok(());
         }
         ensure!(!self.explodes(), "a text file has no lists to `explode`");
-        let options = TextOptions {
-            names: self.names.clone(),
-            separator: self.separator.map(|c| c as u8),
-            decimal_comma: self.decimal.map(|mark| mark == Decimal::Comma),
-            ..TextOptions::default()
-        };
-        for warning in read_text(task.file()?, &options, &mut TextParts { read: self, out })? {
-            out.warn(warning);
-        }
-        Ok(())
+        self.text().read(task.file()?, &|all| self.wanted(all), out)
     }
 }
 
 impl Read {
+    fn text(&self) -> TextSettings<'_> {
+        TextSettings {
+            names: self.names.as_deref(),
+            separator: self.separator,
+            decimal: self.decimal,
+            skip: self.skip,
+            types: &self.types,
+        }
+    }
+
     fn view(&self, explosion: Option<Explosion>) -> View {
         View { tree: self.tree.clone(), explosion }
     }
@@ -147,24 +145,5 @@ impl Read {
 
     fn wanted(&self, schema: &Schema) -> Result<Schema, Mistake> {
         self.columns.as_ref().map_or_else(|| Ok(schema.clone()), |columns| patterns::pick(schema, columns, "columns"))
-    }
-}
-
-struct TextParts<'a> {
-    read: &'a Read,
-    out: &'a mut dyn Sink,
-}
-
-impl TextSink for TextParts<'_> {
-    fn wanted(&self, all: Schema) -> Result<Schema> {
-        Ok(self.read.wanted(&all)?)
-    }
-
-    fn part(&mut self, frame: Frame) -> Result<()> {
-        self.out.table("table", frame)
-    }
-
-    fn start_again(&mut self) {
-        self.out.clear();
     }
 }

@@ -29,6 +29,15 @@ impl Chunks {
         Ok(Self { source: BufReader::new(Box::new(text)), bytes })
     }
 
+    pub fn skip_lines(&mut self, count: usize) -> Result<()> {
+        for _ in 0..count {
+            if self.source.skip_until(b'\n')? == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Empty at the end of the file. A line that is past the limit is cut off some way beyond it.
     pub fn read(&mut self) -> Result<Vec<u8>> {
         let mut chunk = Vec::with_capacity(self.bytes + self.bytes / 4);

@@ -30,6 +30,10 @@ pub struct TextOptions {
     pub names: Option<Vec<String>>,
     pub separator: Option<u8>,
     pub decimal_comma: Option<bool>,
+    /// The number of lines to skip at the top.
+    pub skip: usize,
+    /// The types of some columns. Those that the file lacks are ignored.
+    pub types: crate::Schema,
     /// Leaves every cell as the text that it is.
     pub as_text: bool,
     /// Stops soon after so many rows. The types are then those of these rows.

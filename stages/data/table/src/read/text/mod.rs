@@ -56,13 +56,14 @@ impl TextSink for Vec<Frame> {
 pub fn read_text(path: &Path, options: &TextOptions, sink: &mut dyn TextSink) -> Result<Vec<String>> {
     let open = || {
         let mut chunks = Chunks::open(path, CHUNK_BYTES)?;
+        chunks.skip_lines(options.skip)?;
         anyhow::Ok((plain(chunks.read()?), chunks))
     };
     let (head, mut chunks) = open()?;
     let dialect = Dialect::of(&head, options)?;
     let all: Schema = dialect.names.iter().map(|name| (name.as_str(), Type::Text)).collect();
     let wanted = sink.wanted(all.clone())?;
-    let typing = Typing::new(wanted.names().filter_map(|name| all.position(name)), &dialect, options.as_text);
+    let typing = Typing::new(wanted.names().filter_map(|name| all.position(name)), &dialect, options);
     let typing = Mutex::new(Arc::new(typing));
     loop {
         chunks.bytes = (CHUNK_BYTES_PER_COLUMN * dialect.names.len()).clamp(CHUNK_BYTES, MAX_CHUNK_BYTES);

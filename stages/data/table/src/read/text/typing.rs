@@ -24,8 +24,13 @@ pub struct Typing {
 }
 
 impl Typing {
-    pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect, as_text: bool) -> Self {
-        let ranks: Vec<_> = wanted.map(|index| (index, if as_text { TYPES.len() - 1 } else { 0 })).collect();
+    pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect, options: &super::TextOptions) -> Self {
+        let first_rank = |index: usize| {
+            let given = options.types.get(&dialect.names[index]).map(|field| &field.ty);
+            let given = if options.as_text { Some(&Type::Text) } else { given };
+            TYPES.iter().position(|ty| Some(ty) == given).unwrap_or(0)
+        };
+        let ranks: Vec<_> = wanted.map(|index| (index, first_rank(index))).collect();
         Self {
             had_numbers: vec![false; ranks.len()],
             ranks,
