@@ -49,10 +49,11 @@ impl Key {
         if length > bytes.len() {
             bytes = file.read(position, length)?;
         }
+        bytes.truncate(length);
         let mut cursor = Cursor::new(&bytes);
         let mut key = Self::parse(&mut cursor)?;
         key.object.position = position + length as u64;
-        Ok((key, bytes.get(cursor.position()..length).unwrap_or_default().to_vec()))
+        Ok((key, cursor.rest().to_vec()))
     }
 }
 

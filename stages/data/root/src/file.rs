@@ -1,9 +1,9 @@
 //! An open file, and the compressed records in it.
 
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use cutflow_blocks::SharedFile;
 
 use crate::compression::{HEADER_BYTES, expand, lengths};
 
@@ -11,7 +11,7 @@ use crate::compression::{HEADER_BYTES, expand, lengths};
 const MAX_RECORD_BYTES: usize = 1 << 30;
 
 pub struct File {
-    file: std::fs::File,
+    file: SharedFile,
     pub length: u64,
 }
 
@@ -24,24 +24,25 @@ pub struct Record {
 }
 
 impl Record {
+    pub fn range(&self) -> Range<u64> {
+        self.position..self.position.saturating_add(self.stored as u64)
+    }
+
     pub fn is_compressed(&self) -> bool {
         self.stored != self.length
     }
 }
 
 impl File {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = std::fs::File::open(path)?;
-        Ok(Self { length: file.metadata()?.len(), file })
+    pub fn new(file: SharedFile) -> Self {
+        Self { length: file.length(), file }
     }
 
     pub fn read(&self, position: u64, length: usize) -> Result<Vec<u8>> {
-        let fits = position.checked_add(length as u64).is_some_and(|end| end <= self.length);
-        ensure!(fits, "a record lies beyond the end of the file, which is cut short or damaged");
+        let range = position..position.saturating_add(length as u64);
+        self.file.require(&range)?;
         ensure!(length <= MAX_RECORD_BYTES, "a record is longer than the limit of 1 GiB");
-        let mut bytes = vec![0; length];
-        self.file.read_exact_at(&mut bytes, position)?;
-        Ok(bytes)
+        self.file.read(range)
     }
 
     pub fn read_at_most(&self, position: u64, length: usize) -> Result<Vec<u8>> {

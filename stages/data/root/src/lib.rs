@@ -1,7 +1,7 @@
 //! Reads TTrees and RNTuples, and writes TTrees, without ROOT.
 //!
 //! No length in a file is trusted. Each is checked against the bytes that are there before anything is allocated for
-//! it, so a damaged file gives an error. Files are read and never mapped.
+//! it, so a damaged file gives an error.
 
 mod array;
 mod compression;
@@ -14,9 +14,9 @@ mod tree;
 mod write;
 
 use std::ops::Range;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use cutflow_blocks::SharedFile;
 
 pub use array::{Array, Element, Type, Values};
 use directory::Directory;
@@ -43,6 +43,8 @@ struct Contents {
 trait Decoder: Send + Sync {
     /// Appends some entries of a column that has a type.
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()>;
+    /// All the bytes that decoding a column can depend on, beside those that opening read.
+    fn stored_ranges(&self, column: usize) -> Vec<Range<u64>>;
 }
 
 /// A TTree, a TNtuple or an RNTuple. Any number of threads may read from it at once.
@@ -58,14 +60,14 @@ pub fn is_root(start: &[u8]) -> bool {
 }
 
 /// The paths of a file's TTrees and RNTuples, sorted.
-pub fn tree_names(path: &Path) -> Result<Vec<String>> {
-    Ok(Directory::of(&File::open(path)?)?.trees.into_keys().collect())
+pub fn tree_names(file: SharedFile) -> Result<Vec<String>> {
+    Ok(Directory::of(&File::new(file))?.trees.into_keys().collect())
 }
 
 impl Tree {
     /// `name` is a path such as `folder/tree`, and may be left out if the file has only one tree.
-    pub fn open(path: &Path, name: Option<&str>) -> Result<Self> {
-        let file = File::open(path)?;
+    pub fn open(file: SharedFile, name: Option<&str>) -> Result<Self> {
+        let file = File::new(file);
         let directory = Directory::of(&file)?;
         let (name, key) = directory.tree(name)?;
         let contents = match key.class.as_str() {
@@ -91,6 +93,11 @@ impl Tree {
 
     pub fn columns(&self) -> &[Column] {
         &self.contents.columns
+    }
+
+    /// All the bytes that reading a column can depend on, beside those that opening read.
+    pub fn stored_ranges(&self, column: usize) -> Vec<Range<u64>> {
+        self.contents.decoder.stored_ranges(column)
     }
 
     /// `column` is a position in [`Self::columns`].

@@ -4,6 +4,7 @@ use std::io::Cursor;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use cutflow_blocks::LocalFile;
 use cutflow_numeric::Rng;
 use cutflow_root::{Array, Element, Tree, Type, Values, Writer};
 use twox_hash::XxHash3_64;
@@ -17,7 +18,7 @@ fn fixture(name: &str) -> PathBuf {
 }
 
 fn open((file, tree): (&str, &str)) -> Tree {
-    Tree::open(&fixture(file), Some(tree)).unwrap()
+    Tree::open(LocalFile::open(&fixture(file)).unwrap(), Some(tree)).unwrap()
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -93,10 +94,10 @@ fn any_range_of_entries_has_the_values_that_were_written() {
 
 #[test]
 fn a_tree_must_be_named_only_if_there_are_several() {
-    let error = |name| Tree::open(&fixture("tree.root"), name).err().unwrap().to_string();
+    let error = |name| Tree::open(LocalFile::open(&fixture("tree.root")).unwrap(), name).err().unwrap().to_string();
     assert!(error(None).ends_with("Choose one with `tree`: `folder/events`, `folder/tuple`"));
     assert!(error(Some("events")).starts_with("it has no tree `events`. Its trees are: `folder/events`"));
-    assert_eq!(Tree::open(&fixture("ntuple.root"), None).unwrap().entries(), ENTRIES);
+    assert_eq!(Tree::open(LocalFile::open(&fixture("ntuple.root")).unwrap(), None).unwrap().entries(), ENTRIES);
     assert_eq!(open(("tree.root", "folder/tuple")).read(1, 2..4).unwrap().values, Values::F64(vec![-2.0, -3.0]));
 }
 
@@ -118,7 +119,7 @@ fn written_again() -> Vec<u8> {
 fn a_written_tree_reads_back() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, written_again()).unwrap();
-    let tree = Tree::open(file.path(), None).unwrap();
+    let tree = Tree::open(LocalFile::open(file.path()).unwrap(), None).unwrap();
     let columns = tree.columns();
     assert_eq!(columns.len(), 25 + 8);
     for (index, column) in columns.iter().enumerate() {
@@ -142,7 +143,7 @@ fn threads_share_a_basket_of_several_blocks() {
     let mut writer = Writer::new(file.as_file(), &[("x", Type { element: Element::U64, depth: 0 })]).unwrap();
     writer.add(ROWS, vec![Array { offsets: Vec::new(), values: values(0..ROWS) }]).unwrap();
     writer.finish().unwrap();
-    let tree = Tree::open(file.path(), None).unwrap();
+    let tree = Tree::open(LocalFile::open(file.path()).unwrap(), None).unwrap();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
     let parts = (0..ROWS).step_by(PART).map(|start| start..ROWS.min(start + PART));
     assert!(pool.install(|| parts.par_bridge().all(|rows| tree.read(0, rows.clone()).unwrap().values == values(rows))));
@@ -188,7 +189,7 @@ fn damage(bytes: &mut [u8], rng: &mut Rng) {
 
 /// Reads all there is. An array that comes back must be whole. Says whether anything was refused.
 fn is_refused(path: &Path, name: &str, rng: &mut Rng) -> bool {
-    let Ok(tree) = Tree::open(path, Some(name)) else { return true };
+    let Ok(tree) = Tree::open(LocalFile::open(path).unwrap(), Some(name)) else { return true };
     let end = tree.entries().min(1 << 16);
     let mut refused = false;
     for (index, _) in tree.columns().iter().enumerate().filter(|(_, column)| column.ty.is_ok()) {

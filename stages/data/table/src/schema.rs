@@ -30,6 +30,14 @@ impl Type {
         Self::List(Box::new(element))
     }
 
+    /// As [`Self::list`], but lists of what cannot be read cannot be read either.
+    pub(crate) fn list_if_readable(element: Type) -> Self {
+        match element {
+            Self::Unsupported(kind) => Self::Unsupported(format!("lists of {kind}")),
+            element => Self::list(element),
+        }
+    }
+
     /// What expressions see, if they can use it.
     pub fn sort(&self) -> Option<Sort> {
         match self {

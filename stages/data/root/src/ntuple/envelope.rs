@@ -64,8 +64,17 @@ pub struct Page {
     /// Counted within the chunk.
     pub elements: Range<usize>,
     pub record: Record,
-    /// Whether a checksum follows it that has not been compared yet.
-    pub unchecked: AtomicBool,
+    pub has_checksum: bool,
+    /// Whether its checksum has been found right.
+    pub is_verified: AtomicBool,
+}
+
+impl Page {
+    /// Its bytes, with the checksum that may follow them.
+    pub fn range(&self) -> Range<u64> {
+        let Range { start, end } = self.record.range();
+        start..end.saturating_add(if self.has_checksum { 8 } else { 0 })
+    }
 }
 
 impl Metadata {
@@ -169,7 +178,12 @@ fn chunk(column: &Column, cursor: &mut Cursor<'_>) -> Result<Option<Chunk>> {
         let signed = cursor.little_u32()? as i32;
         let elements = signed.unsigned_abs() as usize;
         let record = locator(&mut cursor, (elements * column.bits).div_ceil(8))?;
-        pages.push(Page { elements: start..start + elements, record, unchecked: AtomicBool::new(signed < 0) });
+        pages.push(Page {
+            elements: start..start + elements,
+            record,
+            has_checksum: signed < 0,
+            is_verified: AtomicBool::new(false),
+        });
         start += elements;
     }
     Ok(usize::try_from(cursor.little_u64()? as i64).ok().map(|first_element| Chunk { first_element, pages }))

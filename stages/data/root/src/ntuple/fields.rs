@@ -36,6 +36,22 @@ pub struct Path {
     pub leaf: Leaf,
 }
 
+impl Path {
+    /// The stored columns that lie on it, in all their representations.
+    pub fn stored_columns(&self) -> Vec<usize> {
+        let mut all = match &self.leaf {
+            Leaf::Number(stored) | Leaf::Count(stored) => vec![stored],
+            Leaf::Text { ends, characters } => vec![ends, characters],
+        };
+        for step in &self.steps {
+            if let Step::List(ends) = step {
+                all.push(ends);
+            }
+        }
+        all.into_iter().flatten().map(|&(id, _)| id).collect()
+    }
+}
+
 struct Flattener<'a> {
     metadata: &'a Metadata,
     /// By field.

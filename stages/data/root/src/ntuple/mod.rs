@@ -46,6 +46,16 @@ struct Descent<'a> {
 }
 
 impl Decoder for Ntuple {
+    fn stored_ranges(&self, column: usize) -> Vec<Range<u64>> {
+        let mut ranges = Vec::new();
+        for id in self.paths[column].iter().flat_map(Path::stored_columns) {
+            for cluster in &self.metadata.clusters {
+                ranges.extend(pages_of(cluster, id).iter().map(Page::range));
+            }
+        }
+        ranges
+    }
+
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()> {
         let path = self.paths[column].as_ref().context("it has no type")?;
         for (cluster, items) in overlaps(&self.metadata.clusters, |cluster| cluster.entries.clone(), entries) {
@@ -147,14 +157,14 @@ impl Descent<'_> {
     }
 
     fn verify(&self, page: &Page) -> Result<()> {
-        if page.unchecked.load(Relaxed) {
+        if page.has_checksum && !page.is_verified.load(Relaxed) {
             let bytes = self.file.read(page.record.position, page.record.stored.saturating_add(8))?;
             let (stored, checksum) = bytes.split_at(page.record.stored);
             ensure!(
                 XxHash3_64::oneshot(stored).to_le_bytes() == checksum,
                 "a page fails its checksum, so it is damaged"
             );
-            page.unchecked.store(false, Relaxed);
+            page.is_verified.store(true, Relaxed);
         }
         Ok(())
     }

@@ -25,7 +25,8 @@ struct Basket {
 }
 
 enum Place {
-    File(u64),
+    /// The bytes of its key and its record.
+    File(Range<u64>),
     /// The last basket may still have been in memory when the tree was written, and then lies within it.
     Tree(Header, Vec<u8>),
 }
@@ -58,8 +59,9 @@ impl Header {
         Ok(Self { entries, key_length: key.length, data_length, flag, record: key.object })
     }
 
-    fn at(file: &File, position: u64) -> Result<Self> {
-        let (key, rest) = Key::at(file, position)?;
+    fn at(file: &File, place: &Range<u64>) -> Result<Self> {
+        let (key, rest) = Key::at(file, place.start)?;
+        ensure!(key.object.range().end <= place.end, "a basket is longer than the tree says, so the file is damaged");
         Self::parse(&key, &mut Cursor::new(&rest))
     }
 }
@@ -80,9 +82,10 @@ fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
 }
 
 impl Baskets {
-    pub fn of(buffer: &Buffer, branch: &Object<'_>) -> Result<Self> {
+    pub fn of(file: &File, buffer: &Buffer, branch: &Object<'_>) -> Result<Self> {
         let (entries, written) = (branch.count("fEntries")?, branch.count("fWriteBasket")?);
         let (starts, positions) = (branch.wholes("fBasketEntry"), branch.wholes("fBasketSeek"));
+        let lengths = branch.wholes("fBasketBytes");
         let in_tree = branch.array(buffer, "fBaskets")?;
         let (mut baskets, mut start) = (Vec::new(), 0);
         for index in 0..=written.min(positions.len()) {
@@ -91,7 +94,15 @@ impl Baskets {
             ensure!(start <= end && end <= entries, "the baskets of `{}` are out of order", branch.name);
             let place = match (positions.get(index), in_tree.get(index)) {
                 _ if start == end => continue,
-                (Some(&position), _) if position > 0 => Place::File(position as u64),
+                (Some(&position), _) if position > 0 => {
+                    let position = position as u64;
+                    let length = match lengths.get(index) {
+                        Some(&length) if length > 0 => length as u64,
+                        // ROOT too asks the basket's own key where the tree does not say.
+                        _ => Cursor::new(&file.read(position, 4)?).u32()?.into(),
+                    };
+                    Place::File(position..position.saturating_add(length))
+                }
                 (_, Some(&Some(pointer))) => embedded(buffer.follow(pointer)?.1)?,
                 _ => break,
             };
@@ -103,6 +114,14 @@ impl Baskets {
 
     pub fn entries(&self) -> usize {
         self.baskets.last().map_or(0, |basket| basket.entries.end)
+    }
+
+    pub fn stored_ranges(&self) -> Vec<Range<u64>> {
+        let in_file = |basket: &Basket| match &basket.place {
+            Place::File(range) => Some(range.clone()),
+            Place::Tree(..) => None,
+        };
+        self.baskets.iter().filter_map(in_file).collect()
     }
 
     /// `entry_bytes` is the length of an entry, if the branch's leaves fix it.
@@ -120,14 +139,14 @@ impl Baskets {
 
     fn cut(&self, file: &File, index: usize, wanted: Range<usize>, entry_bytes: Option<usize>) -> Result<Entries> {
         let basket = &self.baskets[index];
-        let header = match basket.place {
-            Place::File(position) => Header::at(file, position)?,
-            Place::Tree(header, _) => header,
+        let header = match &basket.place {
+            Place::File(place) => Header::at(file, place)?,
+            Place::Tree(header, _) => *header,
         };
         let Header { entries, data_length, key_length, record, .. } = header;
         ensure!(entries == basket.entries.len(), "a basket has {entries} entries, which is not what the tree says");
-        let following = |step: usize| match self.baskets.get(index + step)?.place {
-            Place::File(position) => Some(Header::at(file, position).ok()?.record),
+        let following = |step: usize| match &self.baskets.get(index + step)?.place {
+            Place::File(place) => Some(Header::at(file, place).ok()?.record),
             Place::Tree(..) => None,
         };
         let bytes = |range: Range<usize>| match &basket.place {

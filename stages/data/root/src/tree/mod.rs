@@ -33,6 +33,7 @@ struct Branch {
 struct Leaves(Vec<Option<(Arc<Branch>, usize)>>);
 
 struct Survey<'a> {
+    file: &'a File,
     buffer: &'a Buffer,
     streamers: &'a Streamers,
     entries: usize,
@@ -49,7 +50,7 @@ pub fn open(file: &File, key: &Key, streamers: u64) -> Result<Contents> {
     let tree = streamers.object(buffer, &key.class, buffer.start())?;
     let entries = tree.count("fEntries")?;
     let (columns, leaves, seen) = (Vec::new(), Leaves(Vec::new()), HashSet::new());
-    let mut survey = Survey { buffer, streamers, entries, filled: None, columns, leaves, seen };
+    let mut survey = Survey { file, buffer, streamers, entries, filled: None, columns, leaves, seen };
 
     let mut waiting: Vec<(Pointer, Option<Arc<str>>)> =
         tree.array(buffer, "fBranches")?.into_iter().flatten().rev().map(|branch| (branch, None)).collect();
@@ -89,7 +90,7 @@ impl<'a> Survey<'a> {
             _ if has_branches => Vec::new(),
             _ => (0..leaves.len()).map(|index| counted(&leaves, &pointers, index)).collect(),
         };
-        let baskets = Baskets::of(self.buffer, branch)?;
+        let baskets = Baskets::of(self.file, self.buffer, branch)?;
         self.filled = self.filled.max(Some(baskets.entries()));
         let refusal = if !branch.text("fFileName").is_empty() {
             Some(format!("values in another file, {}", branch.text("fFileName")))
@@ -144,6 +145,10 @@ fn told_apart(columns: Vec<(Column, Arc<str>)>) -> Vec<Column> {
 }
 
 impl Decoder for Leaves {
+    fn stored_ranges(&self, column: usize) -> Vec<Range<u64>> {
+        self.0[column].as_ref().map_or_else(Vec::new, |(branch, _)| branch.baskets.stored_ranges())
+    }
+
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()> {
         let (branch, wanted) = self.0[column].as_ref().context("it has no type")?;
         let mut earlier = Vec::new();

@@ -1,75 +1,138 @@
-//! What Parquet and Arrow share: rows that lie in blocks, of which a column decodes only whole.
+//! What Parquet and Arrow share: rows that lie in blocks, the names of columns, and the index that pandas leaves.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cutflow_blocks::{Shelf, overlaps};
-use polars_arrow::array::Array;
-use polars_core::prelude::{ArrowField, ArrowSchema, Series};
+use serde::Deserialize;
 
-use super::leaves::{Leaf, leaves};
-use crate::column::polars_type;
-use crate::{Column, Schema};
+use crate::{Column, Field, Schema, Type};
 
 /// So few rows from the start are a look at the file, and the rest of their block will not be wanted.
 const MAX_GLIMPSE_ROWS: usize = 10_000;
+/// No real file comes near this, however well it compresses.
+const MAX_ROWS_PER_BYTE: u64 = 1 << 20;
 
-pub type Arrays = Vec<Box<dyn Array>>;
-
+/// A column is a position in [`Self::fields`], and a block one in [`Self::block_rows`].
 pub trait Decoder: Send + Sync {
-    fn schema(&self) -> &ArrowSchema;
+    fn fields(&self) -> Vec<Field>;
     fn block_rows(&self) -> Vec<usize>;
-    /// The first `rows` of a block.
-    fn decode(&self, leaf: &Leaf, block: usize, rows: usize) -> Result<Arrays>;
+    fn pandas_metadata(&self) -> Option<&str>;
+    /// Whether the last rows of a block cost as much as all of it, so that it is decoded once and shared.
+    fn decodes_whole(&self, column: usize, block: usize) -> bool;
+    /// Some rows, counted from the block's start.
+    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column>;
+    /// All the bytes that decoding a column can depend on, beside those that opening read.
+    fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>>;
 }
 
 pub struct Blocks {
     decoder: Box<dyn Decoder>,
     spans: Vec<Range<usize>>,
-    columns: Vec<(Leaf, Shelf<Arrays, 1>)>,
+    /// The decoder's columns, and then the index.
+    schema: Schema,
+    shelves: Vec<Shelf<Column, 1>>,
+    index: Option<RangeIndex>,
+}
+
+/// pandas stores an index of evenly spaced integers only as these numbers.
+#[derive(Deserialize)]
+struct RangeIndex {
+    name: String,
+    start: i64,
+    stop: i64,
+    step: i64,
+}
+
+impl RangeIndex {
+    /// `None` if it has no name, or if it is left over from a table of another length, which pandas ignores too.
+    fn of(pandas_metadata: &str, rows: usize) -> Option<Self> {
+        let metadata: serde_json::Value = serde_json::from_str(pandas_metadata).ok()?;
+        let index = Self::deserialize(&metadata["index_columns"][0]).ok()?;
+        let length = index.stop.abs_diff(index.start).div_ceil(index.step.unsigned_abs().max(1));
+        (length == rows as u64).then_some(index)
+    }
+
+    fn values(&self, rows: Range<usize>) -> Vec<i64> {
+        rows.map(|row| self.start.wrapping_add(self.step.wrapping_mul(row as i64))).collect()
+    }
 }
 
 impl Blocks {
-    pub fn new(decoder: impl Decoder + 'static) -> Self {
-        let span = |end: &mut usize, rows| Some(std::mem::replace(end, end.saturating_add(rows))..*end);
-        let spans = decoder.block_rows().into_iter().scan(0, span).collect();
-        let columns = leaves(decoder.schema()).into_iter().map(|leaf| (leaf, Shelf::default())).collect();
-        Self { decoder: Box::new(decoder), spans, columns }
+    pub fn new(decoder: impl Decoder + 'static, file_length: u64) -> Result<Self> {
+        let mut spans = Vec::new();
+        let mut rows: usize = 0;
+        for length in decoder.block_rows() {
+            let end = rows.saturating_add(length);
+            spans.push(rows..end);
+            rows = end;
+        }
+        ensure!(rows as u64 / MAX_ROWS_PER_BYTE <= file_length, "it is too short for its {rows} rows");
+        let mut schema = told_apart(decoder.fields());
+        let shelves = schema.fields.iter().map(|_| Shelf::default()).collect();
+        let index = decoder.pandas_metadata().and_then(|metadata| RangeIndex::of(metadata, rows));
+        let index = index.filter(|index| !schema.has(&index.name));
+        if let Some(index) = &index {
+            schema.fields.push(Field::new(&index.name, Type::I64));
+        }
+        Ok(Self { decoder: Box::new(decoder), spans, schema, shelves, index })
     }
 
-    pub fn schema(&self) -> Schema {
-        self.columns.iter().map(|(leaf, _)| leaf.column.clone()).collect()
+    pub fn schema(&self) -> &Schema {
+        &self.schema
     }
 
     pub fn rows(&self) -> usize {
         self.spans.last().map_or(0, |span| span.end)
     }
 
-    pub fn column(&self, index: usize, rows: Range<usize>) -> Result<Column> {
-        let (leaf, shelf) = &self.columns[index];
-        let (ty, mut pieces) = (&leaf.column.ty, Arrays::new());
-        let decode = |(block, rows)| self.decoder.decode(leaf, block, rows);
-        for (block, wanted) in overlaps(&self.spans, Range::clone, rows.clone()) {
-            let arrays = if rows.start == 0 && rows.end <= MAX_GLIMPSE_ROWS {
-                decode((block, wanted.end))?.into()
-            } else {
-                let mut blocks = (block..self.spans.len()).map(|block| (block, self.spans[block].len()));
-                shelf.get(blocks.next().context("it has no block")?, wanted.len(), blocks, decode)?
-            };
-            let mut start = 0;
-            for array in arrays.iter() {
-                let [from, to] = [wanted.start, wanted.end].map(|row| row.clamp(start, start + array.len()) - start);
-                pieces.extend((from < to).then(|| array.sliced(from, to - from)));
-                start += array.len();
-            }
-        }
-        let Some(first) = pieces.first() else {
-            ensure!(rows.is_empty(), "it has fewer rows than the file says");
-            return Ok(Column::nulls(ty, 0));
-        };
-        let field = ArrowField::new(Default::default(), first.dtype().clone(), true);
-        let series = Series::try_from((&field, pieces))?.cast(&polars_type(ty))?;
-        ensure!(series.len() == rows.len(), "it has fewer rows than the file says");
-        Ok(Column::from_series(series, ty.clone()))
+    fn as_index(&self, column: usize) -> Option<&RangeIndex> {
+        if column < self.shelves.len() { None } else { self.index.as_ref() }
     }
+
+    pub fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {
+        if self.as_index(column).is_some() { Ok(Vec::new()) } else { self.decoder.stored_ranges(column) }
+    }
+
+    pub fn column(&self, column: usize, rows: Range<usize>) -> Result<Column> {
+        if let Some(index) = self.as_index(column) {
+            return Ok(index.values(rows).into());
+        }
+        let decode = |block: usize, rows: Range<usize>| {
+            let values = self.decoder.decode(column, block, rows.clone())?;
+            ensure!(values.len() == rows.len(), "it has fewer rows than the file says");
+            Ok(values)
+        };
+        let is_glimpse = rows.start == 0 && rows.end <= MAX_GLIMPSE_ROWS;
+        let mut pieces = Vec::new();
+        for (block, wanted) in overlaps(&self.spans, Range::clone, rows.clone()) {
+            let length = self.spans[block].len();
+            if is_glimpse || wanted.len() == length || !self.decoder.decodes_whole(column, block) {
+                pieces.push(decode(block, wanted)?);
+                continue;
+            }
+            let later = (block + 1..self.spans.len()).map(|block| (block, self.spans[block].len()));
+            let whole = self.shelves[column]
+                .get((block, length), wanted.len(), later, |(block, rows)| decode(block, 0..rows))?;
+            pieces.push(whole.slice(wanted));
+        }
+        let values = Column::concat(&self.schema.fields[column].ty, pieces)?;
+        ensure!(values.len() == rows.len(), "it has fewer rows than the file says");
+        Ok(values)
+    }
+}
+
+/// A second column of one name is called `name;2`, as in a ROOT file.
+fn told_apart(mut fields: Vec<Field>) -> Schema {
+    let mut taken = HashSet::new();
+    for field in &mut fields {
+        let name = field.name.clone();
+        let mut copy = 1;
+        while !taken.insert(field.name.clone()) {
+            copy += 1;
+            field.name = format!("{name};{copy}");
+        }
+    }
+    Schema { fields }
 }

@@ -31,6 +31,24 @@ impl Explosion {
     /// The column that it adds: each row's entry in the file.
     pub const ENTRY: &str = "entry";
 
+    /// The columns that [`Self::parts`] decodes: the first list, and the last to see whether it belongs with it.
+    ///
+    /// Any other is compared with the first only when it is decoded itself.
+    pub fn reads(lists: &[String]) -> Vec<String> {
+        match lists {
+            [first, .., last] => vec![first.clone(), last.clone()],
+            _ => lists.to_vec(),
+        }
+    }
+
+    pub(super) fn stored_columns(&self, column: &str) -> Vec<String> {
+        let mut columns = vec![self.lists[0].clone()];
+        if column != Self::ENTRY && column != self.lists[0] {
+            columns.push(column.to_owned());
+        }
+        columns
+    }
+
     /// Cuts the file between entries, into parts that are as full as they can be. Gives each with its number of rows.
     pub fn parts(file: &ColumnarFile, lists: &[String]) -> Result<Vec<(Self, usize)>> {
         let of = |entries| Self { lists: lists.to_vec(), entries };
@@ -38,9 +56,9 @@ impl Explosion {
         let mut step = MIN_STEP_ENTRIES;
         if !sample.entries.is_empty() {
             let first = lists_of(file, &lists[0], sample.entries.clone())?;
-            // Collected first, so that the error is always that of the first list that differs.
-            let checks: Vec<_> = lists[1..].par_iter().map(|name| sample.items(file, name, &first).map(drop)).collect();
-            checks.into_iter().collect::<Result<()>>()?;
+            if let [_, .., last] = lists {
+                sample.items(file, last, &first)?;
+            }
             step = (4 * PART_ROWS * sample.entries.len() / (first.values.len() + 1)).clamp(step, PART_ROWS);
         }
         let (mut parts, mut start, mut rows) = (Vec::new(), 0, 0);

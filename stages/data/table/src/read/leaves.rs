@@ -36,10 +36,7 @@ fn below(field: &ArrowField) -> Vec<Leaf> {
     let holding = |dtype| ArrowField { dtype, ..field.clone() };
     let lists = |item: &ArrowField, list: &dyn Fn(Box<ArrowField>) -> Arrow| {
         let in_list = |leaf: Leaf| {
-            let ty = match leaf.column.ty {
-                Type::Unsupported(kind) => Type::Unsupported(format!("lists of {kind}")),
-                item => Type::list(item),
-            };
+            let ty = Type::list_if_readable(leaf.column.ty);
             Leaf { column: Field { ty, ..leaf.column }, alone: holding(list(leaf.alone.into())), ..leaf }
         };
         below(item).into_iter().map(in_list).collect()

@@ -1,18 +1,22 @@
 //! Reads tables from files. A file's format is told by its first bytes, never by its name.
 
+mod arrays;
 mod arrow;
 mod blocks;
 mod explode;
 mod leaves;
 mod parquet;
+#[cfg(test)]
+mod tests;
 mod text;
 
-use std::io::Read;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
+use cutflow_blocks::{Described, LocalFile, ReadAt, SharedFile, hash_ranges};
 use cutflow_root::Tree;
 use rayon::prelude::*;
 
@@ -28,6 +32,16 @@ pub struct View {
     pub explosion: Option<Explosion>,
 }
 
+impl View {
+    /// The file's columns that decoding this column of the view reads.
+    pub fn stored_columns(&self, column: &str) -> Vec<String> {
+        match &self.explosion {
+            Some(explosion) => explosion.stored_columns(column),
+            None => vec![column.to_owned()],
+        }
+    }
+}
+
 enum Source {
     Blocks(Blocks),
     Root(Tree),
@@ -35,8 +49,11 @@ enum Source {
 
 /// A ROOT, Parquet or Arrow file, whose columns are decoded on demand.
 ///
-/// It is read and never mapped, because a mapped file that shrinks kills the process.
+/// Two files with the same [`Self::description`] have the same columns and rows. If a column's [`Self::stored_hash`] is
+/// the same too, so are its values.
 pub struct ColumnarFile {
+    file: SharedFile,
+    description: [u8; 32],
     source: Source,
     schema: Schema,
 }
@@ -44,23 +61,47 @@ pub struct ColumnarFile {
 impl ColumnarFile {
     /// Opens the view's tree. `None` for any other format, which is taken for text.
     pub fn open(path: &Path, view: &View) -> Result<Option<Self>> {
-        let magic = magic(path)?;
+        Self::of(LocalFile::open(path)?, view)
+    }
+
+    fn of(file: SharedFile, view: &View) -> Result<Option<Self>> {
+        let described = Arc::new(Described::new(file));
+        let file: SharedFile = described.clone();
+        let magic = magic(&*file)?;
         let source = if magic.starts_with(b"PAR1") {
-            let open = || parquet::Parquet::open(path).map(Blocks::new);
+            let open = || Blocks::new(parquet::Parquet::open(file.clone())?, file.length());
             Source::Blocks(guarded(open).context("it is not a whole Parquet file")?)
-        } else if magic == b"ARROW1" {
-            let open = || arrow::Arrow::open(path).map(Blocks::new);
+        } else if arrow::is_arrow(&magic) {
+            let open = || Blocks::new(arrow::Arrow::open(file.clone())?, file.length());
             Source::Blocks(guarded(open).context("it is not a whole Arrow file")?)
         } else if cutflow_root::is_root(&magic) {
-            Source::Root(Tree::open(path, view.tree.as_deref())?)
+            Source::Root(Tree::open(file.clone(), view.tree.as_deref())?)
+        } else if magic == b"FEA1\0\0" {
+            bail!("it is in version 1 of Feather, which cannot be read. Write it again with `pyarrow.feather`");
         } else {
             return Ok(None);
         };
         let schema = match &source {
-            Source::Blocks(blocks) => blocks.schema(),
+            Source::Blocks(blocks) => blocks.schema().clone(),
             Source::Root(tree) => tree.columns().iter().map(crate::root::field).collect(),
         };
-        Ok(Some(Self { source, schema }))
+        Ok(Some(Self { file, description: described.description(), source, schema }))
+    }
+
+    /// The hash of all that opening read: a footer, a tree's record, the lists of pages and so on.
+    pub fn description(&self) -> [u8; 32] {
+        self.description
+    }
+
+    /// A hash of every other byte that decoding the column can read. It is a constant if the column cannot be decoded.
+    pub fn stored_hash(&self, column: &str) -> Result<[u8; 32]> {
+        let index = self.schema.find(column)?;
+        let ranges = match &self.source {
+            _ if matches!(self.schema.fields[index].ty, Type::Unsupported(_)) => Vec::new(),
+            Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(index))?,
+            Source::Root(tree) => tree.stored_ranges(index),
+        };
+        Ok(hash_ranges(&*self.file, ranges)?)
     }
 
     pub fn schema(&self) -> &Schema {
@@ -101,15 +142,14 @@ impl ColumnarFile {
     }
 }
 
-fn magic(path: &Path) -> Result<Vec<u8>> {
-    let mut magic = Vec::new();
-    fs_err::File::open(path)?.take(6).read_to_end(&mut magic)?;
-    Ok(magic)
+fn magic(file: &dyn ReadAt) -> Result<Vec<u8>> {
+    file.read(0..file.length().min(6))
 }
 
 /// The trees of a ROOT file. Other formats have none.
 pub fn tree_names(path: &Path) -> Result<Vec<String>> {
-    if cutflow_root::is_root(&magic(path)?) { cutflow_root::tree_names(path) } else { Ok(Vec::new()) }
+    let file = LocalFile::open(path)?;
+    if cutflow_root::is_root(&magic(&*file)?) { cutflow_root::tree_names(file) } else { Ok(Vec::new()) }
 }
 
 /// Polars' decoders panic on some damaged files.

@@ -1,0 +1,114 @@
+//! The one way in which readers get at a file: by ranges of its bytes.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use fs_err::os::unix::fs::FileExt;
+
+/// A file, on this machine or elsewhere. Any number of threads may read from it at once.
+pub trait ReadAt: Send + Sync {
+    /// How many bytes it had when it was opened.
+    fn length(&self) -> u64;
+
+    /// Fills `buffer` with the bytes from `position` on.
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Fills `buffer` with the ranges, end to end. A source for which each request is slow can ask for all at once.
+    fn read_ranges(&self, ranges: &[Range<u64>], mut buffer: &mut [u8]) -> io::Result<()> {
+        for range in ranges {
+            let (front, rest) = buffer.split_at_mut((range.end - range.start) as usize);
+            self.read_at(range.start, front)?;
+            buffer = rest;
+        }
+        Ok(())
+    }
+}
+
+pub type SharedFile = Arc<dyn ReadAt>;
+
+impl dyn ReadAt + '_ {
+    /// Fails for a range that the file does not have, so that no memory is set aside for it.
+    pub fn require(&self, range: &Range<u64>) -> Result<()> {
+        let fits = range.start <= range.end && range.end <= self.length();
+        ensure!(fits, "a record lies beyond the end of the file, which is cut short or damaged");
+        Ok(())
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        self.require(&range)?;
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.read_at(range.start, &mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+/// It is read and never mapped, because a mapped file that shrinks kills the process.
+pub struct LocalFile {
+    file: fs_err::File,
+    length: u64,
+}
+
+impl LocalFile {
+    pub fn open(path: &Path) -> io::Result<SharedFile> {
+        let file = fs_err::File::open(path)?;
+        let length = file.metadata()?.len();
+        Ok(Arc::new(Self { file, length }))
+    }
+}
+
+impl ReadAt for LocalFile {
+    fn length(&self) -> u64 {
+        self.length
+    }
+
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(buffer, position)
+    }
+}
+
+impl ReadAt for Vec<u8> {
+    fn length(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let mut rest = self.get(position as usize..).unwrap_or_default();
+        rest.read_exact(buffer)
+    }
+}
+
+/// A file as a stream, for libraries that want one.
+pub struct Stream<'a> {
+    file: &'a dyn ReadAt,
+    position: u64,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(file: &'a dyn ReadAt) -> Self {
+        Self { file, position: 0 }
+    }
+}
+
+impl Read for Stream<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.length().saturating_sub(self.position).min(buffer.len() as u64);
+        self.file.read_at(self.position, &mut buffer[..count as usize])?;
+        self.position += count;
+        Ok(count as usize)
+    }
+}
+
+impl Seek for Stream<'_> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.file.length().checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

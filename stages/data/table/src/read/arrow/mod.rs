@@ -1,0 +1,97 @@
+//! Reads Arrow files and streams. Only the wanted rows of a column's own buffers are read, straight into their place.
+
+mod batch;
+mod fields;
+mod messages;
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
+use cutflow_blocks::SharedFile;
+use parking_lot::Mutex;
+
+use super::blocks::Decoder;
+use crate::{Column, Field};
+use batch::Reader;
+use fields::{Layout, Leaf, Node};
+pub use messages::is_arrow;
+use messages::{Batch, Contents};
+
+pub struct Arrow {
+    file: SharedFile,
+    contents: Contents,
+    /// By column, its last dictionary, with the number of the file's dictionary batches that were then in force.
+    dictionaries: Vec<Mutex<Option<(usize, Column)>>>,
+}
+
+impl Arrow {
+    pub fn open(file: SharedFile) -> Result<Self> {
+        let contents = Contents::read(&*file)?;
+        let dictionaries = contents.leaves.iter().map(|_| Mutex::default()).collect();
+        Ok(Self { file, contents, dictionaries })
+    }
+
+    /// The values that a batch's indices refer to. A delta adds to the dictionary before it, and any other replaces it.
+    fn dictionary(&self, column: usize, batch: &Batch, id: i64, path: &[Node]) -> Result<Column> {
+        if let Some((count, values)) = &*self.dictionaries[column].lock()
+            && *count == batch.dictionaries_before
+        {
+            return Ok(values.clone());
+        }
+        let before = &self.contents.dictionaries[..batch.dictionaries_before];
+        let start = before.iter().rposition(|part| part.id == id && !part.is_delta).unwrap_or(0);
+        let mut parts = Vec::new();
+        for part in before[start..].iter().filter(|part| part.id == id) {
+            let nested = |_, _: &[Node]| None.context("its dictionary holds another");
+            let reader = Reader { file: &*self.file, batch: &part.batch, dictionary: &nested };
+            parts.push(reader.decode(path, 0..part.batch.rows)?);
+        }
+        let values = Column::concat(&fields::type_of(path), parts)?;
+        *self.dictionaries[column].lock() = Some((batch.dictionaries_before, values.clone()));
+        Ok(values)
+    }
+}
+
+impl Decoder for Arrow {
+    fn fields(&self) -> Vec<Field> {
+        self.contents.leaves.iter().map(|Leaf { name, path }| Field::new(name, fields::type_of(path))).collect()
+    }
+
+    fn block_rows(&self) -> Vec<usize> {
+        self.contents.batches.iter().map(|batch| batch.rows).collect()
+    }
+
+    fn pandas_metadata(&self) -> Option<&str> {
+        self.contents.pandas_metadata.as_deref()
+    }
+
+    fn decodes_whole(&self, column: usize, block: usize) -> bool {
+        let is_scattered = |node: &Node| matches!(node.layout, Layout::TextViews | Layout::Runs(_));
+        self.contents.batches[block].codec.is_some() || self.contents.leaves[column].path.iter().any(is_scattered)
+    }
+
+    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
+        ensure!(self.contents.is_little_endian, "it was written on a big-endian machine, which cannot be read");
+        let batch = &self.contents.batches[block];
+        let dictionary = |id, path: &[Node]| self.dictionary(column, batch, id, path);
+        Reader { file: &*self.file, batch, dictionary: &dictionary }.decode(&self.contents.leaves[column].path, rows)
+    }
+
+    fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {
+        let mut batches: Vec<&Batch> = self.contents.batches.iter().collect();
+        let mut ranges = Vec::new();
+        for node in &self.contents.leaves[column].path {
+            for batch in &batches {
+                ranges.extend_from_slice(batch.buffers(node)?);
+                if let Layout::Runs(ends) = &node.layout {
+                    ranges.extend_from_slice(batch.buffers(ends)?);
+                }
+            }
+            if let Layout::Dictionary { id, .. } = node.layout {
+                let parts = self.contents.dictionaries.iter().filter(|part| part.id == id);
+                batches = parts.map(|part| &part.batch).collect();
+            }
+        }
+        Ok(ranges)
+    }
+}
