@@ -91,3 +91,21 @@ fn an_xgboost_model_without_names_needs_its_features_and_scores_missing_values()
     project.edit("stump.json", "stump.json, features: [2 * x]");
     assert_eq!(floats(&project.table("scored"), "score"), [1.5, 2.5, 2.5]);
 }
+
+#[test]
+fn newer_xgboost_files_have_infinite_thresholds_and_dropout_weights_among_the_trees() {
+    let project = Project::new(
+        "stages:
+  rows: {uses: read, with: {path: rows.csv}}
+  scored: {uses: score, in: rows, with: {model: stump.json}}",
+    );
+    project.write("rows.csv", "id,NaN\n1,-3e30\n2,\n3,4\n").write(
+        "stump.json",
+        r#"{"learner": {"objective": {"name": "reg:squarederror"}, "feature_names": ["NaN"],
+            "learner_model_param": {"base_score": "[5E-1]", "num_feature": "1"},
+            "gradient_booster": {"name": "gbtree", "model": {"weight_drop": [0.25], "trees": [{
+                "left_children": [1, -1, -1], "right_children": [2, -1, -1], "split_indices": [0, 0, 0],
+                "split_conditions": [-Infinity, 4, 8], "loss_changes": [NaN], "default_left": [1, 0, 0]}]}}}}"#,
+    );
+    assert_eq!(floats(&project.table("scored"), "score"), [2.5, 1.5, 2.5]);
+}

@@ -2,6 +2,7 @@
 
 mod cuts;
 mod label;
+mod leaks;
 mod scan;
 mod train;
 

@@ -50,6 +50,14 @@ def test_onnxruntime_gives_the_scores_of_published_trees(run, tmp_path, settings
     np.testing.assert_allclose(ours, theirs, atol=2e-6)
 
 
+@pytest.mark.parametrize("settings", ["folds: 2", "method: network, cycles: 1"])
+def test_onnx_gives_no_score_to_a_row_that_score_refuses(run, tmp_path, settings):
+    results, fresh, _, ours = trained(run, tmp_path, settings)
+    fresh[0, 1], fresh[1, 3] = np.nan, np.inf
+    theirs = onnxruntime.InferenceSession(results / "model.onnx").run(["score"], {"features": fresh[:3]})[0]
+    np.testing.assert_allclose(theirs, [np.nan, np.nan, ours[2]], atol=1e-5)
+
+
 def scores_of_file(run, tmp_path, x, settings=""):
     pl.from_numpy(x, ["a", "b", "c d", "e"]).write_parquet(tmp_path / "rows.parquet")
     results = run(f"""
@@ -95,3 +103,41 @@ def test_a_classifier_of_xgboost_that_stopped_early_gives_its_own_scores(run, tm
     model.save_model(tmp_path / "model.json")
     ours = scores_of_file(run, tmp_path, fresh[0], 'features: [a, b, "`c d`", e]')
     np.testing.assert_allclose(ours, model.predict_proba(fresh[0])[:, 1], atol=2e-6)
+
+
+FEATURES = 'features: [a, b, "`c d`", e]'
+
+
+def test_a_booster_that_stopped_early_is_scored_as_either_of_xgboosts_methods(run, tmp_path):
+    (x, label), fresh = sample(2000, 0), sample(1000, 1)
+    model = xgboost.XGBClassifier(early_stopping_rounds=5, n_jobs=1).fit(x, label, eval_set=[fresh], verbose=False)
+    model.get_booster().save_model(tmp_path / "model.json")
+    with pytest.raises(AssertionError, match=r"`rounds: best`.*`rounds: all`"):
+        scores_of_file(run, tmp_path, fresh[0], FEATURES)
+    best, every = (scores_of_file(run, tmp_path, fresh[0], f"{FEATURES}, rounds: {which}") for which in ("best", "all"))
+    np.testing.assert_allclose(best, model.predict_proba(fresh[0])[:, 1], atol=2e-6)
+    np.testing.assert_allclose(every, model.get_booster().predict(xgboost.DMatrix(fresh[0])), atol=2e-6)
+
+
+@pytest.mark.parametrize("sentinel", [-999, 9999, -99.9, -1, 0])
+def test_a_sentinel_is_refused_until_it_is_named_and_then_gives_xgboosts_scores(run, tmp_path, sentinel):
+    x, label = sample(3000, 0)
+    x[::4, 1] = sentinel
+    model = xgboost.XGBClassifier(n_estimators=20, missing=sentinel, n_jobs=1).fit(x, label)
+    model.save_model(tmp_path / "model.json")
+    with pytest.raises(AssertionError, match=rf"`missing: {sentinel}`.*`missing: .nan`"):
+        scores_of_file(run, tmp_path, x, FEATURES)
+    ours = scores_of_file(run, tmp_path, x, f"{FEATURES}, missing: {sentinel}")
+    np.testing.assert_allclose(ours, model.predict_proba(x)[:, 1], atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("value", "method", "settings"), [(-999, "hist", "missing: .nan"), (-999, "exact", ""), (-1, "hist", "")]
+)
+def test_a_number_that_xgboost_learnt_as_a_number_is_scored_as_one(run, tmp_path, value, method, settings):
+    x, label = sample(3000, 0)
+    x[::4, 1] = value
+    model = xgboost.XGBClassifier(n_estimators=20, tree_method=method, n_jobs=1).fit(x, label)
+    model.save_model(tmp_path / "model.json")
+    ours = scores_of_file(run, tmp_path, x, f"{FEATURES}, {settings}")
+    np.testing.assert_allclose(ours, model.predict_proba(x)[:, 1], atol=2e-6)

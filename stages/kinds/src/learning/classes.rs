@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cutflow_learn::{Sample, check_finite};
+use cutflow_learn::{Fingerprints, Model, Sample, check_finite};
 
 use super::inputs;
 use cutflow_api::prelude::*;
@@ -158,6 +158,13 @@ impl Labelled<'_> {
         };
         let weights = self.weights.as_deref().map_or_else(|| vec![1.0; rows], <[f64]>::to_vec);
         Ok(Sample { features, labels: self.labels.clone(), weights, events })
+    }
+
+    /// Lets `score` recognise the rows of the `sample` that the model has learnt from.
+    pub fn stamp(&self, model: &mut Model, sample: &Sample) {
+        let origin = |row: usize| self.mixture.as_ref().map_or(row, |mixture| mixture.rows[row] as usize);
+        let fingerprints = Fingerprints::new(&sample.columns(), origin, |row| model.fold(sample.events[row]));
+        model.trained_on = Some(fingerprints);
     }
 }
 

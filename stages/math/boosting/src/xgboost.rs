@@ -11,11 +11,17 @@ const MAX_FEATURES: usize = 1 << 16;
 const MAX_CLASSES: usize = 1 << 10;
 
 pub struct Imported {
-    /// With several classes, it scores the first.
+    /// It has the trees of every round. With several classes, it scores the first.
     pub forest: Forest,
     pub features: usize,
     /// Empty if the model was trained on a bare array.
     pub names: Vec<String>,
+    /// After early stopping, the number of trees up to the best round.
+    pub best_trees: Option<usize>,
+    /// Whether one of XGBoost's scikit-learn classes saved it. They predict with the trees up to the best round.
+    pub from_scikit_learn: bool,
+    /// The number that stood for a missing value. Only those classes saved it, and only before version 2.
+    pub missing: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +49,7 @@ struct Objective {
 struct Booster {
     name: String,
     model: Option<Trees>,
-    /// With dropout, the trees lie one level down, and each has a weight.
+    /// With dropout before version 3.4, the trees lie one level down, and their weights lie here.
     gbtree: Option<Box<Booster>>,
     #[serde(default)]
     weight_drop: Vec<f32>,
@@ -56,6 +62,8 @@ struct Trees {
     /// Each tree's class.
     tree_info: Vec<usize>,
     gbtree_model_param: BTreeMap<String, String>,
+    /// With dropout from version 3.4 on, each tree's weight.
+    weight_drop: Vec<f32>,
 }
 
 #[derive(Deserialize)]
@@ -73,7 +81,27 @@ struct Nodes {
     tree_param: BTreeMap<String, String>,
 }
 
-/// An error completes "the XGBoost model cannot be used: ".
+/// XGBoost writes `Infinity` and `NaN`, which JSON lacks. They become the largest single-precision number, and null.
+pub fn strict_json(mut json: &[u8]) -> Vec<u8> {
+    const WORDS: [(&[u8], &[u8]); 2] = [(b"Infinity", b"3.4028234e38"), (b"NaN", b"null")];
+    let mut strict = Vec::with_capacity(json.len());
+    let mut in_text = false;
+    while let Some(&byte) = json.first() {
+        if !in_text && let Some((word, replacement)) = WORDS.iter().find(|(word, _)| json.starts_with(word)) {
+            strict.extend_from_slice(replacement);
+            json = &json[word.len()..];
+            continue;
+        }
+        in_text ^= byte == b'"';
+        // A quotation mark after a backslash does not end the text.
+        let length = if byte == b'\\' { json.len().min(2) } else { 1 };
+        strict.extend_from_slice(&json[..length]);
+        json = &json[length..];
+    }
+    strict
+}
+
+/// Takes [`strict_json`]. An error completes "the XGBoost model cannot be used: ".
 pub fn read(json: &[u8]) -> Result<Imported, String> {
     let File { learner } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let count = |map: &BTreeMap<String, String>, key: &str| map.get(key).and_then(|text| text.parse::<usize>().ok());
@@ -94,22 +122,37 @@ pub fn read(json: &[u8]) -> Result<Imported, String> {
         return Err("it is linear, and has no trees".into());
     }
     let model = model.or(gbtree.and_then(|inner| inner.model)).unwrap_or_default();
-    // After early stopping, XGBoost's scikit-learn classes predict with the trees up to the best round.
-    let rounds =
-        count(&learner.attributes, "best_iteration").filter(|_| learner.attributes.contains_key("scikit_learn"));
+    let weights = if model.weight_drop.is_empty() { &weight_drop } else { &model.weight_drop };
+    if (name == "dart" || !weights.is_empty()) && weights.len() != model.trees.len() {
+        return Err(format!("it has {} trees, and dropout weights for {}", model.trees.len(), weights.len()));
+    }
     let per_round = classes.saturating_mul(count(&model.gbtree_model_param, "num_parallel_tree").unwrap_or(1));
-    let used = rounds.map_or(usize::MAX, |best| best.saturating_add(1).saturating_mul(per_round));
+    let best_trees =
+        count(&learner.attributes, "best_iteration").map(|best| best.saturating_add(1).saturating_mul(per_round));
     let convert = |(index, nodes): (usize, &Nodes)| {
-        let tree = nodes.tree(weight_drop.get(index).copied().unwrap_or(1.0));
+        let tree = nodes.tree(weights.get(index).copied().unwrap_or(1.0));
         let class = model.tree_info.get(index).copied().unwrap_or(0);
         tree.map(|tree| Tree { class, ..tree }).map_err(|fault| format!("tree {index} {fault}"))
     };
-    let trees = model.trees.iter().take(used).enumerate().map(convert).collect::<Result<_, _>>()?;
+    let trees = model.trees.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
     let forest = Forest { link, offsets, trees };
     if !forest.fits(features) || ![0, features].contains(&learner.feature_names.len()) {
         return Err(format!("its trees and names do not fit its {features} features and {classes} outputs"));
     }
-    Ok(Imported { forest, features, names: learner.feature_names })
+    let estimator = learner.attributes.get("scikit_learn");
+    Ok(Imported {
+        forest,
+        features,
+        names: learner.feature_names,
+        best_trees,
+        from_scikit_learn: estimator.is_some(),
+        missing: estimator.and_then(|json| missing_of(json)),
+    })
+}
+
+fn missing_of(estimator: &str) -> Option<f64> {
+    let settings: Value = serde_json::from_slice(&strict_json(estimator.as_bytes())).ok()?;
+    Some(settings.get("missing")?.as_f64().unwrap_or(f64::NAN))
 }
 
 /// The base score is one number, or since version 3.1 a list in brackets.
@@ -164,6 +207,9 @@ impl Nodes {
                 usize::try_from(node).ok().filter(|&node| node < count && tree.leaves.len() < count).ok_or(DAMAGED)?;
             let number = self.split_conditions[node].filter(|number| number.is_finite()).ok_or(DAMAGED)?;
             if self.left_children[node] == -1 {
+                if number.abs() == f32::MAX {
+                    return Err("has an infinite leaf");
+                }
                 tree.values[leaf] = weight * number;
                 continue;
             }

@@ -3,9 +3,9 @@
 use cutflow_boosting::Forest;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::cuts::Cuts;
 use crate::network::Network;
+use crate::{Error, Fingerprints, Split};
 
 const FORMAT: &str = "cutflow-model";
 const VERSION: u32 = 1;
@@ -21,6 +21,8 @@ pub struct Model {
     pub folds: Option<Folds>,
     /// One classifier, or one for each fold.
     pub classifiers: Vec<Classifier>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trained_on: Option<Fingerprints>,
 }
 
 /// How to tell which classifier has never seen an event.
@@ -52,7 +54,19 @@ impl Classifier {
 
 impl Model {
     pub fn new(features: &[String], folds: Option<Folds>, classifiers: Vec<Classifier>) -> Self {
-        Self { format: FORMAT.into(), version: VERSION, features: features.to_vec(), folds, classifiers }
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            features: features.to_vec(),
+            folds,
+            classifiers,
+            trained_on: None,
+        }
+    }
+
+    /// The classifier that has never seen the event with this hash, if there are folds.
+    pub fn fold(&self, event: u64) -> Option<usize> {
+        self.folds.as_ref().map(|folds| Split::folds(folds.seed).fold(event, self.classifiers.len()))
     }
 
     pub fn from_json(json: &[u8]) -> Result<Self, Error> {

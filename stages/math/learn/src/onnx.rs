@@ -37,7 +37,8 @@ pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
         });
     }
     let folds = scores.len();
-    let mut score = graph.node("Concat", &scores.iter().collect::<Vec<_>>(), &[("axis", 1)]);
+    let side_by_side = graph.node("Concat", &scores.iter().collect::<Vec<_>>(), &[("axis", 1)]);
+    let mut score = graph.nan_where_unusable(&side_by_side, model.features.len());
     graph.outputs.push(declare("score", None));
     if folds > 1 {
         graph.name_last("fold_scores");
@@ -58,6 +59,15 @@ pub fn to_onnx(model_json: &[u8]) -> Result<Vec<u8>, Error> {
 }
 
 impl Graph {
+    /// Trees and clipped transforms would give a plausible score to a row with a NaN or an infinite feature.
+    fn nan_where_unusable(&mut self, scores: &String, features: usize) -> String {
+        let input = "features".to_owned();
+        let zero_or_nan = self.node("Sub", &[&input, &input], &[]);
+        let ones = self.doubles(&[features, 1], vec![1.0; features]);
+        let of_row = self.node("MatMul", &[&zero_or_nan, &ones], &[]);
+        self.node("Add", &[scores, &of_row], &[])
+    }
+
     /// In each tree, the leaves are numbered after the splits.
     fn forest(&mut self, forest: &Forest) -> String {
         let (mut splits, mut thresholds, mut modes, mut leaves, mut values) = (vec![], vec![], vec![], vec![], vec![]);

@@ -60,7 +60,8 @@ impl Kind for OptimiseCuts {
         ),
         Port::table(
             "summary",
-            "What passes of these same rows, which flatters the cuts: `true`, `false`, `purity`, `efficiency`, and `goal_met`.",
+            "What passes of these same rows, which flatters the cuts: `true`, `false`, `purity`, `efficiency`, \
+             `goal_met`, and `measured_on`, which says so.",
         ),
     ];
 
@@ -109,8 +110,9 @@ impl Kind for OptimiseCuts {
             };
             bounds.extend(variable.sides().iter().enumerate().map(bound));
         }
-        let Optimised { model, cuts, goal_met, passed, all } =
+        let Optimised { mut model, cuts, goal_met, passed, all } =
             optimise(&sample, &names, &bounds, self.at, self.search, self.seed)?;
+        labelled.stamp(&mut model, &sample);
         if !goal_met {
             out.warn("no cuts that were tried meet the goal; these come nearest".into());
         }
@@ -148,4 +150,5 @@ fn summary([background, signal]: [f64; 2], all: [f64; 2], goal_met: bool) -> Fra
         .with("purity", nullable([signal / (signal + background)]))
         .with("efficiency", nullable([signal / all[1]]))
         .with("goal_met", vec![goal_met])
+        .with("measured_on", vec!["training rows"])
 }

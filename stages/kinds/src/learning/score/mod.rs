@@ -1,12 +1,15 @@
 //! `score`: applies a model to each row.
 
 mod model_file;
+mod sentinels;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use cutflow_learn::{Error, Model, Scorer, check_finite, is_usable};
+use cutflow_learn::{Baseline, Error, Overlap, Scorer, check_finite, is_usable};
 
-use self::model_file::Loaded;
+use self::model_file::{Loaded, Missing};
+use self::sentinels::{Sighting, Sightings};
 use super::inputs;
 use cutflow_api::prelude::*;
 
@@ -24,6 +27,11 @@ pub struct Score {
     features: Vec<Expr>,
     /// For an XGBoost model with several classes, the one whose probability is the score, counted from 0.
     class: Option<usize>,
+    /// For an XGBoost model, the `missing` that it was trained with, such as -999, which its file does not record. Say
+    /// `.nan` for XGBoost's default. If this is left out, a value that looks like such a sentinel is an error.
+    missing: Option<f64>,
+    /// For an XGBoost model that stopped early, the trees to use. A file of its scikit-learn classes implies `best`.
+    rounds: Option<Rounds>,
     /// The name of the new column.
     #[serde(rename = "as")]
     name: String,
@@ -35,12 +43,23 @@ pub struct Score {
     allow_missing: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Rounds {
+    /// Those up to the best round, as `predict_proba` does.
+    Best,
+    /// All of them, as `Booster.predict` does.
+    All,
+}
+
 impl Default for Score {
     fn default() -> Self {
         Self {
             model: None,
             features: Vec::new(),
             class: None,
+            missing: None,
+            rounds: None,
             name: "score".into(),
             average: false,
             allow_missing: false,
@@ -48,8 +67,31 @@ impl Default for Score {
     }
 }
 
-/// One part's rows, and for each feature its name, its unusable rows and the first of them.
-type Gaps = (usize, Vec<(String, usize, usize)>);
+/// What one part tells about the whole table.
+#[derive(Default, Serialize, Deserialize)]
+struct Findings {
+    rows: usize,
+    gaps: Vec<Gap>,
+    unscored: usize,
+    sightings: Sightings,
+    overlap: Overlap,
+}
+
+/// A feature's unusable rows.
+#[derive(Serialize, Deserialize)]
+struct Gap {
+    feature: usize,
+    count: usize,
+    first: usize,
+}
+
+/// What `merge` needs to know of the model.
+#[derive(Serialize, Deserialize)]
+struct About {
+    features: Vec<String>,
+    trained_on: Option<Baseline>,
+    uses_folds: bool,
+}
 
 impl Kind for Score {
     const NAME: &'static str = "score";
@@ -71,28 +113,24 @@ impl Kind for Score {
     fn plan(&self, plan: &mut Plan<'_>) {
         let reads = match (plan.shape("model"), plan.files) {
             (Some(Shape::Model { reads }), []) => {
-                plan.require(self.features.is_empty() && self.class.is_none(), "", model_file::ONLY_FOR_XGBOOST);
+                plan.require(!self.has_xgboost_settings(), "", model_file::ONLY_FOR_XGBOOST);
                 reads.clone()
             }
-            (None, [file]) => {
-                match model_file::load(file, &self.features, self.class).and_then(|loaded| loaded.expressions()) {
-                    Ok((features, id)) => {
-                        features.iter().for_each(|feature| _ = plan.number("table", feature, "model"));
-                        id
-                    }
-                    Err(error) => return plan.mistake("model", format_args!("{error:#}")),
-                }
-            }
+            (None, [file]) => match self.plan_file(plan, file) {
+                Ok(id) => id,
+                Err(error) => return plan.mistake("model", format_args!("{error:#}")),
+            },
             _ => {
                 return plan
                     .mistake("", "give the model either as the input `model`, or as a file in the setting `model`");
             }
         };
         let schema = plan.schema("table");
-        reads
-            .iter()
-            .filter(|column| !self.average || schema.has(column))
-            .for_each(|column| _ = plan.read("table", column, ""));
+        for column in &reads {
+            if !self.average || schema.has(column) {
+                plan.read("table", column, "");
+            }
+        }
         plan.require(!self.name.is_empty(), "as", "the column needs a name");
         plan.by_rows("table");
         plan.output("table", plan.schema("table").clone().with(&self.name, Type::F64));
@@ -100,51 +138,143 @@ impl Kind for Score {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let (Loaded { model, takes_missing }, scorer) = &*task.shared(|| {
+        let (loaded, scorer) = &*task.shared(|| {
             let loaded = match &task.files[..] {
-                [file] => model_file::load(file, &self.features, self.class)?,
-                _ => Loaded { model: Model::from_json(task.blob("model")?)?, takes_missing: false },
+                [file] => self.load(file)?,
+                _ => Loaded::own(task.blob("model")?)?,
             };
             let scorer = Scorer::new(&loaded.model);
             Ok((loaded, scorer))
         })?;
-        let expressions: Vec<Expr> =
-            model.features.iter().map(|feature| Expr::parse(feature)).collect::<Result<_, _>>()?;
-        let mut features = inputs::features(table, &expressions)?;
-        let folds = model.folds.as_ref().filter(|_| !self.average);
-        let events = folds.map(|folds| inputs::event_or_feature_hashes(table, &folds.event, &features)).transpose()?;
-        let (mut valid, mut gaps) = (Vec::new(), Vec::new());
-        for (name, values) in model.features.iter().zip(&mut features).filter(|_| !takes_missing) {
-            if let Err(Error::NotFinite { name, count, first, .. }) = check_finite(name, values) {
-                valid.resize(table.rows(), true);
-                for (value, valid) in
-                    values.to_mut().iter_mut().zip(&mut valid).filter(|(value, _)| !is_usable(**value))
-                {
-                    (*value, *valid) = (0.0, false);
-                }
-                gaps.push((name, count, first));
-            }
+        let model = &loaded.model;
+        let mut features = inputs::features(table, &loaded.features()?)?;
+        let mut events = None;
+        if let Some(folds) = &model.folds
+            && !self.average
+        {
+            events = Some(inputs::event_or_feature_hashes(table, &folds.event, &features)?);
         }
-        let scores = scorer.score(&features, events.as_deref());
-        out.pass("table", None, Frame::new(table.rows()).with(&self.name, Column::from(scores).with_valid(&valid)))?;
-        out.partial::<Gaps>(&(table.rows(), gaps))
+
+        let mut findings = Findings { rows: table.rows(), ..Findings::default() };
+        if let Some(fingerprints) = &model.trained_on {
+            let fold = |row: usize| model.fold(events.as_ref()?[row]);
+            findings.overlap = fingerprints.overlap(&slices(&features), fold);
+        }
+        let mut valid = Vec::new();
+        match &loaded.missing {
+            Missing::Unscored => valid = findings.fill_gaps(&mut features),
+            Missing::Marked(marker) => mark_missing(&mut features, *marker),
+            Missing::Unknown(suspects) => findings.sightings = suspects.look_at(&slices(&features)),
+        }
+        let scores = Column::from(scorer.score(&features, events.as_deref())).with_valid(&valid);
+        out.pass("table", None, Frame::new(table.rows()).with(&self.name, scores))?;
+        let about = About {
+            features: model.features.clone(),
+            trained_on: model.trained_on.as_ref().map(|fingerprints| fingerprints.baseline()),
+            uses_folds: events.is_some(),
+        };
+        out.partial(&(about, findings))
     }
 
-    /// Only here are the count and the first row known for the whole table.
-    fn merge(&self, partials: &Partials, _: &mut dyn Sink) -> Result<()> {
-        let (mut rows, mut gap) = (0, None);
-        for (part_rows, gaps) in partials.read::<Gaps>()? {
-            for (name, count, first) in gaps {
-                let known = gap.get_or_insert_with(|| (name.clone(), 0, rows + first));
-                known.1 += if known.0 == name { count } else { 0 };
-            }
-            rows += part_rows;
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        let parts = partials.read::<(About, Findings)>()?;
+        let about = &parts[0].0;
+        let mut all = Findings::default();
+        for (_, findings) in &parts {
+            all.add(findings);
         }
-        match gap.filter(|_| !self.allow_missing) {
-            Some((name, count, first)) => {
-                bail!("{}, or say `allow_missing: true`", Error::NotFinite { name, count, rows, first })
+        let rows = all.rows;
+        if let Some(&Gap { feature, count, first }) = all.gaps.first() {
+            let name = about.features[feature].clone();
+            ensure!(
+                self.allow_missing,
+                "{}, or say `allow_missing: true`",
+                Error::NotFinite { name, count, rows, first }
+            );
+            out.warn(format!(
+                "{} of {rows} rows have no score, since a feature is NaN, infinite or null",
+                all.unscored
+            ));
+        }
+        if let Some(Sighting { feature, value }) = all.sightings.doubtful() {
+            bail!(
+                "`{}` has the value {value}, and XGBoost does not save whether that meant \"missing\" in training. Say \
+                 `missing: {value}` if it did, or `missing: .nan` if it was a number like any other",
+                about.features[feature]
+            );
+        }
+        if let Some(share) = about.trained_on.and_then(|baseline| baseline.share(all.overlap)) {
+            let some = if share > 0.995 { "all".to_owned() } else { format!("about {:.0}%", 100.0 * share) };
+            ensure!(
+                !about.uses_folds,
+                "{some} of these {rows} rows were trained on under another event id, so they would be scored by a \
+                 classifier that has learnt them. Give them the ids that they had in training, or train again"
+            );
+            out.warn(format!(
+                "the model was trained on {some} of these {rows} rows, so an AUC, efficiency or purity that is measured \
+                 on them is too good. Measure on other events, such as `.test` of `label`, or train with `folds`"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Score {
+    /// Declares the features of a model file. Gives the columns of the event id that its folds need.
+    fn plan_file(&self, plan: &mut Plan<'_>, file: &Path) -> Result<Vec<String>> {
+        let loaded = self.load(file)?;
+        for feature in loaded.features()? {
+            plan.number("table", &feature, "model");
+        }
+        Ok(loaded.model.folds.map(|folds| folds.event).unwrap_or_default())
+    }
+}
+
+impl Findings {
+    /// Puts 0 in place of each unusable value. Gives the rows that have none, or nothing if that is all of them.
+    fn fill_gaps(&mut self, features: &mut [Cow<'_, [f64]>]) -> Vec<bool> {
+        let mut valid = Vec::new();
+        for (feature, values) in features.iter_mut().enumerate() {
+            let Err(Error::NotFinite { count, first, .. }) = check_finite("", values) else { continue };
+            self.gaps.push(Gap { feature, count, first });
+            valid.resize(self.rows, true);
+            for (value, valid) in values.to_mut().iter_mut().zip(&mut valid) {
+                if !is_usable(*value) {
+                    *value = 0.0;
+                    *valid = false;
+                }
             }
-            None => Ok(()),
+        }
+        self.unscored = valid.iter().filter(|&&valid| !valid).count();
+        valid
+    }
+
+    fn add(&mut self, later: &Self) {
+        for gap in &later.gaps {
+            match self.gaps.iter_mut().find(|known| known.feature == gap.feature) {
+                Some(known) => known.count += gap.count,
+                None => self.gaps.push(Gap { first: self.rows + gap.first, ..*gap }),
+            }
+        }
+        self.rows += later.rows;
+        self.unscored += later.unscored;
+        self.sightings.add(&later.sightings);
+        self.overlap += later.overlap;
+    }
+}
+
+/// XGBoost compares a value with the marker in single precision.
+fn mark_missing(features: &mut [Cow<'_, [f64]>], marker: f32) {
+    if marker.is_nan() {
+        return;
+    }
+    for value in features.iter_mut().flat_map(Cow::to_mut) {
+        if *value as f32 == marker {
+            *value = f64::NAN;
         }
     }
+}
+
+fn slices<'a>(features: &'a [Cow<'_, [f64]>]) -> Vec<&'a [f64]> {
+    features.iter().map(AsRef::as_ref).collect()
 }

@@ -86,7 +86,11 @@ impl Kind for Train {
                 out.warn(format!("every row will be scored 0.5, since {lack}"));
                 Trained::blank(&names)
             }
-            trained => trained?,
+            Err(error) => return Err(error.into()),
+            Ok(mut trained) => {
+                labelled.stamp(&mut trained.model, &sample);
+                trained
+            }
         };
 
         for (name, _) in names
