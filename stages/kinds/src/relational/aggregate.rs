@@ -4,16 +4,20 @@ use cutflow_table::parts;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::keys::{Groups, event_among};
-use super::statistic::{State, Statistic, encoded};
+use super::events::event_among;
+use super::pieces::{self, Piece, Rows};
+use super::statistic::Statistic;
 use super::summary::Summary;
 use crate::shared::cuts::Definitions;
+use crate::shared::groups::{evaluate_keys, key_name};
+use crate::shared::stored;
 use cutflow_api::prelude::*;
 
 /// Summarises a table: counts, sums, means and more, for all rows or for each group.
 ///
-/// Every statistic skips values that are null or NaN, and a mean of none is null. Sums are taken with twice the usual
-/// digits, and those of whole numbers exactly. `median`, `quantile` and `count_distinct` hold their columns in memory.
+/// Every statistic skips values that are null or NaN, and a mean of none is null. Sums are exact until they are
+/// rounded, once, so the order of the rows does not show in them. `median`, `quantile` and `count_distinct` hold their
+/// columns in memory.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Aggregate {
@@ -33,17 +37,6 @@ pub struct Aggregate {
     /// that is in two files is refused. With `none`, they are columns like any other.
     event: Event,
 }
-
-/// The groups of one task.
-#[derive(Serialize, Deserialize)]
-struct Partial {
-    keys: Vec<Key>,
-    groups: usize,
-    states: Vec<State>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Key(#[serde(with = "encoded")] Column);
 
 impl Kind for Aggregate {
     const NAME: &'static str = "aggregate";
@@ -70,11 +63,10 @@ impl Kind for Aggregate {
         }
         plan.output("table", output);
 
-        let needs_all_rows = self.statistics().iter().any(|statistic| statistic.needs_all_rows());
         match self.event_id(plan.schema("table")) {
             Err(mistake) => plan.mistakes.push(mistake),
             Ok(Some(id)) if plan.mistakes.is_empty() => plan.by_events(&["table"], id),
-            _ if needs_all_rows => plan.whole("table"),
+            _ if self.needs_all_rows() => plan.whole("table"),
             _ => plan.by_rows("table"),
         }
     }
@@ -82,36 +74,45 @@ impl Kind for Aggregate {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let mut frame = task.table("table")?.clone();
         self.define.apply(&mut frame)?;
-        let mut keys = Frame::new(frame.rows());
-        for expr in &self.by {
-            keys.set(key_name(expr), frame.evaluate(expr)?);
+        let statistics = self.statistics();
+        let rows = Rows {
+            keys: evaluate_keys(&frame, &self.by)?,
+            arguments: evaluate_keys(&frame, statistics.iter().flat_map(|statistic| &statistic.arguments))?,
+        };
+        if task.events("table").is_ok() {
+            let results = rows.summarise(&statistics)?.finish(&statistics)?;
+            // Each group lies in one task, so only the order can be left for `merge`.
+            return match self.sorted {
+                Some(true) => out.partial(&Partial::Results(results)),
+                _ => self.emit(results, out),
+            };
         }
-        let groups = Groups::of_frame(&keys)?;
-        let states =
-            self.statistics().par_iter().map(|statistic| statistic.start(&frame, &groups)).collect::<Result<_>>()?;
-        let keys = group_keys(&keys, &groups);
-        let by_events = task.events("table").is_ok();
-        if by_events && self.sorted != Some(true) {
-            return self.emit(keys, states, out);
+        if self.needs_all_rows() {
+            let pieces = parts(frame.rows()).map(|part| Piece::Rows(rows.slice(part)));
+            return self.combine(pieces.collect(), out);
         }
-        let keys = keys.columns().map(|(_, column)| Key(column.clone())).collect();
-        out.partial(&Partial { keys, groups: groups.count, states })
+        out.partial(&Partial::Piece(rows.into_piece(&statistics)?))
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let partials: Vec<Partial> = partials.read()?;
-        let mut keys = Frame::new(partials.iter().map(|partial| partial.groups).sum());
-        for (index, expr) in self.by.iter().enumerate() {
-            let columns = partials.iter().map(|partial| partial.keys[index].0.clone());
-            keys.set(key_name(expr), Column::concat(partials[0].keys[index].0.ty(), columns)?);
+        let mut pieces = Vec::new();
+        let mut results = Vec::new();
+        for partial in stored::read_all(partials)? {
+            match partial {
+                Partial::Piece(piece) => pieces.push(piece),
+                Partial::Results(frame) => results.push(frame),
+            }
         }
-        let groups = if self.sorted == Some(false) { Groups::of_frame(&keys)? } else { Groups::sorted(&keys)? };
-        let combine = |(index, statistic): (usize, &&Statistic)| {
-            statistic.combine(&partials.iter().map(|partial| &partial.states[index]).collect::<Vec<_>>(), &groups)
-        };
-        let states = self.statistics().par_iter().enumerate().map(combine).collect::<Result<_>>()?;
-        self.emit(group_keys(&keys, &groups), states, out)
+        if pieces.is_empty() { self.emit_sorted(&results, out) } else { self.combine(pieces, out) }
     }
+}
+
+/// What one task leaves for `merge`.
+#[derive(Serialize, Deserialize)]
+enum Partial {
+    Piece(Piece),
+    /// The keys and the statistics of groups that no other task has.
+    Results(#[serde(with = "stored::frame")] Frame),
 }
 
 impl Aggregate {
@@ -126,28 +127,40 @@ impl Aggregate {
         event_among(&self.event, &columns.collect::<Vec<_>>(), schema)
     }
 
-    fn emit(&self, mut frame: Frame, states: Vec<State>, out: &mut dyn Sink) -> Result<()> {
-        for (statistic, state) in self.statistics().into_iter().zip(states) {
-            frame.set(statistic.to_string(), statistic.finish(state)?);
+    fn needs_all_rows(&self) -> bool {
+        self.statistics().iter().any(|statistic| statistic.needs_all_rows())
+    }
+
+    fn combine(&self, pieces: Vec<Piece>, out: &mut dyn Sink) -> Result<()> {
+        let statistics = self.statistics();
+        if self.sorted == Some(false) || self.by.is_empty() {
+            return self.emit(pieces::combine(pieces, &statistics)?, out);
         }
-        for (name, summary) in &self.values {
-            frame.set(name, frame.evaluate(&summary.expr)?);
-        }
-        let frame = frame.select(self.by.iter().map(key_name).chain(self.values.keys().cloned()))?;
-        for rows in parts(frame.rows()) {
-            out.table("table", frame.slice(rows))?;
+        self.emit_sorted(&pieces::combine_in_buckets(pieces, &statistics)?, out)
+    }
+
+    fn emit_sorted(&self, results: &[Frame], out: &mut dyn Sink) -> Result<()> {
+        let results = pieces::concat(results)?;
+        let order = results.select(self.by.iter().map(key_name))?.sorted_rows()?;
+        let sorted: Vec<Frame> =
+            parts(order.len()).collect::<Vec<_>>().into_par_iter().map(|rows| results.take(&order[rows])).collect();
+        for part in sorted {
+            self.emit(part, out)?;
         }
         Ok(())
     }
-}
 
-fn key_name(expr: &Expr) -> String {
-    expr.as_column().map_or_else(|| expr.to_string(), str::to_owned)
-}
-
-/// A row for each group. With no keys there is one group, even of no rows.
-fn group_keys(keys: &Frame, groups: &Groups) -> Frame {
-    if keys.schema().fields.is_empty() { Frame::new(1) } else { keys.take(&groups.first_rows()) }
+    /// `results` has the keys and the statistics of some groups.
+    fn emit(&self, mut results: Frame, out: &mut dyn Sink) -> Result<()> {
+        for (name, summary) in &self.values {
+            results.set(name, results.evaluate(&summary.expr)?);
+        }
+        let table = results.select(self.by.iter().map(key_name).chain(self.values.keys().cloned()))?;
+        for rows in parts(table.rows()) {
+            out.table("table", table.slice(rows))?;
+        }
+        Ok(())
+    }
 }
 
 /// The field of a result, which may use the statistics of `rows` and the columns of `groups`.

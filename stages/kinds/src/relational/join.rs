@@ -1,13 +1,13 @@
 //! `join`: the rows of two tables that have equal keys.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use cutflow_table::PART_ROWS;
 
-use super::keys::{Groups, Members, event_among, present};
-use super::numbering::ABSENT;
+use super::events::event_among;
+use super::lookup::Lookup;
+use crate::shared::groups::ABSENT;
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
 
@@ -59,34 +59,12 @@ enum How {
     Cross,
 }
 
-/// The rows of `right`, by their keys.
-struct Lookup {
-    groups: Groups,
-    members: Members<u32>,
-    /// False where a key is null or NaN.
-    keyed: Vec<bool>,
-    /// How many rows the tasks that share it have come to make.
-    rows_made: AtomicU64,
-}
-
-impl Lookup {
-    fn new(right: &Frame, keys: &[String]) -> Result<Self> {
-        let (keys, mut keyed) = (columns_of(right, keys)?, vec![true; right.rows()]);
-        for key in &keys {
-            keyed.iter_mut().zip(present(key)?).for_each(|(keyed, present)| *keyed &= present);
-        }
-        let groups = Groups::new(right.rows(), keys)?;
-        let members = groups.members(|row| keyed[row].then_some(row as u32));
-        Ok(Self { groups, members, keyed, rows_made: AtomicU64::new(0) })
+/// The rows of `frame`, with nulls for each that is [`ABSENT`].
+fn take_or_null(frame: &Frame, rows: &[u32]) -> Frame {
+    if !rows.contains(&ABSENT) {
+        return frame.take(rows);
     }
-
-    /// The rows that are in none of these groups.
-    fn unmatched(&self, groups: &[u32]) -> Vec<u32> {
-        let mut is_met = vec![false; self.groups.count];
-        groups.iter().filter(|&&group| group != ABSENT).for_each(|&group| is_met[group as usize] = true);
-        let is_matched = |row: usize| self.keyed[row] && is_met[self.groups.of_row[row] as usize];
-        (0..self.keyed.len() as u32).filter(|&row| !is_matched(row as usize)).collect()
-    }
+    frame.take_or_null(&Vec::from_iter(rows.iter().map(|&row| (row != ABSENT).then_some(row))))
 }
 
 fn columns_of<'a>(frame: &'a Frame, names: &[String]) -> Result<Vec<&'a Column>> {
@@ -119,6 +97,7 @@ impl Kind for Join {
         }
         if self.how == How::Outer {
             plan.read_all("left");
+            self.widen_keys(plan, &mut joined);
         }
         plan.output("table", joined);
 
@@ -134,39 +113,32 @@ impl Kind for Join {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (left, right) = (task.table("left")?, task.table("right")?);
-        let build = || Lookup::new(right, self.right_keys());
+        let left = task.table("left")?;
+        let right = task.table("right")?;
+        let build = || Lookup::new(right.rows(), &columns_of(right, self.right_keys())?);
         let lookup = if task.events("right").is_ok() { Arc::new(build()?) } else { task.shared(build)? };
-        let groups = lookup.groups.find(left.rows(), &columns_of(left, &self.on)?)?;
-        let matches: Vec<&[u32]> = groups.iter().map(|&group| lookup.members.of(group)).collect();
+        let groups = lookup.find(left.rows(), &columns_of(left, &self.on)?)?;
+        let has_match = groups.iter().any(|&group| group != ABSENT);
         let unmatched = if self.how == How::Outer { lookup.unmatched(&groups) } else { Vec::new() };
-        let rows = matches.iter().map(|found| self.copies(found) as u64).sum::<u64>() + unmatched.len() as u64;
+        let rows = self.row_count(&lookup, &groups) + unmatched.len() as u64;
         self.check_size(lookup.rows_made.fetch_add(rows, Relaxed) + rows)?;
 
         let mut added = Frame::new(right.rows());
         for (field, name) in self.added(left.schema(), right.schema()) {
             added.set(name, right.column(&field.name)?.clone());
         }
-        let mut pass = |left_rows: &mut Vec<u32>, right_rows: &mut Vec<Option<u32>>| {
-            let (left_rows, right_rows) = (std::mem::take(left_rows), std::mem::take(right_rows));
-            let is_all = left_rows.iter().copied().eq(0..left.rows() as u32);
-            out.pass("table", (!is_all).then_some(left_rows), added.take_or_null(&right_rows))
-        };
-        let (mut left_rows, mut right_rows) = (Vec::new(), Vec::new());
-        for (row, found) in (0..).zip(&matches) {
-            for copy in 0..self.copies(found) {
-                if left_rows.len() == PART_ROWS {
-                    pass(&mut left_rows, &mut right_rows)?;
-                }
-                left_rows.push(row);
-                right_rows.push(found.get(copy).copied());
+        let keys = if self.how == How::Outer { self.widened_keys(left, right)? } else { Frame::new(left.rows()) };
+        self.pair(&lookup, groups, |left_rows, right_rows| {
+            let mut columns = take_or_null(&added, right_rows);
+            for (field, key) in keys.columns() {
+                columns.set(&field.name, left_rows.as_ref().map_or_else(|| key.clone(), |rows| key.take(rows)));
             }
-        }
-        pass(&mut left_rows, &mut right_rows)?;
+            out.pass("table", left_rows, columns)
+        })?;
         for rows in unmatched.chunks(PART_ROWS) {
             out.table("table", self.right_alone(left.schema(), right, added.take(rows), rows)?)?;
         }
-        out.partial(&(rows, matches.iter().any(|found| !found.is_empty())))
+        out.partial(&(rows, has_match))
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
@@ -214,14 +186,76 @@ impl Join {
         right.fields.iter().filter(is_added).map(|field| (field, field.name.clone() + suffix(field))).collect()
     }
 
-    /// How often a row of `left` appears in the output.
-    fn copies(&self, matches: &[u32]) -> usize {
-        match self.how {
-            How::Inner | How::Cross => matches.len(),
-            How::Left | How::Outer => matches.len().max(1),
-            How::Semi => matches.len().min(1),
-            How::Anti => usize::from(matches.is_empty()),
+    /// An outer join's keys come from both sides, so they get a type that holds both, as in a stack of tables.
+    fn widen_keys(&self, plan: &mut Plan<'_>, joined: &mut Schema) {
+        for (index, (name, right_name)) in self.on.iter().zip(self.right_keys()).enumerate() {
+            let Some(ours) = plan.schema("left").get(name) else { continue };
+            let Some(theirs) = plan.schema("right").get(right_name) else { continue };
+            match ours.ty.widen(&theirs.ty) {
+                Some(ty) => _ = joined.set(Field { ty, ..ours.clone() }),
+                // Text beside a number has been reported already.
+                None if ours.ty == Type::Text || theirs.ty == Type::Text => {}
+                None => plan.mistake(
+                    format!("on.{index}"),
+                    format_args!("no column can hold both `{name}` ({}) and `{right_name}` ({})", ours.ty, theirs.ty),
+                ),
+            }
         }
+    }
+
+    /// Those keys of `left` whose type an outer join changes.
+    fn widened_keys(&self, left: &Frame, right: &Frame) -> Result<Frame> {
+        let mut keys = Frame::new(left.rows());
+        for (name, right_name) in self.on.iter().zip(self.right_keys()) {
+            let key = left.column(name)?;
+            let ty = key.ty().widen(right.column(right_name)?.ty());
+            if let Some(ty) = ty.filter(|ty| ty != key.ty()) {
+                keys.set(name, key.cast(&ty).with_context(|| format!("the key `{name}` of `left`"))?);
+            }
+        }
+        Ok(keys)
+    }
+
+    /// How often a row of `left` with so many matches appears in the output.
+    #[inline]
+    fn copies(&self, matches: usize) -> usize {
+        match self.how {
+            How::Inner | How::Cross => matches,
+            How::Left | How::Outer => matches.max(1),
+            How::Semi => matches.min(1),
+            How::Anti => usize::from(matches == 0),
+        }
+    }
+
+    /// How many rows come of the rows of `left` that are in these groups.
+    fn row_count(&self, lookup: &Lookup, groups: &[u32]) -> u64 {
+        groups.iter().map(|&group| self.copies(lookup.size(group)) as u64).sum()
+    }
+
+    /// Gives `part` the rows of `left` (`None` for all of them) and those of `right` that go beside them, with
+    /// [`ABSENT`] for none.
+    fn pair(
+        &self,
+        lookup: &Lookup,
+        groups: Vec<u32>,
+        mut part: impl FnMut(Option<Vec<u32>>, &[u32]) -> Result<()>,
+    ) -> Result<()> {
+        if groups.len() <= PART_ROWS && groups.iter().all(|&group| self.copies(lookup.size(group)) == 1) {
+            return part(None, &lookup.first_rows(groups));
+        }
+        let mut left_rows = Vec::new();
+        let mut right_rows = Vec::new();
+        for (row, &group) in (0..).zip(&groups) {
+            for copy in 0..self.copies(lookup.size(group)) {
+                if left_rows.len() == PART_ROWS {
+                    part(Some(std::mem::take(&mut left_rows)), &right_rows)?;
+                    right_rows.clear();
+                }
+                left_rows.push(row);
+                right_rows.push(lookup.row(group, copy));
+            }
+        }
+        part(Some(left_rows), &right_rows)
     }
 
     fn check_size(&self, rows: u64) -> Result<()> {
@@ -237,7 +271,10 @@ impl Join {
     fn right_alone(&self, left: &Schema, right: &Frame, mut added: Frame, rows: &[u32]) -> Result<Frame> {
         for Field { name, ty, .. } in &left.fields {
             let column = match self.on.iter().position(|key| key == name) {
-                Some(index) => right.column(&self.right_keys()[index])?.take(rows).cast(ty),
+                Some(index) => {
+                    let key = right.column(&self.right_keys()[index])?;
+                    key.take(rows).cast(&ty.widen(key.ty()).unwrap_or(ty.clone()))
+                }
                 None => Ok(Column::nulls(ty, rows.len())),
             };
             added.set(name, column.with_context(|| format!("the key `{name}` of `right`"))?);

@@ -1,13 +1,13 @@
 //! Joining and summarising tables.
 
 mod aggregate;
+mod events;
 mod join;
-mod keys;
+mod lookup;
 mod moments;
-mod numbering;
+mod pieces;
 mod statistic;
 mod summary;
-mod wide;
 
 use cutflow_api::{Entry, entry};
 

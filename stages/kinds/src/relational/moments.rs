@@ -1,100 +1,153 @@
-//! The count, the sum and the sum of squares of each group's numbers, and what follows from them.
+//! The count, the sum and the sum of squares of each group's numbers, all exact, and what follows from them.
 
-use cutflow_numeric::simd::f64x8;
-use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::vectorised;
+use cutflow_numeric::{Sum, Sums, vectorised};
 
-use super::keys::Groups;
-use super::wide::Wide;
+use crate::shared::groups::Groups;
+use crate::shared::numbers::{Native, for_blocks, with_values};
 use cutflow_api::prelude::*;
 
-/// A lone group is summed in so many interleaved sums, at any vector width.
-const LANES: usize = 8;
+/// Integers up to this size are floats too.
+const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Moments {
+    /// Empty for a plain sum.
     counts: Vec<u64>,
-    sums: Vec<Wide>,
+    sums: Vec<Sum>,
     /// Empty unless they were asked for.
-    squares: Vec<Wide>,
+    squares: Vec<Sum>,
 }
 
 impl Moments {
-    /// NaN is skipped.
-    pub fn of(values: &[f64], groups: &Groups, with_squares: bool) -> Self {
-        if groups.count == 1 && !with_squares {
-            let (count, sum) = vectorised!(simd => in_lanes(simd, values));
-            // Lanes may overflow where a sum in the rows' order does not.
-            if sum.rounded().is_finite() {
-                return Self { counts: vec![count], sums: vec![sum], squares: Vec::new() };
+    /// Only the sums. The column has neither null nor NaN, here and below.
+    pub fn for_sums(column: &Column, groups: &Groups) -> Result<Self> {
+        if let Some(moments) = Self::of_large_integers(column, groups) {
+            return Ok(Self { sums: moments.sums, ..Self::default() });
+        }
+        let mut sums = vec![Sum::default(); groups.count()];
+        match groups.of_row() {
+            Some(of_row) => for_blocks(column, 0..column.len(), |rows, values| {
+                for (&group, &value) in of_row[rows].iter().zip(values) {
+                    sums[group as usize].add(value);
+                }
+            })?,
+            None => match with_values!(numbers in column, values => Sum::of_each(values, Native::to_float)) {
+                Some(sum) => sums[0] = sum,
+                None => sums[0] = Sum::of(&column.floats()?),
+            },
+        }
+        Ok(Self { sums, ..Self::default() })
+    }
+
+    pub fn for_means(column: &Column, groups: &Groups) -> Result<Self> {
+        Ok(Self { counts: counts(groups), ..Self::for_sums(column, groups)? })
+    }
+
+    pub fn for_deviations(column: &Column, groups: &Groups) -> Result<Self> {
+        if let Some(moments) = Self::of_large_integers(column, groups) {
+            return Ok(moments);
+        }
+        // The values, their rounded squares, what that rounding left out, and a lane that fills the vector.
+        let mut lanes = vec![Sums::<4>::default(); groups.count()];
+        for_blocks(column, 0..column.len(), |rows, values| {
+            vectorised!(_ => for (row, &value) in rows.zip(values) {
+                let square = value * value;
+                lanes[groups.group(row)].add([value, square, value.mul_add(value, -square), 0.0]);
+            })
+        })?;
+        let mut moments = Self { counts: counts(groups), ..Self::default() };
+        for lanes in &lanes {
+            let [sum, mut squares, errors, _] = lanes.to_sums();
+            squares += &errors;
+            moments.sums.push(sum);
+            moments.squares.push(squares);
+        }
+        Ok(moments)
+    }
+
+    /// All three, if the column has an integer that no float equals.
+    fn of_large_integers(column: &Column, groups: &Groups) -> Option<Self> {
+        fn if_large<T: Copy + Into<i128>>(values: &[T]) -> Option<Vec<i128>> {
+            let integers = || values.iter().map(|&value| value.into());
+            integers().any(|value| value.unsigned_abs() > MAX_EXACT_INTEGER).then(|| integers().collect())
+        }
+        let integers = with_values!([i64 u64] in column, values => if_large(values))??;
+        let zeros = vec![Sum::default(); groups.count()];
+        let mut moments = Self { counts: counts(groups), sums: zeros.clone(), squares: zeros };
+        for (row, integer) in integers.into_iter().enumerate() {
+            let rounded = integer as f64;
+            let pieces = [rounded, (integer - rounded as i128) as f64];
+            for piece in pieces {
+                moments.sums[groups.group(row)].add(piece);
+                for other in pieces {
+                    moments.squares[groups.group(row)].add_product(piece, other);
+                }
             }
         }
-        let mut counts = vec![0; groups.count];
-        groups.of_row.iter().zip(values).for_each(|(&group, x)| counts[group as usize] += u64::from(!x.is_nan()));
-        let square = |x: f64| Wide::from(x) * Wide::from(x);
-        let squares = if with_squares { sums(values, groups, square) } else { Vec::new() };
-        Self { counts, sums: sums(values, groups, Wide::from), squares }
+        Some(moments)
     }
 
     /// Of several parts, whose groups, end to end, are the rows of `groups`.
     pub fn combined(parts: &[&Self], groups: &Groups) -> Self {
-        fn added<'a, T: Copy + Default + std::ops::Add<Output = T> + 'a>(
-            parts: impl Iterator<Item = &'a Vec<T>>,
-            groups: &Groups,
-        ) -> Vec<T> {
-            let mut totals = vec![T::default(); groups.count];
-            for (&group, &term) in groups.of_row.iter().zip(parts.flatten()) {
-                totals[group as usize] = totals[group as usize] + term;
-            }
-            totals
+        let mut moments = Self::default();
+        let sums = parts.iter().flat_map(|part| &part.sums);
+        moments.sums = groups.fold(Sum::default(), sums, |total, sum| *total += sum);
+        if parts.iter().any(|part| !part.counts.is_empty()) {
+            let counts = parts.iter().flat_map(|part| &part.counts);
+            moments.counts = groups.fold(0, counts, |total, count| *total += count);
+        }
+        if parts.iter().any(|part| !part.squares.is_empty()) {
+            let squares = parts.iter().flat_map(|part| &part.squares);
+            moments.squares = groups.fold(Sum::default(), squares, |total, squares| *total += squares);
+        }
+        moments
+    }
+
+    pub fn take(&self, groups: &[u32]) -> Self {
+        fn take<T: Clone>(items: &[T], groups: &[u32]) -> Vec<T> {
+            groups.iter().filter_map(|&group| items.get(group as usize)).cloned().collect()
         }
         Self {
-            counts: added(parts.iter().map(|part| &part.counts), groups),
-            sums: added(parts.iter().map(|part| &part.sums), groups),
-            squares: added(parts.iter().map(|part| &part.squares), groups),
+            counts: take(&self.counts, groups),
+            sums: take(&self.sums, groups),
+            squares: take(&self.squares, groups),
         }
     }
 
     pub fn sums(&self) -> Vec<f64> {
-        self.sums.iter().map(|sum| sum.rounded()).collect()
+        self.sums.iter().map(Sum::value).collect()
     }
 
     pub fn means(&self) -> Vec<Option<f64>> {
-        self.sums.iter().zip(&self.counts).map(|(sum, &n)| (n > 0).then(|| sum.divided_by(n as f64))).collect()
+        let mean = |(sum, &count): (&Sum, &u64)| (count > 0).then(|| sum.divided_by(count as f64));
+        self.sums.iter().zip(&self.counts).map(mean).collect()
     }
 
     /// Dividing by n - 1.
     pub fn deviations(&self) -> Vec<Option<f64>> {
-        let deviation = |group: usize| {
-            let (n, sum, squares) = (self.counts[group] as f64, self.sums[group], self.squares[group]);
-            let variance = (squares * n.into() + -(sum * sum)).rounded() / (n * (n - 1.0));
-            (n > 1.0).then(|| if variance < 0.0 { 0.0 } else { variance.sqrt() })
-        };
-        (0..self.counts.len()).map(deviation).collect()
+        (0..self.counts.len()).map(|group| self.deviation(group)).collect()
+    }
+
+    fn deviation(&self, group: usize) -> Option<f64> {
+        let count = self.counts[group] as f64;
+        if count < 2.0 {
+            return None;
+        }
+        // n Σx² − (Σx)² is exact, so no digits are lost where the spread is small beside the mean.
+        let mut spread = Sum::default();
+        for piece in self.squares[group].pieces() {
+            spread.add_product(count, piece);
+        }
+        for piece in self.sums[group].pieces() {
+            for other in self.sums[group].pieces() {
+                spread.add_product(-piece, other);
+            }
+        }
+        let variance = spread.value() / (count * (count - 1.0));
+        Some(if variance < 0.0 { 0.0 } else { variance.sqrt() })
     }
 }
 
-fn sums(values: &[f64], groups: &Groups, term: impl Fn(f64) -> Wide) -> Vec<Wide> {
-    let term = |x: f64| term(if x.is_nan() { 0.0 } else { x });
-    let mut sums = vec![Wide::default(); groups.count];
-    for (&group, &x) in groups.of_row.iter().zip(values) {
-        sums[group as usize] = sums[group as usize] + term(x);
-    }
-    sums
-}
-
-/// The count and the sum.
-#[inline(always)]
-fn in_lanes<S: Simd>(simd: S, values: &[f64]) -> (u64, Wide) {
-    let ((rows, rest), mut last) = (values.as_chunks::<LANES>(), [f64::NAN; LANES]);
-    last[..rest.len()].copy_from_slice(rest);
-    let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-    let (mut counts, mut sums) = (zero, Wide(zero, zero));
-    for row in rows.iter().chain([&last]) {
-        let x = f64x8::from_slice(simd, row);
-        let is_number = x.simd_eq(x);
-        (counts, sums) = (counts + is_number.select(one, zero), sums + Wide(is_number.select(x, zero), zero));
-    }
-    let sum = (0..LANES).fold(Wide::default(), |sum, lane| sum + Wide(sums.0[lane], sums.1[lane]));
-    ((0..LANES).map(|lane| counts[lane] as u64).sum(), sum)
+pub fn counts(groups: &Groups) -> Vec<u64> {
+    groups.sizes().into_iter().map(u64::from).collect()
 }

@@ -1,12 +1,14 @@
 //! One statistic of each group's rows, from states that can be made for each part and then combined.
 
 use std::fmt;
+use std::hint::select_unpredictable;
 
-use cutflow_expr::{Input, Values};
 use rayon::prelude::*;
 
-use super::keys::{Groups, present};
-use super::moments::Moments;
+use super::moments::{Moments, counts};
+use crate::shared::groups::{ABSENT, Groups, key_name};
+use crate::shared::numbers::{all_present, with_values};
+use crate::shared::stored;
 use cutflow_api::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,11 +54,12 @@ pub struct Statistic {
 /// A statistic so far, for each group.
 #[derive(Serialize, Deserialize)]
 pub enum State {
-    /// Exact, where the terms are whole.
+    Counts(Vec<u64>),
+    /// Sums of integers.
     Totals(Vec<i128>),
     Moments(Moments),
     /// A value of the group, or its final result.
-    Chosen(#[serde(with = "encoded")] Column),
+    Chosen(#[serde(with = "stored::column")] Column),
 }
 
 impl Statistic {
@@ -98,44 +101,59 @@ impl Statistic {
         })
     }
 
-    pub fn start(&self, frame: &Frame, groups: &Groups) -> Result<State> {
-        let arguments = self.arguments.iter().map(|argument| frame.evaluate(argument)).collect::<Result<Vec<_>>>()?;
-        let Some(column) = arguments.first() else { return Ok(totals(groups, std::iter::repeat(1))) };
-        let wholes = || (!column.ty().is_float()).then(|| column.input()).flatten();
+    /// The state of each group. `arguments` has a column for each of the statistic's arguments.
+    pub fn start(&self, arguments: &Frame, groups: &Groups) -> Result<State> {
+        let columns = self.arguments.iter().map(|argument| arguments.column(&key_name(argument)).cloned());
+        self.of_columns(&columns.collect::<Result<Vec<_>>>()?, groups)
+    }
+
+    fn of_columns(&self, columns: &[Column], groups: &Groups) -> Result<State> {
+        if let Some(present) = all_present(columns) {
+            let rows: Vec<u32> = (0..groups.rows() as u32).filter(|&row| present[row as usize]).collect();
+            let known: Vec<Column> = columns.iter().map(|column| column.take(&rows)).collect();
+            return self.of_columns(&known, &groups.take(&rows));
+        }
+        let Some(column) = columns.first() else { return Ok(State::Counts(counts(groups))) };
         Ok(match self.function {
-            Count | Sum if let Some(truths) = column.bools() => totals(groups, truths.into_iter().map(i128::from)),
-            Count => totals(groups, present(column)?.into_iter().map(i128::from)),
-            Sum if let Some(Input { values, valid }) = wholes() => match values {
-                Values::Int(values) => totals(groups, known_terms(&values, valid.as_deref())),
-                Values::Unsigned(values) => totals(groups, known_terms(&values, valid.as_deref())),
-                _ => bail!("it is {}, not a number", column.ty()),
-            },
-            Sum | Mean | Std => State::Moments(Moments::of(&column.floats()?, groups, self.function == Std)),
-            Min | Max | First | Last => self.choose(column, groups)?,
+            Count | Sum if let Some(truths) = column.bools() => {
+                State::Counts(groups.fold(0, truths.into_iter(), |count, truth| *count += u64::from(truth)))
+            }
+            Count => State::Counts(counts(groups)),
+            Sum if let Some(totals) = with_values!(integers in column, values => totals(values, groups)) => totals,
+            Sum => State::Moments(Moments::for_sums(column, groups)?),
+            Mean => State::Moments(Moments::for_means(column, groups)?),
+            Std => State::Moments(Moments::for_deviations(column, groups)?),
+            Min | Max | First | Last => State::Chosen(self.choose(column, groups)?),
             Median | Quantile => State::Chosen(quantiles(&column.floats()?, groups, self.share).into()),
-            CountDistinct => distinct(&arguments, groups)?,
+            CountDistinct => State::Counts(distinct(columns, groups)?),
         })
     }
 
     /// Combines the states of several parts, whose groups, end to end, are the rows of `groups`.
     pub fn combine(&self, states: &[&State], groups: &Groups) -> Result<State> {
-        let (mut all_totals, mut moments, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+        let mut counts = Vec::new();
+        let mut all_totals = Vec::new();
+        let mut moments = Vec::new();
+        let mut chosen = Vec::new();
         for state in states {
             match state {
-                State::Totals(totals) => all_totals.push(totals),
+                State::Counts(own) => counts.extend_from_slice(own),
+                State::Totals(own) => all_totals.extend_from_slice(own),
                 State::Moments(own) => moments.push(own),
-                State::Chosen(column) => columns.push(column.clone()),
+                State::Chosen(own) => chosen.push(own.clone()),
             }
         }
-        match columns.first().map(|column| column.ty().clone()) {
-            Some(ty) => self.choose(&Column::concat(&ty, columns)?, groups),
-            None if moments.is_empty() => Ok(totals(groups, all_totals.into_iter().flatten().copied())),
-            None => Ok(State::Moments(Moments::combined(&moments, groups))),
+        match states.first().context("there is nothing to combine")? {
+            State::Counts(_) => Ok(State::Counts(groups.fold(0, counts.iter(), |total, count| *total += count))),
+            State::Totals(_) => Ok(totals(&all_totals, groups)),
+            State::Moments(_) => Ok(State::Moments(Moments::combined(&moments, groups))),
+            State::Chosen(first) => self.of_columns(&[Column::concat(first.ty(), chosen)?], groups),
         }
     }
 
     pub fn finish(&self, state: State) -> Result<Column> {
         Ok(match (state, self.function) {
+            (State::Counts(counts), _) => Vec::from_iter(counts.into_iter().map(|count| count as i64)).into(),
             (State::Totals(totals), _) => {
                 let totals = totals.into_iter().map(i64::try_from).collect::<Result<Vec<_>, _>>().ok();
                 totals.with_context(|| format!("`{self}` does not fit 64 bits. Sum `float(…)` instead"))?.into()
@@ -147,36 +165,54 @@ impl Statistic {
         })
     }
 
-    /// One of each group's known values.
-    fn choose(&self, column: &Column, groups: &Groups) -> Result<State> {
-        let known = present(column)?;
-        let rows = match column.input().context("it is a list")?.values {
-            Values::Bool(values) => self.chosen_rows(&values, &known, groups),
-            Values::Int(values) => self.chosen_rows(&values, &known, groups),
-            Values::Unsigned(values) => self.chosen_rows(&values, &known, groups),
-            Values::Float(values) => self.chosen_rows(&values, &known, groups),
-            Values::Text(values) => self.chosen_rows(&values, &known, groups),
+    /// One of each group's values, or null if it has none.
+    fn choose(&self, column: &Column, groups: &Groups) -> Result<Column> {
+        let rows = match self.function {
+            First | Last => {
+                let is_last = self.function == Last;
+                best_rows(&vec![(); column.len()], groups, |_, _| is_last)
+            }
+            _ if let Some(rows) = with_values!(numbers in column, values => self.extreme_rows(values, groups)) => rows,
+            _ if let Some(truths) = column.bools() => self.extreme_rows(&truths, groups),
+            _ => self.extreme_rows(&column.texts().context("it is a list")?, groups),
         };
-        Ok(State::Chosen(column.take_or_null(&rows)))
+        Ok(column.take_or_null(&rows))
     }
 
-    fn chosen_rows<T: PartialOrd>(&self, values: &[T], known: &[bool], groups: &Groups) -> Vec<Option<u32>> {
+    fn extreme_rows<T: Copy + Default + PartialOrd>(&self, values: &[T], groups: &Groups) -> Vec<Option<u32>> {
         match self.function {
-            Min => best_rows(values, known, groups, |new, held| new < held),
-            Max => best_rows(values, known, groups, |new, held| new > held),
-            function => best_rows(values, known, groups, |_, _| function == Last),
+            Min => best_rows(values, groups, |new, held| new < held),
+            _ => best_rows(values, groups, |new, held| new > held),
         }
     }
 }
 
-fn best_rows<T>(values: &[T], known: &[bool], groups: &Groups, beats: impl Fn(&T, &T) -> bool) -> Vec<Option<u32>> {
-    let mut best: Vec<Option<(u32, &T)>> = vec![None; groups.count];
-    for (((row, value), &group), &known) in (0..).zip(values).zip(&groups.of_row).zip(known) {
-        if known && best[group as usize].is_none_or(|(_, held)| beats(value, held)) {
-            best[group as usize] = Some((row, value));
+impl State {
+    /// The state of just these groups.
+    pub fn take(&self, groups: &[u32]) -> Self {
+        match self {
+            Self::Counts(counts) => Self::Counts(groups.iter().map(|&group| counts[group as usize]).collect()),
+            Self::Totals(totals) => Self::Totals(groups.iter().map(|&group| totals[group as usize]).collect()),
+            Self::Moments(moments) => Self::Moments(moments.take(groups)),
+            Self::Chosen(column) => Self::Chosen(column.take(groups)),
         }
     }
-    best.into_iter().map(|best| Some(best?.0)).collect()
+}
+
+/// The row of each group that no later row beats.
+fn best_rows<T: Copy + Default>(values: &[T], groups: &Groups, beats: impl Fn(T, T) -> bool) -> Vec<Option<u32>> {
+    #[derive(Clone, Copy)]
+    struct Best<T> {
+        row: u32,
+        value: T,
+    }
+    let none = Best { row: ABSENT, value: T::default() };
+    let best = groups.fold(none, values.iter().enumerate(), |best, (row, &value)| {
+        let wins = (best.row == ABSENT) | beats(value, best.value);
+        best.row = select_unpredictable(wins, row as u32, best.row);
+        best.value = select_unpredictable(wins, value, best.value);
+    });
+    best.into_iter().map(|best| (best.row != ABSENT).then_some(best.row)).collect()
 }
 
 impl fmt::Display for Statistic {
@@ -187,25 +223,13 @@ impl fmt::Display for Statistic {
     }
 }
 
-fn known_terms<T: Copy + Into<i128>>(values: &[T], valid: Option<&[bool]>) -> impl Iterator<Item = i128> {
-    values
-        .iter()
-        .enumerate()
-        .map(move |(row, &value)| if valid.is_none_or(|valid| valid[row]) { value.into() } else { 0 })
-}
-
-fn totals(groups: &Groups, terms: impl Iterator<Item = i128>) -> State {
-    if groups.count == 1 {
-        return State::Totals(vec![terms.take(groups.of_row.len()).sum()]);
-    }
-    let mut totals = vec![0; groups.count];
-    groups.of_row.iter().zip(terms).for_each(|(&group, term)| totals[group as usize] += term);
-    State::Totals(totals)
+fn totals<T: Copy + Into<i128>>(terms: &[T], groups: &Groups) -> State {
+    State::Totals(groups.fold(0, terms.iter(), |total, &term| *total += term.into()))
 }
 
 /// Linear between the two nearest values, as NumPy's default is.
 fn quantiles(values: &[f64], groups: &Groups, share: f64) -> Vec<Option<f64>> {
-    let members = groups.members(|row| Some(values[row]).filter(|value| !value.is_nan()));
+    let members = groups.gather(values.iter().copied());
     let quantile = |group| {
         let mut values = members.of(group).to_vec();
         let rank = share * values.len().checked_sub(1)? as f64;
@@ -213,31 +237,12 @@ fn quantiles(values: &[f64], groups: &Groups, share: f64) -> Vec<Option<f64>> {
         let high = above.iter().copied().min_by(f64::total_cmp).filter(|&high| rank.fract() > 0.0 && high != low);
         Some(high.map_or(low, |high| low * (1.0 - rank.fract()) + high * rank.fract()))
     };
-    (0..groups.count as u32).into_par_iter().map(quantile).collect()
+    (0..groups.count() as u32).into_par_iter().map(quantile).collect()
 }
 
-fn distinct(arguments: &[Column], groups: &Groups) -> Result<State> {
-    let group = Column::from(groups.of_row.clone());
-    let combinations = Groups::new(group.len(), [&group].into_iter().chain(arguments))?;
-    let known = arguments.iter().map(present).collect::<Result<Vec<_>>>()?;
-    let mut counts = vec![0; groups.count];
-    for row in combinations.first_rows().into_iter().map(|row| row as usize) {
-        counts[groups.of_row[row] as usize] += i128::from(known.iter().all(|known| known[row]));
-    }
-    Ok(State::Totals(counts))
-}
-
-/// A column inside a partial result.
-pub mod encoded {
-    use serde::de::Error;
-
-    use cutflow_api::prelude::*;
-
-    pub fn serialize<S: serde::Serializer>(column: &Column, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&column.encode().concat())
-    }
-
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Column, D::Error> {
-        Column::decode(<&[u8]>::deserialize(deserializer)?.to_vec()).map_err(D::Error::custom)
-    }
+/// How many different rows of `columns` each group has.
+fn distinct(columns: &[Column], groups: &Groups) -> Result<Vec<u64>> {
+    let group = groups.of_row().map(|of_row| Column::from(of_row.to_vec()));
+    let combinations = Groups::new(groups.rows(), group.iter().chain(columns))?;
+    Ok(counts(&groups.take(&combinations.first_rows())))
 }

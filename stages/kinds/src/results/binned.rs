@@ -1,12 +1,9 @@
-//! Histograms as several kinds share them: choosing bins, filling them, and drawing them.
-
-use std::borrow::Cow;
+//! Histograms as several kinds share them: choosing their bins, and drawing them.
 
 use cutflow_figure::{Point, short_number};
-use cutflow_stats::histogram::{Bins, error_bar, tally};
-use cutflow_stats::interval::Count;
+use cutflow_stats::histogram::{Bins, error_bars};
+use cutflow_stats::interval::{Count, Interval};
 
-use super::groups::{self, Groups, Key};
 use super::look::{Quantity, plan_range};
 use cutflow_api::prelude::*;
 
@@ -111,6 +108,15 @@ impl<'a> Binning<'a> {
         self.edges.is_empty() && self.range.contains(&None)
     }
 
+    /// As [`Self::bins`], for columns, which it reads only if the settings leave an end open.
+    pub fn bins_for(&self, samples: &[&Column]) -> Result<Bins> {
+        if !self.needs_data() {
+            return self.bins(&[]);
+        }
+        let samples = samples.iter().map(|sample| sample.floats()).collect::<Result<Vec<_>>>()?;
+        self.bins(&Vec::from_iter(samples.iter().map(|sample| &**sample)))
+    }
+
     pub fn bins(&self, samples: &[&[f64]]) -> Result<Bins> {
         if !self.edges.is_empty() {
             return Ok(Bins::new(self.edges.to_vec()));
@@ -151,55 +157,15 @@ pub fn plan_values(plan: &mut Plan<'_>, input: &str, expr: &Expr, at: &str) -> O
     field.unit
 }
 
-/// The values to be binned, each with its weight and group.
-pub struct Entries<'a> {
-    pub values: Cow<'a, [f64]>,
-    pub weights: Option<Cow<'a, [f64]>>,
-    pub groups: Groups,
-}
-
-impl<'a> Entries<'a> {
-    /// Each element of a list counts once, with its row's weight.
-    pub fn of(frame: &'a Frame, expr: &Expr, weight: Option<&Expr>, by: &[Expr]) -> Result<Self> {
-        let (weights, mut groups) = (groups::weights(frame, weight)?, Groups::of(frame, by)?);
-        let Some(lists) = expr.as_column().and_then(|name| frame.column(name).ok()?.lists()) else {
-            return Ok(Self { values: frame.evaluate_floats(expr)?, weights, groups });
-        };
-        let rows = || (0..frame.rows()).flat_map(|row| lists.range(row).map(move |_| row));
-        groups.ids = rows().filter_map(|row| groups.ids.get(row).copied()).collect();
-        let weights = weights.map(|weights| rows().map(|row| weights[row]).collect());
-        Ok(Self { values: lists.values.floats()?.into_owned().into(), weights, groups })
-    }
-
-    pub fn fill(&self, bins: &Bins) -> Result<Vec<(Key, Vec<Count>)>> {
-        let Groups { keys, ids } = &self.groups;
-        check_size(keys.len(), bins)?;
-        if let [key] = &keys[..] {
-            return Ok(vec![(key.clone(), bins.fill(&self.values, self.weights.as_deref()))]);
-        }
-        // A group's last cell takes what is in no bin.
-        let (cells, weights) = (bins.count() + 1, self.weights.as_deref());
-        let counts = tally(ids.len(), keys.len() * cells, |rows, counts: &mut [Count]| {
-            for row in rows {
-                counts[ids[row] as usize * cells + bins.find(self.values[row])]
-                    .add(weights.map_or(1.0, |all| all[row]));
-            }
-        });
-        Ok(keys.iter().cloned().zip(counts.chunks(cells).map(|counts| counts[..bins.count()].to_vec())).collect())
-    }
-}
-
-pub fn check_size(groups: usize, bins: &Bins) -> Result<()> {
-    ensure!(groups * bins.count() <= 10 * MAX_BINS, "the groups have more than {} bins in all", 10 * MAX_BINS);
-    Ok(())
-}
-
-/// The bins with their error bars. An empty bin has none.
+/// The bins with their error bars.
 pub fn points(bins: &Bins, counts: &[Count], normalise: Normalise) -> Vec<Point> {
-    let point = |((edges, &count), factor): ((_, &Count), f64)| {
-        let point = Point::bin(edges, factor * count.sum);
-        let bar = (count.squares > 0.0).then(|| error_bar(count));
-        bar.map_or(point, |bar| Point { y_span: [factor * bar.low, factor * bar.high], ..point })
-    };
-    bins.spans().zip(counts).zip(normalise.factors(bins, counts)).map(point).collect()
+    let factors = normalise.factors(bins, counts);
+    let bars = error_bars(counts);
+    let mut points = Vec::new();
+    for (bin, edges) in bins.spans().enumerate() {
+        let Interval { low, high } = bars[bin];
+        let factor = factors[bin];
+        points.push(Point { y_span: [factor * low, factor * high], ..Point::bin(edges, factor * counts[bin].sum) });
+    }
+    points
 }

@@ -1,10 +1,7 @@
-//! The rows that a figure or a fit uses, their weights, and their groups under `by`.
+//! The groups of `by` as a figure shows them: their order, labels and styles.
 
-use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::hash::Hash;
 
-use cutflow_expr::Values;
 use cutflow_figure::markup::literal;
 use cutflow_figure::short_number;
 use foldhash::{HashMap, HashMapExt};
@@ -13,6 +10,7 @@ use indexmap::IndexMap;
 use super::look::{Style, plan_colour};
 use super::text_or::TextOr;
 use crate::shared::cuts::Cuts;
+use crate::shared::groups::{Groups, evaluate_keys};
 use cutflow_api::prelude::*;
 
 pub const MAX_GROUPS: usize = 10_000;
@@ -46,60 +44,23 @@ pub fn passing(frame: &Frame, cuts: &Cuts) -> Result<Frame> {
     Ok(frame)
 }
 
-pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow<'a, [f64]>>> {
-    let Some(weight) = weight else { return Ok(None) };
-    let weights = frame.evaluate_floats(weight)?;
-    let bad = weights.iter().filter(|weight| !weight.is_finite()).count();
-    ensure!(bad == 0, "the weight `{weight}` is missing or not finite in {bad} row(s). Cut those away first");
-    Ok(Some(weights))
+/// The groups of some rows, and a row of keys for each.
+pub fn of(frame: &Frame, by: &[Expr]) -> Result<(Groups, Frame)> {
+    let columns = evaluate_keys(frame, by)?;
+    let groups = Groups::of(&columns)?;
+    check_count(&groups)?;
+    let keys = groups.keys(&columns);
+    Ok((groups, keys))
 }
 
-/// Each row's group, numbered in order of appearance. Without `by` there is one group, and `ids` is empty.
-pub struct Groups {
-    pub keys: Vec<Key>,
-    pub ids: Vec<u32>,
+pub fn check_count(groups: &Groups) -> Result<()> {
+    ensure!(groups.count() <= MAX_GROUPS, "`by` makes more groups than the limit of {MAX_GROUPS}");
+    Ok(())
 }
 
-impl Groups {
-    pub fn of(frame: &Frame, by: &[Expr]) -> Result<Self> {
-        let mut groups = Self { keys: vec![Vec::new()], ids: Vec::new() };
-        for expr in by {
-            let column = frame.evaluate(expr)?;
-            let input = column.input().with_context(|| format!("rows cannot be grouped by `{expr}`"))?;
-            let valid = |row: usize| input.valid.as_ref().is_none_or(|valid| valid[row]);
-            let firsts = match &input.values {
-                Values::Text(texts) => groups.split(frame.rows(), |row| valid(row).then(|| &texts[row])),
-                Values::Bool(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
-                Values::Int(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
-                Values::Unsigned(values) => groups.split(frame.rows(), |row| valid(row).then(|| values[row])),
-                Values::Float(values) => {
-                    groups.split(frame.rows(), |row| valid(row).then(|| (values[row] + 0.0).to_bits()))
-                }
-            };
-            ensure!(firsts.len() <= MAX_GROUPS, "`by: {expr}` makes more groups than the limit of {MAX_GROUPS}");
-            let key = |&(parent, row): &(u32, usize)| [&groups.keys[parent as usize][..], &[column.get(row)]].concat();
-            groups.keys = firsts.iter().map(key).collect();
-        }
-        Ok(groups)
-    }
-
-    /// Splits the groups by one more value. Gives each new group's old number and first row.
-    fn split<T: Hash + Eq>(&mut self, rows: usize, value: impl Fn(usize) -> T) -> Vec<(u32, usize)> {
-        let (mut numbers, mut firsts) = (HashMap::new(), Vec::new());
-        self.ids.resize(rows, 0);
-        for (row, id) in self.ids.iter_mut().enumerate() {
-            *id = *numbers.entry((*id, value(row))).or_insert_with(|| {
-                firsts.push((*id, row));
-                firsts.len() as u32 - 1
-            });
-        }
-        firsts
-    }
-
-    #[inline]
-    pub fn id(&self, row: usize) -> usize {
-        self.ids.get(row).map_or(0, |&id| id as usize)
-    }
+/// Each row of a table of keys.
+pub fn values(keys: &Frame) -> Vec<Key> {
+    (0..keys.rows()).map(|row| keys.columns().map(|(_, column)| column.get(row)).collect()).collect()
 }
 
 /// Numbers rise, and texts keep the order in which they came, as stacked instances do.
@@ -113,7 +74,7 @@ pub fn sort<T>(groups: &mut [(Key, T)]) {
     }
     let compare = |(position, pair): (usize, (&Scalar, &Scalar))| match pair {
         (Scalar::Text(a), Scalar::Text(b)) => texts[&(position, a.clone())].cmp(&texts[&(position, b.clone())]),
-        (Scalar::Float(a), Scalar::Float(b)) => a.total_cmp(b),
+        (Scalar::Float(a), Scalar::Float(b)) => a.partial_cmp(b).unwrap_or(a.is_nan().cmp(&b.is_nan())),
         (a, b) => a.partial_cmp(b).unwrap_or(Ordering::Equal),
     };
     groups.sort_by(|a, b| a.0.iter().zip(&b.0).enumerate().map(compare).fold(Ordering::Equal, Ordering::then));

@@ -3,12 +3,14 @@
 use cutflow_figure::{self as figure, Colour, Figure, Series};
 use cutflow_stats::histogram::Bins;
 use cutflow_stats::interval::Count;
-use indexmap::IndexMap;
 
-use super::binned::{self, Binning, Entries, Normalise};
-use super::groups::{self, Key, MAX_GROUPS, Styles};
+use super::binned::{self, Binning, Normalise};
+use super::entries::{self, Entries};
+use super::filled::{self, Filled, Total};
+use super::groups::{self, Key, Styles};
 use super::look::{COUNTED, Quantity, nth_series, with_figure_settings};
 use crate::shared::cuts::Cuts;
+use crate::shared::stored;
 use cutflow_api::prelude::*;
 
 /// More than these cannot be told apart in one figure.
@@ -20,7 +22,7 @@ with_figure_settings! {
     /// A bin holds its lower edge, and the last one its upper edge too. With `range` or `edges` the table is read a
     /// part at a time, so it may be of any size.
     pub struct Histogram {
-        /// A column or an expression. Every element of a list column counts.
+        /// A column or an expression. Every item of a list counts.
         column: Expr,
         /// The number of bins. By default about 50, or one for each value of a small whole number.
         bins: Option<usize>,
@@ -51,40 +53,12 @@ with_figure_settings! {
 
 /// The counts of one part of the table.
 #[derive(Serialize, Deserialize)]
-struct Partial {
+struct Partial<'a> {
     x: Quantity,
-    by: Vec<Field>,
     /// If the data chose them.
-    edges: Option<Vec<f64>>,
-    /// Each group's filled bins. With many groups or bins, one part leaves most of them empty.
-    groups: Vec<(Key, Vec<Filled>)>,
-    values: usize,
-    unknown: usize,
-}
-
-/// A bin's number and its content, in few bytes.
-#[derive(Serialize, Deserialize)]
-enum Filled {
-    Rows(u32, u32),
-    Weights(u32, [f64; 2]),
-}
-
-impl Filled {
-    fn of((bin, &Count { sum, squares }): (u32, &Count)) -> Option<Self> {
-        let is_rows = sum == squares && sum == f64::from(sum as u32);
-        (sum != 0.0 || squares != 0.0).then_some(if is_rows {
-            Self::Rows(bin, sum as u32)
-        } else {
-            Self::Weights(bin, [sum, squares])
-        })
-    }
-
-    fn add_to(&self, counts: &mut [Count]) {
-        match *self {
-            Self::Rows(bin, rows) => counts[bin as usize] += Count { sum: rows.into(), squares: rows.into() },
-            Self::Weights(bin, [sum, squares]) => counts[bin as usize] += Count { sum, squares },
-        }
-    }
+    bins: Option<Bins>,
+    #[serde(borrow)]
+    filled: Filled<'a>,
 }
 
 impl Kind for Histogram {
@@ -101,7 +75,9 @@ impl Kind for Histogram {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         let unit = binned::plan_values(plan, "table", &self.column, "column");
-        self.weight.iter().for_each(|weight| _ = plan.number("table", weight, "weight"));
+        if let Some(weight) = &self.weight {
+            plan.number("table", weight, "weight");
+        }
         self.cuts.plan(plan, "table", plan.schema("table"));
         groups::plan_styles(plan, &self.series, "series");
         self.binning().plan_with_range(plan);
@@ -125,51 +101,30 @@ impl Kind for Histogram {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let frame = groups::passing(task.table("table")?, &self.cuts)?;
-        let entries = Entries::of(&frame, &self.column, self.weight.as_ref(), &self.by)?;
-        let bins = self.binning().bins(&[&entries.values])?;
-        let filled = |(key, counts): (Key, Vec<Count>)| (key, (0..).zip(&counts).filter_map(Filled::of).collect());
-        let field =
-            |expr| Ok(Field::new(Quantity::of(&frame, expr).name, frame.slice(0..0).evaluate(expr)?.ty().clone()));
-        out.partial(&Partial {
-            x: Quantity::of(&frame, &self.column),
-            by: self.by.iter().map(field).collect::<Result<_>>()?,
-            edges: self.binning().needs_data().then(|| bins.edges().to_vec()),
-            groups: entries.fill(&bins)?.into_iter().map(filled).collect(),
-            values: entries.values.len(),
-            unknown: entries.values.iter().filter(|x| x.is_nan()).count(),
-        })
+        let entries = Entries::of(&frame, frame.evaluate(&self.column)?, self.weight.as_ref(), &self.by)?;
+        let bins = self.binning().bins_for(&[&entries.values])?;
+        let filled = Filled::of(&entries, &bins)?;
+        let bins = self.binning().needs_data().then_some(bins);
+        out.partial(&Partial { x: Quantity::of(&frame, &self.column), bins, filled })
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let Partial { x, by, edges, .. } = partials.each().next().context("there are no counts")??;
-        let bins = edges.map_or_else(|| self.binning().bins(&[]), |edges| Ok(Bins::new(edges)))?;
-        let (mut sums, mut values, mut unknown) = (IndexMap::new(), 0, 0);
-        for partial in partials.each() {
-            let partial: Partial = partial?;
-            (values, unknown) = (values + partial.values, unknown + partial.unknown);
-            for (key, filled) in partial.groups {
-                let group =
-                    sums.entry(format!("{key:?}")).or_insert_with(|| (key, vec![Count::default(); bins.count()]));
-                filled.iter().for_each(|filled| filled.add_to(&mut group.1));
-                ensure!(sums.len() <= MAX_GROUPS, "`by` makes more groups than the limit of {MAX_GROUPS}");
-            }
-            binned::check_size(sums.len(), &bins)?;
-        }
-        let mut groups: Vec<(Key, Vec<Count>)> = sums.into_values().collect();
-        groups::sort(&mut groups);
+        let partials: Vec<Partial<'_>> = stored::read_all(partials)?;
+        let Partial { x, bins, .. } = partials.first().context("there are no counts")?;
+        let bins = bins.clone().map_or_else(|| self.binning().bins(&[]), Ok)?;
+        let parts: Vec<&Filled<'_>> = partials.iter().map(|partial| &partial.filled).collect();
+        let Total { keys, cells, outside } = filled::total(&parts, &bins, self.weight.is_some())?;
+        let groups = entries::histograms(&keys, &bins, &cells);
 
-        if unknown > 0 {
-            out.warn(format!(
-                "`{}` is NaN or missing for {unknown} of {values} values, which are in no bin",
-                self.column
-            ));
+        if let Some(warning) = entries::left_out(&self.column, &bins, outside) {
+            out.warn(warning);
         }
-        if groups.iter().flat_map(|group| &group.1).all(|count| count.squares == 0.0) {
-            let cause = if values == 0 { "there are no rows" } else { "no value lies within its range" };
+        if groups.iter().flat_map(|(_, counts)| counts).all(|count| count.squares == 0.0) {
+            let cause = if outside.of == 0 { "there are no rows" } else { "no value lies within its range" };
             out.warn(format!("the histogram is empty: {cause}"));
         }
-        out.table("table", self.table(&x, &by, &bins, &groups)?)?;
-        self.draw(x.labelled(&self.x_label), &bins, groups, out)
+        out.table("table", self.table(x, &keys.schema().fields, &bins, &groups)?)?;
+        self.draw(x.clone().labelled(&self.x_label), &bins, groups, out)
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod binned;
 mod curves;
+mod entries;
+mod filled;
 mod fit_curve;
 mod fit_mass;
 mod groups;

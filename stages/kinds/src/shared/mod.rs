@@ -1,5 +1,9 @@
 //! What kinds of several subjects have in common.
 
 pub mod cuts;
+pub mod groups;
+pub mod numbers;
 pub mod parallel;
 pub mod patterns;
+pub mod stored;
+pub mod weights;

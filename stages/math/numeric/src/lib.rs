@@ -1,19 +1,22 @@
-//! Vector dispatch, elementary functions and random numbers that give the same bits everywhere.
+//! Vector dispatch, elementary functions, exact sums and random numbers that give the same bits everywhere.
 //!
 //! A kernel is an `#[inline(always)]` function, generic over [`Simd`], that [`vectorised!`] calls. It gives the same
 //! bits at every width if it fuses only through [`fused`], sums across lanes only in a fixed number of
 //! logical lanes, and never lets one lane's result depend on its neighbours.
 
 mod elementary;
+mod fixed_point;
 mod level;
 mod random;
 mod real;
+mod sum;
 
 pub use elementary::{exp, fused, ln, map_f64, polynomial};
 pub use fearless_simd::{self as simd, Level, Simd};
 pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};
 pub use real::{MOST_LANES, Mask, Real};
+pub use sum::{Sum, Sums, WeightSum};
 
 /// Runs `$body` with `$simd` bound to the best instruction set that the processor has and `CUTFLOW_SIMD` allows, or
 /// to that of a given level.

@@ -1,6 +1,7 @@
 //! Central intervals of one standard deviation (68.3%) for fractions and counts.
 
 use libm::exp;
+use serde::{Deserialize, Serialize};
 
 use crate::special::ln_upper_gamma;
 
@@ -14,17 +15,21 @@ pub struct Interval {
 }
 
 /// A sum of weights, with the sum of their squares as its variance.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Count {
     pub sum: f64,
     pub squares: f64,
 }
 
 impl Count {
-    #[inline]
-    pub fn add(&mut self, weight: f64) {
-        self.sum += weight;
-        self.squares += weight * weight;
+    /// So many rows with no weights.
+    pub fn of_rows(rows: f64) -> Self {
+        Self { sum: rows, squares: rows }
+    }
+
+    /// Whether rows with no weights could have made it.
+    pub fn is_of_rows(&self) -> bool {
+        self.sum == self.squares && self.sum.fract() == 0.0
     }
 }
 
@@ -43,6 +48,21 @@ pub fn wilson(passed: f64, total: f64) -> Interval {
     let passed = passed.clamp(0.0, total);
     let spread = (passed * (total - passed) / total + 0.25).sqrt();
     Interval { low: (passed + 0.5 - spread) / (total + 1.0), high: (passed + 0.5 + spread) / (total + 1.0) }
+}
+
+/// The error of the share of `all` that `passed`, which is never 0.
+///
+/// It is the binomial error, with weights. Where all or none pass, that vanishes, and the length of Wilson's interval
+/// for the effective number of rows stands in for it.
+pub fn efficiency_error(passed: Count, all: Count) -> f64 {
+    let efficiency = passed.sum / all.sum;
+    let failed_squares = (all.squares - passed.squares).max(0.0);
+    let variance = (1.0 - efficiency) * (1.0 - efficiency) * passed.squares + efficiency * efficiency * failed_squares;
+    if variance != 0.0 {
+        return variance.sqrt() / all.sum.abs();
+    }
+    let interval = wilson(0.0, all.sum * all.sum / all.squares);
+    interval.high - interval.low
 }
 
 /// Garwood's interval for the mean of a Poisson count.
@@ -76,5 +96,12 @@ mod tests {
         assert_is(poisson(0.0), 0.0, -libm::log(TAIL));
         assert_is(poisson(1.0), 0.17275377902344996, 3.299526559115855);
         assert_is(poisson(100.0), 90.0167451771134, 111.03336094114967);
+    }
+
+    #[test]
+    fn an_efficiency_of_all_or_none_has_an_error() {
+        let error = |passed| efficiency_error(Count::of_rows(passed), Count::of_rows(10.0));
+        assert_eq!([error(0.0), error(10.0)], [1.0 / 11.0; 2]);
+        assert!((error(3.0) - 0.021f64.sqrt()).abs() < 1e-15);
     }
 }

@@ -11,8 +11,8 @@ use cutflow_stats::peak::{Background, Model, PeakFit, Problem, Signal};
 use cutflow_stats::{Estimate, Failure};
 
 use super::binned::Binning;
-use super::groups;
 use super::look::{Quantity, plan_range, with_figure_settings};
+use crate::shared::weights;
 use cutflow_api::prelude::*;
 
 /// For a binned fit.
@@ -117,7 +117,7 @@ impl Kind for FitMass {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let frame = task.table("table")?;
-        let (values, weights) = (frame.evaluate_floats(&self.column)?, groups::weights(frame, self.weight.as_ref())?);
+        let (values, weights) = (frame.evaluate_floats(&self.column)?, weights::of(frame, self.weight.as_ref())?);
         let range = match self.range {
             Some(range) => range,
             None => Binning::new(Some(1), None, &[]).bins(&[&values])?.range(),

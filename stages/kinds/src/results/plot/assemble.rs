@@ -6,6 +6,7 @@ use cutflow_stats::histogram::Bins;
 
 use super::super::binned;
 use super::super::curves::{curve_positions, evaluate_curve};
+use super::super::entries::histograms;
 use super::super::groups::{self, Key};
 use super::super::look::{Quantity, nth_series, tidy};
 use super::layer::{Content, Layer, Trace, is_text, places};
@@ -35,7 +36,7 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         }
     }
     // All histograms share their range, so that their bins line up.
-    let samples: Vec<&[f64]> = entries.iter().flatten().map(|entries| &*entries.values).collect();
+    let samples: Vec<&Column> = entries.iter().flatten().map(|entries| &entries.values).collect();
 
     let mut figure = Figure::default();
     let mut traces: Vec<Vec<Trace>> = layers.iter().map(|_| Vec::new()).collect();
@@ -54,11 +55,10 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         if let Some(entries) = &entries[index] {
             let normalise = layer.normalise.unwrap_or_default();
             let bins = match names[0].len() {
-                0 => plot.binning(layer, 0).bins(&samples)?,
+                0 => plot.binning(layer, 0).bins_for(&samples)?,
                 count => Bins::uniform(count, [-0.5, count as f64 - 0.5]),
             };
-            let mut filled = entries.fill(&bins)?;
-            groups::sort(&mut filled);
+            let filled = histograms(&entries.keys, &bins, &entries.fill(&bins)?.0);
             let trace = |(key, counts): (Key, Vec<_>)| Trace {
                 key,
                 points: binned::points(&bins, &counts, normalise),

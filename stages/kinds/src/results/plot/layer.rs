@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use cutflow_figure::{self as figure, Dash, Marker, Point};
 use cutflow_stats::histogram::Bins;
 
-use super::super::binned::{self, Binning, Entries, Normalise};
+use super::super::binned::{self, Binning, Normalise};
 use super::super::curves::plan_curve;
-use super::super::groups::{self, Groups, Key, Styles, value_label};
+use super::super::entries::Entries;
+use super::super::groups::{self, Key, Styles, value_label};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
 use super::spans::Spans;
 use crate::shared::cuts::Cuts;
@@ -214,11 +215,11 @@ impl Layer {
 
     /// What a histogram counts: numbers, or the places of texts among `names`.
     pub fn entries<'a>(&self, frame: &'a Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries<'a>> {
-        if !is_text(frame.schema(), x) {
-            return Entries::of(frame, x, self.weight.as_ref(), &self.by);
-        }
-        let weights = groups::weights(frame, self.weight.as_ref())?;
-        Ok(Entries { values: places(frame, x, names)?, weights, groups: Groups::of(frame, &self.by)? })
+        let values = match is_text(frame.schema(), x) {
+            true => places(frame, x, names)?.into_owned().into(),
+            false => frame.evaluate(x)?,
+        };
+        Entries::of(frame, values, self.weight.as_ref(), &self.by)
     }
 
     /// For a `histogram`'s table, the label that its own figure has.
@@ -247,7 +248,7 @@ impl Layer {
 
     /// One trace for each `y` and group. `names` are the named places of the two axes.
     pub fn rows(&self, frame: &Frame, x: &Expr, names: &mut [Vec<String>; 2]) -> Result<Vec<Trace>> {
-        let groups = Groups::of(frame, &self.by)?;
+        let (groups, keys) = groups::of(frame, &self.by)?;
         let x_spans = Spans::of(frame.schema(), x, &self.x_error);
         let binned = x.as_column() == Some("centre") && matches!(x_spans, Spans::Ends(_));
         let xs = places(frame, x, &mut names[0])?;
@@ -261,9 +262,9 @@ impl Layer {
             let fresh = |key: &Key| {
                 (key.clone(), Trace { key: key.clone(), y_name: y_name.clone(), binned, ..Trace::default() })
             };
-            let mut members: Vec<(Key, Trace)> = groups.keys.iter().map(fresh).collect();
+            let mut members: Vec<(Key, Trace)> = groups::values(&keys).iter().map(fresh).collect();
             for row in 0..frame.rows() {
-                let trace = &mut members[groups.id(row)].1;
+                let trace = &mut members[groups.group(row)].1;
                 trace.points.push(Point { x: xs[row], y: ys[row], x_span: x_spans[row], y_span: y_spans[row] });
                 trace.tags.extend(tags.iter().map(|tags| value_label(&tags.get(row))));
             }

@@ -4,9 +4,9 @@ use cutflow_figure::{Axis, Map};
 use cutflow_stats::histogram::{Bins, tally};
 
 use super::super::binned::{Binning, MAX_BINS};
-use super::super::groups;
 use super::super::look::Quantity;
 use super::layer::{Layer, places};
+use crate::shared::weights;
 use cutflow_api::prelude::*;
 
 /// A value with no more different numbers than this is taken for one side of a grid.
@@ -29,7 +29,7 @@ pub fn of(
     let (x_bins, y_bins) = (bins(&xs, binnings[0])?, bins(&ys, binnings[1])?);
     ensure!(x_bins.count() * y_bins.count() <= MAX_BINS, "a map has {MAX_BINS} cells at most");
 
-    let weights = groups::weights(frame, layer.weight.as_ref())?;
+    let weights = weights::of(frame, layer.weight.as_ref())?;
     let zs = layer.z.as_ref().map(|z| frame.evaluate_floats(z)).transpose()?;
     // Each cell has the sum of the weights, and then that of the weights times z.
     let cells = tally(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {

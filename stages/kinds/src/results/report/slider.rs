@@ -4,7 +4,7 @@ use cutflow_table::display::Cell;
 use minijinja::{Value, context};
 use serde_json::json;
 
-use super::super::groups::{self, Groups};
+use super::super::groups;
 use cutflow_api::prelude::*;
 
 const STOPS: usize = 400;
@@ -37,7 +37,8 @@ pub fn of(frame: &Frame) -> Result<Option<Value>> {
         return Ok(None);
     }
     let by: Vec<Expr> = keys(frame.schema()).map(Expr::column).collect();
-    let Some(groups) = Groups::of(frame, &by).ok().filter(|groups| (1..=MAX_SCANS).contains(&groups.keys.len())) else {
+    let Some((groups, keys)) = groups::of(frame, &by).ok().filter(|(_, keys)| (1..=MAX_SCANS).contains(&keys.rows()))
+    else {
         return Ok(None);
     };
     let number = |name: &str, row: usize| frame.column(name).ok()?.get(row).as_float().filter(|value| !value.is_nan());
@@ -52,8 +53,8 @@ pub fn of(frame: &Frame) -> Result<Option<Value>> {
     };
 
     let (thresholds, mut scans) = (frame.floats("threshold")?, Vec::new());
-    for (id, key) in groups.keys.iter().enumerate() {
-        let mut rows: Vec<usize> = (0..frame.rows()).filter(|&row| groups.id(row) == id).collect();
+    for (id, key) in groups::values(&keys).iter().enumerate() {
+        let mut rows: Vec<usize> = (0..frame.rows()).filter(|&row| groups.group(row) == id).collect();
         rows.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
         let count = rows.len().min(STOPS);
         let stop = |place: usize| {
