@@ -1,6 +1,8 @@
 //! Fingerprints the code that results depend on, so that a new program never trusts an old one's cache, and lists the
 //! templates that are built in.
 
+#![allow(clippy::disallowed_methods, reason = "it writes only in cargo's folder")]
+
 use std::io::Result;
 use std::path::{Path, PathBuf};
 

@@ -3,6 +3,7 @@
 //! It knows no stage kind, parses no arguments and prints nothing. Its caller hands it the kinds as a
 //! [`cutflow_api::Program`], and hears from it through a [`Frontend`]. [`workspace::Workspace`] is the way in.
 
+#[allow(clippy::disallowed_methods, reason = "it writes only in the cache's scratch folder")]
 pub mod cluster;
 pub mod engine;
 mod frontend;

@@ -1,5 +1,7 @@
 //! End-to-end tests, which drive the real program.
 
+#![allow(clippy::disallowed_methods, reason = "the tests play the user, who writes files freely")]
+
 mod project;
 
 mod analysis;

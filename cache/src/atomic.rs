@@ -1,11 +1,12 @@
 //! Replaces a file whole or not at all.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::{Hash, entries};
 
@@ -19,11 +20,14 @@ pub struct Draft {
     target: PathBuf,
 }
 
+/// A draft that is written in full, and no longer takes a file descriptor.
+pub struct ClosedDraft {
+    file: TempPath,
+    target: PathBuf,
+}
+
 fn naming(path: &Path, error: io::Error) -> io::Error {
-    // tempfile's own message names the draft, which means nothing to a user.
-    let cause = error.to_string();
-    let cause = cause.split(" at path ").next().unwrap_or_default();
-    io::Error::new(error.kind(), format!("cannot write {}: {cause}", path.display()))
+    io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 
 /// As for any new file, only the umask narrows who may use it.
@@ -36,13 +40,18 @@ pub(crate) fn shareable(prefix: &str) -> tempfile::Builder<'_, '_> {
 impl Draft {
     pub fn of(target: &Path) -> io::Result<Self> {
         let folder = target.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let create = || shareable(DRAFT_PREFIX).tempfile_in(folder);
+        // tempfile's own way to create it would name the draft in errors, which means nothing to a user.
+        let create = || tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, |path| File::create_new(path));
         let file = create().or_else(|_| std::fs::create_dir_all(folder).and_then(|()| create()));
         Ok(Self { file: file.map_err(|error| naming(target, error))?, target: target.to_owned() })
     }
 
     pub fn commit(self) -> io::Result<()> {
-        self.file.persist(&self.target).map(drop).map_err(|failure| naming(&self.target, failure.error))
+        self.close().commit()
+    }
+
+    pub fn close(self) -> ClosedDraft {
+        ClosedDraft { file: self.file.into_temp_path(), target: self.target }
     }
 
     /// For a file whose name follows from its content.
@@ -59,6 +68,12 @@ impl Draft {
         let mut draft = Self::of(target)?;
         draft.write_all(bytes)?;
         draft.commit().map(|()| true)
+    }
+}
+
+impl ClosedDraft {
+    pub fn commit(self) -> io::Result<()> {
+        self.file.persist(&self.target).map_err(|failure| naming(&self.target, failure.error))
     }
 }
 
@@ -87,7 +102,9 @@ impl HashedDraft {
 
 impl Write for HashedDraft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| _ = self.1.update(&bytes[..written]))
+        let written = self.0.write(bytes)?;
+        self.1.update(&bytes[..written]);
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {

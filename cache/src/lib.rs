@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub use atomic::{Draft, HashedDraft, sweep_drafts};
+pub use atomic::{ClosedDraft, Draft, HashedDraft, sweep_drafts};
 pub use download::{Address, Download};
 pub use files::Stamp;
 pub use gc::{Limits, Usage};

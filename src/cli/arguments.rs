@@ -10,6 +10,7 @@ use crate::cli::terminal::Terminal;
 use crate::cli::{complete, templates};
 use cutflow_core::cluster::BatchSystem;
 use cutflow_core::pipeline::{DEFAULT_FILE, is_pipeline_name};
+use cutflow_core::results::publish::default_folder;
 use cutflow_core::workspace::{Options, Workspace};
 
 /// A workflow engine for particle-physics selections.
@@ -164,16 +165,12 @@ impl Common {
     }
 
     pub fn out(&self) -> PathBuf {
-        self.out.clone().unwrap_or_else(|| results_folder(self.pipeline()))
+        self.out.clone().unwrap_or_else(|| default_folder(self.pipeline()))
     }
 
     pub fn cache(&self) -> PathBuf {
         cache_folder(self.cache.as_deref(), self.pipeline())
     }
-}
-
-pub fn results_folder(pipeline: &Path) -> PathBuf {
-    pipeline.with_file_name("results").join(pipeline.file_stem().unwrap_or_default())
 }
 
 pub fn cache_folder(given: Option<&Path>, pipeline: &Path) -> PathBuf {

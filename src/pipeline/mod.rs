@@ -153,6 +153,11 @@ impl Pipeline {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
+    /// The pipeline file, and those that it includes.
+    pub fn source_files(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().map(|source| source.path.as_path())
+    }
+
     /// A file's path as the pipeline would name it.
     pub fn relative(&self, file: &Path) -> String {
         file.strip_prefix(self.folder()).unwrap_or(file).to_string_lossy().into_owned()

@@ -1,11 +1,11 @@
 //! Finds the cells in which two tables differ.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use cutflow_table::{Frame, Scalar, Type};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-pub const MISSING: &str = "(missing)";
+const MISSING: &str = "(missing)";
 const PRESENT: &str = "(present)";
 /// So many leading columns are tried as a key.
 const MAX_GUESSED_KEY: usize = 4;
@@ -19,6 +19,28 @@ pub struct Difference {
     pub new: Scalar,
     /// How far it may move, if at all.
     pub tolerance: Option<f64>,
+}
+
+impl Difference {
+    pub fn new(row: &str, column: &str, old: Scalar, new: Scalar) -> Self {
+        Self { row: row.to_owned(), column: column.to_owned(), old, new, tolerance: None }
+    }
+
+    pub fn in_words(row: &str, column: &str, old: &str, new: &str) -> Self {
+        Self::new(row, column, Scalar::Text(old.to_owned()), Scalar::Text(new.to_owned()))
+    }
+
+    pub fn only_in_old(row: &str, column: &str) -> Self {
+        Self::in_words(row, column, PRESENT, MISSING)
+    }
+
+    pub fn only_in_new(row: &str, column: &str) -> Self {
+        Self::in_words(row, column, MISSING, PRESENT)
+    }
+
+    pub fn is_new_column(&self) -> bool {
+        self.row.is_empty() && self.old == Scalar::Text(MISSING.to_owned())
+    }
 }
 
 /// A pair of cells, with their rows.
@@ -37,12 +59,12 @@ pub struct Comparison<'a> {
     pub allows_extra: bool,
 }
 
-/// Whether two cells are the same value. A whole number equals the float of the same value.
+/// Whether two cells are the same value. An integer equals the float of the same value.
 pub fn same(old: &Scalar, new: &Scalar) -> bool {
     match (old, new) {
         (Scalar::Float(a), Scalar::Float(b)) => a == b || (a.is_nan() && b.is_nan()),
         (Scalar::Int(whole), Scalar::Float(float)) | (Scalar::Float(float), Scalar::Int(whole)) => {
-            *whole as f64 == *float
+            *whole as f64 == *float && *whole == *float as i128
         }
         _ => old == new || old.to_string().trim() == new.to_string().trim(),
     }
@@ -59,7 +81,7 @@ fn row_names(frame: &Frame, key: &[String]) -> Result<Vec<String>> {
     Ok((0..frame.rows()).map(name).collect())
 }
 
-/// The fewest leading columns that tell both tables' rows apart, if those are all text or whole numbers.
+/// The fewest leading columns that tell both tables' rows apart, if those are all text or integers.
 pub fn guess_key(old: &Frame, new: &Frame) -> Vec<String> {
     let is_label =
         |field: &&cutflow_table::Field| (field.ty == Type::Text || field.ty.is_whole()) && new.has(&field.name);
@@ -76,82 +98,79 @@ pub fn guess_key(old: &Frame, new: &Frame) -> Vec<String> {
         .to_vec()
 }
 
-/// A row's name, and its positions in the old table and the new.
-type Match = (String, Option<usize>, Option<usize>);
+/// A row's name, and its positions in the two tables.
+struct Match {
+    name: String,
+    old: Option<usize>,
+    new: Option<usize>,
+}
 
 impl Comparison<'_> {
-    fn rows(&self) -> Result<Vec<Match>> {
-        let (old, new) = (self.old.rows(), self.new.rows());
-        if self.key.is_empty() {
-            let longer = if old > new { self.old } else { self.new };
-            let labels = longer.schema().fields.iter().take_while(|field| field.ty == Type::Text && longer.rows() > 1);
-            let labels = row_names(longer, &labels.map(|field| field.name.clone()).collect::<Vec<_>>())?;
-            let name = |row: usize| {
-                if labels[row].is_empty() {
-                    format!("row {}", row + 1)
-                } else {
-                    format!("row {} ({})", row + 1, labels[row])
-                }
-            };
-            return Ok((0..longer.rows())
-                .map(|row| (name(row), (row < old).then_some(row), (row < new).then_some(row)))
-                .collect());
+    fn rows_by_position(&self) -> Result<Vec<Match>> {
+        let longer = if self.old.rows() > self.new.rows() { self.old } else { self.new };
+        let labels = longer.schema().fields.iter().take_while(|field| field.ty == Type::Text && longer.rows() > 1);
+        let labels: Vec<String> = labels.map(|field| field.name.clone()).collect();
+        let mut rows = Vec::new();
+        for (row, label) in row_names(longer, &labels)?.into_iter().enumerate() {
+            let name = if label.is_empty() { format!("row {}", row + 1) } else { format!("row {} ({label})", row + 1) };
+            let position = |frame: &Frame| if row < frame.rows() { Some(row) } else { None };
+            rows.push(Match { name, old: position(self.old), new: position(self.new) });
         }
-        let (mut rows, mut positions) = (Vec::new(), HashMap::default());
-        for (is_new, frame) in [(false, self.old), (true, self.new)] {
-            for (row, name) in row_names(frame, self.key)?.into_iter().enumerate() {
-                let position =
-                    *positions.entry(name.clone()).or_insert_with(|| (rows.push((name, None, None)), rows.len() - 1).1);
-                let (name, old, new) = &mut rows[position];
-                if (if is_new { new } else { &mut *old }).replace(row).is_some()
-                    && (old.is_some() || !self.allows_extra)
-                {
-                    bail!("the `key` does not tell the rows apart: two have {name}");
+        Ok(rows)
+    }
+
+    fn rows_by_key(&self) -> Result<Vec<Match>> {
+        let ambiguous = |name: &str| anyhow!("the `key` does not tell the rows apart: two have {name}");
+        let mut rows = Vec::new();
+        let mut positions = HashMap::default();
+        for (row, name) in row_names(self.old, self.key)?.into_iter().enumerate() {
+            if positions.insert(name.clone(), rows.len()).is_some() {
+                return Err(ambiguous(&name));
+            }
+            rows.push(Match { name, old: Some(row), new: None });
+        }
+        for (row, name) in row_names(self.new, self.key)?.into_iter().enumerate() {
+            match positions.get(&name) {
+                Some(&position) if rows[position].new.is_some() => return Err(ambiguous(&name)),
+                Some(&position) => rows[position].new = Some(row),
+                None if self.allows_extra => {}
+                None => {
+                    positions.insert(name.clone(), rows.len());
+                    rows.push(Match { name, old: None, new: Some(row) });
                 }
             }
         }
-        rows.retain(|(_, old, _)| old.is_some() || !self.allows_extra);
         Ok(rows)
     }
 
     /// `judge` says whether two cells agree, and within what tolerance.
     pub fn differences(&self, judge: impl Fn(Cells<'_>) -> (bool, Option<f64>)) -> Result<Vec<Difference>> {
-        let one_sided = |row: &str, column: &str, in_old: bool| {
-            let [old, new] =
-                if in_old { [PRESENT, MISSING] } else { [MISSING, PRESENT] }.map(|word| Scalar::Text(word.to_owned()));
-            Difference { row: row.to_owned(), column: column.to_owned(), old, new, tolerance: None }
-        };
-        let mut found: Vec<Difference> = self
-            .old
-            .schema()
-            .names()
-            .filter(|name| !self.new.has(name))
-            .map(|name| one_sided("", name, true))
-            .collect();
-        found.extend(
-            self.new
-                .schema()
-                .names()
-                .filter(|name| !self.old.has(name) && !self.allows_extra)
-                .map(|name| one_sided("", name, false)),
-        );
+        let mut found = Vec::new();
+        let mut shared = Vec::new();
+        for (field, old) in self.old.columns() {
+            match self.new.column(&field.name) {
+                Ok(new) => shared.push((&field.name, old, new)),
+                Err(_) => found.push(Difference::only_in_old("", &field.name)),
+            }
+        }
+        if !self.allows_extra {
+            let added = self.new.schema().names().filter(|name| !self.old.has(name));
+            found.extend(added.map(|name| Difference::only_in_new("", name)));
+        }
         if self.key.iter().any(|name| self.old.has(name) != self.new.has(name)) && !found.is_empty() {
             return Ok(found);
         }
-        let shared: Vec<_> = self
-            .old
-            .columns()
-            .filter_map(|(field, old)| Some((&field.name, old, self.new.column(&field.name).ok()?)))
-            .collect();
-        for (row, old_row, new_row) in self.rows()? {
-            let (Some(old_row), Some(new_row)) = (old_row, new_row) else {
-                found.push(one_sided(&row, "", old_row.is_some()));
+        for row in if self.key.is_empty() { self.rows_by_position()? } else { self.rows_by_key()? } {
+            let (Some(old_row), Some(new_row)) = (row.old, row.new) else {
+                let one_sided = if row.old.is_some() { Difference::only_in_old } else { Difference::only_in_new };
+                found.push(one_sided(&row.name, ""));
                 continue;
             };
             for (column, old, new) in &shared {
-                let (old, new) = (old.get(old_row), new.get(new_row));
+                let old = old.get(old_row);
+                let new = new.get(new_row);
                 if let (false, tolerance) = judge(Cells { column, old: (old_row, &old), new: (new_row, &new) }) {
-                    found.push(Difference { row: row.clone(), column: (*column).clone(), old, new, tolerance });
+                    found.push(Difference { tolerance, ..Difference::new(&row.name, column, old, new) });
                 }
             }
         }

@@ -1,11 +1,10 @@
 //! Writes any value in the format that a file's extension says.
 
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use cutflow_api::{Conversion, Program, Shape};
-use cutflow_cache::{Draft, Hash, HashedDraft};
 use cutflow_table::PART_ROWS;
 use cutflow_table::write::{Format, at_once, write};
 use rayon::prelude::*;
@@ -50,19 +49,11 @@ impl Export {
         }
     }
 
-    /// Writes the value beside `path`. Nothing is replaced until the draft is committed.
-    pub fn draft(&self, store: &Store, value: &Value, path: &Path) -> Result<(Draft, Hash)> {
-        let mut out = BufWriter::with_capacity(1 << 16, HashedDraft::of(path)?);
-        let written = match self {
-            Self::Table(format) => {
-                let schema = value.schema()?;
-                let load = |parts: &[Part]| parts.par_iter().map(|part| store.frame(part, schema)).collect::<Vec<_>>();
-                write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
-            }
-            _ => self.bytes(store, value).and_then(|bytes| Ok(out.write_all(&bytes)?)),
-        };
-        written.with_context(|| path.display().to_string())?;
-        Ok(out.into_inner().map_err(|failure| failure.into_error())?.finish())
+    pub fn write(&self, store: &Store, value: &Value, mut out: &mut (dyn Write + Send)) -> Result<()> {
+        let Self::Table(format) = self else { return Ok(out.write_all(&self.bytes(store, value)?)?) };
+        let schema = value.schema()?;
+        let load = |parts: &[Part]| parts.par_iter().map(|part| store.frame(part, schema)).collect::<Vec<_>>();
+        write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
     }
 
     /// Any value but a table.

@@ -4,4 +4,6 @@ pub mod about;
 pub mod checks;
 pub mod compare;
 pub mod export;
+pub mod gate;
+mod provenance;
 pub mod publish;

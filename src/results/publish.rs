@@ -1,18 +1,24 @@
 //! Keeps the results folder in step with the stages, and says which of its files are not.
+//!
+//! A run takes the folder's lock, drafts every file that must change, notes in provenance.json what it is about to
+//! replace, and only then renames the drafts. So whenever it is killed, the next run knows each file for cutflow's own.
 
-use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::cell::LazyCell;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use cutflow_api::settings::Mistake;
-use cutflow_cache::{Damaged, Draft, Hash, Links, sweep_drafts};
+use cutflow_cache::{Damaged, Hash, Links, Stamp, sweep_drafts};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
+use super::export::Export;
+use super::gate::{Draft, FolderLock, Gate};
+use super::provenance::{Found, Hashes, Provenance, Run};
 use crate::engine::Engine;
+use crate::engine::data::value::Value;
 use crate::graph::{Id, PROVENANCE, Publication};
 use crate::pipeline::Mistakes;
-use crate::results::export::Export;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -20,11 +26,17 @@ pub enum State {
     Written,
     /// It was edited or deleted, and is put back.
     Restored,
+    /// The name under which an edited file is kept.
+    SetAside,
     /// Its stage is not up to date, and an older result lies there.
     OutOfDate,
     Absent,
-    /// An earlier run published it, and this pipeline does not.
+    /// A file that cutflow did not write has its name.
+    Blocked,
+    /// This pipeline published it with these parameters, and no longer does.
     Removed,
+    /// A run of other parameters, or of another pipeline, published it.
+    Earlier,
 }
 
 #[derive(Default)]
@@ -33,168 +45,378 @@ pub struct Published {
     pub errors: Vec<anyhow::Error>,
 }
 
-/// It holds no time and no folder, so that equal runs publish equal bytes.
-#[derive(Default, Serialize, Deserialize)]
-struct Provenance {
-    cutflow: String,
-    pipeline: String,
-    params: serde_json::Value,
-    /// The blake3 hash of each file.
-    inputs: BTreeMap<String, String>,
-    results: BTreeMap<String, String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    out_of_date: Vec<String>,
+/// Where a pipeline's results go unless another folder is chosen.
+pub fn default_folder(pipeline: &Path) -> PathBuf {
+    pipeline.with_file_name("results").join(pipeline.file_stem().unwrap_or_default())
 }
 
 /// What can be seen to be wrong with `publish` before any work.
 pub fn mistakes<'e>(engine: &'e Engine<'_>) -> impl Iterator<Item = anyhow::Error> + 'e {
     let check = |Publication { file, wire }: &Publication| {
         let Some(value) = engine.wire(wire)? else { return Ok(()) };
-        Export::of(engine.pipeline.program, Path::new(file), &value.shape)
-            .map(drop)
-            .map_err(|error| Mistakes(vec![Mistake::new(&wire.at, error).at_key()]).into())
+        match Export::of(engine.pipeline.program, Path::new(file), &value.shape) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Mistakes(vec![Mistake::new(&wire.at, error).at_key()]).into()),
+        }
     };
     engine.graph.publications.iter().map(check).filter_map(Result::err)
 }
 
+pub fn published_earlier(folder: &Path) -> Vec<String> {
+    match Provenance::read(folder) {
+        Found::Provenance(provenance) => provenance.run.results.into_keys().collect(),
+        _ => Vec::new(),
+    }
+}
+
 /// In a dry run, says what it would do.
-pub fn publish(engine: &Engine<'_>, folder: &Path, dry_run: bool) -> Result<Published> {
+pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Published> {
     let publications = &engine.graph.publications;
+    if publications.is_empty() && published_earlier(path).is_empty() {
+        return Ok(Published::default());
+    }
     // Stages that this run left aside may well be cached.
-    let aside: Vec<Id> = publications
-        .iter()
-        .flat_map(|publication| publication.wire.instances())
-        .filter(|&id| !engine.is_done(id))
-        .collect();
+    let needed = publications.iter().flat_map(|publication| publication.wire.instances());
+    let aside: Vec<Id> = needed.filter(|&id| !engine.is_done(id)).collect();
     if !aside.is_empty() {
         engine.survey(&engine.graph.waves(&aside));
     }
-    let old = Provenance::read(folder)?;
-    let inputs = engine.store.input_files();
-    let mut new = Provenance {
-        cutflow: env!("CARGO_PKG_VERSION").to_owned(),
-        pipeline: engine.pipeline.relative(&engine.pipeline.path),
-        params: engine.pipeline.params.clone(),
-        inputs: inputs.iter().map(|file| (engine.pipeline.relative(&file.path), file.hash.to_string())).collect(),
-        ..Provenance::default()
-    };
-    new.params.sort_all_objects();
+    let mut new = Provenance::of(engine);
 
-    let publisher = Publisher { engine, folder, old: &old, dry_run };
-    let results: Vec<Result<(State, Option<Hash>)>> =
-        publications.par_iter().map(|publication| publisher.file(publication)).collect();
-    let mut published = Published::default();
-    for (Publication { file, .. }, result) in publications.iter().zip(results) {
-        let (state, hash) = match result {
-            Ok(outcome) => outcome,
-            Err(error) if error.is::<Damaged>() => return Err(error),
-            Err(error) => {
-                published.errors.push(error);
-                (publisher.stale(file), None)
-            }
-        };
-        new.results.extend(
-            hash.map(|hash| hash.to_string()).or(old.results.get(file).cloned()).map(|hash| (file.clone(), hash)),
-        );
-        new.out_of_date.extend((state == State::OutOfDate).then(|| file.clone()));
-        published.files.push((file.clone(), state));
+    // A folder that cannot be locked cannot be written either, which matters only if something in it must change.
+    let lock = if dry_run { None } else { FolderLock::take(path).ok() };
+    let folder = Folder::open(engine, path)?;
+    let gate = LazyCell::new(|| Gate::of(engine));
+    let mut entries: Vec<Entry<'_>> = publications.par_iter().map(|publication| folder.look_at(publication)).collect();
+    if !dry_run && entries.iter().any(Entry::must_be_written) {
+        let gate = &*gate;
+        entries.par_iter_mut().for_each(|entry| folder.draft(gate, entry));
     }
-    for (file, hash) in
-        old.results.iter().filter(|(file, _)| old.pipeline == new.pipeline && !new.results.contains_key(*file))
-    {
-        if publisher.is_ours_alone(file, hash) {
-            if !dry_run {
-                fs_err::remove_file(folder.join(file))?;
+    for entry in &mut entries {
+        if let Some(damage) = entry.error.take_if(|error| error.is::<Damaged>()) {
+            return Err(damage);
+        }
+        folder.judge(entry);
+    }
+
+    let mut published = Published::default();
+    let removed = folder.sort_out_leftovers(&mut new, &gate);
+    if !dry_run {
+        lock.as_ref().map(FolderLock::confirm).transpose()?;
+        for file in &removed {
+            gate.remove(&path.join(file))?;
+        }
+        folder.note_results(&entries, &mut new);
+        if new != folder.old || entries.iter().any(|entry| entry.draft.is_some()) {
+            let committed = folder.commit(&gate, lock.as_ref(), &mut entries, &mut new);
+            if entries.iter().all(|entry| entry.error.is_none()) {
+                published.errors.extend(committed.err());
             }
-            published.files.push((file.clone(), State::Removed));
         }
     }
-    let has_results = !publications.is_empty() || !old.results.is_empty();
-    if has_results && !dry_run {
-        sweep_drafts(folder);
-        let written = Draft::replace(&folder.join(PROVENANCE), (serde_json::to_string_pretty(&new)? + "\n").as_bytes());
-        published.errors.extend(written.err().filter(|_| published.errors.is_empty()).map(Into::into));
+    for entry in entries {
+        published.files.push((entry.file.to_owned(), entry.state));
+        published.files.extend(entry.set_aside_as.map(|name| (name, State::SetAside)));
+        published.errors.extend(entry.error);
     }
+    published.files.extend(removed.into_iter().map(|file| (file, State::Removed)));
+    let earlier = new.earlier.into_iter().flat_map(|run| run.results.into_keys());
+    published.files.extend(earlier.map(|file| (file, State::Earlier)));
     Ok(published)
 }
 
-pub fn published_earlier(folder: &Path) -> Vec<String> {
-    Provenance::read(folder).unwrap_or_default().results.into_keys().collect()
+/// One publication on its way into the folder.
+struct Entry<'a> {
+    file: &'a str,
+    path: PathBuf,
+    occupant: Occupant,
+    /// Absent if its stage is not up to date.
+    content: Option<Content>,
+    draft: Option<Draft>,
+    state: State,
+    is_edited: bool,
+    set_aside_as: Option<String>,
+    error: Option<anyhow::Error>,
 }
 
-impl Provenance {
-    fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(PROVENANCE);
-        let found: Option<serde_json::Value> =
-            std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        ensure!(
-            found.as_ref().is_none_or(|found| found.get("cutflow").is_some()),
-            "{} is another program's. Choose another folder with --out",
-            path.display()
-        );
-        Ok(found.and_then(|found| serde_json::from_value(found).ok()).unwrap_or_default())
+/// What a publication's file must hold.
+struct Content {
+    value: Arc<Value>,
+    export: Export,
+    /// The key of the record that remembers `hash`.
+    memo: Hash,
+    /// Known once it has been written, in this run or an earlier one.
+    hash: Option<Hash>,
+}
+
+/// What lies at a path now.
+struct Occupant {
+    exists: bool,
+    stamp: Option<Stamp>,
+    /// Absent for a broken link, a folder, or a file that cannot be read.
+    hash: Option<Hash>,
+}
+
+impl Entry<'_> {
+    fn wanted(&self) -> Option<Hash> {
+        self.content.as_ref()?.hash
+    }
+
+    fn must_be_written(&self) -> bool {
+        self.content.is_some() && (self.wanted().is_none() || self.wanted() != self.occupant.hash)
+    }
+
+    fn fail(&mut self, error: Option<anyhow::Error>) {
+        self.content = None;
+        self.draft = None;
+        self.error = error;
     }
 }
 
-struct Publisher<'a> {
+struct Folder<'a> {
     engine: &'a Engine<'a>,
-    folder: &'a Path,
-    old: &'a Provenance,
-    dry_run: bool,
+    path: &'a Path,
+    old: Provenance,
+    has_edited_provenance: bool,
 }
 
-impl Publisher<'_> {
-    fn stale(&self, file: &str) -> State {
-        if self.folder.join(file).exists() { State::OutOfDate } else { State::Absent }
+impl<'a> Folder<'a> {
+    fn open(engine: &'a Engine<'a>, path: &'a Path) -> Result<Self> {
+        let mut folder = Self { engine, path, old: Provenance::default(), has_edited_provenance: false };
+        let found = Provenance::read(path);
+        if let Found::Provenance(old) = found {
+            folder.old = *old;
+            return Ok(folder);
+        }
+        // Without the provenance, the cache may still tell which files are ours.
+        let remembered = if path.read_dir().is_ok_and(|names| names.count() > 1) { folder.remembered() } else { None };
+        ensure!(
+            remembered.is_some() || !matches!(found, Found::Foreign),
+            "{} is another program's. Choose another folder with --out",
+            path.join(PROVENANCE).display()
+        );
+        folder.old.run = remembered.unwrap_or_default();
+        folder.has_edited_provenance = !matches!(found, Found::Nothing);
+        Ok(folder)
     }
 
-    fn is_input(&self, path: &Path) -> bool {
-        let Ok(path) = path.canonicalize() else { return false };
-        let checks = self
-            .engine
-            .graph
-            .checks
-            .iter()
-            .flat_map(|check| check.spec.file())
-            .map(|file| self.engine.pipeline.folder().join(file));
-        let inputs = self.engine.store.input_files().into_iter().map(|file| file.path).chain(checks);
-        inputs
-            .filter(|input| input.is_symlink() || input.file_name() == path.file_name())
-            .any(|input| input.canonicalize().is_ok_and(|input| input == path))
+    /// The key of the cache's own note of what this very pipeline file last published here.
+    fn memo(&self) -> Hash {
+        let places = [&self.engine.pipeline.path, self.path].map(|path| path.canonicalize().unwrap_or_default());
+        self.engine.store.key("published", &places.map(PathBuf::into_os_string))
     }
 
-    /// Whether a file in the folder is just as it was published, and nothing here reads it.
-    fn is_ours_alone(&self, file: &str, hash: &str) -> bool {
-        let (path, is_inside) =
-            (self.folder.join(file), Path::new(file).components().all(|step| matches!(step, Component::Normal(_))));
-        is_inside
-            && self.engine.store.hash_file(&path).is_ok_and(|found| found.to_string() == hash)
-            && !self.is_input(&path)
+    fn remembered(&self) -> Option<Run> {
+        serde_json::from_str(&self.engine.store.recall::<String>(self.memo())?).ok()
     }
 
-    fn file(&self, Publication { file, wire }: &Publication) -> Result<(State, Option<Hash>)> {
-        let (store, path) = (&self.engine.store, self.folder.join(file));
-        let Some(digest) = self.engine.wire_digest(wire) else { return Ok((self.stale(file), None)) };
-        let value = self.engine.wire(wire)?.context("its stage is not done")?;
-        let export = Export::of(self.engine.pipeline.program, &path, &value.shape)?;
-        let memo = store.key("export", &(digest, export.identity()));
-        let (present, expected) = (store.hash_file(&path).ok(), store.recall::<Hash>(memo));
-        let state = |hash: Option<Hash>| match hash {
-            Some(_) if hash == present => State::Unchanged,
-            Some(hash) if self.old.results.get(file) == Some(&hash.to_string()) => State::Restored,
-            _ => State::Written,
+    fn occupant(&self, path: &Path) -> Occupant {
+        let stamp = Stamp::of(path).ok();
+        let hash = if path.is_file() { self.engine.store.hash_file(path).ok() } else { None };
+        Occupant { exists: stamp.is_some() || path.is_symlink(), stamp, hash }
+    }
+
+    /// Whether a file is just as cutflow wrote it.
+    fn is_ours(&self, file: &str, occupant: &Occupant) -> bool {
+        let Some(hash) = occupant.hash.map(|hash| hash.to_string()) else { return false };
+        self.old.hash_of(file) == Some(&hash) || self.old.replacing.get(file) == Some(&hash)
+    }
+
+    fn content(&self, publication: &Publication) -> Result<Option<Content>> {
+        let engine = self.engine;
+        let Some(digest) = engine.wire_digest(&publication.wire) else { return Ok(None) };
+        let value = engine.wire(&publication.wire)?.context("its stage is not done")?;
+        let export = Export::of(engine.pipeline.program, Path::new(&publication.file), &value.shape)?;
+        let memo = engine.store.key("export", &(digest, export.identity()));
+        Ok(Some(Content { value, export, memo, hash: engine.store.recall(memo) }))
+    }
+
+    fn look_at(&self, publication: &'a Publication) -> Entry<'a> {
+        let path = self.path.join(&publication.file);
+        let mut entry = Entry {
+            file: &publication.file,
+            occupant: self.occupant(&path),
+            path,
+            content: None,
+            draft: None,
+            state: State::Absent,
+            is_edited: false,
+            set_aside_as: None,
+            error: None,
         };
-        if self.dry_run || state(expected) == State::Unchanged {
-            return Ok((state(expected), expected));
+        match self.content(publication) {
+            Ok(content) => entry.content = content,
+            Err(error) => entry.error = Some(error),
         }
-        if self.is_input(&path) {
-            bail!("{} is read by this pipeline, so it cannot also be published", path.display());
-        }
-        let (draft, hash) = export.draft(store, &value, &path)?;
-        if present != Some(hash) {
-            draft.commit()?;
-        }
-        store.remember(memo, &Links::default(), &hash)?;
-        Ok((state(Some(hash)), Some(hash)))
+        entry
     }
+
+    fn draft(&self, gate: &Gate, entry: &mut Entry<'_>) {
+        let must_be_written = entry.must_be_written();
+        let Some(content) = entry.content.as_mut().filter(|_| must_be_written) else { return };
+        let store = &self.engine.store;
+        let drafted = match gate.admit(&entry.path) {
+            Ok(()) => gate.draft(&entry.path, |out| content.export.write(store, &content.value, out)),
+            // A result that the pipeline also reads is no fault for as long as it need not change.
+            Err(refusal) => match self.hash_without_writing(content) {
+                Ok(hash) if Some(hash) == entry.occupant.hash => {
+                    content.hash = Some(hash);
+                    return;
+                }
+                Err(error) if error.is::<Damaged>() => Err(error),
+                _ => Err(refusal),
+            },
+        };
+        match drafted {
+            Ok(draft) => {
+                // Without the record, the file is only drafted again.
+                let _ = store.remember(content.memo, &Links::default(), &draft.hash);
+                content.hash = Some(draft.hash);
+                entry.draft = Some(draft);
+            }
+            Err(error) => entry.fail(Some(error)),
+        }
+    }
+
+    fn hash_without_writing(&self, content: &Content) -> Result<Hash> {
+        let mut hasher = blake3::Hasher::new();
+        content.export.write(&self.engine.store, &content.value, &mut hasher)?;
+        let hash = Hash::from(hasher.finalize());
+        let _ = self.engine.store.remember(content.memo, &Links::default(), &hash);
+        Ok(hash)
+    }
+
+    /// Decides what becomes of an entry, by whose file lies at its path.
+    fn judge(&self, entry: &mut Entry<'_>) {
+        // Drafting may take long enough for someone to save the file.
+        if entry.draft.is_some() && Stamp::of(&entry.path).ok() != entry.occupant.stamp {
+            entry.occupant = self.occupant(&entry.path);
+        }
+        let recorded = self.old.hash_of(entry.file);
+        let is_as_recorded = recorded.is_some() && recorded == entry.wanted().map(|hash| hash.to_string()).as_ref();
+        if entry.content.is_none() {
+            entry.state = if entry.occupant.exists && recorded.is_some() { State::OutOfDate } else { State::Absent };
+        } else if !entry.must_be_written() {
+            entry.state = State::Unchanged;
+            entry.draft = None;
+        } else if !entry.occupant.exists {
+            entry.state = if is_as_recorded { State::Restored } else { State::Written };
+        } else if self.is_ours(entry.file, &entry.occupant) {
+            entry.state = State::Written;
+        } else if recorded.is_some() {
+            entry.state = State::Restored;
+            entry.is_edited = true;
+        } else {
+            entry.state = State::Blocked;
+            let path = entry.path.display();
+            let advice = "Move it away, or choose another name or another folder with --out";
+            entry.fail(Some(anyhow!("{path} is not a file that cutflow published, so it is not replaced. {advice}")));
+        }
+    }
+
+    /// Of the old results that are not published now, gives those to remove, and notes the others as earlier ones.
+    fn sort_out_leftovers(&self, new: &mut Provenance, gate: &LazyCell<Gate, impl FnOnce() -> Gate>) -> Vec<String> {
+        let publications = &self.engine.graph.publications;
+        let current: foldhash::HashSet<&String> = publications.iter().map(|publication| &publication.file).collect();
+        // Pipelines in two folders may have one name, and share a folder that is neither's own.
+        let is_own_folder = self.path == default_folder(&self.engine.pipeline.path);
+        let remembered = LazyCell::new(|| self.remembered().unwrap_or_default().results);
+        let mut removed = Vec::new();
+        for run in self.old.runs() {
+            let mut kept = Hashes::new();
+            for (file, hash) in run.results.iter().filter(|(file, _)| !current.contains(file)) {
+                let path = self.path.join(file);
+                let is_inside = Path::new(file).components().all(|step| matches!(step, Component::Normal(_)));
+                if !is_inside || !path.exists() {
+                    continue;
+                }
+                let is_dropped = run.is_same_variant(&new.run) && (is_own_folder || remembered.contains_key(file));
+                if is_dropped && !self.is_ours(file, &self.occupant(&path)) {
+                    // It was edited, and is now the user's.
+                    continue;
+                }
+                if is_dropped && !path.is_symlink() && gate.admit(&path).is_ok() {
+                    removed.push(file.clone());
+                } else {
+                    kept.insert(file.clone(), hash.clone());
+                }
+            }
+            if !kept.is_empty() {
+                new.earlier.push(Run { results: kept, ..run.clone() });
+            }
+        }
+        removed
+    }
+
+    /// Notes each file as it will be once the drafts are committed, and the old files that they replace.
+    fn note_results(&self, entries: &[Entry<'_>], new: &mut Provenance) {
+        new.run.results.clear();
+        new.out_of_date.clear();
+        new.replacing.clear();
+        for entry in entries {
+            let file = entry.file.to_owned();
+            let mut old_hash = None;
+            if entry.state != State::Unchanged && self.is_ours(&file, &entry.occupant) {
+                old_hash = entry.occupant.hash.map(|hash| hash.to_string());
+            }
+            if let Some(hash) = entry.wanted() {
+                new.run.results.insert(file.clone(), hash.to_string());
+                if let (Some(_), Some(old_hash)) = (&entry.draft, old_hash) {
+                    new.replacing.insert(file, old_hash);
+                }
+            } else if let (State::OutOfDate, Some(recorded)) = (entry.state, self.old.hash_of(&file)) {
+                new.run.results.insert(file.clone(), old_hash.unwrap_or_else(|| recorded.clone()));
+                new.out_of_date.push(file);
+            }
+        }
+    }
+
+    /// A file that cannot be replaced has its own error. This one is the provenance's.
+    fn commit(
+        &self,
+        gate: &Gate,
+        lock: Option<&FolderLock>,
+        entries: &mut [Entry<'_>],
+        new: &mut Provenance,
+    ) -> Result<()> {
+        let path = self.path.join(PROVENANCE);
+        let announce = || {
+            if self.has_edited_provenance {
+                gate.set_aside(&path)?;
+            }
+            gate.replace(&path, new.text()?.as_bytes())
+        };
+        let announced = announce();
+        let mut folders = foldhash::HashSet::from_iter([self.path.to_owned()]);
+        for entry in entries.iter_mut() {
+            let Some(draft) = entry.draft.take() else { continue };
+            folders.insert(entry.path.with_file_name(""));
+            lock.map(FolderLock::confirm).transpose()?;
+            let replaced = match announced {
+                Ok(_) => replace(gate, entry, draft).map_err(Some),
+                Err(_) => Err(None),
+            };
+            if let Err(error) = replaced {
+                entry.fail(error);
+                self.judge(entry);
+            }
+        }
+        announced?;
+        self.note_results(entries, new);
+        gate.replace(&path, new.text()?.as_bytes())?;
+        let _ = self.engine.store.remember(self.memo(), &Links::default(), &serde_json::to_string(&new.run)?);
+        for folder in &folders {
+            sweep_drafts(folder);
+        }
+        Ok(())
+    }
+}
+
+fn replace(gate: &Gate, entry: &mut Entry<'_>, draft: Draft) -> Result<()> {
+    if entry.is_edited {
+        let aside = gate.set_aside(&entry.path)?;
+        let name = Path::new(entry.file).with_file_name(aside.file_name().unwrap_or_default());
+        entry.set_aside_as = Some(name.display().to_string());
+    }
+    draft.commit()
 }

@@ -50,6 +50,7 @@ fn a_published_file_that_is_edited_or_deleted_is_restored() {
     let outcome = project.cutflow("run --json").expect(0);
     assert_eq!(outcome.stages("cached"), ALL_STAGES);
     assert_has(&outcome.stderr, "Edited or deleted, and now restored in results/pipeline: best.csv, spectrum.svg");
+    fs::remove_file(project.path("results/pipeline/spectrum.svg.edited")).unwrap();
     assert_results(&project, RESULTS, &cold(""), "restored");
 }
 

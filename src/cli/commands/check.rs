@@ -3,19 +3,33 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use cutflow_cache::Draft;
 use rayon::prelude::*;
 
 use super::{Exit, run};
 use crate::cli::arguments::{self, Common};
 use crate::cli::terminal::checks::{self as render, Checked};
-use crate::cli::terminal::{Style, print, say, summary};
-use cutflow_core::engine::{Engine, Outcome};
+use crate::cli::terminal::{Style, describe, print, say, summary};
+use cutflow_core::engine::Engine;
 use cutflow_core::graph::Check;
-use cutflow_core::results::checks::{judge, origin};
+use cutflow_core::results::checks::{self, Judgement, origin};
+use cutflow_core::results::gate::Gate;
 use cutflow_core::workspace::{Request, Workspace};
 
 pub fn check(common: &Common, options: &arguments::Check) -> Result<Exit> {
+    let (exit, data) = match run_checks(common, options) {
+        Ok(outcome) => outcome,
+        Err(error) => {
+            report_failure(common, options, &describe(&error));
+            return Err(error);
+        }
+    };
+    // A closed pipe must not hide a failure.
+    let printed = print(data);
+    if exit == Exit::Success { printed.map(|()| exit) } else { Ok(exit) }
+}
+
+/// Gives the exit code, and what to print.
+fn run_checks(common: &Common, options: &arguments::Check) -> Result<(Exit, String)> {
     let start = Instant::now();
     let workspace = common.open()?;
     let checks = chosen(&workspace, common.stages())?;
@@ -24,36 +38,51 @@ pub fn check(common: &Common, options: &arguments::Check) -> Result<Exit> {
 
     // References are stored first, so that a report shows the new verdicts.
     if options.update {
-        let update = |engine: &Engine<'_>, _: &[Outcome]| {
-            for check in checks.iter().filter(|check| engine.wire_digest(&check.wire).is_some()) {
-                if let (true, Some(file)) = (origin::update(engine, check)?, &check.spec.reference) {
-                    say(format_args!("Stored {}", workspace.pipeline.folder().join(file).display()));
-                }
+        workspace.bring_up_to_date(&request(checked_stages()), |engine, _| {
+            for reference in checks::store_references(engine, &checks)? {
+                say(format_args!("Stored {}", reference.display()));
             }
             Ok(())
-        };
-        workspace.bring_up_to_date(&request(checked_stages()), update)?;
+        })?;
     }
 
     let targets = if common.stages().is_empty() { workspace.graph.default_targets() } else { checked_stages() };
-    let (_, (closing, data, checked)) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
+    let (_, outcome) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
         let checked: Vec<Checked> = checks.par_iter().map(|check| examine(engine, check)).collect::<Result<_>>()?;
-        let data = match options.json {
-            true => summary::json(engine, outcomes, checked.iter().map(Checked::json).collect()),
-            false => render::text(&checked, Style::markdown_if(options.md)),
+        let closing = run::close(&workspace, engine, outcomes, start)?;
+        say(&closing.text);
+        let failure = closing.failures.as_deref();
+        if let Some(path) = &options.junit {
+            let xml = render::junit(&common.pipeline().to_string_lossy(), &checked, failure);
+            Gate::of(engine).replace(path, xml.as_bytes())?;
+        }
+        let data = if options.json {
+            summary::json(engine, outcomes, checked.iter().map(Checked::json).collect())
+        } else if options.md {
+            failure.map(render::markdown_failure).unwrap_or_default() + &render::text(&checked, Style::Markdown)
+        } else {
+            render::text(&checked, Style::Terminal)
         };
-        Ok((run::close(&workspace, engine, outcomes, start)?, data, checked))
+        let exit = match (failure, checked.iter().any(Checked::fails)) {
+            (Some(_), _) => Exit::CouldNotRun,
+            (None, true) => Exit::CheckFailed,
+            (None, false) => Exit::Success,
+        };
+        Ok((exit, data))
     })?;
-    say(closing.text);
-    if let Some(path) = &options.junit {
-        Draft::replace(path, render::junit(&workspace.pipeline.path.to_string_lossy(), &checked).as_bytes())?;
+    Ok(outcome)
+}
+
+/// CI shows the Markdown and the JUnit file, so these must say why there is no verdict. The error itself follows.
+fn report_failure(common: &Common, options: &arguments::Check, failure: &str) {
+    if options.md {
+        let _ = print(render::markdown_failure(failure));
     }
-    // A closed pipe must not hide a failure.
-    let printed = print(data);
-    match (closing.succeeded, checked.iter().any(Checked::fails)) {
-        (false, _) => Ok(Exit::CouldNotRun),
-        (true, true) => Ok(Exit::CheckFailed),
-        (true, false) => printed.map(|()| Exit::Success),
+    let Some(path) = &options.junit else { return };
+    // The pipeline's inputs may be unknown, so only an earlier outcome is replaced.
+    if !path.exists() || render::is_junit_file(path) {
+        let xml = render::junit(&common.pipeline().to_string_lossy(), &[], Some(failure));
+        let _ = Gate::without_pipeline().replace(path, xml.as_bytes());
     }
 }
 
@@ -80,12 +109,9 @@ fn chosen<'a>(workspace: &'a Workspace, names: &[String]) -> Result<Vec<&'a Chec
 
 fn examine(engine: &Engine<'_>, check: &Check) -> Result<Checked> {
     let judgement = match engine.wire_digest(&check.wire) {
-        Some(_) => judge(engine, check)?,
-        None => cutflow_core::results::checks::Judgement {
-            faults: vec!["its stage did not run".to_owned()],
-            ..Default::default()
-        },
+        Some(_) => checks::judge(engine, check)?,
+        None => Judgement { faults: vec!["its stage did not run".to_owned()], ..Judgement::default() },
     };
-    let changes = (judgement.moved > 0).then(|| origin::changes_since(engine, check)).flatten();
+    let changes = if judgement.moved > 0 { origin::changes_since(engine, check) } else { None };
     Ok(Checked { verdict: judgement.verdict(check), judgement, changes })
 }

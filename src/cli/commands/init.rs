@@ -1,15 +1,16 @@
 //! `cutflow init`.
 
-use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Exit, starter};
-use crate::cli::arguments::{Init, Reading, results_folder};
+use crate::cli::arguments::{Init, Reading};
 use crate::cli::templates;
 use crate::cli::terminal::{count, say};
 use cutflow_core::pipeline::{DEFAULT_FILE, as_argument, is_pipeline_name, schema};
+use cutflow_core::results::gate::Gate;
+use cutflow_core::results::publish::default_folder;
 
 const SCHEMA_FILE: &str = "cutflow.schema.json";
 
@@ -53,7 +54,11 @@ pub fn init(options: &Init) -> Result<Exit> {
         }
     }
 
-    missing.iter().try_for_each(|(file, text)| create(file, text))?;
+    let gate = Gate::without_pipeline();
+    let create = |file: &Path, text: &str| gate.create(file, text.as_bytes());
+    for (file, text) in &missing {
+        create(file, text)?;
+    }
     if !path.with_file_name(SCHEMA_FILE).exists() {
         create(&path.with_file_name(SCHEMA_FILE), &schema::text(&crate::PROGRAM))?;
     }
@@ -92,17 +97,12 @@ fn from_template(name: &str, path: &Path) -> Result<Start> {
     })
 }
 
-fn create(path: &Path, text: &str) -> Result<()> {
-    fs_err::create_dir_all(path.with_file_name(""))?;
-    Ok(fs_err::File::create_new(path)?.write_all(text.as_bytes())?)
-}
-
 fn next_steps(path: &Path, start: &Start) -> String {
     let argument = as_argument(path);
     let has = |part: &str| {
         start.companions.iter().map(|(_, text)| text).chain([&start.pipeline]).any(|text| text.contains(part))
     };
-    let results = results_folder(path).join(if has("report.html:") { "report.html" } else { "" });
+    let results = default_folder(path).join(if has("report.html:") { "report.html" } else { "" });
     let mut steps = vec![
         (format!("cutflow run{argument}"), format!("writes {}", results.display())),
         (format!("cutflow run{argument} --watch"), "runs again whenever you save".to_owned()),

@@ -2,6 +2,8 @@
 //!
 //! Only the files that differ are written. The rest, untracked data included, are links into the work tree.
 
+#![allow(clippy::disallowed_methods, reason = "it writes only in its own temporary folder")]
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

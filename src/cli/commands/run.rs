@@ -16,7 +16,8 @@ use cutflow_core::workspace::{Request, Workspace};
 /// What a run leaves to be said.
 pub struct Closing {
     pub text: String,
-    pub succeeded: bool,
+    /// The errors of the stages and of publishing, if there are any. `text` has them too.
+    pub failures: Option<String>,
 }
 
 /// Publishes what is up to date, and sums the run up.
@@ -26,15 +27,17 @@ pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], s
     let errors: String =
         published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect();
     let succeeded = errors.is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);
+    let stage_errors = summary::failures(engine, outcomes);
+    let failures = if succeeded { None } else { Some(format!("{stage_errors}{errors}")) };
     let text = [
         summary::stages(engine, outcomes),
         summary::warnings(engine, outcomes),
-        summary::failures(engine, outcomes),
+        stage_errors,
         summary::files(&published, &workspace.out, false),
         errors,
         format!("{} in {}", summary::totals(outcomes), seconds(start.elapsed().as_secs_f64())),
     ];
-    Ok(Closing { text: text.concat(), succeeded })
+    Ok(Closing { text: text.concat(), failures })
 }
 
 /// Fails with the stages' errors, if any failed.
@@ -72,7 +75,7 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
     say(closing.text);
     // A closed pipe must not hide a failure.
     let printed = print(data);
-    if closing.succeeded { printed.map(|()| Exit::Success) } else { Ok(Exit::CouldNotRun) }
+    if closing.failures.is_none() { printed.map(|()| Exit::Success) } else { Ok(Exit::CouldNotRun) }
 }
 
 pub fn status(common: &Common, json: bool) -> Result<Exit> {

@@ -14,6 +14,7 @@ use crate::cli::arguments::{Common, Reading, Show};
 use crate::cli::terminal::{by_column, count, fits_screen, print, say, summary};
 use cutflow_core::pipeline::Pipeline;
 use cutflow_core::results::export::Export;
+use cutflow_core::results::gate::Gate;
 use cutflow_core::workspace::Request;
 
 const ROWS_SHOWN: usize = 40;
@@ -65,11 +66,11 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         require_success(engine, outcomes)?;
         let (value, mut notes) = (engine.wire(&wire)?.context("it did not run")?, summary::warnings(engine, outcomes));
         let data = match (&options.output, &value.shape) {
-            (Some(path), shape) => Export::of(&crate::PROGRAM, path, shape)?
-                .draft(&engine.store, &value, path)?
-                .0
-                .commit()
-                .map(|()| Vec::new())?,
+            (Some(path), shape) => {
+                let export = Export::of(&crate::PROGRAM, path, shape)?;
+                Gate::of(engine).draft(path, |out| export.write(&engine.store, &value, out))?.commit()?;
+                Vec::new()
+            }
             (None, Shape::Table(schema)) => {
                 match value.rows() as usize {
                     0 => notes += "It has no rows.\n",

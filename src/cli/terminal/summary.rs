@@ -113,27 +113,34 @@ fn without_numbers(text: &str) -> String {
 }
 
 pub fn files(published: &Published, folder: &Path, dry_run: bool) -> String {
-    let titles: &[(&[State], &str)] = match dry_run {
-        true => &[
-            (&[State::Written], "Will be written"),
-            (&[State::Restored], "Edited or deleted, and will be restored"),
-            (&[State::OutOfDate], "Out of date"),
-            (&[State::Removed], "No longer published, and will be removed"),
-        ],
-        false => &[
-            (&[State::Written, State::Unchanged, State::Restored], "Results"),
-            (&[State::Restored], "Edited or deleted, and now restored"),
-            (&[State::Removed], "No longer published, and now removed"),
-            (&[State::OutOfDate], "OUT OF DATE"),
-        ],
+    const ALL: usize = usize::MAX;
+    let lines: &[(&[State], &str, usize)] = if dry_run {
+        &[
+            (&[State::Written], "Will be written", ALL),
+            (&[State::Restored], "Edited or deleted, and will be restored", ALL),
+            (&[State::Blocked], "Not published by cutflow, and in the way", ALL),
+            (&[State::OutOfDate], "Out of date", ALL),
+            (&[State::Removed], "No longer published, and will be removed", ALL),
+        ]
+    } else {
+        &[
+            (&[State::Written, State::Unchanged, State::Restored], "Results", NAMES_SHOWN),
+            (&[State::Restored], "Edited or deleted, and now restored", ALL),
+            (&[State::SetAside], "The edits are kept", ALL),
+            (&[State::Removed], "No longer published, and now removed", ALL),
+            (&[State::Earlier], "Kept from earlier runs", NAMES_SHOWN),
+            (&[State::OutOfDate], "OUT OF DATE", ALL),
+        ]
     };
-    let line = |(states, title): &(&[State], &str)| {
-        let names: Vec<&String> =
-            published.files.iter().filter(|(_, state)| states.contains(state)).map(|(name, _)| name).collect();
-        let shown = if states.len() > 1 { NAMES_SHOWN } else { usize::MAX };
-        (!names.is_empty()).then(|| format!("{title} in {}: {}\n", folder.display(), abridged(&names, shown, ", ")))
-    };
-    titles.iter().filter_map(line).collect()
+    let mut text = String::new();
+    for &(states, title, shown) in lines {
+        let files = published.files.iter().filter(|(_, state)| states.contains(state));
+        let names: Vec<&String> = files.map(|(name, _)| name).collect();
+        if !names.is_empty() {
+            text += &format!("{title} in {}: {}\n", folder.display(), abridged(&names, shown, ", "));
+        }
+    }
+    text
 }
 
 /// Each distinct error of the failed stages.

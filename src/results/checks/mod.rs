@@ -2,12 +2,13 @@
 
 pub mod origin;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cutflow_api::Verdict;
 use cutflow_expr::{Expr, Truth};
 use cutflow_table::read::{TextOptions, read_text_frame};
+use cutflow_table::write::to_csv;
 use cutflow_table::{Frame, Scalar, Schema, Type};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +17,8 @@ use crate::engine::data::value::Value;
 use crate::graph::Check;
 use crate::pipeline::{CheckSpec, Mistakes};
 use crate::results::compare::{Cells, Comparison, Difference, same};
+use crate::results::gate::Gate;
+use crate::wording::count;
 
 /// A reference is a table for people to review.
 const MAX_REFERENCE_ROWS: u64 = 1_000_000;
@@ -28,6 +31,8 @@ pub struct Judgement {
     /// The first of `moved`.
     pub differences: Vec<Difference>,
     pub moved: usize,
+    /// The columns that a later release has added to the table since its reference was stored. They fail nothing.
+    pub new_columns: Vec<String>,
 }
 
 impl Judgement {
@@ -37,14 +42,16 @@ impl Judgement {
 
     pub fn verdict(&self, Check { name, spec, .. }: &Check) -> Verdict {
         let mut lines = self.faults.clone();
-        lines.extend(
-            spec.file()
-                .filter(|_| self.moved > 0)
-                .map(|file| format!("{} from {file}", crate::wording::count(self.moved, "difference"))),
-        );
+        if let (Some(file), 1..) = (spec.file(), self.moved) {
+            lines.push(format!("{} from {file}", count(self.moved, "difference")));
+        }
         if self.passed() {
             lines.extend(spec.file().map(|file| format!("agrees with {file}")));
             lines.extend(spec.assert.iter().map(Expr::to_string));
+        }
+        if !self.new_columns.is_empty() {
+            let columns = self.new_columns.join(", ");
+            lines.push(format!("new in this version of cutflow, and not compared until `check --update`: {columns}"));
         }
         Verdict { name: name.clone(), passed: self.passed(), enforced: spec.enforce, summary: lines.join("; ") }
     }
@@ -66,7 +73,7 @@ fn table(engine: &Engine<'_>, check: &Check) -> Result<Option<std::sync::Arc<Val
 }
 
 /// The whole of a checked table, whose stage must be done.
-pub fn frame(engine: &Engine<'_>, check: &Check) -> Result<Frame> {
+fn frame(engine: &Engine<'_>, check: &Check) -> Result<Frame> {
     let value = table(engine, check)?.context("its stage is not done")?;
     ensure!(
         value.rows() <= MAX_REFERENCE_ROWS,
@@ -77,8 +84,40 @@ pub fn frame(engine: &Engine<'_>, check: &Check) -> Result<Frame> {
     engine.store.head(&value, value.schema()?, usize::MAX)
 }
 
+/// Stores the tables that are up to date as their checks' references. Gives the references that changed.
+pub fn store_references(engine: &Engine<'_>, checks: &[&Check]) -> Result<Vec<PathBuf>> {
+    let gate = Gate::for_references(engine);
+    let mut stored = Vec::new();
+    for check in checks.iter().filter(|check| engine.wire_digest(&check.wire).is_some()) {
+        let Some(file) = &check.spec.reference else { continue };
+        let reference = engine.pipeline.folder().join(file);
+        // A reference without its origin would be blamed on the wrong changes.
+        gate.admit(&origin::path(&reference))?;
+        let has_changed = gate.replace(&reference, to_csv(&frame(engine, check)?)?.as_bytes())?;
+        gate.replace(&origin::path(&reference), origin::text(engine, check)?.as_bytes())?;
+        if has_changed {
+            stored.push(reference);
+        }
+    }
+    Ok(stored)
+}
+
 /// The check's stage must be done.
 pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
+    let mut judgement = judge_shared_columns(engine, check)?;
+    if judgement.new_columns.is_empty() {
+        return Ok(judgement);
+    }
+    let changes = origin::changes_since(engine, check);
+    let is_ours = |column: &mut String| !changes.as_ref().is_some_and(|changes| changes.release_explains(column));
+    let unexplained: Vec<String> = judgement.new_columns.extract_if(.., is_ours).collect();
+    judgement.moved += unexplained.len();
+    judgement.differences.splice(..0, unexplained.iter().map(|column| Difference::only_in_new("", column)));
+    Ok(judgement)
+}
+
+/// Leaves every column that the reference lacks in `new_columns`.
+fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
     let path = check.spec.file().map(|file| engine.pipeline.folder().join(file));
     let stored = path.as_ref().filter(|path| path.exists()).map(|path| engine.store.hash_file(path)).transpose()?;
     engine.store.memoised(engine.store.key("check", &(engine.wire_digest(&check.wire), &check.spec, stored)), || {
@@ -95,6 +134,9 @@ pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
         let ours = frame(engine, check)?;
         match theirs.and_then(|theirs| differences(&check.spec, &theirs, &ours)) {
             Ok(mut found) => {
+                // Without its key, no row was compared.
+                let is_added = |cell: &mut Difference| cell.is_new_column() && !check.spec.key.contains(&cell.column);
+                judgement.new_columns = found.extract_if(.., is_added).map(|cell| cell.column).collect();
                 judgement.moved = found.len();
                 found.truncate(MAX_KEPT_DIFFERENCES);
                 judgement.differences = found;
@@ -110,29 +152,36 @@ fn assert(engine: &Engine<'_>, table: &Value, condition: &Expr) -> Result<Option
     let used = condition.columns();
     let schema: Schema =
         table.schema()?.fields.iter().filter(|field| used.contains(&field.name.as_str())).cloned().collect();
-    let (mut failed, mut before, mut first) = (0, 0, None);
+    let mut rows = 0;
+    let mut failed = 0;
+    let mut first_failure = None;
     for part in &table.parts {
         let frame = engine.store.frame(part, &schema)?;
-        for (row, _) in frame.test(condition)?.into_iter().enumerate().filter(|(_, truth)| *truth != Truth::True) {
-            let cell = |column: &cutflow_table::Column| {
-                Some(column.get(row))
-                    .filter(|cell| *cell != Scalar::Null)
-                    .map_or("null".to_owned(), |cell| cell.to_string())
-            };
-            first.get_or_insert_with(|| {
-                frame.columns().fold(format!("row {}", before + row + 1), |text, (field, column)| {
-                    format!("{text}, {} = {}", field.name, cell(column))
-                })
-            });
-            failed += 1;
+        for (row, truth) in frame.test(condition)?.into_iter().enumerate() {
+            if truth != Truth::True {
+                failed += 1;
+                first_failure.get_or_insert_with(|| format!("row {}{}", rows + row + 1, cells(&frame, row)));
+            }
         }
-        before += frame.rows();
+        rows += frame.rows();
     }
-    Ok(match first {
-        None if before == 0 => Some(format!("`{condition}` cannot be tested, since the table is empty")),
+    Ok(match first_failure {
+        None if rows == 0 => Some(format!("`{condition}` cannot be tested, since the table is empty")),
         None => None,
-        Some(first) => Some(format!("`{condition}` fails in {failed} of {before} rows, first in {first}")),
+        Some(first) => Some(format!("`{condition}` fails in {failed} of {rows} rows, first in {first}")),
     })
+}
+
+/// `, name = value` for each column.
+fn cells(frame: &Frame, row: usize) -> String {
+    let mut text = String::new();
+    for (field, column) in frame.columns() {
+        text += &match column.get(row) {
+            Scalar::Null => format!(", {} = null", field.name),
+            cell => format!(", {} = {cell}", field.name),
+        };
+    }
+    text
 }
 
 /// A column is read as text where ours is, so that a label such as `007` stays as it is.

@@ -34,6 +34,9 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     /// Settings that only decide which units there are. They stay out of each task's key, so `run` must not use them.
     const UNIT_SETTINGS: &'static [&'static str] = &[];
 
+    /// The settings that name files, by path or glob. No command writes over those, even if the stage does not run.
+    const FILE_SETTINGS: &'static [&'static str] = &[];
+
     /// The files that it reads. Their content enters the key, so a setting that names them is `skip_serializing`.
     fn files(&self, _folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         Ok(Vec::new())
@@ -162,6 +165,7 @@ pub struct Entry {
     pub describes_pipeline: bool,
     pub starts_programs: bool,
     pub unit_settings: &'static [&'static str],
+    pub file_settings: &'static [&'static str],
     pub named_outputs: fn(Setting<'_>) -> Result<NamedOutputs, Mistake>,
     pub configure: fn(Setting<'_>) -> Result<Box<dyn Stage>, Mistake>,
     pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
@@ -176,6 +180,7 @@ pub const fn entry<K: Kind>() -> Entry {
         describes_pipeline: K::DESCRIBES_PIPELINE,
         starts_programs: K::STARTS_PROGRAMS,
         unit_settings: K::UNIT_SETTINGS,
+        file_settings: K::FILE_SETTINGS,
         named_outputs: K::named_outputs,
         configure: |settings| Ok(Box::new(K::deserialize(settings)?)),
         schema: K::json_schema,

@@ -1,10 +1,20 @@
 //! Turns the paths and globs of a setting into files.
 
-use std::path::{Path, PathBuf};
+use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
 
-use crate::settings::Mistake;
 use anyhow::{Result, bail, ensure};
 use cutflow_expr::nearest_name;
+
+use crate::settings::Mistake;
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const GLOB_OPTIONS: glob::MatchOptions =
+    glob::MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
 
 /// Whether a path names a file on a server. The engine fetches those.
 pub fn is_address(path: &str) -> bool {
@@ -12,49 +22,205 @@ pub fn is_address(path: &str) -> bool {
 }
 
 /// The files that the setting `at` names, each glob's in the bytewise order of their paths.
+///
+/// A file that is named again, by any path or link, keeps only its first place.
 pub fn files(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf>, Mistake> {
-    let mut files = Vec::new();
-    for (index, pattern) in patterns.iter().enumerate() {
-        files.extend(
-            expand(folder, pattern).map_err(|error| Mistake::new(format!("{at}.{index}"), format!("{error:#}")))?,
-        );
+    let mut files: Vec<PathBuf> = Vec::new();
+    let mut addresses = HashSet::new();
+    let mut by_inode: HashMap<Inode, Vec<usize>> = HashMap::new();
+    for File { path, metadata } in expand_all(folder, patterns, at)? {
+        let Some(metadata) = metadata else {
+            if addresses.insert(path.clone()) {
+                files.push(path);
+            }
+            continue;
+        };
+        // Some network file systems give two files one inode number, so it alone proves nothing.
+        let is_same = |&earlier: &usize| metadata.nlink() > 1 || resolve(&files[earlier]) == resolve(&path);
+        let alike = by_inode.entry(Inode::of(&metadata)).or_default();
+        if !alike.iter().any(is_same) {
+            alike.push(files.len());
+            files.push(path);
+        }
     }
     Ok(files)
 }
 
-fn expand(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+/// As [`files`], with every name of a file, for a stage to which the names matter.
+pub fn names(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf>, Mistake> {
+    Ok(expand_all(folder, patterns, at)?.into_iter().map(|file| file.path).collect())
+}
+
+struct File {
+    path: PathBuf,
+    /// Absent for a URL.
+    metadata: Option<Metadata>,
+}
+
+/// What the links to one file have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct Inode {
+    device: u64,
+    number: u64,
+    size: u64,
+    modified: [i64; 2],
+}
+
+impl Inode {
+    fn of(file: &Metadata) -> Self {
+        Self { device: file.dev(), number: file.ino(), size: file.len(), modified: [file.mtime(), file.mtime_nsec()] }
+    }
+}
+
+fn expand_all(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<File>, Mistake> {
+    let mut files = Vec::new();
+    for (index, pattern) in patterns.iter().enumerate() {
+        match expand(folder, pattern) {
+            Ok(found) => files.extend(found),
+            Err(error) => return Err(Mistake::new(format!("{at}.{index}"), format!("{error:#}"))),
+        }
+    }
+    Ok(files)
+}
+
+fn expand(folder: &Path, pattern: &str) -> Result<Vec<File>> {
     if is_address(pattern) {
-        return Ok(vec![pattern.into()]);
+        return Ok(vec![File { path: pattern.into(), metadata: None }]);
     }
     if let Some((scheme, _)) = pattern.split_once("://") {
         let copy = if scheme.ends_with("root") { " with `xrdcp`" } else { "" };
         bail!("only https://, http:// and s3:// addresses are read. Copy the file{copy}, and give its path");
     }
-    let path = match (pattern.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest),
-        _ => folder.join(pattern),
-    };
-    let mut files = vec![path.clone()];
-    if pattern.contains(['*', '?', '[']) && !path.exists() {
-        // Only the pattern's own characters are special, not the folder's.
-        let escaped = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()))
-            .join(path.strip_prefix(folder).unwrap_or(&path));
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        files = glob::glob_with(&escaped.to_string_lossy(), options)?.collect::<Result<_, _>>()?;
-        files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        ensure!(!files.is_empty(), "no file matches {}{}", path.display(), advice(pattern, &path));
+    let local = LocalPattern::new(folder, pattern);
+    let mut paths = vec![local.path()];
+    if local.is_glob() {
+        paths = local.matches()?.collect::<Result<_, _>>()?;
+        paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        ensure!(!paths.is_empty(), "no file matches {}{}", local.path().display(), advice(pattern, &local.path()));
     }
-    if let Some(file) = files.iter().find(|file| !file.is_file()) {
-        match file.read_link() {
-            _ if file.is_dir() => {
-                bail!("{} is a folder. Name its files with a glob, such as *.parquet", file.display())
-            }
-            _ if file.exists() => bail!("{} is not a regular file", file.display()),
-            Ok(target) => bail!("{} is a link to {}, which does not exist", file.display(), target.display()),
-            Err(_) => bail!("there is no file {}{}", file.display(), advice(pattern, file)),
+    paths.into_iter().map(|path| regular_file(pattern, path)).collect()
+}
+
+fn regular_file(pattern: &str, path: PathBuf) -> Result<File> {
+    let name = path.display();
+    match path.metadata() {
+        Ok(metadata) if metadata.is_file() => Ok(File { path, metadata: Some(metadata) }),
+        Ok(metadata) if metadata.is_dir() => bail!("{name} is a folder. Name its files with a glob, such as *.parquet"),
+        Ok(_) => bail!("{name} is not a regular file"),
+        Err(_) => match path.read_link() {
+            Ok(target) => bail!("{name} is a link to {}, which does not exist", target.display()),
+            Err(_) => bail!("there is no file {name}{}", advice(pattern, &path)),
+        },
+    }
+}
+
+/// A path or a glob on this machine.
+struct LocalPattern {
+    /// The steps before the first wildcard. Those of the pipeline's folder are never special.
+    start: PathBuf,
+    /// The other steps. There are none in a plain path.
+    rest: PathBuf,
+}
+
+impl LocalPattern {
+    fn new(folder: &Path, pattern: &str) -> Self {
+        let (mut start, pattern) = match (pattern.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => (home, rest),
+            _ => (folder.to_owned(), pattern),
+        };
+        let Some(wildcard) = pattern.find(WILDCARDS) else {
+            return Self { start: start.join(pattern), rest: PathBuf::new() };
+        };
+        let (plain, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
+        start.push(plain);
+        Self { start, rest: rest.into() }
+    }
+
+    fn path(&self) -> PathBuf {
+        if self.rest.as_os_str().is_empty() { self.start.clone() } else { self.start.join(&self.rest) }
+    }
+
+    /// A file's own name may hold a wildcard's character.
+    fn is_glob(&self) -> bool {
+        !self.rest.as_os_str().is_empty() && !self.path().exists()
+    }
+
+    fn matches(&self) -> Result<glob::Paths> {
+        let escaped = PathBuf::from(glob::Pattern::escape(&self.start.to_string_lossy())).join(&self.rest);
+        Ok(glob::glob_with(&escaped.to_string_lossy(), GLOB_OPTIONS)?)
+    }
+}
+
+/// The files that some paths and globs name, by any link, and those that they would name once they are made.
+#[derive(Default)]
+pub struct NamedFiles {
+    /// Each one's device and inode number.
+    existing: HashSet<[u64; 2]>,
+    missing: HashSet<PathBuf>,
+    /// Each with the folder that it starts from.
+    globs: Vec<(PathBuf, glob::Pattern)>,
+}
+
+impl NamedFiles {
+    pub fn add_path(&mut self, path: &Path) {
+        if let Ok(file) = path.metadata() {
+            self.existing.insert([file.dev(), file.ino()]);
+        } else {
+            self.missing.insert(resolve(path));
         }
     }
-    Ok(files)
+
+    pub fn add_pattern(&mut self, folder: &Path, pattern: &str) {
+        if pattern.contains("://") {
+            return;
+        }
+        let local = LocalPattern::new(folder, pattern);
+        if !local.is_glob() {
+            return self.add_path(&local.path());
+        }
+        for path in local.matches().into_iter().flatten().flatten() {
+            self.add_path(&path);
+        }
+        if let Ok(glob) = glob::Pattern::new(&local.rest.to_string_lossy()) {
+            self.globs.push((resolve(&local.start), glob));
+        }
+    }
+
+    pub fn contains(&self, path: &Path) -> bool {
+        if let Ok(file) = path.metadata() {
+            return self.existing.contains(&[file.dev(), file.ino()]);
+        }
+        let path = resolve(path);
+        let matches = |(start, glob): &(PathBuf, glob::Pattern)| {
+            path.strip_prefix(start).is_ok_and(|rest| glob.matches_path_with(rest, GLOB_OPTIONS))
+        };
+        self.missing.contains(&path) || self.globs.iter().any(matches)
+    }
+}
+
+/// The absolute path with no link and no `..` in it, also of a file that does not exist.
+fn resolve(path: &Path) -> PathBuf {
+    let mut links_left = MAX_LINKS;
+    resolve_from(std::env::current_dir().unwrap_or_default(), path, &mut links_left)
+}
+
+fn resolve_from(mut resolved: PathBuf, path: &Path, links_left: &mut usize) -> PathBuf {
+    for step in path.components() {
+        match step {
+            Component::CurDir => {}
+            Component::ParentDir => {
+                resolved.pop();
+            }
+            _ => match resolved.join(step).read_link() {
+                Ok(target) if *links_left > 0 => {
+                    *links_left -= 1;
+                    resolved = resolve_from(resolved, &target, links_left);
+                }
+                _ => resolved.push(step),
+            },
+        }
+    }
+    resolved
 }
 
 /// What may have been meant by a path that names no file.

@@ -75,6 +75,7 @@ fn place(file: &Path, folder: &Path) -> PathBuf {
 
 impl Kind for Command {
     const NAME: &'static str = "command";
+    const FILE_SETTINGS: &'static [&'static str] = &["files"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[];
     const ANY_INPUTS: bool = true;
@@ -96,7 +97,7 @@ impl Kind for Command {
         if self.files.iter().any(|file| paths::is_address(file)) {
             return Err(Mistake::new("files", "only `read` takes an address. Read it there, and give it with `in`"));
         }
-        paths::files(folder, &self.files, "files")
+        paths::names(folder, &self.files, "files")
     }
 
     fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {

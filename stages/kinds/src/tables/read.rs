@@ -50,6 +50,7 @@ pub struct Read {
 
 impl Kind for Read {
     const NAME: &'static str = "read";
+    const FILE_SETTINGS: &'static [&'static str] = &["path"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The files' rows, in order.")];
     const UNIT_SETTINGS: &'static [&'static str] = &["index"];

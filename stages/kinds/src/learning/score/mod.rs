@@ -95,6 +95,7 @@ struct About {
 
 impl Kind for Score {
     const NAME: &'static str = "score";
+    const FILE_SETTINGS: &'static [&'static str] = &["model"];
     const INPUTS: &'static [Port] = &[
         Port::table("table", "The rows to score."),
         Port::model("model", "From `train` or `optimise_cuts`.").optional(),

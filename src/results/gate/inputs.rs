@@ -1,0 +1,56 @@
+//! Finds every file that a pipeline names as an input, whether or not this run needs it.
+
+use cutflow_api::paths::NamedFiles;
+use serde_json::Value;
+
+use crate::engine::Engine;
+use crate::graph::Id;
+use crate::pipeline::Bindings;
+
+/// Only the settings that name files are read, so a stage that has a mistake or lacks a file still keeps its others.
+pub fn named_by(engine: &Engine<'_>) -> NamedFiles {
+    let pipeline = engine.pipeline;
+    let mut patterns = foldhash::HashSet::default();
+    let mut named_by_values: Vec<Id> = Vec::new();
+    for id in 0..engine.graph.len() {
+        let instance = &engine.graph[id];
+        let bindings = Bindings { params: &pipeline.params, coordinates: &instance.coordinates };
+        for setting in instance.kind.file_settings {
+            for entry in entries(&bindings, &pipeline.stages[instance.stage].with, setting) {
+                match bindings.read::<String>(&entry) {
+                    Ok(pattern) => {
+                        patterns.insert(pattern);
+                    }
+                    Err(_) => named_by_values.push(id),
+                }
+            }
+        }
+    }
+    // A path with `$in` in it is known once the stages above it are found in the cache.
+    engine.survey(&engine.graph.waves(&named_by_values));
+
+    let mut files = NamedFiles::default();
+    for pattern in &patterns {
+        files.add_pattern(pipeline.folder(), pattern);
+    }
+    for file in engine.store.input_files() {
+        files.add_path(&file.path);
+    }
+    for source in pipeline.source_files() {
+        files.add_path(source);
+    }
+    for published in engine.graph.checks.iter().filter_map(|check| check.spec.published.as_ref()) {
+        files.add_path(&pipeline.folder().join(published));
+    }
+    files
+}
+
+/// The items of a setting that is a list, or its lone value.
+fn entries(bindings: &Bindings<'_>, with: &Value, setting: &str) -> Vec<Value> {
+    let with = bindings.written(with).unwrap_or_default();
+    match bindings.written(&with[setting]) {
+        Ok(Value::Null) => Vec::new(),
+        Ok(Value::Array(items)) => items,
+        _ => vec![with[setting].clone()],
+    }
+}
