@@ -1,7 +1,7 @@
 //! Parameters: `-S key=value`, and their dotted names.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cutflow_expr::{Expr, Sort, unknown_name};
+use cutflow_expr::{Expr, ValueType, unknown_name};
 use serde_json::Value;
 
 use super::yaml::{Source, float};
@@ -69,6 +69,6 @@ fn number(text: &str) -> Option<Value> {
     let output = Expr::parse(&text.replace(".inf", "inf")).and_then(|expr| expr.evaluate(1, &|_| None)).ok()?;
     match output.values {
         cutflow_expr::Values::Int(values) => Some(values[0].into()),
-        _ => (output.sort() == Sort::Float).then(|| float(output.into_floats()[0])),
+        _ => (output.value_type() == ValueType::Float).then(|| float(output.into_floats()[0])),
     }
 }

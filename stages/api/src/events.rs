@@ -48,7 +48,7 @@ impl Event {
         for column in &columns {
             if let Some(field) = plan.read(input, column, "event") {
                 plan.require(
-                    field.ty.sort().is_some(),
+                    field.ty.value_type().is_some(),
                     "event",
                     format_args!("column `{column}` is {}, not an id", field.ty),
                 );

@@ -21,7 +21,7 @@ pub use task::{About, Data, Partials, Shared, Sink, Task, Verdict, Workplace};
 pub mod prelude {
     pub use crate::settings::Mistake;
     pub use anyhow::{Context, Result, bail, ensure};
-    pub use cutflow_expr::{Expr, Sort, Truth};
+    pub use cutflow_expr::{Expr, Truth, ValueType};
     pub use cutflow_table::{Column, Field, Frame, Scalar, Schema, Type};
     pub use schemars::JsonSchema;
     pub use serde::{Deserialize, Serialize};

@@ -32,7 +32,7 @@ impl Plan<'_> {
         for column in expr.columns() {
             match visible.get(column) {
                 None => self.unknown_column(input, column, visible, at),
-                Some(field) if field.ty.item_sort().is_none() && expr.as_column().is_none() => {
+                Some(field) if field.ty.item_type().is_none() && expr.as_column().is_none() => {
                     self.mistake(at, format_args!("column `{column}` is {}, which an expression cannot use", field.ty));
                 }
                 Some(_) if self.schema(input).has(column) => drop(self.read(input, column, at)),
@@ -49,7 +49,7 @@ impl Plan<'_> {
             _ if self.mistakes.len() > mistakes => None,
             Some(column) => visible.get(column).cloned(),
             None => {
-                let sort = self.checked(expr.check(&|name| visible.get(name)?.ty.item_sort()), at)?;
+                let sort = self.checked(expr.check(&|name| visible.get(name)?.ty.item_type()), at)?;
                 let is_list = expr.gives_list(&|name| visible.get(name).is_some_and(|field| field.ty.is_list()));
                 let ty = if self.checked(is_list, at)? { Type::list(sort.into()) } else { sort.into() };
                 Some(Field::new(expr.to_string(), ty))
@@ -62,10 +62,10 @@ impl Plan<'_> {
             Some(field) if field.ty.is_list() => {
                 self.mistake(at, format_args!("`{expr}` is a list, not a condition. Put it in `any(…)` or `all(…)`"))
             }
-            Some(field) if field.ty.sort().is_none() => {
+            Some(field) if field.ty.value_type().is_none() => {
                 self.mistake(at, format_args!("`{expr}` is {}, not a condition", field.ty))
             }
-            Some(_) => drop(self.checked(expr.check_condition(&|name| visible.get(name)?.ty.item_sort()), at)),
+            Some(_) => drop(self.checked(expr.check_condition(&|name| visible.get(name)?.ty.item_type()), at)),
             None => {}
         }
     }

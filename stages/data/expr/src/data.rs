@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::Sort;
+use crate::ValueType;
 
 /// A condition's value in one row. In this order, `and` is the minimum and `or` the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,12 +61,12 @@ impl<'a> Input<'a> {
         Values::Int(values.into()).into()
     }
 
-    pub fn sort(&self) -> Sort {
+    pub fn value_type(&self) -> ValueType {
         match self.values {
-            Values::Bool(_) => Sort::Bool,
-            Values::Int(_) | Values::Unsigned(_) => Sort::Int,
-            Values::Float(_) => Sort::Float,
-            Values::Text(_) => Sort::Text,
+            Values::Bool(_) => ValueType::Bool,
+            Values::Int(_) | Values::Unsigned(_) => ValueType::Int,
+            Values::Float(_) => ValueType::Float,
+            Values::Text(_) => ValueType::Text,
         }
     }
 

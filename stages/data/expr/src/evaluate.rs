@@ -8,7 +8,7 @@ use crate::block::{Block, Lanes, both_valid, map, negate, zip};
 use crate::check::whole_exponent;
 use crate::kinematics::{delta_phi, mass_of_particles};
 use crate::syntax::{Comparison, Function, Node, Operator};
-use crate::{Error, Expr, Input, Operand, Sort, Truth, Values};
+use crate::{Error, Expr, Input, Operand, Truth, ValueType, Values};
 
 const BLOCK_ROWS: usize = 1024;
 
@@ -27,8 +27,8 @@ impl<'e, 'a> Bound<'e, 'a> {
         found.map(|(_, operand)| operand).ok_or_else(|| Error::UnknownColumn(name.to_owned()))
     }
 
-    fn sort(&self, name: &str) -> Option<Sort> {
-        self.get(name).ok().map(|operand| operand.items.sort())
+    fn sort(&self, name: &str) -> Option<ValueType> {
+        self.get(name).ok().map(|operand| operand.items.value_type())
     }
 
     pub fn is_list(&self, name: &str) -> bool {
@@ -64,10 +64,10 @@ pub fn values<'a>(expr: &Expr, rows: usize, lookup: Lookup<'_, 'a>) -> Result<Op
         return Ok(columns.0.remove(0).1);
     }
     let mut values = match sort {
-        Sort::Bool => Values::Bool(Vec::with_capacity(rows).into()),
-        Sort::Int => Values::Int(Vec::with_capacity(rows).into()),
-        Sort::Float => Values::Float(Vec::with_capacity(rows).into()),
-        Sort::Text => Values::Text(Vec::with_capacity(rows)),
+        ValueType::Bool => Values::Bool(Vec::with_capacity(rows).into()),
+        ValueType::Int => Values::Int(Vec::with_capacity(rows).into()),
+        ValueType::Float => Values::Float(Vec::with_capacity(rows).into()),
+        ValueType::Text => Values::Text(Vec::with_capacity(rows)),
     };
     let mut offsets = expr.gives_list(&|name| columns.is_list(name))?.then(|| vec![0]);
     let (mut valid, mut done): (Option<Vec<bool>>, usize) = (None, 0);

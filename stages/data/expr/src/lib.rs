@@ -25,7 +25,7 @@ use syntax::Node;
 pub const SERDE_NAME: &str = "Expr";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sort {
+pub enum ValueType {
     Bool,
     Int,
     Float,
@@ -89,12 +89,12 @@ impl Expr {
     }
 
     /// The sort of its result, given the sort of each column. That of a list is that of its items.
-    pub fn check(&self, column: &dyn Fn(&str) -> Option<Sort>) -> Result<Sort, Error> {
+    pub fn check(&self, column: &dyn Fn(&str) -> Option<ValueType>) -> Result<ValueType, Error> {
         check::sort_of(&self.0, column)
     }
 
     /// As [`Self::check`], for a place where a condition is wanted.
-    pub fn check_condition(&self, column: &dyn Fn(&str) -> Option<Sort>) -> Result<(), Error> {
+    pub fn check_condition(&self, column: &dyn Fn(&str) -> Option<ValueType>) -> Result<(), Error> {
         check::condition(&self.0, column).map(drop)
     }
 

@@ -8,7 +8,7 @@ use cutflow_expr::{Expr, Input, Operand, Truth};
 use polars_core::prelude::{DataFrame, IntoColumn};
 use rayon::prelude::*;
 
-use crate::{Column, Field, Lists, Number, Schema};
+use crate::{Column, Field, Lists, Mask, Number, Passing, Schema};
 
 /// Copying fewer cells is not worth another thread.
 const MIN_SHARED_CELLS: usize = 1 << 16;
@@ -132,6 +132,19 @@ impl Frame {
 
     pub fn test(&self, condition: &Expr) -> Result<Vec<Truth>> {
         self.with_operands(condition, |operands| condition.test(self.rows, operands))
+    }
+
+    /// The rows for which a condition holds.
+    pub fn cut(&self, condition: &Expr) -> Result<Passing> {
+        let truths = self.test(condition)?;
+        let rows: Vec<u32> = (0..self.rows as u32).filter(|&row| truths[row as usize] == Truth::True).collect();
+        let unknown = truths.iter().filter(|&&truth| truth == Truth::Unknown).count();
+        Ok(Passing { mask: Mask::from_rows(&rows, self.rows), unknown })
+    }
+
+    /// The rows that pass. The mask has as many rows as the frame.
+    pub fn filter(&self, mask: &Mask) -> Self {
+        self.map(mask.passing(), |column| column.filter(mask))
     }
 
     fn map(&self, rows: usize, function: impl Fn(&Column) -> Column) -> Self {

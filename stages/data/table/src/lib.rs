@@ -18,7 +18,7 @@ pub mod write;
 
 pub use column::{Column, Lists, Number};
 pub use frame::Frame;
-pub use mask::Mask;
+pub use mask::{Mask, Passing};
 pub use scalar::Scalar;
 pub use schema::{Field, Schema, Type};
 

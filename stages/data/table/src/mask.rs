@@ -8,6 +8,14 @@ use crate::Column;
 #[derive(Clone, Debug)]
 pub struct Mask(Bitmap);
 
+/// What a cut leaves.
+#[derive(Clone, Debug)]
+pub struct Passing {
+    pub mask: Mask,
+    /// How many rows reached the cut and failed because it was unknown for them.
+    pub unknown: usize,
+}
+
 impl Mask {
     /// Row `i` is bit `i % 64` of word `i / 64`. The bits past the last row are ignored.
     pub fn from_words(words: &[u64], rows: usize) -> Self {

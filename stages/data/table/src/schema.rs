@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{Result, anyhow, bail};
-use cutflow_expr::{Sort, unknown_name};
+use cutflow_expr::{ValueType, unknown_name};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -39,19 +39,19 @@ impl Type {
     }
 
     /// What expressions see, if they can use it.
-    pub fn sort(&self) -> Option<Sort> {
+    pub fn value_type(&self) -> Option<ValueType> {
         match self {
-            Self::Bool => Some(Sort::Bool),
-            Self::F32 | Self::F64 => Some(Sort::Float),
-            Self::Text => Some(Sort::Text),
+            Self::Bool => Some(ValueType::Bool),
+            Self::F32 | Self::F64 => Some(ValueType::Float),
+            Self::Text => Some(ValueType::Text),
             Self::List(_) | Self::Unsupported(_) => None,
-            _ => Some(Sort::Int),
+            _ => Some(ValueType::Int),
         }
     }
 
-    /// As [`Self::sort`], or the sort of a list's items.
-    pub fn item_sort(&self) -> Option<Sort> {
-        if let Self::List(item) = self { item.sort() } else { self.sort() }
+    /// As [`Self::value_type`], or the type of a list's items.
+    pub fn item_type(&self) -> Option<ValueType> {
+        if let Self::List(item) = self { item.value_type() } else { self.value_type() }
     }
 
     pub fn is_list(&self) -> bool {
@@ -59,11 +59,11 @@ impl Type {
     }
 
     pub fn is_whole(&self) -> bool {
-        self.sort() == Some(Sort::Int)
+        self.value_type() == Some(ValueType::Int)
     }
 
     pub fn is_float(&self) -> bool {
-        self.sort() == Some(Sort::Float)
+        self.value_type() == Some(ValueType::Float)
     }
 
     pub fn is_number(&self) -> bool {
@@ -82,13 +82,13 @@ impl Type {
     }
 }
 
-impl From<Sort> for Type {
-    fn from(sort: Sort) -> Self {
-        match sort {
-            Sort::Bool => Self::Bool,
-            Sort::Int => Self::I64,
-            Sort::Float => Self::F64,
-            Sort::Text => Self::Text,
+impl From<ValueType> for Type {
+    fn from(value_type: ValueType) -> Self {
+        match value_type {
+            ValueType::Bool => Self::Bool,
+            ValueType::Int => Self::I64,
+            ValueType::Float => Self::F64,
+            ValueType::Text => Self::Text,
         }
     }
 }

@@ -51,7 +51,11 @@ impl Kind for Aggregate {
         for (index, expr) in self.by.iter().enumerate() {
             let at = format!("by.{index}");
             let field = plan.expression_in("table", &rows, expr, &at).unwrap_or(Field::new(key_name(expr), Type::I64));
-            plan.require(field.ty.sort().is_some(), &at, format_args!("rows cannot be grouped by a {}", field.ty));
+            plan.require(
+                field.ty.value_type().is_some(),
+                &at,
+                format_args!("rows cannot be grouped by a {}", field.ty),
+            );
             plan.require(!output.has(&field.name), at, "it is given twice");
             output.set(field);
         }

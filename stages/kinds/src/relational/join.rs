@@ -168,8 +168,9 @@ impl Join {
             let at = format!("on.{index}");
             let right_at = if self.right_on.is_some() { format!("right_{at}") } else { at.clone() };
             if let (Some(a), Some(b)) = (plan.read("left", left, &at), plan.read("right", right, &right_at)) {
-                let comparable =
-                    a.ty.sort().is_some() && b.ty.sort().is_some() && (a.ty == Type::Text) == (b.ty == Type::Text);
+                let comparable = a.ty.value_type().is_some()
+                    && b.ty.value_type().is_some()
+                    && (a.ty == Type::Text) == (b.ty == Type::Text);
                 plan.require(comparable, at, format_args!("`{left}` ({}) cannot match `{right}` ({})", a.ty, b.ty));
             }
         }

@@ -89,7 +89,7 @@ impl Statistic {
     pub fn field(&self, arguments: &[Field]) -> Result<Field> {
         for Field { name, ty, .. } in arguments {
             let needs_number = matches!(self.function, Sum | Mean | Std | Median | Quantile);
-            let usable = ty.sort().is_some_and(|sort| sort != Sort::Text || !needs_number);
+            let usable = ty.value_type().is_some_and(|sort| sort != ValueType::Text || !needs_number);
             ensure!(usable, "`{}` cannot take `{name}`, which is {ty}", self.function.name());
         }
         let typed = |ty| Field { ty, ..arguments[0].renamed(self.to_string()) };

@@ -13,8 +13,8 @@ pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
     if let Some(name) = curve.columns().into_iter().find(|name| !names.contains(name)) {
         return plan.mistakes.push(Mistake::unknown(at, "variable", name, names));
     }
-    match curve.check(&|_| Some(Sort::Float)) {
-        Ok(sort) => plan.require(sort != Sort::Text, at, "the formula must give a number"),
+    match curve.check(&|_| Some(ValueType::Float)) {
+        Ok(sort) => plan.require(sort != ValueType::Text, at, "the formula must give a number"),
         Err(error) => plan.mistake(at, error),
     }
 }

@@ -24,7 +24,7 @@ pub fn plan_by(plan: &mut Plan<'_>, input: &str, by: &[Expr], at: &str) -> Vec<F
     let field = |(index, expr)| {
         let at = format!("{at}.{index}");
         let field = plan.expression(input, expr, &at)?;
-        plan.require(field.ty.sort().is_some(), at, format_args!("rows cannot be grouped by a {}", field.ty));
+        plan.require(field.ty.value_type().is_some(), at, format_args!("rows cannot be grouped by a {}", field.ty));
         Some(field)
     };
     by.iter().enumerate().filter_map(field).collect()
@@ -36,12 +36,7 @@ pub fn plan_styles(plan: &mut Plan<'_>, styles: &Styles, at: &str) {
 
 /// The rows that pass every cut.
 pub fn passing(frame: &Frame, cuts: &Cuts) -> Result<Frame> {
-    let mut frame = frame.clone();
-    for (_, cut) in cuts.named() {
-        let rows = frame.test(cut)?.into_iter().zip(0..).filter(|row| row.0 == Truth::True).map(|row| row.1);
-        frame = frame.take(&rows.collect::<Vec<u32>>());
-    }
-    Ok(frame)
+    cuts.filter(frame)
 }
 
 /// The groups of some rows, and a row of keys for each.

@@ -95,6 +95,15 @@ impl Cuts {
         }
     }
 
+    /// The rows that pass every cut.
+    pub fn filter(&self, frame: &Frame) -> Result<Frame> {
+        let mut frame = frame.clone();
+        for (_, cut) in self.named() {
+            frame = frame.filter(&frame.cut(cut)?.mask);
+        }
+        Ok(frame)
+    }
+
     /// Applies every cut to `selection`.
     pub fn apply(&self, frame: &Frame, selection: &mut Selection<'_>) -> Result<()> {
         for (name, cut) in self.named() {

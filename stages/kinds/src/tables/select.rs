@@ -72,7 +72,11 @@ impl Kind for Select {
         for (index, expr) in self.sort.iter().enumerate() {
             let at = format!("sort.{index}");
             if let Some(field) = plan.expression_in("table", &visible, expr, &at) {
-                plan.require(field.ty.sort().is_some(), at, format_args!("rows cannot be sorted by a {}", field.ty));
+                plan.require(
+                    field.ty.value_type().is_some(),
+                    at,
+                    format_args!("rows cannot be sorted by a {}", field.ty),
+                );
             }
         }
         plan.require(
@@ -136,7 +140,7 @@ impl Select {
         let by_event = self.best.is_some() || self.sample.is_some();
         let id = if by_event { self.event.plan(plan, "table") } else { Vec::new() };
         if self.sample.is_some() && id.is_empty() {
-            let flat = plan.schema("table").fields.iter().filter(|field| field.ty.sort().is_some());
+            let flat = plan.schema("table").fields.iter().filter(|field| field.ty.value_type().is_some());
             flat.for_each(|field| _ = plan.read("table", &field.name, "sample"));
         }
         match (self.best.is_some(), self.sort.is_empty() && self.limit.is_none()) {
@@ -171,7 +175,7 @@ impl Select {
         match self.event.columns(input.schema()).as_slice() {
             [] => draw_by_values(
                 input.rows(),
-                input.columns().map(|(_, column)| column).filter(|column| column.ty().sort().is_some()),
+                input.columns().map(|(_, column)| column).filter(|column| column.ty().value_type().is_some()),
                 seed,
             ),
             id => draw_by_event(input, id, seed),

@@ -126,7 +126,7 @@ impl Label {
     /// Declares the columns that decide a row's side, among those in `schema`.
     fn plan_sides(&self, plan: &mut Plan<'_>, input: &str, schema: &Schema) {
         if self.test_fraction > 0.0 && self.event.plan(plan, input).is_empty() {
-            let flat = schema.fields.iter().filter(|field| field.ty.sort().is_some());
+            let flat = schema.fields.iter().filter(|field| field.ty.value_type().is_some());
             flat.for_each(|field| _ = plan.read(input, &field.name, "event"));
         }
     }
@@ -198,7 +198,7 @@ impl Label {
             return Ok(Vec::new());
         }
         let flat = |rows: Range<usize>| {
-            let flat = table.columns().filter(|(field, _)| field.ty.sort().is_some());
+            let flat = table.columns().filter(|(field, _)| field.ty.value_type().is_some());
             flat.map(|(_, column)| column.slice(rows.clone())).collect()
         };
         let events = inputs::event_hashes(table, &self.event.columns(table.schema()), flat)?;

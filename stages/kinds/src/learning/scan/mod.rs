@@ -45,7 +45,11 @@ impl Kind for Scan {
         let columns = self.layout().frame(Frame::new(0), &[]);
         for (index, key) in self.by.iter().enumerate() {
             let Some(field) = plan.expression("table", key, &format!("by.{index}")) else { continue };
-            plan.require(field.ty.sort().is_some(), "by", format_args!("rows cannot be grouped by a {}", field.ty));
+            plan.require(
+                field.ty.value_type().is_some(),
+                "by",
+                format_args!("rows cannot be grouped by a {}", field.ty),
+            );
             let name = field.name.as_str();
             let taken = columns.has(name) || keys.has(name) || ["auc", "auc_error"].contains(&name);
             plan.require(!taken, "by", format_args!("the result has another column `{name}`"));

@@ -183,7 +183,7 @@ impl Layer {
             for value in values.iter().filter(|_| content != Content::Histogram) {
                 let Some(field) = plan.expression(input, value, &at(setting)) else { continue };
                 plan.require(
-                    field.ty.sort().is_some(),
+                    field.ty.value_type().is_some(),
                     at(setting),
                     format_args!("a {} has no place on an axis", field.ty),
                 );
@@ -280,7 +280,7 @@ impl Layer {
 }
 
 pub fn is_text(schema: &Schema, value: &Expr) -> bool {
-    value.check(&|name| schema.get(name)?.ty.sort()).is_ok_and(|sort| sort == Sort::Text)
+    value.check(&|name| schema.get(name)?.ty.value_type()).is_ok_and(|sort| sort == ValueType::Text)
 }
 
 /// Numbers, or for text its place among `names`, to which new ones are added.

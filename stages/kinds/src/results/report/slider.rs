@@ -17,8 +17,9 @@ const COUNTS: [&str; 2] = ["true", "false"];
 /// The columns that tell several scans in one table apart: texts, and whatever comes before the threshold.
 fn keys(schema: &Schema) -> impl Iterator<Item = &str> {
     let first = schema.position("threshold").unwrap_or(0);
-    let is_key =
-        move |(place, field): &(usize, &Field)| field.ty == Type::Text || (*place < first && field.ty.sort().is_some());
+    let is_key = move |(place, field): &(usize, &Field)| {
+        field.ty == Type::Text || (*place < first && field.ty.value_type().is_some())
+    };
     schema.fields.iter().enumerate().filter(is_key).map(|(_, field)| field.name.as_str())
 }
 
