@@ -90,6 +90,39 @@ fn a_mixed_track_comes_from_another_event_and_moves_with_its_vertex() {
 }
 
 #[test]
+fn mixed_partners_depend_neither_on_the_division_into_files_nor_on_other_runs() {
+    let project = Project::new(
+        "params: {files: [all.csv]}
+stages:
+  tracks: {uses: read, with: {path: $params.files}}
+  v0:
+    uses: fit_v0
+    in: tracks
+    with: {decay: k0s, field: [0, 0, 0], primary_vertex: [0, 0, 0], pairs: mixed, daughters: [event],
+           resolution: {position: 0.01, angle: 0.001, momentum: 0.01}}
+  partners: {uses: select, in: v0, with: {cuts: [run == 7], sort: [event], keep: [event, event_neg]}}",
+    );
+    for (file, run, events) in [("all", 7, 0..901), ("early", 7, 0..333), ("late", 7, 333..901), ("other", 6, 0..51)] {
+        let mut text = "run,event,charge,x,y,z,px,py,pz\n".to_owned();
+        for event in events {
+            text += &format!("{run},{event},1,3,0,8,0.3,0,0.4\n{run},{event},-1,-3,0,8,-0.3,0,0.4\n");
+            text += &format!("{run},{event},0,0,0,8,0,0,0.4\n").repeat(event % 3);
+        }
+        project.write(&format!("{file}.csv"), text);
+    }
+    let partners = project.table("partners");
+    let events = floats(&partners, "event");
+    let donors = floats(&partners, "event_neg");
+    assert_eq!(events, (0..901).map(f64::from).collect::<Vec<_>>());
+    assert!(events.iter().zip(&donors).all(|(event, donor)| event != donor));
+    let of_like_size = events.iter().zip(&donors).filter(|&(event, donor)| event % 3.0 == donor % 3.0).count();
+    assert!(of_like_size > 860, "{of_like_size}");
+    for files in ["[early.csv,late.csv]", "[late.csv,other.csv,early.csv]"] {
+        assert_eq!(floats(&project.table(&format!("partners -S files={files}")), "event_neg"), donors);
+    }
+}
+
+#[test]
 #[cfg_attr(not(test_data), ignore = "needs CUTFLOW_TEST_DATA")]
 fn background_pairs_of_cms_tracks_have_no_peak() {
     for (pairs, decays) in [("opposite", 190.0), ("same_sign", 0.0), ("rotated", 0.0), ("mixed", 0.0)] {

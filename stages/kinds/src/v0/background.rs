@@ -54,19 +54,6 @@ pub fn turned_field(field: Vector, beam: Vector) -> Option<f64> {
     if cosine.abs() < ALIGNED { Some(-1.0) } else { (!(cosine.abs() < 1.0 - ALIGNED)).then_some(1.0) }
 }
 
-/// For each event, the one that gives it negative tracks. Those with a vertex are matched in order of their size.
-pub fn donors(tracks: &[usize], vertices: &Grouped) -> Vec<Option<usize>> {
-    let mut order: Vec<usize> = (0..tracks.len() - 1).filter(|&event| !vertices.of(event).is_empty()).collect();
-    order.sort_by_key(|&event| tracks[event + 1] - tracks[event]);
-    let (mut donors, mut rest) = (vec![None; tracks.len() - 1], &order[..]);
-    while rest.len() > 1 {
-        let ring;
-        (ring, rest) = rest.split_at(if rest.len() == 3 { 3 } else { 2 });
-        ring.iter().zip(ring.iter().cycle().skip(1)).for_each(|(&event, &donor)| donors[event] = Some(donor));
-    }
-    donors
-}
-
 impl Measured<'_> {
     /// Moves each event's `tracks` so that the first vertex of its donor lies on its own.
     pub fn shift(&mut self, tracks: &Grouped, donors: &[Option<usize>], vertices: &Grouped, points: &[Floats<'_>; 3]) {

@@ -122,8 +122,18 @@ impl Kind for FitV0 {
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let flow = CutFlow::sum(&partials.read()?);
-        search::warnings(&flow, self.pairs).for_each(|warning| out.warn(warning));
+        let mut flow = CutFlow::default();
+        let mut unknown_charges = 0;
+        for (counted, unknown) in partials.read::<(CutFlow, usize)>()? {
+            flow.add(&counted);
+            unknown_charges += unknown;
+        }
+        if unknown_charges > 0 {
+            out.warn(format!("{unknown_charges} track(s) are in no pair, since their charge is NaN or null"));
+        }
+        for warning in search::warnings(&flow, self.pairs) {
+            out.warn(warning);
+        }
         out.table("cutflow", flow.frame())
     }
 }
@@ -153,7 +163,11 @@ impl FitV0 {
             (true, Some(_)) => plan.mistake("primary_vertex", "give this or the input `vertices`, but not both"),
             _ => {}
         }
-        plan.by_events(inputs, id.to_vec());
+        if self.pairs == Pairs::Mixed {
+            plan.whole_by_events(inputs, id.to_vec());
+        } else {
+            plan.by_events(inputs, id.to_vec());
+        }
         for column in id.iter().filter(|column| Source::of(column, &[]).is_some()) {
             plan.mistake("event", format_args!("the id's column `{column}` has the name of a result. Rename it"));
         }

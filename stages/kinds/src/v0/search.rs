@@ -4,9 +4,10 @@ use cutflow_table::PART_ROWS;
 use cutflow_vertex::{Batch, Candidates, Counts, Errors, Finder, Tracks};
 use rayon::prelude::*;
 
-use super::background::{Floats, Measured, Pairs, donors, turned_field};
+use super::background::{Floats, Measured, Pairs, turned_field};
 use super::columns::Recipe;
 use super::fit_v0::FitV0;
+use super::mixing::donors;
 use super::pairing::{Grouped, Pairing};
 use super::physics::{MOMENTUM, POSITION, covariance_columns};
 use crate::shared::cuts::{CutFlow, Selection, Step};
@@ -34,9 +35,14 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let (charge, position, momentum) = (frame.floats("charge")?, vector(&frame, POSITION)?, vector(&frame, MOMENTUM)?);
     let covariance = covariance_columns().filter(|(.., name)| frame.has(name));
     let covariance = covariance.map(|(i, j, name)| Ok((i, j, frame.floats(&name)?))).collect::<Result<Vec<_>>>()?;
+    let unknown_charges = charge.iter().filter(|charge| charge.is_nan()).count();
     let mut measured = Measured { charge, position, momentum, covariance };
     let (points, mut vertices) = primary_vertices(settings, task, bounds.len() - 1)?;
-    let mut pairing = pair(settings, bounds, &mut measured, &mut vertices, &points);
+    let mut mixing = Vec::new();
+    if settings.pairs == Pairs::Mixed {
+        mixing = donors(&frame, &id, bounds, &vertices)?;
+    }
+    let mut pairing = pair(settings, bounds, &mixing, &mut measured, &mut vertices, &points);
     let Measured { charge, position, momentum, covariance } = &measured;
     let errors = errors(settings, covariance, out);
     let tracks = Tracks { charge, position: slices(position), momentum: slices(momentum), errors };
@@ -63,13 +69,15 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
         names: &names,
     };
     let fitting = search.emit(finders, out)?;
-    out.partial(&CutFlow([&pairing.steps[..], &[Step::counted(HAS_VERTEX, pairs)], &fitting.0].concat()))
+    let flow = CutFlow([&pairing.steps[..], &[Step::counted(HAS_VERTEX, pairs)], &fitting.0].concat());
+    out.partial(&(flow, unknown_charges))
 }
 
 /// Chooses the daughters as `pairs` says, and moves the negative ones if it says so.
 fn pair(
     settings: &FitV0,
     events: &[usize],
+    donors: &[Option<usize>],
     tracks: &mut Measured<'_>,
     vertices: &mut Grouped,
     points: &[Floats<'_>; 3],
@@ -87,9 +95,8 @@ fn pair(
             pairing
         }
         Pairs::Mixed => {
-            let donors = donors(events, vertices);
-            let pairing = Pairing::opposite(events, &tracks.charge, Some(&donors));
-            tracks.shift(&pairing.daughters[1], &donors, vertices, points);
+            let pairing = Pairing::opposite(events, &tracks.charge, Some(donors));
+            tracks.shift(&pairing.daughters[1], donors, vertices, points);
             pairing
         }
     }
