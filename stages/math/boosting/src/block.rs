@@ -63,7 +63,7 @@ impl Binned {
         for (place, &row) in rows.iter().enumerate() {
             let label = table.labels[row as usize];
             signs[place] = 2 * i8::from(label) - 1;
-            weights[place] = (table.weights[row as usize] * class_factors[usize::from(label)]) as f32;
+            weights[place] = (table.weight(row) * class_factors[usize::from(label)]) as f32;
         }
         let weight = weights.iter().copied().map(f64::from).sum();
         Self { columns, by_row, features, signs, weights, rows: rows.len(), weight }

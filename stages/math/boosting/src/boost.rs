@@ -87,6 +87,12 @@ impl<'a> Booster<'a> {
         self.grown.push_mut((cuts, values))
     }
 
+    pub fn grow_to(&mut self, trees: usize) {
+        while self.grown.len() < trees {
+            self.add_tree();
+        }
+    }
+
     /// Rows are drawn in proportion to the size of their slope, which gives the sums their least variance.
     fn plan(&self) -> (Draw, Restraint) {
         let (settings, mean_slope) = (self.settings, self.mean_slope);

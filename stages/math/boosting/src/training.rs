@@ -11,12 +11,22 @@ use crate::boost::{Blocks, Booster, Grown, tree};
 use crate::{Forest, Link, Stopping};
 
 pub const MAX_LEAVES: usize = 256;
+/// With more rows, one forest keeps the threads busy, and growing the two in turn takes less memory.
+const ROWS_SIDE_BY_SIDE: usize = 1 << 22;
 
 /// Finite features, a column for each, with labels and weights of either sign.
 pub struct Table<'a> {
     pub features: Vec<&'a [f64]>,
     pub labels: &'a [bool],
+    /// Empty if every row weighs 1.
     pub weights: &'a [f64],
+}
+
+impl Table<'_> {
+    #[inline]
+    pub(crate) fn weight(&self, row: u32) -> f64 {
+        self.weights.get(row as usize).copied().unwrap_or(1.0)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +100,7 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
     // only shifts the log odds, and the shift is undone at the end.
     let (mut sums, mut squares) = ([0.0; 2], [0.0; 2]);
     for &row in fitted {
-        let (class, weight) = (usize::from(table.labels[row as usize]), table.weights[row as usize]);
+        let (class, weight) = (usize::from(table.labels[row as usize]), table.weight(row));
         sums[class] += weight;
         squares[class] += weight * weight;
     }
@@ -106,8 +116,9 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
         Forest { link: Link::Logistic, offsets: vec![prior], trees: trees.collect() }
     };
 
-    let (mut whole, mut rounds) = (booster(&binned[..], 0), Vec::new());
+    let mut rounds = Vec::new();
     if held_out.is_empty() {
+        let mut whole = booster(&binned[..], 0);
         for _ in 0..settings.trees {
             whole.add_tree();
             rounds.push(Round { loss: whole.loss, validation_loss: None });
@@ -115,10 +126,13 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
         return Trained { forest: forest(&[&whole.grown]), pilot: None, rounds };
     }
     let (seen, unseen) = binned.split_at(fitted.len().div_ceil(BLOCK_ROWS));
-    let (mut pilot, mut judges) = (booster(seen, 1), Blocks::new(unseen, offset));
+    let mut pilot = booster(seen, 1);
+    let mut judges = Blocks::new(unseen, offset);
+    let mut whole = (fitted.len() <= ROWS_SIDE_BY_SIDE).then(|| booster(&binned[..], 0));
     let mut stopping = Stopping::new(settings.patience);
     // The two forests wait for each other only where the training could end.
     while let certain @ 1.. = stopping.patience_left().min(settings.trees - rounds.len()) {
+        let trees = rounds.len() + certain;
         let grow_pilot = || {
             for _ in 0..certain {
                 let validation_loss = judges.follow(pilot.add_tree());
@@ -126,8 +140,16 @@ pub fn train(settings: &Settings, table: &Table<'_>, fitted: &[u32], held_out: &
                 stopping.note(validation_loss);
             }
         };
-        rayon::join(grow_pilot, || (0..certain).for_each(|_| _ = whole.add_tree()));
+        let grow_whole = || {
+            if let Some(whole) = &mut whole {
+                whole.grow_to(trees);
+            }
+        };
+        rayon::join(grow_pilot, grow_whole);
     }
-    let best = &pilot.grown[..stopping.best_round()];
-    Trained { forest: forest(&[&whole.grown, best]), pilot: Some(forest(&[best])), rounds }
+    let best = pilot.grown[..stopping.best_round()].to_vec();
+    drop((pilot, judges));
+    let mut whole = whole.unwrap_or_else(|| booster(&binned[..], 0));
+    whole.grow_to(rounds.len());
+    Trained { forest: forest(&[&whole.grown, &best]), pilot: Some(forest(&[&best])), rounds }
 }

@@ -17,6 +17,7 @@ pub struct Sample<'a> {
     /// One column for each feature.
     pub features: Vec<Cow<'a, [f64]>>,
     pub labels: Vec<bool>,
+    /// Empty if every row weighs 1, which saves a large sample much memory. [`Self::take`] always fills it.
     pub weights: Vec<f64>,
     /// A hash of each row's event id.
     pub events: Vec<u64>,
@@ -27,6 +28,11 @@ impl Sample<'_> {
         self.labels.len()
     }
 
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
+
     pub fn columns(&self) -> Vec<&[f64]> {
         self.features.iter().map(AsRef::as_ref).collect()
     }
@@ -35,7 +41,7 @@ impl Sample<'_> {
         Sample {
             features: self.features.par_iter().map(|column| take(column, rows).into()).collect(),
             labels: take(&self.labels, rows),
-            weights: take(&self.weights, rows),
+            weights: rows.iter().map(|&row| self.weight(row)).collect(),
             events: take(&self.events, rows),
         }
     }
@@ -59,7 +65,7 @@ impl Sample<'_> {
 
     /// The summed weights of the false and of the true `rows`. An error says that a class is missing at `place`.
     pub(crate) fn class_weights(&self, rows: impl Rows, place: &'static str) -> Result<[f64; 2], Error> {
-        let weights = rows.clone().map(|row| in_classes(self.weights[row], self.labels[row]));
+        let weights = rows.clone().map(|row| in_classes(self.weight(row), self.labels[row]));
         let sums = weights.fold([0.0; 2], |sums, weights| [sums[0] + weights[0], sums[1] + weights[1]]);
         for (label, class) in [(true, "true"), (false, "false")] {
             let sum = sums[usize::from(label)];

@@ -34,6 +34,7 @@ impl Split {
         }
         rows.truncate(rows.len() - count);
         held_out.truncate(count);
+        held_out.shrink_to_fit();
         [rows, held_out]
     }
 

@@ -9,6 +9,9 @@ use crate::{Classifier, Diagnostics, Error, Folds, Model, Sample, Split, network
 const TOO_FEW_TO_FIT: &str = "among the events left for training; use more events, or fewer `folds`";
 const TOO_FEW_TO_VALIDATE: &str = "among the events held out for validation; use more events, or `validation: 0`";
 
+/// Folds are trained side by side as long as they have no more rows than this together, which bounds the memory.
+const ROWS_AT_ONCE: usize = 1 << 25;
+
 #[derive(Clone, Debug)]
 pub enum Method {
     Trees(trees::Settings),
@@ -89,14 +92,18 @@ pub fn train(
     let rows = 0..sample.rows() as u32;
     let results: Vec<Result<_, Error>> = match &folds {
         None => vec![train_one(rows.collect(), None)],
-        Some((count, folds)) => (0..*count)
-            .into_par_iter()
-            .map(|fold| {
+        Some((count, folds)) => {
+            let train_without = |&fold: &usize| {
                 let is_unseen = |row: &u32| Split::folds(folds.seed).fold(sample.events[*row as usize], *count) == fold;
                 let (unseen, others) = rows.clone().partition(is_unseen);
                 train_one(others, Some(unseen))
-            })
-            .collect(),
+            };
+            let mut results = Vec::new();
+            for together in Vec::from_iter(0..*count).chunks(ROWS_AT_ONCE.div_ceil(sample.rows())) {
+                results.par_extend(together.par_iter().map(train_without));
+            }
+            results
+        }
     };
     let (classifiers, (history, diagnostics)) =
         results.into_iter().collect::<Result<(Vec<_>, (Vec<_>, Vec<_>)), _>>()?;

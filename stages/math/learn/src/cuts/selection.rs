@@ -63,7 +63,7 @@ impl Problem {
             };
             Class {
                 rows: rows.len(),
-                weights: rows.iter().any(|&row| sample.weights[row] != 1.0).then(|| take(&sample.weights, &rows)),
+                weights: rows.iter().any(|&row| sample.weight(row) != 1.0).then(|| take(&sample.weights, &rows)),
                 reaches: bounds.par_iter().zip(&ladders).map(reaches).collect(),
             }
         });

@@ -26,22 +26,6 @@ impl Batch {
         let [targets, weights, sums] = [(); 3].map(|()| Aligned::zeros(capacity));
         Self { rows: 0, inputs, targets, weights, sums }
     }
-
-    /// Takes these rows, from the inputs and the targets and weights of all.
-    #[inline(always)]
-    pub fn draw(&mut self, rows: &[u32], inputs: &Aligned, aims: &[[f32; 2]]) {
-        self.rows = rows.len();
-        let vectors = inputs.0.len() / aims.len();
-        for v in 0..vectors {
-            let source = &inputs.0[v..];
-            for (place, &row) in self.inputs.0.chunks_exact_mut(vectors).zip(rows) {
-                place[v] = source[row as usize * vectors];
-            }
-        }
-        for ((target, weight), &row) in self.targets.iter_mut().zip(self.weights.iter_mut()).zip(rows) {
-            [*target, *weight] = aims[row as usize];
-        }
-    }
 }
 
 /// The network's fixed choices.

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::batch::Rules;
 use super::forward::{BLOCK, Inputs, outputs};
 use super::functions::Objective;
-use super::learner::{Learner, Lessons};
-use super::matrix::{Aligned, LANES};
+use super::learner::Learner;
+use super::lessons::{FIRST_FEATURE, Lessons};
 use super::parameters::Parameters;
 use super::{Activation, Loss, Network, Optimiser, Output};
 use crate::sample::places;
@@ -66,20 +66,25 @@ struct Prepared<'a> {
     sample: &'a Sample<'a>,
     rows: &'a [u32],
     transforms: &'a [Transform],
-    /// +1 or -1.
-    targets: Vec<i8>,
-    /// Their absolute values have a mean of 1.
-    weights: Vec<f64>,
+    class_factors: [f64; 2],
+    /// The mean size of the weights, by which they are divided.
+    mean_weight: f64,
 }
 
 impl<'a> Prepared<'a> {
     fn new(sample: &'a Sample, rows: &'a [u32], transforms: &'a [Transform], class_factors: [f64; 2]) -> Self {
-        let weight = |row: usize| sample.weights[row] * class_factors[usize::from(sample.labels[row])];
-        let mut weights: Vec<f64> = places(rows).map(weight).collect();
-        let mean = weights.iter().map(|weight| weight.abs()).sum::<f64>() / weights.len() as f64;
-        weights.iter_mut().for_each(|weight| *weight /= mean);
-        let targets = places(rows).map(|row| 2 * i8::from(sample.labels[row]) - 1).collect();
-        Self { sample, rows, transforms, targets, weights }
+        let unscaled = Self { sample, rows, transforms, class_factors, mean_weight: 1.0 };
+        let mean_weight = places(rows).map(|row| unscaled.weight(row).abs()).sum::<f64>() / rows.len() as f64;
+        Self { mean_weight, ..unscaled }
+    }
+
+    fn weight(&self, row: usize) -> f64 {
+        self.sample.weight(row) * self.class_factors[usize::from(self.sample.labels[row])] / self.mean_weight
+    }
+
+    /// +1 or -1.
+    fn target(&self, row: usize) -> f32 {
+        f32::from(2 * i8::from(self.sample.labels[row]) - 1)
     }
 
     fn inputs(&self) -> impl IndexedParallelIterator<Item = Inputs> {
@@ -89,20 +94,34 @@ impl<'a> Prepared<'a> {
     }
 
     fn lessons(&self) -> Lessons {
-        let stride = self.transforms.len().next_multiple_of(LANES);
-        let mut inputs = Aligned::zeros(self.rows.len() * stride);
-        self.inputs().zip(inputs.par_chunks_mut(CHUNK_ROWS * stride)).for_each(|(chunk, rows)| chunk.by_row(rows));
-        let aims = self.targets.iter().zip(&self.weights).map(|(&target, &weight)| [target.into(), weight as f32]);
-        Lessons { inputs, aims: aims.collect() }
+        let mut lessons = Lessons::zeros(self.rows.len(), self.transforms.len());
+        let stride = lessons.stride();
+        let chunks = lessons.values_mut()[..self.rows.len() * stride].par_chunks_mut(CHUNK_ROWS * stride);
+        (chunks, self.inputs(), self.rows.par_chunks(CHUNK_ROWS)).into_par_iter().for_each(|(values, inputs, rows)| {
+            inputs.by_row(&mut values[FIRST_FEATURE..], stride);
+            for (lesson, row) in values.chunks_exact_mut(stride).zip(places(rows)) {
+                lesson[..FIRST_FEATURE].copy_from_slice(&[self.target(row), self.weight(row) as f32]);
+            }
+        });
+        lessons
     }
 
-    fn mean_loss(&self, objective: Objective, sums: &[f64]) -> f64 {
-        let mut margins: Vec<f64> =
-            sums.iter().zip(&self.targets).map(|(sum, &target)| sum * f64::from(target)).collect();
-        vectorised!(simd => objective.losses(simd, &mut margins));
-        let sums =
-            margins.iter().zip(&self.weights).fold([0.0; 2], |[a, b], (loss, weight)| [a + loss * weight, b + weight]);
-        sums[0] / sums[1]
+    /// `sums` has the output neuron's sum for each row.
+    fn mean_loss(&self, objective: Objective, sums: &[impl Into<f64> + Copy]) -> f64 {
+        let mut total_loss = 0.0;
+        let mut total_weight = 0.0;
+        let mut losses = Vec::new();
+        for (rows, sums) in self.rows.chunks(CHUNK_ROWS).zip(sums.chunks(CHUNK_ROWS)) {
+            losses.clear();
+            losses.extend(places(rows).zip(sums).map(|(row, &sum)| sum.into() * f64::from(self.target(row))));
+            vectorised!(simd => objective.losses(simd, &mut losses));
+            for (row, loss) in places(rows).zip(&losses) {
+                let weight = self.weight(row);
+                total_loss += loss * weight;
+                total_weight += weight;
+            }
+        }
+        total_loss / total_weight
     }
 
     /// The end bins take the scores beyond them.
@@ -113,7 +132,7 @@ impl<'a> Prepared<'a> {
         let mut bins: Vec<_> = (0..BINS).map(|bin| (edges(bin), [0.0; 2])).collect();
         for (score, row) in sums.iter().zip(places(self.rows)) {
             let bin = ((score * bins_per_unit - first) as usize).min(BINS - 1);
-            bins[bin].1[usize::from(self.sample.labels[row])] += self.sample.weights[row];
+            bins[bin].1[usize::from(self.sample.labels[row])] += self.sample.weight(row);
         }
         bins
     }
@@ -140,17 +159,20 @@ pub fn fit(
     let class_factors = sample.class_factors(places(fitted), settings.balance)?;
     let training = Prepared::new(sample, fitted, &transforms, class_factors);
     let validation = held_out.map(|rows| Prepared::new(sample, rows, &transforms, class_factors));
-    let signed = places(fitted).chain(places(held_out.unwrap_or_default())).any(|row| sample.weights[row] < 0.0);
+    let signed = places(fitted).chain(places(held_out.unwrap_or_default())).any(|row| sample.weight(row) < 0.0);
     let objective = Objective { loss: settings.loss, floor: if signed { FLOOR_FOR_NEGATIVE_WEIGHTS } else { 0.0 } };
     let watched = validation.as_ref().unwrap_or(&training);
     let (lessons, watched_inputs): (_, Vec<Inputs>) = rayon::join(|| training.lessons(), || watched.inputs().collect());
 
     let judge = |model: &Parameters, pass: &Pass| {
-        let (mut met, mut sums) = (vec![0.0; fitted.len()], vec![0.0; watched.rows.len()]);
-        places(&pass.order).zip(&pass.met).for_each(|(row, &sum)| met[row] = f64::from(sum));
-        for (inputs, sums) in watched_inputs.iter().zip(sums.chunks_mut(CHUNK_ROWS)) {
-            vectorised!(simd => outputs(simd, model, activation, inputs, sums));
+        let mut met = vec![0.0; fitted.len()];
+        for (row, &sum) in places(&pass.order).zip(&pass.met) {
+            met[row] = sum;
         }
+        let mut sums = vec![0.0; watched.rows.len()];
+        watched_inputs.par_iter().zip(sums.par_chunks_mut(CHUNK_ROWS)).for_each(|(inputs, sums)| {
+            vectorised!(simd => outputs(simd, model, activation, inputs, sums));
+        });
         Cycle {
             loss: training.mean_loss(objective, &met),
             validation_loss: validation.as_ref().map(|validation| validation.mean_loss(objective, &sums)),

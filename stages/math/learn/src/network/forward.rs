@@ -4,7 +4,7 @@ use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
 
 use super::Activation;
-use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
+use super::matrix::{Aligned, Matrix, TILE, load, multiply, store};
 use super::parameters::{Layer, Parameters};
 use crate::sample::Rows;
 use crate::transform::Transform;
@@ -45,12 +45,13 @@ impl Inputs {
         self.values[(row / BLOCK * self.features + feature) * BLOCK + row % BLOCK]
     }
 
-    /// Writes the same values with one padded row after another, as training draws them.
-    pub fn by_row(&self, by_row: &mut [f32]) {
-        let stride = self.features.next_multiple_of(LANES);
+    /// Writes the same values with each row `stride` after the one before, as training draws them.
+    pub fn by_row(&self, by_row: &mut [f32], stride: usize) {
         for (rows, block) in by_row.chunks_mut(BLOCK * stride).zip(self.blocks()) {
             for (feature, values) in block.chunks_exact(BLOCK).enumerate() {
-                rows.chunks_exact_mut(stride).zip(values).for_each(|(row, &value)| row[feature] = value);
+                for (place, &value) in rows.iter_mut().skip(feature).step_by(stride).zip(values) {
+                    *place = value;
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use cutflow_numeric::Rng;
 use cutflow_numeric::simd::prelude::*;
 
 use super::batch::{Backpropagation, Batch, Rules};
-use super::matrix::{Aligned, LANES, prefetch};
+use super::lessons::Lessons;
 use super::optimiser::{self, Adam};
 use super::parameters::Parameters;
 use super::{Optimiser, Settings, online};
@@ -15,26 +15,6 @@ use super::{Optimiser, Settings, online};
 const ONLINE_ROWS: usize = 512;
 /// A batch goes through the network so many rows at a time, which stay in the nearest cache.
 const CACHED_ROWS: usize = 64;
-
-/// The training rows, as batches draw them.
-pub struct Lessons {
-    /// One padded row after another.
-    pub inputs: Aligned,
-    /// Each row's target and weight.
-    pub aims: Vec<[f32; 2]>,
-}
-
-impl Lessons {
-    /// In a shuffled order, each row would miss the processor's cache.
-    #[inline(always)]
-    fn ask_for<S: Simd>(&self, simd: S, row: u32, features: usize) {
-        let vectors = features.div_ceil(LANES);
-        prefetch(simd, &self.aims[row as usize]);
-        for lanes in &self.inputs.0[row as usize * vectors..][..vectors] {
-            prefetch(simd, lanes);
-        }
-    }
-}
 
 pub struct Learner {
     rules: Rules,
@@ -70,13 +50,14 @@ impl Learner {
     /// It gives up once the training has `ended`.
     #[inline(always)]
     pub fn cycle<S: Simd>(&mut self, simd: S, lessons: &Lessons, order: &[u32], met: &mut [f32], ended: &AtomicBool) {
-        let (batch, features, mut coming) = (&mut self.batch, self.parameters.features(), order);
+        let batch = &mut self.batch;
+        let mut coming = order;
         for (rows, met) in order.chunks(self.batch_rows).zip(met.chunks_mut(self.batch_rows)) {
             if ended.load(Ordering::Relaxed) {
                 return;
             }
             let Some(backpropagation) = &mut self.backpropagation else {
-                batch.draw(rows, &lessons.inputs, &lessons.aims);
+                lessons.draw(rows, batch);
                 coming = &coming[rows.len()..];
                 online::descend(
                     simd,
@@ -87,7 +68,7 @@ impl Learner {
                     #[inline(always)]
                     |place| {
                         if let Some(&row) = coming.get(place) {
-                            lessons.ask_for(simd, row, features)
+                            lessons.ask_for(simd, row)
                         }
                     },
                 );
@@ -96,10 +77,10 @@ impl Learner {
             };
             backpropagation.start(&self.parameters);
             for (rows, met) in rows.chunks(CACHED_ROWS).zip(met.chunks_mut(CACHED_ROWS)) {
-                batch.draw(rows, &lessons.inputs, &lessons.aims);
+                lessons.draw(rows, batch);
                 coming = &coming[rows.len()..];
                 for &row in coming.iter().take(rows.len()) {
-                    lessons.ask_for(simd, row, features);
+                    lessons.ask_for(simd, row);
                 }
                 backpropagation.add(simd, &self.parameters, self.rules, batch);
                 met.copy_from_slice(&batch.sums[..rows.len()]);

@@ -5,6 +5,7 @@ mod fit;
 mod forward;
 mod functions;
 mod learner;
+mod lessons;
 mod matrix;
 mod online;
 mod optimiser;
