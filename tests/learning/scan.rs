@@ -121,3 +121,58 @@ fn a_table_without_rows_or_without_a_class_says_why_it_has_no_answer() {
         assert_near(&project.table("curve.summary"), "auc", &[f64::NAN]);
     }
 }
+
+#[test]
+fn no_fraction_has_an_error_of_zero() {
+    // Each of four events keeps one of its two true rows, and the classes do not overlap.
+    let rows = Frame::new(12)
+        .with("event", (0..12).map(|row| row / 3).collect::<Vec<i64>>())
+        .with("score", [3.0, 2.0, 1.0].repeat(4))
+        .with("label", [true, true, false].repeat(4));
+    let summary = scan(&rows, "errors: events, baseline: score > 0, at: {threshold: 2.5}").table("curve.summary");
+    assert_near(&summary, "efficiency_error", &[(0.5 * 0.5 / 4f64).sqrt()]);
+    // At 0 or 1, Wilson's interval for n units has the length 1 / (n + 1).
+    for column in ["purity_error", "rejection_error", "false_ratio_error", "auc_error"] {
+        assert_near(&summary, column, &[0.2]);
+    }
+}
+
+#[test]
+fn minus_zero_is_in_the_group_of_zero() {
+    let summary = scan(&five().with("eta", vec![-0.2, 0.1, 0.3, 1.0, 1.2]), "by: round(eta)").table("curve.summary");
+    assert_near(&summary, "true", &[2.0, 1.0]);
+}
+
+#[test]
+fn too_many_groups_times_thresholds_are_refused() {
+    let project = scan(&gaussians(300, 1), "variable: x, by: event, thresholds: {from: 0, to: 5, step: 0.0001}");
+    assert_has(&project.refusal(""), "100 groups make 5000100 rows");
+}
+
+#[test]
+fn weighted_sums_do_not_depend_on_the_division_into_files() {
+    let rows = gaussians(3000, 1);
+    let project = scan(&rows, "variable: x, weight: exp(noise), errors: events");
+    let whole = project.csv("curve");
+    project.write_table("a.parquet", &rows.slice(0..999)).write_table("b.parquet", &rows.slice(999..3000));
+    assert_eq!(project.edit("rows.parquet", "[a.parquet, b.parquet]").csv("curve"), whole);
+}
+
+#[test]
+fn rows_that_are_left_out_are_counted_in_a_warning() {
+    let rows = five().with("m", vec![0.5, f64::NAN, 1.5, f64::NAN, 0.5]).with("bin", vec![1i64; 5]);
+    let project = project(
+        &rows,
+        "
+  generated: {uses: read, with: {path: total.csv}}
+  unknown: {uses: scan, in: rows, with: {variable: m}}
+  subtracted: {uses: scan, in: rows, with: {sidebands: {column: m, window: [0, 1], high: [1, 2]}}}
+  binned: {uses: scan, in: {table: rows, total: generated}, with: {by: bin}}
+  labelled: {uses: label, in: rows, with: {signal: m < 1, test_fraction: 0}}",
+    );
+    let said = project.write("total.csv", "bin\n1\n1\n1\n2\n").cutflow("run").expect(0).stderr;
+    assert_has(&said, "`m` is NaN or null in 2 row(s), which pass no threshold");
+    assert_has(&said, "2 row(s) are left out, since `m` is NaN or null");
+    assert_has(&said, "1 row(s) of `total` are left out");
+    assert_has(&said, "2 row(s) are labelled false");
+}

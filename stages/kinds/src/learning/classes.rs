@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use cutflow_learn::{Fingerprints, Model, Sample, check_finite};
 
 use super::inputs;
+use crate::shared::weights;
 use cutflow_api::prelude::*;
 
 const SWEIGHTS: [&str; 2] = ["sweight_signal", "sweight_background"];
@@ -58,6 +59,7 @@ impl Sidebands {
         let (bands, holds) = (self.bands(), |[from, to]: [f64; 2], mass: f64| from <= mass && mass < to);
         let weights = |&mass: &f64| match bands.iter().find(|band| holds(band.0, mass) && band.1.is_finite()) {
             Some(&(_, weight)) => (-weight, weight),
+            None if mass.is_nan() => (f64::NAN, f64::NAN),
             None => (f64::from(holds(self.window, mass)), 0.0),
         };
         Ok(frame.evaluate_floats(&self.column)?.iter().map(weights).unzip().into())
@@ -80,6 +82,8 @@ pub struct Labelled<'a> {
     pub labels: Vec<bool>,
     pub weights: Option<Cow<'a, [f64]>>,
     pub mixture: Option<Mixture>,
+    /// The rows that are left out because their sWeights or their mass are unknown.
+    pub unclassed: usize,
 }
 
 pub struct Mixture {
@@ -122,18 +126,32 @@ impl Classes<'_> {
         }
     }
 
+    pub fn warn_of_unclassed(self, rows: usize, out: &mut dyn Sink) {
+        if rows == 0 {
+            return;
+        }
+        let unknown = self.sidebands.map_or("an sWeight".to_owned(), |sidebands| format!("`{}`", sidebands.column));
+        out.warn(format!("{rows} row(s) are left out, since {unknown} is NaN or null"));
+    }
+
     /// The null weights of a fit with no answer leave no rows.
     pub fn label(self, frame: &Frame) -> Result<Labelled<'_>> {
         let shares = match self.sidebands {
             Some(sidebands) => sidebands.weights(frame)?,
             None if self.sweights => [frame.floats(SWEIGHTS[0])?.into_owned(), frame.floats(SWEIGHTS[1])?.into_owned()],
             None => {
-                let (labels, weights) =
-                    rayon::join(|| labels(frame, self.label), || inputs::weights(frame, self.weight));
-                return Ok(Labelled { table: frame.clone(), labels: labels?, weights: weights?, mixture: None });
+                let (labels, weights) = rayon::join(|| labels(frame, self.label), || weights::of(frame, self.weight));
+                return Ok(Labelled {
+                    table: frame.clone(),
+                    labels: labels?,
+                    weights: weights?,
+                    mixture: None,
+                    unclassed: 0,
+                });
             }
         };
-        let own = inputs::weights(frame, self.weight)?;
+        let unclassed = shares[0].iter().zip(&shares[1]).filter(|&(signal, rest)| !(signal + rest).is_finite()).count();
+        let own = weights::of(frame, self.weight)?;
         let (mut rows, mut labels, mut weights, mut off_peak) = (vec![], vec![], vec![], vec![]);
         for (label, shares_of_class) in [true, false].into_iter().zip(&shares) {
             for (row, share) in shares_of_class.iter().enumerate().filter(|(_, share)| share.is_normal()) {
@@ -144,7 +162,7 @@ impl Classes<'_> {
             }
         }
         let (table, weights) = (frame.take(&rows), Some(weights.into()));
-        Ok(Labelled { table, labels, weights, mixture: Some(Mixture { rows, off_peak }) })
+        Ok(Labelled { table, labels, weights, mixture: Some(Mixture { rows, off_peak }), unclassed })
     }
 }
 
@@ -156,7 +174,7 @@ impl Labelled<'_> {
             Some(id) => inputs::event_or_feature_hashes(&self.table, id, &features)?,
             None => (0..rows as u64).collect(),
         };
-        let weights = self.weights.as_deref().map_or_else(|| vec![1.0; rows], <[f64]>::to_vec);
+        let weights = self.weights.as_deref().unwrap_or_default().to_vec();
         Ok(Sample { features, labels: self.labels.clone(), weights, events })
     }
 

@@ -1,9 +1,8 @@
-//! Reads the weights, features and event ids that the learning kinds share.
+//! Reads the features and event ids that the learning kinds share.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use cutflow_learn::check_finite;
 use rayon::prelude::*;
 
 use cutflow_api::events::{draw_by_event, draw_by_values};
@@ -35,13 +34,6 @@ pub fn plan_features(plan: &mut Plan<'_>, features: &[(String, &Expr)], label: &
         }
     }
     columns
-}
-
-pub fn weights<'a>(frame: &'a Frame, weight: Option<&Expr>) -> Result<Option<Cow<'a, [f64]>>> {
-    let Some(weight) = weight else { return Ok(None) };
-    let weights = frame.evaluate_floats(weight)?;
-    check_finite(&weight.to_string(), &weights)?;
-    Ok(Some(weights))
 }
 
 /// Whether a condition is known to hold in each row.

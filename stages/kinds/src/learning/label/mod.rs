@@ -7,7 +7,7 @@ use std::ops::Range;
 use cutflow_learn::Split;
 use cutflow_table::parts;
 
-use super::inputs::{self, holds};
+use super::inputs;
 use cutflow_api::prelude::*;
 
 /// Marks rows as true or false, and divides the events into a training and a test sample.
@@ -102,7 +102,7 @@ impl Kind for Label {
         }
         let table = task.table("table")?;
         let (added, kept) = match &self.signal {
-            Some(signal) => self.by_conditions(table, signal)?,
+            Some(signal) => self.by_conditions(table, signal, out)?,
             None => {
                 let particles = match self.pdg.is_empty() {
                     true => truth::owners(task, &self.segments, self.min_fraction)?,
@@ -113,6 +113,15 @@ impl Kind for Label {
             }
         };
         self.pass(table, kept, &added, out)
+    }
+
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        let unknown: usize = partials.read::<usize>()?.iter().sum();
+        if unknown > 0 {
+            let fate = if self.background.is_some() { "left out" } else { "labelled false" };
+            out.warn(format!("{unknown} row(s) are {fate}, since a NaN or null leaves their class unknown"));
+        }
+        Ok(())
     }
 }
 
@@ -177,19 +186,26 @@ impl Label {
     }
 
     /// The labels, and with `background` the rows that have one.
-    fn by_conditions(&self, table: &Frame, signal: &Expr) -> Result<(Frame, Option<Vec<u32>>)> {
-        let labels = holds(table, signal)?;
-        let mut kept = None;
-        if let Some(background) = self.background.as_ref().map(|background| holds(table, background)).transpose()? {
-            ensure!(
-                !labels.iter().zip(&background).any(|(a, b)| *a && *b),
-                "some rows meet both `signal` and `background`"
-            );
-            kept = Some(
-                (0..table.rows() as u32).filter(|&row| labels[row as usize] || background[row as usize]).collect(),
-            );
+    fn by_conditions(&self, table: &Frame, signal: &Expr, out: &mut dyn Sink) -> Result<(Frame, Option<Vec<u32>>)> {
+        let signal = table.test(signal)?;
+        let labels: Vec<bool> = signal.iter().map(|&truth| truth == Truth::True).collect();
+        let added = Frame::new(table.rows()).with("label", labels);
+        let Some(background) = &self.background else {
+            out.partial(&signal.iter().filter(|&&truth| truth == Truth::Unknown).count())?;
+            return Ok((added, None));
+        };
+        let mut kept = Vec::new();
+        let mut unknown = 0usize;
+        for (row, truths) in (0..).zip(signal.into_iter().zip(table.test(background)?)) {
+            match truths {
+                (Truth::True, Truth::True) => bail!("some rows meet both `signal` and `background`"),
+                (Truth::True, _) | (_, Truth::True) => kept.push(row),
+                (Truth::False, Truth::False) => {}
+                _ => unknown += 1,
+            }
         }
-        Ok((Frame::new(table.rows()).with("label", labels), kept))
+        out.partial(&unknown)?;
+        Ok((added, Some(kept)))
     }
 
     /// The outputs that a division makes, each with its share of `rows`.

@@ -98,6 +98,7 @@ impl Kind for OptimiseCuts {
         let (features, variables): (Vec<Expr>, Vec<&Variable>) =
             self.variables.0.iter().map(|(expr, variable)| (expr.clone(), &variable.0)).unzip();
         let labelled = self.classes().label(task.table("table")?)?;
+        self.classes().warn_of_unclassed(labelled.unclassed, out);
         let sample = labelled.sample(&features, None)?;
         let names: Vec<String> = features.iter().map(Expr::to_string).collect();
         let mut bounds = Vec::new();

@@ -11,13 +11,24 @@ use cutflow_learn::scan::{Curve, Rows, Thresholds, Total, scan};
 use rayon::prelude::*;
 
 use self::columns::Layout;
-use self::groups::Groups;
+use self::groups::{Division, Group};
 use self::settings::Errors;
 pub use self::settings::Scan;
 use self::thresholds::Given;
 use super::classes::Labelled;
 use super::inputs::{self, nullable};
+use crate::shared::weights;
 use cutflow_api::prelude::*;
+
+/// The most rows of the main table, each of which takes about 700 bytes while it is made.
+const MAX_POINTS: usize = 2_000_000;
+
+/// One group's curve, and the rows that had no place on it.
+struct Scanned {
+    curve: Curve,
+    without_value: usize,
+    without_class: usize,
+}
 
 impl Kind for Scan {
     const NAME: &'static str = "scan";
@@ -65,14 +76,25 @@ impl Kind for Scan {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (table, total) = (task.table("table")?, task.table("total").ok());
-        let groups = Groups::new(table, total, &self.by)?;
-        let part = |frame: &Frame, rows: &Option<Vec<u32>>| {
-            rows.as_ref().map_or_else(|| frame.clone(), |rows| frame.take(rows))
+        let division = Division::new(table, total, &self.by)?;
+        self.check_size(&division)?;
+        let rows_of = |frame: &Frame, rows: Option<&[u32]>| rows.map_or_else(|| frame.clone(), |rows| frame.take(rows));
+        let of_group = |group: &Group| {
+            let total = total.map(|total| rows_of(total, group.total.as_deref()));
+            self.scan_group(&rows_of(table, group.table.as_deref()), total)
         };
-        let curve =
-            |[rows, total_rows]: &[_; 2]| self.curve(&part(table, rows), total.map(|total| part(total, total_rows)));
-        let curves = inputs::collect_all(groups.rows.par_iter().map(curve))?;
+        let scanned = inputs::collect_all(division.groups.par_iter().map(of_group))?;
 
+        let without_value: usize = scanned.iter().map(|group| group.without_value).sum();
+        if without_value > 0 {
+            out.warn(format!("`{}` is NaN or null in {without_value} row(s), which pass no threshold", self.variable));
+        }
+        self.classes().warn_of_unclassed(scanned.iter().map(|group| group.without_class).sum(), out);
+        if division.unmatched > 0 {
+            let rows = division.unmatched;
+            out.warn(format!("{rows} row(s) of `total` are left out, since the table has no row in their groups"));
+        }
+        let curves: Vec<Curve> = scanned.into_iter().map(|group| group.curve).collect();
         let count = |fails: fn(&Curve) -> bool| match curves.iter().filter(|curve| fails(curve)).count() {
             0 => None,
             _ if self.by.is_empty() => Some(String::new()),
@@ -86,16 +108,34 @@ impl Kind for Scan {
         if let Some(place) = count(|curve| curve.working_point.is_none()) {
             out.warn(format!("no threshold meets the goal{place}, so the working point is null"));
         }
-        let (table, summary) = self.tables(&groups.keys, &curves);
+        let (table, summary) = self.tables(&division.keys, &curves);
         out.table("table", table)?;
         out.table("summary", summary)
     }
 }
 
 impl Scan {
-    fn curve(&self, table: &Frame, total: Option<Frame>) -> Result<Curve> {
-        let Labelled { ref table, labels, mut weights, mixture } = self.classes().label(table)?;
+    fn check_size(&self, division: &Division) -> Result<()> {
+        let given = self.thresholds.as_ref().map(|thresholds| thresholds.values().len());
+        // Thresholds that are not given lie between rows.
+        let automatic = |group: &Group| group.table.as_ref().map_or(usize::MAX, Vec::len).min(self.max_thresholds);
+        let points: usize = division.groups.iter().map(|group| given.unwrap_or_else(|| automatic(group))).sum();
+        ensure!(
+            points <= MAX_POINTS,
+            "the thresholds of {} groups make {points} rows, and a scan makes {MAX_POINTS} at most. Use fewer of either",
+            division.groups.len()
+        );
+        Ok(())
+    }
+
+    fn scan_group(&self, table: &Frame, total: Option<Frame>) -> Result<Scanned> {
+        let Labelled { ref table, labels, mut weights, mixture, unclassed } = self.classes().label(table)?;
         let values = table.evaluate_floats(&self.variable)?;
+        let mut without_value: Vec<usize> = (0..values.len()).filter(|&row| values[row].is_nan()).collect();
+        if let Some(mixture) = &mixture {
+            without_value.sort_by_key(|&row| mixture.rows[row]);
+            without_value.dedup_by_key(|row| mixture.rows[*row]);
+        }
         let mut factors = [1.0; 2];
         if let Some(expected) = self.expected {
             let weights = weights.get_or_insert_with(|| vec![1.0; labels.len()].into()).to_mut();
@@ -115,7 +155,7 @@ impl Scan {
             (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), &id)).transpose()?;
         let (mut total_weights, mut particles) = (Vec::new(), None);
         if let Some(total) = &total {
-            let weights = inputs::weights(total, self.total_weight()).context("in `total`")?;
+            let weights = weights::of(total, self.total_weight()).context("in `total`")?;
             total_weights = weights.map_or_else(|| vec![1.0; total.rows()], |weights| weights.into_owned());
             total_weights.iter_mut().for_each(|weight| *weight *= factors[1]);
             if !self.matching.is_empty() {
@@ -138,7 +178,8 @@ impl Scan {
         };
         let given = self.thresholds.as_ref().map(Given::values);
         let thresholds = given.as_deref().map_or(Thresholds::Automatic(self.max_thresholds), Thresholds::Given);
-        Ok(scan(rows, self.keep, thresholds, self.at))
+        let curve = scan(rows, self.keep, thresholds, self.at);
+        Ok(Scanned { curve, without_value: without_value.len(), without_class: unclassed })
     }
 
     fn layout(&self) -> Layout {

@@ -75,6 +75,7 @@ impl Kind for Train {
             labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
             "no row has a weight: the fit had no answer, or no row is in the ranges"
         );
+        self.classes().warn_of_unclassed(labelled.unclassed, out);
         let sample = labelled.sample(&self.features, self.divides_events().then_some(&id))?;
         let mass = self.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
         let names: Vec<String> = self.features.iter().map(Expr::to_string).collect();

@@ -38,7 +38,7 @@ impl Mass {
         let mut background = sample.rows_of(false);
         background.retain(|&row| {
             let is_off_peak = mixture.as_ref().is_none_or(|mixture| mixture.off_peak[row]);
-            sample.weights[row] > 0.0 && values[row].is_finite() && is_off_peak
+            sample.weight(row) > 0.0 && values[row].is_finite() && is_off_peak
         });
         Ok(Self { label, name, values, background, gave_weights: mixture.is_some() })
     }

@@ -187,7 +187,16 @@ impl Ranking {
             }
         });
         let error = (variance + pulls.iter().map(|pull| pull * pull).sum::<f64>()).sqrt();
-        if value.is_finite() { Estimate { value, error } } else { Estimate { value: f64::NAN, error: f64::NAN } }
+        if !value.is_finite() {
+            return Estimate { value: f64::NAN, error: f64::NAN };
+        }
+        // Where the classes do not overlap, DeLong's error vanishes, and the smaller class limits what is known.
+        let mut squares = [0.0; 2];
+        for (place, row) in self.order.iter().enumerate() {
+            squares[usize::from(row.label())] += weight(place) * weight(place);
+        }
+        let [false_rows, true_rows] = [0, 1].map(|class| classes[class] * classes[class] / squares[class]);
+        Fraction::new(Estimate { value, error }, false_rows.min(true_rows)).estimate()
     }
 }
 

@@ -39,10 +39,10 @@ impl Point {
             rejection: tally.fraction(&[False], &[AllFalse]).complement(),
             baseline_purity: tally.fraction(&[BaselineTrue], &[BaselineTrue, BaselineFalse]),
             baseline_efficiency: tally.fraction(&[BaselineFound], &[Total]),
-            gain: tally.estimate(ratio(Found, &[BaselineFound])),
+            gain: tally.ratio(Found, BaselineFound),
             purity_gain: tally
                 .estimate(ratio(True, &[True, False]).minus(ratio(BaselineTrue, &[BaselineTrue, BaselineFalse]))),
-            false_ratio: tally.estimate(ratio(False, &[BaselineFalse])),
+            false_ratio: tally.ratio(False, BaselineFalse),
         }
     }
 

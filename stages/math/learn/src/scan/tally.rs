@@ -7,6 +7,8 @@ use cutflow_stats::interval::wilson;
 
 /// A fraction this near to 0 or 1 is that, up to the rounding of its sums.
 const ROUNDING: f64 = 1e-12;
+/// A propagated error that is less than this share of the binomial one is 0, up to the rounding of its variance.
+const VANISHING: f64 = 1e-6;
 
 #[derive(Clone, Copy)]
 pub enum Sum {
@@ -53,6 +55,27 @@ pub struct Fraction {
 }
 
 impl Fraction {
+    /// From the propagated error of a fraction of so many independent `units`.
+    ///
+    /// The interval is that of the number of plain rows with the same error. The error vanishes at 0 and 1, where the
+    /// interval's length stands in for it, and if every unit has the same fraction, where the binomial error does.
+    pub fn new(Estimate { value, mut error }: Estimate, units: f64) -> Self {
+        if let Some(value) = [0.0, 1.0].into_iter().find(|edge| (value - edge).abs() < ROUNDING) {
+            let interval = wilson(value * units, units);
+            return Self { value, error: interval.high - interval.low, low: interval.low, high: interval.high };
+        }
+        let binomial = ((value * (1.0 - value)).abs() / units).sqrt();
+        if error < VANISHING * binomial {
+            error = binomial;
+        }
+        let rows = value * (1.0 - value) / (error * error);
+        if !(rows > 0.0 && rows.is_finite()) {
+            return Self { value, error, low: value - error, high: value + error };
+        }
+        let interval = wilson(value * rows, rows);
+        Self { value, error, low: interval.low, high: interval.high }
+    }
+
     pub fn estimate(self) -> Estimate {
         Estimate { value: self.value, error: self.error }
     }
@@ -113,22 +136,15 @@ impl Tally {
         Estimate { value, error: if value.is_nan() { f64::NAN } else { variance.max(0.0).sqrt() } }
     }
 
-    /// The interval is that of the number of plain rows with the same error. At 0 and 1, where the propagated error
-    /// vanishes, the interval's length stands in for it.
     pub fn fraction(&self, part: &[Sum], whole: &[Sum]) -> Fraction {
-        let Estimate { value, error } = self.estimate(self.of(part).over(self.of(whole)));
-        let edge = [0.0, 1.0].into_iter().find(|edge| (value - edge).abs() < ROUNDING);
-        if let Some(value) = edge {
-            let whole = self.estimate(self.of(whole));
-            let rows = whole.value * whole.value / (whole.error * whole.error);
-            let interval = wilson(value * rows, rows);
-            return Fraction { value, error: interval.high - interval.low, low: interval.low, high: interval.high };
-        }
-        let rows = value * (1.0 - value) / (error * error);
-        if !(rows > 0.0 && rows.is_finite()) {
-            return Fraction { value, error, low: value - error, high: value + error };
-        }
-        let interval = wilson(value * rows, rows);
-        Fraction { value, error, low: interval.low, high: interval.high }
+        let propagated = self.estimate(self.of(part).over(self.of(whole)));
+        let whole = self.estimate(self.of(whole));
+        Fraction::new(propagated, whole.value * whole.value / (whole.error * whole.error))
+    }
+
+    /// Of two sums that need not lie within each other. A ratio of 0 has the error of a fraction of 0.
+    pub fn ratio(&self, numerator: Sum, denominator: Sum) -> Estimate {
+        let ratio = self.estimate(self.of(&[numerator]).over(self.of(&[denominator])));
+        if ratio.value == 0.0 { self.fraction(&[numerator], &[denominator]).estimate() } else { ratio }
     }
 }
