@@ -58,6 +58,15 @@ fn keys_match_exactly_whatever_their_types() {
 }
 
 #[test]
+fn an_outer_join_widens_its_key_to_hold_both_sides() {
+    let project = join("", "k,y\n1,5\n-1,6\n1000,7\n", "on: k, how: outer");
+    project.edit("left*.csv", "left.parquet").write_table("left.parquet", &Frame::new(2).with("k", vec![1u8, 2]));
+    assert_eq!(project.csv("out"), "k,y\n1,5\n2,\n-1,6\n1000,7\n");
+    assert_eq!(project.write("right.csv", "k,y\n1.5,5\n2,6\n").csv("out"), "k,y\n1.0,\n2.0,6\n1.5,5\n");
+    assert_has(&project.write("right.csv", "k,y\ntrue,5\n").refusal(""), "no column can hold both");
+}
+
+#[test]
 fn an_event_in_two_files_is_not_merged_unless_asked() {
     let joined = join("event,x\n0,1\n", "event,y\n0,5\n", "on: event");
     joined.write("left2.csv", "event,x\n0,2\n");
@@ -187,6 +196,39 @@ fn sums_are_exact_however_the_rows_are_cut() {
     project.write_table("rows1.parquet", &rows.slice(0..777)).write_table("rows2.parquet", &rows.slice(777..150_000));
     assert_eq!(project.csv("out"), whole);
     project.assert_same_bits("");
+}
+
+#[test]
+fn large_integers_keep_their_spread() {
+    let times = "t\n1700000000000000001\n1700000000000000003\n";
+    let project = aggregate(times, "values: {std: std(t), mean: mean(t - 1700000000000000000)}");
+    assert_eq!(project.write("rows2.csv", "t\n1700000000000000005\n").csv("out"), "std,mean\n2.0,3.0\n");
+}
+
+#[test]
+fn groups_that_are_scattered_over_many_parts_are_each_summarised_once() {
+    // Each id comes twice among ids that all differ. The last file then repeats a few, so that it is summarised early.
+    let count = 100_000i64;
+    let id = |number: i64| (number * 7919 % count) << 40;
+    let table = |ids: Vec<i64>, first: i64| {
+        let values = Vec::from_iter(ids.iter().zip(0..).map(|(id, row)| ((id >> 40) + first + row / count) as f64));
+        Frame::new(ids.len()).with("id", ids).with("x", values)
+    };
+    let project = aggregate("", "by: id, values: {n: count(), sum: sum(x), first: first(x), last: last(x)}");
+    project
+        .edit("rows*.csv", "rows*.parquet")
+        .write_table("rows1.parquet", &table((0..2 * count).map(id).collect(), 0));
+    project.write_table("rows2.parquet", &table([0, 1 << 40].repeat(5000), 2));
+    let check = |name: &str, expected: &dyn Fn(f64, bool) -> f64| {
+        let expected = Vec::from_iter((0..count).map(|number| expected(number as f64, number < 2)));
+        assert!(project.table("out").floats(name).unwrap() == expected, "{name}");
+    };
+    check("n", &|_, is_repeated| if is_repeated { 5002.0 } else { 2.0 });
+    check("sum", &|x, is_repeated| 2.0 * x + 1.0 + if is_repeated { 5000.0 * (x + 2.0) } else { 0.0 });
+    check("first", &|x, _| x);
+    check("last", &|x, is_repeated| if is_repeated { x + 2.0 } else { x + 1.0 });
+    project.edit("n: count()", "n: median(x)");
+    check("n", &|x, is_repeated| if is_repeated { x + 2.0 } else { x + 0.5 });
 }
 
 #[test]

@@ -12,7 +12,10 @@ fn histogram(settings: &str) -> Project {
 #[test]
 fn a_bin_holds_its_lower_edge_and_the_last_its_upper_too() {
     let project = histogram("column: x, bins: 6, range: [0, 0.6]");
-    assert_has(&project.cutflow("run").expect(0).stderr, "`x` is NaN or missing for 1 of 6 values");
+    assert_has(
+        &project.cutflow("run").expect(0).stderr,
+        "`x` is in no bin for 2 of 6 values: 1 above 0.6, 1 NaN or missing",
+    );
     assert_eq!(floats(&project.table("h"), "count"), [1.0, 0.0, 0.0, 2.0, 0.0, 1.0]);
     assert_eq!(floats(&project.table("h"), "low"), [0.0, 0.1, 0.2, 0.3, 0.4, 0.5]);
 }
@@ -39,6 +42,50 @@ fn each_element_of_a_list_counts_with_its_rows_weight() {
     let lists = Column::from_lists(&[0, 2, 2, 3], vec![0.5f32, 1.5, 1.5]);
     project.write_table("data.parquet", &Frame::new(3).with("x", lists).with("w", vec![1.0, 10.0, 100.0]));
     assert_eq!(floats(&project.edit("data.csv", "data.parquet").table("h"), "count"), [1.0, 101.0]);
+    assert_eq!(floats(&project.edit("column: x", "column: 'x[x > 1] - 1'").table("h"), "count"), [101.0, 0.0]);
+}
+
+#[test]
+fn both_zeros_are_one_group_in_any_file() {
+    let project =
+        with_csv("x\n-0.2\n", "  h: {uses: histogram, in: data, with: {column: x, edges: [-1, 1], by: round(x)}}");
+    project.edit("data.csv", "data*.csv").write("data2.csv", "x\n0.2\n");
+    let table = project.table("h");
+    assert_eq!(floats(&table, "count"), [2.0]);
+    assert!(floats(&table, "round(x)")[0].is_sign_positive());
+}
+
+#[test]
+fn weighted_sums_are_exact_however_the_rows_are_divided() {
+    // Weights are multiples of 2^-50, so their sums are known exactly as integers.
+    let mut rng = Rng::new(2, 0);
+    let scale = (1u64 << 50) as f64;
+    let units: Vec<i64> = (0..100_000).map(|_| rng.below(1 << 52) as i64 - (1 << 50)).collect();
+    let rows = Frame::new(units.len())
+        .with("x", Vec::from_iter((0..units.len()).map(|row| (row % 7) as f64)))
+        .with("run", Vec::from_iter((0..units.len() as i64).map(|row| 99 - row % 100)))
+        .with("w", Vec::from_iter(units.iter().map(|&units| units as f64 / scale)));
+    let mut exact = vec![0i128; 700];
+    for (row, &units) in units.iter().enumerate() {
+        exact[7 * (99 - row % 100) + row % 7] += i128::from(units);
+    }
+    let expected: Vec<f64> = exact.into_iter().map(|sum| sum as f64 / scale).collect();
+
+    let project = histogram("column: x, bins: 7, range: [0, 7], weight: w, by: run");
+    project.edit("data.csv", "data*.parquet").write_table("data1.parquet", &rows);
+    let whole = project.csv("h");
+    assert_eq!(floats(&project.table("h"), "count"), expected);
+    // The first file has fewer rows than cells, and lacks some groups.
+    project.write_table("data1.parquet", &rows.slice(0..77)).write_table("data2.parquet", &rows.slice(77..100_000));
+    assert_eq!(project.csv("h"), whole);
+}
+
+#[test]
+fn values_that_no_chosen_bin_can_hold_are_reported() {
+    let rest = "  h: {uses: histogram, in: data, with: {column: x, log_x: true}}
+  p: {uses: plot, in: data, with: {x: x, log_x: true}}";
+    let said = with_csv("x\n-1\n0\n1\n10\ninf\n", rest).cutflow("run").expect(0).stderr;
+    assert_has(&said, "h, p: `x` is in no bin for 3 of 5 values: 2 below 1, 1 above 10");
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! Histograms, fits, figures and reports.
 
+mod error_bars;
 mod fits;
 mod histograms;
 mod plots;
 mod reports;
+mod reweight;
+mod stacks;
 
 use cutflow_numeric::Rng;
 use cutflow_table::Frame;
@@ -51,4 +54,22 @@ fn shown(project: &Project, output: &str, file: &str) -> String {
 fn words(svg: &str) -> String {
     let texts = svg.split("fill-opacity=\"0\">").skip(1).filter_map(|rest| rest.split_once("</text>"));
     texts.fold("|".to_owned(), |all, (text, _)| all + text + "|")
+}
+
+fn blue_paths(svg: &str) -> Vec<Vec<[f64; 2]>> {
+    paths(svg, "#0072b2")
+}
+
+/// The corners of every path that is stroked in this colour, in pixels.
+fn paths(svg: &str, colour: &str) -> Vec<Vec<[f64; 2]>> {
+    let corners = |line: &str| {
+        let steps = line
+            .split('"')
+            .nth(1)
+            .unwrap()
+            .split(['M', 'L'])
+            .filter_map(|step| step.trim_end_matches("h.01").split_once(' '));
+        steps.map(|(x, y)| [x.parse().unwrap(), y.parse().unwrap()]).collect()
+    };
+    svg.lines().filter(|line| line.contains(&format!(r#"stroke="{colour}""#))).map(corners).collect()
 }

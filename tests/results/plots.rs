@@ -7,20 +7,6 @@ fn plot(settings: &str) -> Project {
     with_csv(ROWS, &format!("  p:\n    uses: plot\n    in: data\n    with: {{{settings}}}\n"))
 }
 
-/// The corners of every stroked path in the first colour, in pixels.
-fn blue_paths(svg: &str) -> Vec<Vec<[f64; 2]>> {
-    let corners = |line: &str| {
-        let steps = line
-            .split('"')
-            .nth(1)
-            .unwrap()
-            .split(['M', 'L'])
-            .filter_map(|step| step.trim_end_matches("h.01").split_once(' '));
-        steps.map(|(x, y)| [x.parse().unwrap(), y.parse().unwrap()]).collect()
-    };
-    svg.lines().filter(|line| line.contains(r##"stroke="#0072b2""##)).map(corners).collect()
-}
-
 #[test]
 fn error_bars_come_from_the_error_column() {
     let svg = shown(&plot("x: n, y: eff, cuts: [method == 'old']"), "p", "p.svg");

@@ -1,8 +1,8 @@
-//! Histograms as several kinds share them: choosing their bins, and drawing them.
+//! Histograms as several kinds share them: choosing their bins, and scaling them.
 
-use cutflow_figure::{Point, short_number};
-use cutflow_stats::histogram::{Bins, error_bars};
-use cutflow_stats::interval::{Count, Interval};
+use cutflow_figure::short_number;
+use cutflow_stats::histogram::Bins;
+use cutflow_stats::interval::Count;
 
 use super::look::{Quantity, plan_range};
 use cutflow_api::prelude::*;
@@ -35,16 +35,13 @@ impl Normalise {
         bins.spans().map(|edges| self.factor(total, edges)).collect()
     }
 
-    /// Normalises bins that are already points.
-    pub fn rescale(self, points: &mut [Point]) {
-        let total: f64 = points.iter().map(|point| point.y).filter(|y| y.is_finite()).sum();
-        for point in points {
-            let factor = self.factor(total, point.x_span);
-            (point.y, point.y_span) = (factor * point.y, point.y_span.map(|y| factor * y));
-        }
+    /// The one that gave this column of a `histogram`'s table.
+    pub fn of_column(expr: &Expr) -> Option<Self> {
+        Self::COLUMNS.into_iter().find(|(name, _)| expr.as_column() == Some(name)).map(|(_, normalise)| normalise)
     }
 
-    fn factor(self, total: f64, [low, high]: [f64; 2]) -> f64 {
+    /// What multiplies the count in a bin with these edges.
+    pub fn factor(self, total: f64, [low, high]: [f64; 2]) -> f64 {
         match self {
             Self::None => 1.0,
             _ if total == 0.0 => f64::NAN,
@@ -155,17 +152,4 @@ pub fn plan_values(plan: &mut Plan<'_>, input: &str, expr: &Expr, at: &str) -> O
     let is_usable = element.is_number() || *element == Type::Bool;
     plan.require(is_usable, at, format_args!("`{expr}` is {}, where a number is wanted", field.ty));
     field.unit
-}
-
-/// The bins with their error bars.
-pub fn points(bins: &Bins, counts: &[Count], normalise: Normalise) -> Vec<Point> {
-    let factors = normalise.factors(bins, counts);
-    let bars = error_bars(counts);
-    let mut points = Vec::new();
-    for (bin, edges) in bins.spans().enumerate() {
-        let Interval { low, high } = bars[bin];
-        let factor = factors[bin];
-        points.push(Point { y_span: [factor * low, factor * high], ..Point::bin(edges, factor * counts[bin].sum) });
-    }
-    points
 }

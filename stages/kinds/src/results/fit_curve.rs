@@ -11,6 +11,7 @@ use cutflow_stats::{Estimate, Failure};
 
 use super::curves::{curve_positions, evaluate_curve, plan_curve};
 use super::groups;
+use super::heights::{self, Heights};
 use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use cutflow_api::prelude::*;
@@ -73,6 +74,7 @@ impl Kind for FitCurve {
         plan.number("table", &self.x, "x");
         Quantity::plan(plan, "table", &self.x);
         plan.number("table", &self.y, "y");
+        heights::plan_stored(plan, "table", &self.y);
         self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
         if self.integrate || self.is_binned(plan.schema("table")) {
             EDGES.iter().for_each(|edge| _ = plan.read_number("table", edge, "integrate"));
@@ -140,7 +142,11 @@ impl Kind for FitCurve {
         let (binned, stride) = (all.edges.is_some(), frame.rows().div_ceil(MAX_DRAWN).max(1));
         let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
         let label = if stride > 1 { format!("Data (1 in {stride})") } else { "Data".to_owned() };
-        let points = (0..frame.rows()).step_by(stride).map(point).collect();
+        let mut points: Vec<Point> = (0..frame.rows()).step_by(stride).map(point).collect();
+        if let Some(stored) = heights::stored_scale(frame.schema(), &self.y).filter(|_| self.y_error.is_none()) {
+            let counts = Vec::from_iter(heights::stored_counts(&frame)?.into_iter().step_by(stride));
+            points = Heights::stored(points, &counts, stored).into_points();
+        }
         figure.main.series.push(Series { binned, ..Series::new(label, figure::Shape::Points, Colour::BLACK, points) });
         let positions = curve_positions(fitted.x.iter().copied(), [None; 2], self.log_x);
         match &fit {

@@ -8,6 +8,7 @@ use super::binned::{self, Binning, Normalise};
 use super::entries::{self, Entries};
 use super::filled::{self, Filled, Total};
 use super::groups::{self, Key, Styles};
+use super::heights;
 use super::look::{COUNTED, Quantity, nth_series, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use crate::shared::stored;
@@ -170,7 +171,7 @@ impl Histogram {
         }
         let shape = self.draw.unwrap_or(if self.by.is_empty() { figure::Shape::Points } else { figure::Shape::Steps });
         for (index, (key, counts)) in groups.iter().take(MAX_DRAWN).enumerate() {
-            let points = binned::points(bins, counts, self.normalise);
+            let points = heights::points(bins, counts, self.normalise);
             let mut series = Series { binned: true, ..nth_series(index, groups::label(&self.by, key), shape, points) };
             if self.by.is_empty() && shape == figure::Shape::Points {
                 series.colour = Colour::BLACK;

@@ -7,6 +7,7 @@ mod filled;
 mod fit_curve;
 mod fit_mass;
 mod groups;
+mod heights;
 mod histogram;
 mod look;
 mod plot;

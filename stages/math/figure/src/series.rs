@@ -115,16 +115,18 @@ impl Drawing {
         let (mut taken, near) = (HashSet::new(), frame.area().grown(5.0));
         let width = |point: &Point| frame.x.pixel(point.x_span[1]) - frame.x.pixel(point.x_span[0]);
         let shows_widths = !series.binned || run.iter().any(|point| (width(point) - width(&run[0])).abs() > 0.5);
-        for point in run.iter().filter(|point| !(series.binned && point.y == 0.0 && point.y_span[0] == 0.0)) {
+        for point in run.iter().filter(|point| !(series.binned && point.y == 0.0 && point.y_span == [0.0; 2])) {
             let [x, y] = frame.centre(series, point);
             let crowded = series.points.len() > MANY_POINTS && !taken.insert((x as i32, y as i32));
-            if crowded || (frame.y.log && point.y <= 0.0) {
+            // An empty bin has no place on a log axis, but the top of its bar has.
+            let is_off_axis = frame.y.log && point.y <= 0.0;
+            if crowded || (is_off_axis && !(series.binned && point.y_span[1] > 0.0)) {
                 continue;
             }
             if point.y_span[0] < point.y_span[1] {
                 self.error_bars.push(point.y_span.map(|end| [x, frame.y.pixel(end)]));
             }
-            if series.shape == Shape::Bars {
+            if series.shape == Shape::Bars || is_off_axis {
                 continue;
             }
             if shows_widths && point.x_span[0] < point.x_span[1] {

@@ -287,19 +287,8 @@ pub fn tally<T: AddAssign + Clone + Default + Send>(
     total
 }
 
-/// The error bars of one histogram's bins: Garwood's intervals if it counts rows, in its empty bins too, and otherwise
-/// the roots of the squared weights.
-pub fn error_bars(counts: &[Count]) -> Vec<Interval> {
-    if counts.iter().all(Count::is_of_rows) {
-        return counts.iter().map(|count| garwood(count.sum)).collect();
-    }
-    let bar =
-        |count: &Count| Interval { low: count.sum - count.squares.sqrt(), high: count.sum + count.squares.sqrt() };
-    counts.iter().map(bar).collect()
-}
-
 /// As [`poisson`], quickly enough for every bin of a figure.
-fn garwood(rows: f64) -> Interval {
+pub fn garwood(rows: f64) -> Interval {
     /// From here on the interval is its asymptotic form to a thousandth of its length.
     const LARGE: usize = 30;
     static SMALL: [OnceLock<Interval>; LARGE] = [const { OnceLock::new() }; LARGE];

@@ -6,7 +6,8 @@ use cutflow_stats::interval::Count;
 use cutflow_stats::peak::{Background, PeakFit};
 use cutflow_stats::{Estimate, Failure};
 
-use super::super::binned::{self, Normalise};
+use super::super::binned::Normalise;
+use super::super::heights;
 use super::super::look::{Quantity, measurement, pull_panel};
 use super::{CURVE_POINTS, FitMass};
 
@@ -22,7 +23,7 @@ impl FitMass {
         let mut figure = Figure { x: x.axis(), ..Figure::default() };
         figure.main.y.label = Normalise::None.label(bins, x);
         let data =
-            Series::new("Data", figure::Shape::Points, Colour::BLACK, binned::points(bins, counts, Normalise::None));
+            Series::new("Data", figure::Shape::Points, Colour::BLACK, heights::points(bins, counts, Normalise::None));
         figure.main.series.push(Series { binned: true, ..data });
         match fit {
             Ok(fit) => self.draw_fit(fit, x, bins, pulls, &mut figure),

@@ -4,12 +4,13 @@ use cutflow_figure::markup::literal;
 use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Shape};
 use cutflow_stats::histogram::Bins;
 
-use super::super::binned;
 use super::super::curves::{curve_positions, evaluate_curve};
-use super::super::entries::histograms;
+use super::super::entries::{histograms, left_out};
 use super::super::groups::{self, Key};
+use super::super::heights::Heights;
 use super::super::look::{Quantity, nth_series, tidy};
 use super::layer::{Content, Layer, Trace, is_text, places};
+use super::stack::scale_and_stack;
 use super::{Plot, map};
 use cutflow_api::prelude::*;
 
@@ -58,10 +59,18 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
                 0 => plot.binning(layer, 0).bins_for(&samples)?,
                 count => Bins::uniform(count, [-0.5, count as f64 - 0.5]),
             };
-            let filled = histograms(&entries.keys, &bins, &entries.fill(&bins)?.0);
+            let (cells, mut outside) = entries.fill(&bins)?;
+            // An end that the user gave the axis is a view of the rows, and loses none of them.
+            let [low, high] = if layer.edges.is_empty() { plot.binning(layer, 0).range } else { [None; 2] };
+            outside.below *= u64::from(low.is_none());
+            outside.above *= u64::from(high.is_none());
+            if let Some(warning) = left_out(x, &bins, outside) {
+                out.warn(warning);
+            }
+            let filled = histograms(&entries.keys, &bins, &cells);
             let trace = |(key, counts): (Key, Vec<_>)| Trace {
                 key,
-                points: binned::points(&bins, &counts, normalise),
+                heights: Heights::of(&bins, &counts),
                 binned: true,
                 ..Trace::default()
             };
@@ -85,7 +94,7 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
     let reach = traces
         .iter()
         .flatten()
-        .flat_map(|trace| &trace.points)
+        .flat_map(|trace| &trace.heights.points)
         .flat_map(|point| [point.x, point.x_span[0], point.x_span[1]]);
     let has_curves = layers.iter().any(|layer| layer.curve.is_some());
     let positions = curve_positions(
@@ -96,35 +105,35 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
     for (layer, traces) in layers.iter().zip(&mut traces) {
         if let Some(curve) = &layer.curve {
             ensure!(!positions.is_empty() || frames.len() > 1, "a curve alone needs `x_range`");
-            *traces = vec![Trace { points: evaluate_curve(curve, &positions)?, ..Trace::default() }];
+            *traces = vec![Trace { heights: evaluate_curve(curve, &positions)?.into(), ..Trace::default() }];
         }
     }
     let count = traces.iter().map(Vec::len).sum::<usize>();
     ensure!(count <= MAX_SERIES, "the plot would have {count} series, and the limit is {MAX_SERIES}");
 
-    let (mut identities, mut denominator) = (Vec::new(), None);
+    for (layer, traces) in layers.iter().zip(&mut traces) {
+        traces.sort_by_key(|trace| groups::style_of(&trace.key, &layer.series).map_or(usize::MAX, |style| style.0));
+    }
+    let stack = scale_and_stack(layers, &mut traces)?;
+
+    let mut identities = Vec::new();
     for (layer, traces) in layers.iter().zip(traces) {
         if plot.series.is_empty() || layers.len() == 1 {
             let keys: Vec<&Key> = traces.iter().map(|trace| &trace.key).collect();
             groups::unused_style(&keys, &layer.series).into_iter().for_each(|warning| out.warn(warning));
         }
-        let mut series = styled(layer, traces, &mut identities, &figure);
-        if layer.stack && !series.is_empty() {
-            stack(&mut series)?;
-            denominator.get_or_insert(figure.main.series.len()..figure.main.series.len() + series.len());
-        }
+        let series = styled(layer, traces, &mut identities, &figure);
         figure.main.series.extend(series);
     }
     if plot.ratio {
-        figure.lower = Some(ratios(&figure.main.series, denominator.unwrap_or(0..1))?);
+        figure.lower = Some(ratios(&figure.main.series, if stack.is_empty() { &[0] } else { &stack })?);
     }
     Ok(figure)
 }
 
 /// `identities` are the groups so far. One that comes again in another layer keeps its colour.
-fn styled(layer: &Layer, mut traces: Vec<Trace>, identities: &mut Vec<String>, figure: &Figure) -> Vec<Series> {
-    traces.sort_by_key(|trace| groups::style_of(&trace.key, &layer.series).map_or(usize::MAX, |style| style.0));
-    let rows: usize = traces.iter().map(|trace| trace.points.len()).sum();
+fn styled(layer: &Layer, traces: Vec<Trace>, identities: &mut Vec<String>, figure: &Figure) -> Vec<Series> {
+    let rows: usize = traces.iter().map(|trace| trace.heights.points.len()).sum();
     let style = |trace: Trace| {
         let own = groups::style_of(&trace.key, &layer.series).map(|style| style.1);
         let group = own
@@ -135,17 +144,20 @@ fn styled(layer: &Layer, mut traces: Vec<Trace>, identities: &mut Vec<String>, f
         let index = earlier.unwrap_or(identities.len());
         identities.extend(earlier.is_none().then_some(identity));
 
-        let shape = layer.draw.unwrap_or(match layer.content() {
+        let shape = layer.shape().unwrap_or(match layer.content() {
             Content::Curve => Shape::Line,
-            _ if layer.stack => Shape::Filled,
             _ if trace.binned => Shape::Steps,
             _ if rows > MANY_ROWS => Shape::Dots,
             _ => Shape::Points,
         });
         let parts = [layer.label.as_deref().map(tidy), trace.y_name.as_deref().map(literal), Some(group)];
         let label = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
-        let mut series =
-            Series { binned: trace.binned, tags: trace.tags, ..nth_series(index, label, shape, trace.points) };
+        let mut series = Series {
+            binned: trace.binned,
+            opaque: layer.stack,
+            tags: trace.tags,
+            ..nth_series(index, label, shape, trace.heights.into_points())
+        };
         if let Some(twin) = figure
             .main
             .series
@@ -174,15 +186,13 @@ fn styled(layer: &Layer, mut traces: Vec<Trace>, identities: &mut Vec<String>, f
         own.iter().for_each(|style| style.apply(&mut series));
         let is_repeated = figure.main.series.iter().any(|other| other.label == label && other.colour == series.colour);
         series.label = if is_repeated { String::new() } else { label };
-        let scale = layer.scale.unwrap_or(1.0);
-        series
-            .points
-            .iter_mut()
-            .for_each(|point| (point.y, point.y_span) = (scale * point.y, point.y_span.map(|y| scale * y)));
         series
     };
     let mut series: Vec<Series> = traces.into_iter().map(style).collect();
-    give_widths(&mut series);
+    let side_by_side = if layer.stack { 1 } else { series.len().max(1) };
+    for series in series.chunks_mut(side_by_side) {
+        give_widths(series);
+    }
     series
 }
 
@@ -221,26 +231,14 @@ fn share_x(a: &Series, b: &Series) -> bool {
     a.points.len() == b.points.len() && a.points.iter().zip(&b.points).all(|(a, b)| a.x == b.x)
 }
 
-/// The first of the legend ends on top.
-fn stack(series: &mut [Series]) -> Result<()> {
-    for upper in (0..series.len() - 1).rev() {
-        ensure!(share_x(&series[upper], &series[upper + 1]), "stacked series must have the same bins");
-        let beneath = series[upper + 1].points.clone();
-        for (point, below) in series[upper].points.iter_mut().zip(&beneath) {
-            let reach = [0, 1].map(|end| libm::hypot(point.y_span[end] - point.y, below.y_span[end] - below.y));
-            point.y += below.y;
-            point.y_span = [point.y - reach[0], point.y + reach[1]];
-        }
-    }
-    series.iter_mut().for_each(|series| series.opaque = true);
-    Ok(())
-}
-
 /// Each series over the first of `reference`, whose own errors are a band around one.
-fn ratios(series: &[Series], reference: std::ops::Range<usize>) -> Result<Panel> {
+fn ratios(series: &[Series], reference: &[usize]) -> Result<Panel> {
     let mut panel =
         Panel { y: Axis::new("Ratio"), series: Vec::new(), marks: vec![Mark::horizontal(1.0, Dash::Solid)] };
-    let Some(first) = series.get(reference.start) else { return Ok(panel) };
+    let Some(first) = reference.iter().filter_map(|&index| series.get(index)).find(|series| !series.points.is_empty())
+    else {
+        return Ok(panel);
+    };
     let divided = |series: &Series, shape, colour| {
         let divide = |(point, by): (&Point, &Point)| Point {
             y: point.y / by.y,

@@ -9,9 +9,12 @@ use super::super::binned::{self, Binning, Normalise};
 use super::super::curves::plan_curve;
 use super::super::entries::Entries;
 use super::super::groups::{self, Key, Styles, value_label};
+use super::super::heights::{self, Heights};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
 use super::spans::Spans;
+use super::stack::add_repeats;
 use crate::shared::cuts::Cuts;
+use crate::shared::groups::key_name;
 use cutflow_api::prelude::*;
 
 /// Adds the settings that a layer has, and its plot too as their defaults. The macro `$finish` takes the struct on.
@@ -51,7 +54,8 @@ macro_rules! with_layer_settings {
             /// Scales each histogram within its range.
             #[serde(alias = "normalize")]
             pub normalise: Option<Normalise>,
-            /// Piles the histograms of the `by` groups on one another.
+            /// Piles the histograms of the `by` groups on one another, and on those of later layers that are stacked and
+            /// drawn alike. `normalise` then scales the stack as a whole.
             #[serde(default)]
             pub stack: bool,
             /// Shows the number of rows at each `x` and `y` as a colour.
@@ -114,7 +118,7 @@ pub enum Content {
 pub struct Trace {
     pub key: Key,
     pub y_name: Option<String>,
-    pub points: Vec<Point>,
+    pub heights: Heights,
     pub tags: Vec<String>,
     pub binned: bool,
 }
@@ -136,19 +140,35 @@ impl Layer {
 
     /// A `histogram`'s table needs no `x` or `y`, and its leading columns are its groups.
     pub fn fill_in(&mut self, schema: &Schema) {
-        let Some(first) = schema.position("low").filter(|_| self.x.is_none() && schema.has("centre")) else { return };
-        self.x = Some(Expr::column("centre"));
-        if self.y.is_empty() {
-            self.y.extend(["density", "fraction", "count"].into_iter().find(|name| schema.has(name)).map(Expr::column));
+        if let Some(first) = schema.position("low").filter(|_| self.x.is_none() && schema.has("centre")) {
+            self.x = Some(Expr::column("centre"));
+            if self.y.is_empty() {
+                let height = ["density", "fraction", "count"].into_iter().find(|name| schema.has(name));
+                self.y.extend(height.map(Expr::column));
+            }
+            if self.by.is_empty() {
+                let last = schema.position("count_error").unwrap_or(usize::MAX);
+                let is_group = |&(place, name): &(usize, &str)| {
+                    let is_own = name == COUNTED || ["density", "fraction"].iter().any(|start| name.starts_with(start));
+                    place < first || (place > last && !is_own)
+                };
+                self.by = schema.names().enumerate().filter(is_group).map(|(_, name)| Expr::column(name)).collect();
+            }
         }
-        if self.by.is_empty() {
-            let last = schema.position("count_error").unwrap_or(usize::MAX);
-            let is_group = |&(place, name): &(usize, &str)| {
-                let is_own = name == COUNTED || ["density", "fraction"].iter().any(|start| name.starts_with(start));
-                place < first || (place > last && !is_own)
-            };
-            self.by = schema.names().enumerate().filter(is_group).map(|(_, name)| Expr::column(name)).collect();
+        // Histograms that were each scaled on their own do not add up, so a stack scales their counts anew.
+        if let [y] = &self.y[..]
+            && let Some(stored) = heights::stored_scale(schema, y)
+            && self.stack
+            && self.y_error.is_empty()
+        {
+            self.y = vec![Expr::column("count")];
+            self.normalise = self.normalise.filter(|&own| own != Normalise::None).or(Some(stored));
         }
+    }
+
+    /// What its series are drawn as, if the settings decide that.
+    pub fn shape(&self) -> Option<figure::Shape> {
+        self.draw.or(self.stack.then_some(figure::Shape::Filled))
     }
 
     /// `at` gives the path of one of its settings.
@@ -192,6 +212,15 @@ impl Layer {
                 }
             }
         }
+        for y in self.y.iter().filter(|_| content == Content::Rows) {
+            heights::plan_stored(plan, input, y);
+        }
+        // A task must see the height that a stack scales anew, or `fill_in` would not find it there.
+        for (name, normalise) in Normalise::COLUMNS {
+            if self.stack && self.normalise == Some(normalise) && plan.schema(input).has(name) {
+                plan.read(input, name, &at("y"));
+            }
+        }
         for (setting, value) in [("weight", &self.weight), ("z", &self.z)] {
             value.iter().for_each(|value| _ = plan.number(input, value, &at(setting)));
         }
@@ -224,8 +253,9 @@ impl Layer {
 
     /// For a `histogram`'s table, the label that its own figure has.
     pub fn height_label(&self, trace: Option<&Trace>, x: &Quantity) -> Option<String> {
-        let points = &trace.filter(|trace| trace.binned)?.points;
-        let stored = Normalise::COLUMNS.into_iter().find(|column| self.y == [Expr::column(column.0)])?.1;
+        let points = &trace.filter(|trace| trace.binned)?.heights.points;
+        let [y] = &self.y[..] else { return None };
+        let stored = Normalise::of_column(y)?;
         let edges = points.iter().map(|point| point.x_span[0]).chain([points.last()?.x_span[1]]);
         Some(
             self.normalise
@@ -243,7 +273,7 @@ impl Layer {
             [x, y, error] => Point::new(x, y).with_error(error),
             _ => Point::new(numbers[0], numbers[1]),
         };
-        Trace { points: self.points.iter().map(point).collect(), ..Trace::default() }
+        Trace { heights: Vec::from_iter(self.points.iter().map(point)).into(), ..Trace::default() }
     }
 
     /// One trace for each `y` and group. `names` are the named places of the two axes.
@@ -252,30 +282,55 @@ impl Layer {
         let x_spans = Spans::of(frame.schema(), x, &self.x_error);
         let binned = x.as_column() == Some("centre") && matches!(x_spans, Spans::Ends(_));
         let xs = places(frame, x, &mut names[0])?;
-        let (x_spans, tags) =
-            (x_spans.evaluate(frame, &xs)?, self.tags.as_ref().map(|tags| frame.evaluate(tags)).transpose()?);
+        let x_spans = x_spans.evaluate(frame, &xs)?;
+        let tags = self.tags.as_ref().map(|tags| frame.evaluate(tags)).transpose()?;
+        let members = groups.members();
+        let mut ordered: Vec<(Key, u32)> = groups::values(&keys).into_iter().zip(0..).collect();
+        groups::sort(&mut ordered);
+
         let mut traces = Vec::new();
         for y in &self.y {
             let ys = places(frame, y, &mut names[1])?;
             let y_spans = Spans::of(frame.schema(), y, &self.y_error).evaluate(frame, &ys)?;
-            let y_name = (self.y.len() > 1).then(|| y.as_column().map_or_else(|| y.to_string(), str::to_owned));
-            let fresh = |key: &Key| {
-                (key.clone(), Trace { key: key.clone(), y_name: y_name.clone(), binned, ..Trace::default() })
-            };
-            let mut members: Vec<(Key, Trace)> = groups::values(&keys).iter().map(fresh).collect();
-            for row in 0..frame.rows() {
-                let trace = &mut members[groups.group(row)].1;
-                trace.points.push(Point { x: xs[row], y: ys[row], x_span: x_spans[row], y_span: y_spans[row] });
-                trace.tags.extend(tags.iter().map(|tags| value_label(&tags.get(row))));
+            let y_name = (self.y.len() > 1).then(|| key_name(y));
+            let stored = heights::stored_scale(frame.schema(), y);
+            let counts = stored.map(|_| heights::stored_counts(frame)).transpose()?.unwrap_or_default();
+            for (key, group) in &ordered {
+                let rows = || members.of(*group).iter().map(|&row| row as usize);
+                let point = |row: usize| Point { x: xs[row], y: ys[row], x_span: x_spans[row], y_span: y_spans[row] };
+                let points: Vec<Point> = rows().map(point).collect();
+                let heights = match stored {
+                    Some(stored) if self.y_error.is_empty() => {
+                        Heights::stored(points, &Vec::from_iter(rows().map(|row| counts[row])), stored)
+                    }
+                    _ => points.into(),
+                };
+                let tags = tags.iter().flat_map(|tags| rows().map(|row| value_label(&tags.get(row)))).collect();
+                let mut trace = Trace { key: key.clone(), y_name: y_name.clone(), heights, tags, binned };
+                if (self.stack || (binned && stored.is_some())) && add_repeats(&mut trace) {
+                    check_addable(frame, members.of(*group), y, stored)?;
+                }
+                traces.push(trace);
             }
-            groups::sort(&mut members);
-            traces.extend(members.into_iter().map(|member| member.1));
         }
-        traces
-            .iter_mut()
-            .filter(|trace| trace.binned)
-            .for_each(|trace| self.normalise.unwrap_or_default().rescale(&mut trace.points));
         Ok(traces)
+    }
+}
+
+/// Refuses to add up rows of a `histogram`'s table whose sum would mean nothing.
+fn check_addable(frame: &Frame, rows: &[u32], y: &Expr, stored: Option<Normalise>) -> Result<()> {
+    let advice = "Add to `by` the column that tells them apart";
+    ensure!(
+        stored.is_none_or(|stored| stored == Normalise::None),
+        "one series has several histograms, and their `{y}` does not add up. {advice}, or draw `y: count` with \
+         `normalise: {y}`"
+    );
+    let Some(counted) = frame.column(COUNTED).ok().and_then(Column::texts) else { return Ok(()) };
+    let mut names = rows.iter().map(|&row| counted[row as usize]);
+    let first = names.next().unwrap_or_default();
+    match names.find(|&name| name != first) {
+        Some(other) => bail!("one series has histograms of both `{first}` and `{other}`. {advice}"),
+        None => Ok(()),
     }
 }
 

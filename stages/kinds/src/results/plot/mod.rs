@@ -4,6 +4,7 @@ mod assemble;
 mod layer;
 mod map;
 mod spans;
+mod stack;
 
 use cutflow_figure as figure;
 use layer::{Content, Layer, with_layer_settings};
