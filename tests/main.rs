@@ -5,6 +5,7 @@
 mod project;
 
 mod analysis;
+mod columnar;
 mod engine;
 mod faults;
 mod files;

@@ -45,7 +45,7 @@ def test_columns_of_every_shape(run, tmp_path, kind, copies):
     } | {name: columns[name].to_pylist() for name in ["species", "code", "pair", "nothing"]}
     ours = pq.read_table(read(run, f"path: in, columns: {list(expected)}")).to_pydict()
     assert ours == {name: values * copies for name, values in expected.items()}
-    for name, holds in [("day", "date32"), ("price", "decimal"), ("points.when", "lists of date32")]:
+    for name, holds in [("day", "date"), ("price", "decimal"), ("points.when", "lists of date")]:
         with pytest.raises(AssertionError, match=f"column `{name}` holds {holds}"):
             read(run, f"path: in, columns: {name}")
 

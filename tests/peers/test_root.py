@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import uproot
 
-MAKE = Path(__file__).resolve().parents[2] / "stages" / "root" / "tests" / "files" / "make.C"
+MAKE = Path(__file__).resolve().parents[2] / "stages" / "data" / "root" / "tests" / "files" / "make.C"
 ENTRIES = 70_000
 CODECS = {"zlib": uproot.ZLIB(1), "lzma": uproot.LZMA(1), "lz4": uproot.LZ4(1), "zstd": uproot.ZSTD(1), "none": None}
 needs_root = pytest.mark.skipif(shutil.which("root") is None, reason="needs ROOT")

@@ -14,6 +14,7 @@ use cutflow_core::wording::abridged;
 
 const ROWS_SHOWN: usize = 5;
 const MAX_TREES_SHOWN: usize = 6;
+const MAX_FAILURES_SHOWN: usize = 5;
 /// A longer list or text is cut short.
 const MAX_CELL_WIDTH: usize = 24;
 
@@ -32,11 +33,14 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
     let mut blocks = Vec::new();
     // The largest tree comes last, where it stays on the screen.
     blocks.extend((tables.len() > 1).then(|| tables.iter().map(title).collect()));
+    let mut warnings = tables[0].warnings.clone();
     for table in shown.iter().rev() {
-        blocks.push(title(table) + &first_rows(table, options.rows.unwrap_or(ROWS_SHOWN))?);
+        blocks.push(title(table) + &first_rows(table, options.rows.unwrap_or(ROWS_SHOWN), &mut warnings));
     }
     print(blocks.join("\n"))?;
-    tables[0].warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    for warning in warnings {
+        say(format_args!("warning: {warning}"));
+    }
     let left_out: Vec<&String> = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees).collect();
     if !left_out.is_empty() {
         say(format_args!("\n--tree shows any other tree: {}", abridged(&left_out, 8, ", ")));
@@ -45,19 +49,32 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
 }
 
 /// A line for each row if that fits the screen, and else a line for each column.
-fn first_rows(table: &Table, rows: usize) -> Result<String> {
-    let (fields, rows) = (&table.schema().fields, rows.min(table.rows_at_hand()));
-    let cells = |field: &Field| match field.ty {
-        Type::Unsupported(_) => Ok(vec![Cell::Text("?".to_owned()); rows]),
-        _ if rows == 0 => Ok(Vec::new()),
-        _ => Ok(table
-            .head(&field.name, rows)?
-            .scalars()
-            .into_iter()
-            .map(|value| Cell::Text(shortened(spell(value))))
-            .collect()),
+///
+/// A column that cannot be decoded shows `?`, and adds its cause to the warnings.
+fn first_rows(table: &Table, rows: usize, warnings: &mut Vec<String>) -> String {
+    let fields = &table.schema().fields;
+    let rows = rows.min(table.rows_at_hand());
+    let unknown = || vec![Cell::Text("?".to_owned()); rows];
+    let cells = |field: &Field| {
+        if rows == 0 || matches!(field.ty, Type::Unsupported(_)) {
+            return anyhow::Ok(unknown());
+        }
+        let values = table.head(&field.name, rows)?.scalars();
+        Ok(values.into_iter().map(|value| Cell::Text(shortened(spell(value)))).collect())
     };
-    let columns: Vec<Vec<Cell>> = pool().install(|| fields.par_iter().map(cells).collect::<Result<_>>())?;
+    let mut columns = Vec::new();
+    let mut failures = Vec::new();
+    for decoded in pool().install(|| fields.par_iter().map(cells).collect::<Vec<_>>()) {
+        columns.push(decoded.unwrap_or_else(|error| {
+            failures.push(format!("{error:#}").replace(char::is_control, " "));
+            unknown()
+        }));
+    }
+    if failures.len() > MAX_FAILURES_SHOWN {
+        let more = failures.split_off(MAX_FAILURES_SHOWN).len();
+        failures.push(format!("{} cannot be decoded either", count(more, "more column")));
+    }
+    warnings.extend(failures);
     let heading = |field: &Field| Heading { name: field.name.clone(), unit: None, numeric: field.ty.is_number() };
     let mut grid = Grid {
         headings: fields.iter().map(heading).collect(),
@@ -66,7 +83,8 @@ fn first_rows(table: &Table, rows: usize) -> Result<String> {
     let types: Vec<String> = fields.iter().map(|field| type_name(&field.ty)).collect();
     let on_its_side = by_column(&grid, &types);
     grid.rows.insert(0, types.into_iter().map(Cell::Text).collect());
-    Ok(Some(terminal(&grid)).filter(|by_row| fits_screen(by_row)).unwrap_or(on_its_side))
+    let by_row = terminal(&grid);
+    if fits_screen(&by_row) { by_row } else { on_its_side }
 }
 
 fn spell(value: Scalar) -> String {

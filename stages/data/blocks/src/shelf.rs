@@ -63,6 +63,11 @@ impl<T, const SPARE: usize> Shelf<T, SPARE> {
         self.use_up(block, used, &self.claim(block).0, decode)
     }
 
+    /// Drops a block whose readers keep their own count of what is left of it.
+    pub fn forget(&self, block: impl Block) {
+        self.0.lock().retain(|slot| slot.id != block.id());
+    }
+
     fn use_up<B: Block>(
         &self,
         block: B,

@@ -77,6 +77,14 @@ macro_rules! elements {
                 }
             }
 
+            /// Numbers as lengths of lists. Booleans and texts give none.
+            pub(crate) fn counts(&self) -> Vec<usize> {
+                match self {
+                    Self::Bool(_) | Self::Text(_) => Vec::new(),
+                    $(Self::$variant(values) => values.iter().map(|&value| value as usize).collect()),+
+                }
+            }
+
             /// Big-endian. Texts have none.
             pub(crate) fn number_bytes(&self) -> Vec<u8> {
                 match self {

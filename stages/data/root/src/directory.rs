@@ -72,10 +72,16 @@ impl Directory {
         ensure!(crate::is_root(&header), "it is not a ROOT file");
         let mut cursor = Cursor::new(&header[4..]);
         let (large, begin) = (cursor.u32()? >= LARGE_FILE, cursor.u32()?);
-        let (end, _free, _free_bytes, _free_count) =
+        let (end, free, _free_bytes, _free_count) =
             (cursor.seek(large)?, cursor.seek(large)?, cursor.u32()?, cursor.u32()?);
         let (name_bytes, _units, compression) = (cursor.u32()?, cursor.u8()?, cursor.u32()?);
         ensure!(end <= file.length, "it is cut short: it has {} bytes of {end}", file.length);
+
+        // Closing a file writes its list of free space. `AutoSave` writes only what has been filled so far.
+        ensure!(
+            free > 0,
+            "it was never closed, so entries may be missing. `hadd NEW.root FILE` saves those that it has"
+        );
 
         let mut trees = BTreeMap::new();
         let (mut folders, mut seen) = (vec![(String::new(), u64::from(begin) + u64::from(name_bytes))], HashSet::new());
@@ -119,10 +125,10 @@ fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
     let mut cursor = Cursor::new(&bytes);
     let (large, _dates, length, _name_bytes) = (cursor.u16()? > LARGE_KEY, cursor.u64()?, cursor.u32()?, cursor.u32()?);
     let (_own, _parent, position) = (cursor.seek(large)?, cursor.seek(large)?, cursor.seek(large)?);
-    ensure!(
-        position > 0,
-        "it was never closed, so it has no list of its objects. Opening it in ROOT for update mends that"
-    );
+    // A folder in which nothing was written has no list.
+    if position == 0 {
+        return Ok(Vec::new());
+    }
     let bytes = file.read(position, length as usize)?;
     let mut cursor = Cursor::new(&bytes);
     Key::parse(&mut cursor)?;

@@ -101,6 +101,33 @@ fn a_tree_must_be_named_only_if_there_are_several() {
     assert_eq!(open(("tree.root", "folder/tuple")).read(1, 2..4).unwrap().values, Values::F64(vec![-2.0, -3.0]));
 }
 
+#[test]
+fn rare_layouts_are_read_beside_an_empty_folder() {
+    let last_three = |tree: &str, name: &str| {
+        let tree = open(("rare.root", tree));
+        let index = tree.columns().iter().position(|column| column.name == name).unwrap();
+        tree.read(index, 3..6).unwrap()
+    };
+    let text = |tree, name| spelled(&last_three(tree, name)).join(" ");
+    assert_eq!(text("packed", "grid"), "[[3 4 5] [6 7 8]] [[4 5 6] [7 8 9]] [[5 6 7] [8 9 10]]");
+    assert_eq!(text("packed", "rows"), "[] [[4 5]] [[5 6] [7 8]]");
+    assert_eq!(text("packed", "half"), "[[3 4] [5 6]] [[4 5] [6 7]] [[5 6] [7 8]]");
+    assert_eq!(text("sparing", "counted"), "[] [4] [5 6]");
+    assert_eq!(text("sparing", "vector"), "[] [4] [5 5]");
+    assert_eq!(text("referenced", "Jet.fX"), "[] [4] [5 5]");
+    let Values::U32(bits) = last_three("referenced", "Jet.fBits").values else { panic!("bits are u32") };
+    assert_eq!(bits.iter().map(|bits| bits & 16 != 0).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[test]
+fn a_file_that_was_never_closed_is_refused() {
+    // Until then, its header has no position for the list of free space.
+    let mut bytes = std::fs::read(fixture("rare.root")).unwrap();
+    bytes[16..20].fill(0);
+    let error = Tree::open(std::sync::Arc::new(bytes), Some("packed")).err().unwrap();
+    assert!(error.to_string().contains("it was never closed"));
+}
+
 /// The columns of the fixture that a tree can be written from, in two baskets each.
 fn written_again() -> Vec<u8> {
     let tree = open(TREE);

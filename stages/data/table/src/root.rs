@@ -33,7 +33,7 @@ macro_rules! conversions {
             let element = loop {
                 match ty {
                     Type::List(item) => (ty, depth) = (item, depth + 1),
-                    Type::Unsupported(kind) => bail!("column `{}` holds {kind}, which cannot be read", field.name),
+                    Type::Unsupported(kind) => bail!("column `{}` holds {kind}, so it cannot be read", field.name),
                     Type::Bool => break Element::Bool,
                     Type::Text => break Element::Text,
                     $(Type::$number => break Element::$number),+

@@ -1,5 +1,6 @@
 //! The names, types and units of a table's columns.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::{Result, anyhow, bail};
@@ -21,7 +22,7 @@ pub enum Type {
     F64,
     Text,
     List(Box<Type>),
-    /// A file's column that cannot be decoded. It is an error only when something needs it.
+    /// A column that cannot be decoded, or that not all files have, with what it holds. It is an error only when something needs it.
     Unsupported(String),
 }
 
@@ -36,6 +37,17 @@ impl Type {
             Self::Unsupported(kind) => Self::Unsupported(format!("lists of {kind}")),
             element => Self::list(element),
         }
+    }
+
+    pub(crate) fn integer(bits: i32, is_signed: bool) -> Result<Self> {
+        let [signed, unsigned] = match bits {
+            8 => [Self::I8, Self::U8],
+            16 => [Self::I16, Self::U16],
+            32 => [Self::I32, Self::U32],
+            64 => [Self::I64, Self::U64],
+            _ => bail!("an integer has {bits} bits"),
+        };
+        Ok(if is_signed { signed } else { unsigned })
     }
 
     /// What expressions see, if they can use it.
@@ -120,6 +132,14 @@ impl Field {
         Self { unit: Some(unit.into()), ..self }
     }
 
+    /// Fails with the cause if the column's values cannot be had.
+    pub fn require_readable(&self) -> Result<()> {
+        if let Type::Unsupported(kind) = &self.ty {
+            bail!("column `{}` holds {kind}, so it cannot be read. Leave it out with `columns`", self.name);
+        }
+        Ok(())
+    }
+
     pub fn renamed(&self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self.clone() }
     }
@@ -168,29 +188,91 @@ impl Schema {
     }
 
     /// The schema of both tables stacked by column name. The labels say which is which in an error.
+    ///
+    /// A column that cannot be read in either table cannot be read in the stack.
     pub fn stack(&self, label: &str, other: &Self, other_label: &str) -> Result<Self> {
+        self.stack_with(label, other, other_label, |name, difference| match difference {
+            Difference::Missing { has, lacks, names } => {
+                bail!("{has} has a column that {lacks} lacks: {}", unknown_name("column", name, names.names()))
+            }
+            Difference::Types(types) => bail!("column `{name}` is {types}"),
+        })
+    }
+
+    /// As [`Self::stack`] for the files of one table. A column in which they differ is an error only if it is read.
+    pub fn stack_files(&self, label: &str, other: &Self, other_label: &str) -> Result<Self> {
+        self.stack_with(label, other, other_label, |name, difference| {
+            Ok(match difference {
+                // pandas saves the numbers of its rows only if some were filtered out.
+                Difference::Missing { .. } if name.starts_with("__index_level_") => None,
+                Difference::Missing { lacks, .. } => Some(Type::Unsupported(format!("no values in {lacks}"))),
+                Difference::Types(types) => Some(Type::Unsupported(types)),
+            })
+        })
+    }
+
+    /// `settle` gives the type of a column in which the tables differ, or `None` to leave it out.
+    fn stack_with(
+        &self,
+        label: &str,
+        other: &Self,
+        other_label: &str,
+        settle: impl Fn(&str, Difference<'_>) -> Result<Option<Type>>,
+    ) -> Result<Self> {
         if self == other {
             return Ok(self.clone());
         }
-        for (has, has_label, lacks, lacks_label) in
-            [(self, label, other, other_label), (other, other_label, self, label)]
-        {
-            if let Some(name) = has.names().find(|name| !lacks.has(name)) {
+        let is_unreadable = |field: &Field| matches!(field.ty, Type::Unsupported(_));
+        let alone = |field: &Field, has, lacks, names| {
+            if is_unreadable(field) {
+                return Ok(Some(field.clone()));
+            }
+            let ty = settle(&field.name, Difference::Missing { has, lacks, names })?;
+            anyhow::Ok(ty.map(|ty| Field::new(&field.name, ty)))
+        };
+        let mut unmatched: HashMap<&str, &Field> = other.names().zip(&other.fields).collect();
+        let mut fields = Vec::new();
+        for ours in &self.fields {
+            let name = ours.name.as_str();
+            let Some(theirs) = unmatched.remove(name) else {
+                fields.extend(alone(ours, label, other_label, other)?);
+                continue;
+            };
+            if let (Some(unit), Some(other_unit)) = (&ours.unit, &theirs.unit)
+                && unit != other_unit
+            {
                 bail!(
-                    "{has_label} has a column that {lacks_label} lacks: {}",
-                    unknown_name("column", name, lacks.names())
+                    "column `{name}` is in {unit} in {label} but in {other_unit} in {other_label}. \
+                     Convert one with `define`, and give it the other's unit with `units`"
                 );
             }
-        }
-        let widen = |ours: &Field| {
-            let (name, theirs) = (&ours.name, &other.fields[other.find(&ours.name)?]);
-            let Some(ty) = ours.ty.widen(&theirs.ty) else {
-                bail!("column `{name}` is {} in {label} but {} in {other_label}", ours.ty, theirs.ty);
+            let ty = match ours.ty.widen(&theirs.ty) {
+                Some(ty) => Some(ty),
+                None if is_unreadable(ours) => Some(ours.ty.clone()),
+                None if is_unreadable(theirs) => Some(theirs.ty.clone()),
+                None => settle(
+                    name,
+                    Difference::Types(format!("{} in {label} but {} in {other_label}", ours.ty, theirs.ty)),
+                )?,
             };
-            Ok(Field { name: name.clone(), ty, unit: ours.unit.clone().filter(|_| ours.unit == theirs.unit) })
-        };
-        self.fields.iter().map(widen).collect()
+            let unit = if ours.unit == theirs.unit { ours.unit.clone() } else { None };
+            fields.extend(ty.map(|ty| Field { name: name.to_owned(), ty, unit }));
+        }
+        for theirs in &other.fields {
+            if unmatched.contains_key(theirs.name.as_str()) {
+                fields.extend(alone(theirs, other_label, label, self)?);
+            }
+        }
+        Ok(Self { fields })
     }
+}
+
+/// How two tables differ in one column.
+enum Difference<'a> {
+    /// The tables' labels, and the columns of the one that lacks it.
+    Missing { has: &'a str, lacks: &'a str, names: &'a Schema },
+    /// As in "f64 in a but text in b".
+    Types(String),
 }
 
 impl FromIterator<Field> for Schema {
@@ -202,5 +284,21 @@ impl FromIterator<Field> for Schema {
 impl<'a> FromIterator<(&'a str, Type)> for Schema {
     fn from_iter<I: IntoIterator<Item = (&'a str, Type)>>(fields: I) -> Self {
         fields.into_iter().map(|(name, ty)| Field::new(name, ty)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_stack_with_unreadable_columns_where_they_differ() {
+        let first: Schema = [("x", Type::F32), ("old", Type::Bool), ("id", Type::I64)].into_iter().collect();
+        let second: Schema = [("new", Type::Bool), ("id", Type::Text), ("x", Type::F64)].into_iter().collect();
+        let second = second.with("__index_level_0__", Type::I64);
+        let stacked = first.stack_files("a", &second, "b").unwrap().stack_files("a", &first, "c").unwrap();
+        let described: Vec<_> = stacked.fields.iter().map(|field| format!("{}: {}", field.name, field.ty)).collect();
+        assert_eq!(described, ["x: f64", "old: no values in b", "id: i64 in a but text in b", "new: no values in a"]);
+        assert!(first.stack("a", &second, "b").is_err());
     }
 }

@@ -18,6 +18,8 @@ const IS_REPEATED: u16 = 1;
 const IS_DEFERRED: u16 = 1;
 const HAS_RANGE: u16 = 2;
 const LARGE_LOCATOR: u32 = 1;
+/// Merging gives a list's items a second representation, which the earlier clusters do not mention.
+const NESTED_DEFERRED_COLUMNS: u64 = 1;
 const IS_SHARDED: u64 = 1 << 56;
 
 #[derive(Default)]
@@ -200,7 +202,7 @@ fn envelope(file: &File, record: Record, kind: u16) -> Result<(Vec<u8>, u64)> {
 }
 
 fn features(cursor: &mut Cursor<'_>) -> Result<()> {
-    ensure!(cursor.little_u64()? == 0, "it uses features of a later RNTuple format");
+    ensure!(cursor.little_u64()? & !NESTED_DEFERRED_COLUMNS == 0, "it uses features of a later RNTuple format");
     Ok(())
 }
 

@@ -133,6 +133,16 @@ impl Descent<'_> {
             (Some(_), None) => wanted.end,
             (None, _) => 0,
         };
+        if let (Some(count), Some((.., chunk))) = (self.per_entry, found) {
+            let all = unstored.saturating_add(chunk.pages[chunk.pages.len() - 1].elements.end);
+            ensure!(
+                all == cluster.entries.len().saturating_mul(count),
+                "a cluster's values do not line up with its entries, so the file is damaged. \
+                 The hadd of ROOT 6.38 does this to fields that were added late: read the files that it merged"
+            );
+        } else {
+            ensure!(found.is_none() || !is_deferred, "it was added late within a list, which cannot be read");
+        }
         let zeros = wanted.end.min(unstored).saturating_sub(wanted.start);
         ensure!(zeros <= MAX_UNSTORED_VALUES, "more than {MAX_UNSTORED_VALUES} of its values were never written");
         out.extend::<false>(&vec![0; zeros * out.element().bytes()]);

@@ -13,6 +13,19 @@ use crate::expanded::{Bytes, Expanded};
 use crate::file::{File, Record};
 
 const OFFSET_BYTES: usize = 4;
+/// ROOT's `kGenerateOffsetMap`, the only I/O feature that there is.
+const FEWER_OFFSETS: u8 = 1;
+/// Added to a basket's flag if its offsets are left out.
+const NO_OFFSETS: u8 = 80;
+
+/// How to find where a branch's entries end.
+#[derive(Clone, Copy)]
+pub struct EntryLengths<'a> {
+    /// The length of each, if the branch's leaves fix it.
+    pub fixed: Option<usize>,
+    /// Works out the lengths of some entries from the branch that counts their items.
+    pub counted: &'a dyn Fn(Range<usize>) -> Result<Vec<usize>>,
+}
 
 pub struct Baskets {
     baskets: Vec<Basket>,
@@ -37,7 +50,11 @@ struct Header {
     entries: usize,
     key_length: usize,
     data_length: usize,
+    /// Of each entry, if it has no offsets.
+    entry_bytes: usize,
     flag: u8,
+    /// Whether its table holds each entry's length, in place of its offset.
+    has_lengths: bool,
     record: Record,
 }
 
@@ -53,10 +70,19 @@ impl Header {
     fn parse(key: &Key, cursor: &mut Cursor<'_>) -> Result<Self> {
         ensure!(key.class == "TBasket", "a basket is not where the tree says, so the file is damaged");
         let (_version, _buffer_size, entry_size) = (cursor.u16()?, cursor.u32()?, cursor.u32()? as i32);
-        ensure!(entry_size >= 0, "it was written with ROOT's experimental I/O features, which cannot be read");
+        let features = if entry_size < 0 { cursor.u8()? } else { 0 };
+        ensure!(features <= FEWER_OFFSETS, "it was written with an I/O feature of a later ROOT, which cannot be read");
         let (entries, last, flag) = (cursor.u32()? as usize, cursor.u32()? as usize, cursor.u8()?);
         let data_length = last.checked_sub(key.length).context(TOO_SHORT)?;
-        Ok(Self { entries, key_length: key.length, data_length, flag, record: key.object })
+        Ok(Self {
+            entries,
+            key_length: key.length,
+            data_length,
+            entry_bytes: entry_size.unsigned_abs() as usize,
+            flag,
+            has_lengths: features == FEWER_OFFSETS,
+            record: key.object,
+        })
     }
 
     fn at(file: &File, place: &Range<u64>) -> Result<Self> {
@@ -68,13 +94,14 @@ impl Header {
 
 /// Within a tree the offsets come first. They are moved behind the entries, where they lie in a file.
 fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
-    let header = Header::parse(&Key::parse(&mut cursor)?, &mut cursor)?;
+    let header = Header { has_lengths: false, ..Header::parse(&Key::parse(&mut cursor)?, &mut cursor)? };
+    let has_tables = header.flag < NO_OFFSETS;
     let mut table = || {
         let length = { cursor }.u32()? as usize;
         cursor.take(OFFSET_BYTES * (1 + length))
     };
-    let offsets = if header.flag % 10 == 1 && header.entries > 0 { table()? } else { &[] };
-    if header.flag > 40 {
+    let offsets = if has_tables && header.flag % 10 == 1 && header.entries > 0 { table()? } else { &[] };
+    if has_tables && header.flag > 40 {
         let _displacements = table()?;
     }
     let (_key, data) = (cursor.take(header.key_length)?, cursor.take(header.data_length)?);
@@ -124,20 +151,19 @@ impl Baskets {
         self.baskets.iter().filter_map(in_file).collect()
     }
 
-    /// `entry_bytes` is the length of an entry, if the branch's leaves fix it.
     pub fn read<'a>(
         &'a self,
         file: &'a File,
         entries: Range<usize>,
-        entry_bytes: Option<usize>,
+        lengths: EntryLengths<'a>,
     ) -> impl Iterator<Item = Result<Entries>> + 'a {
         overlaps(&self.baskets, |basket| basket.entries.clone(), entries).map(move |(index, wanted)| {
             let Range { start, end } = self.baskets[index].entries;
-            self.cut(file, index, wanted, entry_bytes).with_context(|| format!("in entries {start} to {}", end - 1))
+            self.cut(file, index, wanted, lengths).with_context(|| format!("in entries {start} to {}", end - 1))
         })
     }
 
-    fn cut(&self, file: &File, index: usize, wanted: Range<usize>, entry_bytes: Option<usize>) -> Result<Entries> {
+    fn cut(&self, file: &File, index: usize, wanted: Range<usize>, lengths: EntryLengths<'_>) -> Result<Entries> {
         let basket = &self.baskets[index];
         let header = match &basket.place {
             Place::File(place) => Header::at(file, place)?,
@@ -154,14 +180,37 @@ impl Baskets {
             Place::Tree(_, bytes) => Ok(bytes.get(range).context(TOO_SHORT)?.to_vec().into()),
         };
         let count = wanted.len();
-        if let Some(size) = entry_bytes {
+        // Some writers leave the offsets out where the entries happen to be equally long.
+        let is_uniform =
+            matches!(basket.place, Place::File(_)) && record.length == data_length && header.flag < NO_OFFSETS;
+        if let Some(size) = lengths.fixed {
             ensure!(size.checked_mul(entries) == Some(data_length), "its entries are not {size} bytes long each");
             return Ok(Entries { count, bytes: bytes(wanted.start * size..wanted.end * size)?, ends: Vec::new() });
         }
         let offset_of = |entry: usize| data_length + OFFSET_BYTES * (1 + entry);
-        let table = bytes(offset_of(wanted.start)..offset_of(entries.min(wanted.end + 1)))?;
-        let mut bounds: Vec<usize> =
-            table.as_chunks().0.iter().map(|&offset| u32::from_be_bytes(offset) as usize).collect();
+        let table = |range| {
+            anyhow::Ok(bytes(range)?.as_chunks().0.iter().map(|&word| u32::from_be_bytes(word) as usize).collect())
+        };
+        let mut bounds: Vec<usize> = if header.flag >= NO_OFFSETS || header.has_lengths || is_uniform {
+            let lengths = match header.flag {
+                NO_OFFSETS.. => (lengths.counted)(basket.entries.clone())?,
+                _ if is_uniform => {
+                    ensure!(entries <= data_length, TOO_SHORT);
+                    vec![header.entry_bytes; entries]
+                }
+                // The last entry takes what is left.
+                _ => table(offset_of(1)..offset_of(entries))?,
+            };
+            let mut all = vec![key_length];
+            for length in lengths {
+                all.push(all[all.len() - 1].saturating_add(length));
+            }
+            let fills_basket = all.get(entries).is_none_or(|&end| end == key_length + data_length);
+            ensure!(fills_basket, "its entries are not as long as the file says");
+            all[wanted.start..entries.min(wanted.end + 1)].to_vec()
+        } else {
+            table(offset_of(wanted.start)..offset_of(entries.min(wanted.end + 1)))?
+        };
         bounds.resize(count + 1, key_length + data_length);
         let (first, last) = (bounds[0], bounds[count]);
         let is_sound = bounds.is_sorted() && first >= key_length && last <= key_length + data_length;

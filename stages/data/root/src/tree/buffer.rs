@@ -15,7 +15,7 @@ pub const NEW_CLASS: u32 = u32::MAX;
 pub const REFERENCE_OFFSET: usize = 2;
 const CLASS_REFERENCE: u32 = 0x8000_0000;
 /// Set in a `TObject` that is followed by the number of its process.
-const IS_REFERENCED: u32 = 1 << 4;
+pub const IS_REFERENCED: u32 = 1 << 4;
 
 pub struct Buffer {
     bytes: Vec<u8>,

@@ -26,8 +26,8 @@ pub fn leaf(class: &str, leaf: &Object<'_>) -> Result<Shape, String> {
         "TLeafL" | "TLeafG" => whole(I64, U64),
         "TLeafF" => Shape::Number(F32),
         "TLeafD" => Shape::Number(F64),
-        "TLeafF16" => packed(F32, &leaf.title)?,
-        "TLeafD32" => packed(F64, &leaf.title)?,
+        "TLeafF16" => packed(F32, leaf_range(&leaf.title))?,
+        "TLeafD32" => packed(F64, leaf_range(&leaf.title))?,
         _ => return Err(unsplit(&leaf.title)),
     };
     fixed(item, leaf)
@@ -67,6 +67,7 @@ fn member(streamers: &Streamers, branch: &Object<'_>, leaf: &Object<'_>, in_coll
     let described = || described.ok_or_else(|| format!("a member of {class} that the file does not describe"));
     let refusal = || described().map_or_else(|unknown| unknown, |member| unsplit(&member.type_name));
     let number = |code: u32| match code {
+        code::BITS => Ok(Shape::ObjectBits),
         code::DOUBLE32 => packed(F64, &described()?.title),
         code::FLOAT16 => packed(F32, &described()?.title),
         _ => element_of(code).map(Shape::Number).ok_or_else(refusal),
@@ -84,6 +85,12 @@ fn member(streamers: &Streamers, branch: &Object<'_>, leaf: &Object<'_>, in_coll
         },
         _ => Err(refusal()),
     }
+}
+
+/// What follows the dimensions in a leaf's title, such as `x[2][3]/d[0, pi/2, 16]`. Old titles have nothing else.
+fn leaf_range(title: &str) -> &str {
+    let start = ["/d[", "/f["].iter().find_map(|letter| title.find(letter));
+    &title[start.unwrap_or(0)..]
 }
 
 fn unsplit(class: &str) -> String {

@@ -17,7 +17,7 @@ use crate::cursor::Cursor;
 use crate::directory::Key;
 use crate::file::File;
 use crate::{Array, Column, Contents, Decoder};
-use basket::Baskets;
+use basket::{Baskets, EntryLengths};
 use buffer::{Buffer, Pointer};
 use shape::{Length, Shape};
 use streamers::{Object, Streamers};
@@ -27,6 +27,8 @@ struct Branch {
     /// The shapes of its leaves, which follow one another in each entry.
     leaves: Vec<Shape>,
     entry_bytes: Option<usize>,
+    /// The column that counts its items, if its baskets may not say how long their entries are.
+    counter: Option<usize>,
 }
 
 /// For each column that can be read, its branch and its position among that one's leaves.
@@ -43,6 +45,8 @@ struct Survey<'a> {
     columns: Vec<(Column, Arc<str>)>,
     leaves: Leaves,
     seen: HashSet<Pointer>,
+    /// The columns of the leaves that could count another.
+    counters: HashMap<Pointer, usize>,
 }
 
 pub fn open(file: &File, key: &Key, streamers: u64) -> Result<Contents> {
@@ -50,7 +54,8 @@ pub fn open(file: &File, key: &Key, streamers: u64) -> Result<Contents> {
     let tree = streamers.object(buffer, &key.class, buffer.start())?;
     let entries = tree.count("fEntries")?;
     let (columns, leaves, seen) = (Vec::new(), Leaves(Vec::new()), HashSet::new());
-    let mut survey = Survey { file, buffer, streamers, entries, filled: None, columns, leaves, seen };
+    let mut survey =
+        Survey { file, buffer, streamers, entries, filled: None, columns, leaves, seen, counters: HashMap::new() };
 
     let mut waiting: Vec<(Pointer, Option<Arc<str>>)> =
         tree.array(buffer, "fBranches")?.into_iter().flatten().rev().map(|branch| (branch, None)).collect();
@@ -102,8 +107,16 @@ impl<'a> Survey<'a> {
         let name = branch.name.split('[').next().unwrap_or_default().trim_end_matches('.');
         let known: Vec<Shape> = shapes.iter().flatten().cloned().collect();
         let entry_bytes = known.iter().try_fold(0, |sum: usize, shape| sum.checked_add(shape.bytes()?));
-        let branch = Arc::new(Branch { baskets, leaves: known, entry_bytes });
+        let counter = match leaves.as_slice() {
+            [(_, leaf)] if branch.may_lack_offsets() => leaf.pointer("fLeafCount"),
+            _ => None,
+        };
+        let counter = counter.and_then(|leaf| self.counters.get(&leaf).copied());
+        let branch = Arc::new(Branch { baskets, leaves: known, entry_bytes, counter });
         for index in 0..shapes.len() {
+            if counter.is_none() && matches!(shapes[index], Ok(Shape::Number(_))) {
+                self.counters.insert(pointers[index], self.columns.len());
+            }
             let name = if shapes.len() > 1 { format!("{name}.{}", leaves[index].1.name) } else { name.to_owned() };
             let ty = refusal.clone().map_or_else(|| Ok(branch.leaves[index].ty()), Err);
             self.leaves.0.push(ty.is_ok().then(|| (branch.clone(), index)));
@@ -144,15 +157,35 @@ fn told_apart(columns: Vec<(Column, Arc<str>)>) -> Vec<Column> {
     columns.into_iter().map(rename).collect()
 }
 
+impl Leaves {
+    fn counted_lengths(&self, file: &File, branch: &Branch, entries: Range<usize>) -> Result<Vec<usize>> {
+        let lacking = "its entries have no offsets, and no branch that counts their items";
+        let column = branch.counter.context(lacking)?;
+        let (counter, leaf) = self.0[column].as_ref().context(lacking)?;
+        let mut counts = Array::new(counter.leaves[*leaf].ty(), entries.len());
+        self.decode(file, column, entries.clone(), &mut counts)?;
+        let counts = counts.values.counts();
+        ensure!(counts.len() == entries.len(), lacking);
+        counts.into_iter().map(|count| branch.leaves[0].bytes_if_counted(count).context(lacking)).collect()
+    }
+}
+
 impl Decoder for Leaves {
     fn stored_ranges(&self, column: usize) -> Vec<Range<u64>> {
-        self.0[column].as_ref().map_or_else(Vec::new, |(branch, _)| branch.baskets.stored_ranges())
+        let Some((branch, _)) = &self.0[column] else { return Vec::new() };
+        let mut ranges = branch.baskets.stored_ranges();
+        if let Some(counter) = branch.counter {
+            ranges.extend(self.stored_ranges(counter));
+        }
+        ranges
     }
 
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()> {
         let (branch, wanted) = self.0[column].as_ref().context("it has no type")?;
         let mut earlier = Vec::new();
-        for entries in branch.baskets.read(file, entries, branch.entry_bytes) {
+        let counted = |entries| self.counted_lengths(file, branch, entries);
+        for entries in branch.baskets.read(file, entries, EntryLengths { fixed: branch.entry_bytes, counted: &counted })
+        {
             let entries = entries?;
             let mut bytes = Cursor::new(&entries.bytes);
             if let ([only], Some(_)) = (branch.leaves.as_slice(), branch.entry_bytes) {

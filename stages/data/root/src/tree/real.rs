@@ -23,7 +23,7 @@ pub enum Packing {
 }
 
 impl Packing {
-    /// `None` for a range that cannot be understood.
+    /// `None` for a range that cannot be understood. As in ROOT, only a counter's brackets may stand before it.
     pub fn of(element: Element, title: &str) -> Option<Self> {
         let mut brackets = title.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).take(2);
         let range: Vec<&str> = brackets.find(|inside| inside.contains(',')).unwrap_or("0,0").split(',').collect();

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::buffer::IS_REFERENCED;
 use super::real::Packing;
 use crate::cursor::{Cursor, TOO_SHORT};
 use crate::{Array, Element, Type};
@@ -14,6 +15,8 @@ const MEMBERWISE: u16 = 0x4000;
 pub enum Shape {
     Number(Element),
     Packed(Element, Packing),
+    /// `TObject::fBits`, which the number of a process follows if something refers to the object.
+    ObjectBits,
     Text,
     /// A text that ROOT leaves out altogether when it is empty.
     CString,
@@ -47,6 +50,7 @@ impl Shape {
     pub fn ty(&self) -> Type {
         match self {
             Self::Number(element) | Self::Packed(element, _) => Type { element: *element, depth: 0 },
+            Self::ObjectBits => Type { element: Element::U32, depth: 0 },
             Self::Text | Self::CString => Type { element: Element::Text, depth: 0 },
             Self::List(_, item) => {
                 let ty = item.ty();
@@ -62,6 +66,15 @@ impl Shape {
             Self::Number(element) => Some(element.bytes()),
             Self::Packed(_, packing) => Some(packing.bytes()),
             Self::List(Length::Fixed(count), item) => item.bytes()?.checked_mul(*count),
+            _ => None,
+        }
+    }
+
+    /// The bytes of an array that another branch counts, when that says `count`.
+    pub fn bytes_if_counted(&self, count: usize) -> Option<usize> {
+        match self {
+            Self::List(Length::Rest, item) => item.bytes()?.checked_mul(count),
+            Self::Flagged(inner) => inner.bytes_if_counted(count)?.checked_add(1),
             _ => None,
         }
     }
@@ -91,6 +104,11 @@ impl Shape {
     fn read_one(&self, from: &mut Cursor<'_>, leaves: &[usize], out: &mut Array, depth: usize) -> Result<()> {
         match self {
             Self::Number(_) | Self::Packed(..) => self.read(1, from, leaves, out, depth)?,
+            Self::ObjectBits => {
+                let bits = from.u32()?;
+                out.values.extend::<true>(&bits.to_be_bytes());
+                from.take(if bits & IS_REFERENCED != 0 { 2 } else { 0 })?;
+            }
             Self::CString if from.rest().is_empty() => out.values.extend::<true>(&[]),
             Self::Text | Self::CString => out.values.extend::<true>(from.text_bytes()?),
             Self::Flagged(inner) => from.u8().and_then(|_| inner.read_one(from, leaves, out, depth))?,

@@ -14,6 +14,7 @@ use crate::file::File;
 pub mod code {
     pub const BASE: u32 = 0;
     pub const DOUBLE32: u32 = 9;
+    pub const BITS: u32 = 15;
     pub const FLOAT16: u32 = 19;
     pub const FIXED_ARRAY: u32 = 20;
     pub const COUNTED_ARRAY: u32 = 40;
@@ -50,6 +51,7 @@ pub fn element_of(code: u32) -> Option<Element> {
     })
 }
 
+#[derive(Default)]
 pub struct Member {
     pub name: String,
     /// The comment in the class's source, which holds the range of a packed real.
@@ -93,6 +95,7 @@ impl Streamers {
             let members = members.map(|pointer| member(&buffer, pointer)).collect::<Result<_>>()?;
             streamers.0.entry(class).or_default().push((version as u16, members));
         }
+        streamers.0.entry("TLeaf".to_owned()).or_insert_with(|| vec![(2, leaf_members())]);
         Ok(streamers)
     }
 
@@ -118,6 +121,10 @@ impl Streamers {
         ensure!(depth < MAX_BASE_CLASSES, "class {class} derives from itself");
         let (version, mut cursor) = cursor.object()?;
         let members = self.members(class, version);
+        // Some writers do not describe leaves. Their base class has all that is wanted of them.
+        if members.is_none() && depth == 0 && class.starts_with("TLeaf") {
+            return self.fill(buffer, "TLeaf", &mut cursor, object, depth + 1);
+        }
         for member in members.with_context(|| format!("the file does not describe version {version} of {class}"))? {
             match (member.code, member.name.as_str()) {
                 (_, "TNamed") => (object.name, object.title) = named(&mut cursor)?,
@@ -131,6 +138,22 @@ impl Streamers {
         }
         Ok(())
     }
+}
+
+/// Version 2 of `TLeaf`, which both ROOT 5 and ROOT 6 write.
+fn leaf_members() -> Vec<Member> {
+    const INT: u32 = 3;
+    const BOOL: u32 = 18;
+    let members = [
+        ("TNamed", code::TNAMED),
+        ("fLen", INT),
+        ("fLenType", INT),
+        ("fOffset", INT),
+        ("fIsRange", BOOL),
+        ("fIsUnsigned", BOOL),
+        ("fLeafCount", code::POINTER),
+    ];
+    members.map(|(name, code)| Member { name: name.to_owned(), code, ..Member::default() }).into()
 }
 
 fn member(buffer: &Buffer, pointer: Pointer) -> Result<Member> {
@@ -199,6 +222,12 @@ impl<'a> Object<'a> {
 
     pub fn pointer(&self, name: &str) -> Option<Pointer> {
         if let Some(Value::Pointer(pointer)) = self.get(name) { *pointer } else { None }
+    }
+
+    /// Whether a branch may leave out the offsets of its entries, by ROOT's `kGenerateOffsetMap`.
+    pub fn may_lack_offsets(&self) -> bool {
+        let Some(&Value::Object(mut features)) = self.get("fIOFeatures") else { return false };
+        features.object().is_ok_and(|(_, members)| members.rest().last().is_some_and(|bits| bits & 1 != 0))
     }
 
     pub fn array(&self, buffer: &Buffer, name: &str) -> Result<Vec<Option<Pointer>>> {

@@ -1,10 +1,10 @@
 //! Writes a table as one TTree, a basket for each column at a time.
 
 mod classes;
+mod counters;
 mod out;
 mod tree;
 
-use std::collections::HashSet;
 use std::io::{Seek, Write};
 
 use anyhow::{Result, ensure};
@@ -30,13 +30,18 @@ pub struct Writer<W> {
     out: W,
     position: u64,
     entries: u64,
+    columns: Vec<(String, Type)>,
+    /// Chosen when the first entries come.
     branches: Vec<Branch>,
 }
 
 struct Branch {
     name: String,
     element: Element,
-    /// For lists, the branch before this one, which holds their lengths.
+    /// The column whose values it holds, or whose lengths.
+    column: usize,
+    is_counter: bool,
+    /// For lists, the earlier branch that holds their lengths.
     counter: Option<usize>,
     /// The length of its longest text, or of the longest list that it counts.
     longest: usize,
@@ -51,7 +56,28 @@ struct Basket {
     length: usize,
 }
 
+/// A basket that has no place in the file yet.
+struct Packed {
+    /// What a basket adds to its key.
+    header: Out,
+    stored: Vec<u8>,
+    /// Of its bytes when expanded.
+    length: usize,
+}
+
 impl Branch {
+    fn new(name: &str, element: Element, column: usize) -> Self {
+        Self {
+            name: name.to_owned(),
+            element,
+            column,
+            is_counter: false,
+            counter: None,
+            longest: 0,
+            baskets: Vec::new(),
+        }
+    }
+
     fn has_offsets(&self) -> bool {
         self.counter.is_some() || self.element == Element::Text
     }
@@ -65,18 +91,30 @@ impl Branch {
         Label { class: "TBasket", name: &self.name, title: TREE_NAME, extra: BASKET_HEADER_BYTES }
     }
 
-    /// What a basket adds to its key, its stored bytes, and their length when expanded.
-    fn basket(&self, values: &Values, lists: &[usize], entries: usize) -> Result<(Out, Vec<u8>, usize)> {
-        let mut content = Out(values.number_bytes());
-        let mut starts: Vec<usize> = lists.iter().take(entries).map(|start| start * self.element.bytes()).collect();
-        if let Values::Text(texts) = values {
-            starts = texts.iter().map(|text| (content.0.len(), content.text(text)).0).collect();
+    /// `counts` are the values of a counter.
+    fn pack(&mut self, array: &Array, counts: &[usize], entries: usize) -> Result<Packed> {
+        let mut content = Out::default();
+        let mut starts = Vec::new();
+        if self.is_counter {
+            self.longest = counts.iter().copied().fold(self.longest, usize::max);
+            content.0 = Values::U32(counts.iter().map(|&count| count as u32).collect()).number_bytes();
+        } else if let Values::Text(texts) = &array.values {
+            for text in texts {
+                self.longest = self.longest.max(text.len());
+                starts.push(content.0.len());
+                content.text(text);
+            }
+        } else {
+            content.0 = array.values.number_bytes();
+            starts.extend(array.offsets.iter().flatten().take(entries).map(|start| start * self.element.bytes()));
         }
         let key_length = self.label().length();
         let last = key_length + content.0.len();
         if self.has_offsets() {
             content.count(entries + 1);
-            starts.iter().for_each(|start| _ = content.count(key_length + start));
+            for start in starts {
+                content.count(key_length + start);
+            }
             content.u32(0);
         }
         let length = content.0.len();
@@ -85,16 +123,12 @@ impl Branch {
         header.u16(3).count(key_length + length);
         header.count(if self.has_offsets() { entries + 1 } else { self.element.bytes() });
         header.count(entries).count(last).u8(0);
-        Ok((header, compress(&content.0)?, length))
+        Ok(Packed { header, stored: compress(&content.0)?, length })
     }
 }
 
 impl<W: Write + Seek> Writer<W> {
-    /// A column of lists gets a branch of their lengths, with `n` before its name.
     pub fn new(mut out: W, columns: &[(&str, Type)]) -> Result<Self> {
-        let mut names: HashSet<String> = columns.iter().map(|(name, _)| (*name).to_owned()).collect();
-        let mut branches = Vec::new();
-        let branch = |name, element, counter| Branch { name, element, counter, longest: 0, baskets: Vec::new() };
         ensure!(!columns.is_empty(), "a tree needs at least one column");
         for &(name, Type { element, depth }) in columns {
             ensure!(
@@ -105,43 +139,36 @@ impl<W: Write + Seek> Writer<W> {
                 depth <= usize::from(element != Element::Text),
                 "column `{name}` holds lists of lists or of texts, which cannot be written to a tree. Drop it"
             );
-            if depth == 1 {
-                let mut counter = format!("n{name}");
-                while !names.insert(counter.clone()) {
-                    counter.push('_');
-                }
-                branches.push(branch(counter, Element::I32, None));
-            }
-            branches.push(branch(name.to_owned(), element, branches.len().checked_sub(1).filter(|_| depth == 1)));
         }
+        let columns = columns.iter().map(|&(name, ty)| (name.to_owned(), ty)).collect();
         let start = front(&Ending::default());
         out.write_all(&start)?;
-        Ok(Self { out, position: start.len() as u64, entries: 0, branches })
+        Ok(Self { out, position: start.len() as u64, entries: 0, columns, branches: Vec::new() })
     }
 
     /// Adds some entries: an array for each column, of the type that was declared.
     pub fn add(&mut self, entries: usize, arrays: Vec<Array>) -> Result<()> {
-        let mut contents = Vec::new();
-        for Array { mut offsets, values } in arrays {
-            let lists = offsets.pop().unwrap_or_default();
-            let lengths: Vec<usize> = match &values {
-                Values::Text(texts) => texts.iter().map(String::len).collect(),
-                _ => lists.windows(2).map(|pair| pair[1] - pair[0]).collect(),
-            };
-            let measured = &mut self.branches[contents.len()];
-            measured.longest = lengths.iter().copied().fold(measured.longest, usize::max);
-            if !lists.is_empty() {
-                contents.push((Values::I32(lengths.iter().map(|&length| length as i32).collect()), Vec::new()));
-            }
-            contents.push((values, lists));
+        if self.branches.is_empty() {
+            self.branches = counters::branches(&self.columns, &arrays)?;
         }
-        let pack = |(branch, (values, lists)): (&Branch, &(Values, Vec<usize>))| branch.basket(values, lists, entries);
-        let packed: Vec<_> = self.branches.par_iter().zip(&contents).map(pack).collect::<Result<_>>()?;
-        for (branch, (header, bytes, length)) in self.branches.iter_mut().zip(packed) {
-            let mut key = branch.label().key(self.position, bytes.len(), length);
+        let counted =
+            |branch: &Branch| if branch.is_counter { counters::lengths(&arrays[branch.column]) } else { Vec::new() };
+        let counts: Vec<Vec<usize>> = self.branches.iter().map(counted).collect();
+        for list in &self.branches {
+            if let Some(counter) = list.counter {
+                let name = &self.branches[counter].name;
+                counters::agree(name, &counts[counter], &list.name, &arrays[list.column], self.entries)?;
+            }
+        }
+        let pack = |(branch, counts): (&mut Branch, &Vec<usize>)| branch.pack(&arrays[branch.column], counts, entries);
+        let packed: Vec<Packed> = self.branches.par_iter_mut().zip(&counts).map(pack).collect::<Result<_>>()?;
+        for (branch, Packed { header, stored, length }) in self.branches.iter_mut().zip(packed) {
+            let mut key = branch.label().key(self.position, stored.len(), length);
             let key_length = key.bytes(&header.0).0.len();
-            self.out.write_all(&key.bytes(&bytes).0)?;
-            let (position, stored) = (self.position, key.0.len());
+            self.out.write_all(&key.0)?;
+            self.out.write_all(&stored)?;
+            let position = self.position;
+            let stored = key_length + stored.len();
             branch.baskets.push(Basket { position, first_entry: self.entries, stored, length: key_length + length });
             self.position += stored as u64;
         }
@@ -160,6 +187,10 @@ impl<W: Write + Seek> Writer<W> {
 
     /// Writes the tree itself, and goes back to say at the start of the file where everything is.
     pub fn finish(mut self) -> Result<W> {
+        if self.branches.is_empty() {
+            let empty: Vec<Array> = self.columns.iter().map(|(_, ty)| Array::new(*ty, 0)).collect();
+            self.branches = counters::branches(&self.columns, &empty)?;
+        }
         let label = Label { class: "TTree", name: TREE_NAME, ..FILE };
         let tree = tree::tree(&self.branches, self.entries, label.length()).0;
         let (tree_key, _) = self.record(label, &compress(&tree)?, tree.len())?;

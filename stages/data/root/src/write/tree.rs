@@ -95,15 +95,14 @@ impl Context<'_> {
     }
 
     fn leaf(&self, out: &mut Out, title: &str, counter: usize) {
-        let Branch { name, element, longest, .. } = &self.branches[self.index];
-        let is_counter = self.branches.get(self.index + 1).is_some_and(|next| next.counter.is_some());
+        let Branch { name, element, longest, is_counter, .. } = &self.branches[self.index];
         // ROOT sizes its buffers by these, and a C string ends in a zero.
         let (length, maximum) = if *element == Text { (longest + 1, longest + 1) } else { (1, *longest) };
         out.object(2, |out| {
             out.named(name, title).count(length).count(element.bytes()).u32(0);
-            out.u8(is_counter.into()).u8(letter(*element).is_lowercase().into()).count(counter);
+            out.u8((*is_counter).into()).u8(letter(*element).is_lowercase().into()).count(counter);
         });
-        if is_counter || *element == Text {
+        if *is_counter || *element == Text {
             out.u32(0).count(maximum);
         } else {
             out.zeros(2 * element.bytes());

@@ -4,13 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use cutflow_blocks::{Shelf, overlaps};
+use cutflow_blocks::overlaps;
 use serde::Deserialize;
 
 use crate::{Column, Field, Schema, Type};
 
-/// So few rows from the start are a look at the file, and the rest of their block will not be wanted.
-const MAX_GLIMPSE_ROWS: usize = 10_000;
 /// No real file comes near this, however well it compresses.
 const MAX_ROWS_PER_BYTE: u64 = 1 << 20;
 
@@ -19,8 +17,6 @@ pub trait Decoder: Send + Sync {
     fn fields(&self) -> Vec<Field>;
     fn block_rows(&self) -> Vec<usize>;
     fn pandas_metadata(&self) -> Option<&str>;
-    /// Whether the last rows of a block cost as much as all of it, so that it is decoded once and shared.
-    fn decodes_whole(&self, column: usize, block: usize) -> bool;
     /// Some rows, counted from the block's start.
     fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column>;
     /// All the bytes that decoding a column can depend on, beside those that opening read.
@@ -32,7 +28,6 @@ pub struct Blocks {
     spans: Vec<Range<usize>>,
     /// The decoder's columns, and then the index.
     schema: Schema,
-    shelves: Vec<Shelf<Column, 1>>,
     index: Option<RangeIndex>,
 }
 
@@ -70,13 +65,12 @@ impl Blocks {
         }
         ensure!(rows as u64 / MAX_ROWS_PER_BYTE <= file_length, "it is too short for its {rows} rows");
         let mut schema = told_apart(decoder.fields());
-        let shelves = schema.fields.iter().map(|_| Shelf::default()).collect();
         let index = decoder.pandas_metadata().and_then(|metadata| RangeIndex::of(metadata, rows));
         let index = index.filter(|index| !schema.has(&index.name));
         if let Some(index) = &index {
             schema.fields.push(Field::new(&index.name, Type::I64));
         }
-        Ok(Self { decoder: Box::new(decoder), spans, schema, shelves, index })
+        Ok(Self { decoder: Box::new(decoder), spans, schema, index })
     }
 
     pub fn schema(&self) -> &Schema {
@@ -88,7 +82,7 @@ impl Blocks {
     }
 
     fn as_index(&self, column: usize) -> Option<&RangeIndex> {
-        if column < self.shelves.len() { None } else { self.index.as_ref() }
+        if column + 1 == self.schema.fields.len() { self.index.as_ref() } else { None }
     }
 
     pub fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {
@@ -99,23 +93,9 @@ impl Blocks {
         if let Some(index) = self.as_index(column) {
             return Ok(index.values(rows).into());
         }
-        let decode = |block: usize, rows: Range<usize>| {
-            let values = self.decoder.decode(column, block, rows.clone())?;
-            ensure!(values.len() == rows.len(), "it has fewer rows than the file says");
-            Ok(values)
-        };
-        let is_glimpse = rows.start == 0 && rows.end <= MAX_GLIMPSE_ROWS;
         let mut pieces = Vec::new();
         for (block, wanted) in overlaps(&self.spans, Range::clone, rows.clone()) {
-            let length = self.spans[block].len();
-            if is_glimpse || wanted.len() == length || !self.decoder.decodes_whole(column, block) {
-                pieces.push(decode(block, wanted)?);
-                continue;
-            }
-            let later = (block + 1..self.spans.len()).map(|block| (block, self.spans[block].len()));
-            let whole = self.shelves[column]
-                .get((block, length), wanted.len(), later, |(block, rows)| decode(block, 0..rows))?;
-            pieces.push(whole.slice(wanted));
+            pieces.push(self.decoder.decode(column, block, wanted)?);
         }
         let values = Column::concat(&self.schema.fields[column].ty, pieces)?;
         ensure!(values.len() == rows.len(), "it has fewer rows than the file says");

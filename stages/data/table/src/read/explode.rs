@@ -27,6 +27,21 @@ fn lists_of(file: &ColumnarFile, name: &str, entries: Range<usize>) -> Result<Li
     file.column(name, entries)?.lists().with_context(|| format!("column `{name}` is not a list"))
 }
 
+/// For each item, the list that has it.
+fn owners(offsets: &[usize]) -> Vec<u32> {
+    // Marking where lists end and adding the marks up has no branch that depends on their lengths.
+    let mut owners = vec![0; offsets[offsets.len() - 1] + 1];
+    for &end in &offsets[1..] {
+        owners[end] += 1;
+    }
+    let mut ended = 0;
+    for owner in &mut owners {
+        ended += *owner;
+        *owner = ended;
+    }
+    owners
+}
+
 impl Explosion {
     /// The column that it adds: each row's entry in the file.
     pub const ENTRY: &str = "entry";
@@ -83,7 +98,8 @@ impl Explosion {
     /// The items of one of the lists, which must be as long as the first in each entry.
     fn items(&self, file: &ColumnarFile, name: &str, first: &Lists) -> Result<Column> {
         let own = lists_of(file, name, self.entries.clone())?;
-        if let Some(row) = (0..self.entries.len()).find(|&row| own.range(row) != first.range(row)) {
+        if own.offsets != first.offsets {
+            let row = (0..self.entries.len()).find(|&row| own.range(row) != first.range(row)).unwrap_or(0);
             bail!(
                 "`{}` and `{name}` cannot be exploded together: in entry {} they have {} and {} items",
                 self.lists[0],
@@ -98,8 +114,9 @@ impl Explosion {
     pub(super) fn columns(&self, file: &ColumnarFile, names: &[&str], rows: Range<usize>) -> Result<Vec<Column>> {
         let first = lists_of(file, &self.lists[0], self.entries.clone())?;
         ensure!(rows.end <= first.values.len(), "it has fewer items than it had");
-        let owners = (0..self.entries.len()).flat_map(|entry| first.range(entry).map(move |_| entry as u32));
-        let owners: Vec<u32> = owners.skip(rows.start).take(rows.len()).collect();
+        let is_repeated = |name: &&str| self.lists.iter().all(|list| list != name);
+        let owners = if names.iter().any(is_repeated) { owners(&first.offsets) } else { vec![0; rows.end] };
+        let owners = &owners[rows.clone()];
         let column = |&name: &&str| {
             Ok(if name == Self::ENTRY {
                 owners.iter().map(|&owner| self.entries.start as i64 + i64::from(owner)).collect::<Vec<_>>().into()
@@ -108,7 +125,7 @@ impl Explosion {
             } else if self.lists.iter().any(|list| list == name) {
                 self.items(file, name, &first)?.slice(rows.clone())
             } else {
-                file.column(name, self.entries.clone())?.take(&owners)
+                file.column(name, self.entries.clone())?.take(owners)
             })
         };
         names.par_iter().with_max_len(1).map(column).collect()

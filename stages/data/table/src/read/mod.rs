@@ -4,7 +4,6 @@ mod arrays;
 mod arrow;
 mod blocks;
 mod explode;
-mod leaves;
 mod parquet;
 #[cfg(test)]
 mod tests;
@@ -123,9 +122,7 @@ impl ColumnarFile {
     /// Some of the file's own rows.
     pub fn column(&self, name: &str, rows: Range<usize>) -> Result<Column> {
         let index = self.schema.find(name)?;
-        if let Type::Unsupported(kind) = &self.schema.fields[index].ty {
-            bail!("column `{name}` holds {kind}, which cannot be read. Leave it out with `columns`");
-        }
+        self.schema.fields[index].require_readable()?;
         let column = match &self.source {
             Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
             Source::Root(tree) => tree.read(index, rows).map(crate::root::column),
@@ -152,7 +149,7 @@ pub fn tree_names(path: &Path) -> Result<Vec<String>> {
     if cutflow_root::is_root(&magic(&*file)?) { cutflow_root::tree_names(file) } else { Ok(Vec::new()) }
 }
 
-/// Polars' decoders panic on some damaged files.
+/// A damaged file that gets past a reader's checks must still give an error.
 fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(anyhow!("its bytes are damaged")))
 }

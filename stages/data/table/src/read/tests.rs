@@ -68,6 +68,7 @@ fn equal_identities_mean_equal_values_in_files_that_cutflow_writes() {
 fn equal_identities_mean_equal_values_in_files_that_root_writes() {
     assert_identity_fixes_values(&fixture("../root/tests/files/ntuple.root"), Some("events"), 1);
     assert_identity_fixes_values(&fixture("../root/tests/files/tree.root"), Some("folder/events"), 61);
+    assert_identity_fixes_values(&fixture("../root/tests/files/rare.root"), Some("sparing"), 3);
 }
 
 struct Counted {

@@ -58,10 +58,19 @@ pub fn parquet(schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) 
             batch.arrays().par_iter().zip(&types).map(|(array, ty)| pages(array, ty)).collect::<Result<Vec<_>>>()?,
         ))
     };
-    in_blocks(schema, parts, PART_ROWS, encode, |(rows, columns)| {
+    let mut put = |(rows, columns): (usize, Vec<Vec<CompressedPage>>)| {
         let streams = columns.iter().map(|pages| fallible_streaming_iterator::convert(pages.iter().map(Ok)));
-        Ok(writer.write(rows as u64, DynIter::new(streams.map(|pages| Ok(DynStreamingIterator::new(pages)))))?)
+        anyhow::Ok(writer.write(rows as u64, DynIter::new(streams.map(|pages| Ok(DynStreamingIterator::new(pages)))))?)
+    };
+    let mut is_empty = true;
+    in_blocks(schema, parts, PART_ROWS, encode, |group| {
+        is_empty = false;
+        put(group)
     })?;
+    // awkward cannot open a file that has no row group.
+    if is_empty && !schema.fields.is_empty() {
+        put(encode(Frame::empty(schema))?)?;
+    }
     let described = parquet::schema_to_metadata_key(&arrow_schema(schema, for_any_reader())?);
     Ok(writer.end(Some(vec![described])).map(drop)?)
 }

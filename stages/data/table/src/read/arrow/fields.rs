@@ -161,7 +161,7 @@ fn layout(ty: TypeRef<'_>, version: MetadataVersion) -> Result<(Layout, usize)> 
         TypeRef::Utf8(_) => (Text { is_large: false }, 3),
         TypeRef::LargeUtf8(_) => (Text { is_large: true }, 3),
         TypeRef::Utf8View(_) => (TextViews, 2),
-        TypeRef::List(_) => (List { is_large: false }, 2),
+        TypeRef::List(_) | TypeRef::Map(_) => (List { is_large: false }, 2),
         TypeRef::LargeList(_) => (List { is_large: true }, 2),
         TypeRef::ListView(_) => (ListViews { is_large: false }, 3),
         TypeRef::LargeListView(_) => (ListViews { is_large: true }, 3),
@@ -177,7 +177,6 @@ fn layout(ty: TypeRef<'_>, version: MetadataVersion) -> Result<(Layout, usize)> 
         TypeRef::Timestamp(_) => (Unsupported("timestamp"), 2),
         TypeRef::Interval(_) => (Unsupported("interval"), 2),
         TypeRef::Duration(_) => (Unsupported("duration"), 2),
-        TypeRef::Map(_) => (Unsupported("map"), 2),
         TypeRef::Union(union) => {
             let offsets = usize::from(union.mode()? == UnionMode::Dense);
             let validity = usize::from(version != MetadataVersion::V5);
@@ -187,12 +186,5 @@ fn layout(ty: TypeRef<'_>, version: MetadataVersion) -> Result<(Layout, usize)> 
 }
 
 fn integer(int: IntRef<'_>) -> Result<Type> {
-    let [signed, unsigned] = match int.bit_width()? {
-        8 => [Type::I8, Type::U8],
-        16 => [Type::I16, Type::U16],
-        32 => [Type::I32, Type::U32],
-        64 => [Type::I64, Type::U64],
-        bits => anyhow::bail!("an integer has {bits} bits"),
-    };
-    Ok(if int.is_signed()? { signed } else { unsigned })
+    Type::integer(int.bit_width()?, int.is_signed()?)
 }

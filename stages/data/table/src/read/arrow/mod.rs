@@ -7,7 +7,7 @@ mod messages;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_blocks::SharedFile;
+use cutflow_blocks::{SharedFile, Shelf};
 use parking_lot::Mutex;
 
 use super::blocks::Decoder;
@@ -17,18 +17,30 @@ use fields::{Layout, Leaf, Node};
 pub use messages::is_arrow;
 use messages::{Batch, Contents};
 
+/// So few rows from the start are a look at the file, and the rest of their batch will not be wanted.
+const MAX_GLIMPSE_ROWS: usize = 10_000;
+
 pub struct Arrow {
     file: SharedFile,
     contents: Contents,
     /// By column, its last dictionary, with the number of the file's dictionary batches that were then in force.
     dictionaries: Vec<Mutex<Option<(usize, Column)>>>,
+    /// By column, the batches that can only be decoded whole.
+    decoded: Vec<Shelf<Column, 1>>,
 }
 
 impl Arrow {
     pub fn open(file: SharedFile) -> Result<Self> {
         let contents = Contents::read(&*file)?;
         let dictionaries = contents.leaves.iter().map(|_| Mutex::default()).collect();
-        Ok(Self { file, contents, dictionaries })
+        let decoded = contents.leaves.iter().map(|_| Shelf::default()).collect();
+        Ok(Self { file, contents, dictionaries, decoded })
+    }
+
+    fn rows(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
+        let batch = &self.contents.batches[block];
+        let dictionary = |id, path: &[Node]| self.dictionary(column, batch, id, path);
+        Reader { file: &*self.file, batch, dictionary: &dictionary }.decode(&self.contents.leaves[column].path, rows)
     }
 
     /// The values that a batch's indices refer to. A delta adds to the dictionary before it, and any other replaces it.
@@ -65,16 +77,23 @@ impl Decoder for Arrow {
         self.contents.pandas_metadata.as_deref()
     }
 
-    fn decodes_whole(&self, column: usize, block: usize) -> bool {
-        let is_scattered = |node: &Node| matches!(node.layout, Layout::TextViews | Layout::Runs(_));
-        self.contents.batches[block].codec.is_some() || self.contents.leaves[column].path.iter().any(is_scattered)
-    }
-
     fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
         ensure!(self.contents.is_little_endian, "it was written on a big-endian machine, which cannot be read");
-        let batch = &self.contents.batches[block];
-        let dictionary = |id, path: &[Node]| self.dictionary(column, batch, id, path);
-        Reader { file: &*self.file, batch, dictionary: &dictionary }.decode(&self.contents.leaves[column].path, rows)
+        let batches = &self.contents.batches[..];
+        let batch = &batches[block];
+        let has_short_cut = |node: &Node| match node.layout {
+            Layout::TextViews => batch.buffers(node).is_ok_and(|buffers| buffers.len() == node.buffers),
+            Layout::Runs(_) => false,
+            _ => true,
+        };
+        let can_skip_rows = batch.codec.is_none() && self.contents.leaves[column].path.iter().all(has_short_cut);
+        let is_glimpse = block == 0 && rows.start == 0 && rows.end <= MAX_GLIMPSE_ROWS;
+        if can_skip_rows || is_glimpse {
+            return self.rows(column, block, rows);
+        }
+        let later = (block + 1..batches.len()).map(|block| (block, batches[block].rows));
+        let decode = |(block, length)| self.rows(column, block, 0..length);
+        Ok(self.decoded[column].get((block, batch.rows), rows.len(), later, decode)?.slice(rows))
     }
 
     fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {

@@ -1,0 +1,49 @@
+//! Files that differ from one another, columns that cannot be decoded, and the counters of lists in ROOT files.
+
+use cutflow_table::{Column, Frame};
+
+use crate::project::{Project, assert_has, read_table};
+
+#[test]
+fn show_gives_the_other_columns_beside_one_that_is_damaged() {
+    let project = Project::new("stages: {}");
+    let frame = Frame::new(1).with("word", vec!["damage me"]).with("x", vec![2.5]);
+    let mut bytes = std::fs::read(project.write_table("a.arrow", &frame).path("a.arrow")).unwrap();
+    let position = bytes.windows(6).position(|window| window == b"damage").unwrap();
+    bytes[position] = 0xff;
+    let shown = project.write("a.arrow", bytes).cutflow("show a.arrow").expect(0);
+    assert_has(&shown.stdout, "2.5");
+    assert_has(&shown.stderr, "column `word` cannot be decoded");
+}
+
+#[test]
+fn tables_in_different_units_do_not_stack() {
+    let project = Project::new(
+        "stages:
+  data: {uses: read, with: {path: a.csv}}
+  first: {uses: select, in: data, with: {units: {pt: GeV}}}
+  second: {uses: select, in: data, with: {units: {pt: MeV}}}
+  mean: {uses: aggregate, in: [first, second], with: {values: {pt: mean(pt)}}}",
+    );
+    let said = project.write("a.csv", "pt\n10\n").refusal("");
+    assert_has(&said, "column `pt` is in GeV in `first` but in MeV in `second`");
+    assert_eq!(project.edit("MeV", "GeV").csv("mean"), "pt\n10.0\n");
+}
+
+#[test]
+fn a_collection_keeps_its_counter_in_a_root_file_and_a_stale_one_is_refused() {
+    let project = Project::new(
+        "stages:
+  data: {uses: read, with: {path: a.parquet}}
+  skim: {uses: select, in: data, with: {define: {Jet_pt: 'Jet_pt[Jet_pt > 30]'}}}
+publish: {skim.root: skim}",
+    );
+    let jets = Column::from_lists(&[0, 2, 3], vec![50.0, 20.0, 40.0]);
+    project.write_table("a.parquet", &Frame::new(2).with("Jet_pt", jets).with("nJet", vec![2i64, 1]));
+    assert_has(&project.refusal(""), "`nJet` is 2 in row 0, where `Jet_pt` has a length of 1");
+    project.edit("30]'", "30]', nJet: len(Jet_pt), Jet_e: 2 * Jet_pt").run("");
+    let skim = read_table(&project.path("results/pipeline/skim.root"));
+    assert_eq!(skim.schema().names().collect::<Vec<_>>(), ["nJet", "Jet_pt", "Jet_e"]);
+    assert_eq!(skim.numbers::<i64>("nJet").unwrap()[..], [1, 1]);
+    assert_eq!(skim.lists("Jet_e").unwrap().values.values(), Some(&[100.0, 80.0][..]));
+}
