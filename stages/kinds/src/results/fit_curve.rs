@@ -10,7 +10,6 @@ use cutflow_stats::curve::{self, BinMeans, CurveFit, Unknown};
 use cutflow_stats::{Estimate, Failure};
 
 use super::curves::{curve_positions, evaluate_curve, plan_curve};
-use super::groups;
 use super::heights::{self, Heights};
 use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
 use crate::shared::cuts::Cuts;
@@ -117,7 +116,7 @@ impl Kind for FitCurve {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let frame = groups::passing(task.table("table")?, &self.cuts)?;
+        let frame = self.cuts.filter(task.table("table")?)?;
         let all = self.points(&frame)?;
         let [low, high] = self.range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
         let inside = || (0..frame.rows()).filter(|&row| !(all.x[row] < low || all.x[row] > high));

@@ -9,7 +9,6 @@ use indexmap::IndexMap;
 
 use super::look::{Style, plan_colour};
 use super::text_or::TextOr;
-use crate::shared::cuts::Cuts;
 use crate::shared::groups::{Groups, evaluate_keys};
 use cutflow_api::prelude::*;
 
@@ -32,11 +31,6 @@ pub fn plan_by(plan: &mut Plan<'_>, input: &str, by: &[Expr], at: &str) -> Vec<F
 
 pub fn plan_styles(plan: &mut Plan<'_>, styles: &Styles, at: &str) {
     styles.iter().for_each(|(value, style)| plan_colour(plan, &style.0.colour, &format!("{at}.{value}")));
-}
-
-/// The rows that pass every cut.
-pub fn passing(frame: &Frame, cuts: &Cuts) -> Result<Frame> {
-    cuts.filter(frame)
 }
 
 /// The groups of some rows, and a row of keys for each.

@@ -101,7 +101,7 @@ impl Kind for Histogram {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let frame = groups::passing(task.table("table")?, &self.cuts)?;
+        let frame = self.cuts.filter(task.table("table")?)?;
         let entries = Entries::of(&frame, frame.evaluate(&self.column)?, self.weight.as_ref(), &self.by)?;
         let bins = self.binning().bins_for(&[&entries.values])?;
         let filled = Filled::of(&entries, &bins)?;

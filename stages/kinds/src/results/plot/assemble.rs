@@ -19,9 +19,8 @@ const MAX_SERIES: usize = 200;
 const MANY_ROWS: usize = 300;
 
 pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) -> Result<Figure> {
-    let frame = |layer: &Layer| {
-        layer.table.as_ref().map_or(Ok(Frame::new(0)), |name| groups::passing(task.table(name)?, &layer.cuts))
-    };
+    let frame =
+        |layer: &Layer| layer.table.as_ref().map_or(Ok(Frame::new(0)), |name| layer.cuts.filter(task.table(name)?));
     let frames: Vec<Frame> = layers.iter().map(frame).collect::<Result<_>>()?;
     let (mut entries, mut names) = (Vec::new(), [Vec::new(), Vec::new()]);
     for (layer, frame) in layers.iter().zip(&frames) {

@@ -6,7 +6,6 @@ use cutflow_table::display::{Cell, Grid, Heading};
 use cutflow_table::write::to_csv;
 use minijinja::{Value, context};
 
-use super::super::groups;
 use super::{Item, data_address, html, slider};
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
@@ -17,7 +16,7 @@ const MAX_ROWS: usize = 10_000;
 const WIDE: usize = 6;
 
 pub fn show(input: &Frame, item: &Item, name: &str) -> Result<Value> {
-    let input = groups::passing(input, &item.cuts)?;
+    let input = item.cuts.filter(input)?;
     let frame = input.select(item.columns(input.schema(), "").map_err(|mistake| anyhow::anyhow!(mistake.message))?)?;
     let (total, limit) = (frame.rows(), item.rows.unwrap_or(DEFAULT_ROWS).min(MAX_ROWS));
     let slider = slider::of(&input)?;
