@@ -76,6 +76,6 @@ fn warnings_that_differ_only_in_numbers_are_one_line_and_all_in_json() {
     let outcome = with_csv("x1,x2\nnan,nan\n1,1\n1,1\n", stages).cutflow("run --json").expect(0);
     let lines: Vec<&str> = outcome.stderr.lines().filter(|line| line.contains("NaN or missing")).collect();
     assert_eq!(lines.len(), 2, "{}", outcome.stderr);
-    assert_has(lines[0], "(and 2 more with other numbers): `x1` is NaN or missing for 1 of 1 values");
+    assert_has(lines[0], "(and 2 more with other numbers): `x1` is in no bin for 1 of 1 values");
     assert_eq!(outcome.stdout.matches("NaN or missing").count(), 6);
 }
