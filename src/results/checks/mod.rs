@@ -130,7 +130,7 @@ fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement>
         let advice = if check.spec.reference.is_some() { ". Store it with `cutflow check --update`" } else { "" };
         let theirs = stored
             .with_context(|| format!("it does not exist{advice}"))
-            .and_then(|_| read_stored(path, value.schema()?));
+            .and_then(|_| read_stored(path, &check.spec, value.schema()?));
         let ours = frame(engine, check)?;
         match theirs.and_then(|theirs| differences(&check.spec, &theirs, &ours)) {
             Ok(mut found) => {
@@ -185,15 +185,14 @@ fn cells(frame: &Frame, row: usize) -> String {
 }
 
 /// A column is read as text where ours is, so that a label such as `007` stays as it is.
-fn read_stored(path: &Path, ours: &Schema) -> Result<Frame> {
-    let mut typed = read_text_frame(path, &TextOptions::default())?;
-    let texts = read_text_frame(path, &TextOptions { as_text: true, ..TextOptions::default() })?;
-    for (field, column) in
-        texts.columns().filter(|(field, _)| ours.get(&field.name).is_some_and(|ours| ours.ty == Type::Text))
-    {
-        typed.set(&field.name, column.clone());
-    }
-    Ok(typed)
+fn read_stored(path: &Path, spec: &CheckSpec, ours: &Schema) -> Result<Frame> {
+    let options = TextOptions {
+        // A reference was written by cutflow, and a published table was typed by someone.
+        separator: spec.reference.is_some().then_some(b','),
+        types: ours.fields.iter().filter(|field| field.ty == Type::Text).cloned().collect(),
+        ..TextOptions::default()
+    };
+    read_text_frame(path, &options)
 }
 
 fn differences(spec: &CheckSpec, theirs: &Frame, ours: &Frame) -> Result<Vec<Difference>> {

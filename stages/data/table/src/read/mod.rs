@@ -22,6 +22,7 @@ use rayon::prelude::*;
 use crate::{Column, Schema, Type};
 use blocks::Blocks;
 pub use explode::Explosion;
+pub(crate) use text::cell;
 pub use text::{TextOptions, TextSink, read_text, read_text_frame};
 
 /// Which table of a file is meant, and how its rows are cut. It enters the keys of the file's columns.

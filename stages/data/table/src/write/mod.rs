@@ -14,7 +14,6 @@ use crate::in_order::in_order;
 use crate::recut::Recut;
 use crate::{Frame, Schema};
 pub use markup::{escape_markdown, html, markdown, terminal};
-pub(crate) use text::is_formula;
 
 /// Formats for reading by eye stop here.
 const MAX_TYPESET_ROWS: usize = 10_000;

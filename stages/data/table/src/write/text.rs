@@ -1,147 +1,206 @@
 //! Writes CSV and JSON, with every digit.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::Result;
 
 use super::{Parts, in_blocks};
 use crate::column::with_number;
+use crate::read::cell::{needs_guard, needs_quotes};
 use crate::{Column, Frame, Schema, Type};
 
 /// The text of so many cells stays in the processor's cache.
 const BLOCK_CELLS: usize = 1 << 15;
 const MIN_BLOCK_ROWS: usize = 1 << 8;
 const USUAL_CELL_BYTES: usize = 24;
-/// Quoting `#` keeps a row from being read back as a comment.
-const NEEDS_QUOTES: &[u8] = b",\"\n\r#";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Syntax {
-    Csv,
+    Csv {
+        is_only_column: bool,
+    },
+    /// The items of a list in a CSV cell: as JSON, but with NaN and infinities.
+    Item,
     Json,
 }
 
-/// Appends the cell of a row.
-type Cells<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+/// A column's values, ready to be spelled.
+enum Values<'a> {
+    Signed(Cow<'a, [i64]>),
+    Unsigned(&'a [u64]),
+    Floats(Cow<'a, [f64]>),
+    Bools(Vec<bool>),
+    Texts(Vec<&'a str>),
+    /// Row `i` has the items from `offsets[i]` to `offsets[i + 1]`.
+    Lists {
+        offsets: Vec<usize>,
+        items: Spelled,
+    },
+}
 
+struct Cells<'a> {
+    values: Values<'a>,
+    valid: Option<Vec<bool>>,
+    syntax: Syntax,
+}
+
+impl<'a> Cells<'a> {
+    fn of(column: &'a Column, syntax: Syntax) -> Self {
+        let values = if let Some(texts) = column.texts() {
+            Values::Texts(texts)
+        } else if let Some(lists) = column.lists() {
+            let item_syntax = if syntax == Syntax::Json { Syntax::Json } else { Syntax::Item };
+            Values::Lists { items: Spelled::of(&lists.values, item_syntax), offsets: lists.offsets }
+        } else if column.ty().is_float() {
+            Values::Floats(column.floats().unwrap_or_default())
+        } else if let Some(values) = column.values::<u64>() {
+            Values::Unsigned(values)
+        } else if let Some(values) = column.values::<i64>() {
+            Values::Signed(values.into())
+        } else {
+            #[allow(clippy::unnecessary_cast)]
+            let widened = with_number!(
+                column.ty(),
+                T => column.values::<T>().map(|values| values.iter().map(|&value| value as i64).collect()),
+                None
+            );
+            widened.map_or_else(|| Values::Bools(column.bools().unwrap_or_default()), Values::Signed)
+        };
+        Self { values, valid: column.valid(), syntax }
+    }
+
+    #[inline(always)]
+    fn spell(&self, row: usize, out: &mut Vec<u8>) {
+        if self.valid.as_ref().is_some_and(|valid| !valid[row]) {
+            if !matches!(self.syntax, Syntax::Csv { .. }) {
+                out.extend_from_slice(b"null");
+            }
+            return;
+        }
+        match (&self.values, self.syntax) {
+            (Values::Signed(values), _) => to_json(values[row], out),
+            (Values::Unsigned(values), _) => to_json(values[row], out),
+            (Values::Floats(values), _) => float(values[row], self.syntax, out),
+            (Values::Bools(values), _) => to_json(values[row], out),
+            (Values::Texts(texts), Syntax::Csv { is_only_column }) => csv_text(texts[row], is_only_column, out),
+            (Values::Texts(texts), _) => to_json(texts[row], out),
+            (Values::Lists { offsets, items }, _) => list(items, offsets[row]..offsets[row + 1], self.syntax, out),
+        }
+    }
+}
+
+/// A column's cells end to end.
+struct Spelled {
+    text: Vec<u8>,
+    bounds: Vec<usize>,
+}
+
+impl Spelled {
+    fn of(column: &Column, syntax: Syntax) -> Self {
+        let cells = Cells::of(column, syntax);
+        let mut spelled = Self { text: Vec::new(), bounds: vec![0] };
+        for row in 0..column.len() {
+            cells.spell(row, &mut spelled.text);
+            spelled.bounds.push(spelled.text.len());
+        }
+        spelled
+    }
+}
+
+#[inline(always)]
 fn to_json(value: impl serde::Serialize, out: &mut Vec<u8>) {
     serde_json::to_writer(out, &value).expect("a number or a text can be written to memory");
 }
 
 /// As [`crate::Scalar`] shows it. JSON has the same digits, much sooner, but other exponents and no NaN.
+#[inline(always)]
 fn float(value: f64, syntax: Syntax, out: &mut Vec<u8>) {
-    if syntax == Syntax::Json || (1e-4..1e15).contains(&value.abs()) {
+    if syntax == Syntax::Json || value == 0.0 || (1e-4..1e15).contains(&value.abs()) {
         to_json(value, out);
     } else {
         write!(out, "{value:?}").expect("a number can be written to memory");
     }
 }
 
-fn cells(column: &Column, syntax: Syntax) -> Cells<'_> {
-    let known: Cells<'_> = if let Some(texts) = column.texts() {
-        Box::new(move |row, out| match syntax {
-            Syntax::Csv => out.extend_from_slice(texts[row].as_bytes()),
-            Syntax::Json => to_json(texts[row], out),
-        })
-    } else if let Some(lists) = column.lists() {
-        let (items, ends) = spelled(&lists.values, syntax);
-        Box::new(move |row, out| {
-            out.push(b'[');
-            for item in lists.range(row) {
-                if item > lists.offsets[row] {
-                    out.extend_from_slice(if syntax == Syntax::Csv { b", " } else { b"," });
-                }
-                out.extend_from_slice(&items[ends[item]..ends[item + 1]]);
-            }
-            out.push(b']');
-        })
-    } else if column.ty().is_float() {
-        let values = column.floats().unwrap_or_default();
-        Box::new(move |row, out| float(values[row], syntax, out))
-    } else {
-        with_number!(column.ty(), T => wholes(column.values::<T>().unwrap_or_default()), {
-            let values = column.bools().unwrap_or_default();
-            Box::new(move |row, out| to_json(values[row], out))
-        })
-    };
-    let Some(valid) = column.valid() else { return known };
-    let null: &[u8] = if syntax == Syntax::Json { b"null" } else { b"" };
-    Box::new(move |row, out| if valid[row] { known(row, out) } else { out.extend_from_slice(null) })
-}
-
-fn wholes<T: Copy + serde::Serialize>(values: &[T]) -> Cells<'_> {
-    Box::new(move |row, out| to_json(values[row], out))
-}
-
-/// A column's cells end to end, and their bounds.
-fn spelled(column: &Column, syntax: Syntax) -> (Vec<u8>, Vec<usize>) {
-    let (cells, mut text, mut ends) = (cells(column, syntax), Vec::new(), vec![0]);
-    for row in 0..column.len() {
-        cells(row, &mut text);
-        ends.push(text.len());
-    }
-    (text, ends)
-}
-
-/// Whether a spreadsheet would run this text. Such a cell is written with a `'` in front, which reading takes off.
-pub fn is_formula(text: &[u8]) -> bool {
-    text.iter().find(|&&byte| byte != b'\'').is_some_and(|first| b"=+-@\t\r".contains(first))
-}
-
-/// Makes the text from `start` on one inert cell of a CSV file.
-fn guard(start: usize, out: &mut Vec<u8>) {
-    if is_formula(&out[start..]) {
-        out.insert(start, b'\'');
-    }
-    if out[start..].iter().any(|byte| NEEDS_QUOTES.contains(byte)) {
-        let text = out.split_off(start);
-        out.push(b'"');
-        for piece in text.split_inclusive(|&byte| byte == b'"') {
-            out.extend_from_slice(piece);
-            out.extend(piece.ends_with(b"\"").then_some(b'"'));
+fn list(items: &Spelled, range: std::ops::Range<usize>, syntax: Syntax, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.push(b'[');
+    for item in range.clone() {
+        if item > range.start {
+            out.extend_from_slice(if syntax == Syntax::Json { b"," } else { b", " });
         }
-        out.push(b'"');
+        out.extend_from_slice(&items.text[items.bounds[item]..items.bounds[item + 1]]);
     }
+    out.push(b']');
+    if matches!(syntax, Syntax::Csv { .. }) && memchr::memchr2(b',', b'"', &out[start..]).is_some() {
+        let spelled = out.split_off(start);
+        quoted(&spelled, out);
+    }
+}
+
+/// One cell that a spreadsheet does not run, and that reads back as this text.
+fn csv_text(text: &str, is_only_column: bool, out: &mut Vec<u8>) {
+    let text: Cow<'_, str> = if needs_guard(text) { format!("'{text}").into() } else { text.into() };
+    if needs_quotes(&text, is_only_column) {
+        quoted(text.as_bytes(), out);
+    } else {
+        out.extend_from_slice(text.as_bytes());
+    }
+}
+
+fn quoted(mut text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    while let Some(quote) = memchr::memchr(b'"', text) {
+        out.extend_from_slice(&text[..=quote]);
+        out.push(b'"');
+        text = &text[quote + 1..];
+    }
+    out.extend_from_slice(text);
+    out.push(b'"');
 }
 
 fn csv_lines(frame: &Frame) -> Vec<u8> {
-    let columns: Vec<_> = frame
-        .columns()
-        .map(|(field, column)| (cells(column, Syntax::Csv), matches!(field.ty, Type::Text | Type::List(_))))
-        .collect();
-    let mut out = Vec::with_capacity(frame.rows() * columns.len() * USUAL_CELL_BYTES);
+    let width = frame.schema().fields.len();
+    let syntax = Syntax::Csv { is_only_column: width == 1 };
+    let columns: Vec<Cells<'_>> = frame.columns().map(|(_, column)| Cells::of(column, syntax)).collect();
+    // Some readers skip a line of empty cells. Among numbers `""` is null too, and shows that the line is a row.
+    let last = frame.columns().last();
+    let ends_in_numbers =
+        last.is_some_and(|(field, column)| field.ty != Type::Text && column.null_count() < column.len());
+    let mut out = Vec::with_capacity(frame.rows() * width * USUAL_CELL_BYTES);
     for row in 0..frame.rows() {
-        let line = out.len();
-        for (index, (cells, is_text)) in columns.iter().enumerate() {
+        let line_start = out.len();
+        for (index, cells) in columns.iter().enumerate() {
             if index > 0 {
                 out.push(b',');
             }
-            let start = out.len();
-            cells(row, &mut out);
-            if *is_text {
-                guard(start, &mut out);
-            }
+            cells.spell(row, &mut out);
         }
-        // A line of empty cells would be no row.
-        let is_blank = out[line..].iter().all(|&byte| byte == b',');
-        out.extend_from_slice(if is_blank { b"\"\"\n" } else { b"\n" });
+        if ends_in_numbers && out.len() - line_start == width - 1 {
+            out.extend_from_slice(b"\"\"");
+        }
+        out.push(b'\n');
     }
     out
 }
 
 /// Each after a comma.
 fn json_objects(frame: &Frame) -> Vec<u8> {
-    let member = |(index, (field, column)): (usize, (&crate::Field, _))| {
-        let key = format!("{}{}:", if index > 0 { "," } else { "" }, serde_json::Value::from(field.name.as_str()));
-        (key, cells(column, Syntax::Json))
-    };
-    let members: Vec<_> = frame.columns().enumerate().map(member).collect();
-    let mut out = Vec::with_capacity(frame.rows() * members.len() * USUAL_CELL_BYTES);
+    let mut members = Vec::new();
+    for (field, column) in frame.columns() {
+        let mut key = if members.is_empty() { Vec::new() } else { vec![b','] };
+        to_json(&field.name, &mut key);
+        key.push(b':');
+        members.push((key, Cells::of(column, Syntax::Json)));
+    }
+    let row_bytes: usize = members.iter().map(|(key, _)| key.len() + USUAL_CELL_BYTES).sum();
+    let mut out = Vec::with_capacity(frame.rows() * row_bytes);
     for row in 0..frame.rows() {
         out.extend_from_slice(b",\n  {");
         for (key, cells) in &members {
-            out.extend_from_slice(key.as_bytes());
-            cells(row, &mut out);
+            out.extend_from_slice(key);
+            cells.spell(row, &mut out);
         }
         out.push(b'}');
     }
@@ -161,8 +220,12 @@ pub fn csv(schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> R
 
 pub fn json(schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
     out.write_all(b"[")?;
-    let mut first_comma = 1;
-    let write = |objects: Vec<u8>| Ok(out.write_all(&objects[std::mem::take(&mut first_comma)..])?);
+    let mut is_first = true;
+    let write = |objects: Vec<u8>| {
+        let comma = usize::from(is_first);
+        is_first = false;
+        Ok(out.write_all(&objects[comma..])?)
+    };
     in_blocks(schema, parts, block_rows(schema), |block| Ok(json_objects(&block)), write)?;
     Ok(out.write_all(b"\n]\n")?)
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use memchr::{memchr_iter, memchr2, memchr2_iter};
+use memchr::{memchr_iter, memchr2};
 
 pub const MAX_LINE_BYTES: usize = 4_000_000;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// A row may start with one of a spreadsheet's error values, and is then no comment.
-const ERROR_VALUES: [&[u8]; 6] = [b"#N/A", b"#DIV/0!", b"#VALUE!", b"#NUM!", b"#REF!", b"#NAME?"];
+/// A header and two rows show what a table is like.
+const LINES_IN_HEAD: usize = 3;
 
 pub struct Chunks {
     source: BufReader<Box<dyn Read + Send>>,
@@ -29,32 +29,57 @@ impl Chunks {
         Ok(Self { source: BufReader::new(Box::new(text)), bytes })
     }
 
-    pub fn skip_lines(&mut self, count: usize) -> Result<()> {
-        for _ in 0..count {
-            if self.source.skip_until(b'\n')? == 0 {
+    /// The first chunk after `skip` lines. It is longer than the others if it would hold little but comments.
+    pub fn head(&mut self, skip: usize) -> Result<Vec<u8>> {
+        for _ in 0..skip {
+            if self.source.fill_buf()?.is_empty() {
                 break;
             }
+            self.finish_line(&mut Vec::new())?;
         }
-        Ok(())
+        let mut head = Vec::new();
+        let mut lines = 0;
+        while lines < LINES_IN_HEAD && head.len() < MAX_LINE_BYTES {
+            let chunk = self.read()?;
+            if chunk.is_empty() {
+                break;
+            }
+            let all_lines = chunk.split(|byte| matches!(byte, b'\n' | b'\r'));
+            lines +=
+                all_lines.filter(|line| line.first().is_some_and(|&first| first != b'#')).take(LINES_IN_HEAD).count();
+            head.extend(chunk);
+        }
+        Ok(head)
     }
 
-    /// Empty at the end of the file. A line that is past the limit is cut off some way beyond it.
-    pub fn read(&mut self) -> Result<Vec<u8>> {
+    /// Empty at the end of the file, and else it ends with a line end.
+    fn read(&mut self) -> Result<Vec<u8>> {
         let mut chunk = Vec::with_capacity(self.bytes + self.bytes / 4);
         self.source.by_ref().take(self.bytes as u64).read_to_end(&mut chunk)?;
-        while !matches!(chunk.last(), Some(b'\n' | b'\r')) && chunk.len() < self.bytes + 2 * MAX_LINE_BYTES {
-            let ahead = self.source.fill_buf()?;
-            let length = memchr2(b'\n', b'\r', ahead).map_or(ahead.len(), |end| end + 1);
-            if length == 0 {
-                break;
-            }
-            chunk.extend_from_slice(&ahead[..length]);
-            self.source.consume(length);
-        }
-        if chunk.ends_with(b"\r") && self.source.fill_buf()?.starts_with(b"\n") {
-            self.source.consume(1);
+        if !chunk.is_empty() {
+            self.finish_line(&mut chunk)?;
         }
         Ok(chunk)
+    }
+
+    /// A line that is past the limit is cut off some way beyond it.
+    fn finish_line(&mut self, text: &mut Vec<u8>) -> Result<()> {
+        let longest = text.len() + 2 * MAX_LINE_BYTES;
+        while !matches!(text.last(), Some(b'\n' | b'\r')) {
+            let ahead = self.source.fill_buf()?;
+            if ahead.is_empty() || text.len() > longest {
+                text.push(b'\n');
+                break;
+            }
+            let length = memchr2(b'\n', b'\r', ahead).map_or(ahead.len(), |end| end + 1);
+            text.extend_from_slice(&ahead[..length]);
+            self.source.consume(length);
+        }
+        if text.ends_with(b"\r") && self.source.fill_buf()?.starts_with(b"\n") {
+            text.push(b'\n');
+            self.source.consume(1);
+        }
+        Ok(())
     }
 }
 
@@ -66,30 +91,8 @@ impl Iterator for Chunks {
     }
 }
 
-/// A chunk whose lines all end in LF, and in which `#` starts only comments.
-pub fn plain(mut chunk: Vec<u8>) -> Vec<u8> {
-    if !matches!(chunk.last(), Some(b'\n' | b'\r')) {
-        chunk.push(b'\n');
-    }
-    if memchr2(b'\r', b'#', &chunk).is_none() {
-        return chunk;
-    }
-    let (mut plain, mut copied) = (Vec::with_capacity(chunk.len()), 0);
-    for at in memchr2_iter(b'\r', b'#', &chunk) {
-        plain.extend_from_slice(&chunk[copied..at]);
-        let starts_line = plain.last().is_none_or(|&last| last == b'\n');
-        match &chunk[at..] {
-            [b'\r', b'\n', ..] => {}
-            [b'\r', ..] => plain.push(b'\n'),
-            rest if starts_line && ERROR_VALUES.iter().any(|value| rest.starts_with(value)) => plain.extend(b" #"),
-            _ => plain.push(b'#'),
-        }
-        copied = at + 1;
-    }
-    plain.extend_from_slice(&chunk[copied..]);
-    plain
-}
-
+/// The number of line ends, each of which is LF, CRLF or CR.
 pub fn count_lines(text: &[u8]) -> u64 {
-    memchr_iter(b'\n', text).count() as u64
+    let lone_returns = memchr_iter(b'\r', text).filter(|&position| text.get(position + 1) != Some(&b'\n'));
+    (memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
 }

@@ -1,201 +1,102 @@
-//! Splits a chunk of lines into rows of cells.
+//! The rows of data among a chunk's records, which leaves out comments and spacing.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::ops::Range;
 
-use anyhow::{Result, ensure};
-use csv::{ByteRecord, Reader, ReaderBuilder};
-use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::simd::u8x64;
-use cutflow_numeric::vectorised;
-use memchr::memchr2;
+use anyhow::{Result, bail};
 
-use super::chunks::{MAX_LINE_BYTES, count_lines};
+use super::cell::{Cell, swap_marks};
+use super::dialect::{Dialect, EmptyRows};
+use super::header::HashLine;
+use super::records::{Record, Records};
 
-/// The records of a text whose lines end in LF.
-pub struct Records<'a> {
-    text: &'a [u8],
-    reader: Reader<std::io::Chain<&'a [u8], &'static [u8]>>,
-    first_line: u64,
-    pub record: ByteRecord,
-    /// Where the record starts whose quote the text leaves open, and on which line the quote is.
-    pub open: Option<(usize, u64)>,
+/// A line that could be read in two ways. The user is told of the first of each sort.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    NullRow,
+    SkippedEmptyRow,
+    HashedRow,
+    Comment,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], separator: u8, first_line: u64) -> Self {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(separator).has_headers(false).flexible(true).comment(Some(b'#'));
-        // Only a record with an open quote runs on into the added line.
-        let reader = builder.from_reader(std::io::Read::chain(text, &b"\n"[..]));
-        Self { text, reader, first_line, record: ByteRecord::new(), open: None }
-    }
-
-    /// How much of the text has been read.
-    pub fn position(&self) -> usize {
-        self.reader.position().byte() as usize
-    }
-
-    /// Reads one more, and gives the line on which it ends.
-    pub fn advance(&mut self) -> Result<Option<u64>> {
-        let line = |records: &Self| records.first_line + records.reader.position().line() - 1;
-        let (start, first_line) = (self.position(), line(self));
-        let is_record = self.reader.read_byte_record(&mut self.record)?;
-        ensure!(
-            self.position() - start <= MAX_LINE_BYTES,
-            "line {first_line} is past the limit of {MAX_LINE_BYTES} bytes, or has a quote that is never closed"
-        );
-        let is_open = is_record && self.position() > self.text.len();
-        self.open = is_open.then(|| (start, line(self) - count_lines(self.record.as_slice())));
-        Ok((is_record && !is_open).then(|| line(self) - 1))
+impl Doubt {
+    pub fn warning(self, line: u64) -> String {
+        let what = match self {
+            Self::NullRow => "has only empty cells, and is read as a row of nulls",
+            Self::SkippedEmptyRow => "has only empty cells, and is skipped",
+            Self::HashedRow => "starts with `#` but fits the columns, and is read as a row",
+            Self::Comment => "is skipped as a comment. If it is a row, put its first cell in quotes",
+        };
+        format!("line {line}, like any other of its sort, {what}")
     }
 }
 
 pub struct Rows<'a> {
-    bytes: Cow<'a, [u8]>,
+    pub records: Records<'a>,
+    rows: Vec<Record>,
+    /// The text with its commas and points swapped, for numbers with decimal commas.
     swapped: OnceCell<Vec<u8>>,
-    /// Row after row, with their padding.
-    cells: Vec<[u32; 2]>,
-    width: usize,
-    separator: u8,
-    /// Each row's line.
-    pub lines: Vec<u64>,
-    /// See [`Records::open`].
-    pub open: Option<(usize, u64)>,
+    pub doubts: Vec<(Doubt, Record)>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn of(text: &'a [u8], separator: u8, width: usize, first_line: u64) -> Result<Self> {
-        let new = |bytes| Self {
-            bytes,
-            swapped: OnceCell::new(),
-            cells: Vec::new(),
-            width,
-            separator,
-            lines: Vec::new(),
-            open: None,
-        };
-        let mut rows = new(text.into());
-        if text.len() <= MAX_LINE_BYTES && rows.split_in_place(text, first_line)? {
-            return Ok(rows);
-        }
-        let (mut rows, mut records) = (new(Vec::new().into()), Records::new(text, separator, first_line));
-        while let Some(line) = records.advance()? {
-            for cell in &records.record {
-                rows.add_cell(rows.bytes.len()..rows.bytes.len() + cell.len());
-                rows.bytes.to_mut().extend_from_slice(cell);
+    pub fn of(text: &'a [u8], dialect: &Dialect, first_line: u64) -> Result<Self> {
+        let records = Records::of(text, dialect.separator, first_line)?;
+        let mut rows = Vec::with_capacity(records.all.len());
+        let mut doubts = Vec::new();
+        let mut doubt = |doubt: Doubt, record: Record| {
+            if doubts.iter().all(|&(known, _)| known != doubt) {
+                doubts.push((doubt, record));
             }
-            rows.end_row(line, &text[..records.position()])?;
-        }
-        Ok(Self { open: records.open, ..rows })
-    }
-
-    /// Several times as quick as the library, which copies each cell. False if a cell has a quote or a line in it.
-    fn split_in_place(&mut self, text: &[u8], first_line: u64) -> Result<bool> {
-        let marks = vectorised!(simd => marks(simd, text, self.separator));
-        self.cells.reserve(marks.len());
-        let (mut marks, mut start, mut line) = (marks.into_iter().map(|at| at as usize), 0, first_line);
-        while start < text.len() {
-            if matches!(text[start], b'#' | b'\n') {
-                start = marks.find(|&at| text[at] == b'\n').unwrap_or(text.len()) + 1;
-            } else {
-                loop {
-                    let Some((cell, end)) = next_cell(text, start, self.separator, &mut marks) else {
-                        return Ok(false);
-                    };
-                    self.add_cell(cell);
-                    start = end + 1;
-                    if text[end] == b'\n' {
-                        break;
+        };
+        let width = dialect.columns.len();
+        for &record in &records.all {
+            let cells = record.cells.of(&records.cells);
+            let is_blank = |index: usize| cells[index].of(text).trim_ascii().is_empty();
+            // A separator at the end of a line starts no cell.
+            let has_width = cells.len() == width || (cells.len() == width + 1 && is_blank(width));
+            if (0..cells.len()).all(is_blank) {
+                match dialect.empty_rows {
+                    EmptyRows::Nulls if has_width => {
+                        doubt(Doubt::NullRow, record);
+                        rows.push(record);
                     }
+                    EmptyRows::LikelySpacing if has_width => doubt(Doubt::SkippedEmptyRow, record),
+                    _ => {}
                 }
-                self.end_row(line, &text[..start])?;
+            } else if text[record.bytes.start as usize] == b'#' {
+                let cells: Vec<Cell<'_>> = records.cells_of(record).map(Cell::of).collect();
+
+                let line = if has_width { HashLine::of(&cells, &dialect.numeric) } else { HashLine::Comment };
+                match line {
+                    HashLine::LikelyRow => doubt(Doubt::HashedRow, record),
+                    HashLine::LikelyComment => doubt(Doubt::Comment, record),
+                    HashLine::Row | HashLine::Comment => {}
+                }
+                if line.is_row() {
+                    rows.push(record);
+                }
+            } else if has_width {
+                rows.push(record);
+            } else {
+                bail!("line {} has {} cells, but there are {width} columns", records.line_of(record), cells.len());
             }
-            line += 1;
         }
-        Ok(true)
+        Ok(Self { records, rows, swapped: OnceCell::new(), doubts })
     }
 
-    /// Runs of spaces separate like one.
-    fn add_cell(&mut self, cell: Range<usize>) {
-        if self.separator != b' ' || !cell.is_empty() {
-            self.cells.push([cell.start as u32, cell.end as u32]);
-        }
+    pub fn len(&self) -> usize {
+        self.rows.len()
     }
 
-    /// `text` ends with the row.
-    fn end_row(&mut self, line: u64, text: &[u8]) -> Result<()> {
-        let (first, width) = (self.lines.len() * self.width, self.width);
-        let is_blank = |cell: &[u32; 2]| self.cell(*cell).trim_ascii().is_empty();
-        let row = &self.cells[first..];
-        // A row of nulls is written as `,,""`, which tells it from a spreadsheet's empty row.
-        let is_of_nulls = || {
-            let before = text.strip_suffix(b"\"\"\n").and_then(|text| text.rsplit(|&byte| byte == b'\n').next());
-            row.len() == width && before.is_some_and(|before| before.iter().all(|&byte| byte == self.separator))
-        };
-        if row.iter().all(is_blank) && !is_of_nulls() {
-            self.cells.truncate(first);
-            return Ok(());
-        }
-        // A separator at the end of a line starts no cell.
-        let found = row.len() - usize::from(row.len() == width + 1 && is_blank(&row[width]));
-        ensure!(found == width, "line {line} has {found} cells, but there are {width} columns");
-        self.cells.truncate(first + width);
-        self.lines.push(line);
-        Ok(())
+    /// This counts the lines before it, so it is for messages only.
+    pub fn line_of(&self, row: usize) -> u64 {
+        self.records.line_of(self.rows[row])
     }
 
-    fn cell(&self, [start, end]: [u32; 2]) -> &[u8] {
-        &self.bytes[start as usize..end as usize]
+    /// One column's cells as they were written or, if `swapped`, with commas for points and points for commas.
+    pub fn column(&self, index: usize, swapped: bool) -> Vec<&[u8]> {
+        let text = if swapped { self.swapped.get_or_init(|| swap_marks(self.records.text)) } else { self.records.text };
+        let cells = &self.records.cells;
+        self.rows.iter().map(|row| cells[row.cells.start as usize + index].of(text)).collect()
     }
-
-    /// One column's cells, without their padding. If `swapped`, commas are points in them, and points commas.
-    pub fn column(&self, index: usize, swapped: bool) -> impl Iterator<Item = &[u8]> + Clone {
-        let swap = |&byte: &u8| if matches!(byte, b',' | b'.') { byte ^ b',' ^ b'.' } else { byte };
-        let bytes =
-            if swapped { self.swapped.get_or_init(|| self.bytes.iter().map(swap).collect()) } else { &*self.bytes };
-        let cells = self.cells.chunks_exact(self.width).map(move |row| row[index]);
-        cells.map(|[start, end]| bytes[start as usize..end as usize].trim_ascii())
-    }
-
-    /// The cells that have a point or a comma, each with its line.
-    pub fn marked(&self) -> impl Iterator<Item = (u64, &str)> + Clone {
-        let any = if memchr2(b'.', b',', &self.bytes).is_some() { &self.cells[..] } else { &[] };
-        let cells = any.iter().enumerate().map(|(at, cell)| (at, self.cell(*cell)));
-        let marked = cells.filter(|(_, cell)| cell.iter().any(|byte| matches!(byte, b'.' | b',')));
-        marked.filter_map(|(at, cell)| Some((self.lines[at / self.width], str::from_utf8(cell.trim_ascii()).ok()?)))
-    }
-}
-
-/// The positions of the separators, quotes and line ends.
-#[inline(always)]
-fn marks<S: Simd>(simd: S, text: &[u8], separator: u8) -> Vec<u32> {
-    const BLOCK: usize = 64;
-    let (mut marks, (blocks, rest)) = (Vec::with_capacity(text.len() / 8), text.as_chunks::<BLOCK>());
-    for (start, block) in (0u32..).step_by(BLOCK).zip(blocks) {
-        let bytes = u8x64::from_slice(simd, block);
-        let mut bits = (bytes.simd_eq(separator) | bytes.simd_eq(b'"') | bytes.simd_eq(b'\n')).to_bitmask();
-        while bits != 0 {
-            marks.push(start + bits.trailing_zeros());
-            bits &= bits - 1;
-        }
-    }
-    let rest = (text.len() - rest.len()..text.len()).filter(|&at| [separator, b'"', b'\n'].contains(&text[at]));
-    marks.extend(rest.map(|at| at as u32));
-    marks
-}
-
-/// The cell at `start`, and where the separator or line end after it is. `None` if a quoted one is not simple.
-fn next_cell(
-    text: &[u8],
-    start: usize,
-    separator: u8,
-    marks: &mut impl Iterator<Item = usize>,
-) -> Option<(Range<usize>, usize)> {
-    if *text.get(start)? != b'"' {
-        return marks.find(|&at| text[at] != b'"').map(|end| (start..end, end));
-    }
-    let (_opening, closing, end) = (marks.next(), marks.find(|&at| text[at] != separator)?, marks.next()?);
-    (text[closing] == b'"' && end == closing + 1 && text[end] != b'"').then_some((start + 1..closing, end))
 }

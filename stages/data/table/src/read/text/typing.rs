@@ -1,127 +1,149 @@
-//! Turns cells into columns, giving each the narrowest type that holds all of it.
+//! Turns rows into columns, giving each the narrowest type that holds all of it.
 
 use anyhow::{Result, bail};
 
-use super::dialect::{Dialect, has_decimal_commas, unguard};
-use super::rows::Rows;
-use crate::{Column, Field, Frame, Schema, Type};
-
-/// In a column of numbers, these mean null.
-const MISSING: [&[u8]; 8] = [b"", b"NA", b"N/A", b"n/a", b"#N/A", b"null", b"NULL", b"None"];
-/// A column takes the first of these that holds all its cells.
-const TYPES: [Type; 5] = [Type::I64, Type::U64, Type::F64, Type::Bool, Type::Text];
+use super::cell::{self, Cell};
+use super::decimal::has_decimal_commas;
+use super::dialect::{Dialect, Heading};
+use super::form::Form;
+use super::rows::{Doubt, Rows};
+use crate::{Column, Field, Frame, Schema};
 
 /// What the rows so far have shown.
 #[derive(Clone, PartialEq)]
 pub struct Typing {
-    /// Of each column that is wanted, its position in the file and that of its type in `TYPES`.
-    pub ranks: Vec<(usize, usize)>,
-    /// Whether each has had a number.
-    had_numbers: Vec<bool>,
+    /// Those that are wanted.
+    columns: Vec<ColumnTyping>,
     decimal_comma: Option<bool>,
-    /// One for each column that a stray word made text.
-    pub warnings: Vec<String>,
+    /// Each with its line.
+    doubts: Vec<(Doubt, u64)>,
+}
+
+#[derive(Clone, PartialEq)]
+struct ColumnTyping {
+    /// Its position in the file.
+    index: usize,
+    form: Form,
+    has_values: bool,
+    /// Whether it had `""` before any value. That is null among numbers, and else empty text.
+    has_empty_text: bool,
+    /// Why it is not one of floats, although it has mostly numbers.
+    obstacle: Option<String>,
 }
 
 impl Typing {
-    pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect, options: &super::TextOptions) -> Self {
-        let first_rank = |index: usize| {
-            let given = options.types.get(&dialect.names[index]).map(|field| &field.ty);
-            let given = if options.as_text { Some(&Type::Text) } else { given };
-            TYPES.iter().position(|ty| Some(ty) == given).unwrap_or(0)
+    pub fn new(wanted: impl Iterator<Item = usize>, dialect: &Dialect) -> Self {
+        let start = |index: usize| ColumnTyping {
+            index,
+            form: dialect.columns[index].narrowest.clone(),
+            has_values: false,
+            has_empty_text: false,
+            obstacle: None,
         };
-        let ranks: Vec<_> = wanted.map(|index| (index, first_rank(index))).collect();
-        Self {
-            had_numbers: vec![false; ranks.len()],
-            ranks,
-            decimal_comma: dialect.decimal_comma,
-            warnings: Vec::new(),
-        }
+        Self { columns: wanted.map(start).collect(), decimal_comma: dialect.decimal_comma, doubts: Vec::new() }
     }
 
     pub fn schema(&self, dialect: &Dialect) -> Schema {
-        self.ranks.iter().map(|&(index, rank)| Field::new(&dialect.names[index], TYPES[rank].clone())).collect()
+        self.columns.iter().map(|column| Field::new(&dialect.columns[column.index].name, column.form.ty())).collect()
+    }
+
+    pub fn has_same_forms(&self, other: &Self) -> bool {
+        self.columns.iter().zip(&other.columns).all(|(ours, theirs)| ours.form == theirs.form)
     }
 
     /// Widens the types that these rows do not fit.
     pub fn parse(&mut self, rows: &Rows<'_>, dialect: &Dialect) -> Result<Frame> {
-        if self.decimal_comma.is_none() {
-            self.decimal_comma = has_decimal_commas(rows.marked(), dialect.separator)?;
-        }
-        let (decimal_comma, mut columns) = (self.decimal_comma.unwrap_or(false), Vec::new());
-        for ((index, rank), had_numbers) in self.ranks.iter_mut().zip(&mut self.had_numbers) {
-            columns.push(loop {
-                let row = match parse_column(rows, *index, &TYPES[*rank], decimal_comma) {
-                    Ok(column) => {
-                        *had_numbers |= column.ty().is_number() && column.null_count() < column.len();
-                        break column;
-                    }
-                    Err(row) => row,
-                };
-                let (name, line) = (&dialect.names[*index], rows.lines[row]);
-                let numbers = || rows.column(*index, decimal_comma).filter_map(float).count();
-                let given = || rows.column(*index, false).filter(|cell| !MISSING.contains(cell)).count();
-                match TYPES[*rank] {
-                    Type::Text => bail!("line {line} is not UTF-8. Save the file as UTF-8"),
-                    Type::F64 if *had_numbers || 2 * numbers() > given() => {
-                        let word = String::from_utf8_lossy(rows.column(*index, false).nth(row).unwrap_or_default());
-                        self.warnings
-                            .push(format!("column `{name}` is read as text, because line {line} has `{word}`"));
-                    }
-                    _ => {}
-                }
-                *rank += 1;
-            });
-        }
-        Ok(Frame::from_columns(rows.lines.len(), self.schema(dialect), columns))
-    }
-}
-
-/// Also takes the minus sign of a table copied from a paper.
-#[cold]
-fn typeset<T: std::str::FromStr>(cell: &[u8]) -> Option<T> {
-    str::from_utf8(cell).ok()?.replace('−', "-").parse().ok()
-}
-
-#[inline(always)]
-fn float(cell: &[u8]) -> Option<f64> {
-    fast_float2::parse(cell).ok().or_else(|| typeset(cell))
-}
-
-/// The column, or the first row that does not fit `ty`.
-fn parse_column(rows: &Rows<'_>, index: usize, ty: &Type, decimal_comma: bool) -> Result<Column, usize> {
-    let truth = |cell: &[u8]| [&b"false"[..], b"true"].iter().position(|word| word.eq_ignore_ascii_case(cell));
-    let whole = |cell: &[u8]| atoi_simd::parse::<i64, false, false>(cell).ok().or_else(|| typeset(cell));
-    let (cells, count) = (rows.column(index, decimal_comma && ty.is_float()), rows.lines.len());
-    match ty {
-        Type::I64 => parse_cells(cells, count, &MISSING, whole),
-        Type::U64 => parse_cells(cells, count, &MISSING, |cell| str::from_utf8(cell).ok()?.parse::<u64>().ok()),
-        Type::F64 => parse_cells(cells, count, &MISSING, float),
-        Type::Bool => parse_cells(cells, count, &MISSING, |cell| Some(truth(cell)? == 1)),
-        _ => parse_cells(cells, count, &[b""], |cell| str::from_utf8(cell).ok().map(unguard)),
-    }
-}
-
-fn parse_cells<'a, T: Default>(
-    cells: impl Iterator<Item = &'a [u8]>,
-    count: usize,
-    missing: &[&[u8]],
-    parse: impl Fn(&'a [u8]) -> Option<T>,
-) -> Result<Column, usize>
-where
-    Column: From<Vec<T>>,
-{
-    let (mut values, mut valid) = (Vec::with_capacity(count), Vec::new());
-    for (row, cell) in cells.enumerate() {
-        values.push(match (!cell.is_empty()).then(|| parse(cell)).flatten() {
-            Some(value) => value,
-            None if missing.contains(&cell) => {
-                valid.resize(count, true);
-                valid[row] = false;
-                T::default()
+        for &(doubt, record) in &rows.doubts {
+            if self.doubts.iter().all(|&(known, _)| known != doubt) {
+                self.doubts.push((doubt, rows.records.line_of(record)));
             }
-            None => return Err(row),
-        });
+        }
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for column in &mut self.columns {
+            columns.push(column.parse(rows, dialect, &mut self.decimal_comma)?);
+        }
+        Ok(Frame::from_columns(rows.len(), self.schema(dialect), columns))
     }
-    Ok(Column::from(values).with_valid(&valid))
+
+    /// Settles what only the end of the file can show.
+    pub fn finish(&mut self, dialect: &Dialect) {
+        for column in &mut self.columns {
+            if column.has_empty_text && !column.has_values && dialect.columns[column.index].notation.quotes_mean_text {
+                column.form = Form::Text;
+            }
+        }
+    }
+
+    pub fn warnings(&self, dialect: &Dialect) -> Vec<String> {
+        let mut warnings: Vec<String> = self.doubts.iter().map(|(doubt, line)| doubt.warning(*line)).collect();
+        for column in &self.columns {
+            if let (Form::Text, Some(obstacle)) = (&column.form, &column.obstacle) {
+                let name = &dialect.columns[column.index].name;
+                warnings.push(format!("column `{name}` is read as text, because {obstacle}"));
+            }
+        }
+        warnings
+    }
+}
+
+impl ColumnTyping {
+    fn parse(&mut self, rows: &Rows<'_>, dialect: &Dialect, decimal_comma: &mut Option<bool>) -> Result<Column> {
+        let heading = &dialect.columns[self.index];
+        loop {
+            if self.form == Form::Float && decimal_comma.is_none() {
+                *decimal_comma = has_decimal_commas(rows, dialect)?;
+            }
+            let cells = rows.column(self.index, *decimal_comma == Some(true) && self.form.ty().is_number());
+            let misfit = match self.form.parse(&cells, heading.notation) {
+                Ok(column) => {
+                    self.has_values |= column.null_count() < column.len();
+                    self.has_empty_text |= !self.has_values && cells.iter().any(|raw| Cell::of(raw).is_quoted);
+                    return Ok(column);
+                }
+                Err(misfit) => misfit,
+            };
+            let place =
+                || Place { line: rows.line_of(misfit.row), cell: Cell::of(rows.column(self.index, false)[misfit.row]) };
+            let Some(wider) = misfit.wider else { bail!("line {} is not UTF-8. Save the file as UTF-8", place().line) };
+            if heading.is_given && wider != Form::Unsigned {
+                let Place { line, cell } = place();
+                let wanted = if self.form == Form::Float { "a number" } else { "an integer that fits the others" };
+                bail!("column `{}` has `{}` on line {line}, which is not {wanted}", heading.name, cell.shown());
+            }
+            if self.form == Form::Float && (self.has_values || has_mostly_numbers(&cells)) {
+                self.obstacle = Some(place().obstacle(heading));
+            }
+            self.form = wider;
+        }
+    }
+}
+
+fn has_mostly_numbers(cells: &[&[u8]]) -> bool {
+    const ENOUGH_CELLS: usize = 1000;
+    let given = cells.iter().map(|raw| Cell::of(raw)).filter(|cell| !cell.is_missing()).take(ENOUGH_CELLS);
+    2 * given.clone().filter(|cell| cell.is_number()).count() > given.count()
+}
+
+/// A cell that is no float.
+struct Place<'a> {
+    line: u64,
+    cell: Cell<'a>,
+}
+
+impl Place<'_> {
+    fn obstacle(&self, heading: &Heading) -> String {
+        let Self { line, cell } = self;
+        let text = cell.shown();
+        let to_float = format!("For numbers, give `types: {{{}: float}}`", heading.name);
+        match cell::nearest_float(&text) {
+            Some(_) if cell.is_quoted && heading.notation.quotes_mean_text => {
+                format!("line {line} has `{text}` in quotes. {to_float}")
+            }
+            Some(value) if cell::would_be_rounded(&text, value) => {
+                format!("line {line} has `{text}`, which a float would round. {to_float}")
+            }
+            _ if cell.is_number() => format!("line {line} has `{text}`. For numbers, say which is the `decimal` mark"),
+            _ => format!("line {line} has `{text}`"),
+        }
+    }
 }
