@@ -24,7 +24,7 @@ fn a_tree_and_an_rntuple_stack_and_their_lists_serve_in_cuts() {
                   cuts: [x < 1.6, 'vector[1] > 0'], keep: [id, odd, string]}}";
     for source in [TREE, "path: ntuple.root"] {
         let csv = reading(source, select).csv("picked");
-        let (first, rest) = ("9223372036854775810,[3.0],cc", "9223372036854775811,\"[3.0, 5.0]\",");
+        let (first, rest) = ("9223372036854775810,[3.0],cc", "9223372036854775811,\"[3.0, 5.0]\",\"\"");
         assert_eq!(csv, format!("id,odd,string\n{first}\n{rest}\n9223372036854775814,[7.0],{}\n", "g".repeat(300)));
     }
     let project = reading("path: [ntuple.root, again.root], columns: [x, id], index: true", "");
@@ -108,7 +108,7 @@ fn a_published_tree_has_nan_for_a_missing_float_and_refuses_a_missing_whole_numb
     project.write("in.csv", "x,n,name\n1.5,1,a\n,2,\n").assert_same_bits("");
     project.run("");
     let back = read_table(&project.path("results/pipeline/out.root"));
-    assert_eq!(cutflow_table::write::to_csv(&back).unwrap(), "x,n,name\n1.5,1,a\nNaN,2,\n");
+    assert_eq!(cutflow_table::write::to_csv(&back).unwrap(), "x,n,name\n1.5,1,a\nNaN,2,\"\"\n");
     assert_has(&project.write("in.csv", "x,n\n1.5,1\n2.5,\n").refusal(""), "column `n` has missing values");
 }
 

@@ -15,7 +15,7 @@ fn a_reference_is_exact_once_it_is_stored() {
     let project = checked("{reference: ref/data.csv}");
     assert_has(&project.cutflow("check").expect(1).stdout, "Store it with `cutflow check --update`");
     project.cutflow("check --update").expect(0);
-    assert_eq!(project.read("ref/data.csv"), TABLE);
+    assert_eq!(project.read("ref/data.csv"), TABLE.replacen("007", "\"007\"", 1));
     assert_eq!(project.cutflow("check --json").expect(0).json()["checks"][0]["passed"], true);
     for (from, to, said) in [
         ("0.30000000000000004", "0.3", "row 2 (name=b)  sigma   0.30000000000000004  0.3      exact"),

@@ -55,6 +55,7 @@ fn what_may_be_thousands_is_refused_until_the_decimal_mark_is_given() {
     let all_quoted = "run,events\n1,\"9,870\"\n2,\"1,234,567.5\"\n";
     assert_has(&Parsed::of(all_quoted).warnings, "say which is the `decimal` mark");
     assert_eq!(text("decimal: point", all_quoted).csv("data"), "run,events\n1,9870.0\n2,1234567.5\n");
+    assert_eq!(Parsed::of("a;b\n1 234,5;1\n").column("a"), "f64: 1234.5");
     assert_eq!(Parsed::of("a;b\n1,234;0,5\n").column("a"), "f64: 1.234");
 }
 

@@ -24,6 +24,7 @@ fn text_as_people_save_it_gives_the_clean_files_result() {
         ("a typeset minus", CLEAN.replace('-', "−")),
         ("comments", format!("# it's \"run 7\n{header}\n# GeV\n{rows}")),
         ("numpy's header", format!("\u{feff}# {}", spaced(CLEAN))),
+        ("a row of units", format!("{header}\n-,GeV,\n{rows}")),
         ("a title", format!("Tracks of run 7\n\n{CLEAN}")),
         ("a padded title", format!("Tracks;;\n;;\n{semicolons}")),
         ("blank lines", CLEAN.replace('\n', "\n\n")),

@@ -9,10 +9,10 @@ use crate::project::Project;
 
 const TABLES: u64 = 3000;
 /// Texts are made of up to three of these, each of which could be taken for something else.
-const PIECES: [&str; 40] = [
-    "a", "mu", "é", "−", "1", "007", "1e3", "0.5", "1,234", "0x1f", "nan", "inf", "NA", "null", "true", "#", "#N/A",
-    ",", ";", "\t", "|", " ", "\"", "'", "\n", "\r", "\r\n", "=", "-", "+", "@", "[", "]", "[1, 2]", "[]", "\\",
-    "<html", "{\"", "\u{feff}", "\u{a0}",
+const PIECES: [&str; 41] = [
+    "a", "mu", "é", "−", "1", "007", "1e3", "0.5", "1,234", "234", "0x1f", "nan", "inf", "NA", "null", "true", "#",
+    "#N/A", ",", ";", "\t", "|", " ", "\"", "'", "\n", "\r", "\r\n", "=", "-", "+", "@", "[", "]", "[1, 2]", "[]",
+    "\\", "<html", "{\"", "\u{feff}", "\u{a0}",
 ];
 const FLOATS: [f64; 10] =
     [0.0, -0.0, 1.0, 1.234, 1e15, 9007199254740994.0, 5e-324, f64::MAX, f64::NAN, f64::NEG_INFINITY];
@@ -50,7 +50,7 @@ fn table(seed: u64) -> Frame {
         frame.set(if name.is_empty() { format!("c{index}") } else { name }, column(&mut random, rows, 0));
     }
     // A file of quoted cells alone is refused if its header could be a row of numbers.
-    let could_be_value = |name: &str| ["0", "1", "nan", "inf", "true"].iter().any(|part| name.contains(part));
+    let could_be_value = |name: &str| ["0", "1", "2", "nan", "inf", "true"].iter().any(|part| name.contains(part));
     if frame.schema().names().any(|name| !name.starts_with('c') && could_be_value(name)) {
         frame.set("plain", vec![1i64; rows]);
     }

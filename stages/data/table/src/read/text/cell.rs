@@ -36,9 +36,7 @@ impl<'a> Cell<'a> {
 
     /// Whether it is a number in some notation.
     pub fn is_number(self) -> bool {
-        let is_spelled = |content: &[u8]| {
-            str::from_utf8(content).is_ok_and(|text| is_plain_number(text) || without_thousands(text).is_some())
-        };
+        let is_spelled = |content: &[u8]| str::from_utf8(content).is_ok_and(is_point_number);
         is_spelled(self.content) || (!self.content.ends_with(b",") && is_spelled(&swap_marks(self.content)))
     }
 
@@ -110,6 +108,11 @@ pub fn would_be_rounded(text: &str, nearest: f64) -> bool {
     }
 }
 
+/// Whether it is a number whose decimal mark, if any, is a point.
+fn is_point_number(text: &str) -> bool {
+    is_plain_number(text) || without_thousands(text).is_some()
+}
+
 fn is_plain_number(text: &str) -> bool {
     nearest_float(text).is_some()
 }
@@ -175,7 +178,7 @@ pub fn reads_as_text(content: &[u8]) -> bool {
     if content.first().is_some_and(|first| first.is_ascii_alphabetic() && !b"nNiItTfF".contains(first)) {
         return true;
     }
-    let is_number = str::from_utf8(content).is_ok_and(is_plain_number);
+    let is_number = str::from_utf8(content).is_ok_and(is_point_number);
     !is_number && boolean(content).is_none() && !MISSING.contains(&content)
 }
 

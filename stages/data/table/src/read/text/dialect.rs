@@ -8,7 +8,7 @@ use super::cell::{self, Cell};
 use super::chunks::count_lines;
 use super::form::{Form, Notation};
 use super::header::{Header, Top};
-use super::sample::Sample;
+use super::sample::{Row, Sample};
 use super::{TextOptions, geant4};
 
 const MAX_COLUMNS: usize = 20_000;
@@ -35,6 +35,8 @@ pub struct Dialect {
     /// Where the rows of data start.
     pub first_byte: usize,
     pub first_line: u64,
+    /// The line under the header, if that holds units.
+    pub units_line: Option<u64>,
 }
 
 pub struct Heading {
@@ -87,14 +89,17 @@ impl Dialect {
                 column.narrowest = form.clone();
             }
         }
+        let units = units_row(&sample, &header, &columns);
+        let first_byte = units.map_or(header.end, |row| row.end);
         Ok(Self {
+            units_line: units.map(|row| first_line + count_lines(&head[..row.start])),
             separator: sample.separator,
             decimal_comma: options.decimal_comma.or(geant4.map(|_| false)),
             columns,
             numeric,
             empty_rows: empty_rows(head, sample.separator, &header),
-            first_byte: header.end,
-            first_line: first_line + count_lines(&head[..header.end]),
+            first_byte,
+            first_line: first_line + count_lines(&head[..first_byte]),
         })
     }
 }
@@ -142,6 +147,23 @@ fn headings(sample: &Sample<'_>, header: &Header, options: &TextOptions) -> Vec<
         });
     }
     headings
+}
+
+/// The row under the header, if it has words or nothing over several columns in which all other rows have numbers.
+fn units_row<'a>(sample: &'a Sample<'a>, header: &Header, columns: &[Heading]) -> Option<&'a Row<'a>> {
+    let mut rows = sample.plain_rows().filter(|row| row.start >= header.end && row.has_width(columns.len()));
+    let first = rows.next().filter(|row| header.is_row && row.start == header.end)?;
+    let below: Vec<&Row<'_>> = rows.collect();
+    let mut over_numbers = Vec::new();
+    for (index, column) in columns.iter().enumerate() {
+        let mut given = below.iter().map(|row| row.cells[index]).filter(|cell| !cell.is_missing()).peekable();
+        if !column.notation.quotes_mean_text && given.peek().is_some() && given.all(Cell::is_value) {
+            over_numbers.push(first.cells[index]);
+        }
+    }
+    let has_word = over_numbers.iter().any(|cell| !cell.is_missing());
+    let has_value = first.cells.iter().any(|cell| cell.is_value());
+    (over_numbers.len() > 1 && has_word && !has_value).then_some(first)
 }
 
 fn empty_rows(head: &[u8], separator: u8, header: &Header) -> EmptyRows {

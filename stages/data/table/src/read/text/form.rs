@@ -30,6 +30,7 @@ pub enum Form {
 pub struct Notation {
     /// If so, `"007"` is no number.
     pub quotes_mean_text: bool,
+    /// Whether a comma may stand between thousands. A space always may.
     pub has_thousands: bool,
     /// Whether an integer may become the nearest float.
     pub may_round: bool,
@@ -143,7 +144,8 @@ impl ValueReader<'_> {
                 values.push(T::default());
             } else {
                 let text = str::from_utf8(cell.content).map_err(|_| row)?;
-                let ungrouped = if self.notation.has_thousands { cell::without_thousands(text) } else { None };
+                let may_be_grouped = self.notation.has_thousands || !text.contains(',');
+                let ungrouped = if may_be_grouped { cell::without_thousands(text) } else { None };
                 values.push(unusual(ungrouped.as_deref().unwrap_or(text)).ok_or(row)?);
             }
         }

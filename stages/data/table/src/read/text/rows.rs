@@ -24,9 +24,9 @@ impl Doubt {
             Self::NullRow => "has only empty cells, and is read as a row of nulls",
             Self::SkippedEmptyRow => "has only empty cells, and is skipped",
             Self::HashedRow => "starts with `#` but fits the columns, and is read as a row",
-            Self::Comment => "is skipped as a comment. If it is a row, put its first cell in quotes",
+            Self::Comment => "starts with `#` outside quotes, and is skipped as a comment",
         };
-        format!("line {line}, like any other of its sort, {what}")
+        format!("line {line} {what}, as is any later line like it")
     }
 }
 

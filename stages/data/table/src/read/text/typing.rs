@@ -76,6 +76,9 @@ impl Typing {
 
     pub fn warnings(&self, dialect: &Dialect) -> Vec<String> {
         let mut warnings: Vec<String> = self.doubts.iter().map(|(doubt, line)| doubt.warning(*line)).collect();
+        warnings.extend(
+            dialect.units_line.map(|line| format!("line {line} has no numbers, and is skipped as one of units")),
+        );
         for column in &self.columns {
             if let (Form::Text, Some(obstacle)) = (&column.form, &column.obstacle) {
                 let name = &dialect.columns[column.index].name;
