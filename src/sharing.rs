@@ -38,7 +38,13 @@ impl Sharing {
         if !self.pushes {
             return;
         }
-        let keys = |status| outcomes.iter().filter(move |o| o.status == status).filter_map(|o| engine.key(o.id));
+        let keys = |status| {
+            outcomes
+                .iter()
+                .filter(move |o| o.status == status)
+                .flat_map(|o| [o.id].into_iter().chain(engine.graph.steps(o.id)))
+                .filter_map(|id| engine.key(id))
+        };
         let others = Vec::from_iter(keys(Status::Cached).chain(engine.store.downloads().records));
         let left_out = engine.store.cache.push(&Vec::from_iter(keys(Status::Ran)), &others);
         if left_out > 0 {

@@ -1,6 +1,7 @@
 //! A loaded pipeline with its folders, and the steps that every command takes with it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use cutflow_api::settings::Mistake;
@@ -10,10 +11,12 @@ use cutflow_table::pool;
 use crate::Frontend;
 use crate::cluster::{BatchSystem, Cluster};
 use crate::engine::data::store::Store;
+use crate::engine::trace::Trace;
 use crate::engine::{Engine, History, Outcome, Schedule, Status};
 use crate::graph::{Graph, Id, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
 use crate::results::about::about;
+use crate::results::gate::Gate;
 use crate::results::{checks, publish};
 use crate::sharing::Sharing;
 use cutflow_api::Program;
@@ -33,6 +36,8 @@ pub struct Options {
     pub push: bool,
     pub batch_system: Option<BatchSystem>,
     pub site: Option<PathBuf>,
+    /// A file to write the trace of the run to.
+    pub trace: Option<PathBuf>,
 }
 
 pub struct Workspace {
@@ -43,6 +48,8 @@ pub struct Workspace {
     frontend: &'static dyn Frontend,
     sharing: Option<Sharing>,
     cluster: Option<Cluster>,
+    trace: Arc<Trace>,
+    trace_file: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -74,6 +81,8 @@ impl Workspace {
             frontend,
             sharing,
             cluster,
+            trace: Arc::new(if options.trace.is_some() { Trace::recording() } else { Trace::default() }),
+            trace_file: options.trace.clone(),
         };
         if !workspace.graph.mistakes.is_empty() {
             // This fails, with whatever else is wrong too.
@@ -115,13 +124,16 @@ impl Workspace {
         for attempt in 0..MAX_ATTEMPTS {
             let cache =
                 Cache::at(&self.cache).distrusting(attempt > 0).backed_by(self.sharing.as_ref().map(Sharing::remote));
-            let store = Store::new(self.pipeline.program.fingerprint, cache, request.rehash);
+            let mut store = Store::new(self.pipeline.program.fingerprint, cache, request.rehash);
+            store.trace = self.trace.clone();
             let history = History::load(&store, &self.pipeline.path, &self.cache);
             let forced: Vec<Id> =
                 request.forced.iter().copied().filter(|&id| earlier.iter().all(|outcome| outcome.id != id)).collect();
             let engine = Engine::new(&self.pipeline, &self.graph, store, history, about, &forced);
 
+            let surveying = self.trace.span("survey", String::new);
             let mut outcomes = pool().install(|| engine.survey(&waves));
+            drop(surveying);
             let result = self.refuse_mistakes(&engine, &mut outcomes).and_then(|()| {
                 if !request.dry_run {
                     if lease.is_none() && outcomes.iter().any(|outcome| outcome.status != Status::Cached) {
@@ -135,8 +147,13 @@ impl Workspace {
                         *outcome = earlier.swap_remove(ran);
                     }
                 }
+                self.absorb_steps(&mut outcomes);
+                let _span = self.trace.span("results", String::new);
                 pool().install(|| then(&engine, &outcomes))
             });
+            if let Some(path) = &self.trace_file {
+                Gate::of(&engine).replace(path, self.trace.to_json().as_bytes())?;
+            }
             match result {
                 Err(error) if error.is::<Damaged>() => {
                     earlier.extend(outcomes.into_iter().filter(|outcome| outcome.status == Status::Ran))
@@ -152,6 +169,16 @@ impl Workspace {
             }
         }
         bail!("objects keep going missing from the cache in {}", self.cache.display())
+    }
+
+    /// Users see an instance's steps as part of it.
+    fn absorb_steps(&self, outcomes: &mut Vec<Outcome>) {
+        let steps: Vec<Outcome> = outcomes.extract_if(.., |outcome| self.graph[outcome.id].step.is_some()).collect();
+        let places: foldhash::HashMap<Id, usize> =
+            outcomes.iter().enumerate().map(|(place, outcome)| (outcome.id, place)).collect();
+        for step in steps {
+            outcomes[places[&self.graph.main(step.id)]].absorb(step);
+        }
     }
 
     fn refuse_mistakes(&self, engine: &Engine<'_>, outcomes: &mut [Outcome]) -> Result<()> {

@@ -54,6 +54,11 @@ fn naming(address: &str, error: io::Error) -> io::Error {
 }
 
 impl Address {
+    /// Tells it from other URLs, without showing a signature.
+    pub fn identity(&self) -> Hash {
+        Hash::of(self.full.as_bytes())
+    }
+
     /// The files at an address. In a bucket it may be a glob, whose files come in the bytewise order of their paths.
     pub fn find(pattern: &str) -> io::Result<Vec<Self>> {
         let Some(rest) = pattern.strip_prefix("s3://") else { return Ok(vec![Self::on_the_web(pattern)?]) };

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cache, Hash, Links, RECORDS};
+use crate::{Cache, Hash};
 
 /// The coarsest step of any file system's clock.
 const COARSE_TICK: Duration = Duration::from_secs(2);
@@ -52,33 +52,46 @@ impl Stamp {
         let [seconds, nanoseconds] = self.changed;
         SystemTime::now().duration_since(UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanoseconds as u32)).ok()
     }
-
-    fn key(&self) -> Hash {
-        Hash::of(format!("{self:?}").as_bytes())
-    }
 }
 
 impl Cache {
+    /// A file's stamp, once no further write can leave it as it is.
+    pub fn stamp(&self, path: &Path) -> io::Result<Stamp> {
+        let stamp = Stamp::of(path)?;
+        // A second write within one tick of the clock would not show, so let the tick pass.
+        let tick = if stamp.changed[1] == 0 { COARSE_TICK } else { FINE_TICK };
+        std::thread::sleep(stamp.age().map_or(Duration::ZERO, |age| tick.saturating_sub(age)));
+        Ok(stamp)
+    }
+
     /// The hash of a file's bytes, with the stamp that it holds for. With `rehash`, nothing remembered is trusted.
     pub fn hash_file(&self, path: &Path, rehash: bool) -> io::Result<(Hash, Stamp)> {
-        let stamp = Stamp::of(path)?;
-        let remembered =
-            self.read_record(RECORDS, stamp.key()).and_then(|record| record.body().try_into().ok()).map(Hash);
-        if let Some(hash) = remembered.filter(|_| !rehash) {
-            return Ok((hash, stamp));
-        }
-        // A second write within one tick of the clock would leave the stamp as it is, so let the tick pass.
-        let tick = if stamp.changed[1] == 0 { COARSE_TICK } else { FINE_TICK };
-        let age = stamp.age();
-        std::thread::sleep(age.map_or(Duration::ZERO, |age| tick.saturating_sub(age)));
+        let stamp = self.stamp(path)?;
+        let hash = || crate::content::hash(path, stamp.size).map(|hash| hash.0.to_vec());
+        let bytes = self.file_fact(path, stamp, Hash([0; 32]), rehash, hash)?;
+        Ok((Hash(bytes.try_into().map_err(|_| io::ErrorKind::InvalidData)?), stamp))
+    }
 
-        let hash = crate::content::hash(path, stamp.size);
-        stamp.confirm(path)?;
-        let hash = hash?;
-        if age.is_some_and(|age| age > COARSE_TICK) && remembered != Some(hash) {
-            // A cache that cannot be written still serves a run that is up to date.
-            let _ = self.put_record(stamp.key(), &Links::default(), &hash.0);
+    /// What `find` answered to a question about a file that had this stamp, now or in an earlier run.
+    pub fn file_fact<E: From<io::Error>>(
+        &self,
+        path: &Path,
+        stamp: Stamp,
+        question: Hash,
+        rehash: bool,
+        find: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        let remembered = self.recall_fact(path, stamp, question);
+        if !rehash && let Some(answer) = remembered {
+            return Ok(answer);
         }
-        Ok((hash, stamp))
+        let is_settled = stamp.age().is_some_and(|age| age > COARSE_TICK);
+        let answer = find();
+        stamp.confirm(path)?;
+        let answer = answer?;
+        if is_settled && remembered.as_ref() != Some(&answer) {
+            self.learn_fact(path, stamp, question, answer.clone());
+        }
+        Ok(answer)
     }
 }

@@ -18,6 +18,11 @@ impl Hash {
         hasher.finalize().into()
     }
 
+    /// Its first 64 bits.
+    pub fn word(self) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|byte| self.0[byte]))
+    }
+
     pub(crate) fn hex(self) -> impl std::ops::Deref<Target = str> {
         blake3::Hash::from_bytes(self.0).to_hex()
     }

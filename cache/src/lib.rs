@@ -6,7 +6,9 @@
 
 mod atomic;
 mod content;
+mod copies;
 mod download;
+mod facts;
 mod files;
 mod gc;
 mod hash;
@@ -55,6 +57,7 @@ pub struct Cache {
     remote: Option<Arc<Remote>>,
     is_created: AtomicBool,
     tally: tally::Tally,
+    facts: facts::Facts,
 }
 
 /// Those of a folder's entries that can be listed.
@@ -66,16 +69,25 @@ impl Cache {
     /// Nothing is created until something is stored.
     pub fn at(folder: &Path) -> Self {
         let root = folder.join(BUCKET);
-        Self { tally: tally::Tally::of(&root), root, verified: None, remote: None, is_created: false.into() }
+        Self {
+            tally: tally::Tally::of(&root),
+            facts: Default::default(),
+            root,
+            verified: None,
+            remote: None,
+            is_created: false.into(),
+        }
     }
 
-    pub fn backed_by(self, remote: Option<Arc<Remote>>) -> Self {
-        Self { remote, ..self }
+    pub fn backed_by(mut self, remote: Option<Arc<Remote>>) -> Self {
+        self.remote = remote;
+        self
     }
 
     /// If so, a record counts only if all its objects are sound, and whatever made a damaged one runs again.
-    pub fn distrusting(self, distrusts: bool) -> Self {
-        Self { verified: distrusts.then(Mutex::default), ..self }
+    pub fn distrusting(mut self, distrusts: bool) -> Self {
+        self.verified = distrusts.then(Mutex::default);
+        self
     }
 
     pub fn distrusts(&self) -> bool {

@@ -99,6 +99,9 @@ pub struct Common {
     /// The results' folder [default: results/<pipeline's name> beside the pipeline]
     #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
+    /// Write what ran and when to this file, which ui.perfetto.dev opens
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
     /// A shared cache to fetch from: a folder, or s3://BUCKET/PATH
     #[arg(long, value_name = "URL", env = "CUTFLOW_REMOTE", hide_env_values = true, help_heading = "Sharing")]
     pub remote: Option<String>,
@@ -157,6 +160,7 @@ impl Common {
                 ExecutorName::Htcondor => Some(BatchSystem::Htcondor),
             },
             site: self.site.clone(),
+            trace: self.trace.clone(),
         }
     }
 

@@ -1,37 +1,45 @@
 //! Brings instances up to date. It knows no stage kind by name.
 //!
-//! [`Engine::survey`] finds what is cached and every mistake, and does no work. [`Engine::execute`] runs the rest.
+//! [`Engine::survey`] finds what is cached and every mistake, and does no work ([`plan`]). [`Engine::execute`] runs the
+//! rest ([`run`]). Both go by tables that are only descriptions of where columns are ([`data`]). After a changed cut,
+//! the survey finds `read` under its key and marks it done, plans `select` and `histogram`, and leaves those two to run.
 
 pub mod data;
+mod outputs;
 pub mod plan;
 mod run;
+pub mod trace;
 
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-use cutflow_api::settings::Mistake;
 use cutflow_cache::Hash;
 use data::store::Store;
-use data::value::{EncodedValue, Layer, Value, digest};
+use data::value::Value;
+use outputs::{DoneStage, EncodedOutput};
+use parking_lot::Mutex;
 pub use plan::history::History;
 use plan::manifest::Manifest;
+use run::book::{Book, Pack};
 pub use run::executor::{Batch, Done, Executor};
 pub use run::placement::Placement;
 pub use run::remote_batch::RemoteBatch;
 pub use run::schedule::{Observer, Offload, Schedule};
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Graph, Id, Source, Wire};
-use crate::pipeline::{Mistakes, Pipeline};
+use crate::graph::{Graph, Id};
+use crate::pipeline::Pipeline;
 
 /// What is stored under a stage's key, so that an up-to-date stage is one look-up.
 #[derive(Serialize, Deserialize)]
 pub struct StageRecord {
     pub manifest: Manifest,
-    pub outputs: Vec<(String, EncodedValue)>,
+    outputs: Vec<EncodedOutput>,
     pub warnings: Vec<String>,
     /// How long it took to compute.
     pub seconds: f64,
+    /// The results of its tasks, for the next run in which only some of them change.
+    tasks: Pack,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -55,8 +63,24 @@ pub struct Outcome {
     pub error: Option<anyhow::Error>,
 }
 
-/// The planned outputs of an instance that has yet to run: values with no rows, or `None` where not even the columns are known.
-type Forecast = Vec<(String, Option<Arc<Value>>)>;
+/// What planning says of an instance that has yet to run.
+#[derive(Default)]
+struct Forecast {
+    /// Values with no rows, or `None` where not even the columns are known.
+    outputs: Vec<(String, Option<Arc<Value>>)>,
+    /// The name of the input that it works through part by part, if it can ride on another stage's tasks.
+    rides_on: Option<String>,
+}
+
+/// All that a run knows of one instance.
+#[derive(Default)]
+struct Slot {
+    is_forced: bool,
+    done: OnceLock<DoneStage>,
+    forecast: Mutex<Option<Arc<Forecast>>>,
+    /// From when its first task is looked up until it is done.
+    book: Mutex<Option<Arc<Book>>>,
+}
 
 /// Gives the pipeline as a report shows it. That takes the checks, which stand above the engine.
 pub type Describe = fn(&Engine<'_>) -> Result<cutflow_api::About>;
@@ -67,41 +91,51 @@ pub struct Engine<'a> {
     pub store: Store,
     pub history: History,
     describe: Describe,
-    forced: Vec<bool>,
-    done: Vec<OnceLock<(Hash, StageRecord)>>,
-    forecasts: Vec<OnceLock<Forecast>>,
+    slots: Vec<Slot>,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(
         pipeline: &'a Pipeline,
         graph: &'a Graph,
-        store: Store,
+        mut store: Store,
         history: History,
         describe: Describe,
         forced: &[Id],
     ) -> Self {
-        let mut is_forced = vec![false; graph.len()];
-        forced.iter().for_each(|&id| is_forced[id] = true);
-        let (done, forecasts) = (0..graph.len()).map(|_| Default::default()).unzip();
-        Self { pipeline, graph, store, history, describe, forced: is_forced, done, forecasts }
+        let mut slots = Vec::from_iter((0..graph.len()).map(|_| Slot::default()));
+        for &id in forced {
+            slots[id].is_forced = true;
+        }
+        store.has_run_before = !history.keys.is_empty();
+        Self { pipeline, graph, store, history, describe, slots }
     }
 
     pub fn record(&self, id: Id) -> Option<&StageRecord> {
-        self.done[id].get().map(|(_, record)| record)
+        self.slots[id].done.get().map(|done| &done.record)
     }
 
     pub fn key(&self, id: Id) -> Option<Hash> {
-        self.done[id].get().map(|(key, _)| *key)
+        self.slots[id].done.get().map(|done| done.key)
     }
 
     pub fn is_done(&self, id: Id) -> bool {
-        self.done[id].get().is_some()
+        self.slots[id].done.get().is_some()
+    }
+
+    /// An instance's warnings, with those of its steps that are done.
+    pub fn warnings(&self, id: Id) -> Vec<&str> {
+        let records = [id].into_iter().chain(self.graph.steps(id)).filter_map(|id| self.record(id));
+        records.flat_map(|record| &record.warnings).map(String::as_str).collect()
+    }
+
+    fn forecast(&self, id: Id) -> Option<Arc<Forecast>> {
+        self.slots[id].forecast.lock().clone()
     }
 
     /// What the instance had when this pipeline last ran.
     pub fn previous(&self, id: Id) -> Option<StageRecord> {
-        self.store.recall(*self.history.keys.get(&self.graph[id].name)?)
+        self.store.recall(*self.history.keys.get(&*self.graph[id].own_name())?)
     }
 
     pub fn stage_name(&self, id: Id) -> &'a str {
@@ -109,75 +143,29 @@ impl<'a> Engine<'a> {
     }
 
     pub fn save_history(&self) -> Result<()> {
-        let stages = (0..self.graph.len()).map(|id| (self.graph[id].name.as_str(), self.key(id)));
-        self.history.save(&self.store, stages)
-    }
-
-    /// The hash of an input's content, once all that feeds it is done.
-    pub fn wire_digest(&self, wire: &Wire) -> Option<Hash> {
-        let output = |source: &Source| Some(self.record(source.instance)?.output(&source.output)?.digest);
-        match wire.sources.as_slice() {
-            [only] if only.stacked.is_empty() => output(only),
-            sources => {
-                let layer = |source: &'_ Source| {
-                    Some((output(source)?, source.stacked.iter().map(|item| item.columns.clone()).collect::<Vec<_>>()))
-                };
-                Some(digest(&sources.iter().map(layer).collect::<Option<Vec<_>>>()?))
-            }
-        }
-    }
-
-    /// An input's value. Until all that feeds it is done, only its shape means anything, and even that may be unknown.
-    pub fn wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
-        self.stack(wire, |source| {
-            let found = match (self.record(source.instance), self.forecasts[source.instance].get()) {
-                (Some(record), _) => record.output(&source.output).map(|sealed| Some(sealed.open())),
-                (_, Some(forecast)) => {
-                    forecast.iter().find(|(name, _)| *name == *source.output).map(|(_, value)| value.clone())
-                }
-                _ => Some(None),
-            };
-            let (stage, output) = (&self.graph[source.instance].name, &source.output);
-            found.ok_or_else(|| anyhow::anyhow!("with its settings, `{stage}` does not make `.{output}`"))
-        })
-    }
-
-    /// An input's value when this pipeline last ran.
-    pub fn previous_wire(&self, wire: &Wire) -> Result<Option<Arc<Value>>> {
-        self.stack(wire, |source| {
-            Ok(self.previous(source.instance).and_then(|record| record.output(&source.output).map(EncodedValue::open)))
-        })
-    }
-
-    fn stack(&self, wire: &Wire, output: impl Fn(&Source) -> Result<Option<Arc<Value>>>) -> Result<Option<Arc<Value>>> {
-        let stack = || {
-            let Some(values) = wire.sources.iter().map(output).collect::<Result<Option<Vec<_>>>>()? else {
-                return Ok(None);
-            };
-            if let ([only], true) = (values.as_slice(), wire.sources[0].stacked.is_empty()) {
-                return Ok(Some(only.clone()));
-            }
-            let layers = wire.sources.iter().zip(&values).map(|(source, value)| Layer {
-                name: &self.graph[source.instance].name,
-                caption: source
-                    .stacked
-                    .iter()
-                    .map(|item| format!("{} = {}", item.axis, item.label))
-                    .collect::<Vec<_>>()
-                    .join(", "),
-                columns: source.stacked.iter().flat_map(|item| &item.columns).collect(),
-                value,
-            });
-            Value::stack(&layers.collect::<Vec<_>>()).map(|value| Some(Arc::new(value)))
-        };
-        stack().map_err(
-            |error| if wire.at.is_empty() { error } else { Mistakes(vec![Mistake::new(&wire.at, error)]).into() },
-        )
+        let names = Vec::from_iter((0..self.graph.len()).map(|id| self.graph[id].own_name()));
+        self.history.save(&self.store, names.iter().enumerate().map(|(id, name)| (&**name, self.key(id))))
     }
 }
 
-impl StageRecord {
-    fn output(&self, wanted: &str) -> Option<&EncodedValue> {
-        self.outputs.iter().find(|(name, _)| name == wanted).map(|(_, sealed)| sealed)
+impl Drop for Engine<'_> {
+    /// Later tables hold on to earlier ones, so dropping from the front would free a long chain by deep recursion.
+    fn drop(&mut self) {
+        while self.slots.pop().is_some() {}
+    }
+}
+
+impl Outcome {
+    pub fn new(id: Id, status: Status) -> Self {
+        Self { id, status, seconds: 0.0, reason: String::new(), error: None }
+    }
+
+    /// Takes in the outcome of one of the instance's steps, which users see as part of it.
+    pub fn absorb(&mut self, step: Self) {
+        match (self.status, step.status) {
+            (Status::Failed | Status::Skipped, _) | (_, Status::Cached) => {}
+            (Status::Cached, _) | (_, Status::Failed) => *self = Self { id: self.id, ..step },
+            _ => self.seconds += step.seconds,
+        }
     }
 }

@@ -193,5 +193,9 @@ pub fn select(text: &str, at: &str, pipeline: &Pipeline, graph: &Graph) -> Resul
         let example = format!("{}.{}", selector.stage, spec.outputs[0].0);
         return Err(here(Mistake::new("", format!("this stage has several outputs. Name one, such as `{example}`"))));
     }
-    selector.groups(spec, instances.map(|id| (id, graph[id].coordinates.as_slice()))).map_err(here)
+    let mut groups = selector.groups(spec, instances.map(|id| (id, graph[id].coordinates.as_slice()))).map_err(here)?;
+    for source in groups.iter_mut().flat_map(|group| &mut group.sources) {
+        source.instance = graph.maker(source.instance, &source.output);
+    }
+    Ok(groups)
 }

@@ -5,11 +5,12 @@ mod fan_out;
 mod goals;
 mod selector;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use cutflow_api::settings::Mistake;
-use cutflow_api::{Entry, PortType};
+use cutflow_api::{Entry, Port, PortType, STATE};
 use fan_out::{Factor, Role, Row, Stop, input_factors};
 pub use goals::{Check, PROVENANCE, Publication};
 use petgraph::Direction;
@@ -32,6 +33,16 @@ pub struct Instance {
     pub coordinates: Vec<Coordinate>,
     /// Absent if `in` has a mistake.
     pub inputs: Option<Vec<Wire>>,
+    /// Set if this is one of the kind's steps, which makes some outputs of another instance when they are asked for.
+    pub step: Option<StepOf>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StepOf {
+    /// The instance that does the main work.
+    pub main: Id,
+    /// A position among the kind's steps.
+    pub index: usize,
 }
 
 /// One input: the outputs that are stacked to make it.
@@ -73,12 +84,42 @@ impl std::ops::Index<Id> for Graph {
 }
 
 impl Instance {
+    pub fn step_index(&self) -> Option<usize> {
+        self.step.map(|step| step.index)
+    }
+
+    /// Its name, which for a step is told from the main work's by an output, as in `peak.figure`.
+    pub fn own_name(&self) -> Cow<'_, str> {
+        let made_here = |port: &&Port| self.step.is_some() && (self.kind.step_of)(port.name) == self.step_index();
+        match self.kind.outputs.iter().find(made_here) {
+            Some(port) => format!("{}.{}", self.name, port.name).into(),
+            None => self.name.as_str().into(),
+        }
+    }
+
     pub fn wires(&self) -> &[Wire] {
         self.inputs.as_deref().unwrap_or_default()
     }
 }
 
 impl Wire {
+    /// Its one source, unless it stacks.
+    pub fn sole_source(&self) -> Option<&Source> {
+        match self.sources.as_slice() {
+            [only] if only.stacked.is_empty() => Some(only),
+            _ => None,
+        }
+    }
+
+    /// Whether the two give the very same rows.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let is_same = |(ours, theirs): (&Source, &Source)| {
+            let axes = |source: &Source| Vec::from_iter(source.stacked.iter().map(|item| item.axis.clone()));
+            ours.instance == theirs.instance && ours.output == theirs.output && axes(ours) == axes(theirs)
+        };
+        self.sources.len() == other.sources.len() && self.sources.iter().zip(&other.sources).all(is_same)
+    }
+
     pub fn instances(&self) -> impl Iterator<Item = Id> {
         self.sources.iter().map(|source| source.instance)
     }
@@ -133,11 +174,67 @@ impl Graph {
             let (name, coordinates) = (format!("{name}{}", row.suffix()), row.coordinates.clone());
             let wires = Row::wires(row, &factors);
             let producers: Vec<Id> = wires.iter().flat_map(Wire::instances).collect();
-            let id = self.instances.add_node(Instance { name, stage, kind, coordinates, inputs: Some(wires) }).index();
+            let id = self
+                .instances
+                .add_node(Instance { name, stage, kind, coordinates, inputs: Some(wires), step: None })
+                .index();
             self.connect(producers, id);
         }
-        self.by_stage[stage] = Some(start..self.len());
+        let instances = start..self.len();
+        self.by_stage[stage] = Some(instances.clone());
+        for main in instances {
+            for index in 0..kind.steps {
+                self.add_step(StepOf { main, index });
+            }
+        }
         Ok(())
+    }
+
+    /// A step has the inputs of the main work, and its state.
+    fn add_step(&mut self, step: StepOf) {
+        let main = &self[step.main];
+        let state = Source { instance: step.main, output: STATE.into(), holds: PortType::File, stacked: Vec::new() };
+        let mut wires = main.wires().to_vec();
+        wires.push(Wire { name: STATE.to_owned(), at: String::new(), sources: vec![state] });
+        let producers: Vec<Id> = wires.iter().flat_map(Wire::instances).collect();
+        let instance = Instance {
+            name: main.name.clone(),
+            stage: main.stage,
+            kind: main.kind,
+            coordinates: main.coordinates.clone(),
+            inputs: Some(wires),
+            step: Some(step),
+        };
+        let id = self.instances.add_node(instance).index();
+        self.connect(producers, id);
+    }
+
+    /// The steps of an instance. They follow all the instances of its stage, in their order.
+    pub fn steps(&self, id: Id) -> Range<Id> {
+        let instance = &self[id];
+        match &self.by_stage[instance.stage] {
+            Some(all) if all.contains(&id) && !self.broken[instance.stage] => {
+                let first = all.end + (id - all.start) * instance.kind.steps;
+                first..first + instance.kind.steps
+            }
+            _ => 0..0,
+        }
+    }
+
+    /// The instance itself, or the step of it that makes this output.
+    fn maker(&self, id: Id, output: &str) -> Id {
+        (self[id].kind.step_of)(output).and_then(|step| self.steps(id).nth(step)).unwrap_or(id)
+    }
+
+    /// The instance that users know this one as.
+    pub fn main(&self, id: Id) -> Id {
+        self[id].step.map_or(id, |step| step.main)
+    }
+
+    /// Whether another stage takes one of its outputs.
+    pub fn is_used(&self, id: Id) -> bool {
+        let mut consumers = [id].into_iter().chain(self.steps(id)).flat_map(|id| self.consumers(id));
+        consumers.any(|consumer| self[consumer].stage != self[id].stage)
     }
 
     /// One instance with unknown inputs, so that the stage's settings are still checked.
@@ -153,6 +250,7 @@ impl Graph {
                 kind,
                 coordinates: Vec::new(),
                 inputs: None,
+                step: None,
             });
         }
         (self.by_stage[stage], self.broken[stage]) = (Some(start..self.len()), true);
@@ -162,6 +260,10 @@ impl Graph {
         for producer in producers {
             self.instances.add_edge(NodeIndex::new(producer), NodeIndex::new(consumer), ());
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
     }
 
     pub fn len(&self) -> usize {
@@ -187,7 +289,12 @@ impl Graph {
                 .flat_map(Wire::instances)
                 .map(move |producer| (self[producer].stage, self[id].stage))
         };
-        (0..self.len()).flat_map(edges).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+        (0..self.len())
+            .filter(|&id| self[id].step.is_none())
+            .flat_map(edges)
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 
     /// The published, the checked and the last stages.
@@ -199,10 +306,10 @@ impl Graph {
             .chain(self.checks.iter().map(|check| &check.wire));
         let mut targets: Vec<Id> = goals.flat_map(Wire::instances).collect();
         let mut is_last = vec![true; self.by_stage.len()];
-        for used in (0..self.len()).filter(|&id| self.consumers(id).next().is_some()).chain(targets.iter().copied()) {
+        for used in (0..self.len()).filter(|&id| self.is_used(id)).chain(targets.iter().copied()) {
             is_last[self[used].stage] = false;
         }
-        targets.extend((0..self.len()).filter(|&id| is_last[self[id].stage]));
+        targets.extend((0..self.len()).filter(|&id| is_last[self[id].stage] && self[id].step.is_none()));
         targets
     }
 
@@ -217,8 +324,14 @@ impl Graph {
         let (mut waves, mut wave): (_, Vec<Id>) =
             (Vec::new(), (0..self.len()).filter(|&id| unmet[id] == Some(0)).collect());
         while !wave.is_empty() {
-            let is_ready = |&consumer: &Id| unmet[consumer].as_mut().is_some_and(|count| (*count -= 1, *count == 0).1);
-            let mut next: Vec<Id> = wave.iter().flat_map(|&id| self.consumers(id)).filter(is_ready).collect();
+            let mut next = Vec::new();
+            for consumer in wave.iter().flat_map(|&id| self.consumers(id)) {
+                let Some(count) = &mut unmet[consumer] else { continue };
+                *count -= 1;
+                if *count == 0 {
+                    next.push(consumer);
+                }
+            }
             next.sort_unstable();
             waves.push(std::mem::replace(&mut wave, next));
         }

@@ -160,7 +160,7 @@ impl CheckSpec {
                 format!("only a table can be checked, and this is a {}", shape.holds().name()),
             )];
         }
-        let mut plan = Plan::new(vec![Input { name: "table", shape }], &[]);
+        let mut plan = Plan::new(vec![Input::new("table", shape)], &[]);
         for (index, condition) in self.assert.iter().enumerate() {
             plan.condition("table", condition, &format!("assert.{index}"));
         }

@@ -22,7 +22,7 @@ pub fn about(engine: &Engine<'_>) -> Result<About> {
         engine.graph.stage_edges().into_iter().map(|(from, to)| (position(from), position(to))).collect();
     edges.sort_unstable();
 
-    let ready = engine.graph.checks.iter().filter(|check| engine.wire_digest(&check.wire).is_some());
+    let ready = engine.graph.checks.iter().filter(|check| engine.is_ready(&check.wire));
     let mut checks = ready
         .map(|check| Ok(crate::results::checks::judge(engine, check)?.verdict(check)))
         .collect::<Result<Vec<_>>>()?;

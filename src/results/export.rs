@@ -9,8 +9,10 @@ use cutflow_table::PART_ROWS;
 use cutflow_table::write::{Format, at_once, write};
 use rayon::prelude::*;
 
+use crate::engine::data::load::{Loader, Purpose, Reuse};
+use crate::engine::data::part::Part;
 use crate::engine::data::store::Store;
-use crate::engine::data::value::{Part, Value};
+use crate::engine::data::value::Value;
 use crate::wording::alternatives;
 
 pub enum Export {
@@ -21,12 +23,20 @@ pub enum Export {
 }
 
 impl Export {
-    pub fn of(program: &Program, path: &Path, shape: &Shape) -> Result<Self> {
+    pub fn of(program: &Program, path: &Path, value: &Value) -> Result<Self> {
+        let shape = &value.shape;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let mut valid = Vec::new();
         match shape {
             Shape::File(_) => return Ok(Self::Plain),
+            _ if value
+                .original
+                .as_ref()
+                .is_some_and(|(own, _)| name.to_lowercase().ends_with(&format!(".{}", own.to_lowercase()))) =>
+            {
+                return Ok(Self::Plain);
+            }
             Shape::Table(_) if let Some(format) = Format::of(&name) => return Ok(Self::Table(format)),
             Shape::Table(_) => valid.push(Format::EXTENSIONS),
             _ => {}
@@ -52,12 +62,17 @@ impl Export {
     pub fn write(&self, store: &Store, value: &Value, mut out: &mut (dyn Write + Send)) -> Result<()> {
         let Self::Table(format) = self else { return Ok(out.write_all(&self.bytes(store, value)?)?) };
         let schema = value.schema()?;
-        let load = |parts: &[Part]| parts.par_iter().map(|part| store.frame(part, schema)).collect::<Vec<_>>();
+        let _held = store.hold(&value.parts, schema)?;
+        let load_part = |part| Loader::new(store, Purpose::Export).frame(part, schema, Reuse::Never);
+        let load = |parts| <&[Part]>::into_par_iter(parts).map(load_part).collect::<Vec<_>>();
         write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
     }
 
-    /// Any value but a table.
+    /// Any value but a table that is converted.
     pub fn bytes(&self, store: &Store, value: &Value) -> Result<Vec<u8>> {
+        if let Some((_, original)) = &value.original {
+            return store.get(original);
+        }
         let mut blobs = Vec::new();
         for (caption, stored) in &value.blobs {
             blobs.push((caption.clone(), store.get(stored)?));

@@ -16,6 +16,7 @@ use super::export::Export;
 use super::gate::{Draft, FolderLock, Gate};
 use super::provenance::{Found, Hashes, Provenance, Run};
 use crate::engine::Engine;
+use crate::engine::data::role::Role;
 use crate::engine::data::value::Value;
 use crate::graph::{Id, PROVENANCE, Publication};
 use crate::pipeline::Mistakes;
@@ -54,7 +55,7 @@ pub fn default_folder(pipeline: &Path) -> PathBuf {
 pub fn mistakes<'e>(engine: &'e Engine<'_>) -> impl Iterator<Item = anyhow::Error> + 'e {
     let check = |Publication { file, wire }: &Publication| {
         let Some(value) = engine.wire(wire)? else { return Ok(()) };
-        match Export::of(engine.pipeline.program, Path::new(file), &value.shape) {
+        match Export::of(engine.pipeline.program, Path::new(file), &value) {
             Ok(_) => Ok(()),
             Err(error) => Err(Mistakes(vec![Mistake::new(&wire.at, error).at_key()]).into()),
         }
@@ -203,7 +204,7 @@ impl<'a> Folder<'a> {
     /// The key of the cache's own note of what this very pipeline file last published here.
     fn memo(&self) -> Hash {
         let places = [&self.engine.pipeline.path, self.path].map(|path| path.canonicalize().unwrap_or_default());
-        self.engine.store.key("published", &places.map(PathBuf::into_os_string))
+        self.engine.store.key(Role::Published, &places.map(PathBuf::into_os_string))
     }
 
     fn remembered(&self) -> Option<Run> {
@@ -226,8 +227,8 @@ impl<'a> Folder<'a> {
         let engine = self.engine;
         let Some(digest) = engine.wire_digest(&publication.wire) else { return Ok(None) };
         let value = engine.wire(&publication.wire)?.context("its stage is not done")?;
-        let export = Export::of(engine.pipeline.program, Path::new(&publication.file), &value.shape)?;
-        let memo = engine.store.key("export", &(digest, export.identity()));
+        let export = Export::of(engine.pipeline.program, Path::new(&publication.file), &value)?;
+        let memo = engine.store.key(Role::Export, &(digest, export.identity()));
         Ok(Some(Content { value, export, memo, hash: engine.store.recall(memo) }))
     }
 

@@ -108,9 +108,9 @@ fn chosen<'a>(workspace: &'a Workspace, names: &[String]) -> Result<Vec<&'a Chec
 }
 
 fn examine(engine: &Engine<'_>, check: &Check) -> Result<Checked> {
-    let judgement = match engine.wire_digest(&check.wire) {
-        Some(_) => checks::judge(engine, check)?,
-        None => Judgement { faults: vec!["its stage did not run".to_owned()], ..Judgement::default() },
+    let judgement = match engine.is_ready(&check.wire) {
+        true => checks::judge(engine, check)?,
+        false => Judgement { faults: vec!["its stage did not run".to_owned()], ..Judgement::default() },
     };
     let changes = if judgement.moved > 0 { origin::changes_since(engine, check) } else { None };
     Ok(Checked { verdict: judgement.verdict(check), judgement, changes })

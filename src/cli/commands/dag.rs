@@ -15,6 +15,7 @@ pub fn dag(common: &Common, format: DagFormat) -> Result<Exit> {
     let mut instances: IndexMap<usize, Vec<usize>> = IndexMap::new();
     // A stage's instances are numbered after those of all its inputs.
     let mut needed = graph.waves(&targets).concat();
+    needed.retain(|&id| graph[id].step.is_none());
     needed.sort_unstable();
     needed.into_iter().for_each(|id| instances.entry(graph[id].stage).or_default().push(id));
 

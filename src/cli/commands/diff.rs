@@ -73,7 +73,7 @@ fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Find
             continue;
         };
         let [was, is] = [(old, old_wire), (new, wire)].map(|(engine, wire)| {
-            engine.wire_digest(wire).and(engine.wire(wire).ok().flatten()).context("it left the cache. Run again")
+            engine.wire(wire).ok().flatten().filter(|_| engine.is_ready(wire)).context("it left the cache. Run again")
         });
         findings
             .tables
@@ -97,10 +97,10 @@ fn changed_settings(old: &Engine<'_>, new: &Engine<'_>) -> Vec<String> {
     });
     let [was, is] = given.each_ref().map(|entries| entries.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     let mut lines: IndexSet<String> = changes(was, is).into_iter().collect();
-    let earlier: foldhash::HashMap<&String, _> =
-        (0..old.graph.len()).filter_map(|id| Some((&old.graph[id].name, old.record(id)?))).collect();
+    let earlier: foldhash::HashMap<_, _> =
+        (0..old.graph.len()).filter_map(|id| Some((old.graph[id].own_name(), old.record(id)?))).collect();
     for id in 0..new.graph.len() {
-        if let (Some(now), Some(was)) = (new.record(id), earlier.get(&new.graph[id].name)) {
+        if let (Some(now), Some(was)) = (new.record(id), earlier.get(&new.graph[id].own_name())) {
             lines.extend(
                 now.manifest
                     .changed_settings(&was.manifest)

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::cli::terminal::{Document, Style};
 use cutflow_core::engine::Engine;
 use cutflow_core::engine::data::store::Store;
-use cutflow_core::engine::data::value::{Value, digest};
+use cutflow_core::engine::data::value::Value;
 use cutflow_core::graph::{Graph, Source, Wire};
 use cutflow_core::pipeline::Pipeline;
 use cutflow_core::results::compare::{Comparison, Difference, guess_key, same};
@@ -29,7 +29,7 @@ pub struct Moved {
 
 /// The tables that people look at, by name: the published and the checked, those in reports, and the last ones.
 pub fn watched(pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
-    let last = graph.default_targets().into_iter().filter(|&id| graph.consumers(id).next().is_none());
+    let last = graph.default_targets().into_iter().filter(|&id| graph[id].step.is_none() && !graph.is_used(id));
     let last: Vec<Wire> = last.filter_map(|id| graph.main_output(id, pipeline)).collect();
     let reported = (0..graph.len()).filter(|&id| graph[id].kind.describes_pipeline).flat_map(|id| graph[id].wires());
     let goals = graph
@@ -94,9 +94,6 @@ fn summary(store: &Store, table: &Value) -> Result<Frame> {
 
 /// `None` if nothing moved.
 pub fn compare(table: &str, sides: [(&Store, &Value); 2]) -> Result<Option<Moved>> {
-    if digest(sides[0].1) == digest(sides[1].1) {
-        return Ok(None);
-    }
     let summarised = sides.iter().any(|(_, value)| value.rows() > MAX_ROWS_BY_CELL);
     let [old, new] =
         sides.map(
@@ -143,9 +140,7 @@ impl Moved {
 /// A table whose last version can no longer be read is passed over.
 pub fn since_last_run(engine: &Engine<'_>) -> String {
     let mut document = Document::new(Style::Terminal);
-    for (name, wire) in
-        watched(engine.pipeline, engine.graph).iter().filter(|(_, wire)| engine.wire_digest(wire).is_some())
-    {
+    for (name, wire) in watched(engine.pipeline, engine.graph).iter().filter(|(_, wire)| engine.is_ready(wire)) {
         let (Ok(Some(old)), Ok(Some(new))) = (engine.previous_wire(wire), engine.wire(wire)) else { continue };
         if let Ok(Some(moved)) = compare(name, [(&engine.store, &old), (&engine.store, &new)]) {
             moved.write(&mut document, ["before", "now"]);

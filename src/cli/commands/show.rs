@@ -66,8 +66,8 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         require_success(engine, outcomes)?;
         let (value, mut notes) = (engine.wire(&wire)?.context("it did not run")?, summary::warnings(engine, outcomes));
         let data = match (&options.output, &value.shape) {
-            (Some(path), shape) => {
-                let export = Export::of(&crate::PROGRAM, path, shape)?;
+            (Some(path), _) => {
+                let export = Export::of(&crate::PROGRAM, path, &value)?;
                 Gate::of(engine).draft(path, |out| export.write(&engine.store, &value, out))?.commit()?;
                 Vec::new()
             }
@@ -89,8 +89,10 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
                 let extension = if matches!(value.shape, Shape::Page) { "html" } else { "png" };
                 bail!("a {} cannot be printed here. Save it with `-o NAME.{extension}`", value.shape.holds().name())
             }
-            (None, other) => Export::of(&crate::PROGRAM, &Path::new("shown").with_extension(other.extension()), other)?
-                .bytes(&engine.store, &value)?,
+            (None, other) => {
+                Export::of(&crate::PROGRAM, &Path::new("shown").with_extension(other.extension()), &value)?
+                    .bytes(&engine.store, &value)?
+            }
         };
         Ok((data, notes))
     })?;

@@ -56,7 +56,7 @@ impl Observer for Progress<'_> {
                 .add(
                     bar.clone()
                         .with_style(style(template))
-                        .with_prefix(self.graph[id].name.clone())
+                        .with_prefix(self.graph[id].own_name().into_owned())
                         .with_message(measure),
                 )
                 .tick();
@@ -86,7 +86,7 @@ impl Observer for Progress<'_> {
             Some(screen) => screen.remove(&bar),
             None if outcome.status == Status::Ran => {
                 let (done, all, name) =
-                    (self.overall.position(), self.overall.length().unwrap_or(0), &self.graph[outcome.id].name);
+                    (self.overall.position(), self.overall.length().unwrap_or(0), self.graph[outcome.id].own_name());
                 let size = super::count(bar.position() as usize, measure.trim_end_matches('s'));
                 say(format_args!("[{done}/{all}] {name}: {size} in {}", seconds(outcome.seconds)));
             }

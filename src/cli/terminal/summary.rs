@@ -89,7 +89,7 @@ pub fn totals(outcomes: &[Outcome]) -> String {
 pub fn warnings(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
     let mut givers: IndexMap<&str, Vec<Id>> = IndexMap::new();
     for outcome in outcomes {
-        for warning in engine.record(outcome.id).iter().flat_map(|record| &record.warnings) {
+        for warning in engine.warnings(outcome.id) {
             givers.entry(warning).or_default().push(outcome.id);
         }
     }
@@ -168,7 +168,7 @@ pub fn json(engine: &Engine<'_>, outcomes: &[Outcome], checks: Vec<serde_json::V
             "status": outcome.status,
             "seconds": outcome.seconds,
             "reason": reason,
-            "warnings": engine.record(outcome.id).map_or(&[][..], |record| &record.warnings),
+            "warnings": engine.warnings(outcome.id),
         })
     };
     format!("{}\n", json!({"stages": outcomes.iter().map(stage).collect::<Vec<_>>(), "checks": checks}))

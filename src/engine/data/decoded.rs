@@ -1,116 +1,69 @@
-//! Spares decoding a column again: in memory if a run keeps asking for it, and in the cache if it was slow to decode.
+//! Decodes a file's columns, and keeps copies of them in the cache where that will pay.
 //!
-//! Nothing depends on these copies: one that is missing or damaged is decoded afresh, and `gc` frees them all.
+//! A column that is slow to decode is kept at once. Any other is kept when a pipeline that has run before decodes it,
+//! since that is a sign of someone tweaking a cut. Nothing depends on a copy: one that is missing or damaged is
+//! decoded afresh, and `gc` frees them all.
 
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use cutflow_cache::{Hash, Links};
-use cutflow_table::Column;
+use cutflow_cache::Hash;
 use cutflow_table::read::View;
+use cutflow_table::{Column, Field};
 use rayon::prelude::*;
 
-use super::recent::Recent;
-use super::store::Store;
-use super::value::digest;
+use super::input_file::InputFile;
+use super::load::{Loader, Purpose, cast, fill_gaps};
+use super::part::Part;
+use super::role::Role;
 
 /// What one run may add, so that a huge input is not copied into the cache.
 const MAX_KEPT_BYTES: usize = 2 << 30;
-const REUSED_BYTES_PER_THREAD: usize = 12 << 20;
+/// A copy of fewer rows is hardly quicker to read, and many small files would double in number.
+const MIN_KEPT_ROWS: usize = 16_384;
 
-/// A column, with the hash of its values if that is known already.
-#[derive(Clone)]
-pub struct Loaded {
-    pub column: Column,
-    pub hash: Option<Hash>,
-}
-
-impl From<Column> for Loaded {
-    fn from(column: Column) -> Self {
-        Self { column, hash: None }
-    }
-}
-
-/// Columns that many stages read, as in a sweep of a cut. One that is only passed over takes no memory.
-pub struct Reused {
-    seen: Recent<Hash, ()>,
-    columns: Recent<Hash, Loaded>,
-}
-
-impl Default for Reused {
-    fn default() -> Self {
-        Self { seen: Recent::new(REUSED_BYTES_PER_THREAD), columns: Recent::new(REUSED_BYTES_PER_THREAD) }
-    }
-}
-
-impl Reused {
-    pub fn get(&self, name: Hash) -> Option<Loaded> {
-        self.columns.get(&name)
-    }
-
-    /// Holds it if it was offered lately.
-    pub fn offer(&self, name: Hash, loaded: Loaded) -> Loaded {
-        // A small column still costs its entry.
-        let bytes = loaded.column.bytes().max(1 << 10);
-        match self.seen.get(&name) {
-            Some(()) => self.columns.put(name, loaded.clone(), bytes),
-            None => self.seen.put(name, (), bytes),
-        }
-        loaded
-    }
-}
-
-impl Store {
-    /// Some columns of a file. Those that have to be decoded are kept if `keep`.
-    pub(in crate::engine) fn decoded(
+impl Loader<'_> {
+    pub(super) fn decoded(
         &self,
-        file: Hash,
+        part: &Part,
+        file: &InputFile,
         view: &View,
-        rows: Range<usize>,
-        names: &[&str],
-        keep: bool,
-    ) -> Result<Vec<Loaded>> {
-        let record = self.key("decoded", &(file, view, &rows));
-        let in_memory = |name: &str| digest(&(record, name));
-        let held: Vec<Option<Loaded>> = names.iter().map(|name| self.reused.get(in_memory(name))).collect();
-        if held.iter().all(Option::is_some) {
-            return Ok(held.into_iter().flatten().collect());
+        first_row: usize,
+        fields: &[&Field],
+    ) -> Result<Vec<Column>> {
+        let store = self.store;
+        let has_copies = self.purpose != Purpose::Look && part.rows >= MIN_KEPT_ROWS;
+        let name_of_copy =
+            |field: &Field| anyhow::Ok(store.key(Role::Decoded, &(store.origin(part, &field.name)?, &field.ty)));
+        let mut copies = vec![None; fields.len()];
+        if has_copies {
+            let read = |field: &&Field| {
+                Ok(store.cache.copy(name_of_copy(field)?).and_then(|bytes| Column::decode(bytes).ok()))
+            };
+            copies = fields.par_iter().with_min_len(4).map(read).collect::<Result<_>>()?;
         }
-        let mut kept: Vec<(String, Hash)> = self.recall(record).unwrap_or_default();
-        let fetch = |name: &str| {
-            let (_, hash) = kept.iter().find(|(kept, _)| kept == name)?;
-            let column = Column::decode(self.cache.get(*hash).ok()?).ok()?;
-            Some(self.reused.offer(in_memory(name), Loaded { column, hash: Some(*hash) }))
-        };
-        let found: Vec<Option<Loaded>> =
-            held.into_par_iter().zip(names).map(|(held, name)| held.or_else(|| fetch(name))).collect();
-        let missing: Vec<&str> =
-            names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| *name).collect();
-        if missing.is_empty() {
-            return Ok(found.into_iter().flatten().collect());
-        }
-        let (columns, is_slow) =
-            self.with_columnar(file, view, |file| Ok((file.columns(view, &missing, rows)?, file.is_slow())))?;
-        let load = |(column, name): (Column, &&str)| {
-            self.reused.offer(in_memory(name), if keep && is_slow { self.keep(column) } else { column.into() })
-        };
-        let fresh: Vec<Loaded> = columns.into_par_iter().zip(&missing).map(load).collect();
-        if fresh.iter().any(|loaded| loaded.hash.is_some()) {
-            kept.retain(|(name, _)| !missing.contains(&name.as_str()));
-            kept.extend(missing.iter().zip(&fresh).filter_map(|(&name, loaded)| Some((name.to_owned(), loaded.hash?))));
-            let links = Links { objects: kept.iter().map(|(_, hash)| *hash).collect(), records: Vec::new() };
-            self.remember(record, &links, &kept)?;
-        }
-        let mut fresh = fresh.into_iter();
-        Ok(found.into_iter().filter_map(|found| found.or_else(|| fresh.next())).collect())
+        fill_gaps(fields, copies, |fields| {
+            let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
+            let _span = store.trace.span("decode", || format!("{}: {}", file.path.display(), names.join(", ")));
+            let rows = first_row..first_row + part.rows;
+            let (columns, is_slow) =
+                store.with_columnar(file, view, |open| Ok((open.columns(view, &names, rows)?, open.is_slow())))?;
+            let mut typed = Vec::with_capacity(fields.len());
+            for (column, field) in columns.into_iter().zip(fields) {
+                let column = cast(column, field)?;
+                if has_copies && ((is_slow && self.purpose == Purpose::Stage) || store.has_run_before) {
+                    self.keep(name_of_copy(field)?, &column);
+                }
+                typed.push(column);
+            }
+            Ok(typed)
+        })
     }
 
-    fn keep(&self, column: Column) -> Loaded {
-        let pieces = column.encode();
-        let has_room =
-            self.kept_bytes.fetch_add(pieces.iter().map(|piece| piece.len()).sum(), Relaxed) < MAX_KEPT_BYTES;
-        let hash = has_room.then(|| self.cache.put(&pieces).ok()).flatten();
-        Loaded { column, hash }
+    fn keep(&self, name: Hash, column: &Column) {
+        if self.store.kept_bytes.fetch_add(column.bytes(), Relaxed) < MAX_KEPT_BYTES {
+            // A full disk is reported by whatever needs it.
+            let _ = self.store.cache.put_copy(name, &column.encode());
+        }
     }
 }

@@ -1,61 +1,325 @@
-//! A file that a stage reads: on this machine, at an address, or as a cluster's node finds it.
+//! The files that stages read, and what each is known by.
+//!
+//! Most files are known by the hash of all their bytes. A ROOT, Parquet or Arrow file that is read as a table is known
+//! by its description, and each of its columns by its stored bytes, which are hashed when a stage first needs them. So
+//! a cut on 3 of 500 branches reads three branches. Timestamps only save reading those again.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cutflow_cache::{Address, Cache, Download, Hash, Stamp};
+use cutflow_api::Stage;
+use cutflow_api::paths::is_address;
+use cutflow_cache::{Address, Cache, Download, Hash, Links, Stamp};
+use cutflow_table::read::{ColumnarFile, View};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::recent::Recent;
+use super::role::Role;
+use super::store::Store;
+use super::value::{digest, encode};
+
+const OPEN_FILES_PER_THREAD: usize = 2;
+/// A description alone is the same for any two uncompressed files of one shape, so a few bytes from all over are added.
+const PROBES: u64 = 8;
+const PROBE_BYTES: u64 = 256;
+
 #[derive(Clone, Serialize, Deserialize)]
-pub struct InputFile {
-    /// What to call it, which may be an address. [`Self::local`] is what to open.
+pub struct InputFile(Arc<FileData>);
+
+#[derive(Serialize, Deserialize)]
+pub struct FileData {
+    /// What to call it, which may be a URL. [`InputFile::local`] is what to open.
     pub path: PathBuf,
+    /// Of all its bytes, or with a `view` of its description.
     pub hash: Hash,
+    /// What enters the key of the stage that names it: `hash`, and the columns that the stage itself decodes.
+    pub key: Hash,
+    /// The table that is described.
+    pub view: Option<View>,
     /// A download has none, since its copy is named by its content.
     stamp: Option<Stamp>,
     #[serde(skip)]
     pub download: Option<Arc<Download>>,
+    /// The hash of each column's stored bytes, once it has been asked for.
+    columns: std::sync::Mutex<BTreeMap<String, Hash>>,
+    /// Those that a stage's key or a published file depends on.
+    #[serde(skip)]
+    used: Mutex<BTreeSet<String>>,
+}
+
+/// How a stage takes its files as tables.
+pub struct Reader<'a> {
+    pub stage: &'a dyn Stage,
+    pub view: View,
+    /// The hash of its settings.
+    pub settings: Hash,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Description {
+    hash: Hash,
+    /// The columns that the reader decodes itself.
+    decoded: Vec<(String, Hash)>,
+}
+
+pub(super) struct InputFiles {
+    /// By path and by the settings of the reader.
+    named: Mutex<HashMap<(PathBuf, Option<Hash>), Vec<InputFile>>>,
+    /// By path and tree, since neighbouring tasks mostly read one file.
+    open: Recent<(PathBuf, Option<String>), Arc<ColumnarFile>>,
+}
+
+impl InputFiles {
+    pub fn new(threads: usize) -> Self {
+        Self { named: Mutex::default(), open: Recent::new(OPEN_FILES_PER_THREAD * threads) }
+    }
+}
+
+impl Deref for InputFile {
+    type Target = FileData;
+
+    fn deref(&self) -> &FileData {
+        &self.0
+    }
+}
+
+impl FileData {
+    fn whole(path: PathBuf, hash: Hash, stamp: Option<Stamp>) -> Self {
+        Self {
+            path,
+            hash,
+            key: hash,
+            view: None,
+            stamp,
+            download: None,
+            columns: Default::default(),
+            used: Mutex::default(),
+        }
+    }
+
+    fn known_columns(&self) -> std::sync::MutexGuard<'_, BTreeMap<String, Hash>> {
+        self.columns.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    fn moved(&self, path: PathBuf, stamp: Stamp) -> InputFile {
+        let columns = self.known_columns().clone().into();
+        InputFile(Arc::new(Self {
+            key: self.key,
+            view: self.view.clone(),
+            columns,
+            ..Self::whole(path, self.hash, Some(stamp))
+        }))
+    }
 }
 
 impl InputFile {
-    pub fn at(cache: &Cache, path: &Path, rehash: bool) -> Result<Self> {
-        let (hash, stamp) = cache.hash_file(path, rehash)?;
-        Ok(Self { path: path.to_owned(), hash, stamp: Some(stamp), download: None })
-    }
-
-    pub fn at_address(cache: &Cache, address: Address, rehash: bool) -> Result<Self> {
-        let file = cache.identify(address, rehash)?;
-        Ok(Self { path: file.address.shown.clone().into(), hash: file.hash, stamp: None, download: Some(file.into()) })
-    }
-
     /// Downloads it if need be.
     pub fn local(&self, cache: &Cache) -> Result<PathBuf> {
         Ok(self.download.as_ref().map_or_else(|| Ok(self.path.clone()), |file| cache.local_copy(file))?)
     }
 
-    /// Runs `read`, and fails if the file is then no longer the one that was hashed.
+    /// Runs `read`, and fails if the file is then no longer the one that was identified.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let result = read();
         self.stamp.map_or(Ok(()), |stamp| stamp.confirm(&self.path))?;
         result.with_context(|| self.path.display().to_string())
     }
 
+    /// The columns that this run's results depend on, with the hashes of their stored bytes. A file that is known by
+    /// all its bytes has none.
+    pub fn used_columns(&self) -> BTreeMap<String, Hash> {
+        let used = self.used.lock();
+        let mut columns = self.known_columns().clone();
+        columns.retain(|name, _| used.contains(name));
+        columns
+    }
+
+    pub fn note_use(&self, columns: Vec<String>) {
+        self.used.lock().extend(columns);
+    }
+
     /// For a machine that shares the file system, and may reach no server.
     pub fn to_send(&self, cache: &Cache) -> Result<Self> {
         let path = self.local(cache)?;
         let stamp = self.stamp.map_or_else(|| Stamp::of(&path), Ok)?;
-        Ok(Self { path, hash: self.hash, stamp: Some(stamp), download: None })
+        Ok(self.moved(path, stamp))
     }
 
     /// Makes sure that this machine sees the file that the sender saw.
-    pub fn received(&self, cache: &Cache) -> Result<Self> {
-        let stamp = Stamp::of(&self.path)?;
+    pub fn received(&self, store: &Store) -> Result<Self> {
+        let stamp = store.cache.stamp(&self.path)?;
+        let here = self.moved(self.path.clone(), stamp);
         if self.stamp.is_some_and(|sent| sent.agrees_with(&stamp)) {
-            return Ok(Self { stamp: Some(stamp), ..self.clone() });
+            return Ok(here);
         }
-        let here = Self::at(cache, &self.path, false)?;
-        ensure!(here.hash == self.hash, "{} changed while its job was waiting. Run again", self.path.display());
+        let mut is_same = true;
+        match &self.view {
+            None => is_same = store.hash_file(&self.path)? == self.hash,
+            Some(view) => store.with_columnar(&here, view, |open| {
+                is_same = described(&self.path, open)? == self.hash;
+                for (name, hash) in self.known_columns().clone() {
+                    is_same &= stored_hash(open, &name)? == hash;
+                }
+                Ok(())
+            })?,
+        }
+        ensure!(is_same, "{} changed while its job was waiting. Run again", self.path.display());
         Ok(here)
+    }
+}
+
+fn described(path: &Path, open: &ColumnarFile) -> Result<Hash> {
+    let file = fs_err::File::open(path)?;
+    let size = file.metadata()?.len();
+    let mut bytes = open.description().to_vec();
+    let is_small = size <= 32 * PROBES * PROBE_BYTES;
+    for probe in 0..if is_small { 1 } else { PROBES } {
+        let start = bytes.len();
+        bytes.resize(start + if is_small { size } else { PROBE_BYTES } as usize, 0);
+        file.file().read_exact_at(&mut bytes[start..], size / PROBES * probe)?;
+    }
+    Ok(Hash::of(&bytes))
+}
+
+/// A column that only other files of the table have is an error only if it is decoded.
+fn stored_hash(open: &ColumnarFile, column: &str) -> Result<Hash> {
+    Ok(Hash::of(&if open.schema().has(column) { open.stored_hash(column)? } else { [0; 32] }))
+}
+
+impl Store {
+    /// Identifies the files that a path or a URL names, once in a run.
+    pub fn files_at(&self, path: &Path, reader: Option<&Reader<'_>>) -> Result<Vec<InputFile>> {
+        let name = (path.to_owned(), reader.map(|reader| reader.settings));
+        if let Some(found) = self.files.named.lock().get(&name) {
+            return Ok(found.clone());
+        }
+        let found = match path.to_str().filter(|path| is_address(path)) {
+            Some(pattern) => {
+                Address::find(pattern)?.into_par_iter().map(|url| self.download(url)).collect::<Result<_>>()?
+            }
+            None => vec![InputFile(Arc::new(self.identify(path, reader)?))],
+        };
+        Ok(self.files.named.lock().entry(name).or_insert(found).clone())
+    }
+
+    fn download(&self, address: Address) -> Result<InputFile> {
+        let file = self.cache.identify(address, self.rehash)?;
+        let whole = FileData::whole(file.address.shown.clone().into(), file.hash, None);
+        Ok(InputFile(Arc::new(FileData { download: Some(file.into()), ..whole })))
+    }
+
+    fn identify(&self, path: &Path, reader: Option<&Reader<'_>>) -> Result<FileData> {
+        if let Some(reader) = reader {
+            let stamp = self.cache.stamp(path)?;
+            let description = match self.fact(path, stamp, &reader.settings, || self.describe(path, reader)) {
+                Ok(description) => description,
+                // The stage itself says what is wrong with the file, at the right place in the pipeline.
+                Err(_) if stamp.confirm(path).is_ok() && ColumnarFile::open(path, &reader.view).is_err() => {
+                    Some(Description { hash: digest(&stamp), decoded: Vec::new() })
+                }
+                Err(error) => return Err(error.context(path.display().to_string())),
+            };
+            if let Some(Description { hash, decoded }) = description {
+                return Ok(FileData {
+                    key: digest(&(hash, &decoded)),
+                    view: Some(reader.view.clone()),
+                    used: Mutex::new(decoded.iter().map(|(name, _)| name.clone()).collect()),
+                    columns: BTreeMap::from_iter(decoded).into(),
+                    ..FileData::whole(path.to_owned(), hash, Some(stamp))
+                });
+            }
+        }
+        let (hash, stamp) = self.cache.hash_file(path, self.rehash)?;
+        Ok(FileData::whole(path.to_owned(), hash, Some(stamp)))
+    }
+
+    /// `None` for a text file.
+    fn describe(&self, path: &Path, reader: &Reader<'_>) -> Result<Option<Description>> {
+        let _span = self.trace.span("describe", || path.display().to_string());
+        let Some(open) = ColumnarFile::open(path, &reader.view)? else { return Ok(None) };
+        let hash_column = |name: String| stored_hash(&open, &name).map(|hash| (name, hash));
+        let decoded = reader.stage.decodes(open.schema()).into_par_iter().map(hash_column).collect::<Result<_>>()?;
+        let hash = described(path, &open)?;
+        self.files.open.put((path.to_owned(), reader.view.tree.clone()), Arc::new(open), 1);
+        Ok(Some(Description { hash, decoded }))
+    }
+
+    /// What `find` gave for this question while the file had this stamp, now or in an earlier run.
+    fn fact<T: Serialize + DeserializeOwned>(
+        &self,
+        path: &Path,
+        stamp: Stamp,
+        question: &impl Serialize,
+        find: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let question = self.key(Role::FileFact, question);
+        let answer = self.cache.file_fact(path, stamp, question, self.rehash, || find().map(|found| encode(&found)))?;
+        Ok(postcard::from_bytes(&answer)?)
+    }
+
+    /// The hashes of all the stored bytes that a column of the view is decoded from.
+    pub fn stored_hashes(&self, file: &InputFile, view: &View, column: &str) -> Result<Vec<Hash>> {
+        let (Some(_), Some(stamp)) = (&file.view, file.stamp) else { return Ok(Vec::new()) };
+        let mut hashes = Vec::new();
+        for name in view.stored_columns(column) {
+            if let Some(&known) = file.known_columns().get(&name) {
+                hashes.push(known);
+                continue;
+            }
+            let hash = self.fact(&file.path, stamp, &(&view.tree, &name), || {
+                let _span = self.trace.span("hash", || format!("{}: {name}", file.path.display()));
+                self.with_columnar(file, view, |open| stored_hash(open, &name))
+            })?;
+            file.known_columns().insert(name, hash);
+            hashes.push(hash);
+        }
+        Ok(hashes)
+    }
+
+    /// What the cache holds for the input files that have URLs.
+    pub fn downloads(&self) -> Links {
+        let mut links = Links::default();
+        for download in self.files.named.lock().values().flatten().filter_map(|file| file.download.as_ref()) {
+            links.objects.push(download.hash);
+            links.records.extend(download.memo);
+        }
+        links
+    }
+
+    pub fn input_file_count(&self) -> usize {
+        self.files.named.lock().len()
+    }
+
+    /// Sorted. A file that several stages read with different settings is there once for each.
+    pub fn input_files(&self) -> Vec<InputFile> {
+        let mut files: Vec<InputFile> = self.files.named.lock().values().flatten().cloned().collect();
+        files.sort_by(|a, b| (a.path.as_os_str(), a.key).cmp(&(b.path.as_os_str(), b.key)));
+        files
+    }
+
+    pub(super) fn with_columnar<T>(
+        &self,
+        file: &InputFile,
+        view: &View,
+        read: impl FnOnce(&ColumnarFile) -> Result<T>,
+    ) -> Result<T> {
+        let name = (file.path.clone(), view.tree.clone());
+        file.reading(|| {
+            if let Some(open) = self.files.open.get(&name) {
+                return read(&open);
+            }
+            let open =
+                Arc::new(ColumnarFile::open(&file.local(&self.cache)?, view)?.context("it is not a columnar file")?);
+            self.files.open.put(name, open.clone(), 1);
+            read(&open)
+        })
     }
 }

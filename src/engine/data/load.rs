@@ -1,150 +1,363 @@
-//! Turns a part's metadata into columns.
+//! Turns parts into columns.
+//!
+//! A [`Loader`] lives for one task and the tasks that ride on it. It remembers columns, so when a
+//! histogram follows a cut on the same column, the column is decoded once, and it is dropped with the loader.
+
+use std::ops::Range;
 
 use anyhow::{Context, Result};
-use cutflow_table::{Column, Field, Frame, Schema};
+use cutflow_api::events::{FILE, MARK};
+use cutflow_expr::Expr;
+use cutflow_table::{Column, Field, Frame, Mask, Scalar, Schema, Type};
 use rayon::prelude::*;
 
-use super::decoded::Loaded;
-use super::selection::{by_source, pick};
+use super::part::{Cell, Cells, Node, Part, SOURCE, find_cell, salted};
+use super::recent::Recent;
+use super::selection::{Selection, Within};
 use super::store::Store;
-use super::value::{Cell, Inherited, Part, Stored, Value};
+use super::value::Value;
 
-/// So few rows are worth sorting, to spare joining all the parts that they come from.
-const FEW_ROWS_ARE_ONE_IN: usize = 16;
+const LOADER_BYTES: usize = 48 << 20;
+/// Fewer cells are not worth another thread.
+const MIN_SHARED_CELLS: usize = 1 << 19;
+/// A column this small is remembered for the whole run, which keeps tables that are split and stacked again cheap.
+const SMALL_ROWS: usize = 2048;
 
-/// Some of a part's rows, in this order, or else all of them.
-pub type Rows<'a> = Option<&'a [u32]>;
+/// One column of one part, as it is found in memory.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ColumnKey {
+    part: u64,
+    name: String,
+    ty: Type,
+}
+
+impl ColumnKey {
+    pub(super) fn of(part: &Part, field: &Field) -> Self {
+        Self { part: part.serial, name: field.name.clone(), ty: field.ty.clone() }
+    }
+}
+
+/// What columns are loaded for, which decides whether a decoded copy of a file's column can pay.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Stage,
+    Export,
+    /// A look at some rows. It does not even identify the columns, which would read all their bytes.
+    Look,
+}
+
+/// Who else will want the columns that are loaded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Never,
+    /// Other tasks that this loader serves.
+    InLoader,
+    /// Other loaders, such as that of the next task, which starts in the same part.
+    InRun,
+}
+
+pub struct Loader<'a> {
+    pub store: &'a Store,
+    columns: Recent<ColumnKey, Column>,
+    pub(super) purpose: Purpose,
+}
+
+fn constant(value: &Scalar, field: &Field, rows: usize) -> Result<Column> {
+    if *value == Scalar::Null {
+        return Ok(Column::nulls(&field.ty, rows));
+    }
+    Ok(Column::from_scalars(&value.natural_type(), std::slice::from_ref(value))?.take(&vec![0; rows]))
+}
+
+pub(super) fn cast(column: Column, field: &Field) -> Result<Column> {
+    column.cast(&field.ty).with_context(|| format!("column `{}`", field.name))
+}
+
+/// Applies `work` to each column, side by side if they are large enough.
+fn each_column(columns: Vec<Column>, work: impl Fn(Column) -> Column + Sync + Send) -> Vec<Column> {
+    let together = MIN_SHARED_CELLS / columns.first().map_or(1, |column| column.len() + 1);
+    if columns.len() <= together {
+        return columns.into_iter().map(work).collect();
+    }
+    columns.into_par_iter().with_min_len(together / 2).map(work).collect()
+}
+
+/// Each field's columns from all the pieces, end to end.
+fn join(fields: &[&Field], mut pieces: Vec<Vec<Column>>) -> Result<Vec<Column>> {
+    if pieces.len() == 1 {
+        return Ok(pieces.remove(0));
+    }
+    let mut by_field = vec![Vec::with_capacity(pieces.len()); fields.len()];
+    for piece in pieces {
+        for (columns, column) in by_field.iter_mut().zip(piece) {
+            columns.push(column);
+        }
+    }
+    by_field.into_par_iter().zip(fields).map(|(columns, field)| Column::concat(&field.ty, columns)).collect()
+}
+
+/// Fills the gaps in `found` with what `load` gives for their fields.
+pub(super) fn fill_gaps(
+    fields: &[&Field],
+    found: Vec<Option<Column>>,
+    load: impl FnOnce(&[&Field]) -> Result<Vec<Column>>,
+) -> Result<Vec<Column>> {
+    let missing = fields.iter().zip(&found).filter(|(_, column)| column.is_none());
+    let missing: Vec<&Field> = missing.map(|(field, _)| *field).collect();
+    let mut loaded = if missing.is_empty() { Vec::new() } else { load(&missing)? }.into_iter();
+    Ok(found.into_iter().filter_map(|column| column.or_else(|| loaded.next())).collect())
+}
 
 impl Store {
     pub fn frame(&self, part: &Part, schema: &Schema) -> Result<Frame> {
-        self.frame_of_rows(part, schema, None)
-    }
-
-    fn frame_of_rows(&self, part: &Part, schema: &Schema, rows: Rows<'_>) -> Result<Frame> {
-        let loaded = self.load(part, &Vec::from_iter(&schema.fields), rows, false)?;
-        let columns = loaded.into_iter().map(|loaded| loaded.column).collect();
-        Ok(Frame::from_columns(rows.map_or(part.rows as usize, <[u32]>::len), schema.clone(), columns))
+        Loader::new(self, Purpose::Look).frame(part, schema, Reuse::Never)
     }
 
     /// The first `limit` rows of a table's columns in `schema`.
-    pub fn head(&self, table: &Value, schema: &Schema, mut limit: usize) -> Result<Frame> {
-        let wanted = |part: &Part| {
-            let rows = limit.min(part.rows as usize);
-            limit -= rows;
-            (rows > 0).then_some(rows as u32)
-        };
-        let counts: Vec<u32> = table.parts.iter().map_while(wanted).collect();
-        let load = |(part, count): (&Part, u32)| {
-            self.frame_of_rows(part, schema, (count < part.rows).then(|| Vec::from_iter(0..count)).as_deref())
-        };
-        Frame::concat(schema, &table.parts.par_iter().zip(counts).map(load).collect::<Result<Vec<_>>>()?)
+    pub fn head(&self, table: &Value, schema: &Schema, limit: usize) -> Result<Frame> {
+        let mut parts = Vec::new();
+        let mut left = limit;
+        for part in &table.parts {
+            if left == 0 {
+                break;
+            }
+            parts.push(part.head(left));
+            left -= left.min(part.rows);
+        }
+        self.frame(&Part::concat(parts), schema)
+    }
+}
+
+impl Part {
+    /// Its first rows. Those of a file's part are decoded alone, which spares the rest of a large block.
+    fn head(&self, rows: usize) -> Self {
+        match &self.node {
+            _ if rows >= self.rows => self.clone(),
+            Node::File { file, view, first_row } => {
+                let node = Node::File { file: file.clone(), view: view.clone(), first_row: *first_row };
+                Self::new(rows, node, self.entrances.clone())
+            }
+            _ => self.take(&Selection::span(0..rows)),
+        }
+    }
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(store: &'a Store, purpose: Purpose) -> Self {
+        Self { store, columns: Recent::new(LOADER_BYTES), purpose }
     }
 
-    /// With `keep`, columns that are slow to decode from a file are left in the cache.
-    pub(in crate::engine) fn load(
+    pub fn frame(&self, part: &Part, schema: &Schema, reuse: Reuse) -> Result<Frame> {
+        anyhow::ensure!(
+            part.rows < u32::MAX as usize,
+            "{} rows are more than the {} that one task can hold",
+            part.rows,
+            u32::MAX - 1
+        );
+        for field in &schema.fields {
+            field.require_readable()?;
+        }
+        let columns = self.columns(part, &Vec::from_iter(&schema.fields), reuse)?;
+        Ok(Frame::from_columns(part.rows, schema.clone(), columns))
+    }
+
+    /// Remembers columns that a task has just made for a part.
+    pub fn offer(&self, part: &Part, frame: &Frame) {
+        for (field, column) in frame.columns() {
+            self.remember(ColumnKey::of(part, field), column, Reuse::InLoader);
+        }
+    }
+
+    fn remember(&self, key: ColumnKey, column: &Column, reuse: Reuse) {
+        // A small column still costs its entry.
+        let bytes = column.bytes().max(1 << 10);
+        if reuse == Reuse::InRun || column.len() <= SMALL_ROWS {
+            self.store.recent_columns.put(key, column.clone(), bytes);
+        } else if reuse == Reuse::InLoader {
+            self.columns.put(key, column.clone(), bytes);
+        }
+    }
+
+    fn recall(&self, key: &ColumnKey) -> Option<Column> {
+        self.columns.get(key).or_else(|| self.store.recent_columns.get(key)).or_else(|| self.store.held_column(key))
+    }
+
+    pub(super) fn columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+        if part.rows == 0 {
+            return Ok(fields.iter().map(|field| Column::nulls(&field.ty, 0)).collect());
+        }
+        let hidden = |field: &&Field| part.hidden_constant(&field.name).map(|value| vec![value; part.rows].into());
+        fill_gaps(fields, fields.iter().map(hidden).collect(), |fields| match &part.node {
+            Node::Own { cells, base } => self.own_columns(part, cells, base.as_ref(), fields, reuse),
+            _ => self.remembering(part, fields, reuse, |fields| self.derived_columns(part, fields, reuse)),
+        })
+    }
+
+    /// The columns that are remembered, and what `load` gives for the others.
+    fn remembering(
         &self,
         part: &Part,
         fields: &[&Field],
-        rows: Rows<'_>,
-        keep: bool,
-    ) -> Result<Vec<Loaded>> {
-        if rows.is_some_and(<[u32]>::is_empty) {
-            return Ok(fields.iter().map(|field| Column::nulls(&field.ty, 0).into()).collect());
+        reuse: Reuse,
+        load: impl FnOnce(&[&Field]) -> Result<Vec<Column>>,
+    ) -> Result<Vec<Column>> {
+        let recalled = |field: &&Field| self.recall(&ColumnKey::of(part, field));
+        fill_gaps(fields, fields.iter().map(recalled).collect(), |fields| {
+            let columns = load(fields)?;
+            for (field, column) in fields.iter().zip(&columns) {
+                self.remember(ColumnKey::of(part, field), column, reuse);
+            }
+            Ok(columns)
+        })
+    }
+
+    fn derived_columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+        match &part.node {
+            Node::Own { .. } => self.columns(part, fields, reuse),
+            Node::File { file, view, first_row } => self.decoded(part, file, view, *first_row, fields),
+            Node::Concat { .. } => self.span(part, 0..part.rows, fields, Reuse::Never),
+            Node::Take { from, selection } => self.taken(from, selection, fields),
         }
-        let fit = |Loaded { column, hash }, field: &Field| {
-            let hash = hash.filter(|_| *column.ty() == field.ty);
-            Ok(Loaded { column: column.cast(&field.ty).with_context(|| format!("column `{}`", field.name))?, hash })
-        };
-        let inherited: Vec<&Field> = fields.iter().copied().filter(|field| part.cell(&field.name).is_none()).collect();
-        let inherited: Vec<Loaded> = match &part.rest {
+    }
+
+    fn own_columns(
+        &self,
+        part: &Part,
+        cells: &Cells,
+        base: Option<&Part>,
+        fields: &[&Field],
+        reuse: Reuse,
+    ) -> Result<Vec<Column>> {
+        let (places, own): (Vec<usize>, Vec<&Field>) =
+            fields.iter().copied().enumerate().filter(|(_, field)| find_cell(cells, &field.name).is_some()).unzip();
+        let is_computed = |field: &&Field| matches!(find_cell(cells, &field.name), Some(Cell::Formula(_)));
+        // A formula's inputs are often wanted themselves.
+        let base_reuse = if reuse == Reuse::Never && own.iter().any(is_computed) { Reuse::InLoader } else { reuse };
+        let mut found = vec![None; fields.len()];
+        let inherited = fields.iter().filter(|field| find_cell(cells, &field.name).is_none());
+        let inherited: Vec<&Field> = inherited.copied().collect();
+        let inherited = match base {
             _ if inherited.is_empty() => Vec::new(),
-            Some(Inherited::File { file, view, first_row }) => {
-                let names: Vec<&str> = inherited.iter().map(|field| field.name.as_str()).collect();
-                let span = *first_row as usize..*first_row as usize + part.rows as usize;
-                let take = |(all, field): (Loaded, _)| {
-                    fit(rows.map(|rows| all.column.take(rows).into()).unwrap_or(all), field)
-                };
-                self.decoded(*file, view, span, &names, keep)?
-                    .into_par_iter()
-                    .zip(inherited)
-                    .map(take)
-                    .collect::<Result<_>>()?
-            }
-            Some(Inherited::Take { from, rows: chosen, .. }) => {
-                // A cut of a cut gathers each column once.
-                let picked = pick(chosen.as_ref().map(|chosen| self.selection(chosen)).transpose()?, rows);
-                self.gather(from, &inherited, picked.as_deref(), keep)?
-            }
-            None => {
-                let length = rows.map_or(part.rows as usize, <[u32]>::len);
-                inherited.iter().map(|field| Column::nulls(&field.ty, length).into()).collect()
-            }
+            Some(base) => self.columns(base, &inherited, base_reuse)?,
+            None => inherited.iter().map(|field| self.absent(part, field)).collect::<Result<_>>()?,
         };
-        let own = |field: &&Field| {
-            part.cell(&field.name).map(|cell| fit(self.cell(cell, part.rows, rows)?.into(), field)).transpose()
+        let load = |field: &&Field| {
+            let cell = find_cell(cells, &field.name).context("internal error: a part lost a column")?;
+            cast(self.cell(cell, field, part.rows, base, base_reuse)?, field)
         };
-        let own: Vec<Option<Loaded>> = fields.par_iter().map(own).collect::<Result<_>>()?;
-        let mut inherited = inherited.into_iter();
-        Ok(own.into_iter().filter_map(|column| column.or_else(|| inherited.next())).collect())
-    }
-
-    /// One of the columns that a part of `length` rows owns.
-    pub(in crate::engine) fn cell(&self, cell: &Cell, length: u32, rows: Rows<'_>) -> Result<Column> {
-        let all = match cell {
-            Cell::Stored(stored) => self.column(stored)?,
-            Cell::Constant(value) => {
-                let one = Column::from_scalars(&value.natural_type(), std::slice::from_ref(value))?;
-                return Ok(one.take(&vec![0; rows.map_or(length as usize, <[u32]>::len)]));
-            }
-            Cell::CountingFrom(first) => Vec::from_iter((*first as i64..).take(length as usize)).into(),
-        };
-        Ok(rows.map(|rows| all.take(rows)).unwrap_or(all))
-    }
-
-    fn column(&self, stored: &Stored) -> Result<Column> {
-        let decode = || Column::decode(self.get(stored)?);
-        let Some(hash) = stored.object() else { return decode() };
-        let fresh = || decode().map(|column| self.reused.offer(hash, column.into()));
-        Ok(self.reused.get(hash).map_or_else(fresh, Ok)?.column)
-    }
-
-    /// Some rows of several parts, end to end.
-    fn gather(&self, from: &[Part], fields: &[&Field], rows: Rows<'_>, keep: bool) -> Result<Vec<Loaded>> {
-        if let [only] = from {
-            return self.load(only, fields, rows, keep);
+        let loaded = self.remembering(part, &own, reuse, |fields| fields.par_iter().map(load).collect())?;
+        for (place, column) in places.into_iter().zip(loaded) {
+            found[place] = Some(column);
         }
-        let total: usize = from.iter().map(|part| part.rows as usize).sum();
-        if let Some(rows) = rows.filter(|rows| rows.len() < total / FEW_ROWS_ARE_ONE_IN && !rows.is_sorted()) {
-            let mut rising = rows.to_vec();
-            rising.sort_unstable();
-            let places = Vec::from_iter(rows.iter().map(|row| rising.partition_point(|other| other < row) as u32));
-            let in_place = |loaded: Loaded| loaded.column.take(&places).into();
-            return Ok(self.gather(from, fields, Some(&rising), keep)?.into_iter().map(in_place).collect());
-        }
-        // Rising rows are taken from each part by itself, which copies less.
-        let shares = rows.filter(|rows| rows.is_sorted()).map(|rows| by_source(from, rows));
-        let load =
-            |(index, part): (usize, _)| self.load(part, fields, shares.as_ref().map(|shares| &*shares[index]), keep);
-        let sources: Vec<Vec<Loaded>> = from.par_iter().enumerate().map(load).collect::<Result<_>>()?;
-        let join = |(index, field): (usize, &&Field)| {
-            let all = Column::concat(&field.ty, sources.iter().map(|source| source[index].column.clone()))?;
-            Ok(rows.filter(|_| shares.is_none()).map(|rows| all.take(rows)).unwrap_or(all).into())
-        };
-        fields.par_iter().enumerate().map(join).collect()
+        fill_gaps(fields, found, |_| Ok(inherited))
     }
 
-    /// Each row's origin within a part that was put together from several, as a sorted one is.
-    pub fn inner_origins(&self, part: &Part) -> Result<Option<Vec<u64>>> {
-        let Some(Inherited::Take { from, rows, mixes }) = part.rest.as_ref().filter(|_| part.is_mixed()) else {
-            return Ok(None);
-        };
-        let mut origins = Vec::new();
-        for source in from {
-            let inner = self.inner_origins(source)?.unwrap_or_else(|| vec![0; source.rows as usize]);
-            let outer = |inner| if *mixes { cutflow_numeric::mix(inner, source.origin.into()) } else { inner };
-            origins.extend(inner.into_iter().map(outer));
+    /// A column that a part with no base does not own.
+    fn absent(&self, part: &Part, field: &Field) -> Result<Column> {
+        if field.name != MARK {
+            return Ok(Column::nulls(&field.ty, part.rows));
         }
-        let Some(rows) = rows else { return Ok(Some(origins)) };
-        Ok(Some(self.selection(rows)?.into_iter().map(|row| origins[row as usize]).collect()))
+        let files = part.entrances.iter().filter_map(|entrance| entrance.file);
+        let marks: foldhash::HashMap<u64, u64> = files.map(|file| (file.position, file.mark)).collect();
+        let positions = self.columns(part, &[&Field::new(FILE, Type::F64)], Reuse::Never)?;
+        let mark = |&position: &f64| marks.get(&(position as u64)).copied().unwrap_or_default();
+        Ok(positions[0].floats()?.iter().map(mark).collect::<Vec<u64>>().into())
+    }
+
+    fn cell(&self, cell: &Cell, field: &Field, rows: usize, base: Option<&Part>, reuse: Reuse) -> Result<Column> {
+        let base = || base.context("internal error: a computed column has no base");
+        match cell {
+            Cell::Stored(stored) => Column::decode(self.store.get(stored)?),
+            Cell::Constant(value) => constant(value, field, rows),
+            Cell::CountingFrom(first) => Ok(Vec::from_iter(*first as i64..*first as i64 + rows as i64).into()),
+            Cell::Formula(formula) => {
+                let expression = Expr::parse(&formula.expression)?;
+                self.frame(base()?, &formula.inputs, reuse)?.evaluate(&expression)
+            }
+            Cell::Salted(salt) => {
+                let sources = self.columns(base()?, &[&Field::new(SOURCE, Type::U64)], Reuse::Never)?;
+                Ok(sources[0].numbers::<u64>()?.iter().map(|&source| salted(source, *salt)).collect::<Vec<_>>().into())
+            }
+        }
+    }
+
+    /// A span of a part's rows.
+    fn span(&self, part: &Part, span: Range<usize>, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+        let pieces = part.pieces(span);
+        let _held = self.hold(pieces.iter().map(|(part, _)| *part), fields)?;
+        let load = |(piece, rows): (&Part, Range<usize>)| {
+            if rows.len() == piece.rows {
+                return self.columns(piece, fields, reuse);
+            }
+            // The piece's other rows are most likely the next task's.
+            let reuse = if piece.serial == part.serial { reuse } else { Reuse::InRun };
+            Ok(self.columns(piece, fields, reuse)?.iter().map(|column| column.slice(rows.clone())).collect())
+        };
+        // Starting from the back gives the task before this one time to load the piece that the two share.
+        let mut loaded = pieces.into_par_iter().rev().map(load).collect::<Result<Vec<_>>>()?;
+        loaded.reverse();
+        join(fields, loaded)
+    }
+
+    fn taken(&self, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
+        let span = selection.span.clone();
+        // The columns at the foot of a chain cost most, and all its branches want them.
+        let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. });
+        let reuse = if self.purpose == Purpose::Stage && is_foot(from) { Reuse::InLoader } else { Reuse::Never };
+        match &selection.within {
+            Within::All => self.span(from, span, fields, reuse),
+            Within::Mask(stored) => {
+                let mask = Mask::from_bytes(self.store.get(stored)?, span.len());
+                Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
+            }
+            Within::List { rows, .. } => {
+                let list = Column::decode(self.store.get(rows)?)?;
+                let rows = list.numbers::<u32>()?;
+                let held =
+                    Vec::from_iter(fields.iter().map(|field| self.store.held_column(&ColumnKey::of(from, field))));
+                let found = held.into_par_iter().map(|column| Some(column?.slice(span.clone()).take(&rows))).collect();
+                fill_gaps(fields, found, |fields| self.gathered(from, span.clone(), &rows, fields, reuse))
+            }
+        }
+    }
+
+    /// Listed rows of a span. Each piece gives its own, so the pieces are never joined whole.
+    fn gathered(
+        &self,
+        from: &Part,
+        span: Range<usize>,
+        rows: &[u32],
+        fields: &[&Field],
+        reuse: Reuse,
+    ) -> Result<Vec<Column>> {
+        let pieces = from.pieces(span.clone());
+        if pieces.len() <= 2 {
+            return Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.take(rows)));
+        }
+        let mut starts = vec![0];
+        for (_, range) in &pieces {
+            starts.push(starts[starts.len() - 1] + range.len());
+        }
+        let mut wanted = vec![Vec::new(); pieces.len()];
+        let mut places = Vec::with_capacity(rows.len());
+        for &row in rows {
+            let piece = starts.partition_point(|&start| start <= row as usize) - 1;
+            places.push((piece, wanted[piece].len()));
+            wanted[piece].push((row as usize - starts[piece] + pieces[piece].1.start) as u32);
+        }
+        let mut firsts = vec![0];
+        for rows in &wanted {
+            firsts.push(firsts[firsts.len() - 1] + rows.len());
+        }
+        let order: Vec<u32> = places.into_iter().map(|(piece, place)| (firsts[piece] + place) as u32).collect();
+
+        let needed =
+            Vec::from_iter(pieces.iter().map(|(part, _)| *part).zip(wanted).filter(|(_, rows)| !rows.is_empty()));
+        let _held = self.hold(needed.iter().map(|(part, _)| *part), fields)?;
+        let load = |(part, rows): &(&Part, Vec<u32>)| {
+            Ok(self.columns(part, fields, Reuse::Never)?.iter().map(|column| column.take(rows)).collect())
+        };
+        let joined = join(fields, needed.par_iter().map(load).collect::<Result<_>>()?)?;
+        Ok(if order.is_sorted() { joined } else { each_column(joined, |column| column.take(&order)) })
     }
 }

@@ -1,12 +1,24 @@
 //! Tables as metadata, and the columns behind them.
+//!
+//! A table ([`value::Value`]) is a list of parts, and a part ([`part::Part`]) only says where its columns are: in a
+//! file, in the cache, or at some rows of other parts. After `read` and a `select` that defines `r` and cuts on it, a
+//! part is
+//!
+//! ```text
+//! Own { r } on Take { mask } of File { a.parquet, rows 0..65536 }
+//! ```
+//!
+//! [`origin`] hashes such a description for a task's key without reading a row, and [`load`] turns it into columns.
 
-pub mod decoded;
-pub mod event_index;
-pub mod event_rows;
+mod decoded;
+pub mod hold;
 pub mod input_file;
 pub mod load;
-pub mod piece;
-pub mod recent;
+mod origin;
+pub mod part;
+mod recent;
+pub mod record;
+pub mod role;
 pub mod selection;
 pub mod store;
 pub mod value;

@@ -6,29 +6,41 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 pub struct Recent<K, V> {
-    /// For each thread of the pool.
     budget: usize,
-    held: Mutex<Held<K, V>>,
+    held: Mutex<Weighed<K, V>>,
 }
 
-/// Each value with its weight, and the weights' sum.
-type Held<K, V> = (LruCache<K, (V, usize)>, usize);
+struct Weighed<K, V> {
+    /// Each value with its weight.
+    values: LruCache<K, (V, usize), foldhash::fast::RandomState>,
+    total: usize,
+}
 
 impl<K: Hash + Eq, V: Clone> Recent<K, V> {
-    pub fn new(budget_for_each_thread: usize) -> Self {
-        Self { budget: budget_for_each_thread, held: Mutex::new((LruCache::unbounded(), 0)) }
+    pub fn new(budget: usize) -> Self {
+        Self {
+            budget,
+            held: Mutex::new(Weighed { values: LruCache::unbounded_with_hasher(Default::default()), total: 0 }),
+        }
     }
 
     pub fn get(&self, key: &K) -> Option<V> {
-        self.held.lock().0.get(key).map(|(value, _)| value.clone())
+        self.held.lock().values.get(key).map(|(value, _)| value.clone())
     }
 
     pub fn put(&self, key: K, value: V, weight: usize) {
-        let (values, total) = &mut *self.held.lock();
-        *total += weight;
-        *total -= values.put(key, (value, weight)).map_or(0, |(_, replaced)| replaced);
-        while *total > self.budget * cutflow_table::pool().current_num_threads() {
-            *total -= values.pop_lru().map_or(*total, |(_, (_, weight))| weight);
+        if weight > self.budget {
+            return;
+        }
+        let mut held = self.held.lock();
+        held.total += weight;
+        if let Some((_, replaced)) = held.values.put(key, (value, weight)) {
+            held.total -= replaced;
+        }
+        while held.total > self.budget
+            && let Some((_, (_, oldest))) = held.values.pop_lru()
+        {
+            held.total -= oldest;
         }
     }
 }

@@ -1,55 +1,61 @@
-//! The cache as the engine uses it, and the input files of this run.
+//! The cache as the engine uses it, and what one run keeps in memory.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 
-use anyhow::{Context, Result};
-use cutflow_api::paths::is_address;
-use cutflow_cache::{Address, Cache, Hash, Links};
-use cutflow_table::read::{ColumnarFile, View};
+use anyhow::Result;
+use cutflow_cache::{Cache, Hash, Links};
+use cutflow_table::Column;
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::decoded::Reused;
-use super::input_file::InputFile;
+use super::input_file::InputFiles;
+use super::load::ColumnKey;
+use super::part::Stored;
 use super::recent::Recent;
-use super::value::{Stored, digest, encode};
+use super::role::Role;
+use super::value::{digest, encode};
+use crate::engine::trace::Trace;
 
 const MAX_INLINE_BYTES: usize = 400;
-const OPEN_FILES_PER_THREAD: usize = 2;
+const RECENT_BYTES_PER_THREAD: usize = 20 << 20;
 
 pub struct Store {
     /// The hash of the code that computes.
     pub fingerprint: &'static str,
     pub cache: Cache,
-    /// Whether remembered hashes of files are ignored.
-    rehash: bool,
-    files: Mutex<Files>,
-    /// By hash and tree, since neighbouring tasks mostly read one file.
-    open: Recent<(Hash, Option<String>), Arc<ColumnarFile>>,
-    pub(in crate::engine) reused: Reused,
+    pub trace: Arc<Trace>,
+    /// Whether the pipeline has a history in this cache.
+    pub has_run_before: bool,
+    /// Whether what is remembered of files is ignored.
+    pub(super) rehash: bool,
+    pub(super) files: InputFiles,
+    pub(super) recent_columns: Recent<ColumnKey, Column>,
+    pub(super) held_columns: Mutex<HashMap<ColumnKey, Weak<Column>>>,
     /// How much of input files' decoded columns this run has put in the cache.
-    pub(in crate::engine) kept_bytes: AtomicUsize,
-}
-
-#[derive(Default)]
-struct Files {
-    by_path: HashMap<PathBuf, Vec<InputFile>>,
-    by_hash: HashMap<Hash, InputFile>,
+    pub(super) kept_bytes: AtomicUsize,
 }
 
 impl Store {
     pub fn new(fingerprint: &'static str, cache: Cache, rehash: bool) -> Self {
-        let (files, reused, kept_bytes) = Default::default();
-        Self { fingerprint, cache, rehash, files, open: Recent::new(OPEN_FILES_PER_THREAD), reused, kept_bytes }
+        let threads = cutflow_table::pool().current_num_threads();
+        Self {
+            fingerprint,
+            cache,
+            trace: Arc::default(),
+            has_run_before: false,
+            rehash,
+            files: InputFiles::new(threads),
+            recent_columns: Recent::new(RECENT_BYTES_PER_THREAD * threads),
+            held_columns: Mutex::default(),
+            kept_bytes: AtomicUsize::new(0),
+        }
     }
 
-    /// The key of a record. `role` keeps records of different kinds apart.
-    pub fn key(&self, role: &str, content: &impl Serialize) -> Hash {
+    pub fn key(&self, role: Role, content: &impl Serialize) -> Hash {
         digest(&(self.fingerprint, role, content))
     }
 
@@ -88,63 +94,8 @@ impl Store {
         self.remember(key, &Links::default(), &value).map(|()| value)
     }
 
+    /// The hash of all of a file's bytes.
     pub fn hash_file(&self, path: &Path) -> Result<Hash> {
         Ok(self.cache.hash_file(path, self.rehash)?.0)
-    }
-
-    /// Hashes the files that a path or an address names, once in a run.
-    pub fn files_at(&self, path: &Path) -> Result<Vec<InputFile>> {
-        if let Some(found) = self.files.lock().by_path.get(path) {
-            return Ok(found.clone());
-        }
-        let found: Vec<InputFile> = match path.to_str().filter(|path| is_address(path)) {
-            Some(pattern) => {
-                let identify = |address| InputFile::at_address(&self.cache, address, self.rehash);
-                Address::find(pattern)?.into_par_iter().map(identify).collect::<Result<_>>()?
-            }
-            None => vec![InputFile::at(&self.cache, path, self.rehash)?],
-        };
-        let found = self.files.lock().by_path.entry(path.to_owned()).or_insert(found).clone();
-        found.iter().for_each(|file| self.note(file.clone()));
-        Ok(found)
-    }
-
-    /// Notes where a file of this hash is.
-    pub fn note(&self, file: InputFile) {
-        self.files.lock().by_hash.insert(file.hash, file);
-    }
-
-    pub fn file_of(&self, hash: Hash) -> Result<InputFile> {
-        self.files.lock().by_hash.get(&hash).cloned().context("it was read from a file that has since changed")
-    }
-
-    /// What the cache holds for the input files that have addresses.
-    pub fn downloads(&self) -> Links {
-        let files = self.files.lock();
-        let downloads = || files.by_path.values().flatten().filter_map(|file| file.download.as_ref());
-        Links {
-            objects: downloads().map(|file| file.hash).collect(),
-            records: downloads().filter_map(|file| file.memo).collect(),
-        }
-    }
-
-    pub fn input_files(&self) -> Vec<InputFile> {
-        self.files.lock().by_path.values().flatten().cloned().collect()
-    }
-
-    pub fn with_columnar<T>(
-        &self,
-        hash: Hash,
-        view: &View,
-        read: impl FnOnce(&ColumnarFile) -> Result<T>,
-    ) -> Result<T> {
-        let (input, name) = (self.file_of(hash)?, (hash, view.tree.clone()));
-        let open = || {
-            let file = ColumnarFile::open(&input.local(&self.cache)?, view)?.context("it is not a columnar file")?;
-            let file = Arc::new(file);
-            self.open.put(name.clone(), file.clone(), 1);
-            anyhow::Ok(file)
-        };
-        input.reading(|| read(&*self.open.get(&name).map_or_else(open, Ok)?))
     }
 }

@@ -1,63 +1,32 @@
-//! What a stage makes, as metadata: a table is a list of parts, and a part says where each column's values are.
+//! What a stage makes: a table as a list of parts, or the bytes of a model, a figure, a page or a file.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use cutflow_api::Shape;
+use cutflow_api::events::TableEvents;
 use cutflow_cache::Hash;
-use cutflow_table::read::View;
 use cutflow_table::{Field, Scalar, Schema};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+use super::part::{Cell, Cells, Part, Stored};
+
+#[derive(Clone)]
 pub struct Value {
     pub shape: Shape,
+    pub events: TableEvents,
     pub parts: Vec<Part>,
-    /// A model, a figure or a page, each with its caption. Only stacking gives several, or captions.
+    /// A model, a figure, a page or a file, each with its caption. Only stacking gives several, or captions.
     pub blobs: Vec<(String, Stored)>,
-}
-
-/// A value as a stage's record holds it. Most are never looked into, so it is decoded on demand.
-#[derive(Serialize, Deserialize)]
-pub struct EncodedValue {
-    pub digest: Hash,
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
-    #[serde(skip)]
-    value: OnceLock<Arc<Value>>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Stored {
-    Object(Hash),
-    /// Small values sit inside their record.
-    Inline(#[serde(with = "serde_bytes")] Vec<u8>),
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Part {
-    pub rows: u32,
-    /// Which file or stacked table it comes from. One event never lies in two.
-    pub origin: u32,
-    pub own: Vec<(String, Cell)>,
-    /// Where the other columns are. This keeps a part small however wide its table is.
-    pub rest: Option<Inherited>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Cell {
-    Stored(Stored),
-    Constant(Scalar),
-    CountingFrom(u64),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Inherited {
-    /// Decoded on demand.
-    File { file: Hash, view: View, first_row: u64 },
-    /// These rows, or else all, of the parts end to end.
-    /// `mixes` says that they were chosen from several origins.
-    Take { from: Vec<Part>, rows: Option<Stored>, mixes: bool },
+    /// For a table that came as a file, that file's extension and bytes.
+    pub original: Option<(String, Stored)>,
+    /// The columns that are computed when they are read.
+    pub computed: Vec<String>,
+    /// Tables of several sources from which a program made these rows. An id that is in two of their files may have
+    /// been merged on the way.
+    pub witnesses: Vec<Arc<Value>>,
+    /// If so, `shape` has only the columns after the first so many of this table's. See [`Self::expanded`].
+    pub(in crate::engine) extends: Option<(Arc<Value>, usize)>,
 }
 
 /// The hash of anything, by its serialised form.
@@ -66,76 +35,7 @@ pub fn digest(value: &impl Serialize) -> Hash {
 }
 
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    postcard::to_stdvec(value).expect("records hold only plain data")
-}
-
-impl EncodedValue {
-    pub fn of(value: Value) -> Self {
-        let bytes = encode(&value);
-        Self { digest: Hash::of(&bytes), bytes, value: Arc::new(value).into() }
-    }
-
-    pub fn open(&self) -> Arc<Value> {
-        let decode = || postcard::from_bytes(&self.bytes).expect("this code wrote it, and its record was checked");
-        self.value.get_or_init(decode).clone()
-    }
-}
-
-impl Stored {
-    pub fn hash(&self) -> Hash {
-        match self {
-            Self::Object(hash) => *hash,
-            Self::Inline(bytes) => Hash::of(bytes),
-        }
-    }
-
-    pub fn object(&self) -> Option<Hash> {
-        if let Self::Object(hash) = self { Some(*hash) } else { None }
-    }
-}
-
-impl Part {
-    pub fn cell(&self, column: &str) -> Option<&Cell> {
-        self.own.iter().find(|(name, _)| name == column).map(|(_, cell)| cell)
-    }
-
-    pub fn set(&mut self, column: &str, cell: Cell) {
-        self.own.retain(|(name, _)| name != column);
-        self.own.push((column.to_owned(), cell));
-    }
-
-    /// The same part without the columns that nothing can ask for.
-    pub fn keeping(&self, wanted: &dyn Fn(&str) -> bool) -> Self {
-        let rest = match &self.rest {
-            Some(Inherited::Take { from, rows, mixes }) => {
-                let inherited = |column: &str| self.cell(column).is_none() && wanted(column);
-                Some(Inherited::Take {
-                    from: from.iter().map(|part| part.keeping(&inherited)).collect(),
-                    rows: rows.clone(),
-                    mixes: *mixes,
-                })
-            }
-            other => other.clone(),
-        };
-        Self { own: self.own.iter().filter(|(name, _)| wanted(name)).cloned().collect(), rest, ..*self }
-    }
-
-    /// Whether its rows may have different origins.
-    pub fn is_mixed(&self) -> bool {
-        matches!(&self.rest, Some(Inherited::Take { from, mixes, .. }) if *mixes || from.iter().any(Self::is_mixed))
-    }
-
-    pub fn objects(&self, into: &mut Vec<Hash>) {
-        into.extend(
-            self.own
-                .iter()
-                .filter_map(|(_, cell)| if let Cell::Stored(stored) = cell { stored.object() } else { None }),
-        );
-        if let Some(Inherited::Take { from, rows, .. }) = &self.rest {
-            into.extend(rows.as_ref().and_then(Stored::object));
-            from.iter().for_each(|part| part.objects(into));
-        }
-    }
+    postcard::to_extend(value, Vec::with_capacity(256)).expect("records hold only plain data")
 }
 
 /// A value on its way into a stack, with what to call it and the columns that its axes add.
@@ -148,7 +48,16 @@ pub struct Layer<'a> {
 
 impl Value {
     pub fn empty(shape: Shape) -> Self {
-        Self { shape, parts: Vec::new(), blobs: Vec::new() }
+        Self {
+            shape,
+            events: TableEvents::default(),
+            parts: Vec::new(),
+            blobs: Vec::new(),
+            original: None,
+            computed: Vec::new(),
+            witnesses: Vec::new(),
+            extends: None,
+        }
     }
 
     pub fn schema(&self) -> Result<&Schema> {
@@ -159,24 +68,50 @@ impl Value {
     }
 
     pub fn rows(&self) -> u64 {
-        self.parts.iter().map(|part| u64::from(part.rows)).sum()
+        self.parts.iter().map(|part| part.rows as u64).sum()
     }
 
-    pub fn objects(&self, into: &mut Vec<Hash>) {
-        into.extend(self.blobs.iter().filter_map(|(_, stored)| stored.object()));
-        self.parts.iter().for_each(|part| part.objects(into));
+    /// The value with all its columns listed. The engine keeps only those that each stage adds, or a chain of stages
+    /// that each add one would take memory by the square of its length.
+    pub(in crate::engine) fn expanded(self: &Arc<Self>) -> Arc<Self> {
+        if self.extends.is_none() {
+            return self.clone();
+        }
+        let mut stretches: Vec<&[Field]> = Vec::new();
+        let mut wanted = usize::MAX;
+        let mut level = Some(self);
+        while let Some(value) = level {
+            let inherited = value.extends.as_ref().map_or(0, |(_, count)| *count);
+            let own = value.schema().map_or(&[][..], |schema| &schema.fields);
+            stretches.push(&own[..own.len().min(wanted.saturating_sub(inherited))]);
+            wanted = wanted.min(inherited);
+            level = value.extends.as_ref().map(|(base, _)| base);
+        }
+        let schema = stretches.into_iter().rev().flatten().cloned().collect();
+        Arc::new(Self { shape: Shape::Table(schema), extends: None, ..(**self).clone() })
+    }
+
+    pub(in crate::engine) fn add_witnesses(&mut self, others: &[Arc<Value>]) {
+        for other in others {
+            if !self.witnesses.iter().any(|known| Arc::ptr_eq(known, other)) {
+                self.witnesses.push(other.clone());
+            }
+        }
     }
 
     /// Joins the lists of parts, so nothing is copied.
     pub fn stack(layers: &[Layer<'_>]) -> Result<Self> {
-        let mut stack = Self::empty(layers[0].shape()?);
-        let mut first_origin = 0;
+        let mut stack = Self { events: layers[0].value.events.clone(), ..Self::empty(layers[0].shape()?) };
         for layer in layers {
             let (first, name) = (layers[0].name, layer.name);
             match (&mut stack.shape, layer.shape()?) {
-                (Shape::Table(schema), Shape::Table(other)) if *schema == other => {}
                 (Shape::Table(schema), Shape::Table(other)) => {
-                    *schema = schema.stack(&format!("`{first}`"), &other, &format!("`{name}`"))?
+                    if *schema != other {
+                        *schema = schema.stack(&format!("`{first}`"), &other, &format!("`{name}`"))?;
+                    }
+                    if stack.events != layer.value.events {
+                        stack.events = stack.events.stacked(&layer.value.events, schema);
+                    }
                 }
                 (Shape::Figure, Shape::Figure) => {}
                 _ if layers.len() == 1 => {}
@@ -186,13 +121,7 @@ impl Value {
                     other.holds().name()
                 ),
             }
-            for part in &layer.value.parts {
-                let mut part = Part { origin: first_origin + part.origin, ..part.clone() };
-                layer.columns.iter().for_each(|(name, value)| part.set(name, Cell::Constant(value.clone())));
-                stack.parts.push(part);
-            }
-            first_origin = stack.parts.last().map_or(0, |part| part.origin + 1);
-            stack.blobs.extend(layer.value.blobs.iter().map(|(_, stored)| (layer.caption.clone(), stored.clone())));
+            layer.add_to(&mut stack);
         }
         Ok(stack)
     }
@@ -209,5 +138,45 @@ impl Layer<'_> {
         }
         let axes = self.columns.iter().map(|(name, value)| Field::new(name, value.natural_type()));
         Ok(Shape::Table(axes.chain(schema.fields.iter().cloned()).collect()))
+    }
+
+    fn add_to(&self, stack: &mut Value) {
+        if self.columns.is_empty() {
+            stack.parts.extend(self.value.parts.iter().cloned());
+        } else {
+            // The same rows under two items, such as two variations, are not the same events.
+            let salt = digest(&self.columns).word();
+            let cells: Cells =
+                self.columns.iter().map(|(name, value)| (name.clone(), Cell::Constant(value.clone()))).collect();
+            stack.parts.extend(self.value.parts.iter().map(|part| part.under_axis(cells.clone(), salt)));
+        }
+        stack.blobs.extend(self.value.blobs.iter().map(|(_, stored)| (self.caption.clone(), stored.clone())));
+        for name in &self.value.computed {
+            if !stack.computed.contains(name) {
+                stack.computed.push(name.clone());
+            }
+        }
+        stack.add_witnesses(&self.value.witnesses);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cutflow_table::Type;
+
+    use super::*;
+
+    #[test]
+    fn a_value_lists_the_columns_that_it_inherits_and_its_own() {
+        let table = |names: &str, extends| {
+            let schema = names.split(' ').map(|name| (name, Type::I64)).collect();
+            Arc::new(Value { extends, ..Value::empty(Shape::Table(schema)) })
+        };
+        let first = table("a b c", None);
+        let second = table("d e", Some((first, 3)));
+        let names = |count| {
+            Vec::from_iter(table("z", Some((second.clone(), count))).expanded().schema().unwrap().names()).join(" ")
+        };
+        assert_eq!([names(5), names(4), names(2)], ["a b c d e z", "a b c d z", "a b z"]);
     }
 }

@@ -1,25 +1,25 @@
-//! From an instance as written to its settings, its key and its plan.
+//! From an instance as written to its settings, its plan and its key.
+//!
+//! `select` with `cuts: [pt > $params.low]` is first configured, which gives the settings `pt > 2`. Its plan says that
+//! it reads `pt`. Its manifest then has the settings, the digest of its input and the stored bytes of `pt`, and the hash
+//! of that is its key. A stage whose inputs lie in no file needs no plan for its key.
 
-use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_api::settings::{AXIS, Found, Mistake, MistakeKind, Reference, Root, Scope, Setting};
-use cutflow_api::{About, Input, Plan, Shape, Stage};
+use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
+use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
-use cutflow_table::{Scalar, Type};
 use rayon::prelude::*;
 
+use super::content::Use;
 use super::manifest::Manifest;
+use super::scope::UNKNOWN_TEXT;
 use crate::engine::Engine;
-use crate::engine::data::input_file::InputFile;
+use crate::engine::data::input_file::{InputFile, Reader};
 use crate::engine::data::value::{Value, digest};
 use crate::graph::{Id, Wire};
-use crate::pipeline::{Bindings, Mistakes, Resources};
-
-/// Stands in for text that another stage has yet to compute.
-const UNKNOWN_TEXT: &str = "not_yet_known";
+use crate::pipeline::{Mistakes, Resources};
 
 pub struct Configured<'a> {
     pub id: Id,
@@ -34,89 +34,23 @@ pub struct Configured<'a> {
     pub key: Option<Hash>,
     /// Whether stand-ins took the place of values from other stages.
     pub provisional: bool,
+    /// If the key needed it, until [`Engine::plan`] takes it.
+    planned: Option<Planned>,
 }
 
-/// What a stage plans, without the borrowed inputs.
+/// What a stage plans, with the inputs that it planned on.
 pub struct Planned {
     pub inputs: Vec<Arc<Value>>,
-    pub plan: Plan<'static>,
-}
-
-pub(in crate::engine) struct InstanceScope<'a> {
-    engine: &'a Engine<'a>,
-    bindings: Bindings<'a>,
-    wires: Option<&'a [Wire]>,
-    provisional: Cell<bool>,
-    /// A failure to load a value, which is no mistake in the file.
-    pub failure: RefCell<Option<anyhow::Error>>,
-}
-
-impl Scope for InstanceScope<'_> {
-    fn find(&self, reference: &Reference<'_>) -> Result<Found<'_>, Mistake> {
-        if reference.root != Root::In {
-            return self.bindings.find(reference);
-        }
-        let (input, column) =
-            reference.path.split_once('.').ok_or_else(|| Mistake::new("", "write `$in.NAME.COLUMN`"))?;
-        let value = match self.value(input, column)? {
-            Scalar::Float(value) => crate::pipeline::float(value),
-            other => other.to_json(),
-        };
-        Ok(Found::Data(Cow::Owned(value)))
-    }
-}
-
-impl InstanceScope<'_> {
-    fn stand_in(&self, ty: &Type) -> Scalar {
-        self.provisional.set(true);
-        match ty {
-            Type::Bool => Scalar::Bool(true),
-            Type::Text => Scalar::Text(UNKNOWN_TEXT.to_owned()),
-            Type::List(element) => Scalar::List(vec![self.stand_in(element)]),
-            _ if ty.is_whole() => Scalar::Int(1),
-            _ => Scalar::Float(0.5),
-        }
-    }
-
-    fn value(&self, input: &str, column: &str) -> Result<Scalar, Mistake> {
-        let fail = |error| {
-            self.failure.replace(Some(error));
-            Mistake::new("", "")
-        };
-        let Some(wires) = self.wires else { return Ok(self.stand_in(&Type::F64)) };
-        let unknown = || Mistake::unknown("", "input", input, wires.iter().map(|wire| &wire.name));
-        let wire = wires.iter().find(|wire| wire.name == input).ok_or_else(unknown)?;
-        let Some(table) = self.engine.wire(wire).map_err(fail)? else { return Ok(self.stand_in(&Type::F64)) };
-        let certain = |message: String| Mistake::new("", message).of_kind(MistakeKind::UnfitInput);
-        let schema = table.schema().map_err(|error| certain(format!("`$in` cannot use input `{input}`: {error}")))?;
-        let field = schema.get(column).ok_or_else(|| Mistake::unknown("", "column", column, schema.names()))?;
-        if self.engine.wire_digest(wire).is_none() {
-            return Ok(self.stand_in(&field.ty));
-        }
-        if table.rows() != 1 {
-            return Err(certain(format!("`$in` needs a table of one row, and input `{input}` has {}", table.rows())));
-        }
-        let frame = self.engine.store.head(&table, &[field.clone()].into_iter().collect(), 1).map_err(fail)?;
-        Ok(frame.column(column).map_err(fail)?.get(0))
-    }
+    pub work: Work,
 }
 
 impl<'a> Engine<'a> {
-    pub(in crate::engine) fn scope(&self, id: Id) -> InstanceScope<'_> {
-        let instance = &self.graph[id];
-        InstanceScope {
-            engine: self,
-            bindings: Bindings { params: &self.pipeline.params, coordinates: &instance.coordinates },
-            wires: instance.inputs.as_deref(),
-            provisional: Cell::new(false),
-            failure: RefCell::default(),
-        }
-    }
-
     /// `None` if the settings cannot be judged until other stages have run.
     pub fn configure(&self, id: Id) -> Result<Option<Configured<'a>>> {
-        let (instance, scope) = (&self.graph[id], self.scope(id));
-        let configured = (instance.kind.configure)(Setting::new(&self.pipeline.stages[instance.stage].with, &scope));
+        let instance = &self.graph[id];
+        let spec = &self.pipeline.stages[instance.stage];
+        let scope = self.scope(id);
+        let configured = (instance.kind.configure_step)(Setting::new(&spec.with, &scope), instance.step_index());
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();
@@ -125,29 +59,72 @@ impl<'a> Engine<'a> {
             Ok(found) => found,
             Err(mistake) => return self.blame(id, vec![mistake], provisional).map(|()| None),
         };
-        let resources = scope.bindings.read(&self.pipeline.stages[instance.stage].resources);
+        let resources = scope.bindings.read(&spec.resources);
         let resources =
             resources.map_err(|mistake| Mistakes(vec![mistake.under("resources").under(self.path_of(id))]))?;
         let wires = self.ports(id)?;
-        let files = paths.par_iter().map(|path| self.store.files_at(path)).collect::<Result<Vec<_>>>()?.concat();
 
         let mut manifest = Manifest::new(self.store.fingerprint, instance.kind.name, stage.settings()?);
+        manifest.step = instance.step_index();
         manifest.settings.extend(environment.into_iter().map(|(name, value)| (name, Some(value))));
-        manifest.files = files.iter().map(|file| file.hash).collect();
-        manifest.inputs = wires.iter().filter_map(|wire| Some((wire.name.clone(), self.wire_digest(wire)?))).collect();
-        let is_ready = instance.inputs.is_some() && self.graph.producers(id).all(|producer| self.is_done(producer));
-        let about =
-            (is_ready && instance.kind.describes_pipeline).then(|| (self.describe)(self).map(Arc::new)).transpose()?;
-        manifest.about = about.as_ref().map(digest);
-        let key = is_ready.then(|| digest(&manifest));
-        Ok(Some(Configured { id, stage, wires, files, about, resources, manifest, key, provisional }))
+        let reader = stage.view().map(|view| Reader { stage: &*stage, view, settings: digest(&manifest.settings) });
+        let mut files = paths
+            .par_iter()
+            .map(|path| self.store.files_at(path, reader.as_ref()))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        // Two globs on a server may match one file.
+        let mut urls = foldhash::HashSet::default();
+        files.retain(|file| file.download.as_ref().is_none_or(|download| urls.insert(download.address.identity())));
+        manifest.files = files.iter().map(|file| file.key).collect();
+        manifest.inputs =
+            wires.iter().filter_map(|wire| Some((wire.name.clone(), self.record_digest(wire)?))).collect();
+        let mut configured = Configured {
+            id,
+            stage,
+            wires,
+            files,
+            about: None,
+            resources,
+            manifest,
+            key: None,
+            provisional,
+            planned: None,
+        };
+        if instance.inputs.is_some() && self.graph.producers(id).all(|producer| self.is_done(producer)) {
+            self.complete(&mut configured)?;
+        }
+        Ok(Some(configured))
+    }
+
+    /// Adds what is known only once the inputs are, and so gives the instance its key.
+    fn complete(&self, configured: &mut Configured<'_>) -> Result<()> {
+        if self.graph[configured.id].kind.describes_pipeline {
+            let about = (self.describe)(self)?;
+            configured.manifest.about = Some(digest(&about));
+            configured.about = Some(Arc::new(about));
+        }
+        if configured.wires.iter().any(|wire| self.is_in_files(wire)) {
+            configured.planned = self.plan(configured)?;
+            let needs = configured.planned.iter().flat_map(|planned| &planned.work.needs);
+            for (wire, needs) in configured.wires.iter().zip(needs) {
+                let columns = Vec::from_iter(needs.columns.iter().map(|field| field.name.as_str()));
+                let content = self.file_content(wire, &columns, Use::Certain)?;
+                let in_files =
+                    columns.iter().zip(content).filter_map(|(&column, hash)| Some((column.to_owned(), hash?)));
+                configured.manifest.file_columns.extend(in_files);
+            }
+        }
+        configured.key = Some(digest(&configured.manifest));
+        Ok(())
     }
 
     /// The inputs that the kind sees.
-    fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
+    pub(in crate::engine) fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
         let (instance, graph) = (&self.graph[id], self.graph);
         let names = || instance.kind.inputs.iter().map(|port| port.name);
-        let is_port = |wire: &&Wire| instance.kind.any_inputs || names().any(|name| name == wire.name);
+        let is_port =
+            |wire: &&Wire| instance.kind.any_inputs || wire.name == STATE || names().any(|name| name == wire.name);
         let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_port);
         let unused = others.iter().filter(|wire| !self.pipeline.takes_values_from(&wire.name));
         let mut mistakes: Vec<Mistake> =
@@ -167,7 +144,10 @@ impl<'a> Engine<'a> {
     }
 
     /// `None` if some input's columns are not known yet.
-    pub fn plan(&self, configured: &Configured<'_>) -> Result<Option<Planned>> {
+    pub fn plan(&self, configured: &mut Configured<'_>) -> Result<Option<Planned>> {
+        if let Some(planned) = configured.planned.take() {
+            return Ok(Some(planned));
+        }
         let instance = &self.graph[configured.id];
         let inputs: Option<Vec<Arc<Value>>> =
             configured.wires.iter().map(|wire| self.wire(wire)).collect::<Result<_>>()?;
@@ -176,7 +156,7 @@ impl<'a> Engine<'a> {
             .wires
             .iter()
             .zip(&inputs)
-            .map(|(wire, value)| Input { name: &wire.name, shape: &value.shape })
+            .map(|(wire, value)| Input { name: &wire.name, shape: &value.shape, events: &value.events })
             .collect();
         for (wire, input) in configured.wires.iter().zip(&shapes) {
             if let Some(port) =
@@ -197,14 +177,11 @@ impl<'a> Engine<'a> {
         }
         let mut plan = Plan::new(shapes, &paths);
         configured.stage.plan(&mut plan);
-        let Plan { reads, leader, split, outputs, adds_file, adds_entry, mistakes, .. } = plan;
+        let Plan { work, mistakes, .. } = plan;
         if !mistakes.is_empty() {
             return self.blame(configured.id, mistakes, configured.provisional).map(|()| None);
         }
-        Ok(Some(Planned {
-            inputs,
-            plan: Plan { reads, leader, split, outputs, adds_file, adds_entry, ..Plan::default() },
-        }))
+        Ok(Some(Planned { inputs, work }))
     }
 
     fn path_of(&self, id: Id) -> String {

@@ -1,4 +1,7 @@
-//! Everything that a stage's result depends on. It is hashed for the key, and compared for the reason.
+//! Everything that a stage's result depends on.
+//!
+//! One manifest is hashed for the key, and compared with the last run's for the reason, so the two cannot drift apart.
+//! If `cuts.flight` was `d > 0.5` and is `d > 1.0`, the key differs and the reason is `cuts.flight: d > 0.5 → d > 1.0`.
 
 use cutflow_cache::Hash;
 use serde::{Deserialize, Serialize};
@@ -15,10 +18,14 @@ pub type Settings = Vec<(String, Option<String>)>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {
     pub kind: String,
+    /// Which of the kind's steps, unless it is the main work.
+    pub step: Option<usize>,
     pub code: String,
     pub settings: Settings,
     pub inputs: Vec<(String, Hash)>,
     pub files: Vec<Hash>,
+    /// The columns that it reads of its inputs and that lie in files, each with the hash of its stored bytes.
+    pub file_columns: Vec<(String, Hash)>,
     /// For a kind that shows the pipeline itself.
     pub about: Option<Hash>,
 }
@@ -96,6 +103,8 @@ impl Manifest {
             settings: flat,
             inputs: Vec::new(),
             files: Vec::new(),
+            step: None,
+            file_columns: Vec::new(),
             about: None,
         }
     }
@@ -146,6 +155,9 @@ impl Manifest {
         }
         match lines.as_slice() {
             [] if old.about != self.about => "the parameters, graph or verdicts that it shows changed".to_owned(),
+            [] if let Some((name, _)) = self.file_columns.iter().find(|column| !old.file_columns.contains(column)) => {
+                format!("the column `{name}` changed in its file")
+            }
             [] if old.inputs != self.inputs => "the order of its inputs changed".to_owned(),
             [] => "its cached result is missing or damaged".to_owned(),
             _ => abridged(&lines, CHANGES_SHOWN, "; "),

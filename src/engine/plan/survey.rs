@@ -1,13 +1,15 @@
 //! The pass before any work: looks each instance up, and plans those that are not cached.
+//!
+//! It is also all that `status` does. An instance whose inputs are done and whose key is missing will run. One that waits
+//! for such an instance may run, since equal content above it would still spare it.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
 
 use super::configure::Configured;
-use crate::engine::data::value::Value;
+use crate::engine::outputs::DoneStage;
 use crate::engine::{Engine, Outcome, Status};
 use crate::graph::Id;
 use crate::pipeline::Mistakes;
@@ -21,7 +23,7 @@ impl Engine<'_> {
         };
         let survey = |wave: &Vec<Id>| {
             if self.store.cache.has_remote() {
-                let key = |&id: &Id| self.configure(id).ok()??.key.filter(|_| !self.forced[id]);
+                let key = |&id: &Id| self.configure(id).ok()??.key.filter(|_| !self.slots[id].is_forced);
                 self.store.cache.prefetch_records(wave.par_iter().filter_map(key).collect::<Vec<_>>());
             }
             wave.par_iter().map(look_at).collect::<Vec<_>>()
@@ -31,7 +33,7 @@ impl Engine<'_> {
 
     /// Whether an instance made a table whose columns could not be foreseen.
     pub(in crate::engine) fn was_unforeseen(&self, id: Id) -> bool {
-        self.forecasts[id].get().is_some_and(|outputs| outputs.iter().any(|(_, value)| value.is_none()))
+        self.forecast(id).is_some_and(|forecast| forecast.outputs.iter().any(|(_, value)| value.is_none()))
     }
 
     /// Surveys again those below an instance that `is_pending` accepts. Gives the mistakes that can now be seen.
@@ -58,23 +60,18 @@ impl Engine<'_> {
         if self.is_done(id) {
             return Ok(cached());
         }
-        let configured = self.configure(id)?;
-        if let Some(configured) = &configured {
+        let mut configured = self.configure(id)?;
+        if let Some(configured) = &mut configured {
             if self.look_up(configured) {
                 return Ok(cached());
             }
             if let Some(planned) = self.plan(configured)? {
-                let outputs = planned
-                    .plan
-                    .outputs
-                    .into_iter()
-                    .map(|output| (output.name, output.shape.map(Value::empty).map(Arc::new)));
-                let _ = self.forecasts[id].set(outputs.collect());
+                self.foresee(configured, &planned)?;
             }
         }
         let previous = self.previous(id);
         let (status, reason) = match configured {
-            Some(configured) if configured.key.is_some() || self.forced[id] => {
+            Some(configured) if configured.key.is_some() || self.slots[id].is_forced => {
                 (Status::WillRun, self.reason(&configured))
             }
             configured => {
@@ -100,9 +97,11 @@ impl Engine<'_> {
 
     /// Whether the instance is in the cache. If so, it is now done.
     pub(in crate::engine) fn look_up(&self, configured: &Configured<'_>) -> bool {
-        let found =
-            configured.key.filter(|_| !self.forced[configured.id]).and_then(|key| Some((key, self.store.recall(key)?)));
-        found.map(|found| self.done[configured.id].get_or_init(|| found)).is_some()
+        let slot = &self.slots[configured.id];
+        let Some(key) = configured.key.filter(|_| !slot.is_forced) else { return false };
+        let Some(record) = self.store.recall(key) else { return false };
+        slot.done.get_or_init(|| DoneStage { key, record, files: configured.files.clone() });
+        true
     }
 
     pub(in crate::engine) fn reason(&self, configured: &Configured<'_>) -> String {
@@ -115,18 +114,12 @@ impl Engine<'_> {
         };
         let files: Vec<String> = configured.files.iter().map(|file| self.pipeline.relative(&file.path)).collect();
         match self.previous(id) {
-            _ if self.forced[id] => "forced".to_owned(),
+            _ if self.slots[id].is_forced => "forced".to_owned(),
             Some(previous) => configured.manifest.reason(&previous.manifest, &files, producer),
-            None if self.history.keys.contains_key(&self.graph[id].name) => {
+            None if self.history.keys.contains_key(&*self.graph[id].own_name()) => {
                 "its cached result is missing or damaged".to_owned()
             }
             None => "it has not run before".to_owned(),
         }
-    }
-}
-
-impl Outcome {
-    pub fn new(id: Id, status: Status) -> Self {
-        Self { id, status, seconds: 0.0, reason: String::new(), error: None }
     }
 }

@@ -1,104 +1,67 @@
-//! Puts the tasks' records together into a stage's outputs, attaching the columns that they pass on.
+//! Puts the tasks' results together into a stage's record.
+//!
+//! A task says "these rows of my frame". Here that becomes "these rows of this share of input 0", and each made part is
+//! given the source of the rows that it was made from, so that an event keeps its identity from stage to stage.
 
-use anyhow::{Context, Result, ensure};
-use cutflow_api::{Output, Plan, Shape, Unit};
+use anyhow::{Context, Result, bail, ensure};
+use cutflow_api::{Numbering, Output, Shape, Split, Unit};
 use cutflow_cache::Links;
 use cutflow_table::{Field, PART_ROWS, Scalar, Schema, Type};
-use rayon::prelude::*;
+use foldhash::HashMap;
+use indexmap::IndexSet;
 
+use super::book::Obtained;
 use super::job::Job;
-use super::sink::{Made, Passed};
-use super::task::Finished;
-use crate::engine::data::value::{Cell, EncodedValue, Inherited, Part, Value};
+use super::sink::{Made, MadePart};
+use super::stacking::OpenSchema;
+use crate::engine::data::part::{ANY_SOURCE, Cell, Entrance, NumberedFile, Part, Stored};
+use crate::engine::data::record::{Lineage, OutputRecord, PartRecord, Share, Sharer};
+use crate::engine::data::value::digest;
+use crate::engine::outputs::{DoneStage, EncodedOutput};
 use crate::engine::{Engine, StageRecord};
 
 impl Engine<'_> {
     /// Merges, records the stage and marks it done. Says whether anything was computed.
-    pub(in crate::engine) fn finish(&self, job: &Job<'_>, mut tasks: Vec<Finished>, seconds: f64) -> Result<bool> {
+    pub(super) fn finish(&self, job: &Job<'_>, mut tasks: Vec<Obtained>, seconds: f64) -> Result<bool> {
+        let id = job.configured.id;
         tasks.extend(job.merge(&self.store, &tasks)?);
+        let _span = self.store.trace.span("record", || job.context.name.clone());
         let mut links = Links { objects: Vec::new(), records: job.memos.clone() };
+        let digests = job.configured.manifest.inputs.iter().map(|(_, digest)| *digest);
+        let inputs = Vec::from_iter(digests.zip(job.configured.wires.iter().map(|wire| self.is_in_files(wire))));
         let mut outputs = Vec::new();
-        for output in &job.planned.plan.outputs {
-            let mut value = self.assemble(job, output, &tasks)?;
-            let flattened = value.parts.par_iter_mut().filter_map(|part| self.store.flatten(part).transpose());
-            links.records.extend(flattened.collect::<Result<Vec<_>>>()?);
-            value.objects(&mut links.objects);
-            outputs.push((output.name.clone(), EncodedValue::of(value)));
+        for output in &job.planned.work.outputs {
+            let record = Assembly::new(self, job, output).run(&tasks)?;
+            links.objects.extend(record.objects());
+            outputs.push(EncodedOutput::new(&output.name, record, &inputs));
         }
-        let mut warnings = indexmap::IndexSet::new();
+        let mut warnings = IndexSet::new();
         for (index, task) in tasks.iter().enumerate() {
-            links.records.extend(&task.records);
             // By position, since no path enters the key under which the warning is kept.
-            let place = file_of(job, index)
-                .filter(|_| job.configured.files.len() > 1)
-                .map_or_else(String::new, |file| format!("file {}: ", file + 1));
-            warnings.extend(task.record.warnings.iter().map(|warning| format!("{place}{warning}")));
+            let file = file_of(job, index).filter(|_| job.configured.files.len() > 1);
+            let place = file.map_or_else(String::new, |file| format!("file {}: ", file + 1));
+            warnings.extend(task.finished.record.warnings.iter().map(|warning| format!("{place}{warning}")));
+            if job.context.has_few_tasks
+                && let Some(by_values) = task.finished.key_by_values
+            {
+                links.records.extend([task.finished.key, by_values]);
+            }
         }
+        let pack = job.book.close(&self.store, &tasks, &mut links)?;
         for list in [&mut links.objects, &mut links.records] {
             list.sort_unstable();
             list.dedup();
         }
         let ran = tasks.iter().any(|task| task.ran);
-        let seconds =
-            if ran { seconds } else { self.previous(job.configured.id).map_or(seconds, |previous| previous.seconds) };
-        let record = StageRecord {
-            manifest: job.configured.manifest.clone(),
-            outputs,
-            warnings: warnings.into_iter().collect(),
-            seconds,
-        };
+        let seconds = if ran { seconds } else { self.previous(id).map_or(seconds, |previous| previous.seconds) };
+        let manifest = job.configured.manifest.clone();
+        let mut record =
+            StageRecord { manifest, outputs, warnings: warnings.into_iter().collect(), seconds, tasks: pack };
         let key = job.configured.key.context("internal error: a stage ran before its inputs")?;
         self.store.remember(key, &links, &record)?;
-        let _ = self.done[job.configured.id].set((key, record));
+        record.tasks = Default::default();
+        self.slots[id].done.get_or_init(|| DoneStage { key, record, files: job.configured.files.clone() });
         Ok(ran)
-    }
-
-    fn assemble(&self, job: &Job<'_>, output: &Output, tasks: &[Finished]) -> Result<Value> {
-        let planned = output.shape.clone().filter(|_| output.exact);
-        let mut value = Value::empty(planned.unwrap_or(Shape::Table(Schema::default())));
-        let name = |task| {
-            file_of(job, task)
-                .map_or(format!("part {}", task + 1), |file| self.pipeline.relative(&job.configured.files[file].path))
-        };
-        let mut first = None;
-        for (task, finished) in tasks.iter().enumerate() {
-            let start = value.parts.len();
-            for (_, made) in finished.record.made.iter().filter(|(made_for, _)| *made_for == output.name) {
-                match (made, &mut value.shape) {
-                    (Made::Blob(stored), _) => value.blobs = vec![(String::new(), stored.clone())],
-                    (Made::Part { schema, .. } | Made::File { schema, .. }, Shape::Table(whole)) => {
-                        let rows = !matches!(made, Made::Part { rows: 0, .. } | Made::File { rows: 0, .. });
-                        match first {
-                            _ if output.exact => {}
-                            // A text file with no rows has no types to speak of.
-                            None | Some((_, false)) => (*whole, first) = (schema.clone(), Some((task, rows))),
-                            Some((first, true)) if rows && whole != schema => {
-                                *whole = whole.stack(&name(first), schema, &name(task))?
-                            }
-                            Some(_) => {}
-                        }
-                        add_parts(job, task, made, whole, output, &mut value.parts)?;
-                    }
-                    _ => anyhow::bail!("internal error: output `{}` is not a table", output.name),
-                }
-            }
-            if let Some(file) = file_of(job, task) {
-                number_rows(&mut value.parts[start..], file, &job.planned.plan);
-            }
-        }
-        match &mut value.shape {
-            Shape::Table(schema) => {
-                for column in job.planned.plan.added_columns() {
-                    ensure!(
-                        !schema.has(column),
-                        "`index` would replace the column `{column}`. Leave it out with `columns`"
-                    );
-                    schema.set(Field::new(column, Type::I64));
-                }
-            }
-            _ => ensure!(!value.blobs.is_empty(), "internal error: output `{}` was planned and not made", output.name),
-        }
-        Ok(value)
     }
 }
 
@@ -107,88 +70,260 @@ fn file_of(job: &Job<'_>, task: usize) -> Option<usize> {
     if let Some(Unit::File(file)) = job.tasks.get(task)?.unit { Some(file) } else { None }
 }
 
-fn number_rows(parts: &mut [Part], file: usize, plan: &Plan<'_>) {
-    let mut entry = 0;
-    for part in parts {
-        part.origin = file as u32;
-        if plan.adds_file {
-            part.set("file", Cell::Constant(Scalar::Int(file as i128)));
-        }
-        if plan.adds_entry {
-            part.set("entry", Cell::CountingFrom(entry));
-        }
-        entry += u64::from(part.rows);
+/// What to call a task's table in an error.
+fn name_of(engine: &Engine<'_>, job: &Job<'_>, task: usize) -> String {
+    match file_of(job, task) {
+        Some(file) => engine.pipeline.relative(&job.configured.files[file].path),
+        None => format!("part {}", task + 1),
     }
 }
 
-fn add_parts(
-    job: &Job<'_>,
-    task: usize,
-    made: &Made,
-    whole: &Schema,
-    output: &Output,
-    parts: &mut Vec<Part>,
-) -> Result<()> {
-    match made {
-        Made::File { view, rows, .. } => {
-            let file = job.configured.files[file_of(job, task).context("internal error: the task has no file")?].hash;
-            let part = |first_row: u64| Part {
-                rows: (rows - first_row).min(PART_ROWS as u64) as u32,
-                rest: Some(Inherited::File { file, view: view.clone(), first_row }),
-                ..Part::default()
-            };
-            parts.extend((0..*rows).step_by(PART_ROWS).map(part));
+/// Where a part's other columns are. `share` has the rows that it passes on or was made from, and stands at `position`.
+pub fn made_lineage(made: &MadePart, share: Option<&Part>, position: usize) -> Lineage {
+    if let Some(passed) = &made.passed {
+        return Lineage::Passed { share: position, selection: passed.selection.clone() };
+    }
+    let Some(share) = share else { return Lineage::Made { source: None, files: Vec::new() } };
+    let source = share.source();
+    let files = share
+        .entrances
+        .iter()
+        .filter_map(|entrance| entrance.file)
+        .filter(|_| made.schema.has(cutflow_api::events::FILE));
+    let files = files.map(|file| NumberedFile { is_source: file.is_source && source.is_some(), ..file }).collect();
+    Lineage::Made { source, files }
+}
+
+/// One output on its way to its record.
+struct Assembly<'a> {
+    engine: &'a Engine<'a>,
+    job: &'a Job<'a>,
+    output: &'a Output,
+    shares: Vec<Share>,
+    /// Where each share stands in `shares`, by its task and input. The whole of an input has no task.
+    positions: HashMap<(Option<usize>, usize), usize>,
+    parts: Vec<PartRecord>,
+    open_schema: OpenSchema,
+    blob: Option<Stored>,
+    originals: Vec<(String, Stored)>,
+    /// The inputs whose rows a program has made these from.
+    made_from: IndexSet<usize>,
+    /// How often each file's content has been met, since two equal files in one list are two sources.
+    copies: HashMap<cutflow_cache::Hash, u64>,
+}
+
+impl<'a> Assembly<'a> {
+    fn new(engine: &'a Engine<'a>, job: &'a Job<'a>, output: &'a Output) -> Self {
+        Self {
+            engine,
+            job,
+            output,
+            shares: Vec::new(),
+            positions: HashMap::default(),
+            parts: Vec::new(),
+            open_schema: OpenSchema::default(),
+            blob: None,
+            originals: Vec::new(),
+            made_from: IndexSet::new(),
+            copies: HashMap::default(),
         }
-        Made::Part { rows: 0, .. } | Made::Blob(_) => {}
-        Made::Part { rows, schema, columns, passed } => {
-            let from = if task < job.tasks.len() { job.leading_parts(task) } else { Vec::new() };
-            if output.exact {
-                let inherited = (!matches!(passed, Passed::Nothing))
-                    .then(|| job.planned.inputs[job.planned.plan.leader].schema())
-                    .transpose()?;
-                check_against_plan(schema, inherited, whole)
-                    .with_context(|| format!("internal error: output `{}` is not as planned", output.name))?;
-            }
-            let is_passed = |column: &str| whole.has(column) && !schema.has(column);
-            let (length, origin) = (*rows, from.first().map_or(0, |part| part.origin));
-            let take = |sources: Vec<&Part>, rows| {
-                let mixes = from.iter().any(|part| part.origin != origin);
-                let from = sources.iter().map(|part| part.keeping(&is_passed)).collect();
-                Part { rows: length, origin, own: Vec::new(), rest: Some(Inherited::Take { from, rows, mixes }) }
-            };
-            let mut part = match (passed, from.as_slice()) {
-                (Passed::Nothing, _) => Part { rows: length, origin, ..Part::default() },
-                (Passed::All, [only]) => only.keeping(&is_passed),
-                (Passed::All, _) => take(from.clone(), None),
-                (Passed::Rows { parts, rows }, _) => {
-                    take(parts.iter().map(|&part| from[part as usize]).collect(), Some(rows.clone()))
-                }
-            };
-            part.own.extend(
-                schema.names().zip(columns).map(|(name, stored)| (name.to_owned(), Cell::Stored(stored.clone()))),
+    }
+
+    fn run(mut self, tasks: &[Obtained]) -> Result<OutputRecord> {
+        let Self { engine, job, .. } = self;
+        let mut checked = None;
+        for (task, result) in tasks.iter().enumerate() {
+            let record = &result.finished.record;
+            let all = Vec::from_iter(
+                record.made.iter().filter(|(output, _)| *output == self.output.name).map(|(_, made)| made),
             );
-            parts.push(part);
+            let also_passes = all.iter().any(|made| matches!(made, Made::Part(MadePart { passed: Some(_), .. })));
+            let entrance = file_of(job, task).map(|file| self.entrance(file, record.mark));
+            let first = self.parts.len();
+            for made in all {
+                if !self.output.exact {
+                    self.open_schema.add(made, &|task| name_of(engine, job, task), task)?;
+                }
+                match made {
+                    Made::Blob(stored) => self.blob = Some(stored.clone()),
+                    Made::Original { extension, bytes } => self.originals.push((extension.clone(), bytes.clone())),
+                    Made::File { view, rows, .. } => {
+                        let (file, entrance) =
+                            file_of(job, task).zip(entrance).context("internal error: the task has no file")?;
+                        for first_row in (0..*rows).step_by(PART_ROWS) {
+                            let lineage = Lineage::File { file, view: view.clone(), first_row, entrance };
+                            self.parts.push(PartRecord {
+                                rows: PART_ROWS.min(rows - first_row),
+                                cells: Vec::new(),
+                                lineage,
+                            });
+                        }
+                    }
+                    Made::Part(part) if part.rows == 0 => {}
+                    Made::Part(part) => {
+                        let layout = Some((&part.schema, part.passed.as_ref().map(|passed| passed.input)));
+                        if checked != layout {
+                            self.check_against_plan(part)?;
+                            checked = layout;
+                        }
+                        let lineage = self.lineage(task, part, entrance, also_passes);
+                        self.parts.push(PartRecord { rows: part.rows, cells: part.named_cells(), lineage });
+                    }
+                }
+            }
+            self.number(task, first);
+        }
+        let hidden: IndexSet<&String> = tasks.iter().flat_map(|task| &task.finished.record.hidden).collect();
+        self.into_record(&Vec::from_iter(hidden.into_iter().cloned()))
+    }
+
+    fn entrance(&mut self, file: usize, mark: u64) -> Entrance {
+        let files = &self.job.configured.files;
+        let work = &self.job.planned.work;
+        // Under `event: {merge: true}`, all the files are one source.
+        let hash = files[if work.event.merges() { 0 } else { file }].hash;
+        let copies = self.copies.entry(hash).or_default();
+        *copies += u64::from(!work.event.merges());
+        let is_numbered = work.numberings.iter().any(|(_, numbering)| *numbering == Numbering::Units);
+        let numbered = NumberedFile { position: file as u64, mark, is_source: !work.event.merges() };
+        Entrance { source: digest(&(hash, *copies)).word(), file: is_numbered.then_some(numbered) }
+    }
+
+    fn lineage(&mut self, task: usize, part: &MadePart, entrance: Option<Entrance>, also_passes: bool) -> Lineage {
+        let job = self.job;
+        if let Some(Entrance { source, file }) = entrance {
+            return Lineage::Made { source: Some(source), files: Vec::from_iter(file) };
+        }
+        if let Some(passed) = &part.passed {
+            let own = job.shares.get(task).and_then(|shares| shares.iter().find(|share| share.input == passed.input));
+            let next = self.shares.len();
+            let position = *self.positions.entry((own.map(|_| task), passed.input)).or_insert(next);
+            if position == next {
+                self.shares.push(own.cloned().unwrap_or_else(|| Share::whole(passed.input)));
+            }
+            return made_lineage(part, None, position);
+        }
+        // A summary has no rows of its input, and stays the same when a file is saved again.
+        let is_summary = matches!(job.planned.work.split, Split::Whole) || task == job.tasks.len();
+        let related = self.related_inputs(&part.schema);
+        if is_summary && related.is_empty() {
+            return made_lineage(part, None, 0);
+        }
+        let mut made_from = Vec::from_iter(job.tasks.get(task).and_then(|task| task.parts.first()).cloned());
+        if is_summary {
+            made_from =
+                related.iter().map(|&input| (input, Sharer::of(&job.planned.inputs[input]).whole().clone())).collect();
+        }
+        if !self.output.exact {
+            let is_doubtful = |(input, part): &&(usize, Part)| {
+                part.source().is_none() || !job.planned.inputs[*input].witnesses.is_empty()
+            };
+            self.made_from.extend(made_from.iter().filter(is_doubtful).map(|(input, _)| *input));
+        }
+        let share = Part::concat(made_from.into_iter().map(|(_, part)| part).collect());
+        match made_lineage(part, Some(&share), 0) {
+            // Rows that a stage sets beside those that it passes on, as an outer join does, complete their events.
+            Lineage::Made { source: None, files } if also_passes => Lineage::Made { source: Some(ANY_SOURCE), files },
+            other => other,
         }
     }
-    Ok(())
+
+    /// The inputs that have a column of the made rows which could identify events.
+    fn related_inputs(&self, made: &Schema) -> Vec<usize> {
+        let shares_a_column =
+            |reads: &Schema| reads.fields.iter().any(|field| !field.ty.is_list() && made.has(&field.name));
+        let inputs = &self.job.context.inputs;
+        (0..inputs.len()).filter(|&input| shares_a_column(&inputs[input].reads)).collect()
+    }
+
+    /// Adds the columns that number one task's rows, whose parts start at `first`.
+    fn number(&mut self, task: usize, first: usize) {
+        let mut rows_before = 0;
+        for part in &mut self.parts[first..] {
+            for &(name, numbering) in &self.job.planned.work.numberings {
+                let cell = match numbering {
+                    Numbering::Units => Cell::Constant(Scalar::Int(task as i128)),
+                    Numbering::Rows => Cell::CountingFrom(rows_before),
+                };
+                part.cells.push((name.to_owned(), cell));
+            }
+            rows_before += part.rows as u64;
+        }
+    }
+
+    fn check_against_plan(&self, part: &MadePart) -> Result<()> {
+        let Some(shape) = self.output.shape.as_ref().filter(|_| self.output.exact) else { return Ok(()) };
+        let check = || {
+            let Shape::Table(planned) = shape else { bail!("it is not a table") };
+            let inherited =
+                part.passed.as_ref().map(|passed| self.job.planned.inputs[passed.input].schema()).transpose()?;
+            check_columns(&part.schema, inherited, planned)
+        };
+        check().with_context(|| format!("internal error: output `{}` is not as planned", self.output.name))
+    }
+
+    fn shape(&mut self) -> Result<Shape> {
+        if let Some(shape) = self.output.shape.as_ref().filter(|_| self.output.exact) {
+            let is_made = matches!(shape, Shape::Table(_)) || self.blob.is_some();
+            ensure!(is_made, "internal error: output `{}` was planned and not made", self.output.name);
+            return Ok(shape.clone());
+        }
+        let Some(mut schema) = std::mem::take(&mut self.open_schema).finish() else {
+            let [(extension, bytes)] = self.originals.as_slice() else {
+                ensure!(
+                    self.originals.is_empty(),
+                    "output `{}` is no table, so the files of its parts cannot be stacked",
+                    self.output.name
+                );
+                return Ok(Shape::Table(Schema::default()));
+            };
+            self.blob = Some(bytes.clone());
+            return Ok(Shape::File(extension.clone()));
+        };
+        for &(column, _) in &self.job.planned.work.numberings {
+            ensure!(!schema.has(column), "`index` would replace the column `{column}`. Leave it out with `columns`");
+            schema.set(Field::new(column, Type::I64));
+        }
+        Ok(Shape::Table(schema))
+    }
+
+    fn into_record(mut self, hidden: &[String]) -> Result<OutputRecord> {
+        let shape = self.shape()?;
+        let is_table = matches!(shape, Shape::Table(_));
+        let outline = self.job.planned.outline(&self.job.configured, self.output, shape, hidden);
+        let witnesses = Vec::from_iter(self.made_from);
+        let mut leans_on: IndexSet<usize> = self.shares.iter().map(|share| share.input).collect();
+        leans_on.extend(outline.extends.map(|extension| extension.input));
+        leans_on.extend(&witnesses);
+        let original = if is_table && self.originals.len() == 1 { self.originals.pop() } else { None };
+        let leans_on = Vec::from_iter(leans_on);
+        Ok(OutputRecord {
+            outline,
+            shares: self.shares,
+            parts: self.parts,
+            blob: self.blob,
+            original,
+            witnesses,
+            leans_on,
+        })
+    }
 }
 
-fn check_against_plan(made: &Schema, inherited: Option<&Schema>, planned: &Schema) -> Result<()> {
-    if inherited == Some(planned) && made.fields.is_empty() {
-        return Ok(());
-    }
+fn check_columns(made: &Schema, inherited: Option<&Schema>, planned: &Schema) -> Result<()> {
     for field in &made.fields {
         ensure!(planned.has(&field.name), "column `{}` was not declared", field.name);
     }
     let mut passed = inherited.into_iter().flat_map(|schema| &schema.fields);
     for field in &planned.fields {
+        if let Some(own) = made.get(&field.name) {
+            ensure!(own.ty == field.ty, "column `{}` is {}, not {}", field.name, own.ty, field.ty);
+            continue;
+        }
         // Passed columns mostly keep their order, which spares a search for each of a wide table's.
-        let found = made
-            .get(&field.name)
-            .or_else(|| passed.find(|passed| passed.name == field.name))
-            .or_else(|| inherited?.get(&field.name));
+        let found = passed.find(|passed| passed.name == field.name).or_else(|| inherited?.get(&field.name));
         let ty = &found.with_context(|| format!("column `{}` was not made", field.name))?.ty;
-        ensure!(*ty == field.ty, "column `{}` is {ty}, not {}", field.name, field.ty);
+        // A passed column is widened when it is read.
+        ensure!(ty.widen(&field.ty).as_ref() == Some(&field.ty), "column `{}` is {ty}, not {}", field.name, field.ty);
     }
     Ok(())
 }

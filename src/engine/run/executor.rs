@@ -1,4 +1,7 @@
 //! What runs tasks: the local pool, or a cluster.
+//!
+//! The coordinator hands an executor a [`Batch`], such as tasks 3 to 8 of one instance, and goes on. Whoever ends up with
+//! the batch finishes it with the tasks' results or with an error, from any thread.
 
 use std::sync::Weak;
 use std::time::Instant;
@@ -6,9 +9,9 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::book::Obtained;
 use super::job::Job;
 use super::remote_batch::RemoteBatch;
-use super::task::Finished;
 use crate::engine::Engine;
 use crate::graph::Id;
 use crate::panics::caught;
@@ -42,7 +45,7 @@ pub struct Estimate {
 
 #[derive(Serialize, Deserialize)]
 pub struct Done {
-    pub tasks: Vec<Finished>,
+    pub tasks: Vec<Obtained>,
     pub seconds: f64,
 }
 
@@ -64,7 +67,7 @@ impl<'a> Batch<'a> {
 
     /// `None` if it is no longer wanted.
     pub fn order(&self) -> Option<Result<RemoteBatch>> {
-        self.job.upgrade().map(|job| caught(|| self.engine.order(&job, &self.tasks)))
+        self.job.upgrade().map(|job| caught(|| self.engine.remote_batch(&job, &self.tasks)))
     }
 
     pub fn finish(self, result: Result<Done>) {
@@ -78,7 +81,7 @@ impl<'a> Executor<'a> for rayon::Scope<'a> {
         let job = batch.job.upgrade().expect("a batch is started while its instance runs");
         self.spawn(move |_| {
             let (start, store) = (Instant::now(), &batch.engine.store);
-            let run = |&task: &usize| job.common.run(&*job.configured.stage, store, &job.tasks[task]);
+            let run = |&task: &usize| job.run(store, task);
             let tasks = caught(|| batch.tasks.iter().map(run).collect());
             drop(job);
             batch.finish(tasks.map(|tasks| Done { tasks, seconds: start.elapsed().as_secs_f64() }));

@@ -1,170 +1,213 @@
 //! An instance's work, split into tasks.
+//!
+//! A row-wise stage on a table of three parts has three tasks, each with one part as its share of the leading input. Its
+//! other inputs are not split, and every task sees all of them.
 
-use anyhow::{Context, Result};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
 use cutflow_api::{Shape, Split, Unit, Workplace};
 use cutflow_cache::Hash;
-use cutflow_table::Schema;
 use rayon::prelude::*;
 
-use super::sink::Recorder;
-use super::task::{Assignment, Finished, Input, JobContext};
-use crate::engine::data::event_index::{Indexed, Reach, index};
-use crate::engine::data::piece::Piece;
+use super::book::{Book, Obtained};
+use super::events::{self, EventInput};
+use super::riders::Riders;
+use super::task::{Assignment, JobContext, Runner, TaskInput};
+use crate::engine::Engine;
+use crate::engine::data::hold::Held;
+use crate::engine::data::load::{Loader, Purpose};
+use crate::engine::data::record::{Share, Sharer};
+use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
-use crate::engine::data::value::{Part, Value};
 use crate::engine::plan::configure::{Configured, Planned};
+
+/// A costly stage of no more tasks gives each a record of its own.
+const FEW_TASKS: usize = 64;
+/// A key is a few microseconds' work.
+const KEYS_FOR_A_THREAD: usize = 64;
 
 pub struct Job<'a> {
     pub configured: Configured<'a>,
     pub planned: Planned,
-    pub common: JobContext,
+    pub context: JobContext,
+    pub book: Arc<Book>,
     pub tasks: Vec<Assignment>,
-    /// The records that splitting leaned on.
+    /// Each task's shares, as its parts were made from them.
+    pub shares: Vec<Vec<Share>>,
+    /// The records that splitting depends on.
     pub memos: Vec<Hash>,
+    pub(super) riders: Riders,
+    held: Vec<Held>,
 }
 
-fn read_schema(value: &Value, names: &[String]) -> Schema {
-    let fields = value.schema().into_iter().flat_map(|schema| &schema.fields);
-    if names.len() == fields.clone().count() {
-        fields.cloned().collect()
-    } else {
-        fields.filter(|field| names.contains(&field.name)).cloned().collect()
+impl Planned {
+    /// The inputs of which each task has a share. The leading one comes first.
+    fn split_inputs(&self) -> Vec<usize> {
+        let is_table =
+            |input: &usize| matches!(self.inputs.get(*input).map(|value| &value.shape), Some(Shape::Table(_)));
+        match &self.work.split {
+            Split::Units(_) => Vec::new(),
+            Split::Rows | Split::Whole => Vec::from_iter(Some(self.work.leader).filter(is_table)),
+            Split::Events { inputs, .. } => inputs.clone(),
+        }
     }
 }
 
-impl<'a> Job<'a> {
-    pub fn new(
-        store: &Store,
-        configured: Configured<'a>,
-        planned: Planned,
-        unit_settings: &[&str],
-        forced: bool,
-        workplace: Workplace,
-    ) -> Result<Self> {
-        let input = |(input, value): (usize, &std::sync::Arc<Value>)| {
-            Input::new(
-                configured.wires[input].name.clone(),
-                value.clone(),
-                read_schema(value, &planned.plan.reads[input]),
-            )
-        };
-        let inputs = planned.inputs.iter().enumerate().map(input).collect();
-        let event_columns =
-            if let Split::Events { columns, .. } = &planned.plan.split { Some(columns.clone()) } else { None };
-        let (files, about) = (configured.files.clone(), configured.about.clone());
-        let common = JobContext {
-            base: Hash::of(&[]),
-            forced,
-            inputs,
-            event_columns,
-            files,
-            about,
-            workplace,
-            shared: Default::default(),
-        };
-        let mut job = Self { configured, planned, common, tasks: Vec::new(), memos: Vec::new() };
-        job.tasks = job.split(store)?;
-        if let tasks @ [_, _, ..] = &mut job.tasks[..] {
-            tasks.iter_mut().zip(1..).for_each(|(task, number)| task.number = Some(number));
-        }
-
+impl<'a> Engine<'a> {
+    /// `planned` may have a forecast for its leading input, whose parts this does not look at.
+    pub(super) fn job_context(&self, configured: &Configured<'_>, planned: &Planned) -> JobContext {
+        let instance = &self.graph[configured.id];
+        let split = planned.split_inputs();
         let mut inputs = Vec::new();
-        for (input, Input { name, value, reads, .. }) in job.common.inputs.iter().enumerate() {
-            let is_whole = job.tasks[0].parts.iter().all(|(split, _)| *split != input);
-            let whole = if is_whole { &value.parts[..] } else { &[] }.par_iter();
-            let pieces: Vec<_> = whole.map(|part| Piece::hashed(store, part, reads)).collect::<Result<_>>()?;
-            job.common.inputs[input].hold(store, &pieces)?;
-            job.memos.extend(pieces.iter().filter_map(|piece| piece.memo));
-            let blobs: Vec<(&str, Hash)> =
-                value.blobs.iter().map(|(caption, stored)| (caption.as_str(), stored.hash())).collect();
-            let content = store.key(
-                "input",
-                &(is_whole, value.shape.extension(), pieces.iter().map(Piece::identity).collect::<Vec<_>>(), blobs),
-            );
-            inputs.push((name, reads, content));
+        for (index, (value, needs)) in planned.inputs.iter().zip(&planned.work.needs).enumerate() {
+            let is_whole = matches!(value.shape, Shape::Table(_)) && !split.contains(&index);
+            inputs.push(TaskInput {
+                name: configured.wires[index].name.clone(),
+                extension: value.shape.extension().to_owned(),
+                reads: needs.schema(value.schema().ok()),
+                event_key: needs.event_key.clone(),
+                blobs: value.blobs.clone(),
+                whole: is_whole.then(|| Sharer::of(value).whole().clone()),
+                loaded: Default::default(),
+            });
         }
-        let manifest = &job.configured.manifest;
+        let event_columns =
+            if let Split::Events { columns, .. } = &planned.work.split { Some(columns.clone()) } else { None };
+        let formulas = planned.formulas();
+
+        let manifest = &configured.manifest;
         let is_for_tasks =
-            |(name, _): &&(String, _)| !unit_settings.contains(&name.split('.').next().unwrap_or_default());
-        let settings: Vec<_> = manifest.settings.iter().filter(is_for_tasks).collect();
-        job.common.base =
-            store.key("job", &(&manifest.kind, settings, manifest.about, inputs, &job.common.event_columns));
-        Ok(job)
+            |name: &str| !instance.kind.unit_settings.contains(&name.split('.').next().unwrap_or_default());
+        let settings = Vec::from_iter(manifest.settings.iter().filter(|(name, _)| is_for_tasks(name)));
+        let seen =
+            Vec::from_iter(inputs.iter().map(|input| (&input.name, &input.extension, &input.reads, &input.event_key)));
+        let shared = (&manifest.kind, manifest.step, settings, manifest.about, seen, split, &event_columns, &formulas);
+        JobContext {
+            name: instance.own_name().into_owned(),
+            settings: self.store.key(Role::Job, &shared),
+            is_forced: self.slots[configured.id].is_forced,
+            is_costly: instance.kind.is_costly,
+            has_few_tasks: false,
+            inputs,
+            leader: planned.work.leader,
+            event_columns,
+            formulas,
+            files: configured.files.clone(),
+            about: configured.about.clone(),
+            workplace: self.workplace(configured),
+            shared: Default::default(),
+        }
     }
 
-    fn split(&mut self, store: &Store) -> Result<Vec<Assignment>> {
-        let (plan, inputs) = (&self.planned.plan, &self.planned.inputs);
-        let all_of = |input: usize| (input, (0..inputs[input].parts.len()).collect());
-        let with_parts = |parts| Assignment { parts, ..Assignment::default() };
-        let tables = || (0..inputs.len()).filter(|&input| matches!(inputs[input].shape, Shape::Table(_)));
-        let leader_first =
-            || tables().filter(|&input| input == plan.leader).chain(tables().filter(|&input| input != plan.leader));
-        let has_parts = inputs.get(plan.leader).is_some_and(|leader| !leader.parts.is_empty());
-        Ok(match &plan.split {
-            Split::Units(units) => {
-                units.iter().map(|unit| Assignment { unit: Some(unit.clone()), ..Assignment::default() }).collect()
-            }
-            Split::Rows if has_parts => {
-                (0..inputs[plan.leader].parts.len()).map(|part| with_parts(vec![(plan.leader, vec![part])])).collect()
-            }
-            Split::Rows | Split::Whole => vec![with_parts(leader_first().map(all_of).collect())],
-            Split::Events { inputs: names, whole, .. } => {
-                let position = |name: &String| {
-                    self.configured
-                        .wires
-                        .iter()
-                        .position(|wire| wire.name == *name)
-                        .with_context(|| format!("it has no input `{name}`"))
-                };
-                let split: Vec<usize> = names.iter().map(position).collect::<Result<_>>()?;
-                let indexed: Vec<_> = split
-                    .iter()
-                    .zip(names)
-                    .map(|(input, name)| Indexed {
-                        name,
-                        parts: &inputs[*input].parts,
-                        schema: self.common.id_schema(*input),
-                    })
-                    .collect();
-                let (reaches, memos) = index(store, &indexed)?;
-                let assign = |reach: Reach| Assignment {
-                    number: None,
-                    unit: None,
-                    parts: split
-                        .iter()
-                        .zip(reach.parts)
-                        .map(|(&input, parts)| (input, parts.into_iter().collect()))
-                        .collect(),
-                    earlier: reach.earlier.into_iter().collect(),
-                };
-                let tasks = match (has_parts, whole) {
-                    (true, false) => reaches.into_iter().map(assign).collect(),
-                    (true, true) => vec![with_parts(split.iter().copied().map(all_of).collect())],
-                    (false, _) => vec![with_parts(split.iter().map(|&input| (input, Vec::new())).collect())],
-                };
-                self.memos = memos;
-                tasks
-            }
+    fn workplace(&self, configured: &Configured<'_>) -> Workplace {
+        let cache = &self.store.cache;
+        let name: String = self.graph[configured.id].name.replace('/', "_").chars().take(60).collect();
+        // The key keeps apart the logs of runs that share the cache.
+        let log = configured.key.map_or(name.clone(), |key| format!("{name}.{key:.8}"));
+        Workplace {
+            folder: self.pipeline.folder().to_owned(),
+            scratch: cache.scratch(),
+            log: cache.logs().join(self.pipeline.path.file_stem().unwrap_or_default()).join(log),
+            time_limit: configured.resources.time,
+        }
+    }
+
+    pub(super) fn job(&self, configured: Configured<'a>, planned: Planned) -> Result<Job<'a>> {
+        let store = &self.store;
+        let mut context = self.job_context(&configured, &planned);
+        let mut memos = Vec::new();
+        let shares = split(store, &planned, &context, &mut memos)?;
+        context.has_few_tasks = shares.len() <= FEW_TASKS;
+
+        let unsplit = context.unsplit_origins(store)?;
+        let sharers = Vec::from_iter(planned.inputs.iter().map(|input| Sharer::of(input)));
+        let assign = |(index, own): (usize, &Vec<Share>)| {
+            let unit = if let Split::Units(units) = &planned.work.split { Some(units[index].clone()) } else { None };
+            let parts = own.iter().map(|share| (share.input, sharers[share.input].part(share))).collect();
+            let number = (shares.len() > 1).then_some(index + 1);
+            Ok(Assignment { number, ..context.assign(store, unsplit, unit, parts)? })
+        };
+        let tasks = shares.par_iter().enumerate().with_min_len(KEYS_FOR_A_THREAD).map(assign).collect::<Result<_>>()?;
+        let book = self.book(configured.id, context.settings);
+        Ok(Job {
+            configured,
+            planned,
+            context,
+            book,
+            tasks,
+            shares,
+            memos,
+            riders: Riders::default(),
+            held: Vec::new(),
         })
     }
+}
 
-    /// The parts whose columns a task can pass on.
-    pub fn leading_parts(&self, task: usize) -> Vec<&Part> {
-        let leading = self.tasks[task].parts.first();
-        leading.map_or_else(Vec::new, |(input, parts)| self.common.inputs[*input].parts(parts))
+/// Each task's shares. It also refuses an id that is in two files, wherever the plan asks for that.
+fn split(store: &Store, planned: &Planned, context: &JobContext, memos: &mut Vec<Hash>) -> Result<Vec<Vec<Share>>> {
+    let work = &planned.work;
+    let event_input = |input: usize, columns: &[String]| EventInput {
+        position: input,
+        name: &context.inputs[input].name,
+        value: &planned.inputs[input],
+        id: columns.iter().filter_map(|name| context.inputs[input].reads.get(name).cloned()).collect(),
+    };
+    for (input, needs) in work.needs.iter().enumerate() {
+        if let Some(columns) = needs.distinct.as_ref().filter(|columns| !columns.is_empty() && !work.event.merges()) {
+            events::check_distinct(store, &event_input(input, columns), memos)?;
+        }
+    }
+    let parts = planned.inputs.get(work.leader).map_or(0, |leader| leader.parts.len());
+    Ok(match &work.split {
+        Split::Units(units) => vec![Vec::new(); units.len()],
+        Split::Rows if parts > 0 => (0..parts).map(|part| vec![Share::one_part(work.leader, part)]).collect(),
+        Split::Rows | Split::Whole => vec![planned.split_inputs().into_iter().map(Share::whole).collect()],
+        Split::Events { inputs, columns, whole } => {
+            let inputs = Vec::from_iter(inputs.iter().map(|&input| event_input(input, columns)));
+            events::shares(store, &inputs, work.event.merges(), *whole, memos)?
+        }
+    })
+}
+
+impl Job<'_> {
+    /// Holds in memory the columns that these tasks take rows from all over, with those that riders add.
+    pub(super) fn hold(&mut self, store: &Store, tasks: &[usize]) -> Result<()> {
+        self.held = self.context.hold(
+            store,
+            &Vec::from_iter(tasks.iter().map(|&task| &self.tasks[task])),
+            &self.riders.columns,
+        )?;
+        Ok(())
+    }
+
+    /// Runs one task, and then its riders.
+    pub fn run(&self, store: &Store, task: usize) -> Result<Obtained> {
+        let task = &self.tasks[task];
+        let loader = Loader::new(store, Purpose::Stage);
+        let stage = &*self.configured.stage;
+        let runner = Runner {
+            context: &self.context,
+            stage,
+            book: &self.book,
+            loader: &loader,
+            has_riders: !self.riders.is_empty(),
+        };
+        let (result, frames) = runner.run(task)?;
+        self.book.enter(store, &result)?;
+        let start = Instant::now();
+        self.riders.ride(&runner, task, &result, frames);
+        self.riders.add_time(start.elapsed());
+        Ok(result)
     }
 
     /// A task's share of the work, in rows, events or files.
     pub fn size(&self, task: usize) -> u64 {
-        match (&self.tasks[task].unit, self.tasks.len()) {
-            (Some(Unit::Events(events)), _) => events.end - events.start,
-            (Some(Unit::File(_)), _) => 1,
-            (None, tasks) => self
-                .leading_parts(task)
-                .iter()
-                .take(if tasks > 1 { 1 } else { usize::MAX })
-                .map(|part| u64::from(part.rows))
-                .sum(),
+        match &self.tasks[task].unit {
+            Some(Unit::Events(events)) => events.end - events.start,
+            Some(Unit::File(_)) => 1,
+            None => self.tasks[task].parts.first().map_or(0, |(_, part)| part.rows as u64),
         }
     }
 
@@ -176,24 +219,16 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// The stage's `merge`, as one more task, if the others left anything for it.
-    pub fn merge(&self, store: &Store, tasks: &[Finished]) -> Result<Option<Finished>> {
-        let partials: Vec<_> = tasks.iter().flat_map(|task| &task.record.partials).collect();
+    /// The stage's `merge`, if its tasks left anything for it.
+    pub fn merge(&self, store: &Store, tasks: &[Obtained]) -> Result<Option<Obtained>> {
+        let partials = Vec::from_iter(tasks.iter().flat_map(|task| &task.finished.record.partials));
         if partials.is_empty() {
             return Ok(None);
         }
-        let merge_key = store.key(
-            "merge",
-            &(
-                self.common.base,
-                &self.configured.manifest.settings,
-                partials.iter().map(|stored| stored.hash()).collect::<Vec<_>>(),
-            ),
-        );
-        let merge = |out: &mut Recorder<'_>| {
-            let partials = partials.par_iter().map(|stored| store.get(stored)).collect::<Result<_>>()?;
-            self.configured.stage.merge(&cutflow_api::Partials(partials), out)
-        };
-        self.common.cached_or(store, merge_key, merge).map(Some)
+        let hashes = Vec::from_iter(partials.iter().map(|stored| stored.hash()));
+        let rows = Vec::from_iter(self.planned.inputs.iter().map(|input| input.rows() as usize));
+        let key = store
+            .key(Role::TaskByOrigin, &("merge", self.context.settings, &self.configured.manifest.settings, hashes));
+        self.context.merge(store, &*self.configured.stage, &self.book, key, &partials, &rows).map(Some)
     }
 }

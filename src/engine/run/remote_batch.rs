@@ -1,6 +1,6 @@
 //! Some of an instance's tasks, written out so that another machine can run them against the same cache folder.
 //!
-//! An order is whole in itself. The pipeline file can be edited while it waits, and its size follows its own tasks.
+//! A remote batch is whole in itself. The pipeline file can be edited while it waits, and its size follows its own tasks.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -10,31 +10,34 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use cutflow_api::settings::{Found, Mistake, Reference, Scope, Setting};
 use cutflow_api::{Program, Unit};
-use cutflow_cache::Hash;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::book::Book;
 use super::executor::Done;
 use super::job::Job;
-use super::task::{Assignment, Input, JobContext};
+use super::part_graph::{Lister, PartGraph};
+use super::task::{Assignment, JobContext, Runner};
 use crate::engine::Engine;
-use crate::engine::data::input_file::InputFile;
+use crate::engine::data::load::{Loader, Purpose};
 use crate::engine::data::store::Store;
-use crate::engine::data::value::{Inherited, Part, Value};
 use crate::engine::plan::manifest::{Manifest, Settings};
 use crate::wording::abridged;
 
 #[derive(Serialize, Deserialize)]
 pub struct RemoteBatch {
     kind: String,
+    step: Option<usize>,
     /// A [`Recipe`] as JSON.
     recipe: String,
     /// What the recipe and the environment gave where the keys were made.
     settings: Settings,
-    common: JobContext,
-    /// The files that hold deferred columns.
-    sources: Vec<InputFile>,
-    tasks: Vec<Assignment>,
+    context: JobContext,
+    parts: PartGraph,
+    /// For each input that is a table and is not split, its position in `parts`.
+    wholes: Vec<Option<usize>>,
+    /// Each with its inputs and their positions in `parts`.
+    tasks: Vec<(Assignment, Vec<(usize, usize)>)>,
 }
 
 /// A stage's `with` as it is written, and what each reference in it stood for.
@@ -73,65 +76,43 @@ impl Scope for Noting<'_> {
     }
 }
 
-fn source_files(part: &Part, into: &mut IndexSet<Hash>) {
-    match &part.rest {
-        Some(Inherited::File { file, .. }) => _ = into.insert(*file),
-        Some(Inherited::Take { from, .. }) => from.iter().for_each(|part| source_files(part, into)),
-        None => {}
-    }
-}
-
 impl Engine<'_> {
     /// Also brings into the cache folder all that the tasks read, since the other machine may reach no server.
-    pub fn order(&self, job: &Job<'_>, tasks: &[usize]) -> Result<RemoteBatch> {
-        let (common, cache) = (&job.common, &self.store.cache);
-        // Only the files and parts that these tasks use go along, so they are numbered afresh.
-        let mut tasks: Vec<Assignment> = tasks.iter().map(|&task| job.tasks[task].clone()).collect();
-        let (mut files, mut used) = (IndexSet::new(), vec![None::<IndexSet<usize>>; common.inputs.len()]);
-        for task in &mut tasks {
-            match &mut task.unit {
-                Some(Unit::File(file)) => *file = files.insert_full(*file).0,
-                _ => files.extend(0..common.files.len()),
-            }
-            let earlier = task.parts.first().map(|(leader, _)| (*leader, &mut task.earlier));
-            for (input, parts) in task.parts.iter_mut().map(|(input, parts)| (*input, parts)).chain(earlier) {
-                let used = used[input].get_or_insert_default();
-                parts.iter_mut().for_each(|part| *part = used.insert_full(*part).0);
+    pub fn remote_batch(&self, job: &Job<'_>, tasks: &[usize]) -> Result<RemoteBatch> {
+        let cache = &self.store.cache;
+        let inputs = &job.context.inputs;
+        let split = tasks.iter().flat_map(|&task| &job.tasks[task].parts).map(|(input, part)| (&inputs[*input], part));
+        let mut lister = Lister::default();
+        for (input, part) in split.chain(inputs.iter().filter_map(|input| Some((input, input.whole.as_ref()?)))) {
+            for column in input.reads.names() {
+                lister.ask_for(part, column);
             }
         }
-        let (mut objects, mut sources) = (Vec::new(), IndexSet::new());
-        let excerpt = |(input, used): (&Input, Option<IndexSet<usize>>)| {
-            let Value { shape, parts, blobs } = &*input.value;
-            let parts =
-                used.map_or_else(|| parts.clone(), |used| used.iter().map(|&part| parts[part].clone()).collect());
-            let read = parts.iter().map(|part| part.keeping(&|column| input.reads.has(column))).collect();
-            let read = Value { shape: shape.clone(), parts: read, blobs: blobs.clone() };
-            read.objects(&mut objects);
-            read.parts.iter().for_each(|part| source_files(part, &mut sources));
-            Input::new(input.name.clone(), Value { parts, ..read }.into(), input.reads.clone())
-        };
-        let inputs = common.inputs.iter().zip(used).map(excerpt).collect();
-        cache.prefetch_objects(objects);
+        cache.prefetch_objects(inputs.iter().flat_map(|input| &input.blobs).filter_map(|(_, stored)| stored.object()));
 
-        let files = files.iter().map(|&file| common.files[file].to_send(cache)).collect::<Result<_>>()?;
-        let JobContext { base, forced, .. } = *common;
-        let (event_columns, about) = (common.event_columns.clone(), common.about.clone());
+        // Only the files that these tasks use go along, so they are numbered afresh.
+        let mut files = IndexSet::new();
+        let mut listed = Vec::new();
+        for &task in tasks {
+            let parts = job.tasks[task].parts.iter().map(|(input, part)| (*input, lister.list(part))).collect();
+            let mut task = job.tasks[task].clone();
+            match &mut task.unit {
+                Some(Unit::File(file)) => *file = files.insert_full(*file).0,
+                _ => files.extend(0..job.context.files.len()),
+            }
+            listed.push((task, parts));
+        }
+        let files = files.iter().map(|&file| job.context.files[file].to_send(cache)).collect::<Result<_>>()?;
+        let manifest = &job.configured.manifest;
         Ok(RemoteBatch {
-            kind: job.configured.manifest.kind.clone(),
+            kind: manifest.kind.clone(),
+            step: manifest.step,
             recipe: serde_json::to_string(&self.recipe(job)?)?,
-            settings: job.configured.manifest.settings.clone(),
-            common: JobContext {
-                base,
-                forced,
-                inputs,
-                event_columns,
-                files,
-                about,
-                workplace: common.workplace.clone(),
-                shared: Default::default(),
-            },
-            sources: sources.iter().map(|&hash| self.store.file_of(hash)?.to_send(cache)).collect::<Result<_>>()?,
-            tasks,
+            settings: manifest.settings.clone(),
+            context: JobContext { files, ..job.context.clone() },
+            wholes: inputs.iter().map(|input| input.whole.as_ref().map(|whole| lister.list(whole))).collect(),
+            parts: lister.finish(cache)?,
+            tasks: listed,
         })
     }
 
@@ -151,10 +132,10 @@ impl RemoteBatch {
     pub fn fulfil(mut self, program: &Program, store: &Store, same_software: bool) -> Result<Done> {
         let recipe: Recipe = serde_json::from_str(&self.recipe)?;
         let kind = program.kind(&self.kind).context("its kind is unknown")?;
-        let stage = (kind.configure)(Setting::new(&recipe.with, &recipe))?;
+        let stage = (kind.configure_step)(Setting::new(&recipe.with, &recipe), self.step)?;
         if same_software {
             let mut here = Manifest::new(program.fingerprint, kind.name, stage.settings()?).settings;
-            let environment = stage.environment(&self.common.workplace.folder)?;
+            let environment = stage.environment(&self.context.workplace.folder)?;
             here.extend(environment.into_iter().map(|(name, value)| (name, Some(value))));
             let is_odd = |entry: &&(String, _)| !here.contains(entry) || !self.settings.contains(entry);
             let odd =
@@ -166,13 +147,31 @@ impl RemoteBatch {
                 abridged(&Vec::from_iter(odd()), 3, ", ")
             );
         }
-        for file in &mut self.common.files {
-            *file = file.received(&store.cache)?;
+        for file in &mut self.context.files {
+            *file = file.received(store)?;
         }
-        self.sources.iter().try_for_each(|file| file.received(&store.cache).map(|file| store.note(file)))?;
+        let parts = self.parts.into_parts(store)?;
+        for (input, whole) in self.context.inputs.iter_mut().zip(self.wholes) {
+            input.whole = whole.map(|position| parts[position].clone());
+        }
+        let mut tasks = Vec::new();
+        for (task, own) in self.tasks {
+            tasks.push(Assignment {
+                parts: own.into_iter().map(|(input, position)| (input, parts[position].clone())).collect(),
+                ..task
+            });
+        }
 
         let start = Instant::now();
-        let tasks = self.tasks.iter().map(|task| self.common.run(&*stage, store, task)).collect::<Result<_>>()?;
-        Ok(Done { tasks, seconds: start.elapsed().as_secs_f64() })
+        let book = Book::new(None, Vec::new());
+        let _held = self.context.hold(store, &Vec::from_iter(&tasks), &[])?;
+        let mut results = Vec::new();
+        for task in &tasks {
+            let loader = Loader::new(store, Purpose::Stage);
+            let runner =
+                Runner { context: &self.context, stage: &*stage, book: &book, loader: &loader, has_riders: false };
+            results.push(runner.run(task)?.0);
+        }
+        Ok(Done { tasks: results, seconds: start.elapsed().as_secs_f64() })
     }
 }

@@ -1,18 +1,22 @@
-//! The coordinator: it stays outside the pool, and keeps at most `jobs` steps in flight there. No step waits for another.
+//! The coordinator, which takes each pending instance through three steps: prepare, run its tasks, and finish.
+//!
+//! It stays outside the pool, and keeps at most `jobs` steps in flight there. No step waits for another. When `read` is
+//! finished, `select` has no unmet input and is prepared, which makes its job. Its tasks go to the pool or to a cluster in
+//! batches, and when the last has answered it is finished, which in turn frees the stages below it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use cutflow_api::Workplace;
 use cutflow_cache::Damaged;
 use rayon::prelude::*;
 
+use super::book::Obtained;
 use super::executor::{Batch, Done, Executor};
 use super::job::Job;
 use super::placement::{Demand, Load, Place, Placement};
-use super::task::Finished;
+use super::riders::MAX_RIDERS;
 use crate::engine::{Engine, Outcome, Status};
 use crate::graph::Id;
 use crate::panics::caught;
@@ -67,18 +71,25 @@ struct Message<'a> {
 struct Running<'a> {
     job: Arc<Job<'a>>,
     reason: String,
-    tasks: Vec<Option<Finished>>,
+    results: Vec<Option<Obtained>>,
     /// The tasks that no executor has been given.
     waiting: VecDeque<usize>,
     /// How many are not done.
     left: usize,
     /// How many batches are with the other executor.
     away: usize,
-    /// Its first step's start.
+    /// Its first task's start.
     since: Option<Instant>,
-    preparing: f64,
+    /// The time before that: for preparing, and for the tasks that rode on another stage's.
+    earlier_seconds: f64,
     /// The seconds that a task took in its last batch.
     pace: f64,
+}
+
+/// Who may ride on an instance's tasks, if they all run here.
+struct Candidates {
+    siblings: Vec<Id>,
+    is_pending: Arc<[bool]>,
 }
 
 struct Coordinator<'a, 'o> {
@@ -87,10 +98,15 @@ struct Coordinator<'a, 'o> {
     offload: Option<Offload<'a>>,
     observer: &'o mut dyn Observer,
     sender: mpsc::Sender<Message<'a>>,
+    is_pending: Arc<[bool]>,
     /// For each instance still to run, how many of its inputs are not done.
     unmet: BTreeMap<Id, usize>,
     ready: BTreeSet<Step>,
     running: BTreeMap<Id, Running<'a>>,
+    /// Instances that are ready, but wait until the tasks of the one that they may ride on are done.
+    siblings: BTreeMap<Id, Vec<Id>>,
+    /// Those that have ridden beside another, and so need not wait again.
+    have_ridden: BTreeSet<Id>,
     /// For each of the pipeline's stages.
     loads: Vec<Load>,
     in_pool: usize,
@@ -107,22 +123,27 @@ impl<'a> Engine<'a> {
         offload: Option<Offload<'a>>,
         observer: &mut dyn Observer,
     ) -> Vec<Outcome> {
-        let unmet: BTreeMap<Id, usize> = pending
-            .iter()
-            .map(|&id| (id, self.graph.producers(id).filter(|&other| !self.is_done(other)).count()))
-            .collect();
-        let ready = unmet.iter().filter(|(_, count)| **count == 0).map(|(&id, _)| Step::Prepare(id)).collect();
-        let ((sender, messages), mut loads) = (mpsc::channel(), vec![Load::default(); self.pipeline.stages.len()]);
-        pending.iter().for_each(|&id| loads[self.graph[id].stage].instances += 1);
+        let mut unmet = BTreeMap::new();
+        let mut is_pending = vec![false; self.graph.len()];
+        let mut loads = vec![Load::default(); self.pipeline.stages.len()];
+        for &id in pending {
+            unmet.insert(id, self.graph.producers(id).filter(|&other| !self.is_done(other)).count());
+            is_pending[id] = true;
+            loads[self.graph[id].stage].instances += usize::from(self.graph[id].step.is_none());
+        }
+        let (sender, messages) = mpsc::channel();
         let mut coordinator = Coordinator {
             engine: self,
             schedule,
             offload,
             observer,
             sender,
+            is_pending: is_pending.into(),
+            ready: unmet.iter().filter(|(_, count)| **count == 0).map(|(&id, _)| Step::Prepare(id)).collect(),
             unmet,
-            ready,
             running: BTreeMap::new(),
+            siblings: BTreeMap::new(),
+            have_ridden: BTreeSet::new(),
             loads,
             in_pool: 0,
             outcomes: Vec::new(),
@@ -130,77 +151,130 @@ impl<'a> Engine<'a> {
         };
         cutflow_table::pool().in_place_scope(|pool| coordinator.run(pool, &messages));
         let Coordinator { unmet, mut outcomes, .. } = coordinator;
-        outcomes.extend(unmet.into_keys().map(|id| {
-            let awaited = self.awaited(id);
-            let reason = if awaited.is_empty() {
-                "the run stopped at a failure".to_owned()
-            } else {
-                format!("it needs {awaited}")
+        for slot in &self.slots {
+            if let Some(book) = slot.book.lock().take() {
+                // The run has failed already, and for a better reason than this could give.
+                let _ = book.checkpoint(&self.store);
+            }
+        }
+        for id in unmet.into_keys() {
+            let reason = match self.awaited(id) {
+                awaited if awaited.is_empty() => "the run stopped at a failure".to_owned(),
+                awaited => format!("it needs {awaited}"),
             };
-            Outcome { reason, ..Outcome::new(id, Status::Skipped) }
-        }));
+            outcomes.push(Outcome { reason, ..Outcome::new(id, Status::Skipped) });
+        }
         outcomes
     }
 
-    /// With `look_up`, tasks that are cached are found now, so that no job is sent for them.
-    fn prepare(&self, id: Id, look_up: bool) -> Result<Reply<'a>> {
+    /// Makes the instance's job, and finds which of its tasks are done. Without `candidates`, they may run elsewhere.
+    fn prepare(&self, id: Id, candidates: Option<Candidates>) -> Result<Reply<'a>> {
         const UNKNOWN: &str = "internal error: its inputs are done and yet unknown";
-        let (start, configured) = (Instant::now(), self.configure(id)?.context(UNKNOWN)?);
+        let _span = self.store.trace.span("prepare", || self.graph[id].own_name().into_owned());
+        let start = Instant::now();
+        let mut configured = self.configure(id)?.context(UNKNOWN)?;
         if self.look_up(&configured) {
             return Ok(Reply::Prepared(None));
         }
-        let (planned, reason) = (self.plan(&configured)?.context(UNKNOWN)?, self.reason(&configured));
-        let cache = &self.store.cache;
-        let log_name: String = self.graph[id].name.chars().map(|c| if c == '/' { '_' } else { c }).take(60).collect();
-        let pipeline_name = self.pipeline.path.file_stem().unwrap_or_default();
-        let workplace = Workplace {
-            folder: self.pipeline.folder().to_owned(),
-            scratch: cache.scratch(),
-            // The key keeps apart the logs of runs that share the cache.
-            log: cache.logs().join(pipeline_name).join(format!("{log_name}.{:.8}", configured.key.context(UNKNOWN)?)),
-            time_limit: configured.resources.time,
-        };
-        let job =
-            Job::new(&self.store, configured, planned, self.graph[id].kind.unit_settings, self.forced[id], workplace)?;
-        let found = |task| look_up.then(|| job.common.look_up(&self.store, task)).flatten();
-        let tasks: Vec<Option<Finished>> = job.tasks.par_iter().map(found).collect();
-        let waiting: VecDeque<usize> = (0..tasks.len()).filter(|&task| tasks[task].is_none()).collect();
-        let pace = f64::INFINITY;
-        let (job, left, preparing) = (job.into(), waiting.len(), start.elapsed().as_secs_f64());
-        Ok(Reply::Prepared(Some(Running { job, reason, tasks, waiting, left, away: 0, since: None, preparing, pace })))
+        let planned = self.plan(&mut configured)?.context(UNKNOWN)?;
+        let reason = self.reason(&configured);
+        let mut job = self.job(configured, planned)?;
+        let look_up = |task: &super::task::Assignment| job.context.look_up(&self.store, &job.book, task.key);
+        let results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
+        let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
+        if let Some(Candidates { siblings, is_pending }) = candidates.filter(|_| waiting.len() > 1) {
+            self.foresee(&job.configured, &job.planned)?;
+            job.riders = self.find_riders(&job, waiting.len(), &siblings, &is_pending);
+            job.hold(&self.store, &waiting)?;
+        }
+        let riding = job.book.riding_time().as_secs_f64() / rayon::current_num_threads() as f64;
+        Ok(Reply::Prepared(Some(Running {
+            job: Arc::new(job),
+            reason,
+            results,
+            left: waiting.len(),
+            waiting: waiting.into(),
+            away: 0,
+            since: None,
+            earlier_seconds: start.elapsed().as_secs_f64() + riding,
+            pace: f64::INFINITY,
+        })))
     }
 }
 
 impl<'a> Coordinator<'a, '_> {
     fn run(&mut self, pool: &rayon::Scope<'a>, messages: &mpsc::Receiver<Message<'a>>) {
         loop {
-            while let Some(step) = (self.in_pool < self.schedule.jobs).then(|| self.ready.pop_first()).flatten() {
+            while self.in_pool < self.schedule.jobs
+                && let Some(step) = self.ready.pop_first()
+            {
                 self.take(step, pool);
             }
-            let has_jobs = || self.offload.is_some() && self.running.values().any(|running| running.away > 0);
-            let Some(Ok(message)) = (self.in_pool > 0 || has_jobs()).then(|| messages.recv()) else { return };
+            self.engine.store.trace.count("able to run", || self.runnable());
+            let has_jobs = self.offload.is_some() && self.running.values().any(|running| running.away > 0);
+            if self.in_pool == 0 && !has_jobs {
+                return;
+            }
+            let Ok(message) = messages.recv() else { return };
             self.in_pool -= usize::from(message.is_local);
             self.receive(message);
         }
     }
 
+    /// How many steps could be running now, given threads enough.
+    fn runnable(&self) -> usize {
+        let tasks: usize = self.running.values().map(|running| running.waiting.len()).sum();
+        self.in_pool + tasks + self.ready.iter().filter(|step| !matches!(step, Step::Tasks(_))).count()
+    }
+
     fn take(&mut self, step: Step, pool: &rayon::Scope<'a>) {
-        let (engine, look_up) = (self.engine, self.offload.is_some());
+        let engine = self.engine;
         match step {
             // A stage whose tasks are all done is still recorded after a failure elsewhere.
             Step::Finish(id) => {
+                self.release_siblings(id);
                 let Some(running) = self.running.get_mut(&id) else { return };
-                let (job, seconds) = (running.job.clone(), running.seconds());
-                let tasks = std::mem::take(&mut running.tasks).into_iter().flatten().collect();
-                self.spawn(pool, id, move || Ok(Reply::Finished { ran: engine.finish(&job, tasks, seconds)? }));
+                let job = running.job.clone();
+                let seconds = running.seconds(self.schedule.jobs);
+                let results = std::mem::take(&mut running.results).into_iter().flatten().collect();
+                self.spawn(pool, id, move || Ok(Reply::Finished { ran: engine.finish(&job, results, seconds)? }));
             }
             _ if self.stopping => {}
             Step::Tasks(id) => self.hand_out(id, pool),
             Step::Prepare(id) => {
-                self.loads[engine.graph[id].stage].started += 1;
-                self.spawn(pool, id, move || engine.prepare(id, look_up));
+                self.loads[engine.graph[id].stage].started += usize::from(engine.graph[id].step.is_none());
+                let mut candidates = None;
+                if self.offload.is_none() {
+                    candidates =
+                        Some(Candidates { siblings: self.claim_siblings(id), is_pending: self.is_pending.clone() });
+                }
+                self.spawn(pool, id, move || engine.prepare(id, candidates));
             }
         }
+    }
+
+    /// Takes out of the queue the instances that are ready to work through the same parts as this one.
+    fn claim_siblings(&mut self, id: Id) -> Vec<Id> {
+        let engine = self.engine;
+        let wire = engine.ridden_wire(id).filter(|wire| !self.have_ridden.contains(&id) && engine.part_count(wire) > 1);
+        let Some(wire) = wire else { return Vec::new() };
+        let mut siblings = Vec::new();
+        for other in engine.graph.consumers(wire.sources[0].instance) {
+            if siblings.len() < MAX_RIDERS / 2
+                && !self.have_ridden.contains(&other)
+                && engine.ridden_wire(other).is_some_and(|theirs| theirs.is_same(wire))
+                && self.ready.remove(&Step::Prepare(other))
+            {
+                siblings.push(other);
+            }
+        }
+        siblings.sort_unstable();
+        self.siblings.insert(id, siblings.clone());
+        siblings
+    }
+
+    fn release_siblings(&mut self, id: Id) {
+        self.ready.extend(self.siblings.remove(&id).unwrap_or_default().into_iter().map(Step::Prepare));
     }
 
     fn spawn(&mut self, pool: &rayon::Scope<'a>, id: Id, work: impl FnOnce() -> Result<Reply<'a>> + Send + 'a) {
@@ -210,8 +284,11 @@ impl<'a> Coordinator<'a, '_> {
     }
 
     fn place(&self, id: Id, running: &Running<'_>) -> Place {
-        let Some(Offload { placement, .. }) = &self.offload else { return Place::Here };
-        let (instance, tasks) = (&self.engine.graph[id], running.job.tasks.len());
+        let instance = &self.engine.graph[id];
+        let Some(Offload { placement, .. }) = self.offload.as_ref().filter(|_| instance.step.is_none()) else {
+            return Place::Here;
+        };
+        let tasks = running.job.tasks.len();
         let was_long =
             || self.engine.previous(id).is_some_and(|last| last.seconds > placement.shortest_job.as_secs_f64());
         let insists = instance.kind.starts_programs
@@ -225,25 +302,24 @@ impl<'a> Coordinator<'a, '_> {
     fn hand_out(&mut self, id: Id, pool: &rayon::Scope<'a>) {
         let Some(place) = self.running.get(&id).map(|running| self.place(id, running)) else { return };
         let Some(running) = self.running.get_mut(&id) else { return };
-        running.since.get_or_insert_with(|| {
-            let sizes = running.waiting.iter().map(|&task| running.job.size(task));
-            self.observer.started(id, sizes.sum(), running.job.measure());
-            Instant::now()
-        });
-        let offload = self.offload.as_ref().filter(|_| !matches!(place, Place::Here));
-        let (executor, is_local) =
-            (offload.map_or(pool as &dyn Executor<'a>, |away| &*away.executor), offload.is_none());
-        let (taken, size) = match place {
-            Place::Away { tasks, .. } => (running.waiting.len(), tasks),
-            Place::Pilot => (1, 1),
+        running.since.get_or_insert_with(Instant::now);
+        let is_local = matches!(place, Place::Here);
+        let executor = match &self.offload {
+            Some(offload) if !is_local => &*offload.executor,
+            _ => pool as &dyn Executor<'a>,
+        };
+        let batch_size = match place {
+            Place::Away { tasks, .. } => tasks,
+            Place::Pilot => 1,
             Place::Here => {
                 let share = running.waiting.len().div_ceil(2 * self.schedule.jobs);
-                let size = ((LOCAL_BATCH_SECONDS / running.pace) as usize).min(share).max(1);
-                (size, size)
+                ((LOCAL_BATCH_SECONDS / running.pace) as usize).min(share).max(1)
             }
         };
-        for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(size) {
-            let (sender, answered) = (self.sender.clone(), tasks.to_vec());
+        let taken = if let Place::Away { .. } = place { running.waiting.len() } else { batch_size };
+        for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(batch_size) {
+            let sender = self.sender.clone();
+            let answered = tasks.to_vec();
             let reply = move |done: Result<Done>| {
                 let _ = sender.send(Message { id, is_local, reply: done.map(|done| Reply::Tasks(answered, done)) });
             };
@@ -256,7 +332,11 @@ impl<'a> Coordinator<'a, '_> {
                 estimate: place.estimate(tasks.len()),
                 reply: Box::new(reply),
             });
-            *(if is_local { &mut self.in_pool } else { &mut running.away }) += 1;
+            if is_local {
+                self.in_pool += 1;
+            } else {
+                running.away += 1;
+            }
         }
         if is_local {
             self.ready.extend(running.next_step(id));
@@ -269,18 +349,11 @@ impl<'a> Coordinator<'a, '_> {
             return;
         }
         match reply {
-            Ok(Reply::Prepared(Some(running))) => {
-                self.ready.extend(running.next_step(id));
-                self.running.insert(id, running);
-            }
+            Ok(Reply::Prepared(Some(running))) => self.start(id, running),
             Ok(Reply::Tasks(tasks, done)) => {
-                let Some(running) = self.running.get_mut(&id) else { return };
-                self.loads[self.engine.graph[id].stage].time(&done);
-                running.pace = done.seconds / tasks.len() as f64;
-                self.observer.advanced(id, tasks.iter().map(|&task| running.job.size(task)).sum());
-                (running.left, running.away) = (running.left - tasks.len(), running.away - usize::from(!is_local));
-                tasks.into_iter().zip(done.tasks).for_each(|(task, finished)| running.tasks[task] = Some(finished));
-                self.ready.extend(running.next_step(id));
+                if let Err(error) = self.take_results(id, tasks, done, is_local) {
+                    self.fail(id, error);
+                }
             }
             Ok(Reply::Prepared(None) | Reply::Finished { ran: false }) => self.end(id, Status::Cached, None),
             Ok(Reply::Finished { ran: true }) => self.end(id, Status::Ran, None),
@@ -288,9 +361,50 @@ impl<'a> Coordinator<'a, '_> {
         }
     }
 
+    fn start(&mut self, id: Id, running: Running<'a>) {
+        let job = &running.job;
+        let size_if = |is_counted: fn(&Option<Obtained>) -> bool| -> u64 {
+            (0..job.tasks.len()).filter(|&task| is_counted(&running.results[task])).map(|task| job.size(task)).sum()
+        };
+        if running.results.iter().any(|result| result.as_ref().is_none_or(|result| result.ran)) {
+            let ridden = size_if(|result| result.as_ref().is_some_and(|result| result.ran));
+            self.observer.started(id, ridden + size_if(Option::is_none), job.measure());
+            self.observer.advanced(id, ridden);
+        }
+        self.have_ridden.extend(job.riders.siblings());
+        if job.riders.siblings().next().is_none() {
+            // Those that did not ride now would not ride with the next of them either.
+            self.have_ridden.extend(self.siblings.get(&id).into_iter().flatten().filter(|_| running.left > 0));
+            self.release_siblings(id);
+        }
+        self.ready.extend(running.next_step(id));
+        self.running.insert(id, running);
+    }
+
+    fn take_results(&mut self, id: Id, tasks: Vec<usize>, done: Done, is_local: bool) -> Result<()> {
+        let Some(running) = self.running.get_mut(&id) else { return Ok(()) };
+        if self.engine.graph[id].step.is_none() {
+            self.loads[self.engine.graph[id].stage].time(&done);
+        }
+        running.pace = done.seconds / tasks.len() as f64;
+        self.observer.advanced(id, tasks.iter().map(|&task| running.job.size(task)).sum());
+        running.left -= tasks.len();
+        running.away -= usize::from(!is_local);
+        for (task, result) in tasks.into_iter().zip(done.tasks) {
+            if !is_local {
+                running.job.book.enter(&self.engine.store, &result)?;
+            }
+            running.results[task] = Some(result);
+        }
+        self.ready.extend(running.next_step(id));
+        Ok(())
+    }
+
     fn fail(&mut self, id: Id, error: anyhow::Error) {
         self.stopping |= !self.schedule.keep_going || error.is::<Damaged>();
-        self.offload.take_if(|_| self.stopping);
+        if self.stopping {
+            self.offload = None;
+        }
         self.end(id, Status::Failed, Some(error));
     }
 
@@ -300,22 +414,28 @@ impl<'a> Coordinator<'a, '_> {
         load.ended += 1;
         // A stage's instances are mostly alike, and a look after each of thousands would take their square.
         if (load.ended == 1 || load.ended == load.instances) && self.engine.was_unforeseen(id) {
-            let mistakes = self.engine.mistakes_below(id, |other| self.unmet.contains_key(&other));
-            mistakes.into_iter().for_each(|(other, error)| self.fail(other, error));
+            for (other, error) in self.engine.mistakes_below(id, |other| self.unmet.contains_key(&other)) {
+                self.fail(other, error);
+            }
         }
     }
 
     fn end(&mut self, id: Id, status: Status, error: Option<anyhow::Error>) {
         self.unmet.remove(&id);
-        let running = self.running.remove(&id).filter(|_| status != Status::Cached);
-        let (seconds, reason) = running.map(|running| (running.seconds(), running.reason)).unwrap_or_default();
-        let outcome = Outcome { id, status, seconds, reason, error };
+        self.release_siblings(id);
+        let mut outcome = Outcome { error, ..Outcome::new(id, status) };
+        if let Some(running) = self.running.remove(&id).filter(|_| status != Status::Cached) {
+            outcome.seconds = running.seconds(self.schedule.jobs);
+            outcome.reason = running.reason;
+        }
         self.observer.ended(&outcome);
         self.outcomes.push(outcome);
-        if status != Status::Failed {
-            self.look_below(id);
+        if status == Status::Failed {
+            return;
         }
-        for consumer in self.engine.graph.consumers(id).filter(|_| status != Status::Failed) {
+        *self.engine.slots[id].book.lock() = None;
+        self.look_below(id);
+        for consumer in self.engine.graph.consumers(id) {
             if let Some(count) = self.unmet.get_mut(&consumer) {
                 *count -= 1;
                 if *count == 0 {
@@ -331,7 +451,9 @@ impl Running<'_> {
         if self.left == 0 { Some(Step::Finish(id)) } else { self.waiting.front().map(|_| Step::Tasks(id)) }
     }
 
-    fn seconds(&self) -> f64 {
-        self.preparing + self.since.map_or(0.0, |since| since.elapsed().as_secs_f64())
+    /// Its riders' share of the time is theirs.
+    fn seconds(&self, threads: usize) -> f64 {
+        let elapsed = self.since.map_or(0.0, |since| since.elapsed().as_secs_f64());
+        self.earlier_seconds + (elapsed - self.job.riders.time().as_secs_f64() / threads as f64).max(0.0)
     }
 }

@@ -1,19 +1,26 @@
 //! Stores what a task makes as it makes it, and lists it for the task's record.
+//!
+//! The record speaks only of the frames that the task was given: "these rows of input 0, with the stored column `r`".
+//! So it holds for any parts with the same values.
 
-use anyhow::{Result, ensure};
-use cutflow_api::Sink;
-use cutflow_cache::{Hash, Links};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use cutflow_api::{Rows, Sink};
+use cutflow_cache::Hash;
 use cutflow_table::read::View;
-use cutflow_table::{Column, Frame, Schema};
+use cutflow_table::{Column, Frame, PART_ROWS, Scalar, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::data::selection::trim;
+use crate::engine::data::part::{Cell, Cells, Formula, Stored};
+use crate::engine::data::selection::Selection;
 use crate::engine::data::store::Store;
-use crate::engine::data::value::Stored;
 
 /// More than for a column, since no other record repeats a partial result.
 const MAX_INLINE_PARTIAL_BYTES: usize = 8 << 10;
+/// A larger part is cut up. One that is only a little too large, as a task's events often are, stays whole.
+const MAX_PART_ROWS: usize = 2 * PART_ROWS;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct TaskRecord {
@@ -21,98 +28,170 @@ pub struct TaskRecord {
     pub made: Vec<(String, Made)>,
     pub partials: Vec<Stored>,
     pub warnings: Vec<String>,
+    pub mark: u64,
+    pub hidden: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Made {
-    Part { rows: u32, schema: Schema, columns: Vec<Stored>, passed: Passed },
-    File { view: View, schema: Schema, rows: u64 },
+    Part(MadePart),
+    File { view: View, schema: Schema, rows: usize },
     Blob(Stored),
+    Original { extension: String, bytes: Stored },
 }
 
-/// Which rows of the task's leading parts, end to end, give a part its other columns.
 #[derive(Serialize, Deserialize)]
-pub enum Passed {
-    Nothing,
-    All,
-    /// These rows of these of the parts.
-    Rows {
-        parts: Vec<u32>,
-        rows: Stored,
-    },
+pub struct MadePart {
+    pub rows: usize,
+    pub schema: Schema,
+    /// One for each of the schema's columns.
+    pub cells: Vec<Cell>,
+    pub passed: Option<Passed>,
+}
+
+/// The rows of an input that give a part its other columns.
+#[derive(Serialize, Deserialize)]
+pub struct Passed {
+    pub input: usize,
+    pub selection: Selection,
+}
+
+impl MadePart {
+    pub fn named_cells(&self) -> Cells {
+        self.schema.names().map(str::to_owned).zip(self.cells.iter().cloned()).collect()
+    }
 }
 
 impl TaskRecord {
-    pub fn links(&self) -> Links {
+    pub fn objects(&self) -> Vec<Hash> {
         let mut objects: Vec<Hash> = self.partials.iter().filter_map(Stored::object).collect();
         for (_, made) in &self.made {
             match made {
-                Made::Part { columns, passed, .. } => {
-                    objects.extend(columns.iter().filter_map(Stored::object));
-                    objects.extend(if let Passed::Rows { rows, .. } = passed { rows.object() } else { None });
+                Made::Part(part) => {
+                    objects.extend(part.cells.iter().filter_map(Cell::object));
+                    objects.extend(part.passed.as_ref().and_then(|passed| passed.selection.object()));
                 }
-                Made::Blob(stored) => objects.extend(stored.object()),
+                Made::Blob(bytes) | Made::Original { bytes, .. } => objects.extend(bytes.object()),
                 Made::File { .. } => {}
             }
         }
-        Links { objects, records: Vec::new() }
+        objects
     }
 }
 
 pub struct Recorder<'a> {
     pub store: &'a Store,
-    /// Where each row of the leading frame lies in its parts, if it is not simply all of them in order.
-    pub positions: Option<Vec<u32>>,
-    /// How many rows each of those parts has.
-    pub lengths: Vec<u32>,
+    /// Each input's name, and the number of rows that the task has of it.
+    pub inputs: Vec<(&'a str, usize)>,
+    pub leader: usize,
+    pub formulas: &'a [(String, Arc<Formula>)],
     pub record: TaskRecord,
+    /// If riders will read them, the columns that were made, each frame with its position in the record.
+    pub frames: Option<Vec<(usize, Frame)>>,
+}
+
+/// The stretches into which so many rows are cut.
+fn stretches(rows: usize) -> Vec<std::ops::Range<usize>> {
+    if rows > MAX_PART_ROWS { cutflow_table::parts(rows).collect() } else { Vec::from_iter(Some(0..rows)) }
 }
 
 impl Recorder<'_> {
-    fn add(&mut self, output: &str, frame: &Frame, passed: Passed) -> Result<()> {
-        ensure!(
-            frame.rows() < u32::MAX as usize,
-            "a part has {} rows, past the limit of {}",
-            frame.rows(),
-            u32::MAX - 1
-        );
-        let columns: Vec<&Column> = frame.columns().map(|(_, column)| column).collect();
-        let columns = columns.par_iter().map(|column| self.store.put(&column.encode())).collect::<Result<_>>()?;
-        let part = Made::Part { rows: frame.rows() as u32, schema: frame.schema().clone(), columns, passed };
-        self.record.made.push((output.to_owned(), part));
-        Ok(())
+    fn store_part(&self, frame: &Frame, passed: Option<Passed>) -> Result<MadePart> {
+        let formulas =
+            if passed.as_ref().is_some_and(|passed| passed.input == self.leader) { self.formulas } else { &[] };
+        let store_column = |(name, column): (&str, &Column)| {
+            if let Some((_, formula)) = formulas.iter().find(|(computed, _)| computed == name) {
+                return Ok(Cell::Formula(formula.clone()));
+            }
+            if column.null_count() == column.len() {
+                return Ok(Cell::Constant(Scalar::Null));
+            }
+            self.store.put(&column.encode()).map(Cell::Stored)
+        };
+        let columns = Vec::from_iter(frame.columns().map(|(field, column)| (field.name.as_str(), column)));
+        let cells = columns.into_par_iter().map(store_column).collect::<Result<_>>()?;
+        Ok(MadePart { rows: frame.rows(), schema: frame.schema().clone(), cells, passed })
+    }
+
+    fn add(&mut self, output: &str, parts: Vec<(MadePart, Frame)>) {
+        for (part, frame) in parts {
+            if let Some(frames) = &mut self.frames {
+                frames.push((self.record.made.len(), frame));
+            }
+            self.record.made.push((output.to_owned(), Made::Part(part)));
+        }
+    }
+}
+
+/// The rows of each part.
+fn cut_up(rows: Rows, length: usize, count: usize) -> Vec<Rows> {
+    let stretches = stretches(count).into_iter();
+    match rows {
+        rows if stretches.len() == 1 => vec![rows],
+        Rows::All => cut_up(Rows::Range(0..length), length, count),
+        Rows::Mask(mask) => cut_up(Rows::List(mask.passing_rows()), length, count),
+        Rows::Range(span) => {
+            stretches.map(|rows| Rows::Range(span.start + rows.start..span.start + rows.end)).collect()
+        }
+        Rows::List(list) => stretches.map(|rows| Rows::List(list[rows].to_vec())).collect(),
     }
 }
 
 impl Sink for Recorder<'_> {
     fn table(&mut self, output: &str, part: Frame) -> Result<()> {
-        self.add(output, &part, Passed::Nothing)
+        let store = |rows| {
+            let frame = part.slice(rows);
+            Ok((self.store_part(&frame, None)?, frame))
+        };
+        let parts = stretches(part.rows()).into_par_iter().map(store).collect::<Result<_>>()?;
+        self.add(output, parts);
+        Ok(())
     }
 
-    fn pass(&mut self, output: &str, rows: Option<Vec<u32>>, added: Frame) -> Result<()> {
-        let rows = match (rows, &self.positions) {
-            (Some(rows), Some(positions)) => Some(rows.into_iter().map(|row| positions[row as usize]).collect()),
-            (rows, positions) => rows.or_else(|| positions.clone()),
+    fn pass_rows(&mut self, output: &str, input: Option<&str>, rows: Rows, added: Frame) -> Result<()> {
+        let position = |wanted| self.inputs.iter().position(|(name, _)| *name == wanted);
+        let input =
+            input.map_or(Some(self.leader), position).context("internal error: rows of no input were passed")?;
+        let length = self.inputs[input].1;
+        let count = match &rows {
+            Rows::All => length,
+            Rows::Range(span) => span.len(),
+            Rows::Mask(mask) => mask.passing(),
+            Rows::List(list) => list.len(),
         };
-        ensure!(
-            rows.as_ref().is_none_or(|rows| rows.len() == added.rows()),
-            "internal error: the added columns do not fit the passed rows"
-        );
-        let passed = match rows {
-            Some(mut rows) => {
-                Passed::Rows { parts: trim(&self.lengths, &mut rows), rows: self.store.put_selection(rows)? }
-            }
-            None => Passed::All,
+        ensure!(count == added.rows(), "internal error: the added columns do not fit the passed rows");
+        let store = |(rows, stretch)| {
+            let frame = added.slice(stretch);
+            let selection = self.store.select(rows, length)?;
+            ensure!(selection.span.end <= length, "internal error: a passed row is not in the input");
+            Ok((self.store_part(&frame, Some(Passed { input, selection }))?, frame))
         };
-        self.add(output, &added, passed)
+        let parts =
+            cut_up(rows, length, count).into_par_iter().zip(stretches(count)).map(store).collect::<Result<_>>()?;
+        self.add(output, parts);
+        Ok(())
     }
 
     fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize) {
-        self.record.made.push((output.to_owned(), Made::File { view, schema, rows: rows as u64 }));
+        self.record.made.push((output.to_owned(), Made::File { view, schema, rows }));
+    }
+
+    fn mark(&mut self, mark: u64) {
+        self.record.mark = mark;
+    }
+
+    fn hide(&mut self, columns: Vec<String>) {
+        self.record.hidden = columns;
     }
 
     fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()> {
         self.record.made.push((output.to_owned(), Made::Blob(self.store.put(&[bytes])?)));
+        Ok(())
+    }
+
+    fn file_bytes(&mut self, output: &str, extension: &str, bytes: Vec<u8>) -> Result<()> {
+        let original = Made::Original { extension: extension.to_owned(), bytes: self.store.put(&[bytes])? };
+        self.record.made.push((output.to_owned(), original));
         Ok(())
     }
 
@@ -128,5 +207,8 @@ impl Sink for Recorder<'_> {
 
     fn clear(&mut self) {
         self.record = TaskRecord::default();
+        if let Some(frames) = &mut self.frames {
+            frames.clear();
+        }
     }
 }

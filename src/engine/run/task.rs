@@ -1,31 +1,50 @@
-//! Runs one task, here or on a cluster's node. A task's key covers only the values of the columns that it reads.
+//! Runs one task, here or on a cluster's node.
+//!
+//! A task's key covers the stage's settings and the origins of the columns that it reads, so it is known before any row
+//! is. If that key is missing, a costly task loads its columns and tries a second key, made of their values. So when a
+//! file is saved again with other compression, a cut on it runs again, and the training below the cut does not.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cutflow_api::{About, Data, Shape, Sink, Stage, Task, Unit, Workplace};
-use cutflow_cache::Hash;
-use cutflow_table::{Frame, Schema};
-use parking_lot::Mutex;
+use cutflow_api::events::EventKey;
+use cutflow_api::{About, Data, Partials, Sink, Stage, Task, Unit, Workplace};
+use cutflow_cache::{Hash, Links};
+use cutflow_table::{Field, Frame, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::book::{Book, Finished, Obtained};
+use super::events::align;
 use super::sink::{Recorder, TaskRecord};
-use crate::engine::data::event_rows::{Events, Owned};
+use crate::engine::data::hold::Held;
 use crate::engine::data::input_file::InputFile;
-use crate::engine::data::piece::Piece;
-use crate::engine::data::recent::Recent;
+use crate::engine::data::load::{Loader, Purpose, Reuse};
+use crate::engine::data::part::{Formula, Part, Stored};
+use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
-use crate::engine::data::value::{Part, Value};
+use crate::engine::data::value::digest;
 
-/// What all of an instance's tasks share, but for the settings.
-#[derive(Serialize, Deserialize)]
+/// A costly task that took this long has a record of its own, even if its stage has many.
+const MIN_LONE_RECORD_TIME: Duration = Duration::from_millis(20);
+
+/// What all of an instance's tasks have in common, but for the settings.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct JobContext {
-    /// What their keys share.
-    pub base: Hash,
-    pub forced: bool,
-    pub inputs: Vec<Input>,
+    /// For the trace.
+    pub name: String,
+    /// The hash of all that decides a task's result, but for its rows and files.
+    pub settings: Hash,
+    pub is_forced: bool,
+    pub is_costly: bool,
+    /// Whether it has so few tasks that each costly one may have a record of its own.
+    pub has_few_tasks: bool,
+    pub inputs: Vec<TaskInput>,
+    pub leader: usize,
+    /// If the split inputs are cut to events, the id's columns.
     pub event_columns: Option<Vec<String>>,
+    pub formulas: Vec<(String, Arc<Formula>)>,
     pub files: Vec<InputFile>,
     pub about: Option<Arc<About>>,
     pub workplace: Workplace,
@@ -33,251 +52,267 @@ pub struct JobContext {
     pub shared: cutflow_api::Shared,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Input {
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TaskInput {
     pub name: String,
-    pub value: Arc<Value>,
-    /// The columns that are read.
+    pub extension: String,
     pub reads: Schema,
-    /// An input that every task sees whole, once one has loaded it. No task waits for another to do so.
+    pub event_key: EventKey,
+    /// A model, a figure, a page or a file, each with its caption.
+    pub blobs: Vec<(String, Stored)>,
+    /// For a table that is not split, all its rows.
     #[serde(skip)]
-    loaded: Mutex<Option<Data>>,
-    /// The parts that were loaded last and that have other tasks' events too.
-    #[serde(skip, default = "few_parts")]
-    straddled: Recent<usize, Arc<Events>>,
+    pub whole: Option<Part>,
+    /// An input that is not split, once a task has loaded it. No task waits for another to do so.
+    #[serde(skip)]
+    pub loaded: OnceLock<(Data, Option<Hash>)>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     /// Its place among several, from 1. A lone task has none.
     pub number: Option<usize>,
     pub unit: Option<Unit>,
-    /// The inputs that the task has only some parts of, with those parts. The leading input comes first.
-    pub parts: Vec<(usize, Vec<usize>)>,
-    /// The leading parts that own some of the events in the task's first.
-    pub earlier: Vec<usize>,
+    /// Its rows of each split input. The leading input comes first.
+    #[serde(skip)]
+    pub parts: Vec<(usize, Part)>,
+    pub key: Hash,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Finished {
-    pub record: TaskRecord,
-    /// Its own record, and those that it leaned on.
-    pub records: Vec<Hash>,
-    pub ran: bool,
+/// What running a task needs beside the task.
+pub struct Runner<'a> {
+    pub context: &'a JobContext,
+    pub stage: &'a dyn Stage,
+    pub book: &'a Book,
+    pub loader: &'a Loader<'a>,
+    /// Whether riders will read its inputs and outputs.
+    pub has_riders: bool,
 }
 
-/// A task's pieces of each split input, and last those of the earlier parts' ids.
-type Pieces<'a> = Vec<Vec<Piece<'a>>>;
-
-fn few_parts() -> Recent<usize, Arc<Events>> {
-    Recent::new(2)
-}
-
-/// A task's first part is often its neighbour's last. Starting from the back gives the neighbour time to load it.
-fn in_reverse<I: IntoParallelIterator<Iter: IndexedParallelIterator>, T: Send>(
-    parts: I,
-    load: impl Fn(I::Item) -> Result<T> + Send + Sync,
-) -> Result<Vec<T>> {
-    Ok(parts.into_par_iter().rev().map(load).collect::<Result<Vec<T>>>()?.into_iter().rev().collect())
-}
-
-fn frames(store: &Store, pieces: &[Piece<'_>]) -> Result<Vec<Frame>> {
-    pieces.par_iter().map(|piece| piece.frame(store)).collect()
-}
-
-impl Input {
-    pub fn new(name: String, value: Arc<Value>, reads: Schema) -> Self {
-        Self { name, value, reads, loaded: Mutex::default(), straddled: few_parts() }
-    }
-
-    pub fn parts(&self, parts: &[usize]) -> Vec<&Part> {
-        parts.iter().map(|&part| &self.value.parts[part]).collect()
-    }
-
-    /// If hashing the whole input had to load it, the tasks need not do so again.
-    pub fn hold(&self, store: &Store, pieces: &[Piece<'_>]) -> Result<()> {
-        if pieces.iter().any(Piece::is_loaded) {
-            let frame = Frame::concat(&self.reads, &frames(store, pieces)?)?;
-            *self.loaded.lock() = Some(Data::Table { frame, events: Vec::new() });
+fn hash_values(data: &Data) -> Hash {
+    match data {
+        Data::Table { frame, events } => {
+            let columns = Vec::from_iter(frame.columns().map(|(_, column)| column));
+            let hashes: Vec<Hash> = columns.par_iter().map(|column| Hash::of_pieces(&column.encode())).collect();
+            digest(&(frame.rows(), hashes, Hash::of(bytemuck::cast_slice(events))))
         }
-        Ok(())
-    }
-
-    fn events(&self, store: &Store, parts: &[usize], pieces: &[Piece<'_>], id: &[String]) -> Result<Vec<Arc<Events>>> {
-        let load = |(part, piece): (_, &Piece<'_>)| {
-            self.straddled.get(part).map_or_else(|| Events::of(piece.frame(store)?, id), Ok)
-        };
-        in_reverse(parts.par_iter().zip(pieces), load)
-    }
-
-    fn whole(&self, store: &Store) -> Result<Data> {
-        if let Some(data) = self.loaded.lock().clone() {
-            return Ok(data);
-        }
-        let blobs = self.value.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), store.get(stored)?)));
-        let data = match self.value.shape {
-            Shape::Table(_) => {
-                Data::Table { frame: store.head(&self.value, &self.reads, usize::MAX)?, events: Vec::new() }
-            }
-            _ => Data::Blobs(blobs.collect::<Result<_>>()?),
-        };
-        Ok(self.loaded.lock().get_or_insert(data).clone())
-    }
-}
-
-impl Assignment {
-    /// How many of its leading parts it owns the events of: all for a lone task, and else the first.
-    pub fn owning(&self) -> usize {
-        if self.number.is_none() { self.parts.first().map_or(0, |(_, parts)| parts.len()) } else { 1 }
-    }
-
-    fn event_range(&self) -> std::ops::Range<u64> {
-        if let Some(Unit::Events(events)) = &self.unit { events.clone() } else { 0..0 }
+        Data::Blobs(blobs) => digest(&Vec::from_iter(blobs.iter().map(|(caption, bytes)| (caption, Hash::of(bytes))))),
     }
 }
 
 impl JobContext {
-    /// The id's columns in one input.
-    pub fn id_schema(&self, input: usize) -> Schema {
-        self.event_columns.iter().flatten().filter_map(|name| self.inputs[input].reads.get(name).cloned()).collect()
+    /// The hash of the origins of the inputs that are not split.
+    pub fn unsplit_origins(&self, store: &Store) -> Result<Hash> {
+        let mut origins = Vec::new();
+        for input in &self.inputs {
+            let table = input.whole.as_ref().map(|whole| store.origins(whole, input.reads.names())).transpose()?;
+            origins.push((table, Vec::from_iter(input.blobs.iter().map(|(caption, stored)| (caption, stored.hash())))));
+        }
+        Ok(digest(&origins))
     }
 
-    fn leading_ids(&self, task: &Assignment) -> Schema {
-        task.parts.first().map(|(leader, _)| self.id_schema(*leader)).unwrap_or_default()
+    pub fn assign(
+        &self,
+        store: &Store,
+        unsplit: Hash,
+        unit: Option<Unit>,
+        parts: Vec<(usize, Part)>,
+    ) -> Result<Assignment> {
+        let mut origins = Vec::new();
+        for (input, part) in &parts {
+            origins.push((input, store.origins(part, self.inputs[*input].reads.names())?));
+        }
+        let key = store.key(Role::TaskByOrigin, &(self.settings, self.unit_content(unit.as_ref()), unsplit, origins));
+        Ok(Assignment { number: None, unit, parts, key })
     }
 
-    /// The parts behind [`Pieces`], each group with its columns.
-    fn groups<'s>(&'s self, task: &Assignment, ids: &'s Schema) -> Vec<(Vec<&'s Part>, &'s Schema)> {
-        let own =
-            task.parts.iter().map(|(input, parts)| (self.inputs[*input].parts(parts), &self.inputs[*input].reads));
-        let earlier = task.parts.first().map(|(leader, _)| self.inputs[*leader].parts(&task.earlier));
-        own.chain([(earlier.unwrap_or_default(), ids)]).collect()
+    /// Holds in memory the columns that the tasks take rows from all over, and `more` of the leading input's.
+    pub fn hold(&self, store: &Store, tasks: &[&Assignment], more: &[Field]) -> Result<Vec<Held>> {
+        let loader = Loader::new(store, Purpose::Stage);
+        let mut held = Vec::new();
+        for (place, (input, _)) in tasks.first().into_iter().flat_map(|task| &task.parts).enumerate() {
+            let fields = self.inputs[*input].reads.fields.iter().chain(if place == 0 { more } else { &[] });
+            held.push(loader.hold(tasks.iter().map(|task| &task.parts[place].1), &Vec::from_iter(fields))?);
+        }
+        Ok(held)
     }
 
-    fn files(&self, task: &Assignment) -> &[InputFile] {
-        if let Some(Unit::File(file)) = task.unit { &self.files[file..=file] } else { &self.files }
+    fn files(&self, unit: Option<&Unit>) -> &[InputFile] {
+        if let Some(&Unit::File(file)) = unit { &self.files[file..=file] } else { &self.files }
     }
 
-    fn key(&self, store: &Store, task: &Assignment, pieces: &Pieces<'_>) -> Hash {
-        let identities: Vec<Vec<_>> = pieces.iter().map(|group| group.iter().map(Piece::identity).collect()).collect();
-        let files: Vec<Hash> = self.files(task).iter().map(|file| file.hash).collect();
-        store.key("task", &(self.base, task.event_range(), files, identities, task.owning()))
+    /// A file's position is no part of it, so a new file at the head of a list costs only that file.
+    fn unit_content(&self, unit: Option<&Unit>) -> (std::ops::Range<u64>, Vec<Hash>) {
+        let events = if let Some(Unit::Events(events)) = unit { events.clone() } else { 0..0 };
+        (events, self.files(unit).iter().map(|file| file.key).collect())
     }
 
     /// The task's result, if that can be found without reading a row.
-    pub fn look_up(&self, store: &Store, task: &Assignment) -> Option<Finished> {
-        let ids = self.leading_ids(task);
-        let remembered = |(parts, schema): (Vec<_>, _)| {
-            parts.into_iter().map(|part| Piece::remembered(store, part, schema)).collect::<Option<_>>()
-        };
-        let pieces = self.groups(task, &ids).into_iter().map(remembered).collect::<Option<_>>()?;
-        self.recall(store, self.key(store, task, &pieces)).map(|finished| finished.leaning_on(&pieces))
-    }
-
-    pub fn run(&self, stage: &dyn Stage, store: &Store, task: &Assignment) -> Result<Finished> {
-        let ids = self.leading_ids(task);
-        let hash = |(parts, schema): (Vec<_>, _)| in_reverse(parts, |part| Piece::hashed(store, part, schema));
-        let pieces = self.groups(task, &ids).into_par_iter().map(hash).collect::<Result<_>>()?;
-        let finished = self.cached_or(store, self.key(store, task, &pieces), |out| {
-            let (files, mut workplace) = (self.files(task), self.workplace.clone());
-            workplace.log.add_extension(task.number.map_or("log".to_owned(), |number| format!("{number}.log")));
-            let given = Task {
-                inputs: self.load(store, task, &pieces, out)?,
-                extensions: self.inputs.iter().map(|input| input.value.shape.extension().to_owned()).collect(),
-                event_range: task.event_range(),
-                files: files.iter().map(|file| file.local(&store.cache)).collect::<Result<_>>()?,
-                workplace,
-                about: self.about.clone(),
-                shared: self.shared.clone(),
-            };
-            let mut run = || stage.run(&given, out as &mut dyn Sink);
-            match (&task.unit, files) {
-                (Some(Unit::File(_)), [file]) => file.reading(run),
-                _ => {
-                    let result = run();
-                    files.iter().try_for_each(|file| file.reading(|| Ok(()))).and(result)
-                }
-            }
-        })?;
-        Ok(finished.leaning_on(&pieces))
-    }
-
-    /// Also tells `out` where the leading input's rows came from.
-    fn load(
-        &self,
-        store: &Store,
-        task: &Assignment,
-        pieces: &Pieces<'_>,
-        out: &mut Recorder<'_>,
-    ) -> Result<Vec<(String, Data)>> {
-        out.lengths = pieces.first().into_iter().flatten().map(|piece| piece.part.rows).collect();
-        let stack = |((input, _), pieces): (&(usize, _), &Vec<Piece<'_>>)| {
-            let frame = Frame::concat(&self.inputs[*input].reads, &frames(store, pieces)?)?;
-            Ok(Data::Table { frame, events: Vec::new() })
-        };
-        let tables = match &self.event_columns {
-            Some(id) => self.load_events(store, task, pieces, id, out)?,
-            None => task.parts.par_iter().zip(pieces).map(stack).collect::<Result<_>>()?,
-        };
-        let mut data: Vec<Option<Data>> = vec![None; self.inputs.len()];
-        task.parts.iter().zip(tables).for_each(|((input, _), table)| data[*input] = Some(table));
-        let named = |(input, data): (&Input, Option<Data>)| {
-            Ok((input.name.clone(), data.map_or_else(|| input.whole(store), Ok)?))
-        };
-        self.inputs.iter().zip(data).map(named).collect()
-    }
-
-    /// The rows of the task's events, in each split input.
-    fn load_events(
-        &self,
-        store: &Store,
-        task: &Assignment,
-        pieces: &Pieces<'_>,
-        id: &[String],
-        out: &mut Recorder<'_>,
-    ) -> Result<Vec<Data>> {
-        let load = |((input, parts), pieces): (&(usize, Vec<usize>), &Vec<Piece<'_>>)| {
-            self.inputs[*input].events(store, parts, pieces, id)
-        };
-        let loaded: Vec<_> = task.parts.par_iter().zip(pieces).map(load).collect::<Result<_>>()?;
-        let earlier = self.inputs[task.parts[0].0].events(store, &task.earlier, &pieces[task.parts.len()], id)?;
-        let (owned, mut tables) = (Owned::new(&loaded[0][..task.owning()], &earlier), Vec::new());
-        for ((input, parts), loaded) in task.parts.iter().zip(loaded) {
-            let input = &self.inputs[*input];
-            let gathered = owned.gather(&input.reads, &loaded, tables.is_empty())?;
-            for ((part, events), _) in parts.iter().zip(loaded).zip(gathered.has_more).filter(|(_, more)| *more) {
-                input.straddled.put(*part, events, 1);
-            }
-            out.positions = out.positions.take().or(gathered.positions);
-            tables.push(gathered.data);
+    pub fn look_up(&self, store: &Store, book: &Book, key: Hash) -> Option<Obtained> {
+        if let Some(found) = book.find(key) {
+            return Some(found);
         }
-        Ok(tables)
+        if !self.is_costly || self.is_forced {
+            return None;
+        }
+        self.look_up_by_values(store, book, key, store.recall(key)?)
     }
 
-    fn recall(&self, store: &Store, key: Hash) -> Option<Finished> {
-        let record = (!self.forced).then(|| store.recall(key))??;
-        Some(Finished { record, records: vec![key], ran: false })
+    fn look_up_by_values(&self, store: &Store, book: &Book, key: Hash, by_values: Hash) -> Option<Obtained> {
+        let record = match book.find(by_values) {
+            Some(found) => found.finished.record,
+            None if self.is_forced => return None,
+            None => store.recall(by_values)?,
+        };
+        Some(Obtained { finished: Finished { key, key_by_values: Some(by_values), record }, ran: false })
     }
 
-    pub fn cached_or(
+    /// Gives a costly task's result a record of its own, which any stage in any pipeline can find.
+    fn record_alone(&self, store: &Store, finished: &Finished, took: Duration) -> Result<()> {
+        if let Some(by_values) = finished.key_by_values
+            && (self.has_few_tasks || took >= MIN_LONE_RECORD_TIME)
+        {
+            store.remember(
+                by_values,
+                &Links { objects: finished.record.objects(), records: Vec::new() },
+                &finished.record,
+            )?;
+            store.remember(finished.key, &Links { objects: Vec::new(), records: vec![by_values] }, &by_values)?;
+        }
+        Ok(())
+    }
+
+    fn recorder<'a>(&'a self, store: &'a Store, rows: impl Fn(usize) -> usize) -> Recorder<'a> {
+        Recorder {
+            store,
+            inputs: self.inputs.iter().enumerate().map(|(index, input)| (input.name.as_str(), rows(index))).collect(),
+            leader: self.leader,
+            formulas: &self.formulas,
+            record: TaskRecord::default(),
+            frames: None,
+        }
+    }
+
+    /// The stage's `merge`, as one more task. `rows` has the number of rows in each input.
+    pub fn merge(
         &self,
         store: &Store,
+        stage: &dyn Stage,
+        book: &Book,
         key: Hash,
-        compute: impl FnOnce(&mut Recorder<'_>) -> Result<()>,
-    ) -> Result<Finished> {
-        if let Some(finished) = self.recall(store, key) {
-            return Ok(finished);
+        partials: &[&Stored],
+        rows: &[usize],
+    ) -> Result<Obtained> {
+        if let Some(found) = self.look_up(store, book, key) {
+            return Ok(found);
         }
-        let mut recorder = Recorder { store, positions: None, lengths: Vec::new(), record: TaskRecord::default() };
-        compute(&mut recorder)?;
-        store.remember(key, &recorder.record.links(), &recorder.record)?;
-        Ok(Finished { record: recorder.record, records: vec![key], ran: true })
+        let _span = store.trace.span("merge", || self.name.clone());
+        let start = Instant::now();
+        let partials =
+            Partials(partials.par_iter().with_min_len(64).map(|stored| store.get(stored)).collect::<Result<_>>()?);
+        let mut out = self.recorder(store, |input| rows[input]);
+        stage.merge(&partials, &mut out)?;
+        let key_by_values = self.is_costly.then(|| store.key(Role::TaskByValues, &key));
+        let finished = Finished { key, key_by_values, record: Arc::new(out.record) };
+        self.record_alone(store, &finished, start.elapsed())?;
+        Ok(Obtained { finished, ran: true })
     }
 }
 
-impl Finished {
-    fn leaning_on(mut self, pieces: &Pieces<'_>) -> Self {
-        self.records.extend(pieces.iter().flatten().filter_map(|piece| piece.memo));
-        self
+impl Runner<'_> {
+    /// Also gives the frames that the task made, if it ran and has riders.
+    pub fn run(&self, task: &Assignment) -> Result<(Obtained, Vec<(usize, Frame)>)> {
+        let Self { context, book, .. } = self;
+        let store = self.loader.store;
+        if let Some(found) = book.find(task.key) {
+            return Ok((found, Vec::new()));
+        }
+        let start = Instant::now();
+        let loading = store.trace.span("load", || context.name.clone());
+        let (inputs, hashes): (Vec<_>, Vec<_>) = self.load(task)?.into_iter().unzip();
+        drop(loading);
+        let mut key_by_values = None;
+        if context.is_costly {
+            let key =
+                store.key(Role::TaskByValues, &(context.settings, context.unit_content(task.unit.as_ref()), hashes));
+            if let Some(found) = context.look_up_by_values(store, book, task.key, key) {
+                return Ok((found, Vec::new()));
+            }
+            key_by_values = Some(key);
+        }
+
+        let _span = store.trace.span("task", || context.name.clone());
+        let rows = |index: usize| if let Data::Table { frame, .. } = &inputs[index] { frame.rows() } else { 0 };
+        let mut out = context.recorder(store, rows);
+        out.frames = self.has_riders.then(Vec::new);
+        self.compute(task, inputs, &mut out)?;
+        let finished = Finished { key: task.key, key_by_values, record: Arc::new(out.record) };
+        context.record_alone(store, &finished, start.elapsed())?;
+        Ok((Obtained { finished, ran: true }, out.frames.unwrap_or_default()))
+    }
+
+    fn compute(&self, task: &Assignment, inputs: Vec<Data>, out: &mut dyn Sink) -> Result<()> {
+        let context = self.context;
+        let files = context.files(task.unit.as_ref());
+        let mut workplace = context.workplace.clone();
+        workplace.log.add_extension(task.number.map_or("log".to_owned(), |number| format!("{number}.log")));
+        let given = Task {
+            inputs: context.inputs.iter().map(|input| input.name.clone()).zip(inputs).collect(),
+            extensions: context.inputs.iter().map(|input| input.extension.clone()).collect(),
+            event_keys: context.inputs.iter().map(|input| input.event_key.clone()).collect(),
+            event_range: if let Some(Unit::Events(events)) = &task.unit { events.clone() } else { 0..0 },
+            files: files.iter().map(|file| file.local(&self.loader.store.cache)).collect::<Result<_>>()?,
+            workplace,
+            about: context.about.clone(),
+            shared: context.shared.clone(),
+        };
+        if let (Some(Unit::File(_)), [file]) = (&task.unit, files) {
+            return file.reading(|| self.stage.run(&given, out));
+        }
+        let result = self.stage.run(&given, out);
+        for file in files {
+            file.reading(|| Ok(()))?;
+        }
+        result
+    }
+
+    /// Each input's data, for a costly task with the hash of its values.
+    fn load(&self, task: &Assignment) -> Result<Vec<(Data, Option<Hash>)>> {
+        let context = self.context;
+        let reuse = if self.has_riders { Reuse::InLoader } else { Reuse::Never };
+        let load = |(input, part): &(usize, Part)| self.loader.frame(part, &context.inputs[*input].reads, reuse);
+        let frames = task.parts.par_iter().map(load).collect::<Result<Vec<Frame>>>()?;
+        let tables = match &context.event_columns {
+            Some(id) => align(frames, id)?,
+            None => frames.into_iter().map(|frame| Data::Table { frame, events: Vec::new() }).collect(),
+        };
+        let mut split = vec![None; context.inputs.len()];
+        for ((input, _), table) in task.parts.iter().zip(tables) {
+            split[*input] = Some(self.hashed(table));
+        }
+        context.inputs.iter().zip(split).map(|(input, data)| data.map_or_else(|| self.unsplit(input), Ok)).collect()
+    }
+
+    fn hashed(&self, data: Data) -> (Data, Option<Hash>) {
+        let hash = self.context.is_costly.then(|| hash_values(&data));
+        (data, hash)
+    }
+
+    fn unsplit(&self, input: &TaskInput) -> Result<(Data, Option<Hash>)> {
+        if let Some(loaded) = input.loaded.get() {
+            return Ok(loaded.clone());
+        }
+        let data = match &input.whole {
+            Some(whole) => {
+                Data::Table { frame: self.loader.frame(whole, &input.reads, Reuse::Never)?, events: Vec::new() }
+            }
+            None => {
+                let blobs =
+                    input.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), self.loader.store.get(stored)?)));
+                Data::Blobs(blobs.collect::<Result<_>>()?)
+            }
+        };
+        let loaded = self.hashed(data);
+        Ok(input.loaded.get_or_init(|| loaded).clone())
     }
 }

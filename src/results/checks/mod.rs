@@ -13,6 +13,7 @@ use cutflow_table::{Frame, Scalar, Schema, Type};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
+use crate::engine::data::role::Role;
 use crate::engine::data::value::Value;
 use crate::graph::Check;
 use crate::pipeline::{CheckSpec, Mistakes};
@@ -88,7 +89,7 @@ fn frame(engine: &Engine<'_>, check: &Check) -> Result<Frame> {
 pub fn store_references(engine: &Engine<'_>, checks: &[&Check]) -> Result<Vec<PathBuf>> {
     let gate = Gate::for_references(engine);
     let mut stored = Vec::new();
-    for check in checks.iter().filter(|check| engine.wire_digest(&check.wire).is_some()) {
+    for check in checks.iter().filter(|check| engine.is_ready(&check.wire)) {
         let Some(file) = &check.spec.reference else { continue };
         let reference = engine.pipeline.folder().join(file);
         // A reference without its origin would be blamed on the wrong changes.
@@ -120,7 +121,8 @@ pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
 fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
     let path = check.spec.file().map(|file| engine.pipeline.folder().join(file));
     let stored = path.as_ref().filter(|path| path.exists()).map(|path| engine.store.hash_file(path)).transpose()?;
-    engine.store.memoised(engine.store.key("check", &(engine.wire_digest(&check.wire), &check.spec, stored)), || {
+    let key = engine.store.key(Role::Check, &(engine.wire_digest(&check.wire), &check.spec, stored));
+    engine.store.memoised(key, || {
         let value = table(engine, check)?.context("its stage is not done")?;
         let mut judgement = Judgement::default();
         for condition in &check.spec.assert {

@@ -60,7 +60,7 @@ fn origin(engine: &Engine<'_>, check: &Check) -> Origin {
     origin.insert(VERSION_ENTRY.to_owned(), VERSION.to_owned());
     let records = needed.iter().filter_map(|&id| engine.record(id));
     let hashes: HashSet<_> = records.flat_map(|record| &record.manifest.files).collect();
-    for file in engine.store.input_files().into_iter().filter(|file| hashes.contains(&file.hash)) {
+    for file in engine.store.input_files().into_iter().filter(|file| hashes.contains(&file.key)) {
         let name = format!("file {}", engine.pipeline.relative(&file.path));
         origin.insert(name, file.hash.to_string()[..HASH_DIGITS].to_owned());
     }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::settings::{Mistake, Setting};
 use anyhow::Result;
+use cutflow_table::Schema;
+use cutflow_table::read::View;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -31,6 +33,11 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const DESCRIBES_PIPELINE: bool = false;
     /// Whether it starts other programs, whose needs cannot be foreseen.
     const STARTS_PROGRAMS: bool = false;
+    /// Whether its tasks cost much more than hashing what they read. They are then also looked up by those values, so
+    /// that a file which is saved again with the same rows does not run them again.
+    const COSTLY: bool = false;
+    /// Outputs that are made only when something asks for them.
+    const STEPS: &'static [Step<Self>] = &[];
     /// Settings that only decide which units there are. They stay out of each task's key, so `run` must not use them.
     const UNIT_SETTINGS: &'static [&'static str] = &[];
 
@@ -40,6 +47,17 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     /// The files that it reads. Their content enters the key, so a setting that names them is `skip_serializing`.
     fn files(&self, _folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         Ok(Vec::new())
+    }
+
+    /// For a kind that hands its columnar files on undecoded: which table of each. Such a file is known by its
+    /// description and the columns that are read, and not by all its bytes.
+    fn view(&self) -> Option<View> {
+        None
+    }
+
+    /// With [`Self::view`], the columns that `run` itself decodes of a file with these columns.
+    fn decodes(&self, _file: &Schema) -> Vec<String> {
+        Vec::new()
     }
 
     /// Whatever else its results depend on, by name. It enters the key and the reasons as settings do.
@@ -62,6 +80,19 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     fn merge(&self, _partials: &Partials, _out: &mut dyn Sink) -> Result<()> {
         Ok(())
     }
+}
+
+/// Some of a kind's outputs, such as its figure, as a small stage of their own that follows the kind's main work.
+///
+/// A step sees the stage's inputs, and the value that the main work gave to `Sink::state`. So a new title draws the
+/// figure again from the state, and a column that only a step reads does not enter the key of the main work.
+pub struct Step<K> {
+    /// Among the kind's `OUTPUTS`, and not the first. The step's `plan` declares them, and the kind's own does not.
+    pub outputs: &'static [&'static str],
+    /// Settings that stay out of the key of the main work, which must not use them, and of steps that do not list them.
+    pub settings: &'static [&'static str],
+    pub plan: fn(&K, &mut Plan<'_>),
+    pub run: fn(&K, &Task, &mut dyn Sink) -> Result<()>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,73 +147,5 @@ impl Port {
     /// An input that may be left out, or an output that only some settings make.
     pub const fn optional(self) -> Self {
         Self { required: false, ..self }
-    }
-}
-
-/// A kind with its settings, as the engine holds it.
-pub trait Stage: Send + Sync {
-    /// As YAML, which unlike JSON tells infinity from NaN and from nothing.
-    fn settings(&self) -> serde_yaml::Result<serde_yaml::Value>;
-    fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake>;
-    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake>;
-    fn plan(&self, plan: &mut Plan<'_>);
-    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
-    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()>;
-}
-
-impl<K: Kind> Stage for K {
-    fn settings(&self) -> serde_yaml::Result<serde_yaml::Value> {
-        serde_yaml::to_value(self)
-    }
-
-    fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
-        Kind::files(self, folder)
-    }
-
-    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
-        Kind::environment(self, folder)
-    }
-
-    fn plan(&self, plan: &mut Plan<'_>) {
-        Kind::plan(self, plan);
-    }
-
-    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        Kind::run(self, task, out)
-    }
-
-    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        Kind::merge(self, partials, out)
-    }
-}
-
-/// A kind's line in the list of kinds.
-pub struct Entry {
-    pub name: &'static str,
-    pub inputs: &'static [Port],
-    pub outputs: &'static [Port],
-    pub any_inputs: bool,
-    pub describes_pipeline: bool,
-    pub starts_programs: bool,
-    pub unit_settings: &'static [&'static str],
-    pub file_settings: &'static [&'static str],
-    pub named_outputs: fn(Setting<'_>) -> Result<NamedOutputs, Mistake>,
-    pub configure: fn(Setting<'_>) -> Result<Box<dyn Stage>, Mistake>,
-    pub schema: fn(&mut schemars::SchemaGenerator) -> schemars::Schema,
-}
-
-pub const fn entry<K: Kind>() -> Entry {
-    Entry {
-        name: K::NAME,
-        inputs: K::INPUTS,
-        outputs: K::OUTPUTS,
-        any_inputs: K::ANY_INPUTS,
-        describes_pipeline: K::DESCRIBES_PIPELINE,
-        starts_programs: K::STARTS_PROGRAMS,
-        unit_settings: K::UNIT_SETTINGS,
-        file_settings: K::FILE_SETTINGS,
-        named_outputs: K::named_outputs,
-        configure: |settings| Ok(Box::new(K::deserialize(settings)?)),
-        schema: K::json_schema,
     }
 }

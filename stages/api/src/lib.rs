@@ -2,6 +2,7 @@
 //!
 //! A kind is a pure function of its settings and its inputs. It sees neither the cache nor the pipeline file.
 
+mod entry;
 pub mod events;
 mod kind;
 mod log;
@@ -9,13 +10,18 @@ pub mod paths;
 mod plan;
 mod program;
 pub mod settings;
+mod shape;
+mod sink;
 mod task;
 
-pub use kind::{Entry, Kind, NamedOutputs, Port, PortType, Stage, entry};
+pub use entry::{Entry, STATE, Stage, entry};
+pub use kind::{Kind, NamedOutputs, Port, PortType, Step};
 pub use log::log_tail;
-pub use plan::{Input, Output, Plan, Shape, Split, Unit};
+pub use plan::{Input, Needs, Numbering, Output, Plan, Split, Unit, Work};
 pub use program::{Captioned, Conversion, Program};
-pub use task::{About, Data, Partials, Shared, Sink, Task, Verdict, Workplace};
+pub use shape::Shape;
+pub use sink::{Partials, Rows, Sink};
+pub use task::{About, Data, Shared, Task, Verdict, Workplace};
 
 /// What nearly every kind needs.
 pub mod prelude {

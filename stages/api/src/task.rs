@@ -1,15 +1,15 @@
-//! What one task is given, and where it puts what it makes.
+//! What one task is given.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use cutflow_table::read::View;
-use cutflow_table::{Frame, Mask, Schema};
-use rayon::prelude::*;
+use cutflow_table::Frame;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::events::EventKey;
 
 #[derive(Clone, Debug)]
 pub enum Data {
@@ -60,6 +60,8 @@ pub struct Task {
     pub inputs: Vec<(String, Data)>,
     /// For each input, the extension of a file that would hold it.
     pub extensions: Vec<String>,
+    /// For each input, the id that the plan resolved.
+    pub event_keys: Vec<EventKey>,
     pub event_range: Range<u64>,
     /// The file that is its unit, or else all of `Kind::files`.
     pub files: Vec<PathBuf>,
@@ -99,6 +101,19 @@ impl Task {
         }
     }
 
+    /// The id of an input's events, as [`crate::events::Event::plan`] resolved it.
+    pub fn event_id(&self, input: &str) -> Result<&EventKey> {
+        let position = self.inputs.iter().position(|(given, _)| given == input);
+        position
+            .and_then(|position| self.event_keys.get(position))
+            .with_context(|| format!("there is no input `{input}`"))
+    }
+
+    /// In a step, what the main work gave to `Sink::state`.
+    pub fn state<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(postcard::from_bytes(self.blob(crate::STATE)?)?)
+    }
+
     pub fn blobs(&self, input: &str) -> Result<&[(String, Vec<u8>)]> {
         match self.input(input) {
             Some(Data::Blobs(blobs)) => Ok(blobs),
@@ -115,70 +130,5 @@ impl Task {
 
     pub fn file(&self) -> Result<&Path> {
         self.files.first().map(PathBuf::as_path).context("the task has no file")
-    }
-}
-
-/// Each call stores its data at once, so a task that makes many parts holds only one.
-pub trait Sink: Send {
-    /// Adds a part to a table.
-    fn table(&mut self, output: &str, part: Frame) -> Result<()>;
-
-    /// Adds a part that is `rows` of the leading input's frame (all of them if `None`), with the columns of `added`.
-    /// The output's other columns are handed on by reference, whether the task read them or not.
-    fn pass(&mut self, output: &str, rows: Option<Vec<u32>>, added: Frame) -> Result<()>;
-
-    /// As [`Self::pass`], of the rows that pass the mask. `added` has only those.
-    fn filter(&mut self, output: &str, mask: Mask, added: Frame) -> Result<()> {
-        self.pass(output, Some(mask.passing_rows()), added)
-    }
-
-    /// Makes a table of the task's file, whose columns are decoded when a later stage reads them.
-    fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize);
-
-    /// Sets a model, a figure or a page.
-    fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()>;
-
-    fn partial_bytes(&mut self, bytes: Vec<u8>) -> Result<()>;
-
-    /// A line for the run's summary, shown also when the stage is cached.
-    fn warn(&mut self, message: String);
-
-    /// Forgets all that the task has made so far.
-    fn clear(&mut self);
-}
-
-impl dyn Sink + '_ {
-    /// Hands a value to `Kind::merge`. Put in it whatever else `merge` needs, such as units.
-    pub fn partial<T: Serialize>(&mut self, value: &T) -> Result<()> {
-        self.partial_bytes(postcard::to_stdvec(value)?)
-    }
-
-    /// As [`Sink::pass`] of all `rows`, for a task that sees a whole table. `added` gives one part's new columns.
-    pub fn pass_in_parts(
-        &mut self,
-        output: &str,
-        rows: usize,
-        added: impl Fn(Range<usize>) -> Frame + Sync,
-    ) -> Result<()> {
-        for parts in Vec::from_iter(cutflow_table::parts(rows)).chunks(rayon::current_num_threads()) {
-            let frames: Vec<Frame> = parts.par_iter().cloned().map(&added).collect();
-            for (part, frame) in parts.iter().zip(frames) {
-                self.pass(output, (part.len() < rows).then(|| (part.start as u32..part.end as u32).collect()), frame)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-pub struct Partials(pub Vec<Vec<u8>>);
-
-impl Partials {
-    pub fn read<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
-        self.each().collect()
-    }
-
-    /// One at a time, for values that are large.
-    pub fn each<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
-        self.0.iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
     }
 }

@@ -1,69 +1,35 @@
 //! What a stage declares before it sees any rows: the columns that it reads, what it makes, and how its work splits.
 
 mod expressions;
+mod split;
 
 use std::fmt::Display;
-use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::settings::Mistake;
+use cutflow_expr::Expr;
 use cutflow_table::{Field, Schema, Type};
-use serde::{Deserialize, Serialize};
+pub use split::{Split, Unit};
 
-use crate::PortType;
-
-/// So many units would take longer to list than any sample takes to make.
-const MAX_UNITS: u64 = 10_000_000;
-
-/// All that is known of a value without reading it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Shape {
-    Table(Schema),
-    /// A JSON file, with the columns that applying it reads.
-    Model {
-        reads: Vec<String>,
-    },
-    /// SVG.
-    Figure,
-    /// HTML.
-    Page,
-    /// Any other bytes, with the extension that they came under.
-    File(String),
-}
-
-impl Shape {
-    pub fn extension(&self) -> &str {
-        match self {
-            Self::Table(_) => "parquet",
-            Self::Model { .. } => "json",
-            Self::Figure => "svg",
-            Self::Page => "html",
-            Self::File(extension) => extension,
-        }
-    }
-
-    pub fn holds(&self) -> PortType {
-        match self {
-            Self::Table(_) => PortType::Table,
-            Self::Model { .. } => PortType::Model,
-            Self::Figure => PortType::Figure,
-            Self::Page => PortType::Page,
-            Self::File(_) => PortType::File,
-        }
-    }
-}
-
-impl From<Schema> for Shape {
-    fn from(schema: Schema) -> Self {
-        Self::Table(schema)
-    }
-}
+use crate::Shape;
+use crate::events::{Event, EventKey, TableEvents};
+use crate::settings::Mistake;
 
 #[derive(Clone, Debug)]
 pub struct Input<'a> {
     pub name: &'a str,
     pub shape: &'a Shape,
+    pub events: &'a TableEvents,
 }
+
+impl<'a> Input<'a> {
+    /// An input of which only the shape is known.
+    pub fn new(name: &'a str, shape: &'a Shape) -> Self {
+        Self { name, shape, events: &NO_EVENTS }
+    }
+}
+
+static NO_EVENTS: TableEvents =
+    TableEvents { identity: crate::events::Identity::Unknown, dropped: Vec::new(), numbers_files: false };
 
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -72,31 +38,56 @@ pub struct Output {
     pub shape: Option<Shape>,
     /// Whether the tasks must make exactly `shape`. If not, it serves only to check later stages early.
     pub exact: bool,
+    /// Whether it is known to hold only rows that are passed on from an input.
+    pub passes: bool,
 }
 
-/// One task of a stage with no input.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Unit {
-    Events(Range<u64>),
-    /// A position in [`Plan::files`].
-    File(usize),
-}
-
-#[derive(Clone, Debug, Default)]
-pub enum Split {
-    /// One task, which sees every row.
-    #[default]
-    Whole,
-    /// A task for each part of the leading input. The other inputs are whole.
+/// A column that the engine adds to the rows of each unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbering {
+    /// The unit's position.
+    Units,
+    /// The row's position in its unit.
     Rows,
-    /// A task owns the events that first appear in one part of the leading input, or all of them if `whole`.
-    /// `inputs` are cut to those events, and the other inputs are whole.
-    Events {
-        inputs: Vec<String>,
-        columns: Vec<String>,
-        whole: bool,
-    },
-    Units(Vec<Unit>),
+}
+
+/// What tasks need of one input.
+#[derive(Clone, Debug, Default)]
+pub struct Needs {
+    /// The columns that tasks see. Only these enter their keys.
+    pub columns: Vec<Field>,
+    pub event_key: EventKey,
+    /// An id that must not be in two of the input's files.
+    pub distinct: Option<Vec<String>>,
+}
+
+impl Needs {
+    /// The columns in the order of the input, whose columns are `all`. Those that it does not show come last.
+    pub fn schema(&self, all: Option<&Schema>) -> Schema {
+        let mut fields = self.columns.clone();
+        if let Some(all) = all.filter(|all| !fields.starts_with(&all.fields)) {
+            fields.sort_by_cached_key(|field| all.position(&field.name).unwrap_or(usize::MAX));
+        }
+        fields.into_iter().collect()
+    }
+}
+
+/// All that a stage declares.
+#[derive(Clone, Debug, Default)]
+pub struct Work {
+    /// One for each input.
+    pub needs: Vec<Needs>,
+    /// The input that is split, and whose columns `Sink::pass` hands on. By default the first.
+    pub leader: usize,
+    pub split: Split,
+    pub outputs: Vec<Output>,
+    pub numberings: Vec<(&'static str, Numbering)>,
+    /// The columns of an open output's guess that its tasks will give to `Sink::hide`.
+    pub hidden: Vec<String>,
+    /// See [`Plan::formula`].
+    pub formulas: Vec<(String, Expr)>,
+    /// The stage's `event` setting, if it uses one.
+    pub event: Event,
 }
 
 /// Every `at` is the path to the setting to blame, such as `cuts.flight`, or empty for the stage as a whole.
@@ -105,22 +96,14 @@ pub struct Plan<'a> {
     pub inputs: Vec<Input<'a>>,
     /// Only the first is sure to be on this machine.
     pub files: &'a [PathBuf],
-    /// For each input, the columns that tasks see. Only these enter their keys.
-    pub reads: Vec<Vec<String>>,
-    /// The input that is split, and whose columns `Sink::pass` hands on. By default the first.
-    pub leader: usize,
-    pub split: Split,
-    pub outputs: Vec<Output>,
-    /// Whether the engine adds the column `file`, the unit's position, to the output.
-    pub adds_file: bool,
-    /// Whether it adds `entry`, the row's position in its unit.
-    pub adds_entry: bool,
+    pub work: Work,
     pub mistakes: Vec<Mistake>,
 }
 
 impl<'a> Plan<'a> {
     pub fn new(inputs: Vec<Input<'a>>, files: &'a [PathBuf]) -> Self {
-        Self { reads: vec![Vec::new(); inputs.len()], inputs, files, ..Self::default() }
+        let work = Work { needs: vec![Needs::default(); inputs.len()], ..Work::default() };
+        Self { inputs, files, work, mistakes: Vec::new() }
     }
 
     fn position(&self, input: &str) -> Option<usize> {
@@ -141,6 +124,10 @@ impl<'a> Plan<'a> {
         if let Some(Shape::Table(schema)) = self.shape(input) { schema } else { &NONE }
     }
 
+    pub fn events(&self, input: &str) -> &'a TableEvents {
+        self.position(input).map_or(&NO_EVENTS, |index| self.inputs[index].events)
+    }
+
     pub fn mistake(&mut self, at: impl Into<String>, message: impl Display) {
         self.mistakes.push(Mistake::new(at, message));
     }
@@ -158,10 +145,37 @@ impl<'a> Plan<'a> {
             self.unknown_column(input, column, schema, at);
             return None;
         };
-        if !self.reads[index].contains(&field.name) {
-            self.reads[index].push(field.name.clone());
-        }
+        self.need(index, field);
         Some(field)
+    }
+
+    fn need(&mut self, input: usize, field: &Field) {
+        let columns = &mut self.work.needs[input].columns;
+        if columns.iter().all(|known| known.name != field.name) {
+            columns.push(field.clone());
+        }
+    }
+
+    /// As [`Self::read`], for a column of an event's id, which the table may no longer show.
+    pub fn read_id(&mut self, input: &str, column: &str) -> Option<&'a Field> {
+        let Some(field) = self.events(input).field(self.schema(input), column) else {
+            return self.read(input, column, "event");
+        };
+        self.require(
+            field.ty.value_type().is_some(),
+            "event",
+            format_args!("column `{column}` is {}, not an id", field.ty),
+        );
+        self.need(self.position(input)?, field);
+        Some(field)
+    }
+
+    pub(crate) fn set_event_key(&mut self, input: &str, key: EventKey) {
+        let Some(index) = self.position(input) else { return };
+        if key.marks_files {
+            self.need(index, &EventKey::mark_field());
+        }
+        self.work.needs[index].event_key = key;
     }
 
     fn unknown_column(&mut self, input: &str, column: &str, schema: &Schema, at: &str) {
@@ -182,69 +196,32 @@ impl<'a> Plan<'a> {
 
     pub fn read_all(&mut self, input: &str) {
         if let Some(index) = self.position(input) {
-            self.reads[index] = self.schema(input).names().map(str::to_owned).collect();
+            let schema = self.schema(input);
+            let columns = &mut self.work.needs[index].columns;
+            columns.retain(|field| !schema.has(&field.name));
+            columns.splice(0..0, schema.fields.iter().cloned());
         }
     }
 
     /// Declares an output. The tasks must make just these columns, or pass them on. The units are taken from here.
     pub fn output(&mut self, name: &str, shape: impl Into<Shape>) {
-        self.outputs.push(Output { name: name.to_owned(), shape: Some(shape.into()), exact: true });
+        self.work.outputs.push(Output { name: name.to_owned(), shape: Some(shape.into()), exact: true, passes: false });
+    }
+
+    /// As [`Self::output`], for a table of passed rows that may show fewer columns than they have. It keeps their id.
+    pub fn passed_output(&mut self, name: &str, schema: Schema) {
+        self.work.outputs.push(Output { name: name.to_owned(), shape: Some(schema.into()), exact: true, passes: true });
     }
 
     /// Declares a table whose columns the tasks decide, with a guess at them if there is one.
     pub fn open_output(&mut self, name: &str, guess: Option<Schema>) {
-        self.outputs.push(Output { name: name.to_owned(), shape: guess.map(Shape::Table), exact: false });
+        let shape = guess.map(Shape::Table);
+        self.work.outputs.push(Output { name: name.to_owned(), shape, exact: false, passes: false });
     }
 
-    /// The columns that the engine adds to each unit's rows.
-    pub fn added_columns(&self) -> impl Iterator<Item = &'static str> + use<> {
-        [self.adds_file.then_some("file"), self.adds_entry.then_some("entry")].into_iter().flatten()
-    }
-
-    fn lead(&mut self, input: &str, split: Split) {
-        (self.leader, self.split) = (self.position(input).unwrap_or(0), split);
-    }
-
-    pub fn whole(&mut self, leader: &str) {
-        self.lead(leader, Split::Whole);
-    }
-
-    pub fn by_rows(&mut self, leader: &str) {
-        self.lead(leader, Split::Rows);
-    }
-
-    /// The first of `inputs` leads. `columns` come from [`crate::events::Event::plan`], and every input must have them.
-    pub fn by_events(&mut self, inputs: &[&str], columns: Vec<String>) {
-        self.split_events(inputs, columns, false);
-    }
-
-    /// As [`Self::by_events`], in one task. Unlike [`Self::whole`], it refuses an id that is in two files.
-    pub fn whole_by_events(&mut self, inputs: &[&str], columns: Vec<String>) {
-        self.split_events(inputs, columns, true);
-    }
-
-    fn split_events(&mut self, inputs: &[&str], columns: Vec<String>, whole: bool) {
-        self.require(
-            !columns.is_empty() || !self.mistakes.is_empty(),
-            "event",
-            "this stage works event by event, so it needs an id",
-        );
-        for input in inputs {
-            columns.iter().for_each(|column| _ = self.read(input, column, "event"));
-        }
-        let names = inputs.iter().map(|&input| input.to_owned()).collect();
-        self.lead(inputs[0], Split::Events { inputs: names, columns, whole });
-    }
-
-    /// A task for each `size` events of `events`, cut at multiples of `size` so that more events change only the last.
-    pub fn by_event_ranges(&mut self, events: Range<u64>, size: u64, at: &str) {
-        let blocks = events.start / size..events.end.div_ceil(size).max(events.start / size + 1);
-        if blocks.end - blocks.start > MAX_UNITS {
-            return self.mistake(at, format_args!("one stage can make {} events at most", MAX_UNITS * size));
-        }
-        let range = |block: u64| {
-            Unit::Events((block * size).max(events.start)..(block + 1).saturating_mul(size).min(events.end))
-        };
-        self.split = Split::Units(blocks.map(range).collect());
+    /// Declares that a column which tasks add to passed rows is this cheap expression of the leading input's columns.
+    /// The engine may then compute it when it is read, and not store it.
+    pub fn formula(&mut self, column: &str, expr: &Expr) {
+        self.work.formulas.push((column.to_owned(), expr.clone()));
     }
 }

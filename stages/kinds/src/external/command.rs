@@ -75,6 +75,7 @@ fn place(file: &Path, folder: &Path) -> PathBuf {
 
 impl Kind for Command {
     const NAME: &'static str = "command";
+    const COSTLY: bool = true;
     const FILE_SETTINGS: &'static [&'static str] = &["files"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[];

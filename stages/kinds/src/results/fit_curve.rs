@@ -60,6 +60,7 @@ with_figure_settings! {
 
 impl Kind for FitCurve {
     const NAME: &'static str = "fit_curve";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[Port::table("table", "The points, such as a `histogram`'s table.")];
     const OUTPUTS: &'static [Port] = &[
         Port::table(

@@ -1,5 +1,6 @@
 //! Reading tables and selecting from them.
 
+mod file_mark;
 mod read;
 mod read_text;
 mod select;

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, Explosion, View};
+use cutflow_table::read::{ColumnarFile, Explosion, View, read_text};
 use indexmap::IndexMap;
 
+use super::file_mark::{self, TextMark};
 use super::read_text::{ColumnType, Decimal, TextSettings};
 use crate::shared::patterns;
+use cutflow_api::Numbering;
+use cutflow_api::events::{ENTRY, FILE, TableEvents};
 use cutflow_api::prelude::*;
-use cutflow_api::{Split, Unit};
 
 /// Reads ROOT, Parquet, Arrow or text files as one table.
 ///
@@ -34,6 +36,10 @@ pub struct Read {
     /// Adds `file`, the file's position in the list from 0, and `entry`, the row's position in its file.
     #[serde(default)]
     index: bool,
+    /// The columns that identify an event, for every stage below, or `none`. By default they are told by their usual
+    /// names, such as `run` and `event`. With `{merge: true}`, an id that is in several files is one event.
+    #[serde(default)]
+    event: Event,
     /// The column names of a text file that has no header.
     names: Option<Vec<String>>,
     /// The character between a text file's cells. By default it is told from the first lines.
@@ -53,47 +59,86 @@ impl Kind for Read {
     const FILE_SETTINGS: &'static [&'static str] = &["path"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The files' rows, in order.")];
-    const UNIT_SETTINGS: &'static [&'static str] = &["index"];
+    const COSTLY: bool = true;
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         let files = cutflow_api::paths::files(folder, &self.path, "path")?;
         if files.is_empty() { Err(Mistake::new("path", "the list of files is empty")) } else { Ok(files) }
     }
 
+    fn view(&self) -> Option<View> {
+        Some(self.view_of(None))
+    }
+
+    fn decodes(&self, file: &Schema) -> Vec<String> {
+        let mut columns = Vec::new();
+        if self.numbers_rows() {
+            columns.extend(file_mark::marking_columns(file).names().map(str::to_owned));
+        }
+        if let Ok(table) = self.table_of(file)
+            && !table.lists.is_empty()
+        {
+            columns.extend(Explosion::reads(&table.lists));
+        }
+        columns
+    }
+
     fn plan(&self, plan: &mut Plan<'_>) {
         self.text().check(plan);
-        plan.split = Split::Units((0..plan.files.len()).map(Unit::File).collect());
+        self.event.settle(plan);
+        plan.by_files();
+        if self.numbers_rows() {
+            plan.work.numberings.push((FILE, Numbering::Units));
+        }
         // An exploded file numbers its own entries.
-        (plan.adds_file, plan.adds_entry) = (self.index || self.explodes(), self.index && !self.explodes());
+        if self.index && !self.explodes() {
+            plan.work.numberings.push((ENTRY, Numbering::Rows));
+        }
         let first = &plan.files[0];
-        let guess = ColumnarFile::open(first, &self.view(None))
-            .map_err(|error| Mistake::new("path", format!("{}: {error:#}", first.display())))
-            .and_then(|file| file.map(|file| self.rows_of(file.schema()).map(|(schema, _)| schema)).transpose());
+        let guess = match ColumnarFile::open(first, &self.view_of(None)) {
+            Ok(Some(file)) => self.table_of(file.schema()),
+            Ok(None) => return plan.open_output("table", None),
+            Err(error) => Err(Mistake::new("path", format!("{}: {error:#}", first.display()))),
+        };
         match guess {
-            Ok(guess) => {
-                let indexed =
-                    |schema: Schema| plan.added_columns().fold(schema, |schema, name| schema.with(name, Type::I64));
-                plan.open_output("table", guess.map(indexed));
+            Ok(Table { mut schema, hidden, .. }) => {
+                for (name, _) in &plan.work.numberings {
+                    schema.set(Field::new(*name, Type::I64));
+                }
+                plan.open_output("table", Some(schema));
+                plan.work.hidden = hidden;
             }
             Err(mistake) => plan.mistakes.push(mistake),
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        if let Some(file) = ColumnarFile::open(task.file()?, &self.view(None))? {
-            let (schema, lists) = self.rows_of(file.schema())?;
-            if lists.is_empty() {
-                out.file("table", self.view(None), schema, file.rows());
-                return Ok(());
-            }
-            for (explosion, rows) in Explosion::parts(&file, &lists)? {
-                out.file("table", self.view(Some(explosion)), schema.clone(), rows);
-            }
+        let Some(file) = ColumnarFile::open(task.file()?, &self.view_of(None))? else {
+            return self.run_on_text(task.file()?, out);
+        };
+        let Table { schema, lists, hidden } = self.table_of(file.schema())?;
+        out.hide(hidden);
+        if self.numbers_rows() {
+            out.mark(file_mark::of_columnar(&file)?);
+        }
+        if lists.is_empty() {
+            out.file("table", self.view_of(None), schema, file.rows());
             return Ok(());
         }
-        ensure!(!self.explodes(), "a text file has no lists to `explode`");
-        self.text().read(task.file()?, &|all| self.wanted(all), out)
+        for (explosion, rows) in Explosion::parts(&file, &lists)? {
+            out.file("table", self.view_of(Some(explosion)), schema.clone(), rows);
+        }
+        Ok(())
     }
+}
+
+/// The columns that one file gives.
+struct Table {
+    schema: Schema,
+    /// Those that are lists in the file, and are exploded.
+    lists: Vec<String>,
+    /// Those that `columns` leaves out, and that are kept only as the events' id.
+    hidden: Vec<String>,
 }
 
 impl Read {
@@ -107,7 +152,7 @@ impl Read {
         }
     }
 
-    fn view(&self, explosion: Option<Explosion>) -> View {
+    fn view_of(&self, explosion: Option<Explosion>) -> View {
         View { tree: self.tree.clone(), explosion }
     }
 
@@ -115,20 +160,67 @@ impl Read {
         !self.explode.is_empty() && self.explode != ["false"]
     }
 
-    /// The columns that a file gives, and which of them are lists there.
-    fn rows_of(&self, file: &Schema) -> Result<(Schema, Vec<String>), Mistake> {
-        let (mut schema, mut lists) = (self.wanted(file)?, Vec::new());
-        if !self.explodes() {
-            return Ok((schema, lists));
+    fn numbers_rows(&self) -> bool {
+        self.index || self.explodes()
+    }
+
+    fn run_on_text(&self, path: &Path, out: &mut dyn Sink) -> Result<()> {
+        ensure!(!self.explodes(), "a text file has no lists to `explode`");
+        let hidden = parking_lot::Mutex::new(Vec::new());
+        let pick = |all: &Schema| {
+            let table = self.table_of(all)?;
+            *hidden.lock() = table.hidden;
+            Ok(table.schema)
+        };
+        self.text().read(path, &pick, out)?;
+        out.hide(hidden.into_inner());
+        if self.index {
+            // The file has just been read whole, so the only error is the one that ends this second look.
+            let mut mark = TextMark::default();
+            let _ = read_text(path, &self.text().options(), &mut mark);
+            out.mark(mark.0.unwrap_or_default());
         }
+        Ok(())
+    }
+
+    fn table_of(&self, file: &Schema) -> Result<Table, Mistake> {
+        let mut schema = match &self.columns {
+            Some(columns) => patterns::pick(file, columns, "columns")?,
+            None => file.clone(),
+        };
+        let lists = if self.explodes() { self.explode_lists(&mut schema)? } else { Vec::new() };
+        let mut hidden = Vec::new();
+        for name in self.id_in(file, &schema) {
+            let is_added = self.numbers_rows() && [FILE, ENTRY].contains(&name.as_str());
+            if !schema.has(&name) && !is_added {
+                let field = file.get(&name).ok_or_else(|| Mistake::unknown("event", "column", &name, file.names()))?;
+                schema.set(field.clone());
+                hidden.push(name);
+            }
+        }
+        Ok(Table { schema, lists, hidden })
+    }
+
+    /// The file's columns that identify its events, of which `kept` may lack some.
+    fn id_in(&self, file: &Schema, kept: &Schema) -> Vec<String> {
+        let id = TableEvents::entering(file, self.event.declared()).id(file).unwrap_or_default();
+        // An exploded entry is an event in any case, and stages below may count on `file` and `entry`.
+        let goes_by_entries =
+            self.explodes() && self.event.declared().is_none() && !id.iter().any(|name| kept.has(name));
+        if goes_by_entries { Vec::new() } else { id }
+    }
+
+    /// Gives the lists to explode their items' types, and adds `entry`. Gives their names.
+    fn explode_lists(&self, schema: &mut Schema) -> Result<Vec<String>, Mistake> {
         let asked = if self.explode == ["true"] { &["*".to_owned()][..] } else { &self.explode };
-        patterns::pick(&schema, asked, "explode")?;
+        patterns::pick(schema, asked, "explode")?;
         for (index, pattern) in asked.iter().enumerate() {
             if !schema.fields.iter().any(|field| field.ty.is_list() && patterns::matches(pattern, &field.name)) {
                 let message = format!("no column that `{pattern}` names is a list");
                 return Err(Mistake::new(format!("explode.{index}"), message));
             }
         }
+        let mut lists = Vec::new();
         for field in &mut schema.fields {
             if let Type::List(item) = field.ty.clone()
                 && asked.iter().any(|pattern| patterns::matches(pattern, &field.name))
@@ -137,14 +229,11 @@ impl Read {
                 lists.push(field.name.clone());
             }
         }
-        if let Some(taken) = ["file", Explosion::ENTRY].into_iter().find(|added| schema.has(added)) {
+        if let Some(taken) = [FILE, ENTRY].into_iter().find(|added| schema.has(added)) {
             let message = format!("`explode` would replace the column `{taken}`. Leave it out with `columns`");
             return Err(Mistake::new("explode", message));
         }
-        Ok((schema.with(Explosion::ENTRY, Type::I64), lists))
-    }
-
-    fn wanted(&self, schema: &Schema) -> Result<Schema, Mistake> {
-        self.columns.as_ref().map_or_else(|| Ok(schema.clone()), |columns| patterns::pick(schema, columns, "columns"))
+        schema.set(Field::new(ENTRY, Type::I64));
+        Ok(lists)
     }
 }

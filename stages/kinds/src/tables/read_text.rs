@@ -53,17 +53,20 @@ impl TextSettings<'_> {
         );
     }
 
-    /// Parses the file into the output `table`.
-    pub fn read(&self, path: &Path, pick: Pick<'_>, out: &mut dyn Sink) -> Result<()> {
-        let options = TextOptions {
+    pub fn options(&self) -> TextOptions {
+        TextOptions {
             names: self.names.map(<[String]>::to_vec),
             separator: self.separator.map(|mark| mark as u8),
             decimal_comma: self.decimal.map(|mark| mark == Decimal::Comma),
             skip: self.skip,
             types: self.types.iter().map(|(name, &ty)| Field::new(name, ty.into())).collect(),
             ..TextOptions::default()
-        };
-        let warnings = read_text(path, &options, &mut Parts { settings: self, pick, out })?;
+        }
+    }
+
+    /// Parses the file into the output `table`.
+    pub fn read(&self, path: &Path, pick: Pick<'_>, out: &mut dyn Sink) -> Result<()> {
+        let warnings = read_text(path, &self.options(), &mut Parts { settings: self, pick, out })?;
         for warning in warnings {
             out.warn(warning);
         }

@@ -57,6 +57,7 @@ enum Listed {
 
 impl Kind for SimulateTpc {
     const NAME: &'static str = "simulate_tpc";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[
         Port::table(

@@ -22,6 +22,7 @@ pub struct ExpectedHits {
 
 impl Kind for ExpectedHits {
     const NAME: &'static str = "expected_hits";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[
         Port::table("tracks", "The output of `fit_tracks`."),
         Port::table("hits", "The event's id, `hit` and `high`."),

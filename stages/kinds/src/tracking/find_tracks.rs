@@ -30,6 +30,7 @@ impl Default for FindTracks {
 
 impl Kind for FindTracks {
     const NAME: &'static str = "find_tracks";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[Port::table("hits", "The event's id, `hit` and `reading`.")];
     const OUTPUTS: &'static [Port] = &[
         Port::table("long", "A VELO segment joined to a seed, with TT hits where there are three or four."),

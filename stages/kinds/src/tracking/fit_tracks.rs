@@ -24,6 +24,7 @@ pub struct FitTracks {
 
 impl Kind for FitTracks {
     const NAME: &'static str = "fit_tracks";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[
         Port::table("tracks", "An output of `find_tracks`."),
         Port::table("hits", "The event's id, `hit` and `reading`."),

@@ -47,6 +47,7 @@ fn nominal_luminosity() -> f64 {
 
 impl Kind for SimulateTracker {
     const NAME: &'static str = "simulate_tracker";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[
         Port::table(

@@ -76,6 +76,7 @@ fn along_z() -> [f64; 3] {
 
 impl Kind for FitV0 {
     const NAME: &'static str = "fit_v0";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[
         Port::table(
             "tracks",

@@ -51,6 +51,7 @@ fn significance() -> Goal {
 
 impl Kind for OptimiseCuts {
     const NAME: &'static str = "optimise_cuts";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The cuts, for `score`."),

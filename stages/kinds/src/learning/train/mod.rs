@@ -15,6 +15,7 @@ use cutflow_api::prelude::*;
 
 impl Kind for Train {
     const NAME: &'static str = "train";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The classifier, for `score`."),

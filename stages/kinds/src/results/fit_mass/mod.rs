@@ -67,6 +67,7 @@ with_figure_settings! {
 
 impl Kind for FitMass {
     const NAME: &'static str = "fit_mass";
+    const COSTLY: bool = true;
     const INPUTS: &'static [Port] = &[Port::table("table", "The candidates.")];
     const OUTPUTS: &'static [Port] = &[
         Port::table(

@@ -1,0 +1,50 @@
+//! What is known of a value before it is read.
+
+use cutflow_table::Schema;
+use serde::{Deserialize, Serialize};
+
+use crate::PortType;
+
+/// All that is known of a value without reading it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Shape {
+    Table(Schema),
+    /// A JSON file, with the columns that applying it reads.
+    Model {
+        reads: Vec<String>,
+    },
+    /// SVG.
+    Figure,
+    /// HTML.
+    Page,
+    /// Any other bytes, with the extension that they came under.
+    File(String),
+}
+
+impl Shape {
+    pub fn extension(&self) -> &str {
+        match self {
+            Self::Table(_) => "parquet",
+            Self::Model { .. } => "json",
+            Self::Figure => "svg",
+            Self::Page => "html",
+            Self::File(extension) => extension,
+        }
+    }
+
+    pub fn holds(&self) -> PortType {
+        match self {
+            Self::Table(_) => PortType::Table,
+            Self::Model { .. } => PortType::Model,
+            Self::Figure => PortType::Figure,
+            Self::Page => PortType::Page,
+            Self::File(_) => PortType::File,
+        }
+    }
+}
+
+impl From<Schema> for Shape {
+    fn from(schema: Schema) -> Self {
+        Self::Table(schema)
+    }
+}
