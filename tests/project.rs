@@ -47,6 +47,27 @@ impl Outcome {
     }
 }
 
+/// What `--trace` wrote.
+pub struct Trace(pub serde_json::Value);
+
+impl Trace {
+    /// The names of the spans of one category, each with its count, as in `cut ×3, total`. They are sorted.
+    pub fn spans(&self, category: &str) -> String {
+        let mut counts = BTreeMap::new();
+        for event in self.0["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == category) {
+            *counts.entry(event["name"].as_str().unwrap()).or_insert(0) += 1;
+        }
+        let spell =
+            |(name, count): (&str, usize)| if count == 1 { name.to_owned() } else { format!("{name} ×{count}") };
+        Vec::from_iter(counts.into_iter().map(spell)).join(", ")
+    }
+
+    /// The tasks that ran.
+    pub fn tasks(&self) -> String {
+        self.spans("task")
+    }
+}
+
 impl Project {
     /// A project whose `pipeline.yaml` is this text.
     pub fn new(pipeline: &str) -> Self {
@@ -105,6 +126,15 @@ impl Project {
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Vec<String> {
         self.cutflow(&format!("run --json {arguments}")).expect(0).stages("ran")
+    }
+
+    /// Runs a command, such as `run -S low=1`, which must succeed. Gives what it did.
+    #[track_caller]
+    pub fn traced(&self, arguments: &str) -> Trace {
+        let file = tempfile::tempdir().unwrap();
+        let path = file.path().join("trace.json");
+        self.cutflow(&format!("{arguments} --trace {}", path.display())).expect(0);
+        Trace(serde_json::from_slice(&fs::read(path).unwrap()).unwrap())
     }
 
     /// Runs `cutflow run`, which must be refused. Gives what it said.

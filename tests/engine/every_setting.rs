@@ -98,7 +98,13 @@ fn any_one_setting_of_any_kind_changes_the_key() {
                 let stage = (kind.configure)(Setting::new(with, &NoReferences))?;
                 let files: Vec<_> =
                     stage.files(folder.path())?.iter().map(|file| std::fs::read(file).unwrap()).collect();
-                Ok::<_, Mistake>(format!("{:?}", (stage.settings().unwrap(), files, stage.environment(folder.path())?)))
+                let mut settings = vec![stage.settings().unwrap()];
+                for step in 0..kind.steps {
+                    settings.push(
+                        (kind.configure_step)(Setting::new(with, &NoReferences), Some(step))?.settings().unwrap(),
+                    );
+                }
+                Ok::<_, Mistake>(format!("{:?}", (settings, files, stage.environment(folder.path())?)))
             };
             match values.iter().map(key).collect::<Result<std::collections::BTreeSet<_>, _>>() {
                 Ok(keys) if keys.len() == values.len() => tried += 1,

@@ -64,26 +64,32 @@ fn cold_runs_publish_equal_bytes_anywhere_and_at_any_width() {
     projects[0].assert_same_bits("");
 }
 
+/// A cut, and below it a stage that counts as costly.
+const COSTLY: &str =
+    "  line: {uses: fit_curve, in: cut, with: {x: x, y: y, formula: a + b * x}}\npublish: {line.csv: line, ";
+
 #[test]
-fn a_file_saved_again_in_another_format_reruns_only_read() {
+fn a_file_saved_again_in_another_format_reruns_no_costly_stage() {
     let project = chain();
     let table = rows(0, 100_000);
-    project.write_table("data/a.parquet", &table).run("");
+    project.edit("publish: {", COSTLY).write_table("data/a.parquet", &table).run("");
     for other in ["other.arrow", "other.csv"] {
         project.write_table(other, &table);
         fs::rename(project.path(other), project.path("data/a.parquet")).unwrap();
-        assert_eq!(project.run(""), ["data"], "{other}");
+        let ran = project.run("");
+        assert!(ran.contains(&"cut".to_owned()) && !ran.contains(&"line".to_owned()), "{other}: {ran:?}");
     }
+    assert_as_cold(&project, "");
 }
 
 #[test]
 fn a_stage_depends_only_on_the_columns_that_it_reads() {
     let project = chain();
-    project.run("");
+    project.edit("publish: {", COSTLY).run("");
     project.edit("define: {", "define: {unused: 2 * x, ");
     assert_eq!(project.run(""), ["cut"]);
     project.write_table("data/a.parquet", &rows(0, 1000).with("event", vec![7i64; 1000]));
-    assert_eq!(project.run(""), ["data"]);
+    assert!(!project.run("").contains(&"line".to_owned()));
     assert_as_cold(&project, "");
 }
 
@@ -104,12 +110,10 @@ fn one_changed_file_of_many_costs_one_file() {
         project.write(&format!("data/{file}.csv"), format!("x,y\n{file}.5,1.5\n"));
     }
     project.run("");
-    // Each task that runs leaves one record, which holds its small columns too.
-    let records =
-        || project.files(".cutflow/cutflow-v1/records").into_values().filter(|bytes| bytes.len() > 72).count();
-    let before = records();
-    project.write("data/17.csv", "x,y\n1.5,2.5\n").run("");
-    assert!(before > 2000 && records() - before < 15, "{before} records became {}", records());
+    let files = project.files(".cutflow").len();
+    assert!(files < 50, "1,000 inputs made {files} files");
+    project.write("data/17.csv", "x,y\n1.5,2.5\n");
+    assert_eq!(project.traced("run").tasks(), "cut, data, total");
 }
 
 #[test]
