@@ -66,7 +66,7 @@ fn cold_runs_publish_equal_bytes_anywhere_and_at_any_width() {
 
 /// A cut, and below it a stage that counts as costly.
 const COSTLY: &str =
-    "  line: {uses: fit_curve, in: cut, with: {x: x, y: y, formula: a + b * x}}\npublish: {line.csv: line, ";
+    "  line: {uses: fit_curve, in: cut, with: {x: x, y: y, model: a + b * x, start: {a: 0, b: 0}}}\npublish: {line.csv: line, ";
 
 #[test]
 fn a_file_saved_again_in_another_format_reruns_no_costly_stage() {
@@ -112,7 +112,7 @@ fn one_changed_file_of_many_costs_one_file() {
     project.run("");
     let files = project.files(".cutflow").len();
     assert!(files < 50, "1,000 inputs made {files} files");
-    project.write("data/17.csv", "x,y\n1.5,2.5\n");
+    project.write("data/17.csv", "x,y\n1.5,2.25\n");
     assert_eq!(project.traced("run").tasks(), "cut, data, total");
 }
 
