@@ -5,6 +5,7 @@ import struct
 
 import awkward as ak
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -91,10 +92,30 @@ def test_arrow_files_and_streams(run, tmp_path, table, new, codec, batch):
 
 
 @pytest.mark.parametrize("name", ["out.parquet", "out.arrow"])
-def test_a_written_file_reads_back_in_pyarrow(run, tmp_path, table, name):
+def test_a_written_file_reads_back_in_pyarrow_and_polars(run, tmp_path, table, name):
     pyarrow.feather.write_feather(table, tmp_path / "in")
     path = read(run, name=name)
     assert_same(pq.read_table(path) if name == "out.parquet" else pyarrow.feather.read_table(path), table)
+    assert (pl.read_parquet if name == "out.parquet" else pl.read_ipc)(path).equals(pl.DataFrame(table))
+
+
+def test_written_parquet_has_true_ranges_and_stays_small(run, tmp_path):
+    rng = np.random.default_rng(1)
+    columns = {
+        "event": np.arange(ROWS, dtype="u4") // 20 + 2**31 - 1000,
+        "species": rng.choice([-2212, 11, 1000020040], ROWS),
+        "word": rng.choice(["pion", "kaon", "électron"], ROWS),
+        "rounded": rng.integers(0, 4, ROWS) / 4,
+        "hits": pa.ListArray.from_arrays(np.arange(ROWS + 1) * 9, rng.integers(-3, 3, 9 * ROWS, "i1")),
+    }
+    table = pa.table(columns)
+    pyarrow.feather.write_feather(table, tmp_path / "in")
+    path = read(run, name="out.parquet")
+    assert_same(pq.read_table(path), table)
+    group = pq.read_metadata(path).row_group(0)
+    ranges = [(group.column(index).statistics.min, group.column(index).statistics.max) for index in range(3)]
+    assert ranges == [(2**31 - 1000, 2**31 + 2276), (-2212, 1000020040), ("kaon", "électron")]
+    assert path.stat().st_size < table.nbytes / 4
 
 
 def test_views_runs_and_maps(run, tmp_path):

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use cutflow_blocks::{Described, LocalFile, ReadAt, SharedFile, hash_ranges};
 use cutflow_root::Tree;
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::{Column, Schema, Type};
@@ -56,6 +57,7 @@ pub struct ColumnarFile {
     description: [u8; 32],
     source: Source,
     schema: Schema,
+    positions: HashMap<String, usize>,
 }
 
 impl ColumnarFile {
@@ -81,11 +83,12 @@ impl ColumnarFile {
         } else {
             return Ok(None);
         };
-        let schema = match &source {
+        let schema: Schema = match &source {
             Source::Blocks(blocks) => blocks.schema().clone(),
             Source::Root(tree) => tree.columns().iter().map(crate::root::field).collect(),
         };
-        Ok(Some(Self { file, description: described.description(), source, schema }))
+        let positions = schema.names().map(str::to_owned).zip(0..).collect();
+        Ok(Some(Self { positions, file, description: described.description(), source, schema }))
     }
 
     /// The hash of all that opening read: a footer, a tree's record, the lists of pages and so on.
@@ -95,13 +98,18 @@ impl ColumnarFile {
 
     /// A hash of every other byte that decoding the column can read. It is a constant if the column cannot be decoded.
     pub fn stored_hash(&self, column: &str) -> Result<[u8; 32]> {
-        let index = self.schema.find(column)?;
+        let index = self.find(column)?;
         let ranges = match &self.source {
             _ if matches!(self.schema.fields[index].ty, Type::Unsupported(_)) => Vec::new(),
             Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(index))?,
             Source::Root(tree) => tree.stored_ranges(index),
         };
         Ok(hash_ranges(&*self.file, ranges)?)
+    }
+
+    /// As [`Schema::find`], but as quick among thousands of columns.
+    fn find(&self, name: &str) -> Result<usize> {
+        self.positions.get(name).map_or_else(|| self.schema.find(name), |&position| Ok(position))
     }
 
     pub fn schema(&self) -> &Schema {
@@ -122,7 +130,7 @@ impl ColumnarFile {
 
     /// Some of the file's own rows.
     pub fn column(&self, name: &str, rows: Range<usize>) -> Result<Column> {
-        let index = self.schema.find(name)?;
+        let index = self.find(name)?;
         self.schema.fields[index].require_readable()?;
         let column = match &self.source {
             Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),

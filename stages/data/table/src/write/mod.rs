@@ -1,8 +1,11 @@
 //! Writes tables, a part at a time where the format allows.
 
-mod columnar;
+mod arrow;
 mod latex;
 mod markup;
+mod parquet;
+mod piece;
+mod root;
 mod text;
 
 use std::io::Write;
@@ -58,10 +61,15 @@ impl Format {
 pub type Parts<'a> = &'a mut (dyn Iterator<Item = Result<Frame>> + Send);
 
 pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
+    for field in &schema.fields {
+        field.require_readable()?;
+    }
+    let is_columnar = matches!(format, Format::Parquet | Format::Arrow | Format::Root);
+    ensure!(!is_columnar || !schema.fields.is_empty(), "a table needs at least one column");
     let text = match format {
-        Format::Parquet => return columnar::parquet(schema, parts, out),
-        Format::Arrow => return columnar::arrow(schema, parts, out),
-        Format::Root => return columnar::root(schema, parts, out),
+        Format::Parquet => return parquet::write(schema, parts, out),
+        Format::Arrow => return arrow::write(schema, parts, out),
+        Format::Root => return root::write(schema, parts, out),
         Format::Csv => return text::csv(schema, parts, out),
         Format::Json => return text::json(schema, parts, out),
         Format::Markdown => markdown(&grid(schema, parts)?),

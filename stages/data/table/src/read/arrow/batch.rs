@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use cutflow_blocks::ReadAt;
-use polars_arrow::array::{BooleanArray, Utf8Array, Utf8ViewArray, View};
+use polars_arrow::array::{BinaryViewArray, BooleanArray, Utf8Array, View};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::datatypes::ArrowDataType;
 use polars_arrow::io::ipc::format::ipc::CompressionType;
@@ -102,7 +102,9 @@ impl Reader<'_> {
         for buffer in &buffers[2..] {
             characters.push(self.values(buffer, 0..self.expanded_length(buffer)?)?.into());
         }
-        let texts = Utf8ViewArray::try_new(ArrowDataType::Utf8View, views.into(), characters.into(), None)?;
+        // As bytes first, since they are then checked for UTF-8 a buffer at a time and not a text at a time.
+        let bytes = BinaryViewArray::try_new(ArrowDataType::BinaryView, views.into(), characters.into(), None)?;
+        let texts = bytes.to_utf8view()?;
         Ok(Column::from_array(texts.boxed(), Type::Text))
     }
 

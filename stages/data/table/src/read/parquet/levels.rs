@@ -3,6 +3,8 @@
 //! Each value, null and empty list has both levels. The repetition level is the depth of the list to which it adds an
 //! item, or 0 where a row starts. [`Nesting`] says what the definition level means.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, ensure};
 use polars_arrow::bitmap::Bitmap;
 
@@ -44,7 +46,12 @@ impl Structure {
         // The definition level from which there is a list, or a value, of the depth in hand.
         let mut exists = 0;
         for (depth, &has_item) in nesting.lists.iter().enumerate() {
-            let lists = lists(&repetitions, &definitions, depth as u8, exists, has_item);
+            let starts = if deepest == 1 {
+                starts_of_rows(&repetitions, &definitions, has_item)
+            } else {
+                starts(&repetitions, &definitions, depth as u8, exists, has_item)
+            };
+            let lists = Lists { starts, valid: valid_lists(&repetitions, &definitions, depth as u8, exists, has_item) };
             structure.slots = lists.starts[lists.starts.len() - 1] as usize;
             structure.lists.push(lists);
             exists = has_item;
@@ -62,7 +69,42 @@ impl Structure {
     }
 }
 
-fn lists(repetitions: &[u8], definitions: &[u8], depth: u8, exists: u8, has_item: u8) -> Lists {
+/// For each byte, the positions of its bits that are 0, and their number.
+static ZEROS: LazyLock<[([u32; 8], usize); 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| {
+        let mut zeros = (0..8).filter(|bit| byte >> bit & 1 == 0);
+        (std::array::from_fn(|_| zeros.next().unwrap_or(0)), (byte as u8).count_zeros() as usize)
+    })
+});
+
+/// As [`starts`] for lists that hold no lists, eight levels at a time.
+fn starts_of_rows(repetitions: &[u8], definitions: &[u8], has_item: u8) -> Vec<u32> {
+    /// Multiplying by this gathers the lowest bits of eight bytes in the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let rows = repetitions.len() - repetitions.iter().map(|&level| u32::from(level)).sum::<u32>() as usize;
+    let (groups, rest) = repetitions.as_chunks::<8>();
+    let last = std::array::from_fn(|index| rest.get(index).copied().unwrap_or(1));
+    let zeros = &*ZEROS;
+    let mut starts = vec![0; rows + 8];
+    let mut count = 0;
+    for (index, &group) in groups.iter().chain([&last]).enumerate() {
+        let (positions, found) = &zeros[(u64::from_le_bytes(group).wrapping_mul(GATHER) >> 56) as usize];
+        starts[count..count + 8].copy_from_slice(&positions.map(|position| position + 8 * index as u32));
+        count += found;
+    }
+    starts.truncate(rows);
+    // A null or an empty list has a level but no item.
+    let mut itemless = 0;
+    for start in &mut starts {
+        let has_none = definitions[*start as usize] < has_item;
+        *start -= itemless;
+        itemless += u32::from(has_none);
+    }
+    starts.push(repetitions.len() as u32 - itemless);
+    starts
+}
+
+fn starts(repetitions: &[u8], definitions: &[u8], depth: u8, exists: u8, has_item: u8) -> Vec<u32> {
     let most = repetitions.iter().map(|&repetition| u32::from(repetition <= depth)).sum::<u32>() as usize;
     let mut starts = vec![0; most + 1];
     let mut count = 0;
@@ -75,13 +117,16 @@ fn lists(repetitions: &[u8], definitions: &[u8], depth: u8, exists: u8, has_item
     }
     starts[count] = items;
     starts.truncate(count + 1);
-    let mut valid = None;
-    if has_level_in(definitions, exists, has_item - 1) {
-        let pairs = repetitions.iter().zip(definitions);
-        let firsts = pairs.filter(|&(&repetition, &definition)| repetition <= depth && definition >= exists);
-        valid = Some(firsts.map(|(_, &definition)| definition >= has_item - 1).collect());
+    starts
+}
+
+fn valid_lists(repetitions: &[u8], definitions: &[u8], depth: u8, exists: u8, has_item: u8) -> Option<Bitmap> {
+    if !has_level_in(definitions, exists, has_item - 1) {
+        return None;
     }
-    Lists { starts, valid }
+    let pairs = repetitions.iter().zip(definitions);
+    let firsts = pairs.filter(|&(&repetition, &definition)| repetition <= depth && definition >= exists);
+    Some(firsts.map(|(_, &definition)| definition >= has_item - 1).collect())
 }
 
 fn has_level_in(levels: &[u8], from: u8, below: u8) -> bool {
