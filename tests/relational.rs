@@ -268,7 +268,4 @@ fn rows_sort_as_a_plain_stable_sort_puts_them() {
     expected.sort_by(|&a, &b| key(a).partial_cmp(&key(b)).unwrap());
     assert!(frame.sorted_rows().unwrap() == expected);
     assert!([0, 1, 20_000].iter().all(|&limit| frame.first_sorted_rows(limit).unwrap() == expected[..limit]));
-    let ranks = frame.ranks().unwrap();
-    let step = |pair: &[u32]| ranks[pair[1] as usize] - ranks[pair[0] as usize];
-    assert!(expected.windows(2).all(|pair| step(pair) == u32::from(key(pair[0]) != key(pair[1]))));
 }

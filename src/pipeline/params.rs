@@ -1,7 +1,7 @@
 //! Parameters: `-S key=value`, and their dotted names.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cutflow_expr::{Expr, ValueType, unknown_name};
+use cutflow_expr::{Constant, unknown_name};
 use serde_json::Value;
 
 use super::yaml::{Source, float};
@@ -66,9 +66,9 @@ pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
 
 /// A constant expression, such as `1_000`, `1/3` or `inf`.
 fn number(text: &str) -> Option<Value> {
-    let output = Expr::parse(&text.replace(".inf", "inf")).and_then(|expr| expr.evaluate(1, &|_| None)).ok()?;
-    match output.values {
-        cutflow_expr::Values::Int(values) => Some(values[0].into()),
-        _ => (output.value_type() == ValueType::Float).then(|| float(output.into_floats()[0])),
+    match Constant::parse(&text.replace(".inf", "inf"))? {
+        Constant::Int(value) => Some(value.into()),
+        Constant::Float(value) => Some(float(value)),
+        Constant::Bool(_) | Constant::Text(_) => None,
     }
 }

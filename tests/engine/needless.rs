@@ -65,8 +65,7 @@ fn cold_runs_publish_equal_bytes_anywhere_and_at_any_width() {
 }
 
 /// A cut, and below it a stage that counts as costly.
-const COSTLY: &str =
-    "  line: {uses: fit_curve, in: cut, with: {x: x, y: y, model: a + b * x, start: {a: 0, b: 0}}}\npublish: {line.csv: line, ";
+const COSTLY: &str = "  line: {uses: fit_curve, in: cut, with: {x: x, y: y, model: a + b * x, start: {a: 0, b: 0}}}\npublish: {line.csv: line, ";
 
 #[test]
 fn a_file_saved_again_in_another_format_reruns_no_costly_stage() {

@@ -57,3 +57,43 @@ fn stacking_goes_by_name_and_widens_numbers() {
     project.write("data.csv", "x,y\n9007199254740993,2\n").write("more.csv", "x,y\n0.5,3\n");
     assert_has(&project.cutflow("show both").expect(2).stderr, "do not fit f64");
 }
+
+#[test]
+fn a_cut_that_all_or_none_pass_has_wilson_s_error() {
+    let flow = select(&format!("x\n{}", "1\n".repeat(10)), "{cuts: [x > 0, x > 1]}").table("cut.cutflow");
+    // ROOT's TEfficiency::Wilson(10, 10, 0.6827) has the lower end 0.9091.
+    for error in &flow.floats("efficiency_error").unwrap()[1..] {
+        assert!((error - 0.0909).abs() < 1e-4, "{error}");
+    }
+}
+
+#[test]
+fn weighted_sums_do_not_depend_on_the_division_into_files() {
+    let project = select("w\n0.1\n0.2\n0.3\n", "{weight: w, cuts: [w > 0]}");
+    let in_one_file = project.csv("cut.cutflow");
+    project.write("data.csv", "w\n0.1\n").write("more.csv", "w\n0.2\n0.3\n").edit("data.csv", "[data.csv, more.csv]");
+    assert_eq!(project.csv("cut.cutflow"), in_one_file);
+    assert_eq!(project.table("cut.cutflow").floats("weighted").unwrap()[..], [0.6, 0.6]);
+}
+
+#[test]
+fn best_compares_integers_exactly_and_skips_rows_that_are_cut_or_unknown() {
+    let rows = "event,t\n1,1700000000000000001\n1,1700000000000000100\n1,1700000000000000200\n2,\n2,-5\n2,-5\n3,\n";
+    let project = select(rows, "{cuts: ['ifnull(t, 0) != 1700000000000000200'], best: {highest: t}}");
+    assert_eq!(project.csv("cut"), "event,t\n1,1700000000000000100\n2,-5\n");
+    assert_eq!(project.table("cut.cutflow").floats("unknown").unwrap()[..], [0.0, 0.0, 2.0]);
+}
+
+#[test]
+fn what_is_ambiguous_through_a_definition_is_refused_before_any_work() {
+    let refusal = select("pdg\n511\n", "{define: {quark: pdg / 100}, cuts: {bottom: quark == 5}}").refusal("");
+    assert_has(&refusal, "`pdg // 100`");
+    assert_has(&refusal, "bottom");
+}
+
+#[test]
+fn texts_are_compared_whether_short_or_long() {
+    let rows = "s\nmu\nmuon\nHLT_Mu17_TrkIsoVVL_v1\nHLT_Mu17_TrkIsoVVL_v2\n";
+    let project = select(rows, "{cuts: ['s in [\"mu\", \"HLT_Mu17_TrkIsoVVL_v2\"]']}");
+    assert_eq!(project.csv("cut"), "s\nmu\nHLT_Mu17_TrkIsoVVL_v2\n");
+}

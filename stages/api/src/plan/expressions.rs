@@ -1,6 +1,6 @@
 //! Checks expressions against an input's columns, and notes which columns they read.
 
-use cutflow_expr::{Error, Expr};
+use cutflow_expr::{Compiler, Error, Expr};
 use cutflow_table::{Field, Schema, Type};
 
 use super::Plan;
@@ -49,9 +49,7 @@ impl Plan<'_> {
             _ if self.mistakes.len() > mistakes => None,
             Some(column) => visible.get(column).cloned(),
             None => {
-                let sort = self.checked(expr.check(&|name| visible.get(name)?.ty.item_type()), at)?;
-                let is_list = expr.gives_list(&|name| visible.get(name).is_some_and(|field| field.ty.is_list()));
-                let ty = if self.checked(is_list, at)? { Type::list(sort.into()) } else { sort.into() };
+                let ty = self.checked(expr.check(&|name| visible.expr_type(name)), at)?.into();
                 Some(Field::new(expr.to_string(), ty))
             }
         }
@@ -59,13 +57,10 @@ impl Plan<'_> {
 
     pub fn condition_in(&mut self, input: &str, visible: &Schema, expr: &Expr, at: &str) {
         match self.expression_in(input, visible, expr, at) {
-            Some(field) if field.ty.is_list() => {
-                self.mistake(at, format_args!("`{expr}` is a list, not a condition. Put it in `any(…)` or `all(…)`"))
-            }
-            Some(field) if field.ty.value_type().is_none() => {
+            Some(field) if field.ty.item_type().is_none() => {
                 self.mistake(at, format_args!("`{expr}` is {}, not a condition", field.ty))
             }
-            Some(_) => drop(self.checked(expr.check_condition(&|name| visible.get(name)?.ty.item_type()), at)),
+            Some(_) => drop(self.checked(Compiler::new(&|name| visible.expr_type(name)).cut(expr), at)),
             None => {}
         }
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cutflow_expr::{Expr, Values};
+use cutflow_expr::Constant;
 use serde::de::value::StrDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Visitor};
 use serde_json::{Map, Number, Value, json};
@@ -173,9 +173,8 @@ impl<'a> Setting<'a> {
     }
 
     /// The value of a constant expression, such as `2 * $params.events`.
-    fn constant(self) -> Result<Option<Values<'static>>> {
-        let source = self.source()?;
-        Ok(Expr::parse(&source).and_then(|expr| expr.evaluate(1, &|_| None)).ok().map(|output| output.values))
+    fn constant(self) -> Result<Option<Constant>> {
+        Ok(Constant::parse(&self.source()?))
     }
 
     fn number<'de, V: Visitor<'de>>(self, whole: bool, visitor: V) -> Result<V::Value> {
@@ -183,9 +182,9 @@ impl<'a> Setting<'a> {
             Value::Number(number) if number.is_f64() => number.as_f64(),
             Value::Null if self.scope.is_none() => Some(f64::NAN),
             Value::String(_) => match self.constant()? {
-                Some(Values::Int(values)) => return visitor.visit_i64(values[0]),
-                Some(Values::Bool(values)) => return visitor.visit_bool(values[0]),
-                Some(Values::Float(values)) => Some(values[0]),
+                Some(Constant::Int(value)) => return visitor.visit_i64(value),
+                Some(Constant::Bool(value)) => return visitor.visit_bool(value),
+                Some(Constant::Float(value)) => Some(value),
                 _ => None,
             },
             _ => None,

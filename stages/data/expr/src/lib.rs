@@ -1,36 +1,37 @@
 //! The expression language of cuts and definitions, in ROOT's spelling or Python's.
 //!
+//! Text is parsed into an [`Expr`]. A [`Compiler`] checks the types of a stage's expressions and turns them into one
+//! [`Program`], in which equal subexpressions are one instruction. The program runs on borrowed [`Array`]s, a block of
+//! rows at a time.
+//!
 //! Arithmetic is in f64 or exact integers. A comparison with NaN or null is unknown, in three-valued logic.
 
-mod block;
-mod check;
-mod data;
-mod evaluate;
-mod kinematics;
-mod lex;
-mod lists;
-mod parse;
-mod print;
+mod array;
+mod bitmap;
+mod compile;
+mod functions;
+mod program;
+mod run;
 mod suggest;
 mod syntax;
+mod types;
+mod widened;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-pub use data::{Input, Operand, Truth, Values};
+pub use array::{Array, Bits, Evaluated, Results, Slice, Texts};
+pub use bitmap::Bitmap;
+pub use compile::Compiler;
+pub use program::Program;
 pub use suggest::{LISTED_NAMES, nearest_name, unknown_name};
+pub use syntax::ExternalFunctions;
 use syntax::Node;
+pub use types::{Constant, ExprType, Truth, ValueType};
+pub use widened::{Input, Values};
 
 /// The newtype name under which an [`Expr`] asks to be deserialised, so that parameters reach it as literals.
 pub const SERDE_NAME: &str = "Expr";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ValueType {
-    Bool,
-    Int,
-    Float,
-    Text,
-}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -40,10 +41,13 @@ pub enum Error {
     UnknownColumn(String),
     #[error("{0}")]
     Type(String),
-    #[error("a whole number is too large: results must fit 64 bits. Use `float(…)` for an approximate one")]
-    Overflow,
+    /// It means one thing in ROOT and another in Python. The message has a spelling for each.
+    #[error("{0}")]
+    Ambiguous(String),
+    #[error("in `{0}`, an integer is too large: results must fit 64 bits. Use `float(…)` for an approximate one")]
+    Overflow(Expr),
     #[error("lists that are combined must be equally long, but in one row `{0}` has {1} item(s) and `{2}` has {3}")]
-    Lengths(String, usize, String, usize),
+    Lengths(Expr, usize, Expr, usize),
 }
 
 /// A parsed expression. It prints in one canonical spelling, which is what enters a cache key.
@@ -52,17 +56,22 @@ pub struct Expr(Arc<Node>);
 
 impl Expr {
     pub fn parse(source: &str) -> Result<Self, Error> {
-        parse::parse(source).map(|node| Self(Arc::new(node)))
+        syntax::parse(source, None)
+    }
+
+    /// As [`Self::parse`], with more functions, which the caller computes itself.
+    pub fn parse_with(source: &str, functions: &mut dyn ExternalFunctions) -> Result<Self, Error> {
+        syntax::parse(source, Some(functions))
     }
 
     /// The expression that is just this column, whatever characters its name has.
     pub fn column(name: &str) -> Self {
-        Self(Arc::new(Node::Column(name.to_owned())))
+        Node::Column(name.to_owned()).into()
     }
 
     pub fn as_column(&self) -> Option<&str> {
-        match &*self.0 {
-            Node::Column(name) => Some(name),
+        match self.node() {
+            Node::Column(name) | Node::External(name) => Some(name),
             _ => None,
         }
     }
@@ -70,62 +79,67 @@ impl Expr {
     /// The columns that it reads, each once, in order of appearance.
     pub fn columns(&self) -> Vec<&str> {
         let mut names = Vec::new();
-        self.0.walk(&mut |node| match node {
-            Node::Column(name) if !names.contains(&name.as_str()) => names.push(name.as_str()),
-            _ => {}
-        });
+        for name in self.parts().filter_map(Self::as_column) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
         names
     }
 
+    /// The text of its first call of one of the [`ExternalFunctions`].
+    pub fn external_call(&self) -> Option<&str> {
+        self.parts().find(|part| matches!(part.node(), Node::External(_)))?.as_column()
+    }
+
     pub fn uses_pi(&self) -> bool {
-        let mut found = false;
-        self.0.walk(&mut |node| found |= matches!(node, Node::Float(value) if value.abs() == std::f64::consts::PI));
-        found
+        self.parts().any(|part| matches!(part.node(), Node::Float(value) if value.abs() == std::f64::consts::PI))
     }
 
-    /// Whether its result is a list in each row, given which columns are.
-    pub fn gives_list(&self, is_list: &dyn Fn(&str) -> bool) -> Result<bool, Error> {
-        check::gives_list(&self.0, is_list)
+    /// The type of its result, given that of each column.
+    pub fn check(&self, columns: &dyn Fn(&str) -> Option<ExprType>) -> Result<ExprType, Error> {
+        Compiler::new(columns).output(self)
     }
 
-    /// The sort of its result, given the sort of each column. That of a list is that of its items.
-    pub fn check(&self, column: &dyn Fn(&str) -> Option<ValueType>) -> Result<ValueType, Error> {
-        check::sort_of(&self.0, column)
+    /// Its value, if it has one without any column.
+    pub fn constant(&self) -> Option<Constant> {
+        let mut compiler = Compiler::new(&|_| None);
+        compiler.output(self).ok()?;
+        let program = compiler.finish();
+        let result = program.run(1, &[]).ok()?.remove(0);
+        if result.valid.is_some() {
+            return None;
+        }
+        Some(match result.values {
+            Results::Bool(values) => Constant::Bool(values.get(0)),
+            Results::Int(values) => Constant::Int(values[0]),
+            Results::Float(values) => Constant::Float(values[0]),
+            Results::Text(values) => Constant::Text(values[0].to_owned()),
+        })
     }
 
-    /// As [`Self::check`], for a place where a condition is wanted.
-    pub fn check_condition(&self, column: &dyn Fn(&str) -> Option<ValueType>) -> Result<(), Error> {
-        check::condition(&self.0, column).map(drop)
-    }
-
-    pub fn evaluate<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Input<'a>>) -> Result<Input<'a>, Error> {
-        self.evaluate_lists(rows, &|name| column(name).map(Operand::from)).map(|output| output.items)
-    }
-
-    /// As [`Self::evaluate`], where columns and the result may be lists.
-    pub fn evaluate_lists<'a>(
+    /// The values of a formula whose variables are all floats, with NaN for null.
+    pub fn evaluate_formula<'a>(
         &self,
         rows: usize,
-        column: &dyn Fn(&str) -> Option<Operand<'a>>,
-    ) -> Result<Operand<'a>, Error> {
-        evaluate::values(self, rows, column)
-    }
-
-    /// Evaluates a condition, whose columns may be lists.
-    pub fn test<'a>(&self, rows: usize, column: &dyn Fn(&str) -> Option<Operand<'a>>) -> Result<Vec<Truth>, Error> {
-        evaluate::truths(self, rows, column)
+        variable: &dyn Fn(&str) -> Option<&'a [f64]>,
+    ) -> Result<Vec<f64>, Error> {
+        let types = |name: &str| variable(name).map(|_| ValueType::Float.into());
+        let mut compiler = Compiler::new(&types);
+        compiler.float_output(self)?;
+        let program = compiler.finish();
+        let values = program.inputs().filter_map(variable);
+        let arrays: Vec<Array<'_>> = values.map(|values| Slice::F64(values).into()).collect();
+        let Results::Float(values) = program.run(rows, &arrays)?.remove(0).values else {
+            unreachable!("the output is compiled to floats");
+        };
+        Ok(values)
     }
 }
 
 /// Spells `text` as a literal of the language.
 pub fn quote(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
-}
-
-impl std::fmt::Display for Expr {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
 }
 
 impl serde::Serialize for Expr {

@@ -1,24 +1,25 @@
-//! One column's values, held in a Polars series of one chunk and seen as typed slices.
+//! One column's values, held in a Polars column of one chunk and seen as typed slices.
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use bytemuck::TransparentWrapper;
 use cutflow_expr::{Input, Values};
 use polars_arrow::array::{Array, BooleanArray, ListArray, PrimitiveArray, Utf8ViewArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::offset::OffsetsBuffer;
 use polars_arrow::types::NativeType;
+use polars_core::frame::column::Column as PolarsColumn;
 use polars_core::prelude::*;
 
 use crate::{Scalar, Type};
 
 /// Cheap to clone and to slice.
-#[derive(Clone, Debug)]
-pub struct Column {
-    pub(crate) series: Series,
-    ty: Type,
-}
+#[derive(Clone, Debug, TransparentWrapper)]
+#[repr(transparent)]
+pub struct Column(PolarsColumn);
 
 pub trait Number: NativeType {
     const TYPE: Type;
@@ -82,17 +83,71 @@ pub(crate) fn polars_type(ty: &Type) -> DataType {
     }
 }
 
+/// A type that lives as long as the program, so that a column can lend it without holding it.
+struct LastingType {
+    ty: Type,
+    list: OnceLock<Box<LastingType>>,
+}
+
+impl LastingType {
+    fn of(dtype: &DataType) -> &'static Self {
+        macro_rules! lasting {
+            ($ty:expr) => {{
+                static LASTING: LastingType = LastingType { ty: $ty, list: OnceLock::new() };
+                &LASTING
+            }};
+        }
+        match dtype {
+            DataType::Boolean => lasting!(Type::Bool),
+            DataType::Int8 => lasting!(Type::I8),
+            DataType::Int16 => lasting!(Type::I16),
+            DataType::Int32 => lasting!(Type::I32),
+            DataType::Int64 => lasting!(Type::I64),
+            DataType::UInt8 => lasting!(Type::U8),
+            DataType::UInt16 => lasting!(Type::U16),
+            DataType::UInt32 => lasting!(Type::U32),
+            DataType::UInt64 => lasting!(Type::U64),
+            DataType::Float32 => lasting!(Type::F32),
+            DataType::Float64 => lasting!(Type::F64),
+            DataType::String => lasting!(Type::Text),
+            DataType::List(item) => {
+                let item = Self::of(item);
+                item.list.get_or_init(|| Box::new(Self { ty: Type::list(item.ty.clone()), list: OnceLock::new() }))
+            }
+            _ => {
+                static UNREADABLE: OnceLock<LastingType> = OnceLock::new();
+                let ty = || Type::Unsupported("unreadable values".to_owned());
+                UNREADABLE.get_or_init(|| Self { ty: ty(), list: OnceLock::new() })
+            }
+        }
+    }
+}
+
 impl Column {
     pub(crate) fn from_series(series: Series, ty: Type) -> Self {
-        Self { series: if series.n_chunks() == 1 { series } else { series.rechunk() }, ty }
+        debug_assert_eq!(*series.dtype(), polars_type(&ty));
+        Self::of_series(series)
+    }
+
+    pub(crate) fn of_series(series: Series) -> Self {
+        let series = if series.n_chunks() == 1 { series } else { series.rechunk() };
+        Self(PolarsColumn::Series(series.into()))
+    }
+
+    pub(crate) fn series(&self) -> &Series {
+        self.0.as_materialized_series()
+    }
+
+    pub(crate) fn chunk(&self) -> &dyn Array {
+        &*self.series().chunks()[0]
     }
 
     pub(crate) fn from_array(array: Box<dyn Array>, ty: Type) -> Self {
         Self::from_series(Series::from_arrow(PlSmallStr::EMPTY, array).expect("every `Type` is one of Polars'"), ty)
     }
 
-    fn array<A: 'static>(&self) -> Option<&A> {
-        self.series.chunks()[0].as_any().downcast_ref()
+    pub(crate) fn array<A: 'static>(&self) -> Option<&A> {
+        self.chunk().as_any().downcast_ref()
     }
 
     pub fn nulls(ty: &Type, rows: usize) -> Self {
@@ -103,10 +158,10 @@ impl Column {
     pub fn from_lists(offsets: &[usize], values: impl Into<Column>) -> Self {
         let values: Column = values.into();
         let offsets: Vec<i64> = offsets.iter().map(|&offset| offset as i64).collect();
-        let elements = values.series.chunks()[0].clone();
+        let elements = values.chunk().to_boxed();
         let dtype = ListArray::<i64>::default_datatype(elements.dtype().clone());
         let offsets = OffsetsBuffer::try_from(offsets).expect("offsets do not decrease");
-        Self::from_array(ListArray::new(dtype, offsets, elements, None).boxed(), Type::list(values.ty))
+        Self::from_array(ListArray::new(dtype, offsets, elements, None).boxed(), Type::list(values.ty().clone()))
     }
 
     /// A column of type `ty`. A cell of another sort is null.
@@ -130,20 +185,20 @@ impl Column {
         if !valid.contains(&false) {
             return self;
         }
-        Self::from_array(self.series.chunks()[0].with_validity(Some(Bitmap::from(valid))), self.ty)
+        Self::from_array(self.chunk().with_validity(Some(Bitmap::from(valid))), self.ty().clone())
     }
 
     pub fn ty(&self) -> &Type {
-        &self.ty
+        &LastingType::of(self.0.dtype()).ty
     }
 
     pub fn len(&self) -> usize {
-        self.series.len()
+        self.series().len()
     }
 
     /// About how much memory its values take.
     pub fn bytes(&self) -> usize {
-        self.series.estimated_size()
+        self.series().estimated_size()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -151,12 +206,16 @@ impl Column {
     }
 
     pub fn null_count(&self) -> usize {
-        self.series.null_count()
+        self.series().null_count()
     }
 
     /// False where a row is null. Absent if none is.
     pub fn valid(&self) -> Option<Vec<bool>> {
-        self.series.chunks()[0].validity().filter(|_| self.null_count() > 0).map(|bits| bits.iter().collect())
+        self.validity().map(|bits| bits.iter().collect())
+    }
+
+    pub(crate) fn validity(&self) -> Option<&Bitmap> {
+        if self.null_count() == 0 { None } else { self.chunk().validity() }
     }
 
     /// The values, if they are of exactly this type. What lies under a null is arbitrary.
@@ -177,11 +236,11 @@ impl Column {
 
     /// The values as f64, with NaN for null.
     pub fn floats(&self) -> Result<Cow<'_, [f64]>> {
-        match (self.values(), self.input()) {
-            (Some(values), _) if self.null_count() == 0 => Ok(values.into()),
-            (_, Some(input)) if self.ty != Type::Text => Ok(input.into_floats().into()),
-            _ => bail!("it is {}, not a number", self.ty),
+        if let (Some(values), 0) = (self.values(), self.null_count()) {
+            return Ok(values.into());
         }
+        let input = if *self.ty() == Type::Text { None } else { self.input() };
+        Ok(input.with_context(|| format!("it is {}, not a number", self.ty()))?.into_floats().into())
     }
 
     /// The values of a boolean column, with false for null.
@@ -203,10 +262,16 @@ impl Column {
         })
     }
 
+    /// All that a list column's offsets point into, which may be more than the items of its rows.
+    pub(crate) fn all_items(&self) -> Option<Self> {
+        let Type::List(item) = self.ty() else { return None };
+        Some(Self::from_array(self.array::<ListArray<i64>>()?.values().clone(), (**item).clone()))
+    }
+
     /// The rows of a list column, with an empty list for null.
     pub fn lists(&self) -> Option<Lists> {
-        let (Type::List(element), Some(array)) = (&self.ty, self.array::<ListArray<i64>>()) else { return None };
-        let all = Self::from_array(array.values().clone(), (**element).clone());
+        let array = self.array::<ListArray<i64>>()?;
+        let all = self.all_items()?;
         let bounds = array.offsets().as_slice();
         let (first, last) = (bounds[0] as usize, bounds[array.len()] as usize);
         if self.null_count() == 0 {
@@ -221,9 +286,9 @@ impl Column {
         Some(Lists { offsets, values: all.take(&kept) })
     }
 
-    /// The column as expressions read it.
+    /// The whole column in one of five wide types.
     pub fn input(&self) -> Option<Input<'_>> {
-        let values = match &self.ty {
+        let values = match self.ty() {
             Type::Bool => Values::Bool(self.bools()?.into()),
             Type::Text => Values::Text(self.texts()?.into_iter().map(Cow::Borrowed).collect()),
             Type::I64 => Values::Int(self.values()?.into()),
@@ -239,7 +304,7 @@ impl Column {
     }
 
     pub fn get(&self, row: usize) -> Scalar {
-        match self.series.get(row) {
+        match self.series().get(row) {
             Ok(AnyValue::Boolean(value)) => Scalar::Bool(value),
             Ok(AnyValue::String(text)) => Scalar::Text(text.to_owned()),
             Ok(AnyValue::Float32(value)) => Scalar::Float(value.into()),
@@ -256,40 +321,40 @@ impl Column {
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self::from_series(self.series.slice(rows.start as i64, rows.len()), self.ty.clone())
+        Self::of_series(self.series().slice(rows.start as i64, rows.len()))
     }
 
     /// The given rows, which must exist, in the given order.
     pub fn take(&self, rows: &[u32]) -> Self {
-        Self::from_series(self.series.take_slice(rows).expect("rows are within the column"), self.ty.clone())
+        Self::of_series(self.series().take_slice(rows).expect("rows are within the column"))
     }
 
     /// As [`Self::take`], with a null for each `None`.
     pub fn take_or_null(&self, rows: &[Option<u32>]) -> Self {
         let rows = IdxCa::from_slice_options(PlSmallStr::EMPTY, rows);
-        Self::from_series(self.series.take(&rows).expect("rows are within the column"), self.ty.clone())
+        Self::of_series(self.series().take(&rows).expect("rows are within the column"))
     }
 
     /// Columns of type `ty`, end to end.
     pub fn concat(ty: &Type, columns: impl IntoIterator<Item = Self>) -> Result<Self> {
         let mut columns = columns.into_iter();
-        let mut series = columns.next().unwrap_or_else(|| Self::nulls(ty, 0)).series;
+        let mut series = columns.next().unwrap_or_else(|| Self::nulls(ty, 0)).0.take_materialized_series();
         for column in columns {
-            series.append_owned(column.series)?;
+            series.append_owned(column.0.take_materialized_series())?;
         }
         Ok(Self::from_series(series, ty.clone()))
     }
 
     /// The same values in another type. A whole number never changes, and a fraction never becomes whole.
     pub fn cast(&self, ty: &Type) -> Result<Self> {
-        if self.ty == *ty {
+        if *self.ty() == *ty {
             return Ok(self.clone());
         }
-        let failure = || format!("some of its {} values do not fit {ty}", self.ty);
-        let series = self.series.strict_cast(&polars_type(ty)).ok().with_context(failure)?;
+        let failure = || format!("some of its {} values do not fit {ty}", self.ty());
+        let series = self.series().strict_cast(&polars_type(ty)).ok().with_context(failure)?;
         let may_round =
-            (self.ty.is_float() && ty.is_whole()) || (matches!(self.ty, Type::I64 | Type::U64) && ty.is_float());
-        ensure!(!may_round || series.cast(self.series.dtype())?.equals_missing(&self.series), failure());
+            (self.ty().is_float() && ty.is_whole()) || (matches!(self.ty(), Type::I64 | Type::U64) && ty.is_float());
+        ensure!(!may_round || series.cast(self.series().dtype())?.equals_missing(self.series()), failure());
         Ok(Self::from_series(series, ty.clone()))
     }
 }
@@ -328,16 +393,3 @@ macro_rules! texts {
     )+};
 }
 texts!(String, &str, Cow<'_, str>);
-
-impl From<Input<'_>> for Column {
-    fn from(input: Input<'_>) -> Self {
-        let column: Self = match input.values {
-            Values::Bool(values) => values.into_owned().into(),
-            Values::Int(values) => values.into_owned().into(),
-            Values::Unsigned(values) => values.into_owned().into(),
-            Values::Float(values) => values.into_owned().into(),
-            Values::Text(values) => values.into(),
-        };
-        column.with_valid(input.valid.as_deref().unwrap_or_default())
-    }
-}

@@ -4,6 +4,7 @@
 
 mod codec;
 mod column;
+mod compute;
 pub mod display;
 mod frame;
 mod in_order;
@@ -17,6 +18,7 @@ mod schema;
 pub mod write;
 
 pub use column::{Column, Lists, Number};
+pub use compute::{Computation, Computed};
 pub use frame::Frame;
 pub use mask::{Mask, Passing};
 pub use scalar::Scalar;

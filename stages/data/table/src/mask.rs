@@ -16,7 +16,22 @@ pub struct Passing {
     pub unknown: usize,
 }
 
+impl From<&cutflow_expr::Bitmap> for Mask {
+    fn from(bits: &cutflow_expr::Bitmap) -> Self {
+        Self::from_words(bits.words(), bits.len())
+    }
+}
+
 impl Mask {
+    /// The mask that every row passes.
+    pub fn all(rows: usize) -> Self {
+        Self::from_bytes(vec![u8::MAX; rows.div_ceil(8)], rows)
+    }
+
+    pub fn from_fn(rows: usize, passes: impl FnMut(usize) -> bool) -> Self {
+        (&cutflow_expr::Bitmap::from_fn(rows, passes)).into()
+    }
+
     /// Row `i` is bit `i % 64` of word `i / 64`. The bits past the last row are ignored.
     pub fn from_words(words: &[u64], rows: usize) -> Self {
         Self::from_bytes(bytemuck::cast_slice(words).to_vec(), rows)
@@ -49,6 +64,24 @@ impl Mask {
         self.0.len()
     }
 
+    #[inline]
+    pub fn passes(&self, row: usize) -> bool {
+        self.0.get_bit(row)
+    }
+
+    /// The rows that pass both.
+    pub fn and(&self, other: &Self) -> Self {
+        Self::from_bytes(self.bytes().iter().zip(other.bytes()).map(|(a, b)| a & b).collect(), self.rows())
+    }
+
+    pub(crate) fn to_polars(&self) -> BooleanChunked {
+        BooleanChunked::from_bitmap("".into(), self.0.clone())
+    }
+
+    pub(crate) fn into_bitmap(self) -> Bitmap {
+        self.0
+    }
+
     pub fn passing(&self) -> usize {
         self.0.set_bits()
     }
@@ -60,9 +93,22 @@ impl Mask {
 }
 
 impl Column {
+    /// The rows that are neither null nor NaN.
+    pub fn known_rows(&self) -> Mask {
+        let rows = self.len();
+        let numbers = match (self.values::<f32>(), self.values::<f64>()) {
+            (Some(values), _) => Mask::from_fn(rows, |row| !values[row].is_nan()),
+            (_, Some(values)) => Mask::from_fn(rows, |row| !values[row].is_nan()),
+            _ => Mask::all(rows),
+        };
+        match self.validity() {
+            Some(valid) => Mask::from_fn(rows, |row| valid.get_bit(row)).and(&numbers),
+            None => numbers,
+        }
+    }
+
     /// The rows that pass. The mask has as many rows as the column.
     pub fn filter(&self, mask: &Mask) -> Self {
-        let mask = BooleanChunked::from_bitmap("".into(), mask.0.clone());
-        Self::from_series(self.series.filter(&mask).expect("the mask fits the column"), self.ty().clone())
+        Self::of_series(self.series().filter(&mask.to_polars()).expect("the mask fits the column"))
     }
 }

@@ -31,24 +31,6 @@ impl Frame {
         Ok(rows.into_iter().take(limit).map(|word| word as u32).collect())
     }
 
-    /// For each row, how many different rows are sorted before it.
-    pub fn ranks(&self) -> Result<Vec<u32>> {
-        let (keys, mut rows) = (self.keys()?, Vec::from_iter(0..self.rows() as u64));
-        sort(&mut rows, &keys);
-        let mut steps = vec![false; rows.len().saturating_sub(1)];
-        for key in &keys {
-            // Gathered in a loop of its own, in which the processor can wait for many at once.
-            let sorted: Vec<u64> = rows.par_iter().map(|&word| key[row_of(word)]).collect();
-            steps.iter_mut().zip(sorted.windows(2)).for_each(|(step, pair)| *step |= pair[0] != pair[1]);
-        }
-        let (mut ranks, mut rank) = (vec![0; rows.len()], 0);
-        for (&word, step) in rows.iter().skip(1).zip(steps) {
-            rank += u32::from(step);
-            ranks[row_of(word)] = rank;
-        }
-        Ok(ranks)
-    }
-
     fn keys(&self) -> Result<Vec<Vec<u64>>> {
         let columns: Vec<&Column> = self.columns().map(|(_, column)| column).collect();
         let keys: Vec<Vec<Vec<u64>>> = columns.into_par_iter().map(keys_of).collect::<Result<_>>()?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::{Result, anyhow, bail};
-use cutflow_expr::{ValueType, unknown_name};
+use cutflow_expr::{ExprType, ValueType, unknown_name};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,6 +66,14 @@ impl Type {
         if let Self::List(item) = self { item.value_type() } else { self.value_type() }
     }
 
+    /// What expressions see of a column.
+    pub fn expr_type(&self) -> Option<ExprType> {
+        match self {
+            Self::List(item) => item.expr_type().map(ExprType::list),
+            _ => self.value_type().map(ExprType::Value),
+        }
+    }
+
     pub fn is_list(&self) -> bool {
         matches!(self, Self::List(_))
     }
@@ -101,6 +109,15 @@ impl From<ValueType> for Type {
             ValueType::Int => Self::I64,
             ValueType::Float => Self::F64,
             ValueType::Text => Self::Text,
+        }
+    }
+}
+
+impl From<ExprType> for Type {
+    fn from(expr_type: ExprType) -> Self {
+        match expr_type {
+            ExprType::Value(value_type) => value_type.into(),
+            ExprType::List(item) => Self::list((*item).into()),
         }
     }
 }
@@ -160,6 +177,10 @@ impl Schema {
 
     pub fn get(&self, name: &str) -> Option<&Field> {
         self.position(name).map(|index| &self.fields[index])
+    }
+
+    pub fn expr_type(&self, name: &str) -> Option<ExprType> {
+        self.get(name)?.ty.expr_type()
     }
 
     pub fn has(&self, name: &str) -> bool {

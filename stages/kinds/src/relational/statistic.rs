@@ -63,8 +63,7 @@ pub enum State {
 }
 
 impl Statistic {
-    pub fn new(function: Function, arguments: &[&str]) -> Result<Self> {
-        let mut arguments = arguments.iter().map(|source| Expr::parse(source)).collect::<Result<Vec<_>, _>>()?;
+    pub fn new(function: Function, mut arguments: Vec<Expr>) -> Result<Self> {
         let (counts, usage) = match function {
             Count => (0..=1, "()` or `count(x)"),
             CountDistinct => (1..=usize::MAX, "(x)` or `count_distinct(x, y)"),
@@ -73,7 +72,7 @@ impl Statistic {
         };
         ensure!(counts.contains(&arguments.len()), "write it as `{}{usage}`", function.name());
         let share = match arguments.pop_if(|_| function == Quantile) {
-            Some(share) => share.evaluate(1, &|_| None).map_or(f64::NAN, |value| value.into_floats()[0]),
+            Some(share) => share.constant().and_then(|value| value.as_float()).unwrap_or(f64::NAN),
             None => 0.5,
         };
         ensure!((0.0..=1.0).contains(&share), "the second argument of `quantile` is a number between 0 and 1");

@@ -1,6 +1,5 @@
 //! Formulas that are drawn as lines.
 
-use cutflow_expr::Input;
 use cutflow_figure::Point;
 use cutflow_stats::histogram::Bins;
 
@@ -13,8 +12,8 @@ pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
     if let Some(name) = curve.columns().into_iter().find(|name| !names.contains(name)) {
         return plan.mistakes.push(Mistake::unknown(at, "variable", name, names));
     }
-    match curve.check(&|_| Some(ValueType::Float)) {
-        Ok(sort) => plan.require(sort != ValueType::Text, at, "the formula must give a number"),
+    match curve.check(&|_| Some(ValueType::Float.into())) {
+        Ok(result) => plan.require(result != ValueType::Text.into(), at, "the formula must give a number"),
         Err(error) => plan.mistake(at, error),
     }
 }
@@ -31,6 +30,6 @@ pub fn curve_positions(data: impl Iterator<Item = f64>, range: [Option<f64>; 2],
 }
 
 pub fn evaluate_curve(curve: &Expr, positions: &[f64]) -> Result<Vec<Point>> {
-    let heights = curve.evaluate(positions.len(), &|_| Some(Input::floats(positions)))?.into_floats();
+    let heights = curve.evaluate_formula(positions.len(), &|_| Some(positions))?;
     Ok(positions.iter().zip(heights).map(|(&x, y)| Point::new(x, y)).collect())
 }

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use cutflow_expr::Input;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Colour, Figure, Point, Series};
 use cutflow_stats::curve::{self, BinMeans, CurveFit, Unknown};
@@ -245,9 +244,8 @@ impl FitCurve {
     fn predict(&self, x: &[f64], values: &[f64]) -> Vec<f64> {
         let (names, columns) =
             (self.parameters(), values.iter().map(|&value| vec![value; x.len()]).collect::<Vec<_>>());
-        let column =
-            |name: &str| Some(Input::floats(names.iter().position(|&known| known == name).map_or(x, |i| &columns[i])));
-        self.model.evaluate(x.len(), &column).map_or_else(|_| vec![f64::NAN; x.len()], Input::into_floats)
+        let column = |name: &str| Some(names.iter().position(|&known| known == name).map_or(x, |i| &columns[i]));
+        self.model.evaluate_formula(x.len(), &column).unwrap_or_else(|_| vec![f64::NAN; x.len()])
     }
 
     fn row(&self, points: usize, fit: Result<&CurveFit, &Failure>) -> Frame {

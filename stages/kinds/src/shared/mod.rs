@@ -1,5 +1,6 @@
 //! What kinds of several subjects have in common.
 
+pub mod cut_flow;
 pub mod cuts;
 pub mod groups;
 pub mod numbers;

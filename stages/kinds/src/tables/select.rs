@@ -1,9 +1,14 @@
 //! `select`: new columns, cuts and the cut flow.
 
 use std::collections::BTreeMap;
+use std::hint::select_unpredictable;
 
-use crate::shared::cuts::{CutFlow, Cuts, Definitions, Selection};
-use crate::shared::patterns;
+use cutflow_expr::Values;
+use cutflow_table::{Mask, Passing};
+
+use crate::shared::cut_flow::{CutFlow, Selection};
+use crate::shared::cuts::{Cuts, Definitions};
+use crate::shared::{patterns, weights};
 use cutflow_api::events::{draw_by_event, draw_by_values};
 use cutflow_api::prelude::*;
 
@@ -63,7 +68,7 @@ impl Kind for Select {
     fn plan(&self, plan: &mut Plan<'_>) {
         let visible = self.define.plan(plan, "table", plan.schema("table"));
         self.cuts.plan(plan, "table", &visible);
-        let best = self.best.as_ref().map(|(Best::Highest(expr) | Best::Lowest(expr))| expr);
+        let best = self.best.as_ref().map(Best::expr);
         for (at, expr) in [("weight", self.weight.as_ref()), ("best", best)] {
             if let Some(field) = expr.and_then(|expr| plan.expression_in("table", &visible, expr, at)) {
                 plan.require(field.ty.is_number() || field.ty == Type::Bool, at, "this must be a number");
@@ -78,6 +83,10 @@ impl Kind for Select {
                     format_args!("rows cannot be sorted by a {}", field.ty),
                 );
             }
+        }
+        if plan.mistakes.is_empty() && !self.define.0.is_empty() {
+            let uses = self.cuts.placed("cuts").into_iter().chain(self.values());
+            self.define.check_uses(plan, plan.schema("table"), uses);
         }
         plan.require(
             self.sample.is_none_or(|share| (0.0..=1.0).contains(&share)),
@@ -94,35 +103,32 @@ impl Kind for Select {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let input = task.table("table")?;
-        let mut frame = input.clone();
-        self.define.apply(&mut frame)?;
-        let weights = self.weight.as_ref().map(|weight| frame.evaluate_floats(weight)).transpose()?;
-        if let Some(bad) = weights.iter().flat_map(|weights| weights.iter()).find(|weight| !weight.is_finite()) {
-            bail!("`weight` is {bad} or missing in some rows. Cut those away in an earlier stage");
+        let columns = self.compute(input)?;
+        let mut selection = Selection::new(input.rows(), columns.weights)?;
+        for ((name, _), passing) in self.cuts.named().into_iter().zip(columns.cuts) {
+            selection.narrow(name, passing)?;
         }
-
-        let mut selection = Selection::new(frame.rows(), weights.as_deref());
-        self.cuts.apply(&frame, &mut selection)?;
         if let Some(share) = self.sample {
-            let truths: Vec<Truth> = self.draws(input)?.iter().map(|&draw| (draw < share).into()).collect();
-            selection.cut("sample".to_owned(), &truths);
+            let draws = self.draws(input)?;
+            let mask = Mask::from_fn(input.rows(), |row| draws[row] < share).and(&selection.mask);
+            selection.narrow("sample", Passing { mask, unknown: 0 })?;
         }
-        if let Some(best) = &self.best {
-            selection.cut("best".to_owned(), &best.winners(&frame, task.events("table")?, &selection.alive)?);
-        }
-        let mut rows = self.sorted(&frame, selection.rows())?;
-        if let Some(limit) = self.limit {
-            rows.truncate(limit);
-            let mut kept = vec![Truth::False; frame.rows()];
-            rows.iter().for_each(|&row| kept[row as usize] = Truth::True);
-            selection.cut("limit".to_owned(), &kept);
+        if let (Some(best), Some(merits)) = (&self.best, &columns.merits) {
+            selection.narrow("best", best.winners(merits, task.events("table")?, &selection.mask)?)?;
         }
 
-        let added = frame.select(self.define.0.keys().filter(|name| self.keeps(name)))?;
-        if rows.len() == frame.rows() && self.sort.is_empty() {
-            out.pass("table", None, added)?;
+        if self.sort.is_empty() && self.limit.is_none() {
+            if selection.mask.passing() == input.rows() {
+                out.pass("table", None, columns.added)?;
+            } else {
+                out.filter("table", selection.mask.clone(), columns.added.filter(&selection.mask))?;
+            }
         } else {
-            let added = added.take(&rows);
+            let rows = self.first_rows(&columns.keys, &selection.mask)?;
+            if self.limit.is_some() {
+                selection.narrow("limit", Passing { mask: Mask::from_rows(&rows, input.rows()), unknown: 0 })?;
+            }
+            let added = columns.added.take(&rows);
             out.pass("table", Some(rows), added)?;
         }
         out.partial(&selection.flow)
@@ -130,12 +136,60 @@ impl Kind for Select {
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
         let flow = CutFlow::sum(&partials.read()?);
-        flow.warning().into_iter().for_each(|warning| out.warn(warning));
+        if let Some(warning) = flow.warning() {
+            out.warn(warning);
+        }
         out.table("cutflow", flow.frame())
     }
 }
 
+/// What the stage's expressions give for every row of a task.
+struct Columns {
+    cuts: Vec<Passing>,
+    weights: Option<Column>,
+    /// What `best` compares.
+    merits: Option<Column>,
+    /// What `sort` compares.
+    keys: Frame,
+    /// The definitions that are kept.
+    added: Frame,
+}
+
 impl Select {
+    /// The weight, the merit and the keys, each after its place in the settings.
+    fn values(&self) -> Vec<(String, &Expr)> {
+        let mut values = Vec::new();
+        values.extend(self.weight.iter().map(|weight| ("weight".to_owned(), weight)));
+        values.extend(self.best.iter().map(|best| ("best".to_owned(), best.expr())));
+        values.extend(self.sort.iter().enumerate().map(|(index, key)| (format!("sort.{index}"), key)));
+        values
+    }
+
+    fn compute(&self, input: &Frame) -> Result<Columns> {
+        let kept: Vec<&String> = self.define.0.keys().filter(|name| self.keeps(name)).collect();
+        let kept_columns: Vec<Expr> = kept.iter().map(|name| Expr::column(name)).collect();
+        let mut computation = self.define.computation();
+        computation.cuts = self.cuts.conditions();
+        computation.values = self.values().into_iter().map(|(_, expr)| expr).chain(&kept_columns).collect();
+        let computed = input.compute(&computation)?;
+
+        let mut values = computed.values.into_iter();
+        let weights = self.weight.as_ref().and_then(|_| values.next());
+        if let (Some(expr), Some(weights)) = (&self.weight, &weights) {
+            weights::check(expr, &weights.floats()?)?;
+        }
+        let merits = self.best.as_ref().and_then(|_| values.next());
+        let mut keys = Frame::new(input.rows());
+        for (index, key) in values.by_ref().take(self.sort.len()).enumerate() {
+            keys.set(index.to_string(), key);
+        }
+        let mut added = Frame::new(input.rows());
+        for (name, column) in kept.into_iter().zip(values) {
+            added.set(name, column);
+        }
+        Ok(Columns { cuts: computed.cuts, weights, merits, keys, added })
+    }
+
     fn plan_split(&self, plan: &mut Plan<'_>) {
         let by_event = self.best.is_some() || self.sample.is_some();
         let id = if by_event { self.event.plan(plan, "table") } else { Vec::new() };
@@ -182,37 +236,50 @@ impl Select {
         }
     }
 
-    fn sorted(&self, frame: &Frame, rows: Vec<u32>) -> Result<Vec<u32>> {
-        if self.sort.is_empty() {
-            return Ok(rows);
+    /// The rows that pass, in the order of the keys, up to the limit.
+    fn first_rows(&self, keys: &Frame, mask: &Mask) -> Result<Vec<u32>> {
+        let order = keys.filter(mask).first_sorted_rows(self.limit.unwrap_or(usize::MAX))?;
+        if mask.passing() == mask.rows() {
+            return Ok(order);
         }
-        let mut keys = Frame::new(rows.len());
-        for (index, expr) in self.sort.iter().enumerate() {
-            let key = frame.evaluate(expr)?;
-            keys.set(index.to_string(), if rows.len() == frame.rows() { key } else { key.take(&rows) });
-        }
-        let order = keys.first_sorted_rows(self.limit.unwrap_or(rows.len()))?;
+        let rows = mask.passing_rows();
         Ok(order.into_iter().map(|at| rows[at as usize]).collect())
     }
 }
 
 impl Best {
-    /// True for each event's best living row, and unknown where the value is.
-    fn winners(&self, frame: &Frame, events: &[usize], alive: &[bool]) -> Result<Vec<Truth>> {
-        let (values, sign) = match self {
-            Self::Highest(expr) => (frame.evaluate_floats(expr)?, 1.0),
-            Self::Lowest(expr) => (frame.evaluate_floats(expr)?, -1.0),
+    fn expr(&self) -> &Expr {
+        let (Self::Highest(expr) | Self::Lowest(expr)) = self;
+        expr
+    }
+
+    /// Each event's best row among those that have passed. One whose merit is null or NaN is unknown.
+    fn winners(&self, merits: &Column, events: &[usize], passed: &Mask) -> Result<Passing> {
+        let rivals = merits.known_rows().and(passed);
+        let winners = match merits.input().context("`best` needs a number")?.values {
+            Values::Bool(values) => self.best_rows(&values, events, &rivals),
+            Values::Int(values) => self.best_rows(&values, events, &rivals),
+            Values::Unsigned(values) => self.best_rows(&values, events, &rivals),
+            Values::Float(values) => self.best_rows(&values, events, &rivals),
+            Values::Text(_) => bail!("`best` needs a number"),
         };
-        let mut truths: Vec<Truth> =
-            values.iter().map(|value| if value.is_nan() { Truth::Unknown } else { Truth::False }).collect();
+        Ok(Passing { mask: Mask::from_rows(&winners, passed.rows()), unknown: passed.passing() - rivals.passing() })
+    }
+
+    fn best_rows<T: Copy + PartialOrd>(&self, merits: &[T], events: &[usize], rivals: &Mask) -> Vec<u32> {
+        let wants_highest = matches!(self, Self::Highest(_));
+        let mut winners = Vec::with_capacity(events.len());
         for bounds in events.windows(2) {
-            let rivals = (bounds[0]..bounds[1]).filter(|&row| alive[row] && !values[row].is_nan());
-            if let Some(winner) =
-                rivals.reduce(|best, row| if sign * values[row] > sign * values[best] { row } else { best })
-            {
-                truths[winner] = Truth::True;
+            let Some(mut winner) = (bounds[0]..bounds[1]).find(|&row| rivals.passes(row)) else { continue };
+            let mut best = merits[winner];
+            for row in winner + 1..bounds[1] {
+                let beats = if wants_highest { merits[row] > best } else { merits[row] < best };
+                let wins = beats & rivals.passes(row);
+                best = select_unpredictable(wins, merits[row], best);
+                winner = select_unpredictable(wins, row, winner);
             }
+            winners.push(winner as u32);
         }
-        Ok(truths)
+        winners
     }
 }

@@ -7,7 +7,8 @@ use super::background::{Pairs, turned_field};
 use super::columns::{DAUGHTERS, EXTRA, Recipe, STANDARD, Source, fitted_fields};
 use super::physics::{Decay, Length, MOMENTUM, Momentum, POSITION, Resolution, Units, covariance_columns};
 use super::search;
-use crate::shared::cuts::{CutFlow, Cuts, Definitions};
+use crate::shared::cut_flow::CutFlow;
+use crate::shared::cuts::{Cuts, Definitions};
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cutflow_vertex::Event;
 
-use crate::shared::cuts::Step;
+use crate::shared::cut_flow::Step;
 use cutflow_api::prelude::*;
 
 /// As many as 20,000 tracks give. More are a sign that the id does not tell events apart.

@@ -10,7 +10,7 @@ use super::fit_v0::FitV0;
 use super::mixing::donors;
 use super::pairing::{Grouped, Pairing};
 use super::physics::{MOMENTUM, POSITION, covariance_columns};
-use crate::shared::cuts::{CutFlow, Selection, Step};
+use crate::shared::cut_flow::{CutFlow, Step};
 use cutflow_api::prelude::*;
 
 /// Tracks that one thread prepares together, and how many such groups are held at once.
@@ -222,11 +222,10 @@ impl Search<'_> {
             }
             let mut ingredients = recipe.start();
             recipe.gather(&mut ingredients, candidates);
-            let mut selection = Selection::new(candidates.count(), None);
-            selection.cut(String::new(), &recipe.finish(ingredients, self.tracks)?.test(cut)?);
-            candidates.retain(&selection.rows());
+            let passing = recipe.finish(ingredients, self.tracks)?.cut(cut)?;
+            candidates.retain(&passing.mask.passing_rows());
             step.passed += candidates.count() as u64;
-            step.unknown += selection.flow.0[1].unknown;
+            step.unknown += passing.unknown as u64;
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ pub fn zeroed<T: Zeroable>(count: usize) -> Result<Vec<T>> {
 }
 
 pub fn lists(offsets: OffsetsBuffer<i64>, items: Column) -> Result<Column> {
-    let values = items.series.chunks()[0].clone();
+    let values = items.chunk().to_boxed();
     let dtype = ListArray::<i64>::default_datatype(values.dtype().clone());
     let array = ListArray::try_new(dtype, offsets, values, None)?;
     Ok(Column::from_array(array.boxed(), Type::list(items.ty().clone())))
@@ -24,7 +24,7 @@ pub fn lists(offsets: OffsetsBuffer<i64>, items: Column) -> Result<Column> {
 /// Makes null also the rows where `valid` is false.
 pub fn masked(column: Column, valid: Option<Bitmap>) -> Column {
     let Some(valid) = valid else { return column };
-    let array = &column.series.chunks()[0];
+    let array = column.chunk();
     let valid = combine_validities_and(array.validity(), Some(&valid));
     Column::from_array(array.with_validity(valid), column.ty().clone())
 }

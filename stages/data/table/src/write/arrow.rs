@@ -24,7 +24,7 @@ const SHORT_TEXT_BYTES: usize = 16;
 
 /// Without Arrow's string views, which awkward cannot take.
 pub fn arrow_schema(schema: &Schema) -> Result<ArrowSchema> {
-    Ok(Frame::empty(schema).to_polars()?.schema().to_arrow(CompatLevel::oldest()))
+    Ok(Frame::empty(schema).as_polars().schema().to_arrow(CompatLevel::oldest()))
 }
 
 pub fn write(schema: &Schema, parts: Parts<'_>, out: &mut (dyn Write + Send)) -> Result<()> {

@@ -335,7 +335,7 @@ fn check_addable(frame: &Frame, rows: &[u32], y: &Expr, stored: Option<Normalise
 }
 
 pub fn is_text(schema: &Schema, value: &Expr) -> bool {
-    value.check(&|name| schema.get(name)?.ty.value_type()).is_ok_and(|sort| sort == ValueType::Text)
+    value.check(&|name| schema.expr_type(name)) == Ok(ValueType::Text.into())
 }
 
 /// Numbers, or for text its place among `names`, to which new ones are added.

@@ -1,24 +1,8 @@
-//! What goes into an evaluation and what comes out: plain slices, so that any table can supply them.
+//! A whole column in one of five wide types, for code that groups, sorts or hashes values of any type.
 
 use std::borrow::Cow;
 
 use crate::ValueType;
-
-/// A condition's value in one row. In this order, `and` is the minimum and `or` the maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[repr(u8)]
-pub enum Truth {
-    False = 0,
-    Unknown = 1,
-    True = 2,
-}
-
-impl From<bool> for Truth {
-    #[inline(always)]
-    fn from(value: bool) -> Self {
-        if value { Self::True } else { Self::False }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values<'a> {
@@ -38,29 +22,7 @@ pub struct Input<'a> {
     pub valid: Option<Vec<bool>>,
 }
 
-/// A column that may hold a list in each row.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Operand<'a> {
-    /// If it does, row `i` is the items `offsets[i]..offsets[i + 1]`.
-    pub offsets: Option<Cow<'a, [usize]>>,
-    pub items: Input<'a>,
-}
-
-impl<'a> From<Input<'a>> for Operand<'a> {
-    fn from(items: Input<'a>) -> Self {
-        Self { offsets: None, items }
-    }
-}
-
 impl<'a> Input<'a> {
-    pub fn floats(values: &'a [f64]) -> Self {
-        Values::Float(values.into()).into()
-    }
-
-    pub fn ints(values: &'a [i64]) -> Self {
-        Values::Int(values.into()).into()
-    }
-
     pub fn value_type(&self) -> ValueType {
         match self.values {
             Values::Bool(_) => ValueType::Bool,

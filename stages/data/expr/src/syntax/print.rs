@@ -2,32 +2,41 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use crate::lex::{continues_word, starts_word};
-use crate::quote;
-use crate::syntax::{KEYWORDS, Node, Operator, Precedence, constant};
+use super::lex::{continues_word, starts_word};
+use super::{KEYWORDS, Node, Operator, Precedence, constant};
+use crate::{Expr, quote};
 
-fn precedence(node: &Node) -> Precedence {
-    match node {
+fn precedence(expr: &Expr) -> Precedence {
+    match expr.node() {
         Node::Binary(operator, ..) => operator.precedence(),
         Node::Compare(..) | Node::In(..) => Precedence::Comparison,
-        Node::Not(_) => Precedence::Not,
+        Node::Not(_) | Node::Invert(_) => Precedence::Not,
         Node::Negate(_) => Precedence::Sign,
         Node::Int(value) if *value < 0 => Precedence::Sign,
         Node::Float(value) if value.is_sign_negative() => Precedence::Sign,
+        Node::Float32(value) if value.is_sign_negative() => Precedence::Sign,
         _ => Precedence::Atom,
     }
 }
 
-fn bracketed(f: &mut Formatter<'_>, node: &Node, needed: bool) -> Result {
-    if needed { write!(f, "({node})") } else { node.fmt(f) }
+fn bracketed(f: &mut Formatter<'_>, expr: &Expr, needed: bool) -> Result {
+    if needed { write!(f, "({expr})") } else { expr.fmt(f) }
 }
 
-fn compared(f: &mut Formatter<'_>, node: &Node) -> Result {
-    bracketed(f, node, precedence(node) < Precedence::Sum)
+fn compared(f: &mut Formatter<'_>, expr: &Expr) -> Result {
+    bracketed(f, expr, precedence(expr) < Precedence::Sum)
 }
 
-fn list(f: &mut Formatter<'_>, nodes: &[Node]) -> Result {
-    nodes.iter().enumerate().try_for_each(|(i, node)| write!(f, "{}{node}", if i > 0 { ", " } else { "" }))
+fn prefixed(f: &mut Formatter<'_>, sign: &str, expr: &Expr) -> Result {
+    f.write_str(sign)?;
+    bracketed(f, expr, precedence(expr) <= Precedence::Sign)
+}
+
+fn list(f: &mut Formatter<'_>, items: &[Expr]) -> Result {
+    for (index, item) in items.iter().enumerate() {
+        write!(f, "{}{item}", if index > 0 { ", " } else { "" })?;
+    }
+    Ok(())
 }
 
 fn is_plain(name: &str) -> bool {
@@ -37,33 +46,39 @@ fn is_plain(name: &str) -> bool {
         && constant(name).is_none()
 }
 
-impl Display for Node {
+impl Display for Expr {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        match self {
+        match self.node() {
             Node::Bool(value) => write!(f, "{value}"),
             Node::Int(value) => write!(f, "{value}"),
             Node::Float(value) if value.is_nan() => f.write_str("nan"),
             Node::Float(value) if *value == std::f64::consts::PI => f.write_str("pi"),
             Node::Float(value) => write!(f, "{value:?}"),
+            Node::Float32(value) => write!(f, "{value:?}f"),
+            Node::External(call) => f.write_str(call),
             Node::Text(text) => f.write_str(&quote(text)),
             Node::Column(name) if is_plain(name) => f.write_str(name),
             Node::Column(name) => write!(f, "`{}`", name.replace('\\', "\\\\").replace('`', "\\`")),
-            Node::Negate(inner) | Node::Not(inner) => {
-                f.write_str(if matches!(self, Node::Not(_)) { "!" } else { "-" })?;
-                bracketed(f, inner, precedence(inner) <= Precedence::Sign)
+            Node::Negate(inner) => prefixed(f, "-", inner),
+            Node::Not(inner) => prefixed(f, "!", inner),
+            Node::Invert(inner) => prefixed(f, "~", inner),
+            Node::Binary(Operator::Power, base, exponent) => {
+                bracketed(f, base, precedence(base) <= Precedence::Power)?;
+                f.write_str("**")?;
+                bracketed(f, exponent, precedence(exponent) < Precedence::Power)
             }
             Node::Binary(operator, left, right) => {
-                let (own, from_right) = (operator.precedence(), *operator == Operator::Power);
-                bracketed(f, left, precedence(left) < own || (from_right && precedence(left) == own))?;
-                if from_right { f.write_str("**") } else { write!(f, " {} ", operator.name()) }?;
-                bracketed(f, right, precedence(right) < own || (!from_right && precedence(right) == own))
+                bracketed(f, left, precedence(left) < operator.precedence())?;
+                write!(f, " {} ", operator.name())?;
+                bracketed(f, right, precedence(right) <= operator.precedence())
             }
             Node::Compare(first, rest) => {
                 compared(f, first)?;
-                rest.iter().try_for_each(|(comparison, node)| {
+                for (comparison, operand) in rest {
                     write!(f, " {} ", comparison.name())?;
-                    compared(f, node)
-                })
+                    compared(f, operand)?;
+                }
+                Ok(())
             }
             Node::In(value, choices) => {
                 compared(f, value)?;

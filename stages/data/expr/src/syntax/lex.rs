@@ -1,6 +1,6 @@
 //! Cuts source text into tokens.
 
-use crate::syntax::{KEYWORDS, Node};
+use super::{KEYWORDS, Node};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token<'a> {
@@ -12,10 +12,12 @@ pub enum Token<'a> {
 }
 
 /// Longest first.
-const SYMBOLS: [&str; 23] = [
-    "**", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "!", "~", "&", "|", "+", "-", "*", "/", "%", "(", ")", "[",
-    "]", ",",
+const SYMBOLS: [&str; 26] = [
+    "**", "//", "<<", ">>", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "!", "~", "&", "|", "+", "-", "*", "/", "%",
+    "(", ")", "[", "]", ",",
 ];
+
+const NAMESPACES: [&str; 4] = ["TMath::", "std::", "ROOT::VecOps::", "VecOps::"];
 
 pub fn starts_word(c: char) -> bool {
     c.is_alphabetic() || c == '_'
@@ -44,7 +46,7 @@ pub fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
 }
 
 fn word(rest: &str) -> (Token<'_>, usize) {
-    let namespace = ["TMath::", "std::"].iter().find(|prefix| rest.starts_with(**prefix)).map_or(0, |p| p.len());
+    let namespace = NAMESPACES.iter().find(|prefix| rest.starts_with(**prefix)).map_or(0, |p| p.len());
     let length = rest[namespace..].find(|c| !continues_word(c)).map_or(rest.len(), |end| namespace + end);
     let word = &rest[..length];
     (if KEYWORDS.contains(&word) { Token::Symbol(word) } else { Token::Word(word) }, length)
@@ -67,19 +69,40 @@ fn symbol(rest: &str, first: char) -> Result<(Token<'_>, usize), String> {
 }
 
 fn number(rest: &str) -> Result<(Token<'_>, usize), String> {
+    let is_hexadecimal = rest.starts_with("0x") || rest.starts_with("0X");
     let mut previous = ' ';
     let ends = |c: char| {
-        let exponent_sign = matches!(c, '+' | '-') && matches!(previous, 'e' | 'E') && !rest.starts_with("0x");
+        let exponent_sign = matches!(c, '+' | '-') && matches!(previous, 'e' | 'E') && !is_hexadecimal;
         previous = c;
         !(continues_word(c) || exponent_sign)
     };
     let length = rest.find(ends).unwrap_or(rest.len());
-    let digits = rest[..length].replace('_', "");
-    let node = match digits.strip_prefix("0x") {
-        Some(hex) => i128::from_str_radix(hex, 16).ok().map(Node::Int),
-        None => digits.parse().map(Node::Int).or_else(|_| digits.parse().map(Node::Float)).ok(),
+    Ok((Token::Atom(literal(&rest[..length])?), length))
+}
+
+/// A number as Python or C++ writes it, suffixes included.
+fn literal(text: &str) -> Result<Node, String> {
+    let plain = text.replace('_', "").to_lowercase();
+    let integer = plain.trim_end_matches(['u', 'l']);
+    let in_radix = |digits: &str, radix: u32| i128::from_str_radix(digits, radix).ok().map(Node::Int);
+    let node = if let Some(digits) = integer.strip_prefix("0x") {
+        in_radix(digits, 16)
+    } else if let Some(digits) = integer.strip_prefix("0b") {
+        in_radix(digits, 2)
+    } else if let Ok(decimal) = integer.parse::<i128>() {
+        if let Ok(octal) = i128::from_str_radix(integer, 8)
+            && integer.starts_with('0')
+            && octal != decimal
+        {
+            return Err(format!("`{text}` is octal in ROOT: write `{octal}` for that, or else `{decimal}`"));
+        }
+        Some(Node::Int(decimal))
+    } else if let Some(single) = plain.strip_suffix('f') {
+        single.parse().ok().filter(|value: &f32| value.is_finite()).map(Node::Float32)
+    } else {
+        plain.parse().ok().map(Node::Float)
     };
-    Ok((Token::Atom(node.ok_or_else(|| format!("`{}` is not a number", &rest[..length]))?), length))
+    node.ok_or_else(|| format!("`{text}` is not a number"))
 }
 
 /// The text up to the closing quote, and the length with both quotes. A backslash escapes a quote or itself.

@@ -1,0 +1,155 @@
+//! The instructions that know where lists begin and end.
+
+use std::ops::Range;
+
+use super::block::{Block, Buffers, CHECKED, Lanes, both_valid};
+use super::loops;
+use crate::Bitmap;
+use crate::program::Extreme;
+
+pub fn ranges(offsets: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    offsets.windows(2).map(|pair| pair[0]..pair[1])
+}
+
+pub fn lengths<'a>(offsets: &[usize], buffers: &mut Buffers) -> Block<'a> {
+    let mut lengths = buffers.ints(offsets.len() - 1);
+    for (length, items) in lengths.iter_mut().zip(ranges(offsets)) {
+        *length = (items.end - items.start) as i64;
+    }
+    Lanes::Int(lengths.into()).into()
+}
+
+pub fn starts<'a>(offsets: &[usize], buffers: &mut Buffers) -> Block<'a> {
+    Lanes::Int(loops::map(buffers.ints(offsets.len() - 1), offsets, |offset| offset as i64).into()).into()
+}
+
+/// The row of each item. Counting the rows that have ended before it needs no branch on a list's length.
+pub fn owners<'a>(offsets: &[usize], items: usize, buffers: &mut Buffers) -> Block<'a> {
+    let mut owners = buffers.ints(items + 1);
+    owners.fill(0);
+    for &end in &offsets[1..] {
+        owners[end] += 1;
+    }
+    owners.truncate(items);
+    let mut ended = 0;
+    for owner in &mut owners {
+        ended += *owner;
+        *owner = ended;
+    }
+    Lanes::Int(owners.into()).into()
+}
+
+pub fn kept_positions<'a>(holds: &Bitmap, kept: usize, buffers: &mut Buffers) -> Block<'a> {
+    let mut positions = buffers.ints(kept);
+    let mut next = 0;
+    holds.visit_ones(|position| {
+        positions[next] = position as i64;
+        next += 1;
+    });
+    Lanes::Int(positions.into()).into()
+}
+
+pub fn gather<'a>([values, positions]: [&Block<'a>; 2], buffers: &mut Buffers) -> Block<'a> {
+    // A position under a null may lie anywhere.
+    fn pick<T: Copy + Default>(mut results: Vec<T>, values: &[T], positions: &[i64]) -> Vec<T> {
+        for (result, &position) in results.iter_mut().zip(positions) {
+            *result = values.get(position as usize).copied().unwrap_or_default();
+        }
+        results
+    }
+    let at = positions.positions();
+    let len = at.len();
+    let pick_bits =
+        |bits: &Bitmap| Bitmap::from_fn(len, |index| (at[index] as usize) < bits.len() && bits.get(at[index] as usize));
+    let lanes = match &values.lanes {
+        Lanes::Bool(bits) => Lanes::Bool(pick_bits(bits)),
+        Lanes::Int(values) => Lanes::Int(pick(buffers.ints(len), values, &at).into()),
+        Lanes::Wide(values) => Lanes::narrowest(pick(vec![0; len], values, &at)),
+        Lanes::Float(values) => Lanes::Float(pick(buffers.floats(len), values, &at).into()),
+        Lanes::Offsets(_) => unreachable!("{CHECKED}"),
+    };
+    Block::new(lanes, both_valid(positions.valid.as_ref(), values.valid.as_ref().map(pick_bits).as_ref(), len))
+}
+
+/// Which lists have a 1.
+fn have_ones(offsets: &[usize], bits: &Bitmap) -> Bitmap {
+    let before = bits.ones_before(offsets);
+    Bitmap::from_fn(offsets.len() - 1, |row| before[row + 1] > before[row])
+}
+
+/// Which lists have no null.
+fn are_known(offsets: &[usize], items: &Block<'_>) -> Option<Bitmap> {
+    items.valid.as_ref().map(|valid| have_ones(offsets, &valid.not()).not())
+}
+
+pub fn any<'a>(offsets: &[usize], items: &Block<'a>) -> Block<'a> {
+    let holds = have_ones(offsets, items.holds());
+    let valid = are_known(offsets, items).map(|known| known.or(&holds));
+    Block::new(Lanes::Bool(holds), valid)
+}
+
+/// Null if any item is. `None` if it overflows.
+pub fn sum<'a>(offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Option<Block<'a>> {
+    let rows = offsets.len() - 1;
+    let valid = are_known(offsets, items);
+    let lanes = match &items.lanes {
+        Lanes::Bool(holds) => lengths(&holds.ones_before(offsets), buffers).lanes,
+        Lanes::Float(values) => {
+            let mut sums = buffers.floats(rows);
+            for (sum, list) in sums.iter_mut().zip(ranges(offsets)) {
+                *sum = values[list].iter().fold(0.0, |sum, value| sum + value);
+            }
+            Lanes::Float(sums.into())
+        }
+        _ => {
+            let values = items.wide();
+            let mut sums = vec![0; rows];
+            for (row, list) in ranges(offsets).enumerate() {
+                if valid.as_ref().is_none_or(|valid| valid.get(row)) {
+                    sums[row] = values[list].iter().try_fold(0i128, |sum, &value| sum.checked_add(value))?;
+                }
+            }
+            Lanes::narrowest(sums)
+        }
+    };
+    Some(Block::new(lanes, valid))
+}
+
+/// The position of each list's first null or NaN, or else of the first item that is extreme.
+pub fn find<'a>(extreme: Extreme, offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Block<'a> {
+    let rows = offsets.len() - 1;
+    let mut positions = buffers.ints(rows);
+    let mut known = items.valid.clone();
+    match &items.lanes {
+        Lanes::Float(values) => {
+            find_extremes(extreme, offsets, values, &mut positions);
+            if loops::any(values, f64::is_nan) {
+                let are_numbers = loops::test(values.len(), values, values, |value, _| !value.is_nan());
+                known = both_valid(known.as_ref(), Some(&are_numbers), values.len());
+            }
+        }
+        Lanes::Int(values) => find_extremes(extreme, offsets, values, &mut positions),
+        _ => find_extremes(extreme, offsets, &items.wide(), &mut positions),
+    }
+    if let Some(known) = known {
+        for (position, mut list) in positions.iter_mut().zip(ranges(offsets)) {
+            if let Some(unknown) = list.find(|&item| !known.get(item)) {
+                *position = unknown as i64;
+            }
+        }
+    }
+    Block::new(Lanes::Int(positions.into()), Some(Bitmap::from_fn(rows, |row| offsets[row + 1] > offsets[row])))
+}
+
+fn find_extremes<T: Copy + PartialOrd>(extreme: Extreme, offsets: &[usize], values: &[T], positions: &mut [i64]) {
+    for (position, list) in positions.iter_mut().zip(ranges(offsets)) {
+        let Some(&(mut best)) = values.get(list.start) else { continue };
+        let mut best_item = list.start;
+        for (item, &value) in list.clone().zip(&values[list]) {
+            let wins = if extreme == Extreme::Least { value < best } else { value > best };
+            best = std::hint::select_unpredictable(wins, value, best);
+            best_item = std::hint::select_unpredictable(wins, item, best_item);
+        }
+        *position = best_item as i64;
+    }
+}

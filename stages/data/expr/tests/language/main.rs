@@ -1,0 +1,8 @@
+//! The language, against values worked out from Python's rules and against a slow evaluator.
+
+mod generated;
+mod lists;
+mod meanings;
+mod oracle;
+mod table;
+mod values;
