@@ -1,11 +1,14 @@
 //! One task of `fit_v0`: from the frames of some events to parts of candidates and a cut flow.
 
+use std::cell::Cell;
+use std::ops::Range;
+
 use cutflow_table::PART_ROWS;
 use cutflow_vertex::{Batch, Candidates, Counts, Errors, Finder, Tracks};
 use rayon::prelude::*;
 
 use super::background::{Floats, Measured, Pairs, turned_field};
-use super::columns::Recipe;
+use super::columns::{Ingredients, Recipe};
 use super::fit_v0::FitV0;
 use super::mixing::donors;
 use super::pairing::{Grouped, Pairing};
@@ -14,12 +17,19 @@ use crate::shared::cut_flow::{CutFlow, Step};
 use cutflow_api::prelude::*;
 
 /// Tracks that one thread prepares together, and how many such groups are held at once.
-const TRACKS_IN_GROUP: usize = 1024;
+const TRACKS_IN_GROUP: usize = 8192;
 const GROUPS_AT_ONCE: usize = 8;
 /// Batches of some 2,000 pairs that one thread takes together.
-const BATCHES_IN_JOB: usize = 8;
+const BATCHES_IN_JOB: usize = 16;
 /// Jobs whose candidates are held at once, which bounds the memory.
-const JOBS_AT_ONCE: usize = 16;
+const JOBS_AT_ONCE: usize = 8;
+/// The candidates that pass the first cut wait until there are so many, since each use of a cut has a fixed cost.
+const POOLED: usize = 1024;
+
+thread_local! {
+    /// Kept from job to job, since clearing a new one takes as long as some thousand fits.
+    static ROOM: Cell<Batch> = Cell::default();
+}
 
 const USABLE: &str = "usable_tracks";
 const HAS_VERTEX: &str = "has_vertex";
@@ -29,7 +39,11 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let id = settings.event.columns(frame.schema());
     let names = settings.stored_names(frame.schema(), &id);
     if !frame.has("track") {
-        frame.set("track", bounds.windows(2).flat_map(|event| 0..(event[1] - event[0]) as i64).collect::<Vec<_>>());
+        let mut numbers = Vec::with_capacity(frame.rows());
+        for event in bounds.windows(2) {
+            numbers.extend(0..(event[1] - event[0]) as i64);
+        }
+        frame.set("track", numbers);
     }
 
     let (charge, position, momentum) = (frame.floats("charge")?, vector(&frame, POSITION)?, vector(&frame, MOMENTUM)?);
@@ -61,10 +75,11 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let groups = groups(&events);
     let finders = groups.chunks(GROUPS_AT_ONCE).map(|groups| groups.par_iter().map(prepare).collect());
     let recipe = |wanted| Recipe::new(wanted, &settings.define, &id);
+    let cut = |(name, condition)| Cut { name, condition, recipe: recipe(Expr::columns(condition)) };
     let search = Search {
         settings,
         tracks: &frame,
-        cuts: settings.cuts.named().into_iter().map(|(name, cut)| (name, cut, recipe(cut.columns()))).collect(),
+        cuts: settings.cuts.named().into_iter().map(cut).collect(),
         output: recipe(names.iter().map(String::as_str).collect()),
         names: &names,
     };
@@ -170,64 +185,113 @@ fn describe_event(tracks: &Frame, id: &[String], row: usize) -> String {
 struct Search<'a> {
     settings: &'a FitV0,
     tracks: &'a Frame,
-    cuts: Vec<(String, &'a Expr, Recipe<'a>)>,
+    cuts: Vec<Cut<'a>>,
     output: Recipe<'a>,
     names: &'a [String],
+}
+
+struct Cut<'a> {
+    name: String,
+    condition: &'a Expr,
+    recipe: Recipe<'a>,
+}
+
+/// Some batches of one finder.
+struct Job<'a> {
+    finder: &'a Finder<'a>,
+    batches: Range<usize>,
+}
+
+/// What a job has found so far.
+struct Found {
+    ingredients: Ingredients,
+    /// One for each cut.
+    steps: Vec<Step>,
 }
 
 impl Search<'_> {
     /// Stores the candidates a part at a time. Where the parts end does not depend on the number of threads.
     fn emit<'a>(&self, finders: impl Iterator<Item = Vec<Finder<'a>>>, out: &mut dyn Sink) -> Result<CutFlow> {
-        let (empty, mut flow) = self.job(&[], &mut Batch::default())?;
-        let (mut held, mut rows, mut parts) = (Vec::new(), 0, 0);
+        let (empty, mut flow) = self.finish(self.nothing_found(), Counts::default())?;
+        let mut held = Vec::new();
+        let mut rows = 0;
+        let mut has_stored = false;
         for finders in finders {
-            let batches = finders.iter().flat_map(|finder| (0..finder.batches()).map(move |number| (finder, number)));
-            for round in batches.collect::<Vec<_>>().chunks(BATCHES_IN_JOB * JOBS_AT_ONCE) {
-                let jobs = round.par_chunks(BATCHES_IN_JOB).map_init(Batch::default, |room, job| self.job(job, room));
-                for result in jobs.collect::<Vec<_>>() {
+            let mut jobs = Vec::new();
+            for finder in &finders {
+                for first in (0..finder.batches()).step_by(BATCHES_IN_JOB) {
+                    jobs.push(Job { finder, batches: first..finder.batches().min(first + BATCHES_IN_JOB) });
+                }
+            }
+            for round in jobs.chunks(JOBS_AT_ONCE.max(rayon::current_num_threads())) {
+                let results: Vec<_> = round.par_iter().map(|job| self.run(job)).collect();
+                for result in results {
                     let (frame, counted) = result?;
                     flow.add(&counted);
                     rows += frame.rows();
-                    held.extend((frame.rows() > 0).then_some(frame));
+                    if frame.rows() > 0 {
+                        held.push(frame);
+                    }
                     if rows >= PART_ROWS {
                         out.table("table", Frame::concat(empty.schema(), &std::mem::take(&mut held))?)?;
-                        (rows, parts) = (0, parts + 1);
+                        rows = 0;
+                        has_stored = true;
                     }
                 }
             }
         }
-        if parts == 0 || !held.is_empty() {
+        if !has_stored || !held.is_empty() {
             out.table("table", Frame::concat(empty.schema(), &held)?)?;
         }
         Ok(flow)
     }
 
-    fn job(&self, batches: &[(&Finder<'_>, usize)], room: &mut Batch) -> Result<(Frame, CutFlow)> {
-        let mut cuts: Vec<Step> = self.cuts.iter().map(|(name, ..)| Step::counted(name, 0)).collect();
-        let mut ingredients = self.output.start();
-        for (finder, number) in batches {
-            let mut candidates = finder.find(*number, room);
-            self.cut(&mut candidates, &mut cuts)?;
-            self.output.gather(&mut ingredients, &candidates);
+    fn run(&self, job: &Job<'_>) -> Result<(Frame, CutFlow)> {
+        let mut found = self.nothing_found();
+        let mut room = ROOM.take();
+        let mut pool = Batch::default();
+        for number in job.batches.clone() {
+            let candidates = job.finder.find(number, &mut room);
+            let Some(first) = self.cuts.first() else {
+                self.output.gather(&mut found.ingredients, &candidates);
+                continue;
+            };
+            candidates.add_to(&mut pool, &self.passing(first, &candidates, &mut found.steps[0])?);
+            if pool.pairs() >= POOLED || number + 1 == job.batches.end {
+                let mut pooled = job.finder.candidates(&mut pool);
+                for (cut, step) in self.cuts.iter().zip(&mut found.steps).skip(1) {
+                    pooled.retain(&self.passing(cut, &pooled, step)?);
+                }
+                self.output.gather(&mut found.ingredients, &pooled);
+                pooled.retain(&[]);
+            }
         }
-        let flow = CutFlow(self.steps(std::mem::take(&mut room.counts)).chain(cuts).collect());
-        Ok((self.output.finish(ingredients, self.tracks)?.select(self.names)?, flow))
+        let counts = std::mem::take(&mut room.counts);
+        ROOM.set(room);
+        self.finish(found, counts)
     }
 
-    /// Each cut's columns are computed only for the candidates that passed the one before.
-    fn cut(&self, candidates: &mut Candidates<'_>, steps: &mut [Step]) -> Result<()> {
-        for ((_, cut, recipe), step) in self.cuts.iter().zip(steps) {
-            if candidates.count() == 0 {
-                break;
-            }
-            let mut ingredients = recipe.start();
-            recipe.gather(&mut ingredients, candidates);
-            let passing = recipe.finish(ingredients, self.tracks)?.cut(cut)?;
-            candidates.retain(&passing.mask.passing_rows());
-            step.passed += candidates.count() as u64;
-            step.unknown += passing.unknown as u64;
+    /// A cut's columns are computed only for the candidates that reach it.
+    fn passing(&self, cut: &Cut<'_>, candidates: &Candidates<'_>, step: &mut Step) -> Result<Vec<u32>> {
+        if candidates.count() == 0 {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let mut ingredients = cut.recipe.start();
+        cut.recipe.gather(&mut ingredients, candidates);
+        let passing = cut.recipe.finish(ingredients, self.tracks)?.cut(cut.condition)?;
+        step.passed += passing.mask.passing() as u64;
+        step.unknown += passing.unknown as u64;
+        Ok(passing.mask.passing_rows())
+    }
+
+    fn nothing_found(&self) -> Found {
+        let steps = self.cuts.iter().map(|cut| Step::counted(&cut.name, 0)).collect();
+        Found { ingredients: self.output.start(), steps }
+    }
+
+    fn finish(&self, found: Found, counts: Counts) -> Result<(Frame, CutFlow)> {
+        let frame = self.output.finish(found.ingredients, self.tracks)?.select(self.names)?;
+        Ok((frame, CutFlow(self.steps(counts).chain(found.steps).collect())))
     }
 
     fn steps(&self, counts: Counts) -> impl Iterator<Item = Step> {

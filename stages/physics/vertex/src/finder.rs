@@ -13,7 +13,7 @@ use crate::lanes::{List, Record, Rows, gather, gather_rising, retain, scatter, s
 use crate::primary::Primaries;
 use crate::quantities::Candidates;
 use crate::space::{Matrix, field_frame, length};
-use crate::tracks::Tracks;
+use crate::tracks::{Errors, Tracks};
 
 /// Distances between helices, points and planes are found to this many cm.
 const TOLERANCE: f64 = 1e-6;
@@ -52,6 +52,8 @@ pub struct Finder<'a> {
     pub(crate) setup: &'a Setup,
     pub(crate) frame: [[f64; 3]; 3],
     pub(crate) primaries: Primaries,
+    /// See [`Covariance::is_round`].
+    pub(crate) has_round_errors: bool,
     // These have an entry for each track that may be paired.
     pub(crate) rows: List,
     pub(crate) events: List,
@@ -80,6 +82,7 @@ impl<'a> Finder<'a> {
             setup,
             frame,
             primaries: Primaries::new(frame, vertices, events.iter().map(|event| event.vertices)),
+            has_round_errors: matches!(tracks.errors, Errors::Resolution(_)),
             dca: vec![0.0; rows.len() + MOST_LANES],
             rows: rows.into(),
             events: numbers.into(),
@@ -117,7 +120,12 @@ impl<'a> Finder<'a> {
         });
         vectorised!(self.setup.level, simd => batch.approach(simd, self));
         vectorised!(self.setup.level, simd => batch.fit(simd, self));
-        Candidates { finder: self, batch }
+        self.candidates(batch)
+    }
+
+    /// The pairs that were [added to](Candidates::add_to) a pool.
+    pub fn candidates<'b>(&'b self, pool: &'b mut Batch) -> Candidates<'b> {
+        Candidates { finder: self, batch: pool }
     }
 
     #[inline(always)]
@@ -206,20 +214,23 @@ impl<'a> Finder<'a> {
     }
 
     #[inline(always)]
-    fn covariances_of<S: Simd>(&self, simd: S, [p, n]: [&Rows; 2]) -> [Covariance<S>; 2] {
+    fn covariances_of<S: Simd>(&self, simd: S, [p, n]: [&Rows; 2], are_round: bool) -> [Covariance<S>; 2] {
         let all = &self.tracks;
         [
-            Covariance::from_fields([
-                gather_rising(simd, all, 1, p),
-                gather_rising(simd, all, 2, p),
-                gather_rising(simd, all, 3, p),
-            ]),
-            Covariance::from_fields([gather(simd, all, 1, n), gather(simd, all, 2, n), gather(simd, all, 3, n)]),
+            Covariance::from_fields(
+                [gather_rising(simd, all, 1, p), gather_rising(simd, all, 2, p), gather_rising(simd, all, 3, p)],
+                are_round,
+            ),
+            Covariance::from_fields(
+                [gather(simd, all, 1, n), gather(simd, all, 2, n), gather(simd, all, 3, n)],
+                are_round,
+            ),
         ]
     }
 
+    /// `are_round` may be set if [`Self::has_round_errors`] is.
     #[inline(always)]
-    pub(crate) fn pair<S: Simd>(&self, simd: S, daughters: [&Rows; 2]) -> Pair<S> {
-        Pair { tracks: self.helices_of(simd, daughters), covariances: self.covariances_of(simd, daughters) }
+    pub(crate) fn pair<S: Simd>(&self, simd: S, daughters: [&Rows; 2], are_round: bool) -> Pair<S> {
+        Pair { tracks: self.helices_of(simd, daughters), covariances: self.covariances_of(simd, daughters, are_round) }
     }
 }

@@ -41,16 +41,19 @@ pub struct Covariance<S: Simd> {
     /// A row for each coordinate, and a column for each component of the momentum.
     pub mixed: Matrix<S>,
     pub momentum: Matrix<S>,
+    /// If set, `position` is known to be a multiple of the unit matrix and `mixed` to be zero. That only saves work.
+    pub is_round: bool,
 }
 
 impl<S: Simd> Covariance<S> {
     #[inline(always)]
-    pub fn from_fields(fields: [[Real<S>; FIELDS]; 3]) -> Self {
+    pub fn from_fields(fields: [[Real<S>; FIELDS]; 3], is_round: bool) -> Self {
         let [[xx, xy, xz, yy, yz, zz, _, last], [a, b, c, d, e, f, g, h], [uu, uv, uw, vv, vw, ww, ..]] = fields;
         Self {
             position: Matrix::symmetric([xx, xy, xz, yy, yz, zz]),
             mixed: Matrix([Vector::new(a, b, c), Vector::new(d, e, f), Vector::new(g, h, last)]),
             momentum: Matrix::symmetric([uu, uv, uw, vv, vw, ww]),
+            is_round,
         }
     }
 
@@ -67,6 +70,11 @@ impl<S: Simd> Covariance<S> {
 
     #[inline(always)]
     fn times(&self, h: &Parameters<S>) -> Parameters<S> {
+        if self.is_round {
+            let zero = h.position.x.constant(0.0);
+            let momentum = self.momentum.times_add(h.momentum, Vector::new(zero, zero, zero));
+            return Parameters { position: h.position * self.position.0[0].x, momentum };
+        }
         Parameters {
             position: self.mixed.times_add(h.momentum, self.position.times(h.position)),
             momentum: self.momentum.times_add(h.momentum, self.mixed.transposed().times(h.position)),

@@ -78,75 +78,125 @@ pub fn pick<S: Simd>(simd: S, column: &[f64], rows: &Rows) -> Real<S> {
 
 /// Moves the values at the rising rows `kept` to the front.
 pub fn retain<T: Copy>(column: &mut [T], kept: &[u32]) {
-    let unmoved = kept.iter().zip(0..).take_while(|(row, place)| *row == place).count();
-    for place in unmoved..kept.len() {
+    for place in unmoved(kept)..kept.len() {
         column[place] = column[kept[place] as usize];
     }
 }
 
-/// `N` numbers for each row, with room for the lanes past the last.
+/// `N` numbers for each row, in blocks of rows that each hold whole groups of lanes.
 #[derive(Default)]
-pub struct Columns<const N: usize> {
-    values: Vec<f64>,
-    stride: usize,
+pub struct Columns<const N: usize>(Vec<Block<N>>);
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Block<const N: usize>([[f64; MOST_LANES]; N]);
+
+impl<const N: usize> Block<N> {
+    const ZEROS: Self = Self([[0.0; MOST_LANES]; N]);
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S, start: usize) -> [Real<S>; N] {
+        let mut fields = [Real::splat(simd, 0.0); N];
+        for i in 0..N {
+            fields[i] = Real::load(simd, &self.0[i][offset::<S>(start)..]);
+        }
+        fields
+    }
+
+    #[inline(always)]
+    fn store<S: Simd>(&mut self, start: usize, fields: [Real<S>; N]) {
+        for i in 0..N {
+            fields[i].store(&mut self.0[i][offset::<S>(start)..]);
+        }
+    }
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> [f64; N] {
+        let mut values = [0.0; N];
+        for i in 0..N {
+            values[i] = self.0[i][row % MOST_LANES];
+        }
+        values
+    }
+
+    #[inline(always)]
+    fn set_row(&mut self, row: usize, values: [f64; N]) {
+        for i in 0..N {
+            self.0[i][row % MOST_LANES] = values[i];
+        }
+    }
+}
+
+/// The place in its block of the group of lanes at `start`, in a form whose range the compiler can see.
+#[inline(always)]
+fn offset<S: Simd>(start: usize) -> usize {
+    start % MOST_LANES / Real::<S>::LANES * Real::<S>::LANES
 }
 
 impl<const N: usize> Columns<N> {
     /// Leaves any values in them.
     pub fn make_room(&mut self, rows: usize) {
-        // An odd number of cache lines keeps the columns from competing for the same few.
-        self.stride = ((rows + MOST_LANES).div_ceil(FIELDS) | 1) * FIELDS;
-        self.values.resize(self.values.len().max(N * self.stride), 0.0);
+        self.0.resize(self.0.len().max(rows.div_ceil(MOST_LANES)), Block::ZEROS);
     }
 
     /// See [`retain`].
     pub fn retain(&mut self, kept: &[u32]) {
-        self.values.chunks_exact_mut(self.stride).take(N).for_each(|column| retain(column, kept));
+        for (place, &row) in kept.iter().enumerate().skip(unmoved(kept)) {
+            let values = self.0[row as usize / MOST_LANES].row(row as usize);
+            self.0[place / MOST_LANES].set_row(place, values);
+        }
     }
 
+    /// Copies these `rows` of another table to the rows from `first` on.
+    pub fn copy_from(&mut self, first: usize, other: &Self, rows: impl ExactSizeIterator<Item = u32>) {
+        self.make_room(first + rows.len());
+        for (place, row) in (first..).zip(rows) {
+            let values = other.0[row as usize / MOST_LANES].row(row as usize);
+            self.0[place / MOST_LANES].set_row(place, values);
+        }
+    }
+
+    /// `start` is one of [`starts`].
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, start: usize) -> [Real<S>; N] {
-        let mut fields = [Real::splat(simd, 0.0); N];
-        for i in 0..N {
-            fields[i] = Real::load(simd, &self.values[i * self.stride + start..]);
-        }
-        fields
+        self.0[start / MOST_LANES].load(simd, start)
     }
 
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, start: usize, fields: [Real<S>; N]) {
-        for i in 0..N {
-            fields[i].store(&mut self.values[i * self.stride + start..]);
-        }
-    }
-
-    /// As [`Self::store`], leaving out the lanes that are not in `keep`.
-    #[inline(always)]
-    pub fn store_some<S: Simd>(&mut self, start: usize, mut fields: [Real<S>; N], keep: Mask<S>) {
-        for field in &mut fields {
-            field.0 = field.0.compress(keep);
-        }
-        self.store(start, fields);
+        self.0[start / MOST_LANES].store(start, fields);
     }
 
     #[inline(always)]
     pub fn pick<S: Simd>(&self, simd: S, rows: &Rows) -> [Real<S>; N] {
-        let mut fields = [Real::splat(simd, 0.0); N];
-        for i in 0..N {
-            fields[i] = pick(simd, &self.values[i * self.stride..][..self.stride], rows);
+        let mut picked = Block::ZEROS;
+        for lane in 0..Real::<S>::LANES {
+            let row = rows[lane] as usize;
+            picked.set_row(lane, self.0[row / MOST_LANES].row(row));
         }
-        fields
+        picked.load(simd, 0)
     }
 
     #[inline(always)]
     pub fn put<S: Simd>(&mut self, rows: &Rows, fields: [Real<S>; N]) {
-        for i in 0..N {
-            let column = &mut self.values[i * self.stride..][..self.stride];
-            for (&row, &value) in rows.iter().zip(fields[i].lanes()) {
-                column[row as usize] = value;
-            }
+        let mut given = Block::ZEROS;
+        given.store(0, fields);
+        for lane in 0..Real::<S>::LANES {
+            let row = rows[lane] as usize;
+            self.0[row / MOST_LANES].set_row(row, given.row(lane));
         }
     }
+}
+
+/// Stores the lanes that are in `keep` side by side, and anything after them.
+#[inline(always)]
+pub fn store_some<S: Simd>(column: &mut [f64], values: Real<S>, keep: Mask<S>) {
+    Real::<S>(values.0.compress(keep)).store(column);
+}
+
+/// The number of rows at the start of `kept` that are in their places already.
+fn unmoved(kept: &[u32]) -> usize {
+    kept.iter().zip(0..).take_while(|(row, place)| *row == place).count()
 }
 
 /// Transposes each square of vectors, by one perfect shuffle for each bit of the lane number.

@@ -35,14 +35,12 @@ impl Primaries {
         primaries
     }
 
-    /// The vertex of each of `events`, which never fall, if no event has more than one.
+    /// The vertex of an event that has just one.
     #[inline(always)]
-    pub fn only<S: Simd>(&self, simd: S, events: &Rows) -> Option<Vector<S>> {
-        if self.most > 1 {
-            return None;
-        }
-        let [x, y, z, ..] = gather_rising(simd, &self.points, 0, events);
-        Some(Vector::new(x, y, z))
+    pub fn only(&self, event: u32) -> Option<[f64; 3]> {
+        let rows = self.bounds[event as usize] as usize..self.bounds[event as usize + 1] as usize;
+        let [[Record([x, y, z, ..])]] = self.points[rows] else { return None };
+        Some([x, y, z])
     }
 
     /// `events` never fall.

@@ -54,12 +54,18 @@ pub struct Candidates<'a> {
 
 impl Candidates<'_> {
     pub fn count(&self) -> usize {
-        self.batch.len()
+        self.batch.pairs()
     }
 
     /// Keeps those with these rising numbers.
     pub fn retain(&mut self, kept: &[u32]) {
         self.batch.retain(kept);
+    }
+
+    /// Adds those with these rising numbers to a `pool` of earlier ones from the same finder. A cut that leaves a few of
+    /// each batch is best followed by one that takes many batches' at once.
+    pub fn add_to(&self, pool: &mut Batch, kept: &[u32]) {
+        pool.append(self.batch, kept);
     }
 
     /// The rows of the tracks that are their positive (0) or negative (1) `daughter`.
@@ -75,17 +81,20 @@ impl Candidates<'_> {
     #[inline(always)]
     fn measure_with<S: Simd>(&self, simd: S, quantities: &[Quantity], columns: &mut [Vec<f64>]) {
         let axes = Matrix::splat(simd, self.finder.frame).transposed().0;
-        let mut primaries = vec![Vector::splat(simd, [0.0; 3]); starts::<S>(self.count()).count()];
+        let mut primaries = Vec::new();
         if quantities.iter().any(Quantity::needs_primary) {
-            for (start, primary) in starts::<S>(self.count()).zip(&mut primaries) {
-                *primary = self.best_primary(simd, start);
+            primaries.reserve(self.count().div_ceil(Real::<S>::LANES));
+            for start in starts::<S>(self.count()) {
+                primaries.push(self.best_primary(simd, start));
             }
         }
+        let origin = Vector::splat(simd, [0.0; 3]);
         // With the loops the other way round, the compiler computes every quantity ahead, asked for or not.
         for (quantity, column) in quantities.iter().zip(columns) {
             let before = column.len();
             column.resize(before + self.count() + MOST_LANES, 0.0);
-            for (start, primary) in starts::<S>(self.count()).zip(&primaries) {
+            for (group, start) in starts::<S>(self.count()).enumerate() {
+                let primary = primaries.get(group).unwrap_or(&origin);
                 self.value(simd, *quantity, start, primary, &axes).store(&mut column[before + start..]);
             }
             column.truncate(before + self.count());
@@ -108,13 +117,15 @@ impl Candidates<'_> {
         let (by_vertex, by_momenta) = match quantity {
             Quantity::Vertex(axis) => return fit.vertex.dot(axes[axis]),
             Quantity::Momentum(axis) => return momentum.dot(axes[axis]),
-            Quantity::DaughterMomentum(daughter, axis) => return fit.momenta[daughter].dot(axes[axis]),
+            // An index that is not constant would keep the whole fit out of the registers.
+            Quantity::DaughterMomentum(0, axis) => return p1.dot(axes[axis]),
+            Quantity::DaughterMomentum(_, axis) => return p2.dot(axes[axis]),
             Quantity::Primary(axis) => return primary.dot(axes[axis]),
             Quantity::Mass => return self.mass(fit).0,
             Quantity::Chi2 => return fit.chi2,
             Quantity::Dr => {
                 let tracks = self.finder.helices_of(simd, daughters);
-                let closest = Search::from_fields(self.batch.closest.load(simd, start));
+                let closest = Search::from_fields(self.batch.closest.pick(simd, self.batch.searches.at(start)));
                 return closest.finish(&tracks, self.finder.limits(simd));
             }
             Quantity::Dca(daughter) => return pick(simd, &self.finder.dca, daughters[daughter]),
@@ -137,7 +148,7 @@ impl Candidates<'_> {
                 (zero, [(p1 * (e2 / e1) - p2) * mass.recip(), (p2 * (e1 / e2) - p1) * mass.recip()])
             }
         };
-        self.finder.pair(simd, daughters).error(fit, by_vertex, by_momenta)
+        self.finder.pair(simd, daughters, false).error(fit, by_vertex, by_momenta)
     }
 
     /// The mass, and the daughters' energies.
@@ -151,10 +162,15 @@ impl Candidates<'_> {
     /// Of equally good vertices, the first.
     #[inline(always)]
     fn best_primary<S: Simd>(&self, simd: S, start: usize) -> Vector<S> {
-        let events = look_up::<S, _>(self.finder.events.rows(), self.batch.daughters[0].at(start));
-        if let Some(vertex) = self.finder.primaries.only(simd, &events) {
-            return vertex;
+        let tracks = self.batch.daughters[0].at(start);
+        let events = self.finder.events.rows();
+        let event = events[tracks[0] as usize];
+        if event == events[tracks[Real::<S>::LANES - 1] as usize]
+            && let Some(vertex) = self.finder.primaries.only(event)
+        {
+            return Vector::splat(simd, vertex);
         }
+        let events = look_up::<S, _>(events, tracks);
         let mut vertices = self.finder.primaries.of::<S>(&events);
         let fit = Fit::from_fields(self.batch.fits.load(simd, start));
         let momentum = fit.momenta[0] + fit.momenta[1];

@@ -92,6 +92,7 @@ impl Tracks<'_> {
                     position: frame.rotate(&block(&c, 0, 0)),
                     mixed: frame.rotate(&block(&c, 0, 3)),
                     momentum: frame.rotate(&block(&c, 3, 3)),
+                    is_round: false,
                 }
             }
         }
@@ -115,6 +116,7 @@ impl Resolution {
             position: Matrix::splat(simd, [[variance, 0.0, 0.0], [0.0, variance, 0.0], [0.0, 0.0, variance]]),
             mixed: Matrix::splat(simd, [[0.0; 3]; 3]),
             momentum: Matrix::symmetric([x.x + across, x.y, x.z, y.y + across, y.z, z.z + across]),
+            is_round: true,
         }
     }
 }
