@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use cli::arguments::Cli;
-use cli::{commands, complete, terminal};
+use cli::{commands, complete, misuse, terminal};
 use cutflow_api::Program;
 use cutflow_core::panics;
 
@@ -21,7 +21,7 @@ static PROGRAM: Program = Program {
 
 fn main() -> ExitCode {
     clap_complete::CompleteEnv::with_factory(Cli::command).var(complete::VARIABLE).complete();
-    let command = Cli::try_parse().unwrap_or_else(|error| commands::misuse::with_tip(error).exit()).command;
+    let command = Cli::try_parse().unwrap_or_else(|error| misuse::exit(error)).command;
     panics::install_hook();
     match panics::caught(|| commands::run(command)) {
         Ok(exit) => ExitCode::from(exit as u8),

@@ -57,8 +57,9 @@ fn a_file_that_is_cut_short_is_named() {
 #[test]
 fn explode_repeats_the_other_columns_and_identifies_the_event() {
     let best = "best: {uses: select, in: data, with: {best: {highest: counted}, cuts: [entry < 4]}}";
-    let settings = "path: [tree.root, tree.root], tree: folder/events, columns: [x, counted, rvec, coarse]";
+    let settings = "path: [tree.root, again.root], tree: folder/events, columns: [x, counted, rvec, coarse]";
     let project = reading(&format!("{settings}, explode: [counted, r*]"), best);
+    std::fs::copy(project.path("tree.root"), project.path("again.root")).unwrap();
     let rows = ["0.25,1.0,1,\"[1.0, -0.5]\",1", "0.5,3.0,3,\"[2.0, -0.5]\",2", "0.75,5.0,5,\"[3.0, -0.5]\",3"];
     let of_file = |file| rows.map(|row| format!("{row},{file}\n")).concat();
     assert_eq!(project.csv("best"), format!("x,counted,rvec,coarse,entry,file\n{}{}", of_file(0), of_file(1)));

@@ -12,6 +12,7 @@ mod files;
 mod learning;
 mod relational;
 mod results;
+mod safety;
 mod text;
 mod tpc;
 mod tracking;

@@ -1,7 +1,6 @@
 //! Input files at `s3://` and `https://` addresses. A file's hash is remembered under its server's tag for it, also in
 //! a remote, so the file is downloaded only when something has to read it.
 
-use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +11,8 @@ use object_store::path::Path;
 use parking_lot::Mutex;
 
 use crate::storage::{Storage, parse, split_bucket};
-use crate::{Cache, Hash, HashedDraft, Links, OBJECTS};
+use crate::transport::ODD_SLASH;
+use crate::{Cache, Hash, HashedDraft, Links, OBJECTS, RECORDS};
 
 /// A date counts in seconds, so a younger file could change again and keep it.
 const SETTLED_SECONDS: i64 = 2;
@@ -30,20 +30,10 @@ pub struct Address {
 pub struct Download {
     pub address: Address,
     pub hash: Hash,
-    /// The record that remembers the hash.
+    /// The record that remembers the hash, if it may be shared.
     pub memo: Option<Hash>,
     /// Whether the cache is known to hold a sound copy.
     is_here: Mutex<bool>,
-}
-
-/// Making a client takes a while, so there is one for each server.
-fn client(server: &str, make: impl FnOnce() -> io::Result<Storage>) -> io::Result<Arc<Storage>> {
-    static CLIENTS: Mutex<BTreeMap<String, Arc<Storage>>> = Mutex::new(BTreeMap::new());
-    let mut clients = CLIENTS.lock();
-    if !clients.contains_key(server) {
-        clients.insert(server.to_owned(), Arc::new(make()?));
-    }
-    Ok(clients[server].clone())
 }
 
 fn naming(address: &str, error: io::Error) -> io::Error {
@@ -51,6 +41,29 @@ fn naming(address: &str, error: io::Error) -> io::Error {
         ErrorKind::NotFound => io::Error::new(error.kind(), format!("there is no file {address}")),
         _ => io::Error::new(error.kind(), format!("{address}: {error}")),
     }
+}
+
+/// In the bytewise order of their keys.
+fn matching(storage: &Storage, pattern: &str, first_wildcard: usize) -> io::Result<Vec<ObjectMeta>> {
+    let folder = pattern[..first_wildcard].rsplit_once('/').unwrap_or_default().0;
+    let glob = glob::Pattern::new(pattern).map_err(io::Error::other)?;
+    let options =
+        glob::MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+    let mut files = Vec::new();
+    for file in storage.list(&Path::parse(folder).map_err(io::Error::other)?)? {
+        let key = file.location.as_ref().replace(ODD_SLASH, "/");
+        if key.ends_with('/') || !glob.matches_with(&key, options) {
+            continue;
+        }
+        if key != file.location.as_ref() {
+            return Err(io::Error::other(format!(
+                "it matches `{key}`, and a key with `//`, `.` or `..` cannot be read"
+            )));
+        }
+        files.push(file);
+    }
+    files.sort_by(|a, b| a.location.cmp(&b.location));
+    Ok(files)
 }
 
 impl Address {
@@ -63,41 +76,27 @@ impl Address {
     pub fn find(pattern: &str) -> io::Result<Vec<Self>> {
         let Some(rest) = pattern.strip_prefix("s3://") else { return Ok(vec![Self::on_the_web(pattern)?]) };
         let (bucket, key) = split_bucket(rest)?;
-        let storage = client(bucket, || Storage::s3(bucket))?;
-        let mut files = match key.find(['*', '?', '[']) {
+        let storage = Arc::new(Storage::s3(bucket)?);
+        let files = match key.find(['*', '?', '[']) {
             None => storage.head(&Path::parse(key).map_err(io::Error::other)?).map(|file| vec![file]),
-            Some(wild) => {
-                let folder = Path::parse(key[..wild].rsplit_once('/').unwrap_or_default().0);
-                let glob = glob::Pattern::new(key).map_err(io::Error::other)?;
-                let options = glob::MatchOptions {
-                    require_literal_separator: true,
-                    require_literal_leading_dot: true,
-                    ..glob::MatchOptions::new()
-                };
-                let matches = |file: &ObjectMeta| glob.matches_with(file.location.as_ref(), options);
-                storage.list(&folder.map_err(io::Error::other)?).map(|all| all.into_iter().filter(matches).collect())
-            }
-        }
-        .map_err(|error| naming(pattern, error))?;
+            Some(wildcard) => matching(&storage, key, wildcard),
+        };
+        let files = files.map_err(|error| naming(pattern, error))?;
         if files.is_empty() {
             return Err(io::Error::other(format!("no file matches {pattern}")));
         }
-        files.sort_by(|a, b| a.location.cmp(&b.location));
         let address = |file: ObjectMeta| {
-            let (full, path) = (format!("s3://{bucket}/{}", file.location), file.location.clone());
-            Self { shown: full.clone(), full, storage: storage.clone(), path, meta: Some(file) }
+            let full = format!("s3://{bucket}/{}", file.location);
+            Self { shown: full.clone(), full, storage: storage.clone(), path: file.location.clone(), meta: Some(file) }
         };
         Ok(files.into_iter().map(address).collect())
     }
 
     fn on_the_web(address: &str) -> io::Result<Self> {
         let url = parse(address)?;
-        let (server, path) = match (url.query(), Path::from_url_path(url.path())) {
-            (None, Ok(path)) => (url.join("/").map_err(io::Error::other)?, path),
-            _ => (url.clone(), Path::default()),
-        };
-        let (shown, storage) =
-            (url[..url::Position::AfterPath].to_owned(), client(server.as_str(), || Storage::web(&server))?);
+        let shown = url[..url::Position::AfterPath].to_owned();
+        let storage = Arc::new(Storage::web(&url)?);
+        let path = Path::default();
         // Some servers answer nothing but GET, which then says what is wrong.
         let meta = match storage.head(&path) {
             Err(error) if error.kind() == ErrorKind::TimedOut => return Err(naming(&shown, error)),
@@ -122,8 +121,15 @@ impl Cache {
     /// Finds the file's hash, by downloading it if need be.
     pub fn identify(&self, address: Address, rehash: bool) -> io::Result<Download> {
         let memo = address.meta.as_ref().and_then(|meta| address.memo(meta, rehash));
-        let remembered = memo.and_then(|memo| self.record(memo)?.body().try_into().ok()).map(Hash);
-        let (hash, memo) = remembered.map_or_else(|| self.download(&address), |hash| Ok((hash, memo)))?;
+        // The key of a URL with a query would let others test guesses at the query, so no remote sees it.
+        let is_public = address.full == address.shown;
+        let record = memo.and_then(|memo| if is_public { self.record(memo) } else { self.read_record(RECORDS, memo) });
+        let remembered = record.and_then(|record| record.body().try_into().ok()).map(Hash);
+        let (hash, memo) = match remembered {
+            Some(hash) => (hash, memo),
+            None => self.download(&address)?,
+        };
+        let memo = if is_public { memo } else { None };
         Ok(Download { address, hash, memo, is_here: Mutex::new(remembered.is_none()) })
     }
 
@@ -132,7 +138,8 @@ impl Cache {
         let mut out = HashedDraft::of(&self.scratch().join("download"))?;
         let meta =
             address.storage.get(&address.path, u64::MAX, &mut out).map_err(|error| naming(&address.shown, error))?;
-        let ((draft, hash), memo) = (out.finish(), address.memo(&meta, false));
+        let (draft, hash) = out.finish();
+        let memo = address.memo(&meta, false);
         self.tally.add(meta.size);
         draft.commit_as(&self.path(OBJECTS, hash))?;
         memo.map(|memo| self.put_record(memo, &Links::default(), &hash.0)).transpose()?;

@@ -17,6 +17,7 @@ mod record;
 mod remote;
 mod storage;
 mod tally;
+mod transport;
 
 use std::collections::HashSet;
 use std::io::{self, Write};

@@ -13,11 +13,16 @@ use object_store::{ClientOptions, ObjectMeta, ObjectStore, ObjectStoreExt, Retry
 use tokio::runtime::Runtime;
 use url::Url;
 
+use crate::transport::Connector;
+
 const TIMEOUT_VARIABLE: &str = "CUTFLOW_REMOTE_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// In bytes a second. A transfer gets the timeout, and the time that its size takes at this rate.
 const SLOWEST_RATE: f64 = 1e5;
+/// Of a request that fails. One that finds the server busy is repeated for longer.
 const RETRIES: usize = 2;
+/// The share of the timeout that may go to waiting for a busy server. The rest is for its answer.
+const BUSY_SHARE: f64 = 0.8;
 
 /// The variables that hold the keys to S3: the key's id, the secret, and the token of a temporary key.
 pub const CREDENTIALS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -38,6 +43,16 @@ fn runtime() -> io::Result<&'static Runtime> {
     static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
     let build = || tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     RUNTIME.get_or_init(build).as_ref().map_err(|error| io::Error::other(error.to_string()))
+}
+
+fn timeout() -> io::Result<Duration> {
+    let Some(text) = variable(&[TIMEOUT_VARIABLE]) else { return Ok(DEFAULT_TIMEOUT) };
+    let timeout = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    timeout.ok_or_else(|| io::Error::other(format!("{TIMEOUT_VARIABLE} is a number of seconds")))
+}
+
+fn connector() -> io::Result<Connector> {
+    Ok(Connector { patience: timeout()?.mul_f64(BUSY_SHARE) })
 }
 
 fn options() -> (ClientOptions, RetryConfig) {
@@ -66,10 +81,7 @@ pub(crate) fn split_bucket(address: &str) -> io::Result<(&str, &str)> {
 
 impl Storage {
     fn new(store: object_store::Result<impl ObjectStore>, secrets: Vec<String>) -> io::Result<Self> {
-        let seconds = |text: String| Duration::try_from_secs_f64(text.parse().ok()?).ok();
-        let timeout = variable(&[TIMEOUT_VARIABLE]).map_or(Some(DEFAULT_TIMEOUT), seconds);
-        let timeout = timeout.ok_or_else(|| io::Error::other(format!("{TIMEOUT_VARIABLE} is a number of seconds")))?;
-        Ok(Self { store: Box::new(store.map_err(|error| plain(&error, &secrets))?), timeout, secrets })
+        Ok(Self { store: Box::new(store.map_err(|error| plain(&error, &secrets))?), timeout: timeout()?, secrets })
     }
 
     /// Paths start at the file system's root.
@@ -90,7 +102,8 @@ impl Storage {
             return Err(io::Error::other("one of the S3 keys holds a space, a line break or another odd character"));
         }
         let (client, retry) = options();
-        let mut builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
+        let mut builder =
+            AmazonS3Builder::new().with_http_connector(connector()?).with_client_options(client).with_retry(retry);
         builder = builder.with_bucket_name(bucket).with_access_key_id(id).with_secret_access_key(secret);
         if let Some(token) = token {
             builder = builder.with_token(token);
@@ -106,11 +119,14 @@ impl Storage {
         Self::new(builder.build(), secrets)
     }
 
-    /// Paths start at `url`, whose query may be a signature.
+    /// The empty path is `url` itself, letter for letter. Its query may be a signature.
     pub fn web(url: &Url) -> io::Result<Self> {
         let (client, retry) = options();
-        let store = HttpBuilder::new().with_url(url.as_str()).with_client_options(client).with_retry(retry).build();
-        Self::new(store, url.query().filter(|query| !query.is_empty()).map(str::to_owned).into_iter().collect())
+        let store = HttpBuilder::new().with_url(url.as_str()).with_client_options(client).with_retry(retry);
+        Self::new(
+            store.with_http_connector(connector()?).build(),
+            url.query().filter(|query| !query.is_empty()).map(str::to_owned).into_iter().collect(),
+        )
     }
 
     fn allowance(&self, bytes: u64) -> Duration {
@@ -136,8 +152,11 @@ impl Storage {
 
     /// Refuses a file of more than `max_bytes`.
     pub fn get(&self, path: &Path, max_bytes: u64, into: &mut dyn Write) -> io::Result<ObjectMeta> {
-        let (start, found) = (std::time::Instant::now(), self.within(self.timeout, self.store.get(path))?);
-        let (meta, mut chunks, mut received) = (found.meta.clone(), found.into_stream(), 0);
+        let start = std::time::Instant::now();
+        let found = self.within(self.timeout, self.store.get(path))?;
+        let meta = found.meta.clone();
+        let mut chunks = found.into_stream();
+        let mut received = 0;
         if meta.size > max_bytes {
             return Err(io::Error::other(format!("{path} is past the limit of {max_bytes} bytes")));
         }

@@ -12,7 +12,7 @@ permissions:
 env:
   PIPELINE: pipeline.yaml
   # One version, so that a new cutflow never moves a number unasked.
-  CUTFLOW_WHEEL: https://example.org/cutflow-0.1.0-py3-none-manylinux_2_34_x86_64.whl
+  CUTFLOW_WHEEL: https://example.org/cutflow-0.2.0-py3-none-manylinux_2_34_x86_64.whl
   CUTFLOW_CACHE: .cutflow
 
 jobs:
@@ -34,8 +34,8 @@ jobs:
       - name: Summarise
         if: ${{ !cancelled() }}
         run: |
+          [ -s checks.md ] || echo "cutflow did not start. See the job's log." > checks.md
           cat checks.md >> "$GITHUB_STEP_SUMMARY"
-          cutflow gc --max-size 5GB
       - name: Comment
         # A pull request from a fork has no right to comment.
         if: failure() && github.event.pull_request.head.repo.full_name == github.repository
@@ -44,8 +44,11 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.pull_request.number }}
 
-      # Saved after a failed check too, since its results are sound.
-      - if: ${{ !cancelled() }}
+      # A repository's caches share 10 GB, so only the default branch saves one, and pull requests start from it.
+      # It is saved after a failed check too, since its results are sound.
+      - if: ${{ !cancelled() && github.event_name == 'push' }}
+        run: cutflow gc --max-size 3GB
+      - if: ${{ !cancelled() && github.event_name == 'push' }}
         uses: actions/cache/save@v4
         with:
           path: .cutflow

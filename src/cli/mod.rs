@@ -1,8 +1,12 @@
 //! The command line: its arguments, one module for each command, and all that is printed.
 
 pub mod arguments;
+mod closing;
 pub mod commands;
 pub mod complete;
+pub mod misuse;
 mod preview;
+mod revision;
+mod starter;
 mod templates;
 pub mod terminal;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use cutflow_api::Program;
+use cutflow_api::{Program, secrets};
 use cutflow_cache::{Cache, Damaged, Draft, Hash};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,7 @@ enum Failure {
 
 impl Orders {
     pub fn write(&self, program: &Program, path: &Path) -> Result<()> {
-        Ok(fs_err::write(path, [program.fingerprint.as_bytes(), &encode(self)].concat())?)
+        Ok(fs_err::write(path, [program.fingerprint.as_bytes(), &encode(&(self, secrets::all()))].concat())?)
     }
 }
 
@@ -42,8 +42,10 @@ pub fn work(program: &Program, path: &Path) -> Result<()> {
         bytes.starts_with(program.fingerprint.as_bytes()),
         "this is another build of cutflow than the one that submitted the job"
     );
-    let Orders { cache, distrusts, same_software, orders } = postcard::from_bytes(&bytes[program.fingerprint.len()..])
-        .with_context(|| format!("{} is damaged", path.display()))?;
+    let (Orders { cache, distrusts, same_software, orders }, hidden) =
+        postcard::from_bytes(&bytes[program.fingerprint.len()..])
+            .with_context(|| format!("{} is damaged", path.display()))?;
+    secrets::adopt(hidden);
     let store = Store::new(program.fingerprint, Cache::at(&cache).distrusting(distrusts), false);
     let fulfil = |order: RemoteBatch| {
         let result = caught(|| cutflow_table::pool().install(|| order.fulfil(program, &store, same_software)));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cutflow_api::settings::Mistake;
+use cutflow_api::settings::{Mistake, numeral};
 use cutflow_table::Scalar;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -58,7 +58,7 @@ pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>) -> Result<Vec<Co
                 return Err(Mistake::new("edges", "bins need two or more edges, each above the last"));
             }
             let bin = |pair: &[f64]| {
-                let (lo, hi) = (crate::pipeline::float(pair[0]), crate::pipeline::float(pair[1]));
+                let [lo, hi] = [pair[0], pair[1]].map(crate::pipeline::float);
                 let mut bin = item(format!("{}-{}", pair[0], pair[1]), json!({"lo": lo, "hi": hi}), None);
                 bin.columns.extend([
                     (format!("{axis}_lo"), Scalar::Float(pair[0])),
@@ -82,15 +82,22 @@ pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>) -> Result<Vec<Co
         Value::Null => Vec::new(),
         lone => vec![listed((0, &lone))?],
     };
+    check_labels(&items).map_err(|message| Mistake::new("", message))?;
+    Ok(items.into_iter().map(Arc::new).collect())
+}
+
+fn check_labels(items: &[Item]) -> Result<(), String> {
     let mut labels = foldhash::HashSet::default();
-    match items.iter().find(|item| !labels.insert(&item.label) || item.label.contains('@')) {
-        Some(item) if item.label.contains('@') => {
-            Err(Mistake::new("", format!("`{}` cannot name an item, since it holds `@`", item.label)))
+    for Item { label, value, .. } in items {
+        if label.contains('@') {
+            return Err(format!("`{label}` cannot name an item, since it holds `@`"));
         }
-        Some(item) => Err(Mistake::new("", format!("the item `{}` is given twice", item.label))),
-        None if items.is_empty() => Err(Mistake::new("", "an axis needs at least one item")),
-        None => Ok(items.into_iter().map(Arc::new).collect()),
+        if !labels.insert(label) {
+            let advice = numeral::spelling(value).map(|text| format!(". If {text} is a version, put it in quotes"));
+            return Err(format!("the item `{label}` is given twice{}", advice.unwrap_or_default()));
+        }
     }
+    if items.is_empty() { Err("an axis needs at least one item".to_owned()) } else { Ok(()) }
 }
 
 fn cell(value: &Value) -> Option<Scalar> {

@@ -73,7 +73,7 @@ impl Graph {
                 row.wires(&factors).pop().ok_or_else(|| Stop::Mistake(Mistake::new(at, "this names no stage")))?;
             Ok(Goal { suffix, coordinates, wire })
         };
-        fan_out::rows(&factors, pipeline, self)?.into_iter().map(goal).collect()
+        fan_out::rows(&factors, &[], pipeline, self)?.into_iter().map(goal).collect()
     }
 
     fn add_publication(

@@ -170,7 +170,7 @@ impl Graph {
         let kind = spec.kind.ok_or(Stop::Broken)?;
         let factors = factors(name, spec, kind, &pipeline.params).map_err(Stop::Mistake)?;
         let start = self.len();
-        for row in fan_out::rows(&factors, pipeline, self)? {
+        for row in fan_out::stage_rows(name, &factors, pipeline, self)? {
             let (name, coordinates) = (format!("{name}{}", row.suffix()), row.coordinates.clone());
             let wires = Row::wires(row, &factors);
             let producers: Vec<Id> = wires.iter().flat_map(Wire::instances).collect();

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cutflow_api::settings::Mistake;
+use foldhash::HashSet;
 use serde_json::Value;
 
 use super::mistakes::{Rendered, render, snippet};
@@ -12,69 +13,99 @@ use super::yaml::Source;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 100;
 
-/// The merged tree. Each file read is added to `sources`, ahead of those that it wins over.
-pub fn read(
-    path: &Path,
-    sources: &mut Vec<Source>,
-    chain: &mut Vec<PathBuf>,
-    files: &mut Vec<PathBuf>,
-) -> Result<Value> {
-    ensure!(
-        fs_err::metadata(path)?.len() <= MAX_FILE_BYTES,
-        "{} is past the limit of 16 MB for a pipeline",
-        path.display()
-    );
-    let text = String::from_utf8(fs_err::read(path)?)
-        .ok()
-        .with_context(|| format!("{} is not UTF-8. Save it as UTF-8", path.display()))?;
-    let text = text.trim_start_matches('\u{feff}');
-    let source = Source::parse(path.to_owned(), text)
-        .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message, None)))?;
-    let (mut value, position) = (source.value(), sources.len());
-    sources.push(source);
-    chain.push(fs_err::canonicalize(path)?);
-
-    let includes = match value.as_object_mut().and_then(|entries| entries.shift_remove("include")) {
-        Some(Value::Array(includes)) => includes,
-        other => other.into_iter().collect(),
-    };
-    // A later file wins over an earlier one.
-    for (index, include) in includes.iter().enumerate().rev() {
-        let included = path.with_file_name(include.as_str().unwrap_or_default());
-        files.push(included.clone());
-        let fault = match included.canonicalize() {
-            _ if !included.is_file() => Some(format!("there is no file {}", included.display())),
-            Ok(file) if chain.contains(&file) => Some("this file includes the one that includes it".to_owned()),
-            _ => (sources.len() >= MAX_FILES).then(|| format!("a pipeline may include {MAX_FILES} files at most")),
-        };
-        if let Some(fault) = fault {
-            return Err(render(
-                &sources[position..=position],
-                &[Mistake::new(format!("include.{index}"), fault)],
-                |_, _| None,
-            )
-            .into());
-        }
-        value = merge(read(&included, sources, chain, files)?, value, "");
+/// The merged tree. Each file read is added to `sources`, ahead of those that it wins over, and each one tried to `files`.
+pub fn read(path: &Path, sources: &mut Vec<Source>, files: &mut Vec<PathBuf>) -> Result<Value> {
+    let mut reader = Reader { sources, files, layers: Vec::new(), chain: Vec::new() };
+    reader.read(path)?;
+    let mut merged = Value::Null;
+    let mut removed = HashSet::default();
+    for layer in reader.layers.into_iter().rev() {
+        merged = merge(merged, layer, &mut Vec::new(), &mut removed);
     }
-    chain.pop();
-    Ok(value)
+    Ok(merged)
+}
+
+struct Reader<'a> {
+    sources: &'a mut Vec<Source>,
+    files: &'a mut Vec<PathBuf>,
+    /// Each source's tree without its `include`.
+    layers: Vec<Value>,
+    /// The file being read, after those that include it.
+    chain: Vec<PathBuf>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, path: &Path) -> Result<()> {
+        let source = parse(path)?;
+        let mut layer = source.value();
+        let includes = match layer.as_object_mut().and_then(|entries| entries.shift_remove("include")) {
+            Some(Value::Array(includes)) => includes,
+            other => other.into_iter().collect(),
+        };
+        let position = self.sources.len();
+        self.sources.push(source);
+        self.layers.push(layer);
+        self.chain.push(fs_err::canonicalize(path)?);
+
+        // A later file wins over an earlier one.
+        for (index, include) in includes.iter().enumerate().rev() {
+            let included = path.with_file_name(include.as_str().unwrap_or_default());
+            self.files.push(included.clone());
+            if let Some(fault) = self.fault(&included) {
+                let mistake = Mistake::new(format!("include.{index}"), fault);
+                return Err(render(&self.sources[position..=position], &[mistake], |_, _| None).into());
+            }
+            self.read(&included)?;
+        }
+        self.chain.pop();
+        Ok(())
+    }
+
+    fn fault(&self, included: &Path) -> Option<String> {
+        if !included.is_file() {
+            Some(format!("there is no file {}", included.display()))
+        } else if included.canonicalize().is_ok_and(|file| self.chain.contains(&file)) {
+            Some("this file includes the one that includes it".to_owned())
+        } else if self.sources.len() >= MAX_FILES {
+            Some(format!("a pipeline may include {MAX_FILES} files at most"))
+        } else {
+            None
+        }
+    }
+}
+
+fn parse(path: &Path) -> Result<Source> {
+    let name = path.display();
+    ensure!(fs_err::metadata(path)?.len() <= MAX_FILE_BYTES, "{name} is past the limit of 16 MB for a pipeline");
+    let text = String::from_utf8(fs_err::read(path)?).ok();
+    let text = text.with_context(|| format!("{name} is not UTF-8. Save it as UTF-8"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    Source::parse(path.to_owned(), text)
+        .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message, None)).into())
 }
 
 /// Maps merge key by key. A null removes an entry, except a parameter, and a stage of another kind replaces the base's.
-fn merge(base: Value, winner: Value, section: &str) -> Value {
-    let (Value::Object(mut merged), Value::Object(entries)) = (base, winner.clone()) else { return winner };
-    if section == "stages" && entries.get("uses").is_some_and(|kind| merged.get("uses").is_some_and(|old| old != kind))
-    {
+///
+/// `at` is the path to the two values, and `removed` has the paths of the entries that a null has removed so far.
+fn merge(base: Value, winner: Value, at: &mut Vec<String>, removed: &mut HashSet<Vec<String>>) -> Value {
+    let is_stage = at.len() == 2 && at[0] == "stages";
+    if is_stage && winner.get("uses").is_some_and(|kind| base.get("uses").is_some_and(|old| old != kind)) {
         return winner;
     }
+    let (mut merged, entries) = match (base, winner) {
+        (Value::Object(merged), Value::Object(entries)) => (merged, entries),
+        (_, winner) => return winner,
+    };
     for (key, value) in entries {
-        let section = if section.is_empty() { &key } else { section };
-        match merged.get_mut(&key) {
-            Some(_) if value.is_null() && section != "params" => drop(merged.shift_remove(&key)),
-            Some(old) => *old = merge(old.take(), value, section),
-            None => drop(merged.insert(key, value)),
+        at.push(key.clone());
+        let removes = value.is_null() && at[0] != "params";
+        if removes && (merged.shift_remove(&key).is_some() || removed.contains(at)) {
+            removed.insert(at.clone());
+        } else {
+            let entry = merged.entry(key).or_insert(Value::Null);
+            *entry = merge(entry.take(), value, at, removed);
         }
+        at.pop();
     }
     merged.into()
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use cutflow_api::secrets;
 use cutflow_api::settings::Mistake;
 
 use super::yaml::Source;
@@ -22,6 +23,7 @@ pub struct Rendered(pub String);
 
 pub fn snippet(path: &Path, text: &str, span: Range<usize>, message: &str, advice: Option<String>) -> String {
     let path = path.to_string_lossy();
+    let text = &secrets::mask(text);
     let span = text.floor_char_boundary(span.start)..text.floor_char_boundary(span.end);
     let source = Snippet::source(text).path(&*path).annotation(AnnotationKind::Primary.span(span));
     let advice = advice.map(|advice| Level::HELP.message(advice));
@@ -31,30 +33,33 @@ pub fn snippet(path: &Path, text: &str, span: Range<usize>, message: &str, advic
 /// Of the sources, which come with the winning one first, each mistake is shown in the one that has most of its path.
 /// `advise` is given a mistake and the text that it marks.
 pub fn render(sources: &[Source], mistakes: &[Mistake], advise: impl Fn(&Mistake, &str) -> Option<String>) -> Rendered {
-    let mut placed: Vec<(usize, Range<usize>, &Mistake)> = Vec::new();
-    let mut distinct: Vec<&Mistake> = Vec::new();
-    for mistake in mistakes {
-        // The instances of one stage repeat its mistakes, each in its own words.
-        let cause = |mistake: &Mistake| mistake.message.split(" (in ").next().map(str::to_owned);
-        if distinct.len() <= MAX_SHOWN
-            && !distinct.iter().any(|seen| seen.path == mistake.path && cause(seen) == cause(mistake))
-        {
-            distinct.push(mistake);
-        }
-    }
-    for &mistake in distinct.iter().take(MAX_SHOWN) {
-        let places = sources.iter().map(|source| source.locate(&mistake.path, mistake.in_key)).enumerate();
-        placed.extend(places.min_by_key(|(_, (_, left))| *left).map(|(source, (span, _))| (source, span, mistake)));
-    }
-    placed.sort_by_key(|(source, span, _)| (*source, span.start));
-    let show = |(source, span, mistake): (usize, Range<usize>, &Mistake)| {
+    // The instances of one stage repeat its mistakes.
+    let mut seen = foldhash::HashSet::default();
+    let distinct: Vec<&Mistake> = mistakes.iter().filter(|new| seen.insert((&new.path, &new.message))).collect();
+    let mut placed: Vec<Placed<'_>> =
+        distinct.iter().take(MAX_SHOWN).filter_map(|mistake| place(sources, mistake)).collect();
+    placed.sort_by_key(|placed| (placed.source, placed.span.start));
+    let mut shown = Vec::new();
+    for Placed { source, span, mistake } in placed {
         let Source { path, text, .. } = &sources[source];
         let advice = advise(mistake, text.get(span.clone()).unwrap_or_default());
-        snippet(path, text, span, &mistake.message, advice)
-    };
-    let mut shown: Vec<String> = placed.into_iter().map(show).collect();
+        shown.push(snippet(path, text, span, &mistake.text(), advice));
+    }
     if distinct.len() > MAX_SHOWN {
         shown.push(format!("There are more mistakes than these {MAX_SHOWN}."));
     }
     Rendered(shown.join("\n\n"))
+}
+
+struct Placed<'a> {
+    /// A position among the sources.
+    source: usize,
+    span: Range<usize>,
+    mistake: &'a Mistake,
+}
+
+fn place<'a>(sources: &[Source], mistake: &'a Mistake) -> Option<Placed<'a>> {
+    let places = sources.iter().map(|source| source.locate(&mistake.path, mistake.in_key)).enumerate();
+    let (source, (span, _)) = places.min_by_key(|(_, (_, path_left))| *path_left)?;
+    Some(Placed { source, span, mistake })
 }

@@ -6,9 +6,11 @@ mod check;
 mod include;
 mod mistakes;
 pub mod params;
+mod redact;
 mod resources;
 pub mod schema;
 mod syntax;
+mod traps;
 mod yaml;
 
 use std::path::{Path, PathBuf};
@@ -29,7 +31,7 @@ pub use yaml::float;
 
 pub const DEFAULT_FILE: &str = "pipeline.yaml";
 const SECTIONS: [&str; 6] = ["description", "include", "params", "stages", "publish", "checks"];
-const STAGE_KEYS: [&str; 6] = ["uses", "in", "with", "foreach", "description", "resources"];
+const STAGE_KEYS: [&str; 7] = ["uses", "in", "with", "foreach", "common", "description", "resources"];
 
 pub struct Pipeline {
     pub program: &'static Program,
@@ -52,6 +54,8 @@ pub struct StageSpec {
     pub inputs: Value,
     pub with: Value,
     pub foreach: Value,
+    /// The axes on which an item that one input lacks is left out.
+    pub common: Value,
     pub resources: Value,
 }
 
@@ -97,8 +101,11 @@ impl Pipeline {
     ) -> Result<Self> {
         files.push(path.to_owned());
         require_file(path)?;
-        let (mut sources, mut mistakes) = (Vec::new(), Vec::new());
-        let tree = include::read(path, &mut sources, &mut Vec::new(), files)?;
+        let mut sources = Vec::new();
+        let mut mistakes = Vec::new();
+        let mut tree = include::read(path, &mut sources, files)?;
+        let assigned = assign_all(&mut tree, assignments);
+        redact::redact(program, &mut tree);
         let mut top = entries(tree, "", &mut mistakes);
         // A key that starts with `x-` is a place to put anchors.
         top.retain(|key, _| !key.starts_with("x-"));
@@ -107,8 +114,10 @@ impl Pipeline {
         mistakes.extend(unknown_keys(&top, &SECTIONS, is_stage));
         let description = top.get("description").map(params::spell).unwrap_or_default();
         let mut section = |name: &str| entries(top.remove(name).unwrap_or_default(), name, &mut mistakes);
-        let (params, stages, publish, checks) =
-            (section("params"), section("stages"), section("publish"), section("checks"));
+        let params = Value::Object(section("params"));
+        let stages = section("stages");
+        let publish = section("publish");
+        let checks = section("checks");
         if stages.is_empty() && mistakes.is_empty() {
             mistakes
                 .push(Mistake::new("stages", "the pipeline has no `stages`. `cutflow init` writes one to start from"));
@@ -117,16 +126,14 @@ impl Pipeline {
         if !mistakes.is_empty() {
             bail!(mistakes::render(&sources, &mistakes, |_, _| None));
         }
+        assigned?;
 
-        let mut params = Value::Object(params);
-        for assignment in assignments {
-            params::assign(&mut params, assignment).with_context(|| format!("-S {assignment}"))?;
-        }
         let mut value_inputs = foldhash::HashSet::default();
         for written in stages.values().chain([&params]) {
             visit_references(written, &mut |reference| {
-                value_inputs
-                    .extend(reference.path.split('.').next().filter(|_| reference.root == Root::In).map(str::to_owned));
+                if reference.root == Root::In {
+                    value_inputs.extend(reference.path.split('.').next().map(str::to_owned));
+                }
             });
         }
         let read_stage = |(name, spec): (String, Value)| {
@@ -181,7 +188,8 @@ impl Pipeline {
 
 impl StageSpec {
     fn read(program: &Program, name: &str, spec: Value, params: &Value, mistakes: &mut Vec<Mistake>) -> Self {
-        let (at, before) = (format!("stages.{name}"), mistakes.len());
+        let at = format!("stages.{name}");
+        let before = mistakes.len();
         if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
             mistakes.push(Mistake::new(&at, "a stage's name is made of letters, digits, `_` and `-`").at_key());
         }
@@ -193,9 +201,16 @@ impl StageSpec {
         };
         mistakes.extend(unknown_keys(&spec, &STAGE_KEYS, is_setting).map(|mistake| mistake.under(&at)));
         let mut take = |key: &str| spec.remove(key).unwrap_or_default();
-        let (uses, inputs, with, foreach, resources) =
-            (take("uses"), take("in"), take("with"), take("foreach"), take("resources"));
-        let mut stage = Self { kind: None, outputs: Vec::new(), inputs, with, foreach, resources };
+        let uses = take("uses");
+        let mut stage = Self {
+            kind: None,
+            outputs: Vec::new(),
+            inputs: take("in"),
+            with: take("with"),
+            foreach: take("foreach"),
+            common: take("common"),
+            resources: take("resources"),
+        };
         // After a misspelt key, what is missing is only its echo.
         if mistakes.len() == before {
             mistakes.extend(stage.find_kind(program, &uses, params).err().map(|mistake| mistake.under(&at)));
@@ -213,10 +228,20 @@ impl StageSpec {
         let kind = program.kind(&name).ok_or_else(unknown)?;
         let outputs =
             (kind.named_outputs)(Setting::new(&self.with, &bindings)).map_err(|mistake| mistake.under("with"))?;
-        (self.kind, self.outputs) =
-            (Some(kind), outputs.into_iter().map(|(name, holds)| (name.into(), holds)).collect());
+        self.kind = Some(kind);
+        self.outputs = outputs.into_iter().map(|(name, holds)| (name.into(), holds)).collect();
         Ok(())
     }
+}
+
+fn assign_all(tree: &mut Value, assignments: &[String]) -> Result<()> {
+    let mut none = Value::Object(Map::new());
+    let params = tree.get_mut("params").filter(|params| params.is_object()).unwrap_or(&mut none);
+    for assignment in assignments {
+        let shown = || format!("-S {}", cutflow_api::secrets::mask(assignment));
+        params::assign(params, assignment).with_context(shown)?;
+    }
+    Ok(())
 }
 
 fn entries(value: Value, at: &str, mistakes: &mut Vec<Mistake>) -> Map<String, Value> {

@@ -1,6 +1,7 @@
 //! Parameters: `-S key=value`, and their dotted names.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use cutflow_api::settings::numeral;
 use cutflow_expr::{Constant, unknown_name};
 use serde_json::Value;
 
@@ -21,6 +22,7 @@ pub fn flatten(prefix: &str, value: &Value, into: &mut Vec<(String, String)>) {
 /// A value as it would be typed on one line.
 pub fn spell(value: &Value) -> String {
     match value {
+        spelled if let Some(number) = numeral::number(spelled) => Value::from(number).to_string(),
         Value::String(text) => text.clone(),
         Value::Array(items) => format!("[{}]", items.iter().map(spell).collect::<Vec<_>>().join(", ")),
         Value::Object(entries) => {
@@ -50,12 +52,16 @@ pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
         .with_context(|| unknown_name("parameter", name, names.iter().map(|(name, _)| name)))?;
     let parsed =
         || Source::parse("-S".into(), text).map(|source| source.value()).map_err(|error| anyhow!(error.message));
+    if let Some(number) = numeral::number(slot) {
+        *slot = number.into();
+    }
+    let is_number = |value: &Value| value.is_number() || numeral::number(value).is_some();
     *slot = match (&*slot, parsed()) {
-        (Value::String(old), Ok(number @ Value::Number(_))) if old.starts_with('$') || old.ends_with(".inf") => number,
+        (Value::String(old), Ok(new)) if is_number(&new) && (old.starts_with('$') || old.ends_with(".inf")) => new,
         (Value::String(_), Ok(list @ Value::Array(_))) => list,
         (Value::String(_), _) => text.into(),
         (Value::Number(old), Ok(Value::Number(new))) if old.is_f64() => new.as_f64().into(),
-        (Value::Number(_), Ok(Value::Number(new))) => new.into(),
+        (Value::Number(_), Ok(new)) if is_number(&new) => new,
         (Value::Number(_), _) => number(text).with_context(|| format!("`{name}` is a number, and `{text}` is not"))?,
         (Value::Bool(_), Ok(new @ Value::Bool(_))) => new,
         (Value::Bool(_), _) => bail!("`{name}` is true or false, and `{text}` is neither"),

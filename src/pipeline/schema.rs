@@ -65,6 +65,7 @@ fn stage(program: &Program, generator: &mut SchemaGenerator) -> Value {
             "in": {"description": "An output, a list of them, or a map from input name to either."},
             "with": {"description": "The kind's settings.", "type": "object"},
             "foreach": {"description": "A map from each axis to its items, as in `{seed: [1, 2]}`.", "type": "object"},
+            "common": names("The axes on which to keep only the items that all inputs have."),
             "description": {"description": "Text. It never causes a rerun.", "type": "string"},
             "resources": generator.subschema_for::<Resources>(),
         },

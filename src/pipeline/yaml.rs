@@ -5,16 +5,17 @@ use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use cutflow_api::settings::numeral;
+use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, Error, IgnoredAny, Visitor};
 use serde_json::{Map, Value};
 
 use super::syntax::{MAX_VALUES, SyntaxError, TOO_DEEP, explain};
+use super::traps;
 
 /// The parser scans a whole file before it counts levels, in a time that grows as their square. Counting brackets
 /// first spares it that, and this many leave room for those in text.
 const MAX_OPEN_BRACKETS: usize = 1000;
-/// What double quotes make of the start of `\alpha`, `\beta`, `\eta`, `\frac`, `\rho` and `\varphi`.
-const SWALLOWED_TEX: [char; 6] = ['\x07', '\x08', '\x1b', '\x0c', '\r', '\x0b'];
 const MERGE_KEY: &str = "<<";
 
 pub struct Source {
@@ -27,16 +28,25 @@ pub struct Source {
 impl Source {
     pub fn parse(path: PathBuf, text: &str) -> Result<Self, SyntaxError> {
         let mut open = 0usize;
-        let is_too_deep = |byte: u8| {
-            open = (open + usize::from(b"[{".contains(&byte))).saturating_sub(b"]}".contains(&byte).into());
-            open > MAX_OPEN_BRACKETS
-        };
-        if let Some(offset) = text.bytes().position(is_too_deep) {
-            return Err(SyntaxError { message: TOO_DEEP.to_owned(), offset });
+        for (offset, byte) in text.bytes().enumerate() {
+            match byte {
+                b'[' | b'{' if open == MAX_OPEN_BRACKETS => {
+                    return Err(SyntaxError { message: TOO_DEEP.to_owned(), offset });
+                }
+                b'[' | b'{' => open += 1,
+                b']' | b'}' => open = open.saturating_sub(1),
+                _ => {}
+            }
         }
-        let tree = Tree(&Cell::new(0))
-            .deserialize(serde_yaml::Deserializer::from_str(text))
-            .map_err(|error| explain(&error, text))?;
+        let parser = || serde_yaml::Deserializer::from_str(text);
+        let mut tree = Tree(&Cell::new(0)).deserialize(parser()).map_err(|error| explain(&error, text))?;
+        if let Some(trap) = traps::find(text, &tree) {
+            return Err(trap);
+        }
+        // The parser gives a number's spelling only when it is asked for text, so that takes a second pass.
+        if text.split(|c: char| !c.is_ascii_digit() && c != '.').any(numeral::has_trailing_zero) {
+            Respell(&mut tree).deserialize(parser()).map_err(|error| explain(&error, text))?;
+        }
         Ok(Self { path, text: text.to_owned(), tree })
     }
 
@@ -56,7 +66,7 @@ impl Source {
         let start = failure.and_then(|error| error.location()).map_or(0, |location| location.index());
         let spelled = match (key, found) {
             (Some(key), _) if in_key => key.to_owned(),
-            (_, Value::String(text)) => text.clone(),
+            (_, Value::String(text)) => numeral::spelling(found).unwrap_or(text).to_owned(),
             _ => found.to_string(),
         };
         let rest = self.text.get(start..).unwrap_or_default();
@@ -143,7 +153,7 @@ impl<'de> Visitor<'de> for Tree<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value, with whole numbers of 64 bits at most")
+        f.write_str("a value, with integers of 64 bits at most")
     }
 
     fn visit_unit<E>(self) -> Result<Value, E> {
@@ -172,8 +182,8 @@ impl<'de> Visitor<'de> for Tree<'_> {
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
         self.0.set(self.0.get() + text.len() / 100);
-        if text.contains('$') && text.contains(SWALLOWED_TEX) {
-            return Err(E::custom("in double quotes, a backslash starts an escape"));
+        if traps::has_swallowed_tex(text) {
+            return Err(E::custom(traps::TEX_IN_DOUBLE_QUOTES));
         }
         Ok(text.into())
     }
@@ -198,6 +208,50 @@ impl<'de> Visitor<'de> for Tree<'_> {
 /// JSON's tree cannot hold the numbers that are not finite, so they travel under YAML's names.
 pub fn float(value: f64) -> Value {
     if value.is_finite() { value.into() } else { serde_yaml::Number::from(value).to_string().into() }
+}
+
+/// Walks the text along the tree that was made of it, and marks the numbers whose spelling must be kept.
+struct Respell<'a>(&'a mut Value);
+
+impl<'de> DeserializeSeed<'de> for Respell<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        if self.0.is_array() || self.0.is_object() {
+            return deserializer.deserialize_any(self);
+        }
+        if !self.0.is_f64() {
+            return IgnoredAny::deserialize(deserializer).map(drop);
+        }
+        let spelling = String::deserialize(deserializer)?;
+        if numeral::has_trailing_zero(&spelling) {
+            *self.0 = numeral::marked(&spelling);
+        }
+        Ok(())
+    }
+}
+
+impl<'de> Visitor<'de> for Respell<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list or a map")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
+        for item in self.0.as_array_mut().into_iter().flatten() {
+            list.next_element_seed(Respell(item))?;
+        }
+        Ok(())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        for (_, entry) in self.0.as_object_mut().into_iter().flatten() {
+            map.next_key::<IgnoredAny>()?;
+            map.next_value_seed(Respell(entry))?;
+        }
+        Ok(())
+    }
 }
 
 struct NewKey<'a>(&'a Map<String, Value>);

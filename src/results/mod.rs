@@ -5,5 +5,6 @@ pub mod checks;
 pub mod compare;
 pub mod export;
 pub mod gate;
+pub mod moved;
 mod provenance;
 pub mod publish;

@@ -1,7 +1,7 @@
 //! Keeps the results folder in step with the stages, and says which of its files are not.
 //!
-//! A run takes the folder's lock, drafts every file that must change, notes in provenance.json what it is about to
-//! replace, and only then renames the drafts. So whenever it is killed, the next run knows each file for cutflow's own.
+//! A run takes the folder's lock, drafts every file that must change, notes what it is about to replace, writes
+//! provenance.json, and only then renames the drafts. So whenever it is killed, the next run knows each file for cutflow's own.
 
 use std::cell::LazyCell;
 use std::path::{Component, Path, PathBuf};
@@ -20,6 +20,9 @@ use crate::engine::data::role::Role;
 use crate::engine::data::value::Value;
 use crate::graph::{Id, PROVENANCE, Publication};
 use crate::pipeline::Mistakes;
+
+/// The hashes of the old files that a run is replacing. It is there only meanwhile, or if that run was killed.
+const JOURNAL: &str = ".cutflow-replacing";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -44,6 +47,8 @@ pub enum State {
 pub struct Published {
     pub files: Vec<(String, State)>,
     pub errors: Vec<anyhow::Error>,
+    /// The input files whose columns have other bytes than at the last run, under the same description.
+    pub changed_in_place: Vec<String>,
 }
 
 /// Where a pipeline's results go unless another folder is chosen.
@@ -82,13 +87,15 @@ pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Publis
     if !aside.is_empty() {
         engine.survey(&engine.graph.waves(&aside));
     }
-    let mut new = Provenance::of(engine);
 
     // A folder that cannot be locked cannot be written either, which matters only if something in it must change.
     let lock = if dry_run { None } else { FolderLock::take(path).ok() };
-    let folder = Folder::open(engine, path)?;
+    let mut folder = Folder::open(engine, path)?;
+    folder.old.run.forget_secrets(&Run::of(engine));
     let gate = LazyCell::new(|| Gate::of(engine));
     let mut entries: Vec<Entry<'_>> = publications.par_iter().map(|publication| folder.look_at(publication)).collect();
+    // Only now is it known which columns of the input files the results depend on.
+    let mut new = Provenance::of(engine);
     if !dry_run && entries.iter().any(Entry::must_be_written) {
         let gate = &*gate;
         entries.par_iter_mut().for_each(|entry| folder.draft(gate, entry));
@@ -100,7 +107,7 @@ pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Publis
         folder.judge(entry);
     }
 
-    let mut published = Published::default();
+    let mut published = Published { changed_in_place: new.changed_in_place(&folder.old), ..Published::default() };
     let removed = folder.sort_out_leftovers(&mut new, &gate);
     if !dry_run {
         lock.as_ref().map(FolderLock::confirm).transpose()?;
@@ -108,7 +115,7 @@ pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Publis
             gate.remove(&path.join(file))?;
         }
         folder.note_results(&entries, &mut new);
-        if new != folder.old || entries.iter().any(|entry| entry.draft.is_some()) {
+        if new != folder.old || folder.journal.is_some() || entries.iter().any(|entry| entry.draft.is_some()) {
             let committed = folder.commit(&gate, lock.as_ref(), &mut entries, &mut new);
             if entries.iter().all(|entry| entry.error.is_none()) {
                 published.errors.extend(committed.err());
@@ -178,12 +185,15 @@ struct Folder<'a> {
     engine: &'a Engine<'a>,
     path: &'a Path,
     old: Provenance,
+    journal: Option<Hashes>,
     has_edited_provenance: bool,
 }
 
 impl<'a> Folder<'a> {
     fn open(engine: &'a Engine<'a>, path: &'a Path) -> Result<Self> {
-        let mut folder = Self { engine, path, old: Provenance::default(), has_edited_provenance: false };
+        let journal =
+            std::fs::read(path.join(JOURNAL)).ok().map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default());
+        let mut folder = Self { engine, path, old: Provenance::default(), journal, has_edited_provenance: false };
         let found = Provenance::read(path);
         if let Found::Provenance(old) = found {
             folder.old = *old;
@@ -220,7 +230,7 @@ impl<'a> Folder<'a> {
     /// Whether a file is just as cutflow wrote it.
     fn is_ours(&self, file: &str, occupant: &Occupant) -> bool {
         let Some(hash) = occupant.hash.map(|hash| hash.to_string()) else { return false };
-        self.old.hash_of(file) == Some(&hash) || self.old.replacing.get(file) == Some(&hash)
+        self.old.hash_of(file) == Some(&hash) || self.journal.as_ref().is_some_and(|old| old.get(file) == Some(&hash))
     }
 
     fn content(&self, publication: &Publication) -> Result<Option<Content>> {
@@ -349,24 +359,21 @@ impl<'a> Folder<'a> {
         removed
     }
 
-    /// Notes each file as it will be once the drafts are committed, and the old files that they replace.
+    /// The hash of the file at an entry's path, if it is just as cutflow wrote it.
+    fn own_hash(&self, entry: &Entry<'_>) -> Option<String> {
+        if self.is_ours(entry.file, &entry.occupant) { entry.occupant.hash.map(|hash| hash.to_string()) } else { None }
+    }
+
+    /// Notes each file as it will be once the drafts are committed.
     fn note_results(&self, entries: &[Entry<'_>], new: &mut Provenance) {
         new.run.results.clear();
         new.out_of_date.clear();
-        new.replacing.clear();
         for entry in entries {
             let file = entry.file.to_owned();
-            let mut old_hash = None;
-            if entry.state != State::Unchanged && self.is_ours(&file, &entry.occupant) {
-                old_hash = entry.occupant.hash.map(|hash| hash.to_string());
-            }
             if let Some(hash) = entry.wanted() {
-                new.run.results.insert(file.clone(), hash.to_string());
-                if let (Some(_), Some(old_hash)) = (&entry.draft, old_hash) {
-                    new.replacing.insert(file, old_hash);
-                }
+                new.run.results.insert(file, hash.to_string());
             } else if let (State::OutOfDate, Some(recorded)) = (entry.state, self.old.hash_of(&file)) {
-                new.run.results.insert(file.clone(), old_hash.unwrap_or_else(|| recorded.clone()));
+                new.run.results.insert(file.clone(), self.own_hash(entry).unwrap_or_else(|| recorded.clone()));
                 new.out_of_date.push(file);
             }
         }
@@ -381,7 +388,15 @@ impl<'a> Folder<'a> {
         new: &mut Provenance,
     ) -> Result<()> {
         let path = self.path.join(PROVENANCE);
+        let journal = self.path.join(JOURNAL);
         let announce = || {
+            let mut replaced = Hashes::new();
+            for entry in entries.iter().filter(|entry| entry.draft.is_some()) {
+                replaced.extend(self.own_hash(entry).map(|hash| (entry.file.to_owned(), hash)));
+            }
+            if !replaced.is_empty() {
+                gate.replace(&journal, &serde_json::to_vec(&replaced)?)?;
+            }
             if self.has_edited_provenance {
                 gate.set_aside(&path)?;
             }
@@ -405,6 +420,9 @@ impl<'a> Folder<'a> {
         announced?;
         self.note_results(entries, new);
         gate.replace(&path, new.text()?.as_bytes())?;
+        if journal.exists() {
+            gate.remove(&journal)?;
+        }
         let _ = self.engine.store.remember(self.memo(), &Links::default(), &serde_json::to_string(&new.run)?);
         for folder in &folders {
             sweep_drafts(folder);

@@ -47,7 +47,7 @@ fn the_provenance_has_the_parameters_and_each_file_s_hash() {
         serde_json::from_str(&project.read("results/pipeline/provenance.json")).unwrap();
     let hash = |name: &str| blake3::hash(&std::fs::read(project.path(name)).unwrap()).to_string();
     assert_eq!(provenance["params"]["low"], 1.0);
-    assert_eq!(provenance["inputs"]["data/a.parquet"], hash("data/a.parquet"));
+    assert_eq!(provenance["inputs"]["data/a.parquet"]["columns"], serde_json::json!(["event", "x", "y"]));
     assert_eq!(provenance["results"]["cut.csv"], hash("results/pipeline/cut.csv"));
 }
 

@@ -4,7 +4,7 @@ mod crashes;
 mod damage;
 mod limits;
 mod remote;
-mod server;
+pub mod server;
 mod sharing;
 mod soak;
 

@@ -5,8 +5,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::{Exit, run};
+use super::Exit;
 use crate::cli::arguments::{self, Common};
+use crate::cli::closing::close;
 use crate::cli::terminal::checks::{self as render, Checked};
 use crate::cli::terminal::{Style, describe, print, say, summary};
 use cutflow_core::engine::Engine;
@@ -49,13 +50,17 @@ fn run_checks(common: &Common, options: &arguments::Check) -> Result<(Exit, Stri
     let targets = if common.stages().is_empty() { workspace.graph.default_targets() } else { checked_stages() };
     let (_, outcome) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
         let checked: Vec<Checked> = checks.par_iter().map(|check| examine(engine, check)).collect::<Result<_>>()?;
-        let closing = run::close(&workspace, engine, outcomes, start)?;
+        let closing = close(&workspace, engine, outcomes, start)?;
         say(&closing.text);
-        let failure = closing.failures.as_deref();
+        let mut failure = closing.failures;
         if let Some(path) = &options.junit {
-            let xml = render::junit(&common.pipeline().to_string_lossy(), &checked, failure);
-            Gate::of(engine).replace(path, xml.as_bytes())?;
+            let xml = render::junit(&common.pipeline().to_string_lossy(), &checked, failure.as_deref());
+            if let Err(error) = Gate::of(engine).replace(path, xml.as_bytes()) {
+                say(describe(&error));
+                failure.get_or_insert_with(|| describe(&error));
+            }
         }
+        let failure = failure.as_deref();
         let data = if options.json {
             summary::json(engine, outcomes, checked.iter().map(Checked::json).collect())
         } else if options.md {

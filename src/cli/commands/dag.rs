@@ -17,7 +17,9 @@ pub fn dag(common: &Common, format: DagFormat) -> Result<Exit> {
     let mut needed = graph.waves(&targets).concat();
     needed.retain(|&id| graph[id].step.is_none());
     needed.sort_unstable();
-    needed.into_iter().for_each(|id| instances.entry(graph[id].stage).or_default().push(id));
+    for id in needed {
+        instances.entry(graph[id].stage).or_default().push(id);
+    }
 
     let node = |(&stage, ids): (&usize, &Vec<usize>)| {
         let axes: Vec<&str> = graph[ids[0]].coordinates.iter().map(|item| item.axis.as_str()).collect();

@@ -4,16 +4,17 @@ use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
-use super::moved::{self, Moved};
-use super::run::require_success;
-use super::{Exit, revision};
+use super::Exit;
 use crate::cli::arguments::{Common, Diff};
-use crate::cli::terminal::{Document, Style, print};
+use crate::cli::closing::require_success;
+use crate::cli::revision;
+use crate::cli::terminal::{self, Document, Style, print};
 use cutflow_core::engine::Engine;
 use cutflow_core::engine::plan::manifest::changes;
 use cutflow_core::graph::Wire;
 use cutflow_core::pipeline::params::flatten;
 use cutflow_core::results::compare::Difference;
+use cutflow_core::results::moved::{self, Moved, Version};
 use cutflow_core::workspace::{Request, Workspace};
 
 const MAX_SETTINGS_SHOWN: usize = 30;
@@ -41,7 +42,8 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
         [] => Ok(moved::watched(&workspace.pipeline, &workspace.graph)),
         names => workspace.named(names).map(|wires| wires.into_iter().map(|wire| (wire.name.clone(), wire)).collect()),
     };
-    let (old_tables, new_tables) = (tables(&old)?, tables(&new)?);
+    let old_tables = tables(&old)?;
+    let new_tables = tables(&new)?;
     let request = |tables: &IndexMap<String, Wire>| Request {
         targets: tables.values().flat_map(Wire::instances).collect(),
         ..Request::default()
@@ -67,21 +69,30 @@ type Side<'a> = (&'a Engine<'a>, &'a IndexMap<String, Wire>);
 
 fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Findings> {
     let mut findings = Findings { settings: changed_settings(old, new), ..Findings::default() };
+    let one_sided = |name: &String, difference: fn(&str, &str) -> Difference| Moved {
+        table: name.clone(),
+        summarised: false,
+        differences: vec![difference("", "the whole table")],
+    };
+    let value = |engine: &Engine<'_>, wire| {
+        ensure!(engine.is_ready(wire), "a table has left the cache. Run again");
+        engine.wire(wire)?.context("its stage is not done")
+    };
     for (name, wire) in new_tables {
         let Some(old_wire) = old_tables.get(name) else {
-            findings.settings.push(format!("table {name} is new"));
+            findings.tables.push(one_sided(name, Difference::only_in_new));
             continue;
         };
-        let [was, is] = [(old, old_wire), (new, wire)].map(|(engine, wire)| {
-            engine.wire(wire).ok().flatten().filter(|_| engine.is_ready(wire)).context("it left the cache. Run again")
-        });
-        findings
-            .tables
-            .extend(moved::compare(name, [(&old.store, &*was?), (&new.store, &*is?)]).with_context(|| name.clone())?);
+        let digest = new.wire_digest(wire);
+        if digest.is_some() && digest == old.wire_digest(old_wire) {
+            continue;
+        }
+        let was = Version { store: &old.store, value: &*value(old, old_wire)? };
+        let is = Version { store: &new.store, value: &*value(new, wire)? };
+        findings.tables.extend(moved::compare(name, was, is).with_context(|| name.clone())?);
     }
-    findings.settings.extend(
-        old_tables.keys().filter(|name| !new_tables.contains_key(*name)).map(|name| format!("table {name} is gone")),
-    );
+    let gone = old_tables.keys().filter(|name| !new_tables.contains_key(*name));
+    findings.tables.extend(gone.map(|name| one_sided(name, Difference::only_in_old)));
     Ok(findings)
 }
 
@@ -118,7 +129,9 @@ fn as_text(findings: &Findings, names: [&str; 2], style: Style) -> String {
         [] => document.heading("No setting or input differs."),
         settings => document.list("Changed:", settings, MAX_SETTINGS_SHOWN),
     }
-    findings.tables.iter().for_each(|table| table.write(&mut document, names));
+    for table in &findings.tables {
+        terminal::moved::write(&mut document, table, names);
+    }
     if findings.tables.is_empty() {
         document.heading("No table differs.");
     }

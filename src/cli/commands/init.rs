@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Exit, starter};
+use super::Exit;
 use crate::cli::arguments::{Init, Reading};
+use crate::cli::starter::{self, Start};
 use crate::cli::templates;
 use crate::cli::terminal::{count, say};
 use cutflow_core::pipeline::{DEFAULT_FILE, as_argument, is_pipeline_name, schema};
@@ -13,15 +14,6 @@ use cutflow_core::results::gate::Gate;
 use cutflow_core::results::publish::default_folder;
 
 const SCHEMA_FILE: &str = "cutflow.schema.json";
-
-/// What is to be written.
-pub struct Start {
-    pub pipeline: String,
-    /// Other files, by their paths from the pipeline, with their texts.
-    pub companions: Vec<(&'static str, String)>,
-    /// What the user must know before running it.
-    pub advice: String,
-}
 
 pub fn init(options: &Init) -> Result<Exit> {
     let path = &options.output;

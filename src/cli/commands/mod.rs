@@ -5,23 +5,17 @@ mod dag;
 mod diff;
 mod gc;
 mod init;
-mod likely_columns;
-pub mod misuse;
-mod moved;
-mod revision;
 mod run;
-mod settings;
 mod show;
 mod show_file;
 mod stages;
-mod starter;
 mod watch;
 
 use anyhow::{Result, anyhow};
 
 use crate::cli::arguments::{Command, Common};
-use crate::cli::complete;
 use crate::cli::terminal::{describe, is_closed_pipe, print};
+use crate::cli::{complete, misuse};
 use cutflow_core::pipeline::{Rendered, schema};
 use cutflow_core::results::publish::published_earlier;
 use cutflow_core::wording::abridged;
@@ -65,7 +59,8 @@ pub fn run(command: Command) -> Result<Exit> {
 
 /// A run that is refused cannot tell which results still hold, so it names them all.
 fn with_old_results(error: anyhow::Error, common: &Common) -> anyhow::Error {
-    let (folder, error_text) = (common.out(), describe(&error));
+    let folder = common.out();
+    let error_text = describe(&error);
     match published_earlier(&folder).as_slice() {
         _ if is_closed_pipe(&error) => error,
         [] => error,

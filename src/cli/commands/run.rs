@@ -5,47 +5,13 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use cutflow_cache::Cache;
 
-use super::{Exit, moved};
+use super::Exit;
 use crate::cli::arguments::{Common, Run};
-use crate::cli::terminal::{describe, print, say, seconds, summary};
-use cutflow_core::engine::{Engine, Outcome, Status};
-use cutflow_core::pipeline::Rendered;
+use crate::cli::closing::close;
+use crate::cli::terminal::{moved, print, say, summary};
+use cutflow_core::engine::{Engine, Outcome};
 use cutflow_core::results::publish::publish;
 use cutflow_core::workspace::{Request, Workspace};
-
-/// What a run leaves to be said.
-pub struct Closing {
-    pub text: String,
-    /// The errors of the stages and of publishing, if there are any. `text` has them too.
-    pub failures: Option<String>,
-}
-
-/// Publishes what is up to date, and sums the run up.
-pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], start: Instant) -> Result<Closing> {
-    let mut published = publish(engine, &workspace.out, false)?;
-    published.errors.extend(engine.save_history().err());
-    let errors: String =
-        published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect();
-    let succeeded = errors.is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);
-    let stage_errors = summary::failures(engine, outcomes);
-    let failures = if succeeded { None } else { Some(format!("{stage_errors}{errors}")) };
-    let text = [
-        summary::stages(engine, outcomes),
-        summary::warnings(engine, outcomes),
-        stage_errors,
-        summary::files(&published, &workspace.out, false),
-        errors,
-        format!("{} in {}", summary::totals(outcomes), seconds(start.elapsed().as_secs_f64())),
-    ];
-    Ok(Closing { text: text.concat(), failures })
-}
-
-/// Fails with the stages' errors, if any failed.
-pub fn require_success(engine: &Engine<'_>, outcomes: &[Outcome]) -> Result<()> {
-    let failures = summary::failures(engine, outcomes);
-    ensure!(failures.is_empty(), Rendered(failures.trim_end().to_owned()));
-    Ok(())
-}
 
 pub fn run(common: &Common, run: &Run) -> Result<Exit> {
     let start = Instant::now();
@@ -65,12 +31,13 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
         return forecast(&workspace, &request, run.json);
     }
     let (_, (data, closing)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
+        let closing = close(&workspace, engine, outcomes, start)?;
         let data = match (run.json, run.moved) {
             (true, _) => summary::json(engine, outcomes, Vec::new()),
-            (_, true) => moved::since_last_run(engine),
+            (_, true) => moved::since_last_run(engine, &closing.changed_in_place),
             _ => String::new(),
         };
-        Ok((data, close(&workspace, engine, outcomes, start)?))
+        Ok((data, closing))
     })?;
     say(closing.text);
     // A closed pipe must not hide a failure.

@@ -8,9 +8,9 @@ use cutflow_api::Shape;
 use cutflow_table::display::Grid;
 use cutflow_table::write::terminal;
 
-use super::run::require_success;
 use super::{Exit, show_file};
 use crate::cli::arguments::{Common, Reading, Show};
+use crate::cli::closing::require_success;
 use crate::cli::terminal::{by_column, count, fits_screen, print, say, summary};
 use cutflow_core::pipeline::Pipeline;
 use cutflow_core::results::export::Export;
@@ -34,7 +34,8 @@ pub fn show(common: &Common, options: &Show) -> Result<Exit> {
 
 /// Whether a lone name is meant as a file's. `peak.csv` may also be an output of the stage `peak`.
 fn is_file_name(name: &str, pipeline: &Path) -> bool {
-    let (exists, selected) = (Path::new(name).is_file(), name.split('@').next().unwrap_or_default());
+    let exists = Path::new(name).is_file();
+    let selected = name.split('@').next().unwrap_or_default();
     let looks_like_one = selected.contains(['.', '/']);
     if !pipeline.is_file() {
         return exists || (looks_like_one && !name.contains('@'));
@@ -64,11 +65,16 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
     let request = Request { targets: wire.instances().collect(), ..Request::default() };
     let (_, (data, notes)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
         require_success(engine, outcomes)?;
-        let (value, mut notes) = (engine.wire(&wire)?.context("it did not run")?, summary::warnings(engine, outcomes));
+        let value = engine.wire(&wire)?.context("it did not run")?;
+        let mut notes = summary::warnings(engine, outcomes);
         let data = match (&options.output, &value.shape) {
             (Some(path), _) => {
                 let export = Export::of(&crate::PROGRAM, path, &value)?;
-                Gate::of(engine).draft(path, |out| export.write(&engine.store, &value, out))?.commit()?;
+                let gate = Gate::of(engine);
+                if gate.protects(path) {
+                    notes += &format!("warning: the pipeline names {} as an input, and will read it\n", path.display());
+                }
+                gate.for_chosen_file(path).draft(path, |out| export.write(&engine.store, &value, out))?.commit()?;
                 Vec::new()
             }
             (None, Shape::Table(schema)) => {
@@ -81,8 +87,8 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
                     _ => {}
                 }
                 let grid = Grid::of(&engine.store.head(&value, schema, rows)?);
-                let (by_row, is_flat) =
-                    (terminal(&grid), grid.rows.len() == 1 || grid.headings.len() > MAX_COLUMNS_ABREAST);
+                let by_row = terminal(&grid);
+                let is_flat = grid.rows.len() == 1 || grid.headings.len() > MAX_COLUMNS_ABREAST;
                 if is_flat && !fits_screen(&by_row) { by_column(&grid, &[]) } else { by_row }.into_bytes()
             }
             (None, Shape::Figure | Shape::Page) if std::io::stdout().is_terminal() => {

@@ -7,8 +7,8 @@ use cutflow_expr::unknown_name;
 use schemars::generate::SchemaSettings;
 
 use super::Exit;
-use super::settings::{Item, list_settings};
 use crate::cli::arguments::Stages;
+use crate::cli::terminal::settings::{Item, list_settings};
 use crate::cli::terminal::{print, wrap};
 
 /// So many settings in a row that were described before are only named.

@@ -6,7 +6,7 @@ use std::path::Path;
 use cutflow_api::Verdict;
 use cutflow_figure::escape;
 
-use crate::cli::terminal::{Document, Style};
+use super::document::{Document, Style};
 use cutflow_core::results::checks::Judgement;
 use cutflow_core::results::checks::origin::Changes;
 

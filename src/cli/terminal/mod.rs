@@ -2,7 +2,9 @@
 
 pub mod checks;
 mod document;
+pub mod moved;
 mod progress;
+pub mod settings;
 pub mod summary;
 mod table;
 
@@ -10,6 +12,7 @@ use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
+use cutflow_api::secrets;
 use cutflow_core::engine::Observer;
 use cutflow_core::graph::Graph;
 pub use cutflow_core::wording::{count, usage};
@@ -40,7 +43,7 @@ pub fn print(data: impl AsRef<[u8]>) -> Result<()> {
 
 /// A line on stderr. Nobody listening is no reason to stop.
 pub fn say(line: impl Display) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = std::io::stderr().write_all(secrets::mask(&format!("{line}\n")).as_bytes());
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -48,7 +51,7 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 pub fn describe(error: &anyhow::Error) -> String {
-    if error.is::<Rendered>() { error.to_string() } else { format!("error: {error:#}") }
+    secrets::mask(&if error.is::<Rendered>() { error.to_string() } else { format!("error: {error:#}") })
 }
 
 /// A paragraph as lines that each start with `indent`.

@@ -200,7 +200,7 @@ impl<'a> Engine<'a> {
         });
         let place = |mut mistake: Mistake| {
             if !instance.coordinates.is_empty() {
-                mistake.message += &format!(" (in {})", instance.name);
+                mistake.instance = Some(instance.name.as_str().into());
             }
             mistake.under("with").under(self.path_of(id))
         };

@@ -109,9 +109,9 @@ pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
     if judgement.new_columns.is_empty() {
         return Ok(judgement);
     }
-    let changes = origin::changes_since(engine, check);
-    let is_ours = |column: &mut String| !changes.as_ref().is_some_and(|changes| changes.release_explains(column));
-    let unexplained: Vec<String> = judgement.new_columns.extract_if(.., is_ours).collect();
+    let mut unexplained = std::mem::take(&mut judgement.new_columns);
+    judgement.new_columns = origin::added_by_release(engine, check, &unexplained);
+    unexplained.retain(|column| !judgement.new_columns.contains(column));
     judgement.moved += unexplained.len();
     judgement.differences.splice(..0, unexplained.iter().map(|column| Difference::only_in_new("", column)));
     Ok(judgement)
@@ -121,7 +121,12 @@ pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
 fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
     let path = check.spec.file().map(|file| engine.pipeline.folder().join(file));
     let stored = path.as_ref().filter(|path| path.exists()).map(|path| engine.store.hash_file(path)).transpose()?;
-    let key = engine.store.key(Role::Check, &(engine.wire_digest(&check.wire), &check.spec, stored));
+    let asserted: Vec<&str> = check.spec.assert.iter().flat_map(Expr::columns).collect();
+    let content = match path {
+        Some(_) => engine.wire_digest(&check.wire),
+        None => engine.columns_digest(&check.wire, &asserted),
+    };
+    let key = engine.store.key(Role::Check, &(content, &check.spec, stored));
     engine.store.memoised(key, || {
         let value = table(engine, check)?.context("its stage is not done")?;
         let mut judgement = Judgement::default();

@@ -11,7 +11,7 @@ mod lock;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cutflow_api::paths::NamedFiles;
 use cutflow_cache::{ClosedDraft, Hash, HashedDraft};
 pub use lock::FolderLock;
@@ -56,12 +56,21 @@ impl Gate {
         Self { protected: NamedFiles::default() }
     }
 
+    /// For one path that the user has typed. A new file may be made there even if the pipeline will then read it.
+    pub fn for_chosen_file(self, path: &Path) -> Self {
+        if path.exists() { self } else { Self::without_pipeline() }
+    }
+
+    pub fn protects(&self, path: &Path) -> bool {
+        self.protected.contains(path)
+    }
+
     /// Fails if the gate would not touch this path.
     pub fn admit(&self, path: &Path) -> Result<()> {
         let name = path.display();
-        if self.protected.contains(path) {
+        if self.protects(path) {
             let verb = if path.exists() { "is" } else { "would be" };
-            anyhow::bail!("{name} {verb} read by this pipeline, so it is not written. Choose another name or folder");
+            bail!("{name} {verb} read by this pipeline, so it is not written. Choose another name or folder");
         }
         ensure!(!path.is_dir(), "cannot write {name}: it is a folder");
         ensure!(path.is_file() || !path.exists(), "cannot write {name}: it is not a regular file");

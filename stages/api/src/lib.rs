@@ -9,6 +9,7 @@ mod log;
 pub mod paths;
 mod plan;
 mod program;
+pub mod secrets;
 pub mod settings;
 mod shape;
 mod sink;

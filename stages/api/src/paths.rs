@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use cutflow_expr::nearest_name;
 
+use crate::secrets;
 use crate::settings::Mistake;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
@@ -85,7 +86,7 @@ fn expand_all(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<File>,
 
 fn expand(folder: &Path, pattern: &str) -> Result<Vec<File>> {
     if is_address(pattern) {
-        return Ok(vec![File { path: pattern.into(), metadata: None }]);
+        return Ok(vec![File { path: secrets::reveal(pattern).into(), metadata: None }]);
     }
     if let Some((scheme, _)) = pattern.split_once("://") {
         let copy = if scheme.ends_with("root") { " with `xrdcp`" } else { "" };
@@ -124,6 +125,7 @@ struct LocalPattern {
 
 impl LocalPattern {
     fn new(folder: &Path, pattern: &str) -> Self {
+        let pattern = &*secrets::reveal(pattern);
         let (mut start, pattern) = match (pattern.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => (home, rest),
             _ => (folder.to_owned(), pattern),

@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, Vi
 use serde_json::{Map, Number, Value, json};
 
 use super::reference::{as_literal, as_text};
-use super::{Found, Mistake, Root, Scope, references};
+use super::{Found, Mistake, Root, Scope, numeral, references};
 
 /// How many references may lead to one another.
 const MAX_INDIRECTIONS: u8 = 16;
@@ -116,12 +116,22 @@ impl<'a> Setting<'a> {
     }
 
     fn text(self, text: &'a str) -> Result<Cow<'a, str>> {
-        self.fill(text, |named| as_text(&named.read()?))
+        self.fill(text, |named| Ok(named.words()?.join(", ")))
+    }
+
+    /// This value, or each item of a list, as it is spliced into text.
+    fn words(self) -> Result<Vec<String>> {
+        self.resolved(|setting| match setting.value {
+            Value::Array(items) => items.iter().map(|item| Ok(setting.at(item).words()?.join(", "))).collect(),
+            lone if let Some(spelling) = numeral::spelling(lone) => Ok(vec![spelling.to_owned()]),
+            _ => Ok(vec![as_text(&setting.read()?)?]),
+        })
     }
 
     /// This value as the source of an expression.
     fn source(self) -> Result<Cow<'a, str>> {
         match self.value {
+            spelled if let Some(number) = numeral::number(spelled) => Ok(as_literal(&number.into())?.into()),
             Value::String(text) if text.starts_with(['.', '-']) && as_literal(self.value)?.starts_with('(') => {
                 Ok(as_literal(self.value)?.into())
             }
@@ -162,10 +172,7 @@ impl<'a> Setting<'a> {
                 (Root::In, Some((input, _))) => pieces.push(json!({"value_of": input})),
                 _ => {}
             }
-            let words = match self.follow(scope, &reference, |named| named.read())? {
-                Value::Array(items) => items.iter().map(as_text).collect::<Result<_>>()?,
-                lone => vec![as_text(&lone)?],
-            };
+            let words = self.follow(scope, &reference, |named| named.words())?;
             pieces.push(json!({"words": words}));
         }
         pieces.push(json!({"source": text[done..]}));
@@ -201,6 +208,7 @@ impl<'a> Setting<'a> {
 
     fn plain<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.value {
+            spelled if let Some(number) = numeral::number(spelled) => visitor.visit_f64(number),
             Value::Null => visitor.visit_unit(),
             Value::Bool(value) => visitor.visit_bool(*value),
             Value::Number(number) => visit_number(number, visitor),
@@ -256,6 +264,7 @@ impl<'de> Deserializer<'de> for Setting<'_> {
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.resolved(|setting| match setting.value {
+            spelled if let Some(spelling) = numeral::spelling(spelled) => visitor.visit_str(spelling),
             Value::Number(_) | Value::Bool(_) => visitor.visit_str(&setting.value.to_string()),
             _ => setting.plain(visitor),
         })

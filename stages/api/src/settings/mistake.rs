@@ -13,6 +13,8 @@ pub struct Mistake {
     /// Whether the fault is the last key itself, and not its value.
     pub in_key: bool,
     pub kind: MistakeKind,
+    /// The instance of a fanned-out stage in which it was found.
+    pub instance: Option<Box<str>>,
 }
 
 /// What code may ask of a mistake. Its message is only for people.
@@ -33,7 +35,13 @@ pub const AXIS: &str = "axis";
 
 impl Mistake {
     pub fn new(path: impl Into<String>, message: impl Display) -> Self {
-        Self { path: path.into(), message: message.to_string(), in_key: false, kind: MistakeKind::Invalid }
+        Self {
+            path: path.into(),
+            message: message.to_string(),
+            in_key: false,
+            kind: MistakeKind::Invalid,
+            instance: None,
+        }
     }
 
     pub fn unknown<S: AsRef<str>>(
@@ -59,6 +67,14 @@ impl Mistake {
         }
     }
 
+    /// The message, with the instance if there is one.
+    pub fn text(&self) -> String {
+        match &self.instance {
+            Some(instance) => format!("{} (in {instance})", self.message),
+            None => self.message.clone(),
+        }
+    }
+
     pub fn at_key(self) -> Self {
         Self { in_key: true, ..self }
     }
@@ -72,7 +88,7 @@ impl Mistake {
 
 impl Display for Mistake {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.path.is_empty() { f.write_str(&self.message) } else { write!(f, "{}: {}", self.path, self.message) }
+        if self.path.is_empty() { f.write_str(&self.text()) } else { write!(f, "{}: {}", self.path, self.text()) }
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod deserialise;
 mod mistake;
+pub mod numeral;
 mod reference;
 
 pub use deserialise::Setting;

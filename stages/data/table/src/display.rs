@@ -62,6 +62,13 @@ fn power_of_ten(value: f64) -> i32 {
     format!("{value:e}").split_once('e').and_then(|(_, power)| power.parse().ok()).unwrap_or(0)
 }
 
+/// The first three, cut off and not rounded: 354 for 0.3546.
+fn leading_digits(value: f64) -> u32 {
+    let text = format!("{value:e}");
+    let digits = text.chars().take_while(|&c| c != 'e').filter_map(|c| c.to_digit(10));
+    digits.chain([0, 0]).take(3).fold(0, |number, digit| 10 * number + digit)
+}
+
 /// `value / 10^exponent`, rounded at the digit that stands for `10^last`.
 fn rounded(value: f64, last: i32, exponent: Option<i32>) -> String {
     let steps = (value / libm::exp10(last.into())).round() + 0.0;
@@ -90,9 +97,9 @@ impl Cell {
     /// and 950 to 999 becomes 1000 and keeps two.
     fn measured(value: f64, error: f64) -> Self {
         let power = power_of_ten(error);
-        let leading = (error / libm::exp10((power - 2).into())).round();
-        let error = if leading >= 950.0 { libm::exp10((power + 1).into()) } else { error };
-        let last = if leading < 355.0 { power - 1 } else { power };
+        let leading = leading_digits(error);
+        let error = if leading >= 950 { libm::exp10((power + 1).into()) } else { error };
+        let last = if leading < 355 { power - 1 } else { power };
         let exponent = Some(power_of_ten(value.abs().max(error))).filter(|power| !PLAIN_POWERS.contains(power));
         Self::Number { value: rounded(value, last, exponent), error: Some(rounded(error, last, exponent)), exponent }
     }
@@ -137,6 +144,10 @@ mod tests {
             // The first two are the examples in the Review of Particle Physics.
             (0.827, Some(0.119), "0.83 ± 0.12"),
             (0.827, Some(0.367), "0.8 ± 0.4"),
+            // As `pdg.utils.pdg_round` has them.
+            (1.23456, Some(0.3546), "1.23 ± 0.35"),
+            (1.23456, Some(0.9496), "1.2 ± 0.9"),
+            (1.23456, Some(0.355), "1.2 ± 0.4"),
             (0.827, Some(0.096), "0.83 ± 0.10"),
             (0.827, Some(0.001), "0.8270 ± 0.0010"),
             (12345.6, Some(420.0), "12300 ± 400"),

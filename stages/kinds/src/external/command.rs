@@ -12,7 +12,7 @@ use cutflow_table::write::{Format, write};
 use super::script::Script;
 use super::{process, software};
 use cutflow_api::prelude::*;
-use cutflow_api::{Data, NamedOutputs, PortType, paths};
+use cutflow_api::{Data, NamedOutputs, PortType, paths, secrets};
 
 const INPUT_FOLDER: &str = "in";
 
@@ -119,6 +119,10 @@ impl Kind for Command {
                 format!("${name}"),
                 std::env::var_os(name).map_or("unset".to_owned(), |value| software::digest(value.as_encoded_bytes())),
             ));
+        }
+        let script = serde_json::to_string(&self.run).unwrap_or_default();
+        for (index, secret) in secrets::behind(&script).iter().enumerate() {
+            found.push((format!("hidden part {} of a URL", index + 1), software::digest(secret.as_bytes())));
         }
         for name in self.run.programs() {
             if let Some(hash) = software::executable(&name) {

@@ -7,7 +7,7 @@ use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail};
 
-use cutflow_api::Workplace;
+use cutflow_api::{Workplace, secrets};
 
 /// It leads the command's process group, and kills the group when its input closes, as that does however we end.
 const WATCHDOG: &str = "read line; kill -KILL 0";
@@ -22,7 +22,12 @@ pub fn run(source: &str, variables: Vec<(String, String)>, folder: &Path, workpl
 
     let mut command = Command::new("/bin/sh");
     // With -e, a script of several lines stops at the first that fails.
-    command.args(["-ec", source]).current_dir(folder).envs(variables).process_group(watchdog.id() as i32);
+    let variables = variables.iter().map(|(name, value)| (name, secrets::reveal(value)));
+    command
+        .args(["-ec", &secrets::reveal(source)])
+        .current_dir(folder)
+        .envs(variables)
+        .process_group(watchdog.id() as i32);
     let started = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn();
     let (sender, ended) = mpsc::channel();
     let outcome = std::thread::scope(|scope| {
@@ -32,6 +37,7 @@ pub fn run(source: &str, variables: Vec<(String, String)>, folder: &Path, workpl
         outcome
     });
     watchdog.wait()?;
+    secrets::mask_log(&workplace.log)?;
     match outcome {
         Ok(status) => match status.context("cannot start /bin/sh")? {
             status if status.success() => Ok(()),

@@ -1,5 +1,7 @@
 //! `cutflow init --from`: a first pipeline for a user's own files, with a cut and histograms of its likeliest columns.
 
+mod likely_columns;
+
 use std::cmp::Reverse;
 use std::path::Path;
 
@@ -9,12 +11,20 @@ use cutflow_table::{Schema, Type};
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::init::Start;
-use super::likely_columns::{MASS_WORDS, MOMENTUM_WORDS, Sample, is_called, likeliest};
+use self::likely_columns::{MASS_WORDS, MOMENTUM_WORDS, Sample, is_called, likeliest};
 use crate::cli::arguments::Reading;
 use crate::cli::preview::{Preview, first_file, type_name};
 use crate::cli::terminal::{count, wrap};
 use cutflow_core::wording::abridged;
+
+/// What is to be written.
+pub struct Start {
+    pub pipeline: String,
+    /// Other files, by their paths from the pipeline, with their texts.
+    pub companions: Vec<(&'static str, String)>,
+    /// What the user must know before running it.
+    pub advice: String,
+}
 
 pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Result<Start> {
     let files = patterns.iter().map(|pattern| first_file(pattern)).collect::<Result<Vec<_>>>()?;

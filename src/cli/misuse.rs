@@ -6,6 +6,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::cli::arguments::Common;
 use crate::cli::templates;
+use crate::cli::terminal::say;
+use cutflow_api::secrets;
 use cutflow_core::pipeline::{DEFAULT_FILE, Pipeline, is_pipeline_name};
 
 /// The cause of a failure, if one of the names on the command line is neither a stage nor a check.
@@ -37,8 +39,19 @@ pub fn stray_name(common: &Common) -> Option<String> {
     })
 }
 
+/// Ends the program for arguments that cannot be parsed. clap quotes them, and one may be a signed URL.
+pub fn exit(error: clap::Error) -> ! {
+    let error = with_tip(error);
+    let message = error.to_string();
+    if !error.use_stderr() || secrets::mask(&message) == message {
+        error.exit();
+    }
+    say(message.trim_end());
+    std::process::exit(error.exit_code())
+}
+
 /// Adds a tip where clap's own would mislead, or it has none.
-pub fn with_tip(mut error: clap::Error) -> clap::Error {
+fn with_tip(mut error: clap::Error) -> clap::Error {
     let text = |kind| error.get(kind).map(ToString::to_string);
     let takes_parameters = text(ContextKind::Usage).is_some_and(|usage| usage.contains("PIPELINE] STAGE"));
     let tip = match (error.kind(), text(ContextKind::InvalidSubcommand), text(ContextKind::InvalidArg)) {
