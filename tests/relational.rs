@@ -237,7 +237,7 @@ fn faulty_summaries_are_refused() {
         ("values: {v: x}", "`x` has a value for each row"),
         ("values: {v: mean(kind)}", "`mean` cannot take `kind`"),
         ("values: {v: mean(xx)}", "Did you mean `x`"),
-        ("values: {v: average(x)}", "The statistics are: count"),
+        ("values: {v: average(x)}", "Choose from: count"),
         ("values: {v: sum(x - mean(x))}", "`mean` cannot be inside `sum`"),
         ("values: {v: 'quantile(x, 2)'}", "between 0 and 1"),
         ("values: {v: sum()}", "write it as `sum(x)`"),

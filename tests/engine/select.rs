@@ -97,3 +97,29 @@ fn texts_are_compared_whether_short_or_long() {
     let project = select(rows, "{cuts: ['s in [\"mu\", \"HLT_Mu17_TrkIsoVVL_v2\"]']}");
     assert_eq!(project.csv("cut"), "s\nmu\nHLT_Mu17_TrkIsoVVL_v2\n");
 }
+
+#[test]
+fn a_cut_named_0_is_not_taken_for_the_first_of_a_list() {
+    let project = select("x\n1\n2\n", "{cuts: [x > 1]}");
+    assert_has(&project.csv("cut.cutflow"), "\nx > 1,1,");
+    assert_has(&project.edit("[x > 1]", "{0: x > 1}").csv("cut.cutflow"), "\n\"0\",1,");
+}
+
+#[test]
+fn a_small_limit_by_parts_gives_the_first_rows_of_a_whole_sort() {
+    let mut csv = String::from("n,key\n");
+    for n in 0..150_000 {
+        csv += &format!("{n},{}\n", n * 7919 % 50_000);
+    }
+    let with = "{define: {rest: n // 2}, cuts: [key < 49999], weight: n, sort: -key, limit: 4}";
+    let project = select(&csv, with);
+    let mut expected: Vec<i64> = (0..150_000).filter(|n| n * 7919 % 50_000 < 49_999).collect();
+    expected.sort_by_key(|n| -(n * 7919 % 50_000));
+    for limit in [4, 10_000] {
+        let table = project.edit("limit: 4", &format!("limit: {limit}")).table("cut");
+        let first = &expected[..limit];
+        assert!(table.numbers::<i64>("n").unwrap()[..] == *first);
+        assert!(table.numbers::<i64>("rest").unwrap().iter().copied().eq(first.iter().map(|n| n / 2)));
+        assert_eq!(project.table("cut.cutflow").floats("weighted").unwrap()[2], first.iter().sum::<i64>() as f64);
+    }
+}

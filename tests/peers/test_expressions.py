@@ -29,8 +29,18 @@ TYPES |= {"pt": "RVecD", "id": "RVecI", "at": "RVecI"}
 SHARED = {
     "C": ["ok", "{N} < {N}", "{N} >= {N}", "{I} == {I}", "{I} != {I}", "({C})", "({C}) == ({C})", "({C}) & ({C})"],
     "I": [
-        *["{I} + {I}", "{I} - {I}", "{I} * {I}", "{I} % k", "{I} % 4", "({I}) % -3", "-({I})", "({I})", "({I})"],
-        *["({I} & {I})", "({I} | {I})", "{I} & 6", "(k << 2)", "{I} >> 1", "({I} & ~2)", "abs({I})", "int({F})"],
+        *["{I} + {I}", "{I} - {I}", "{I} * {I}", "({I} % k)", "({I} % 4)", "({I} % -3)", "-({I})", "({I})", "({I})"],
+        *[
+            "({I} & {I})",
+            "({I} | {I})",
+            "{I} & 6",
+            "(k << 2)",
+            "({I} >> 1)",
+            "(k + 1 << k - 1)",
+            "({I} & ~2)",
+            "abs({I})",
+            "int({F})",
+        ],
         *["({C}) * {I}", "0x1f"],
     ],
     "F": ["{F} + {N}", "{N} - {F}", "{F} * {N}", "({N}) / y", "-({F})", "({F})", "abs({F})", "pow({F}, 2)", "2.5e-1"],
@@ -41,7 +51,7 @@ SHARED = {
 SHARED["C"] += ["{I} / k % 10 == {I}", "{I} / 2 == {I}", "abs({C})", "{N} < {N} > {N}", "{I} > 0 == {I} > 0"]
 IN_ROOT = {
     "C": ["{C} && {C}", "{C} || {C}", "!({C})", "!({I})", "({I}) && {C}", "{I} == 1 || 3", "Any({c})", "All({c})"],
-    "I": ["Sum({i})", "Sum({c})", "Max({i})", "int(ArgMax({f}))", "id[0]", "int({I} / k)", "int(fmod({I}, k))"],
+    "I": ["Sum({i})", "Sum({c})", "Max({i})", "int(ArgMax({f}))", "id[0]", "int(({I}) / k)", "int(fmod({I}, k))"],
     "F": [
         *["std::round({F})", "TMath::Abs(1.0 * ({N}))", "sqrt(fabs({F}))", "TMath::ATan2({N}, y)", "floor({F})"],
         *["x * 0.1f", "Sum(({f})[{c}])", "Sum(pt[{i}])", "Min({f})", "Sum(Take({f}, at))", "TMath::Pi()"],
@@ -126,13 +136,15 @@ def in_root(folder, sources):
         return json.dumps(value).replace("[", "{").replace("]", "}")
 
     arguments = ", ".join(f"const {kind} &{name}" for name, kind in TYPES.items())
-    lines = ["#include <ROOT/RVec.hxx>", "#include <TMath.h>", "using namespace ROOT;", "using namespace VecOps;"]
+    lines = ["#include <ROOT/RVec.hxx>", "#include <TMath.h>", "using namespace ROOT;", "using namespace ROOT::VecOps;"]
     lines += ['#pragma clang diagnostic ignored "-Weverything"', "#pragma cling optimize(0)"]
     lines += [f"void row({arguments}) {{", *(f'printf("%.17g ", double({source}));' for source in sources)]
     lines += ['puts("");', "}", "void compare() {"]
     lines += [f"row({', '.join(map(literal, row))});" for row in table().select(TYPES.keys()).rows()]
     (folder / "compare.C").write_text("\n".join([*lines, "}"]))
-    done = subprocess.run([ROOT, "-l", "-b", "-q", "compare.C"], cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [ROOT, "-l", "-b", "-q", "compare.C"], cwd=folder, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr[:3000]
     return np.array([line.split() for line in done.stdout.splitlines()[-ROWS:]], dtype=float).T.tolist()
 

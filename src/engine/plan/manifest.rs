@@ -39,7 +39,11 @@ pub fn flatten(name: &mut String, value: Value, into: &mut Settings) {
     };
     match value {
         Value::Mapping(entries) if !entries.is_empty() => {
-            entries.into_iter().for_each(|(key, value)| under(&scalar(key).unwrap_or_default(), value))
+            for (key, value) in entries {
+                let key = scalar(key).unwrap_or_default();
+                // In quotes, a number cannot pass for a position in a list.
+                under(&if key.parse::<usize>().is_ok() { format!("{key:?}") } else { key }, value);
+            }
         }
         Value::Sequence(items) if !items.is_empty() => {
             items.into_iter().enumerate().for_each(|(index, item)| under(&index.to_string(), item))

@@ -101,6 +101,12 @@ impl Expr {
         Compiler::new(columns).output(self)
     }
 
+    /// Whether computing it costs about as little as reading a stored copy would.
+    pub fn is_cheap(&self, columns: &dyn Fn(&str) -> Option<ExprType>) -> bool {
+        let mut compiler = Compiler::new(columns);
+        compiler.output(self).is_ok() && compiler.finish().is_cheap()
+    }
+
     /// Its value, if it has one without any column.
     pub fn constant(&self) -> Option<Constant> {
         let mut compiler = Compiler::new(&|_| None);

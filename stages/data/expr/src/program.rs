@@ -9,6 +9,9 @@ use crate::functions::Function;
 use crate::syntax::Comparison;
 use crate::{Expr, ValueType};
 
+const MAX_CHEAP_INPUTS: usize = 3;
+const MAX_CHEAP_INSTRUCTIONS: usize = 24;
+
 /// The result of the instruction at this position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Value(pub usize);
@@ -145,5 +148,21 @@ impl Program {
     /// The columns that [`Self::run`] is to be given, in order.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         self.inputs.iter().map(String::as_str)
+    }
+
+    /// Whether it is a few vector instructions on a few columns.
+    pub(crate) fn is_cheap(&self) -> bool {
+        let is_slow = |instruction: &Instruction| match instruction.operation {
+            Operation::Real(function) => function.name() != "sqrt",
+            Operation::Arithmetic(arithmetic) => matches!(
+                arithmetic,
+                Arithmetic::FloorDivide | Arithmetic::Remainder | Arithmetic::Power | Arithmetic::Atan2
+            ),
+            Operation::LoadOffsets(_) => true,
+            _ => instruction.value_type == ValueType::Text,
+        };
+        self.inputs.len() <= MAX_CHEAP_INPUTS
+            && self.instructions.len() <= MAX_CHEAP_INSTRUCTIONS
+            && !self.instructions.iter().any(is_slow)
     }
 }

@@ -19,13 +19,14 @@ impl Frame {
 
     /// The first `limit` of [`Self::sorted_rows`].
     pub fn first_sorted_rows(&self, limit: usize) -> Result<Vec<u32>> {
-        let (keys, all) = (self.keys()?, 0..self.rows() as u64);
-        let mut rows: Vec<u64> = match keys.first().filter(|_| limit < self.rows()) {
-            Some(key) => {
-                let last = *key.clone().select_nth_unstable(limit).1;
+        let keys = self.keys()?;
+        let all = 0..self.rows() as u64;
+        let mut rows: Vec<u64> = match keys.first() {
+            Some(key) if limit < self.rows() => {
+                let last = word_at(key, limit);
                 all.filter(|&row| key[row as usize] <= last).collect()
             }
-            None => all.collect(),
+            _ => all.collect(),
         };
         sort(&mut rows, &keys);
         Ok(rows.into_iter().take(limit).map(|word| word as u32).collect())
@@ -36,6 +37,22 @@ impl Frame {
         let keys: Vec<Vec<Vec<u64>>> = columns.into_par_iter().map(keys_of).collect::<Result<_>>()?;
         Ok(keys.into_iter().flatten().collect())
     }
+}
+
+/// The word that sorting would put at this position. Most words lose to the least ones so far, and are not copied.
+fn word_at(words: &[u64], position: usize) -> u64 {
+    let mut least = Vec::new();
+    let mut bound = u64::MAX;
+    for &word in words {
+        if word < bound {
+            least.push(word);
+            if least.len() == 4 * (position + 16) {
+                bound = *least.select_nth_unstable(position).1;
+                least.truncate(position + 1);
+            }
+        }
+    }
+    if least.len() > position { *least.select_nth_unstable(position).1 } else { u64::MAX }
 }
 
 /// Words that rise as the values do. With nulls, a key that tells those apart comes first.

@@ -49,14 +49,6 @@ impl CutFlow {
         }
     }
 
-    pub fn sum(flows: &[Self]) -> Self {
-        let mut sum = Self::default();
-        for flow in flows {
-            sum.add(flow);
-        }
-        sum
-    }
-
     pub fn schema(weighted: bool) -> Schema {
         Self(vec![Step { weights: weighted.then(WeightSum::default), ..Step::default() }]).frame().schema().clone()
     }

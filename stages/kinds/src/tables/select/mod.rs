@@ -1,16 +1,21 @@
 //! `select`: new columns, cuts and the cut flow.
 
-use std::collections::BTreeMap;
-use std::hint::select_unpredictable;
+mod best;
+mod leaders;
 
-use cutflow_expr::Values;
-use cutflow_table::{Mask, Passing};
+use std::collections::BTreeMap;
+
+use best::Best;
+use cutflow_table::{Mask, PART_ROWS, Passing};
+use leaders::Leaders;
 
 use crate::shared::cut_flow::{CutFlow, Selection};
 use crate::shared::cuts::{Cuts, Definitions};
 use crate::shared::{patterns, weights};
-use cutflow_api::events::{draw_by_event, draw_by_values};
 use cutflow_api::prelude::*;
+
+/// Up to this `limit`, each part gives only its own first rows, and no task has to hold the whole table.
+const MAX_LIMIT_BY_PARTS: usize = PART_ROWS / 8;
 
 /// Defines columns, applies cuts and counts what passes.
 ///
@@ -30,9 +35,10 @@ pub struct Select {
     seed: u64,
     /// Keeps one row of each event: `{highest: pt}` or `{lowest: chi2}`. The first of equals wins.
     best: Option<Best>,
-    /// The columns that identify an event: by default `event`, with `run` if there is one.
+    /// The columns that identify an event: by default, the table's own id.
     event: Event,
-    /// Expressions to sort by, rising: `-pt` puts the highest first. The columns that they use must fit in memory.
+    /// Expressions to sort by, rising: `-pt` puts the highest first. Their values must fit in memory, unless
+    /// `limit` is at most 8,192.
     sort: Vec<Expr>,
     /// Keeps only the first rows.
     limit: Option<usize>,
@@ -42,15 +48,6 @@ pub struct Select {
     drop: Vec<String>,
     /// Units for axis labels and table headings, as a map from column to unit. No value is converted.
     units: BTreeMap<String, String>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Best {
-    /// The row where this is highest.
-    Highest(Expr),
-    /// The row where this is lowest.
-    Lowest(Expr),
 }
 
 impl Kind for Select {
@@ -94,8 +91,9 @@ impl Kind for Select {
             "a fraction lies between 0 and 1",
         );
         self.plan_split(plan);
+        self.plan_formulas(plan);
         match self.output_schema(visible) {
-            Ok(schema) => plan.output("table", schema),
+            Ok(schema) => plan.passed_output("table", schema),
             Err(mistake) => plan.mistakes.push(mistake),
         }
         plan.output("cutflow", CutFlow::schema(self.weight.is_some()));
@@ -104,12 +102,14 @@ impl Kind for Select {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let input = task.table("table")?;
         let columns = self.compute(input)?;
-        let mut selection = Selection::new(input.rows(), columns.weights)?;
-        for ((name, _), passing) in self.cuts.named().into_iter().zip(columns.cuts) {
-            selection.narrow(name, passing)?;
+        let mut selection = Selection::new(input.rows(), columns.weights.clone())?;
+        for ((name, _), passing) in self.cuts.named().into_iter().zip(&columns.cuts) {
+            selection.narrow(name, passing.clone())?;
         }
         if let Some(share) = self.sample {
-            let draws = self.draws(input)?;
+            // Its own stream, or a sample would lie on one side of a later split with the same seed.
+            let seed = cutflow_numeric::mix(self.seed, u64::from_le_bytes(*b"sampling"));
+            let draws = task.event_id("table")?.draws(input, seed)?;
             let mask = Mask::from_fn(input.rows(), |row| draws[row] < share).and(&selection.mask);
             selection.narrow("sample", Passing { mask, unknown: 0 })?;
         }
@@ -117,12 +117,15 @@ impl Kind for Select {
             selection.narrow("best", best.winners(merits, task.events("table")?, &selection.mask)?)?;
         }
 
+        let mut leaders = None;
         if self.sort.is_empty() && self.limit.is_none() {
             if selection.mask.passing() == input.rows() {
                 out.pass("table", None, columns.added)?;
             } else {
                 out.filter("table", selection.mask.clone(), columns.added.filter(&selection.mask))?;
             }
+        } else if self.limit_by_parts().is_some() {
+            leaders = Some(Leaders::new(&columns, self.first_rows(&columns.keys, &selection.mask)?)?);
         } else {
             let rows = self.first_rows(&columns.keys, &selection.mask)?;
             if self.limit.is_some() {
@@ -131,16 +134,32 @@ impl Kind for Select {
             let added = columns.added.take(&rows);
             out.pass("table", Some(rows), added)?;
         }
-        out.partial(&selection.flow)
+        out.partial(&Partial { flow: selection.flow, leaders })
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let flow = CutFlow::sum(&partials.read()?);
+        let mut flow = CutFlow::default();
+        let mut leaders = Vec::new();
+        for partial in partials.read::<Partial>()? {
+            flow.add(&partial.flow);
+            leaders.extend(partial.leaders);
+        }
+        if let Some(limit) = self.limit_by_parts() {
+            let first = leaders::first_of_all(&leaders, limit)?;
+            flow.0.push(first.step);
+            out.pass("table", Some(first.rows), first.added)?;
+        }
         if let Some(warning) = flow.warning() {
             out.warn(warning);
         }
         out.table("cutflow", flow.frame())
     }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Partial {
+    flow: CutFlow,
+    leaders: Option<Leaders>,
 }
 
 /// What the stage's expressions give for every row of a task.
@@ -190,14 +209,34 @@ impl Select {
         Ok(Columns { cuts: computed.cuts, weights, merits, keys, added })
     }
 
+    fn limit_by_parts(&self) -> Option<usize> {
+        self.limit.filter(|&limit| limit <= MAX_LIMIT_BY_PARTS && self.best.is_none())
+    }
+
+    /// Offers the engine the definitions that cost less to compute again than to store.
+    fn plan_formulas(&self, plan: &mut Plan<'_>) {
+        let stored = plan.schema("table");
+        for (index, (name, expr)) in self.define.0.iter().enumerate() {
+            let is_defined_before = |column: &&str| self.define.0.get_index_of(*column).is_some_and(|at| at < index);
+            let reads_only_input = !expr.columns().iter().any(is_defined_before);
+            if self.keeps(name) && reads_only_input && expr.is_cheap(&|column| stored.expr_type(column)) {
+                plan.formula(name, expr);
+            }
+        }
+    }
+
     fn plan_split(&self, plan: &mut Plan<'_>) {
         let by_event = self.best.is_some() || self.sample.is_some();
         let id = if by_event { self.event.plan(plan, "table") } else { Vec::new() };
         if self.sample.is_some() && id.is_empty() {
-            let flat = plan.schema("table").fields.iter().filter(|field| field.ty.value_type().is_some());
-            flat.for_each(|field| _ = plan.read("table", &field.name, "sample"));
+            for field in &plan.schema("table").fields {
+                if field.ty.value_type().is_some() {
+                    plan.read("table", &field.name, "sample");
+                }
+            }
         }
-        match (self.best.is_some(), self.sort.is_empty() && self.limit.is_none()) {
+        let is_local = (self.sort.is_empty() && self.limit.is_none()) || self.limit_by_parts().is_some();
+        match (self.best.is_some(), is_local) {
             (false, true) => plan.by_rows("table"),
             (false, false) => plan.whole("table"),
             (true, true) => plan.by_events(&["table"], id),
@@ -223,19 +262,6 @@ impl Select {
         self.keep.as_ref().is_none_or(listed) && !listed(&self.drop)
     }
 
-    fn draws(&self, input: &Frame) -> Result<Vec<f64>> {
-        // Its own stream, or a sample would lie on one side of a later split with the same seed.
-        let seed = cutflow_numeric::mix(self.seed, u64::from_le_bytes(*b"sampling"));
-        match self.event.columns(input.schema()).as_slice() {
-            [] => draw_by_values(
-                input.rows(),
-                input.columns().map(|(_, column)| column).filter(|column| column.ty().value_type().is_some()),
-                seed,
-            ),
-            id => draw_by_event(input, id, seed),
-        }
-    }
-
     /// The rows that pass, in the order of the keys, up to the limit.
     fn first_rows(&self, keys: &Frame, mask: &Mask) -> Result<Vec<u32>> {
         let order = keys.filter(mask).first_sorted_rows(self.limit.unwrap_or(usize::MAX))?;
@@ -244,42 +270,5 @@ impl Select {
         }
         let rows = mask.passing_rows();
         Ok(order.into_iter().map(|at| rows[at as usize]).collect())
-    }
-}
-
-impl Best {
-    fn expr(&self) -> &Expr {
-        let (Self::Highest(expr) | Self::Lowest(expr)) = self;
-        expr
-    }
-
-    /// Each event's best row among those that have passed. One whose merit is null or NaN is unknown.
-    fn winners(&self, merits: &Column, events: &[usize], passed: &Mask) -> Result<Passing> {
-        let rivals = merits.known_rows().and(passed);
-        let winners = match merits.input().context("`best` needs a number")?.values {
-            Values::Bool(values) => self.best_rows(&values, events, &rivals),
-            Values::Int(values) => self.best_rows(&values, events, &rivals),
-            Values::Unsigned(values) => self.best_rows(&values, events, &rivals),
-            Values::Float(values) => self.best_rows(&values, events, &rivals),
-            Values::Text(_) => bail!("`best` needs a number"),
-        };
-        Ok(Passing { mask: Mask::from_rows(&winners, passed.rows()), unknown: passed.passing() - rivals.passing() })
-    }
-
-    fn best_rows<T: Copy + PartialOrd>(&self, merits: &[T], events: &[usize], rivals: &Mask) -> Vec<u32> {
-        let wants_highest = matches!(self, Self::Highest(_));
-        let mut winners = Vec::with_capacity(events.len());
-        for bounds in events.windows(2) {
-            let Some(mut winner) = (bounds[0]..bounds[1]).find(|&row| rivals.passes(row)) else { continue };
-            let mut best = merits[winner];
-            for row in winner + 1..bounds[1] {
-                let beats = if wants_highest { merits[row] > best } else { merits[row] < best };
-                let wins = beats & rivals.passes(row);
-                best = select_unpredictable(wins, merits[row], best);
-                winner = select_unpredictable(wins, row, winner);
-            }
-            winners.push(winner as u32);
-        }
-        winners
     }
 }
