@@ -7,15 +7,19 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from timing import Timing, execute, nothing, time_command, time_function
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 CUTFLOW = os.environ.get("CUTFLOW", str(REPOSITORY / "target" / "release" / "cutflow"))
 # The target of numerical work: this many times as fast as every peer.
 NUMERICAL = 2.0
+# The target of I/O and of work on tables, from an empty cache.
+LEVEL = 0.9
+POLARS_ENGINES: tuple[Literal["in-memory", "streaming"], ...] = ("in-memory", "streaming")
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,8 @@ class Case:
     arguments: str = "run"
     # Runs untimed ahead of each run of cutflow. By default it empties the cache.
     before: Callable[[], object] | None = None
-    # For work that is only I/O or Polars: the input files. cutflow may then take the peer's time, plus b3sum's on
-    # these, plus cp's on what it stores.
-    inputs: Sequence[Path] = ()
+    # Whether it is only I/O or work on tables, where the target is to be level with the peer.
+    is_table_work: bool = False
     # For what is not one whole command, such as a save under --watch: it takes the time itself.
     timed: Callable[[], Timing] | None = None
 
@@ -65,8 +68,7 @@ class Measured:
     ours: Timing
     peers: list[tuple[Peer, Timing]] = field(default_factory=list)
     one_core: float | None = None
-    # The time of b3sum and cp.
-    allowance: float | None = None
+    is_table_work: bool = False
 
 
 def cutflow(arguments: str, folder: Path) -> str:
@@ -79,12 +81,17 @@ def empty_cache(folder: Path) -> None:
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
-def hashing_and_copying(inputs: Sequence[Path], folder: Path) -> float:
-    hashing, _ = time_command(["b3sum", *map(str, inputs)], folder)
-    copy = folder / "copy"
-    command = ["cp", "-r", "--reflink=never", ".cutflow", "copy"]
-    copying, _ = time_command(command, folder, lambda: shutil.rmtree(copy, ignore_errors=True))
-    return hashing.seconds + copying.seconds
+def time_peer(peer: Peer, folder: Path) -> tuple[Timing, object]:
+    """Polars is timed with each of its engines, and the faster counts."""
+    if not callable(peer.run):
+        return time_command(peer.run, folder, peer.before)
+    if "Polars" not in peer.name:
+        return time_function(peer.run, peer.before)
+    timed = []
+    for engine in POLARS_ENGINES:
+        with pl.Config(engine_affinity=engine):
+            timed.append(time_function(peer.run, peer.before))
+    return min(timed, key=lambda result: result[0].seconds)
 
 
 def measure(job: Job, size: int, rng: np.random.Generator, on_one_core: bool = False) -> Measured:
@@ -98,14 +105,9 @@ def measure(job: Job, size: int, rng: np.random.Generator, on_one_core: bool = F
         one_core = time_command(["taskset", "-c", "0", *command], folder, before)[0].seconds if on_one_core else None
         ours, printed = time_command(command, folder, before)
         (folder / "printed.txt").write_text(printed)
-        measured = Measured(ours, one_core=one_core)
-        if case.inputs:
-            measured.allowance = hashing_and_copying(case.inputs, folder)
+        measured = Measured(ours, one_core=one_core, is_table_work=case.is_table_work)
         for peer in case.peers:
-            run = peer.run
-            timing, answer = (
-                time_function(run, peer.before) if callable(run) else time_command(run, folder, peer.before)
-            )
+            timing, answer = time_peer(peer, folder)
             if peer.agree(answer) in (False, np.False_):
                 raise AssertionError(f"{job.name}: {peer.name} gives another answer")
             measured.peers.append((peer, timing))

@@ -2,7 +2,7 @@
 
 import math
 
-from harness import Job, Measured, Peer
+from harness import LEVEL, Job, Measured, Peer
 
 HEADER = (
     "| Job | cutflow | Ten times the size | Two cores | Peer | Its time | As fast | At a tenth | Target |\n"
@@ -34,10 +34,9 @@ def targets(job: Job, large: Measured, peer: Peer | None, theirs: float) -> str:
     if job.limit:
         found.append(verdict(f"under {duration(job.limit)}", ours < job.limit))
     if peer and (times := peer.target or job.target):
-        found.append(verdict(f"{times:g}x", theirs / ours >= times))
-    elif peer and large.allowance is not None:
-        allowed = theirs + large.allowance
-        found.append(verdict(f"I/O, {duration(allowed)}", ours <= allowed))
+        found.append(verdict(f"{times:.2g}x" if times < 1 else f"{times:g}x", theirs / ours >= times))
+    elif peer and large.is_table_work:
+        found.append(verdict(f"{LEVEL:g}x", theirs / ours >= LEVEL))
     return "; ".join(found)
 
 

@@ -1,4 +1,4 @@
-"""The engine's own costs, at their worst: long chains, wide fans, many files, and hashing."""
+"""The engine's own costs, at their worst: long chains, wide fans and many files."""
 
 import itertools
 import json
@@ -46,7 +46,7 @@ def chain(folder: Path, stages: int, rng: np.random.Generator) -> Case:
         return rows.select(rows=pl.len(), a=pl.col.a.sum())
 
     peer = Peer("Polars", step_by_step, lambda theirs: np.allclose(theirs, result(folder, "total.csv"), rtol=1e-10))
-    return Case([peer], inputs=[folder / "rows.parquet"])
+    return Case([peer], is_table_work=True)
 
 
 def chain_up_to_date(folder: Path, stages: int, rng: np.random.Generator) -> Case:
@@ -96,7 +96,7 @@ publish: {bins.csv: bins}
         return kept.group_by(bin=(10 * pl.col.y).floor()).len().sort("bin").collect(engine="streaming")["len"]
 
     peer = Peer("Polars", histogram, lambda theirs: list(theirs) == list(result(folder, "bins.csv")["count"]))
-    return Case([peer], inputs=sorted(path.relative_to(folder) for path in (folder / "data").iterdir()))
+    return Case([peer], is_table_work=True)
 
 
 def one_more_file(folder: Path, files: int, rng: np.random.Generator) -> Case:
@@ -106,29 +106,33 @@ def one_more_file(folder: Path, files: int, rng: np.random.Generator) -> Case:
     return Case(peers, before=lambda: small_file(folder, next(numbers), rng))
 
 
-def hashing(folder: Path, megabytes: int, rng: np.random.Generator) -> Case:
-    """`read` decodes nothing until it is asked to, so this is the hash of the file alone."""
-    pl.DataFrame({"x": rng.random(megabytes * 125_000)}).write_ipc(folder / "rows.arrow")
-    (folder / "pipeline.yaml").write_text("""
-stages:
-  rows: {uses: read, with: {path: rows.arrow}}
-  one: {uses: select, in: rows, with: {limit: 1, keep: []}}
-publish: {cutflow.csv: one.cutflow}
-""")
+def widening_chain(folder: Path, stages: int, rng: np.random.Generator) -> Case:
+    """Each stage adds a column."""
+    pl.DataFrame({"c0": rng.random(FILE_ROWS)}).write_parquet(folder / "rows.parquet")
+    lines = ["stages:", "  s0: {uses: read, with: {path: rows.parquet}}"]
+    lines += [
+        f"  s{n + 1}: {{uses: select, in: s{n}, with: {{define: {{c{n + 1}: c{n} + 1}}}}}}" for n in range(stages)
+    ]
+    (folder / "pipeline.yaml").write_text("\n".join([*lines, f"publish: {{wide.parquet: s{stages}}}"]))
 
-    def agree(printed: str) -> bool:
-        inputs = json.loads((folder / "results/pipeline/provenance.json").read_text())["inputs"]
-        return inputs["rows.arrow"] == printed.split()[0]
+    def step_by_step() -> pl.DataFrame:
+        rows = pl.read_parquet(folder / "rows.parquet")
+        for n in range(stages):
+            rows = rows.with_columns((pl.col(f"c{n}") + 1).alias(f"c{n + 1}"))
+        return rows
 
-    return Case([Peer("b3sum", ["b3sum", "rows.arrow"], agree)], "run rows")
+    def agree(theirs: pl.DataFrame) -> bool:
+        return theirs.equals(pl.read_parquet(folder / "results/pipeline/wide.parquet"))
+
+    return Case([Peer("Polars", step_by_step, agree)])
 
 
 JOBS = [
     Job(f"A chain of cuts on {CHAIN_ROWS:,} rows", chain, (1000, "stages"), heavy=True),
     Job("The chain, up to date", chain_up_to_date, (1000, "stages")),
+    Job("A chain that adds a column at each stage", widening_chain, (3000, "stages")),
     Job("`foreach` on 100 rows", fan, (10_000, "stages")),
     Job("The `foreach`, up to date", fan_up_to_date, (10_000, "stages"), target=0.2),
     Job(f"A cut and a histogram, on Parquet files of {FILE_ROWS:,} rows", many_files, (10_000, "files"), heavy=True),
     Job("The same, after one more file", one_more_file, (10_000, "files")),
-    Job("Hashing an input", hashing, (1000, "MB"), heavy=True),
 ]

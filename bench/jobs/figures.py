@@ -127,7 +127,7 @@ rule count:
 
 
 def script(folder: Path, rows: int, rng: np.random.Generator) -> Case:
-    file = write_points(folder, rows, rng)
+    write_points(folder, rows, rng)
     (folder / "radius.py").write_text(SCRIPT)
     (folder / "pipeline.yaml").write_text("""
 stages:
@@ -149,7 +149,7 @@ rule radius:
         cutflow("show pipeline.yaml radius -o ours.parquet", folder)
         return pl.read_parquet(folder / "ours.parquet").equals(pl.read_parquet(folder / "out/rows.parquet"))
 
-    return Case([snakemake(folder, snakefile, agree)], inputs=[file])
+    return Case([snakemake(folder, snakefile, agree)], is_table_work=True)
 
 
 JOBS = [

@@ -63,7 +63,7 @@ def histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         return np.array_equal(counts, ours(folder)["count"])
 
     with_boost = Peer("boost-histogram", lambda: bh.Histogram(AXIS).fill(load(file), threads=2).values(), agree)
-    return Case([Peer("Polars", with_polars, agree), with_boost], inputs=[file])
+    return Case([Peer("Polars", with_polars, agree), with_boost], is_table_work=True)
 
 
 def grouped_histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -85,7 +85,7 @@ def grouped_histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case
     def agree(counts: Floats) -> bool:
         return np.allclose(counts.ravel(), ours(folder)["count"], rtol=0, atol=1e-9)
 
-    return Case([Peer("Polars", with_polars, agree), Peer("boost-histogram", with_boost, agree)], inputs=[file])
+    return Case([Peer("Polars", with_polars, agree), Peer("boost-histogram", with_boost, agree)], is_table_work=True)
 
 
 def reweight(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -102,7 +102,7 @@ def reweight(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         return pl.LazyFrame({"mass": x}).select(factors.gather(BIN)).collect().to_series().to_numpy()
 
     peer = Peer("boost-histogram and Polars", with_boost, lambda weights: np.allclose(weights, ours(folder)["weight"]))
-    return Case([peer], inputs=[file, target])
+    return Case([peer], is_table_work=True)
 
 
 def same_yield(folder: Path, signal: float | list[float] | str, output: str = "result") -> bool:
@@ -138,7 +138,7 @@ def binned_peak(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         folder, f"result: {{uses: fit_mass, in: data, with: {{{MASS}, binned: true}}}}", mass=masses(rows, rng)
     )
     peer = Peer("iminuit and boost-histogram", lambda: peaks.fit_binned(load(file), 0.2), partial(same_yield, folder))
-    return Case([peer], inputs=[file])
+    return Case([peer], is_table_work=True)
 
 
 def many_peaks(folder: Path, count: int, rng: np.random.Generator) -> Case:

@@ -78,7 +78,7 @@ publish: {{sums.csv: sums}}
     def agree(theirs: pl.DataFrame) -> None:
         same(pl.read_csv(folder / RESULTS / "sums.csv"), theirs.select(list(schema)), SUM_TOLERANCE)
 
-    return Case([Peer(name, peer, agree)], inputs=[folder / "data"])
+    return Case([Peer(name, peer, agree)], is_table_work=True)
 
 
 def write_root(path: Path, columns: dict[str, Any], make: str, codec: str, plain: Sequence[str] = ()) -> None:
@@ -170,7 +170,7 @@ def cut_and_histogram(changed: bool, folder: Path, rows: int, rng: np.random.Gen
         return np.abs(pl.read_csv(folder / RESULTS / "histogram.csv")["count"].to_numpy() - counts).max() <= 5
 
     times = 2 if changed else 1
-    peers = [Peer("uproot with threads", with_uproot, agree, target=times)]
+    peers = [Peer("uproot with threads", with_uproot, agree, target=3 if changed else 1.5)]
     if shutil.which("root-config"):
         for cut, name in [("text", "with the cut as text"), ("compiled", "compiled")]:
             peers.append(

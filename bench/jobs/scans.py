@@ -112,7 +112,7 @@ def by_condition(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     columns = {"event": np.arange(rows) // 3, "mass": rng.uniform(0.4, 0.6, rows)}
     files = pipeline(folder, "uses: label, in: rows, with: {signal: abs(mass - 0.498) < 0.01}", rows=columns)
     labelled = pl.scan_parquet(files[0]).with_columns(label=(pl.col.mass - 0.498).abs() < 0.01)
-    return Case([labeller(folder, labelled)], inputs=files)
+    return Case([labeller(folder, labelled)], is_table_work=True)
 
 
 def by_decay(folder: Path, rows: int, rng: np.random.Generator) -> Case:

@@ -33,7 +33,7 @@ def stage(
         lambda _: same(pl.read_parquet(folder / RESULTS / "out.parquet"), pl.read_parquet(theirs), TOLERANCE),
         before=partial(theirs.unlink, missing_ok=True),
     )
-    return Case([peer], inputs=inputs)
+    return Case([peer], is_table_work=True)
 
 
 def only_tracks(rows: int, rng: np.random.Generator) -> Tables:
@@ -89,7 +89,7 @@ def sample(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         same(ours, table.join(ours, on="event", how="semi", maintain_order="left"))
         assert abs(ours.height / theirs.height - 1) < 0.1
 
-    return Case([Peer("Polars", peer.run, agree, peer.before) for peer in case.peers], inputs=case.inputs)
+    return Case([Peer("Polars", peer.run, agree, peer.before) for peer in case.peers], is_table_work=True)
 
 
 def explode(folder: Path, rows: int, rng: np.random.Generator) -> Case:

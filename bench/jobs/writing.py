@@ -36,7 +36,7 @@ def convert(
         lambda _: same(read(ours), read(theirs)),
         before=partial(theirs.unlink, missing_ok=True),
     )
-    return Case([peer], inputs=[folder / "data"])
+    return Case([peer], is_table_work=True)
 
 
 def write_tree(table: pl.LazyFrame, path: Path) -> None:
