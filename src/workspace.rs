@@ -12,10 +12,11 @@ use crate::Frontend;
 use crate::cluster::{BatchSystem, Cluster};
 use crate::engine::data::store::Store;
 use crate::engine::trace::Trace;
-use crate::engine::{Engine, History, Outcome, Schedule, Status};
+use crate::engine::{Engine, History, Outcome, Outlet, Schedule, Status};
 use crate::graph::{Graph, Id, Wire};
 use crate::pipeline::{Mistakes, Pipeline};
 use crate::results::about::about;
+use crate::results::early::{Drafter, EarlyDrafts};
 use crate::results::gate::Gate;
 use crate::results::{checks, publish};
 use crate::sharing::Sharing;
@@ -45,6 +46,7 @@ pub struct Workspace {
     pub graph: Graph,
     pub cache: PathBuf,
     pub out: PathBuf,
+    pub early_drafts: EarlyDrafts,
     frontend: &'static dyn Frontend,
     sharing: Option<Sharing>,
     cluster: Option<Cluster>,
@@ -58,6 +60,8 @@ pub struct Request {
     pub forced: Vec<Id>,
     pub dry_run: bool,
     pub keep_going: bool,
+    /// Whether the results will be published, so that tables can be drafted as they are made.
+    pub publishes: bool,
     /// Whether to ignore the remembered hashes of files.
     pub rehash: bool,
 }
@@ -78,6 +82,7 @@ impl Workspace {
             graph,
             cache: options.cache.clone(),
             out: options.out.clone(),
+            early_drafts: EarlyDrafts::default(),
             frontend,
             sharing,
             cluster,
@@ -119,7 +124,7 @@ impl Workspace {
         request: &Request,
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
     ) -> Result<(Vec<Outcome>, T)> {
-        let waves = self.graph.waves(&request.targets);
+        let waves = self.graph.waves_to_run(&request.targets);
         let (mut earlier, mut lease) = (Vec::<Outcome>::new(), None);
         for attempt in 0..MAX_ATTEMPTS {
             let cache =
@@ -154,6 +159,7 @@ impl Workspace {
             if let Some(path) = &self.trace_file {
                 Gate::of(&engine).replace(path, self.trace.to_json().as_bytes())?;
             }
+            self.early_drafts.clear();
             match result {
                 Err(error) if error.is::<Damaged>() => {
                     earlier.extend(outcomes.into_iter().filter(|outcome| outcome.status == Status::Ran))
@@ -197,7 +203,9 @@ impl Workspace {
     fn execute(&self, engine: &Engine<'_>, request: &Request, outcomes: &mut [Outcome]) -> Result<()> {
         let pending: Vec<Id> =
             outcomes.iter().filter(|outcome| outcome.status != Status::Cached).map(|outcome| outcome.id).collect();
-        let schedule = Schedule { jobs: pool().current_num_threads(), keep_going: request.keep_going };
+        let drafter = Drafter::new(&self.graph, &self.out, &self.early_drafts);
+        let outlet = if request.publishes { Some(&drafter as &dyn Outlet) } else { None };
+        let schedule = Schedule { jobs: pool().current_num_threads(), keep_going: request.keep_going, outlet };
         let executed = if pending.is_empty() {
             Vec::new()
         } else {

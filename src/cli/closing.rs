@@ -20,7 +20,7 @@ pub struct Closing {
 
 /// Publishes what is up to date, and sums the run up.
 pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], start: Instant) -> Result<Closing> {
-    let mut published = publish(engine, &workspace.out, false)?;
+    let mut published = publish(engine, &workspace.out, &workspace.early_drafts, false)?;
     published.errors.extend(engine.save_history().err());
     let errors: String =
         published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect();

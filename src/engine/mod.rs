@@ -22,6 +22,7 @@ pub use plan::history::History;
 use plan::manifest::Manifest;
 use run::book::{Book, Pack};
 pub use run::executor::{Batch, Done, Executor};
+pub use run::outlet::{Frames, Outlet};
 pub use run::placement::Placement;
 pub use run::remote_batch::RemoteBatch;
 pub use run::schedule::{Observer, Offload, Schedule};

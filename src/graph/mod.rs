@@ -313,6 +313,16 @@ impl Graph {
         targets
     }
 
+    /// As [`Self::waves`], with the steps that always run beside the instances that are needed.
+    pub fn waves_to_run(&self, targets: &[Id]) -> Vec<Vec<Id>> {
+        let waves = self.waves(targets);
+        let mut steps = Vec::new();
+        for &id in waves.iter().flatten() {
+            steps.extend(self[id].kind.always_run.iter().map(|output| self.maker(id, output)));
+        }
+        if steps.is_empty() { waves } else { self.waves(&[targets, &steps].concat()) }
+    }
+
     /// The targets and all that they need, in waves: an instance needs only those of earlier waves.
     pub fn waves(&self, targets: &[Id]) -> Vec<Vec<Id>> {
         let backwards = Reversed(&self.instances);

@@ -3,6 +3,7 @@
 pub mod about;
 pub mod checks;
 pub mod compare;
+pub mod early;
 pub mod export;
 pub mod gate;
 pub mod moved;

@@ -12,6 +12,7 @@ use cutflow_api::settings::Mistake;
 use cutflow_cache::{Damaged, Hash, Links, Stamp, sweep_drafts};
 use rayon::prelude::*;
 
+use super::early::EarlyDrafts;
 use super::export::Export;
 use super::gate::{Draft, FolderLock, Gate};
 use super::provenance::{Found, Hashes, Provenance, Run};
@@ -76,7 +77,7 @@ pub fn published_earlier(folder: &Path) -> Vec<String> {
 }
 
 /// In a dry run, says what it would do.
-pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Published> {
+pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: bool) -> Result<Published> {
     let publications = &engine.graph.publications;
     if publications.is_empty() && published_earlier(path).is_empty() {
         return Ok(Published::default());
@@ -98,7 +99,7 @@ pub fn publish(engine: &Engine<'_>, path: &Path, dry_run: bool) -> Result<Publis
     let mut new = Provenance::of(engine);
     if !dry_run && entries.iter().any(Entry::must_be_written) {
         let gate = &*gate;
-        entries.par_iter_mut().for_each(|entry| folder.draft(gate, entry));
+        entries.par_iter_mut().for_each(|entry| folder.draft(gate, early, entry));
     }
     for entry in &mut entries {
         if let Some(damage) = entry.error.take_if(|error| error.is::<Damaged>()) {
@@ -262,11 +263,12 @@ impl<'a> Folder<'a> {
         entry
     }
 
-    fn draft(&self, gate: &Gate, entry: &mut Entry<'_>) {
+    fn draft(&self, gate: &Gate, early: &EarlyDrafts, entry: &mut Entry<'_>) {
         let must_be_written = entry.must_be_written();
         let Some(content) = entry.content.as_mut().filter(|_| must_be_written) else { return };
         let store = &self.engine.store;
         let drafted = match gate.admit(&entry.path) {
+            Ok(()) if let Some(draft) = early.take(entry.file, content.value.rows()) => Ok(draft),
             Ok(()) => gate.draft(&entry.path, |out| content.export.write(store, &content.value, out)),
             // A result that the pipeline also reads is no fault for as long as it need not change.
             Err(refusal) => match self.hash_without_writing(content) {

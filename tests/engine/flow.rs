@@ -140,3 +140,44 @@ fn a_chain_that_adds_a_column_at_each_stage_has_small_records_and_the_right_valu
     let records = project.files(".cutflow/cutflow-v1/records");
     assert!(records.values().all(|bytes| bytes.len() < 2000));
 }
+
+#[test]
+fn a_published_table_is_written_while_its_columns_are_decoded() {
+    let project = sweep();
+    project.edit("publish: {", "publish: {rows.parquet: more@low=0.6, ");
+    assert_eq!(project.traced("run -j1").spans("decode"), "a.arrow: event ×3, a.arrow: x ×3, a.arrow: y ×3");
+    let streamed = project.files("results");
+    fs::remove_dir_all(project.path("results")).unwrap();
+    assert_eq!(project.run(""), NOTHING);
+    assert!(project.files("results") == streamed, "it differs from the file that is written afterwards");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cut_on_three_of_500_columns_reads_under_3_percent_of_the_file() {
+    const ENTRIES: usize = 40_000;
+    let mut rng = cutflow_numeric::Rng::new(1, 0);
+    let mut table = Frame::new(ENTRIES);
+    for index in 0..500 {
+        table.set(format!("x{index}"), Vec::from_iter((0..ENTRIES).map(|_| rng.uniform() as f32)));
+    }
+    let project = Project::new(
+        "
+stages:
+  data: {uses: read, with: {path: wide.arrow}}
+  cut: {uses: select, in: data, with: {cuts: [x1 > 0.5, x2 < x3]}}
+checks: {cut: {assert: x1 > 0.5}}
+",
+    );
+    let size = fs::metadata(project.write_table("wide.arrow", &table).path("wide.arrow")).unwrap().len();
+    for command in ["run", "run", "check"] {
+        // Linux adds what a child has read to its parent's count.
+        let script = format!("'{}' {command} > /dev/null && grep rchar /proc/$$/io", env!("CARGO_BIN_EXE_cutflow"));
+        let mut shell = std::process::Command::new("sh");
+        let printed =
+            crate::project::Outcome::of(shell.args(["-c", &script]).current_dir(project.path(""))).expect(0).stdout;
+        let read: u64 = printed.trim_start_matches("rchar:").trim().parse().unwrap();
+        assert!(read > size / 500 && read < 3 * size / 100, "{command} read {read} of {size} bytes");
+        fs::File::open(project.path("wide.arrow")).unwrap().set_modified(std::time::SystemTime::now()).unwrap();
+    }
+}

@@ -26,7 +26,8 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
         (_, true) => targets.clone(),
         _ => Vec::new(),
     };
-    let request = Request { targets, forced, keep_going: run.keep_going, dry_run: run.dry_run, rehash: false };
+    let request =
+        Request { targets, forced, keep_going: run.keep_going, dry_run: run.dry_run, rehash: false, publishes: true };
     if run.dry_run {
         return forecast(&workspace, &request, run.json);
     }
@@ -64,7 +65,8 @@ fn forecast(workspace: &Workspace, request: &Request, json: bool) -> Result<Exit
         if json {
             return Ok(summary::json(engine, outcomes, Vec::new()));
         }
-        let files = summary::files(&publish(engine, &workspace.out, true)?, &workspace.out, true);
+        let files =
+            summary::files(&publish(engine, &workspace.out, &workspace.early_drafts, true)?, &workspace.out, true);
         Ok(format!("{}{files}{}\n", summary::stages(engine, outcomes), summary::totals(outcomes)))
     };
     print(workspace.bring_up_to_date(request, describe)?.1).map(|()| Exit::Success)

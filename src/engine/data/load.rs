@@ -4,6 +4,7 @@
 //! histogram follows a cut on the same column, the column is decoded once, and it is dropped with the loader.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use cutflow_api::events::{FILE, MARK};
@@ -58,7 +59,7 @@ pub enum Reuse {
 
 pub struct Loader<'a> {
     pub store: &'a Store,
-    columns: Recent<ColumnKey, Column>,
+    columns: Arc<Recent<ColumnKey, Column>>,
     pub(super) purpose: Purpose,
 }
 
@@ -144,7 +145,12 @@ impl Part {
 
 impl<'a> Loader<'a> {
     pub fn new(store: &'a Store, purpose: Purpose) -> Self {
-        Self { store, columns: Recent::new(LOADER_BYTES), purpose }
+        Self { store, columns: Arc::new(Recent::new(LOADER_BYTES)), purpose }
+    }
+
+    /// One that shares what this one remembers.
+    pub fn for_export(&self) -> Self {
+        Self { store: self.store, columns: self.columns.clone(), purpose: Purpose::Export }
     }
 
     pub fn frame(&self, part: &Part, schema: &Schema, reuse: Reuse) -> Result<Frame> {

@@ -47,10 +47,7 @@ impl Planned {
             let numbers_files = self.work.numberings.contains(&(FILE, Numbering::Units));
             return (TableEvents { numbers_files, ..TableEvents::entering(schema, declared) }, false);
         };
-        // A stage that only adds columns hands its rows on.
-        let adds_columns =
-            schema.fields.len() >= columns.fields.len() && columns.names().zip(schema.names()).all(|(a, b)| a == b);
-        let passes = output.passes || (output.exact && adds_columns);
+        let passes = output.passes_rows_of(Some(&input.shape));
         (input.events.handed_on(columns, schema, passes, declared), passes)
     }
 

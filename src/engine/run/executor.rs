@@ -81,7 +81,7 @@ impl<'a> Executor<'a> for rayon::Scope<'a> {
         let job = batch.job.upgrade().expect("a batch is started while its instance runs");
         self.spawn(move |_| {
             let (start, store) = (Instant::now(), &batch.engine.store);
-            let run = |&task: &usize| job.run(store, task);
+            let run = |&task: &usize| job.run(store, task, None);
             let tasks = caught(|| batch.tasks.iter().map(run).collect());
             drop(job);
             batch.finish(tasks.map(|tasks| Done { tasks, seconds: start.elapsed().as_secs_f64() }));

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use super::book::{Book, Obtained};
 use super::events::{self, EventInput};
+use super::outlet::{Outbox, Tap};
 use super::riders::Riders;
 use super::task::{Assignment, JobContext, Runner, TaskInput};
 use crate::engine::Engine;
@@ -39,6 +40,7 @@ pub struct Job<'a> {
     /// The records that splitting depends on.
     pub memos: Vec<Hash>,
     pub(super) riders: Riders,
+    pub(super) tap: Option<Tap>,
     held: Vec<Held>,
 }
 
@@ -140,6 +142,7 @@ impl<'a> Engine<'a> {
             shares,
             memos,
             riders: Riders::default(),
+            tap: None,
             held: Vec::new(),
         })
     }
@@ -183,7 +186,7 @@ impl Job<'_> {
     }
 
     /// Runs one task, and then its riders.
-    pub fn run(&self, store: &Store, task: usize) -> Result<Obtained> {
+    pub fn run(&self, store: &Store, task: usize, outbox: Option<&Outbox>) -> Result<Obtained> {
         let task = &self.tasks[task];
         let loader = Loader::new(store, Purpose::Stage);
         let stage = &*self.configured.stage;
@@ -197,7 +200,7 @@ impl Job<'_> {
         let (result, frames) = runner.run(task)?;
         self.book.enter(store, &result)?;
         let start = Instant::now();
-        self.riders.ride(&runner, task, &result, frames);
+        self.riders.ride(&runner, task, &result, frames, outbox);
         self.riders.add_time(start.elapsed());
         Ok(result)
     }

@@ -10,19 +10,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cutflow_api::{Split, Stage};
+use cutflow_api::{Shape, Split, Stage};
 use cutflow_cache::Hash;
 use cutflow_table::{Field, Frame};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::assemble::made_lineage;
 use super::book::{Book, Obtained};
 use super::job::Job;
+use super::outlet::{Outbox, Outlet, Tap};
 use super::sink::Made;
 use super::task::{Assignment, JobContext, Runner};
 use crate::engine::Engine;
-use crate::engine::data::load::Loader;
+use crate::engine::data::load::{Loader, Reuse};
 use crate::engine::data::part::Part;
 use crate::engine::data::record::PartRecord;
 use crate::engine::plan::configure::Planned;
@@ -40,6 +41,8 @@ pub struct Riders {
     beside: Vec<Rider>,
     /// Those that take one of its outputs, by that output's name.
     below: IndexMap<String, Vec<Rider>>,
+    /// Set if one of its own outputs flows to the outlet.
+    tap: Option<Tap>,
     /// The columns of its leading input that they, and their own riders, may read.
     pub columns: Vec<Field>,
     /// Whether they share the threads, because there are too few tasks to do so.
@@ -57,13 +60,25 @@ struct Rider {
     has_failed: AtomicBool,
 }
 
+/// Who may ride on an instance's tasks, if they all run here.
+pub struct Candidates<'a> {
+    /// They are ready, and take the same rows as it does.
+    pub siblings: Vec<Id>,
+    /// Which instances are to run.
+    pub is_pending: Arc<[bool]>,
+    pub outlet: Option<&'a dyn Outlet>,
+}
+
 /// The search for one job's riders.
 struct Search<'a> {
     engine: &'a Engine<'a>,
     is_pending: &'a [bool],
     places_left: usize,
     is_parallel: bool,
-    reads: IndexMap<String, ()>,
+    reads: IndexSet<String>,
+    /// Until it is given an output.
+    outlet: Option<&'a dyn Outlet>,
+    tap: Option<Tap>,
 }
 
 impl<'a> Engine<'a> {
@@ -74,18 +89,26 @@ impl<'a> Engine<'a> {
         self.graph[id].wires().iter().find(|wire| wire.name == *name)
     }
 
-    /// `siblings` are ready, and take the same rows as the job does. `is_pending` says which instances are to run.
-    pub(super) fn find_riders(&self, job: &Job<'_>, tasks: usize, siblings: &[Id], is_pending: &[bool]) -> Riders {
-        let is_parallel = tasks < 2 * rayon::current_num_threads();
-        let mut search =
-            Search { engine: self, is_pending, places_left: MAX_RIDERS, is_parallel, reads: IndexMap::new() };
+    /// Gives the job its riders, for `tasks` of its tasks.
+    pub(super) fn find_riders(&self, job: &mut Job<'_>, tasks: usize, candidates: &Candidates<'_>) {
+        // A file needs all the parts, and a costly stage's tasks must stay free to take turns with those of others.
+        let can_stream = tasks == job.tasks.len() && !job.context.is_costly;
+        let mut search = Search {
+            engine: self,
+            is_pending: &candidates.is_pending,
+            places_left: MAX_RIDERS,
+            is_parallel: tasks < 2 * rayon::current_num_threads(),
+            reads: IndexSet::new(),
+            outlet: candidates.outlet.filter(|_| can_stream),
+            tap: None,
+        };
         let mut riders = search.below(job.configured.id, &job.planned);
         if matches!(job.planned.work.split, Split::Rows) {
-            riders.beside = siblings.iter().filter_map(|&sibling| search.rider(sibling)).collect();
+            riders.beside = candidates.siblings.iter().filter_map(|&sibling| search.rider(sibling)).collect();
         }
         let leader = job.planned.work.leader;
         if let Some(schema) = job.planned.inputs.get(leader).and_then(|input| input.schema().ok()) {
-            riders.columns = search.reads.keys().filter_map(|name| schema.get(name).cloned()).collect();
+            riders.columns = search.reads.iter().filter_map(|name| schema.get(name).cloned()).collect();
             // Otherwise the first tasks would all hash the same columns at once. A failure shows when they are read.
             let names = Vec::from_iter(riders.columns.iter().map(|field| field.name.as_str()));
             let files = job.configured.wires[leader];
@@ -93,7 +116,8 @@ impl<'a> Engine<'a> {
                 let _ = self.file_content(files, &names, Use::Likely);
             }
         }
-        riders
+        job.riders = riders;
+        job.tap = search.tap;
     }
 
     /// Whether an input has fewer files than parts, so that several tasks would open each.
@@ -111,6 +135,17 @@ impl Search<'_> {
     fn below(&mut self, id: Id, planned: &Planned) -> Riders {
         let engine = self.engine;
         let mut riders = Riders { is_parallel: self.is_parallel, ..Riders::default() };
+        for output in planned.work.outputs.iter().take(1).filter(|output| output.exact) {
+            if let (Some(outlet), Some(Shape::Table(schema))) = (self.outlet, &output.shape)
+                && let Some(table) = outlet.wants(id, &output.name)
+                && output.passes_rows_of(planned.inputs.get(planned.work.leader).map(|input| &input.shape))
+            {
+                riders.tap = Some(Tap { table, output: output.name.clone(), schema: schema.clone() });
+                self.reads.extend(schema.names().map(str::to_owned));
+                self.tap.clone_from(&riders.tap);
+                self.outlet = None;
+            }
+        }
         let mut consumers = Vec::from_iter(engine.graph.consumers(id).filter(|&consumer| self.is_pending[consumer]));
         consumers.sort_unstable();
         for consumer in consumers {
@@ -142,7 +177,7 @@ impl Search<'_> {
             return None;
         }
         let context = engine.job_context(&configured, &planned);
-        self.reads.extend(context.inputs[context.leader].reads.names().map(|name| (name.to_owned(), ())));
+        self.reads.extend(context.inputs[context.leader].reads.names().map(str::to_owned));
         Some(Rider {
             id,
             unsplit: context.unsplit_origins(&engine.store).ok()?,
@@ -157,7 +192,7 @@ impl Search<'_> {
 
 impl Riders {
     pub fn is_empty(&self) -> bool {
-        self.beside.is_empty() && self.below.is_empty()
+        self.beside.is_empty() && self.below.is_empty() && self.tap.is_none()
     }
 
     pub fn siblings(&self) -> impl Iterator<Item = Id> {
@@ -174,16 +209,25 @@ impl Riders {
     }
 
     /// Runs them on the rows of one task, and on what it made. `frames` are the columns of that which are at hand.
-    pub fn ride(&self, runner: &Runner<'_>, task: &Assignment, result: &Obtained, frames: Vec<(usize, Frame)>) {
+    pub fn ride(
+        &self,
+        runner: &Runner<'_>,
+        task: &Assignment,
+        result: &Obtained,
+        frames: Vec<(usize, Frame)>,
+        outbox: Option<&Outbox>,
+    ) {
         let loader = runner.loader;
         let mut frames = frames.into_iter().peekable();
         for (index, (output, made)) in result.finished.record.made.iter().enumerate() {
             let frame = frames.next_if(|(made_as, _)| *made_as == index);
-            let (Some(riders), Made::Part(made)) = (self.below.get(output), made) else { continue };
+            let Made::Part(made) = made else { continue };
+            let riders = self.below.get(output).map_or(&[][..], Vec::as_slice);
+            let tap = self.tap.as_ref().filter(|tap| tap.output == *output).zip(outbox);
             let input = made.passed.as_ref().map_or(runner.context.leader, |passed| passed.input);
             let share = task.parts.iter().find(|(split, _)| *split == input).map(|(_, part)| part);
             let share = share.or_else(|| runner.context.inputs.get(input)?.whole.as_ref());
-            if made.rows == 0 {
+            if made.rows == 0 || (riders.is_empty() && tap.is_none()) {
                 continue;
             }
             let lineage = made_lineage(made, share, 0);
@@ -195,16 +239,21 @@ impl Riders {
             if let Some((_, frame)) = frame {
                 loader.offer(&part, &frame);
             }
-            self.run_each(riders, loader, &part);
+            self.run_each(riders, loader, &part, outbox);
+            if let Some((tap, outbox)) = tap {
+                let frame = loader.for_export().frame(&part, &tap.schema, Reuse::Never);
+                outbox.lock().push(frame);
+            }
         }
         if let Some((_, part)) = task.parts.first() {
-            self.run_each(&self.beside, loader, part);
+            self.run_each(&self.beside, loader, part, outbox);
         }
     }
 
-    fn run_each(&self, riders: &[Rider], loader: &Loader<'_>, part: &Part) {
+    fn run_each(&self, riders: &[Rider], loader: &Loader<'_>, part: &Part, outbox: Option<&Outbox>) {
         let run = |rider: &Rider| {
-            if !rider.has_failed.load(Relaxed) && caught(|| rider.run(loader, part, riders.len() > 1)).is_err() {
+            if !rider.has_failed.load(Relaxed) && caught(|| rider.run(loader, part, riders.len() > 1, outbox)).is_err()
+            {
                 rider.has_failed.store(true, Relaxed);
             }
         };
@@ -217,7 +266,7 @@ impl Riders {
 }
 
 impl Rider {
-    fn run(&self, loader: &Loader<'_>, part: &Part, has_siblings: bool) -> Result<()> {
+    fn run(&self, loader: &Loader<'_>, part: &Part, has_siblings: bool, outbox: Option<&Outbox>) -> Result<()> {
         let start = Instant::now();
         let store = loader.store;
         let task = self.context.assign(store, self.unsplit, None, vec![(self.context.leader, part.clone())])?;
@@ -226,7 +275,7 @@ impl Rider {
         let (result, frames) = runner.run(&task)?;
         self.book.enter(store, &result)?;
         self.book.add_riding_time(start.elapsed());
-        self.riders.ride(&runner, &task, &result, frames);
+        self.riders.ride(&runner, &task, &result, frames, outbox);
         Ok(())
     }
 }

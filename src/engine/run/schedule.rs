@@ -15,8 +15,9 @@ use rayon::prelude::*;
 use super::book::Obtained;
 use super::executor::{Batch, Done, Executor};
 use super::job::Job;
+use super::outlet::{Outlet, Tap};
 use super::placement::{Demand, Load, Place, Placement};
-use super::riders::MAX_RIDERS;
+use super::riders::{Candidates, MAX_RIDERS};
 use crate::engine::{Engine, Outcome, Status};
 use crate::graph::Id;
 use crate::panics::caught;
@@ -26,9 +27,10 @@ use crate::pipeline::Resources;
 const LOCAL_BATCH_SECONDS: f64 = 2e-3;
 
 #[derive(Clone, Copy)]
-pub struct Schedule {
+pub struct Schedule<'a> {
     pub jobs: usize,
     pub keep_going: bool,
+    pub outlet: Option<&'a dyn Outlet>,
 }
 
 /// An executor beside the local one, and what is sent to it.
@@ -56,6 +58,8 @@ enum Reply<'a> {
     /// Empty if it turned out to be cached.
     Prepared(Option<Running<'a>>),
     Tasks(Vec<usize>, Done),
+    /// The tasks that the outlet did not draw.
+    Streamed(Vec<usize>),
     Finished {
         ran: bool,
     },
@@ -63,9 +67,18 @@ enum Reply<'a> {
 
 struct Message<'a> {
     id: Id,
-    /// Whether it ends a step in the pool.
-    is_local: bool,
+    sender: Sender,
     reply: Result<Reply<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sender {
+    /// A step in the pool, which has ended.
+    Step,
+    /// A step in the pool that goes on.
+    Stream,
+    /// The other executor.
+    Away,
 }
 
 struct Running<'a> {
@@ -74,6 +87,8 @@ struct Running<'a> {
     results: Vec<Option<Obtained>>,
     /// The tasks that no executor has been given.
     waiting: VecDeque<usize>,
+    /// Until its tasks are handed to the outlet.
+    tap: Option<Tap>,
     /// How many are not done.
     left: usize,
     /// How many batches are with the other executor.
@@ -86,15 +101,9 @@ struct Running<'a> {
     pace: f64,
 }
 
-/// Who may ride on an instance's tasks, if they all run here.
-struct Candidates {
-    siblings: Vec<Id>,
-    is_pending: Arc<[bool]>,
-}
-
 struct Coordinator<'a, 'o> {
     engine: &'a Engine<'a>,
-    schedule: Schedule,
+    schedule: Schedule<'a>,
     offload: Option<Offload<'a>>,
     observer: &'o mut dyn Observer,
     sender: mpsc::Sender<Message<'a>>,
@@ -119,7 +128,7 @@ impl<'a> Engine<'a> {
     pub fn execute(
         &'a self,
         pending: &[Id],
-        schedule: Schedule,
+        schedule: Schedule<'a>,
         offload: Option<Offload<'a>>,
         observer: &mut dyn Observer,
     ) -> Vec<Outcome> {
@@ -168,7 +177,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Makes the instance's job, and finds which of its tasks are done. Without `candidates`, they may run elsewhere.
-    fn prepare(&self, id: Id, candidates: Option<Candidates>) -> Result<Reply<'a>> {
+    fn prepare(&self, id: Id, candidates: Option<Candidates<'_>>) -> Result<Reply<'a>> {
         const UNKNOWN: &str = "internal error: its inputs are done and yet unknown";
         let _span = self.store.trace.span("prepare", || self.graph[id].own_name().into_owned());
         let start = Instant::now();
@@ -182,13 +191,14 @@ impl<'a> Engine<'a> {
         let look_up = |task: &super::task::Assignment| job.context.look_up(&self.store, &job.book, task.key);
         let results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
-        if let Some(Candidates { siblings, is_pending }) = candidates.filter(|_| waiting.len() > 1) {
+        if let Some(candidates) = candidates.filter(|_| waiting.len() > 1) {
             self.foresee(&job.configured, &job.planned)?;
-            job.riders = self.find_riders(&job, waiting.len(), &siblings, &is_pending);
+            self.find_riders(&mut job, waiting.len(), &candidates);
             job.hold(&self.store, &waiting)?;
         }
         let riding = job.book.riding_time().as_secs_f64() / rayon::current_num_threads() as f64;
         Ok(Reply::Prepared(Some(Running {
+            tap: job.tap.take(),
             job: Arc::new(job),
             reason,
             results,
@@ -216,7 +226,7 @@ impl<'a> Coordinator<'a, '_> {
                 return;
             }
             let Ok(message) = messages.recv() else { return };
-            self.in_pool -= usize::from(message.is_local);
+            self.in_pool -= usize::from(message.sender == Sender::Step);
             self.receive(message);
         }
     }
@@ -245,8 +255,11 @@ impl<'a> Coordinator<'a, '_> {
                 self.loads[engine.graph[id].stage].started += usize::from(engine.graph[id].step.is_none());
                 let mut candidates = None;
                 if self.offload.is_none() {
-                    candidates =
-                        Some(Candidates { siblings: self.claim_siblings(id), is_pending: self.is_pending.clone() });
+                    candidates = Some(Candidates {
+                        siblings: self.claim_siblings(id),
+                        is_pending: self.is_pending.clone(),
+                        outlet: self.schedule.outlet,
+                    });
                 }
                 self.spawn(pool, id, move || engine.prepare(id, candidates));
             }
@@ -279,7 +292,7 @@ impl<'a> Coordinator<'a, '_> {
 
     fn spawn(&mut self, pool: &rayon::Scope<'a>, id: Id, work: impl FnOnce() -> Result<Reply<'a>> + Send + 'a) {
         let sender = self.sender.clone();
-        pool.spawn(move |_| _ = sender.send(Message { id, is_local: true, reply: caught(work) }));
+        pool.spawn(move |_| _ = sender.send(Message { id, sender: Sender::Step, reply: caught(work) }));
         self.in_pool += 1;
     }
 
@@ -303,6 +316,9 @@ impl<'a> Coordinator<'a, '_> {
         let Some(place) = self.running.get(&id).map(|running| self.place(id, running)) else { return };
         let Some(running) = self.running.get_mut(&id) else { return };
         running.since.get_or_insert_with(Instant::now);
+        if let Some(tap) = running.tap.take() {
+            return self.stream(id, tap, pool);
+        }
         let is_local = matches!(place, Place::Here);
         let executor = match &self.offload {
             Some(offload) if !is_local => &*offload.executor,
@@ -320,8 +336,9 @@ impl<'a> Coordinator<'a, '_> {
         for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(batch_size) {
             let sender = self.sender.clone();
             let answered = tasks.to_vec();
+            let from = if is_local { Sender::Step } else { Sender::Away };
             let reply = move |done: Result<Done>| {
-                let _ = sender.send(Message { id, is_local, reply: done.map(|done| Reply::Tasks(answered, done)) });
+                let _ = sender.send(Message { id, sender: from, reply: done.map(|done| Reply::Tasks(answered, done)) });
             };
             executor.start(Batch {
                 engine: self.engine,
@@ -343,7 +360,21 @@ impl<'a> Coordinator<'a, '_> {
         }
     }
 
-    fn receive(&mut self, Message { id, is_local, reply }: Message<'a>) {
+    /// Gives all the instance's tasks to one step, in which the outlet draws them.
+    fn stream(&mut self, id: Id, tap: Tap, pool: &rayon::Scope<'a>) {
+        let (Some(running), Some(outlet)) = (self.running.get_mut(&id), self.schedule.outlet) else { return };
+        let tasks = Vec::from(std::mem::take(&mut running.waiting));
+        let job = running.job.clone();
+        let engine = self.engine;
+        let sender = self.sender.clone();
+        let report = move |tasks: Vec<usize>, results: Result<Vec<Obtained>>| {
+            let reply = results.map(|results| Reply::Tasks(tasks, Done { tasks: results, seconds: f64::INFINITY }));
+            let _ = sender.send(Message { id, sender: Sender::Stream, reply });
+        };
+        self.spawn(pool, id, move || Ok(Reply::Streamed(job.stream(engine, outlet, &tap, &tasks, &report))));
+    }
+
+    fn receive(&mut self, Message { id, sender, reply }: Message<'a>) {
         if !self.unmet.contains_key(&id) {
             // Another of its tasks has failed.
             return;
@@ -351,8 +382,14 @@ impl<'a> Coordinator<'a, '_> {
         match reply {
             Ok(Reply::Prepared(Some(running))) => self.start(id, running),
             Ok(Reply::Tasks(tasks, done)) => {
-                if let Err(error) = self.take_results(id, tasks, done, is_local) {
+                if let Err(error) = self.take_results(id, tasks, done, sender != Sender::Away) {
                     self.fail(id, error);
+                }
+            }
+            Ok(Reply::Streamed(tasks)) => {
+                if let Some(running) = self.running.get_mut(&id).filter(|_| !tasks.is_empty()) {
+                    running.waiting.extend(tasks);
+                    self.ready.insert(Step::Tasks(id));
                 }
             }
             Ok(Reply::Prepared(None) | Reply::Finished { ran: false }) => self.end(id, Status::Cached, None),

@@ -98,6 +98,7 @@ pub struct Entry {
     pub unit_settings: &'static [&'static str],
     pub file_settings: &'static [&'static str],
     pub steps: usize,
+    pub always_run: &'static [&'static str],
     /// Which step makes an output. `None` for the main work.
     pub step_of: fn(&str) -> Option<usize>,
     pub named_outputs: fn(Setting<'_>) -> Result<NamedOutputs, Mistake>,
@@ -124,6 +125,7 @@ pub const fn entry<K: Kind>() -> Entry {
         unit_settings: K::UNIT_SETTINGS,
         file_settings: K::FILE_SETTINGS,
         steps: K::STEPS.len(),
+        always_run: K::ALWAYS_RUN,
         step_of: |output| K::STEPS.iter().position(|step| step.outputs.contains(&output)),
         named_outputs: K::named_outputs,
         configure: |settings| configure::<K>(settings, None),

@@ -38,6 +38,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const COSTLY: bool = false;
     /// Outputs that are made only when something asks for them.
     const STEPS: &'static [Step<Self>] = &[];
+    /// Outputs whose steps run whenever the main work is needed, because users must hear their warnings.
+    const ALWAYS_RUN: &'static [&'static str] = &[];
     /// Settings that only decide which units there are. They stay out of each task's key, so `run` must not use them.
     const UNIT_SETTINGS: &'static [&'static str] = &[];
 

@@ -156,6 +156,11 @@ impl EventKey {
             return draw_by_event(frame, &self.form(), seed);
         }
         let mut flat = Vec::from_iter(frame.columns().filter(|(field, _)| field.ty.value_type().is_some()));
+        // Where a row stands would tie its draw to the list of files.
+        let is_place = |field: &Field| [FILE, ENTRY].contains(&field.name.as_str());
+        if !flat.iter().all(|(field, _)| is_place(field)) {
+            flat.retain(|(field, _)| !is_place(field));
+        }
         flat.sort_by_key(|(field, _)| &field.name);
         draw_by_values(frame.rows(), flat.into_iter().map(|(_, column)| column), seed)
     }

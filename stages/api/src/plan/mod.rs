@@ -42,6 +42,16 @@ pub struct Output {
     pub passes: bool,
 }
 
+impl Output {
+    /// Whether it holds the rows of an input of this shape: because it says so, or because it only adds columns.
+    pub fn passes_rows_of(&self, input: Option<&Shape>) -> bool {
+        let (Some(Shape::Table(own)), Some(Shape::Table(input))) = (&self.shape, input) else { return false };
+        let adds_columns =
+            own.fields.len() >= input.fields.len() && input.names().zip(own.names()).all(|(a, b)| a == b);
+        self.passes || (self.exact && adds_columns)
+    }
+}
+
 /// A column that the engine adds to the rows of each unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Numbering {
