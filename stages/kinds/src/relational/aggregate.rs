@@ -84,39 +84,24 @@ impl Kind for Aggregate {
             arguments: evaluate_keys(&frame, statistics.iter().flat_map(|statistic| &statistic.arguments))?,
         };
         if task.events("table").is_ok() {
-            let results = rows.summarise(&statistics)?.finish(&statistics)?;
             // Each group lies in one task, so only the order can be left for `merge`.
+            let summarised = rows.summarise(&statistics)?;
             return match self.sorted {
-                Some(true) => out.partial(&Partial::Results(results)),
-                _ => self.emit(results, out),
+                Some(true) => out.partial(&Piece::Summarised(summarised)),
+                _ => self.emit(summarised.finish(&statistics)?, out),
             };
         }
         if self.needs_all_rows() {
-            let pieces = parts(frame.rows()).map(|part| Piece::Rows(rows.slice(part)));
-            return self.combine(pieces.collect(), out);
+            let bytes = rows.keys.columns().chain(rows.arguments.columns()).map(|(_, column)| column.bytes()).sum();
+            let pieces = Vec::from_iter(parts(frame.rows())).into_par_iter();
+            return self.combine(pieces.map(|part| Ok(Piece::Rows(rows.slice(part)))), bytes, out);
         }
-        out.partial(&Partial::Piece(rows.into_piece(&statistics)?))
+        out.partial(&rows.into_piece(&statistics)?)
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let mut pieces = Vec::new();
-        let mut results = Vec::new();
-        for partial in stored::read_all(partials)? {
-            match partial {
-                Partial::Piece(piece) => pieces.push(piece),
-                Partial::Results(frame) => results.push(frame),
-            }
-        }
-        if pieces.is_empty() { self.emit_sorted(&results, out) } else { self.combine(pieces, out) }
+        self.combine(stored::each(partials), partials.0.iter().map(Vec::len).sum(), out)
     }
-}
-
-/// What one task leaves for `merge`.
-#[derive(Serialize, Deserialize)]
-enum Partial {
-    Piece(Piece),
-    /// The keys and the statistics of groups that no other task has.
-    Results(#[serde(with = "stored::frame")] Frame),
 }
 
 impl Aggregate {
@@ -135,21 +120,23 @@ impl Aggregate {
         self.statistics().iter().any(|statistic| statistic.needs_all_rows())
     }
 
-    fn combine(&self, pieces: Vec<Piece>, out: &mut dyn Sink) -> Result<()> {
+    /// See [`pieces::combine_in_buckets`].
+    fn combine(
+        &self,
+        pieces: impl IndexedParallelIterator<Item = Result<Piece>>,
+        bytes: usize,
+        out: &mut dyn Sink,
+    ) -> Result<()> {
         let statistics = self.statistics();
         if self.sorted == Some(false) || self.by.is_empty() {
-            return self.emit(pieces::combine(pieces, &statistics)?, out);
+            return self.emit(pieces::combine(pieces.collect::<Result<_>>()?, &statistics)?, out);
         }
-        self.emit_sorted(&pieces::combine_in_buckets(pieces, &statistics)?, out)
-    }
-
-    fn emit_sorted(&self, results: &[Frame], out: &mut dyn Sink) -> Result<()> {
-        let results = pieces::concat(results)?;
+        let results = pieces::concat(&pieces::combine_in_buckets(pieces, bytes, &statistics)?)?;
         let order = results.select(self.by.iter().map(key_name))?.sorted_rows()?;
-        let sorted: Vec<Frame> =
-            parts(order.len()).collect::<Vec<_>>().into_par_iter().map(|rows| results.take(&order[rows])).collect();
-        for part in sorted {
-            self.emit(part, out)?;
+        for batch in Vec::from_iter(parts(order.len())).chunks(rayon::current_num_threads()) {
+            for part in Vec::from_par_iter(batch.par_iter().map(|rows| results.take(&order[rows.clone()]))) {
+                self.emit(part, out)?;
+            }
         }
         Ok(())
     }

@@ -16,10 +16,12 @@ use cutflow_api::prelude::*;
 const PROBED_ROWS: usize = 4096;
 /// The share of those that differ if a part has about as many groups as rows.
 const DISTINCT_SHARE: f64 = 0.95;
-/// The groups of so many rows fit the processor's cache.
-const BUCKET_ROWS: usize = 1 << 16;
+/// The groups in so many bytes of pieces fit the processor's cache.
+const BUCKET_BYTES: usize = 1 << 19;
 /// Each piece is cut once for each bucket, and more cuts would cost more than they save.
 const MAX_BUCKETS: usize = 128;
+/// Fewer buckets are not worth the cuts.
+const MIN_BUCKETS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
 pub enum Piece {
@@ -135,18 +137,24 @@ pub fn combine(pieces: Vec<Piece>, statistics: &[&Statistic]) -> Result<Frame> {
 }
 
 /// As [`combine`], on all threads and in no particular order. Each group is in one of the frames.
-pub fn combine_in_buckets(pieces: Vec<Piece>, statistics: &[&Statistic]) -> Result<Vec<Frame>> {
-    let rows: usize = pieces.iter().map(|piece| piece.keys().rows()).sum();
-    let count = (rows / BUCKET_ROWS).min(MAX_BUCKETS);
-    if count < 2 {
-        return Ok(vec![combine(pieces, statistics)?]);
+///
+/// The pieces take about `bytes` in all. Each is made only when it is cut, so that they are never held twice.
+pub fn combine_in_buckets(
+    pieces: impl IndexedParallelIterator<Item = Result<Piece>>,
+    bytes: usize,
+    statistics: &[&Statistic],
+) -> Result<Vec<Frame>> {
+    let count = (bytes / BUCKET_BYTES).min(MAX_BUCKETS);
+    if count < MIN_BUCKETS {
+        return Ok(vec![combine(pieces.collect::<Result<_>>()?, statistics)?]);
     }
-    let cut = |piece: Piece| {
+    let cut = |piece: Result<Piece>| {
+        let piece = piece?;
         let members = groups::buckets(piece.keys(), count)?;
         Ok(Vec::from_iter((0..count as u32).map(|bucket| piece.take(members.of(bucket)))))
     };
     let mut buckets: Vec<Vec<Piece>> = (0..count).map(|_| Vec::new()).collect();
-    for cuts in pieces.into_par_iter().map(cut).collect::<Result<Vec<_>>>()? {
+    for cuts in pieces.map(cut).collect::<Result<Vec<_>>>()? {
         for (bucket, piece) in buckets.iter_mut().zip(cuts) {
             bucket.push(piece);
         }

@@ -1,13 +1,13 @@
 //! One statistic of each group's rows, from states that can be made for each part and then combined.
 
 use std::fmt;
-use std::hint::select_unpredictable;
 
+use cutflow_table::Number;
 use rayon::prelude::*;
 
 use super::moments::{Moments, counts};
-use crate::shared::groups::{ABSENT, Groups, key_name};
-use crate::shared::numbers::{all_present, with_values};
+use crate::shared::groups::{Groups, key_name};
+use crate::shared::numbers::{Native, all_present, with_values};
 use crate::shared::stored;
 use cutflow_api::prelude::*;
 
@@ -167,21 +167,32 @@ impl Statistic {
     /// One of each group's values, or null if it has none.
     fn choose(&self, column: &Column, groups: &Groups) -> Result<Column> {
         let rows = match self.function {
-            First | Last => {
-                let is_last = self.function == Last;
-                best_rows(&vec![(); column.len()], groups, |_, _| is_last)
+            First | Last => best_rows(groups, |_, _| self.function == Last),
+            _ if let Some(extremes) = with_values!(numbers in column, values => self.extremes(values, groups)) => {
+                return Ok(extremes);
             }
-            _ if let Some(rows) = with_values!(numbers in column, values => self.extreme_rows(values, groups)) => rows,
             _ if let Some(truths) = column.bools() => self.extreme_rows(&truths, groups),
             _ => self.extreme_rows(&column.texts().context("it is a list")?, groups),
         };
         Ok(column.take_or_null(&rows))
     }
 
-    fn extreme_rows<T: Copy + Default + PartialOrd>(&self, values: &[T], groups: &Groups) -> Vec<Option<u32>> {
+    fn extremes<T: Native + Number>(&self, values: &[T], groups: &Groups) -> Column {
+        let [least, most] = T::EXTREMES;
+        let values = values.iter().copied();
+        let (start, extremes) = match self.function {
+            Min => (most, groups.fold(most, values, |held, new| *held = if new < *held { new } else { *held })),
+            _ => (least, groups.fold(least, values, |held, new| *held = if new > *held { new } else { *held })),
+        };
+        // Only a group that still has the starting value can be one with no rows.
+        let sizes = if extremes.contains(&start) { groups.sizes() } else { Vec::new() };
+        Column::from(extremes).with_valid(&Vec::from_iter(sizes.iter().map(|&size| size > 0)))
+    }
+
+    fn extreme_rows<T: Ord>(&self, values: &[T], groups: &Groups) -> Vec<Option<u32>> {
         match self.function {
-            Min => best_rows(values, groups, |new, held| new < held),
-            _ => best_rows(values, groups, |new, held| new > held),
+            Min => best_rows(groups, |new, held| values[new] < values[held]),
+            _ => best_rows(groups, |new, held| values[new] > values[held]),
         }
     }
 }
@@ -199,19 +210,12 @@ impl State {
 }
 
 /// The row of each group that no later row beats.
-fn best_rows<T: Copy + Default>(values: &[T], groups: &Groups, beats: impl Fn(T, T) -> bool) -> Vec<Option<u32>> {
-    #[derive(Clone, Copy)]
-    struct Best<T> {
-        row: u32,
-        value: T,
-    }
-    let none = Best { row: ABSENT, value: T::default() };
-    let best = groups.fold(none, values.iter().enumerate(), |best, (row, &value)| {
-        let wins = (best.row == ABSENT) | beats(value, best.value);
-        best.row = select_unpredictable(wins, row as u32, best.row);
-        best.value = select_unpredictable(wins, value, best.value);
-    });
-    best.into_iter().map(|best| (best.row != ABSENT).then_some(best.row)).collect()
+fn best_rows(groups: &Groups, beats: impl Fn(usize, usize) -> bool) -> Vec<Option<u32>> {
+    groups.fold(None, 0..groups.rows(), |best, row| {
+        if best.is_none_or(|held| beats(row, held as usize)) {
+            *best = Some(row as u32);
+        }
+    })
 }
 
 impl fmt::Display for Statistic {

@@ -3,6 +3,7 @@
 use cutflow_figure::{self as figure, Colour, Figure, Series};
 use cutflow_stats::histogram::Bins;
 use cutflow_stats::interval::Count;
+use rayon::prelude::*;
 
 use super::binned::{self, Binning, Normalise};
 use super::entries::{self, Entries};
@@ -110,7 +111,7 @@ impl Kind for Histogram {
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let partials: Vec<Partial<'_>> = stored::read_all(partials)?;
+        let partials: Vec<Partial<'_>> = stored::each(partials).collect::<Result<_>>()?;
         let Partial { x, bins, .. } = partials.first().context("there are no counts")?;
         let bins = bins.clone().map_or_else(|| self.binning().bins(&[]), Ok)?;
         let parts: Vec<&Filled<'_>> = partials.iter().map(|partial| &partial.filled).collect();

@@ -10,13 +10,18 @@ use cutflow_api::prelude::*;
 pub const BLOCK_ROWS: usize = 1024;
 
 /// A type in which a column holds numbers.
-pub trait Native: Copy + PartialOrd + Default {
+pub trait Native: Copy + PartialOrd {
+    /// No value is below the first or above the second.
+    const EXTREMES: [Self; 2];
+
     fn to_float(self) -> f64;
 }
 
 macro_rules! natives {
-    ($($native:ty),+) => {$(
+    ($least:ident $most:ident: $($native:ty),+) => {$(
         impl Native for $native {
+            const EXTREMES: [Self; 2] = [Self::$least, Self::$most];
+
             #[inline(always)]
             fn to_float(self) -> f64 {
                 self as f64
@@ -24,7 +29,8 @@ macro_rules! natives {
         }
     )+};
 }
-natives!(i8, i16, i32, i64, u8, u16, u32, u64, f32, f64);
+natives!(MIN MAX: i8, i16, i32, i64, u8, u16, u32, u64);
+natives!(NEG_INFINITY INFINITY: f32, f64);
 
 /// Gives `Some($body)`, with `$values` as the column's slice, if the column has one of the `integers`, the `floats`
 /// or any of the `numbers` as its type. What lies under a null is arbitrary.

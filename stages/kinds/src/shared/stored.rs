@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use cutflow_api::prelude::*;
 
-/// As [`Partials::read`], on all threads. The values may borrow their bytes.
-pub fn read_all<'a, T: Deserialize<'a> + Send>(partials: &'a Partials) -> Result<Vec<T>> {
-    partials.0.par_iter().map(|bytes| Ok(postcard::from_bytes(bytes)?)).collect()
+/// As [`Partials::each`], on all threads. The values may borrow their bytes.
+pub fn each<'a, T: Deserialize<'a> + Send>(partials: &'a Partials) -> impl IndexedParallelIterator<Item = Result<T>> {
+    partials.0.par_iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
 }
 
 pub mod column {

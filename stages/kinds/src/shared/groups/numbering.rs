@@ -4,7 +4,6 @@ use std::hash::BuildHasher;
 use std::hint::select_unpredictable;
 
 use cutflow_numeric::vectorised;
-use cutflow_table::PART_ROWS;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
@@ -15,6 +14,8 @@ use cutflow_api::prelude::*;
 pub const ABSENT: u32 = u32::MAX;
 /// Integers are looked up in a list if it needs no more places than this for each row.
 const MAX_PLACES_PER_ROW: u64 = 4;
+/// A hash table starts with room for so many integers at most, with which it fits the processor's cache.
+const RESERVED_INTEGERS: usize = 24_000;
 
 /// A value, in the one form that all values equal to it have.
 #[derive(Clone, Copy, Hash)]
@@ -57,7 +58,7 @@ impl Numbering {
         let numbers = map_keys(
             column,
             #[inline(always)]
-            |key| numbering.add(key),
+            |key| numbering.get(key).unwrap_or_else(|| numbering.add(key)),
         )?;
         Ok((numbering, numbers))
     }
@@ -67,16 +68,19 @@ impl Numbering {
         map_keys(
             column,
             #[inline(always)]
-            |key| {
-                let found = match key {
-                    Key::Integer(integer) if self.list.is_empty() => self.integers.get(&integer),
-                    Key::Integer(integer) => self.list.get(integer.wrapping_sub(self.first) as usize),
-                    Key::Other(other) => self.others.get(&other),
-                    Key::Text(text) => self.texts.get(text),
-                };
-                found.copied().unwrap_or(ABSENT)
-            },
+            |key| self.get(key).unwrap_or(ABSENT),
         )
+    }
+
+    #[inline(always)]
+    fn get(&self, key: Key<'_>) -> Option<u32> {
+        let found = match key {
+            Key::Integer(integer) if self.list.is_empty() => self.integers.get(&integer),
+            Key::Integer(integer) => self.list.get(integer.wrapping_sub(self.first) as usize),
+            Key::Other(other) => self.others.get(&other),
+            Key::Text(text) => self.texts.get(text),
+        };
+        found.copied()
     }
 
     /// Numbers integers with no hashing, if they lie close enough together.
@@ -87,7 +91,7 @@ impl Numbering {
         let first = i64::try_from(low.into()).ok()?;
         let span = i64::try_from(high.into()).ok()?.abs_diff(first);
         if span >= MAX_PLACES_PER_ROW * values.len() as u64 {
-            self.integers.reserve(values.len().min(PART_ROWS));
+            self.integers.reserve(values.len().min(RESERVED_INTEGERS));
             return None;
         }
         let mut list = vec![ABSENT; span as usize + 1];
@@ -104,18 +108,15 @@ impl Numbering {
         Some(numbers)
     }
 
-    #[inline(always)]
+    /// Numbers a key that is new.
     fn add(&mut self, key: Key<'_>) -> u32 {
-        let number = match key {
-            Key::Integer(integer) => *self.integers.entry(integer).or_insert(self.count),
-            Key::Other(other) => *self.others.entry(other).or_insert(self.count),
-            Key::Text(text) => match self.texts.get(text) {
-                Some(&number) => number,
-                None => *self.texts.entry(text.into()).or_insert(self.count),
-            },
+        match key {
+            Key::Integer(integer) => self.integers.insert(integer, self.count),
+            Key::Other(other) => self.others.insert(other, self.count),
+            Key::Text(text) => self.texts.insert(text.into(), self.count),
         };
-        self.count += u32::from(number == self.count);
-        number
+        self.count += 1;
+        self.count - 1
     }
 }
 
