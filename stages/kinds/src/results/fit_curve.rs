@@ -10,8 +10,11 @@ use cutflow_stats::{Estimate, Failure};
 
 use super::curves::{curve_positions, evaluate_curve, plan_curve};
 use super::heights::{self, Heights};
-use super::look::{Quantity, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
+use super::look::{
+    Quantity, look_settings, measurement, nth_series, plan_figure, plan_range, pull_panel, with_figure_settings,
+};
 use crate::shared::cuts::Cuts;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 const EDGES: [&str; 2] = ["low", "high"];
@@ -57,6 +60,19 @@ with_figure_settings! {
     }
 }
 
+/// What the figure is made from.
+#[derive(Serialize, Deserialize)]
+struct Fitted {
+    fit: Result<CurveFit, Failure>,
+    x: Quantity,
+    y: Quantity,
+    data: Series,
+    /// Absent if the points have no errors, or the fit no answer.
+    pulls: Option<Vec<Point>>,
+    /// Of the fitted `x`: the lowest, the lowest that a log axis shows, and the highest.
+    reach: Vec<f64>,
+}
+
 impl Kind for FitCurve {
     const NAME: &'static str = "fit_curve";
     const COSTLY: bool = true;
@@ -68,6 +84,12 @@ impl Kind for FitCurve {
         ),
         Port::figure("figure", "The points and the curve with its error band, and pulls if the points have errors."),
     ];
+    const STEPS: &'static [Step<Self>] = &[Step {
+        outputs: &["figure"],
+        settings: look_settings!["x_range", "y_range", "log_x", "log_y", "curves", "hide_values"],
+        plan: plan_figure,
+        run: Self::draw,
+    }];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         plan.number("table", &self.x, "x");
@@ -112,7 +134,6 @@ impl Kind for FitCurve {
             }
         }
         plan.output("table", self.row(0, Err(&Failure::Empty)).schema().clone());
-        plan.output("figure", Shape::Figure);
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -136,9 +157,7 @@ impl Kind for FitCurve {
         fit.as_ref().err().iter().for_each(|failure| out.warn(format!("the fit has no answer: {failure}")));
         out.table("table", self.row(rows.len(), fit.as_ref()))?;
 
-        let mut figure = Figure { x: Quantity::of(&frame, &self.x).axis(), ..Figure::default() };
-        figure.main.y = Quantity::of(&frame, &self.y).axis();
-        let (binned, stride) = (all.edges.is_some(), frame.rows().div_ceil(MAX_DRAWN).max(1));
+        let stride = frame.rows().div_ceil(MAX_DRAWN).max(1);
         let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
         let label = if stride > 1 { format!("Data (1 in {stride})") } else { "Data".to_owned() };
         let mut points: Vec<Point> = (0..frame.rows()).step_by(stride).map(point).collect();
@@ -146,27 +165,21 @@ impl Kind for FitCurve {
             let counts = Vec::from_iter(heights::stored_counts(&frame)?.into_iter().step_by(stride));
             points = Heights::stored(points, &counts, stored).into_points();
         }
-        figure.main.series.push(Series { binned, ..Series::new(label, figure::Shape::Points, Colour::BLACK, points) });
-        let positions = curve_positions(fitted.x.iter().copied(), [None; 2], self.log_x);
-        match &fit {
-            Ok(fit) => {
-                let predictions = fit.predict(|parameters| self.predict(&positions, parameters));
-                let points =
-                    positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
-                figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
-                figure.notes = if self.hide_values { Vec::new() } else { self.notes(fit, all.errors.is_some()) };
-                figure.lower = fitted.errors.as_ref().map(|errors| {
-                    let pull = |row: usize| (fitted.y[row] - model(&fit.values, row..row + 1)[0]) / errors[row];
-                    pull_panel((0..rows.len()).step_by(stride).map(|row| fitted.at(row, pull(row))).collect(), binned)
-                });
-            }
-            Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),
-        }
-        for (number, (label, curve)) in (1..).zip(&self.curves) {
-            let points = evaluate_curve(curve, &positions)?;
-            figure.main.series.push(nth_series(number, label.clone(), figure::Shape::Line, points));
-        }
-        self.look().publish(figure, out)
+        let data = Series::new(label, figure::Shape::Points, Colour::BLACK, points);
+        let pulls = fit.as_ref().ok().zip(fitted.errors.as_ref()).map(|(fit, errors)| {
+            let pull = |row: usize| (fitted.y[row] - model(&fit.values, row..row + 1)[0]) / errors[row];
+            (0..rows.len()).step_by(stride).map(|row| fitted.at(row, pull(row))).collect()
+        });
+        let xs = || fitted.x.iter().copied();
+        let reach = [xs().reduce(f64::min), xs().filter(|&x| x > 0.0).reduce(f64::min), xs().reduce(f64::max)];
+        out.state(&Fitted {
+            fit,
+            x: Quantity::of(&frame, &self.x),
+            y: Quantity::of(&frame, &self.y),
+            data: Series { binned: all.edges.is_some(), ..data },
+            pulls,
+            reach: reach.into_iter().flatten().collect(),
+        })
     }
 }
 
@@ -196,6 +209,32 @@ impl Points<'_> {
 }
 
 impl FitCurve {
+    fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let Fitted { fit, x, y, data, pulls, reach } = task.state()?;
+        let mut figure = Figure { x: x.axis(), ..Figure::default() };
+        figure.main.y = y.axis();
+        figure.lower = pulls.map(|pulls| pull_panel(pulls, data.binned));
+        figure.main.series.push(data);
+        let positions = curve_positions(reach.into_iter(), [None; 2], self.log_x);
+        match &fit {
+            Ok(fit) => {
+                let predictions = fit.predict(|parameters| self.predict(&positions, parameters));
+                let points =
+                    positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
+                figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
+                if !self.hide_values {
+                    figure.notes = self.notes(fit, figure.lower.is_some());
+                }
+            }
+            Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),
+        }
+        for (number, (label, curve)) in (1..).zip(&self.curves) {
+            let points = evaluate_curve(curve, &positions)?;
+            figure.main.series.push(nth_series(number, label.clone(), figure::Shape::Line, points));
+        }
+        self.look().publish(figure, out)
+    }
+
     fn points<'a>(&self, frame: &'a Frame) -> Result<Points<'a>> {
         let edges = || Ok::<_, anyhow::Error>([frame.floats(EDGES[0])?, frame.floats(EDGES[1])?]);
         Ok(Points {

@@ -10,9 +10,10 @@ use super::entries::{self, Entries};
 use super::filled::{self, Filled, Total};
 use super::groups::{self, Key, Styles};
 use super::heights;
-use super::look::{COUNTED, Quantity, nth_series, with_figure_settings};
+use super::look::{COUNTED, Quantity, look_settings, nth_series, plan_figure, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use crate::shared::stored;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 /// More than these cannot be told apart in one figure.
@@ -63,6 +64,14 @@ struct Partial<'a> {
     filled: Filled<'a>,
 }
 
+/// The counts of the whole table, from which the figure is drawn.
+#[derive(Serialize, Deserialize)]
+struct Histograms {
+    x: Quantity,
+    bins: Bins,
+    groups: Vec<(Key, Vec<Count>)>,
+}
+
 impl Kind for Histogram {
     const NAME: &'static str = "histogram";
     const INPUTS: &'static [Port] = &[Port::table("table", "The rows to count.")];
@@ -74,6 +83,13 @@ impl Kind for Histogram {
         ),
         Port::figure("figure", "The histograms in one frame."),
     ];
+    const STEPS: &'static [Step<Self>] = &[Step {
+        outputs: &["figure"],
+        settings: look_settings!["x_range", "y_range", "log_y", "draw", "series"],
+        plan: plan_figure,
+        run: Self::draw,
+    }];
+    const UNIT_SETTINGS: &'static [&'static str] = &["normalise"];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         let unit = binned::plan_values(plan, "table", &self.column, "column");
@@ -95,7 +111,6 @@ impl Kind for Histogram {
             plan.mistake("by", format_args!("the histogram's table would have two columns called `{name}`"));
         }
         plan.output("table", schema);
-        plan.output("figure", Shape::Figure);
         if !self.binning().needs_data() {
             plan.by_rows("table");
         }
@@ -126,7 +141,7 @@ impl Kind for Histogram {
             out.warn(format!("the histogram is empty: {cause}"));
         }
         out.table("table", self.table(x, &keys.schema().fields, &bins, &groups)?)?;
-        self.draw(x.clone().labelled(&self.x_label), &bins, groups, out)
+        out.state(&Histograms { x: x.clone(), bins, groups })
     }
 }
 
@@ -161,23 +176,29 @@ impl Histogram {
         Ok(frame.with(COUNTED, vec![x.name.as_str(); rows.len()]))
     }
 
-    fn draw(&self, x: Quantity, bins: &Bins, mut groups: Vec<(Key, Vec<Count>)>, out: &mut dyn Sink) -> Result<()> {
+    fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let Histograms { x, bins, mut groups } = task.state()?;
+        let x = x.labelled(&self.x_label);
         let keys: Vec<&Key> = groups.iter().map(|group| &group.0).collect();
-        groups::unused_style(&keys, &self.series).into_iter().for_each(|warning| out.warn(warning));
+        if let Some(warning) = groups::unused_style(&keys, &self.series) {
+            out.warn(warning);
+        }
         groups.sort_by_key(|group| groups::style_of(&group.0, &self.series).map_or(usize::MAX, |style| style.0));
         let mut figure = Figure { x: x.axis(), ..Figure::default() };
-        figure.main.y.label = self.normalise.label(bins, &x);
+        figure.main.y.label = self.normalise.label(&bins, &x);
         if groups.len() > MAX_DRAWN {
             figure.notes.push(format!("The first {MAX_DRAWN} of {} groups", groups.len()));
         }
         let shape = self.draw.unwrap_or(if self.by.is_empty() { figure::Shape::Points } else { figure::Shape::Steps });
         for (index, (key, counts)) in groups.iter().take(MAX_DRAWN).enumerate() {
-            let points = heights::points(bins, counts, self.normalise);
+            let points = heights::points(&bins, counts, self.normalise);
             let mut series = Series { binned: true, ..nth_series(index, groups::label(&self.by, key), shape, points) };
             if self.by.is_empty() && shape == figure::Shape::Points {
                 series.colour = Colour::BLACK;
             }
-            groups::style_of(key, &self.series).iter().for_each(|(_, style)| style.apply(&mut series));
+            if let Some((_, style)) = groups::style_of(key, &self.series) {
+                style.apply(&mut series);
+            }
             figure.main.series.push(series);
         }
         self.look().publish(figure, out)

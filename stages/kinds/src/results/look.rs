@@ -64,6 +64,21 @@ macro_rules! with_figure_settings {
 }
 pub(super) use with_figure_settings;
 
+/// The names of the settings that only change how a figure looks: those that do so in every kind, and a kind's own.
+///
+/// The ranges and the logarithmic axes are not among the first, since some kinds choose their bins by them.
+macro_rules! look_settings {
+    ($($own:literal),*) => {
+        &["title", "x_label", "y_label", "legend", "notes", "marks", "size", $($own),*]
+    };
+}
+pub(super) use look_settings;
+
+/// The plan of a step that draws a figure from its kind's state alone.
+pub fn plan_figure<K>(_: &K, plan: &mut Plan<'_>) {
+    plan.output("figure", Shape::Figure);
+}
+
 pub struct Look<'a> {
     pub title: &'a Option<String>,
     pub labels: [&'a Option<String>; 2],

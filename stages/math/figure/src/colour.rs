@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Colour(u32);
 
 /// The palette of Okabe and Ito, with Tol's indigo and wine, in the order in which series take it.

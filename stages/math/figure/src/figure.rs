@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Colour;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub title: String,
     pub x: Axis,
@@ -26,14 +26,14 @@ impl Figure {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Panel {
     pub y: Axis,
     pub series: Vec<Series>,
     pub marks: Vec<Mark>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Axis {
     pub label: String,
     /// An end that is not given follows the data.
@@ -49,7 +49,7 @@ impl Axis {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Series {
     /// Its entry in the legend, if not empty.
     pub label: String,
@@ -84,12 +84,35 @@ impl Series {
 }
 
 /// A point with the ends of its error bars. One that is not finite is left out, and breaks a line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(from = "StoredPoint", into = "StoredPoint")]
 pub struct Point {
     pub x: f64,
     pub y: f64,
     pub x_span: [f64; 2],
     pub y_span: [f64; 2],
+}
+
+/// A figure may have millions of points with no bars, which are stored in a third of the room.
+#[derive(Serialize, Deserialize)]
+struct StoredPoint {
+    x: f64,
+    y: f64,
+    spans: Option<[[f64; 2]; 2]>,
+}
+
+impl From<Point> for StoredPoint {
+    fn from(Point { x, y, x_span, y_span }: Point) -> Self {
+        let has_spans = x_span != [x; 2] || y_span != [y; 2];
+        Self { x, y, spans: has_spans.then_some([x_span, y_span]) }
+    }
+}
+
+impl From<StoredPoint> for Point {
+    fn from(StoredPoint { x, y, spans }: StoredPoint) -> Self {
+        let [x_span, y_span] = spans.unwrap_or([[x; 2], [y; 2]]);
+        Self { x, y, x_span, y_span }
+    }
 }
 
 impl Point {
@@ -171,7 +194,7 @@ impl Marker {
 }
 
 /// A reference line across the panel, or a shaded strip if its two ends differ.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mark {
     pub label: String,
     /// Whether `at` is on the x axis.
@@ -188,7 +211,7 @@ impl Mark {
 }
 
 /// Values on a grid, shown as colours. A cell that is not finite stays white.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Map {
     pub x_edges: Vec<f64>,
     pub y_edges: Vec<f64>,

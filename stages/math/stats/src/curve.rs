@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::matrix::Matrix;
 use crate::minimise::{Objective, Parameter, minimise};
@@ -24,6 +25,7 @@ pub struct Unknown {
     pub fixed: bool,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct CurveFit {
     pub values: Vec<f64>,
     pub chi2: f64,

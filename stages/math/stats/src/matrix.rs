@@ -2,10 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 /// A pivot below this share of its diagonal element is rounding noise.
 const SINGULAR: f64 = 1e-11;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Matrix {
     pub size: usize,
     values: Vec<f64>,

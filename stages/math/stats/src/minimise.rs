@@ -1,5 +1,7 @@
 //! Newton's method with Marquardt's damping, within bounds.
 
+use serde::{Deserialize, Serialize};
+
 use crate::matrix::Matrix;
 
 const MAX_ITERATIONS: usize = 400;
@@ -14,7 +16,7 @@ pub struct Estimate {
 }
 
 /// Why a fit has no answer.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum Failure {
     #[error("there are no rows to fit")]
     Empty,

@@ -146,7 +146,7 @@ fn sweights_add_up_to_the_yields_and_to_one_for_each_row() {
     let values = [plain_toy(&mut Rng::new(2, 0), 300.0, 900.0), vec![11.0, f64::NAN]].concat();
     let problem = problem(PLAIN, &values);
     let fit = problem.fit().unwrap();
-    let [signal, background] = fit.sweights(0..values.len());
+    let [signal, background] = fit.sweights(&values, None);
     assert!((signal.iter().sum::<f64>() - fit.estimates()[0].value).abs() < 1e-4);
     assert!((0..values.len()).all(|row| (signal[row] + background[row] - f64::from(values[row] < 10.0)).abs() < 1e-6));
     let whole = fit.in_window([0.0, 10.0], |[signal, background]| signal + background);

@@ -1,38 +1,34 @@
 //! Holds a fit against the histogram of its data: the pulls, chi2 and the figure.
 
 use cutflow_figure::{self as figure, Colour, Dash, Figure, Point, Series};
+use cutflow_stats::Estimate;
 use cutflow_stats::histogram::Bins;
 use cutflow_stats::interval::Count;
 use cutflow_stats::peak::{Background, PeakFit};
-use cutflow_stats::{Estimate, Failure};
 
 use super::super::binned::Normalise;
 use super::super::heights;
 use super::super::look::{Quantity, measurement, pull_panel};
-use super::{CURVE_POINTS, FitMass};
+use super::{CURVE_POINTS, FitMass, Fitted};
+use cutflow_api::prelude::*;
 
 impl FitMass {
-    pub(super) fn figure(
-        &self,
-        fit: Result<&PeakFit<'_>, &Failure>,
-        x: &Quantity,
-        bins: &Bins,
-        counts: &[Count],
-        pulls: Vec<Point>,
-    ) -> Figure {
+    pub(super) fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let Fitted { fit, x, bins, counts } = task.state()?;
+        let x = x.labelled(&self.x_label);
         let mut figure = Figure { x: x.axis(), ..Figure::default() };
-        figure.main.y.label = Normalise::None.label(bins, x);
-        let data =
-            Series::new("Data", figure::Shape::Points, Colour::BLACK, heights::points(bins, counts, Normalise::None));
+        figure.main.y.label = Normalise::None.label(&bins, &x);
+        let points = heights::points(&bins, &counts, Normalise::None);
+        let data = Series::new("Data", figure::Shape::Points, Colour::BLACK, points);
         figure.main.series.push(Series { binned: true, ..data });
-        match fit {
-            Ok(fit) => self.draw_fit(fit, x, bins, pulls, &mut figure),
+        match &fit {
+            Ok(fit) => self.draw_fit(fit, &x, &bins, pulls(fit, &bins, &counts), &mut figure),
             Err(failure) => figure.notes.push(format!("No fit: {}", failure.to_string().replace('`', ""))),
         }
-        figure
+        self.look().publish(figure, out)
     }
 
-    fn draw_fit(&self, fit: &PeakFit<'_>, x: &Quantity, bins: &Bins, pulls: Vec<Point>, figure: &mut Figure) {
+    fn draw_fit(&self, fit: &PeakFit, x: &Quantity, bins: &Bins, pulls: Vec<Point>, figure: &mut Figure) {
         let ([low, high], [mean, sigma]) = (bins.range(), ["mean", "sigma"].map(|name| self.estimate(fit, name).value));
         let mut positions = Bins::uniform(CURVE_POINTS, [low, high]).edges().to_vec();
         positions
@@ -81,7 +77,7 @@ pub fn bin_count([low, high]: [f64; 2], entries: usize, sigma: Option<f64>) -> u
 
 /// Each bin's signed root of the Poisson deviance, which stays Gaussian down to a few rows. With weights, its
 /// difference over its error.
-pub fn pulls(fit: &PeakFit<'_>, bins: &Bins, counts: &[Count]) -> Vec<Point> {
+pub fn pulls(fit: &PeakFit, bins: &Bins, counts: &[Count]) -> Vec<Point> {
     let [sum, squares] = counts.iter().fold([0.0; 2], |total, count| [total[0] + count.sum, total[1] + count.squares]);
     let is_weighted = counts.iter().any(|count| count.sum != count.squares);
     let pull = |(edges, count): ([f64; 2], &Count)| {
@@ -100,7 +96,7 @@ pub fn pulls(fit: &PeakFit<'_>, bins: &Bins, counts: &[Count]) -> Vec<Point> {
 }
 
 /// chi2 and its degrees of freedom.
-pub fn goodness(fit: &PeakFit<'_>, pulls: &[Point]) -> (f64, i64) {
+pub fn goodness(fit: &PeakFit, pulls: &[Point]) -> (f64, i64) {
     let squares = || pulls.iter().filter(|pull| !pull.y.is_nan()).map(|pull| pull.y * pull.y);
     (squares().sum(), squares().count() as i64 - fit.free as i64)
 }

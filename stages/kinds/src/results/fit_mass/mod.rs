@@ -7,12 +7,14 @@ use std::collections::BTreeMap;
 use comparison::{bin_count, goodness, pulls};
 use cutflow_figure::Point;
 use cutflow_stats::histogram::Bins;
+use cutflow_stats::interval::Count;
 use cutflow_stats::peak::{Background, Model, PeakFit, Problem, Signal};
 use cutflow_stats::{Estimate, Failure};
 
 use super::binned::Binning;
-use super::look::{Quantity, plan_range, with_figure_settings};
+use super::look::{Quantity, look_settings, plan_figure, plan_range, with_figure_settings};
 use crate::shared::weights;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 /// For a binned fit.
@@ -65,6 +67,15 @@ with_figure_settings! {
     }
 }
 
+/// What the figure and the sWeights are made from.
+#[derive(Serialize, Deserialize)]
+struct Fitted {
+    fit: Result<PeakFit, Failure>,
+    x: Quantity,
+    bins: Bins,
+    counts: Vec<Count>,
+}
+
 impl Kind for FitMass {
     const NAME: &'static str = "fit_mass";
     const COSTLY: bool = true;
@@ -78,10 +89,18 @@ impl Kind for FitMass {
         Port::figure("figure", "The data and the fit, with pulls."),
         Port::table("weights", "The input with `sweight_signal` and `sweight_background`, zero outside the range."),
     ];
+    const STEPS: &'static [Step<Self>] = &[
+        Step {
+            outputs: &["figure"],
+            settings: look_settings!["x_range", "y_range", "log_x", "log_y", "hide_values"],
+            plan: plan_figure,
+            run: Self::draw,
+        },
+        Step { outputs: &["weights"], settings: &[], plan: Self::plan_sweights, run: Self::sweights },
+    ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let unit = plan.number("table", &self.column, "column").and_then(|field| field.unit);
-        self.weight.iter().for_each(|weight| _ = plan.number("table", weight, "weight"));
+        let unit = self.plan_rows(plan);
         for (at, range) in [("range", self.range), ("window", self.window)] {
             plan_range(plan, range.map_or([None; 2], |range| range.map(Some)), false, at);
         }
@@ -112,8 +131,6 @@ impl Kind for FitMass {
             |name: &str| ["mean", "sigma", "window_low", "window_high"].iter().any(|start| name.starts_with(start));
         schema.fields.iter_mut().filter(|field| is_mass(&field.name)).for_each(|field| field.unit = unit.clone());
         plan.output("table", schema);
-        plan.output("figure", Shape::Figure);
-        plan.output("weights", plan.schema("table").clone().with(WEIGHTS[0], Type::F64).with(WEIGHTS[1], Type::F64));
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -146,20 +163,38 @@ impl Kind for FitMass {
         let counts = bins.fill(&values, weights.as_deref());
         let pulls = fit.as_ref().map(|fit| pulls(fit, &bins, &counts)).unwrap_or_default();
         out.table("table", self.row(entries, fit.as_ref(), &pulls))?;
-
-        out.pass_in_parts("weights", frame.rows(), |part| {
-            let nulls = |_| WEIGHTS.map(|_| Column::nulls(&Type::F64, part.len()));
-            let [signal, background] =
-                fit.as_ref().map_or_else(nulls, |fit| fit.sweights(part.clone()).map(Column::from));
-            Frame::new(part.len()).with(WEIGHTS[0], signal).with(WEIGHTS[1], background)
-        })?;
-
-        let x = Quantity::of(frame, &self.column).labelled(&self.x_label);
-        self.look().publish(self.figure(fit.as_ref(), &x, &bins, &counts, pulls), out)
+        out.state(&Fitted { fit, x: Quantity::of(frame, &self.column), bins, counts })
     }
 }
 
 impl FitMass {
+    /// Declares the mass and the weight, and gives the mass's unit.
+    fn plan_rows(&self, plan: &mut Plan<'_>) -> Option<String> {
+        let mass = plan.number("table", &self.column, "column");
+        if let Some(weight) = &self.weight {
+            plan.number("table", weight, "weight");
+        }
+        mass?.unit
+    }
+
+    fn plan_sweights(&self, plan: &mut Plan<'_>) {
+        self.plan_rows(plan);
+        plan.by_rows("table");
+        plan.output("weights", plan.schema("table").clone().with(WEIGHTS[0], Type::F64).with(WEIGHTS[1], Type::F64));
+    }
+
+    fn sweights(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let frame = task.table("table")?;
+        let [signal, background] = match &task.shared(|| task.state::<Fitted>())?.fit {
+            Ok(fit) => {
+                let weights = weights::of(frame, self.weight.as_ref())?;
+                fit.sweights(&frame.evaluate_floats(&self.column)?, weights.as_deref()).map(Column::from)
+            }
+            Err(_) => WEIGHTS.map(|_| Column::nulls(&Type::F64, frame.rows())),
+        };
+        out.pass("weights", None, Frame::new(frame.rows()).with(WEIGHTS[0], signal).with(WEIGHTS[1], background))
+    }
+
     fn model(&self) -> Model {
         Model { signal: self.signal, background: self.background }
     }
@@ -168,18 +203,18 @@ impl FitMass {
         self.binned.then(|| self.bins.unwrap_or(DEFAULT_BINS))
     }
 
-    fn estimate(&self, fit: &PeakFit<'_>, name: &str) -> Estimate {
+    fn estimate(&self, fit: &PeakFit, name: &str) -> Estimate {
         let found = self.model().names().into_iter().zip(fit.estimates()).find(|pair| pair.0 == name);
         found.map_or(Estimate { value: f64::NAN, error: f64::NAN }, |pair| pair.1)
     }
 
     /// The standard deviation of the peak, without its tails.
-    fn width(&self, fit: &PeakFit<'_>) -> f64 {
+    fn width(&self, fit: &PeakFit) -> f64 {
         let [core, wide, fraction] = ["sigma", "sigma_wide", "fraction"].map(|name| self.estimate(fit, name).value);
         if wide.is_nan() { core } else { (fraction * core * core + (1.0 - fraction) * wide * wide).sqrt() }
     }
 
-    fn row(&self, entries: usize, fit: Result<&PeakFit<'_>, &Failure>, pulls: &[Point]) -> Frame {
+    fn row(&self, entries: usize, fit: Result<&PeakFit, &Failure>, pulls: &[Point]) -> Frame {
         let status = fit.err().map_or("converged", Failure::status);
         let mut frame = Frame::new(1).with("status", vec![status]).with("entries", vec![entries as i64]);
         let fit = fit.ok();
@@ -204,11 +239,15 @@ impl FitMass {
             .with("ndof", vec![goodness.map(|goodness| goodness.1)])
     }
 
-    fn warnings(&self, values: &[f64], range: [f64; 2], fit: Result<&PeakFit<'_>, &Failure>) -> Vec<String> {
+    fn warnings(&self, values: &[f64], range: [f64; 2], fit: Result<&PeakFit, &Failure>) -> Vec<String> {
         let mut warnings = Vec::new();
         let unknown = values.iter().filter(|x| x.is_nan()).count();
         if unknown > 0 {
             warnings.push(format!("`{}` is NaN or missing in {unknown} row(s), which are left out", self.column));
+        }
+        let infinite = values.iter().filter(|x| x.is_infinite()).count();
+        if infinite > 0 && self.range.is_none() {
+            warnings.push(format!("`{}` is infinite in {infinite} row(s), which are left out", self.column));
         }
         match fit {
             Err(failure) => {

@@ -11,14 +11,14 @@ use super::super::heights::Heights;
 use super::super::look::{Quantity, nth_series, tidy};
 use super::layer::{Content, Layer, Trace, is_text, places};
 use super::stack::scale_and_stack;
-use super::{Plot, map};
+use super::{Counted, Draft, Plot, map};
 use cutflow_api::prelude::*;
 
 const MAX_SERIES: usize = 200;
 /// More rows than this are drawn as dots.
 const MANY_ROWS: usize = 300;
 
-pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) -> Result<Figure> {
+pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) -> Result<Draft> {
     let frame =
         |layer: &Layer| layer.table.as_ref().map_or(Ok(Frame::new(0)), |name| layer.cuts.filter(task.table(name)?));
     let frames: Vec<Frame> = layers.iter().map(frame).collect::<Result<_>>()?;
@@ -39,6 +39,7 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
     let samples: Vec<&Column> = entries.iter().flatten().map(|entries| &entries.values).collect();
 
     let mut figure = Figure::default();
+    let mut counted = None;
     let mut traces: Vec<Vec<Trace>> = layers.iter().map(|_| Vec::new()).collect();
     // From the last, so that the first layer names the axes.
     for (index, (layer, frame)) in layers.iter().zip(&frames).enumerate().rev() {
@@ -49,7 +50,8 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
         if frame.rows() == 0 {
             out.warn(format!("there are no rows to draw from `{}`", layer.table.as_deref().unwrap_or_default()));
         }
-        let quantity = Quantity::of(frame, x).labelled(&plot.x_label);
+        let quantity = Quantity::of(frame, x);
+        counted = None;
         figure.x = quantity.axis();
         figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
         if let Some(entries) = &entries[index] {
@@ -74,18 +76,13 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
                 ..Trace::default()
             };
             traces[index] = filled.into_iter().map(trace).collect();
-            figure.main.y = Axis::new(normalise.label(&bins, &quantity));
+            counted = Some(Counted { x: quantity, bins, normalise });
         } else if layer.content() == Content::Map {
-            let mut map =
-                map::of(layer, frame, [x, &layer.y[0]], [0, 1].map(|axis| plot.binning(layer, axis)), &mut names)?;
-            plot.z_label.iter().for_each(|label| map.z.label = tidy(label));
-            (map.z.range, map.z.log) = (plot.z_range.unwrap_or_default(), plot.log_z);
-            figure.map = Some(map);
+            let binnings = [0, 1].map(|axis| plot.binning(layer, axis));
+            figure.map = Some(map::of(layer, frame, [x, &layer.y[0]], binnings, &mut names)?);
         } else {
             traces[index] = layer.rows(frame, x, &mut names)?;
-            if let Some(label) = layer.height_label(traces[index].first(), &quantity) {
-                figure.main.y.label = label;
-            }
+            counted = traces[index].first().and_then(|trace| layer.counted(trace, quantity));
         }
     }
     [figure.x.categories, figure.main.y.categories] = names;
@@ -127,7 +124,7 @@ pub fn figure(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Sink) ->
     if plot.ratio {
         figure.lower = Some(ratios(&figure.main.series, if stack.is_empty() { &[0] } else { &stack })?);
     }
-    Ok(figure)
+    Ok(Draft { figure, counted })
 }
 
 /// `identities` are the groups so far. One that comes again in another layer keeps its colour.

@@ -11,6 +11,7 @@ use super::super::entries::Entries;
 use super::super::groups::{self, Key, Styles, value_label};
 use super::super::heights::{self, Heights};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
+use super::Counted;
 use super::spans::Spans;
 use super::stack::add_repeats;
 use crate::shared::cuts::Cuts;
@@ -251,18 +252,14 @@ impl Layer {
         Entries::of(frame, values, self.weight.as_ref(), &self.by)
     }
 
-    /// For a `histogram`'s table, the label that its own figure has.
-    pub fn height_label(&self, trace: Option<&Trace>, x: &Quantity) -> Option<String> {
-        let points = &trace.filter(|trace| trace.binned)?.heights.points;
+    /// For a `histogram`'s table, what labels the y axis as in its own figure.
+    pub(super) fn counted(&self, trace: &Trace, x: Quantity) -> Option<Counted> {
         let [y] = &self.y[..] else { return None };
         let stored = Normalise::of_column(y)?;
+        let points = &trace.heights.points;
         let edges = points.iter().map(|point| point.x_span[0]).chain([points.last()?.x_span[1]]);
-        Some(
-            self.normalise
-                .filter(|&own| own != Normalise::None)
-                .unwrap_or(stored)
-                .label(&Bins::new(edges.collect()), x),
-        )
+        let normalise = self.normalise.filter(|&own| own != Normalise::None).unwrap_or(stored);
+        trace.binned.then(|| Counted { x, bins: Bins::new(edges.collect()), normalise })
     }
 
     pub fn written(&self) -> Trace {

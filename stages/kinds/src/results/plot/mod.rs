@@ -7,11 +7,12 @@ mod spans;
 mod stack;
 
 use cutflow_figure as figure;
+use cutflow_stats::histogram::Bins;
 use layer::{Content, Layer, with_layer_settings};
 
 use super::binned::{Binning, Normalise};
 use super::groups::Styles;
-use super::look::{plan_range, with_figure_settings};
+use super::look::{Quantity, look_settings, plan_range, tidy, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use cutflow_api::prelude::*;
 use cutflow_api::{Data, PortType};
@@ -39,12 +40,29 @@ with_layer_settings! {
     }
 }
 
+/// A figure before it gets the user's labels.
+#[derive(Serialize, Deserialize)]
+struct Draft {
+    figure: figure::Figure,
+    /// If the y axis shows the heights of a histogram, whose label takes its unit from that of the x axis.
+    counted: Option<Counted>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Counted {
+    x: Quantity,
+    bins: Bins,
+    normalise: Normalise,
+}
+
 impl Kind for Plot {
     const NAME: &'static str = "plot";
     const INPUTS: &'static [Port] =
         &[Port::table("table", "The rows to draw. Other tables may have any name.").optional()];
     const OUTPUTS: &'static [Port] = &[Port::figure("figure", "The figure.")];
     const ANY_INPUTS: bool = true;
+    // Only `merge` uses these, so a change in one reads no rows again.
+    const UNIT_SETTINGS: &'static [&'static str] = look_settings!["z_label", "z_range", "log_z"];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         self.look().plan(plan);
@@ -104,7 +122,22 @@ impl Kind for Plot {
                 out.warn(format!("nothing is drawn from the input `{name}`"));
             }
         }
-        let figure = assemble::figure(self, &layers, task, out)?;
+        let draft = assemble::draft(self, &layers, task, out)?;
+        out.partial(&draft)
+    }
+
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        let Draft { mut figure, counted } = partials.each().next().context("nothing was drawn")??;
+        if let Some(Counted { x, bins, normalise }) = counted {
+            figure.main.y.label = normalise.label(&bins, &x.labelled(&self.x_label));
+        }
+        if let Some(map) = &mut figure.map {
+            if let Some(label) = &self.z_label {
+                map.z.label = tidy(label);
+            }
+            map.z.range = self.z_range.unwrap_or_default();
+            map.z.log = self.log_z;
+        }
         self.look().publish(figure, out)
     }
 }
@@ -160,7 +193,8 @@ impl Plot {
     }
 
     fn binning<'a>(&self, layer: &'a Layer, axis: usize) -> Binning<'a> {
-        let (look, count) = (self.look(), layer.bins.get(axis).or(layer.bins.first()).copied());
+        let look = self.look();
+        let count = layer.bins.get(axis).or(layer.bins.first()).copied();
         let range = look.ranges[axis].map(|end| end.filter(|end| end.is_finite()));
         Binning { count, range, edges: if axis == 0 { &layer.edges } else { &[] }, log: look.log[axis] }
     }

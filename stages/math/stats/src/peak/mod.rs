@@ -8,11 +8,10 @@ mod sample;
 mod shape;
 mod start;
 
-use std::ops::Range;
-
 use binned::BinnedLikelihood;
 use likelihood::{Density, Likelihood};
 use sample::Sample;
+use serde::{Deserialize, Serialize};
 use shape::Unit;
 pub use shape::{Background, Signal};
 use start::{Bump, FINE_BINS, Fine};
@@ -29,7 +28,7 @@ const BINNED_PRECISION: f64 = 3e-3;
 /// A minimum without errors wins over one with errors only if its log-likelihood is higher by this much.
 const FAILURE_PENALTY: f64 = 2.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Model {
     pub signal: Signal,
     pub background: Background,
@@ -55,7 +54,7 @@ pub struct Problem<'a> {
 }
 
 /// Converts between the user's units and the fit's.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Units {
     centre: f64,
     half_width: f64,
@@ -92,7 +91,7 @@ fn given(values: &[(&str, f64)], name: &str) -> Option<f64> {
     values.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
 }
 
-impl<'a> Problem<'a> {
+impl Problem<'_> {
     #[inline]
     fn holds(&self, x: f64) -> bool {
         x >= self.range[0] && x <= self.range[1]
@@ -111,7 +110,7 @@ impl<'a> Problem<'a> {
         Sample::weighted(rows.map(|(x, &weight)| (units.inward(Unit::Position, x), weight)))
     }
 
-    pub fn fit(&'a self) -> Result<PeakFit<'a>, Failure> {
+    pub fn fit(&self) -> Result<PeakFit, Failure> {
         let (model, [low, high]) = (self.model, self.range);
         let mut units = Units { centre: 0.5 * (low + high), half_width: 0.5 * (high - low), total: 1.0 };
         let sample = self.sample(units);
@@ -164,7 +163,8 @@ impl<'a> Problem<'a> {
         let present: &[usize] = if model.background == Background::None { &[0] } else { &[0, 1] };
         let yield_covariance = Density::new(model, &best.at).yield_information(&sample).inverse(present);
         let yield_covariance = yield_covariance.ok_or_else(|| Failure::Undetermined("signal".to_owned()))?;
-        Ok(PeakFit { problem: self, units, at: best.at, covariance, yield_covariance, free })
+        let fixed = model.slots().iter().map(|slot| given(self.fix, slot.name)).collect();
+        Ok(PeakFit { model, range: self.range, fixed, units, at: best.at, covariance, yield_covariance, free })
     }
 
     fn start_at(&self, bump: Bump, units: Units) -> Vec<f64> {
@@ -212,8 +212,12 @@ impl<'a> Problem<'a> {
     }
 }
 
-pub struct PeakFit<'a> {
-    problem: &'a Problem<'a>,
+#[derive(Serialize, Deserialize)]
+pub struct PeakFit {
+    model: Model,
+    range: [f64; 2],
+    /// For each parameter, the value at which the user held it.
+    fixed: Vec<Option<f64>>,
     units: Units,
     at: Vec<f64>,
     covariance: Matrix,
@@ -223,18 +227,18 @@ pub struct PeakFit<'a> {
     pub free: usize,
 }
 
-impl PeakFit<'_> {
+impl PeakFit {
     /// In the order of [`Model::names`]. A fixed parameter has an error of zero.
     pub fn estimates(&self) -> Vec<Estimate> {
-        let estimate = |(i, slot): (usize, &shape::Slot)| match given(self.problem.fix, slot.name) {
+        let estimate = |(i, slot): (usize, &shape::Slot)| match self.fixed[i] {
             Some(value) => Estimate { value, error: 0.0 },
             None => self.units.outward(slot.unit, self.at[i], self.covariance[(i, i)].sqrt()),
         };
-        self.problem.model.slots().iter().enumerate().map(estimate).collect()
+        self.model.slots().iter().enumerate().map(estimate).collect()
     }
 
     fn yields_at(&self, at: &[f64], ends: [f64; 2]) -> [f64; 2] {
-        let (model, ends) = (self.problem.model, ends.map(|x| self.units.inward(Unit::Position, x).clamp(-1.0, 1.0)));
+        let (model, ends) = (self.model, ends.map(|x| self.units.inward(Unit::Position, x).clamp(-1.0, 1.0)));
         [0, 1].map(|component| {
             let share = model.integral(component, at, ends) / model.integral(component, at, [-1.0, 1.0]);
             self.units.total * at[model.components()[component].start] * share
@@ -248,8 +252,7 @@ impl PeakFit<'_> {
 
     /// A function of those two yields, with its error.
     pub fn in_window(&self, ends: [f64; 2], function: impl Fn([f64; 2]) -> f64) -> Estimate {
-        let gradient =
-            self.problem.model.gradient_of(&self.at, 0..self.at.len(), |at| function(self.yields_at(at, ends)));
+        let gradient = self.model.gradient_of(&self.at, 0..self.at.len(), |at| function(self.yields_at(at, ends)));
         Estimate {
             value: function(self.yields(ends)),
             error: self.covariance.quadratic_form(&gradient).max(0.0).sqrt(),
@@ -259,25 +262,25 @@ impl PeakFit<'_> {
     /// The signal and the background per unit of x.
     pub fn densities(&self, values: &[f64]) -> Vec<[f64; 2]> {
         let positions = values.iter().map(|&x| self.units.inward(Unit::Position, x));
-        let [signal, background] = self.yields(self.problem.range).map(|rows| rows / self.units.half_width);
-        let [peak, beneath] = Density::new(self.problem.model, &self.at).components(positions.collect());
+        let [signal, background] = self.yields(self.range).map(|rows| rows / self.units.half_width);
+        let [peak, beneath] = Density::new(self.model, &self.at).components(positions.collect());
         peak.iter().zip(beneath).map(|(s, b)| [signal * s, background * b]).collect()
     }
 
     /// These rows' weights as signal and as background (Pivk and Le Diberder 2005), times their own weights. A row
     /// outside the fit gets zero.
-    pub fn sweights(&self, rows: Range<usize>) -> [Vec<f64>; 2] {
-        let (problem, values) = (self.problem, &self.problem.values[rows.clone()]);
-        let position = |&x: &f64| if problem.holds(x) { self.units.inward(Unit::Position, x) } else { 0.0 };
-        let shares = problem.model.components().map(|component| self.at[component.start]);
+    pub fn sweights(&self, values: &[f64], weights: Option<&[f64]>) -> [Vec<f64>; 2] {
+        let holds = |x: f64| x >= self.range[0] && x <= self.range[1];
+        let position = |&x: &f64| if holds(x) { self.units.inward(Unit::Position, x) } else { 0.0 };
+        let shares = self.model.components().map(|component| self.at[component.start]);
         let covariance = [0, 1].map(|i| [0, 1].map(|j| self.yield_covariance[(i, j)]));
         let [mut signal, mut background] =
-            Density::new(problem.model, &self.at).components(values.iter().map(position).collect());
-        for ((row, s), b) in rows.zip(&mut signal).zip(&mut background) {
-            let weight = problem.weights.map_or(1.0, |weights| weights[row]);
+            Density::new(self.model, &self.at).components(values.iter().map(position).collect());
+        for (row, (s, b)) in signal.iter_mut().zip(&mut background).enumerate() {
+            let weight = weights.map_or(1.0, |weights| weights[row]);
             let factor = weight / (shares[0] * *s + shares[1] * *b);
             let sweight = |[by_s, by_b]: [f64; 2]| factor * (by_s * *s + by_b * *b);
-            let is_fitted = problem.holds(problem.values[row]) && weight != 0.0;
+            let is_fitted = holds(values[row]) && weight != 0.0;
             (*s, *b) = if is_fitted { (sweight(covariance[0]), sweight(covariance[1])) } else { (0.0, 0.0) };
         }
         [signal, background]
