@@ -80,6 +80,43 @@ fn an_event_in_two_files_is_not_merged_unless_asked() {
 }
 
 #[test]
+fn no_kind_of_join_and_no_name_of_a_key_merges_the_events_of_two_files() {
+    for how in ["inner", "left", "outer", "semi", "anti"] {
+        for keys in ["on: event", "on: event, right_on: number", "on: number, right_on: event"] {
+            let settings = format!("{keys}, how: {how}");
+            let rows = "event,number\n1,1\n";
+            let project = join(rows, rows, &settings);
+            project.write("left2.csv", "event,number\n2,2\n").run("");
+            assert_has(&project.write("left2.csv", rows).refusal(""), "= 1 is in two files");
+
+            let project = join(rows, rows, &settings);
+            project.edit("right.csv", "right*.csv").write("right2.csv", "event,number\n1,1\n5,5\n");
+            assert_has(&project.refusal(""), "= 1 is in two files");
+            project.edit("how:", "event: none, how:").run("");
+        }
+    }
+}
+
+#[test]
+fn counting_or_grouping_by_the_events_number_keeps_two_files_apart() {
+    let in_two_runs = |settings: &str| {
+        let project = aggregate("sample,run,event\na,1,7\na,1,7\n", settings);
+        project.write("rows2.csv", "sample,run,event\nb,2,7\n");
+        project
+    };
+    for settings in ["values: {n: count_distinct(event)}", "by: event, values: {n: count()}"] {
+        assert_has(&in_two_runs(settings).refusal(""), "event = 7 is in two files");
+    }
+    for (settings, expected) in [
+        ("values: {n: 'count_distinct(run, event)'}", "n\n2\n"),
+        ("by: sample, values: {n: count_distinct(event)}", "sample,n\na,1\nb,1\n"),
+        ("event: none, values: {n: count_distinct(event)}", "n\n1\n"),
+    ] {
+        assert_eq!(in_two_runs(settings).csv("out"), expected);
+    }
+}
+
+#[test]
 fn a_join_by_events_spans_parts() {
     let events = |step: usize| (0..100_000i64).step_by(step).flat_map(|event| [event; 3]).collect::<Vec<_>>();
     let table = |events: Vec<i64>| {

@@ -3,6 +3,7 @@
 mod error_bars;
 mod fits;
 mod histograms;
+mod on_demand;
 mod plots;
 mod reports;
 mod reweight;

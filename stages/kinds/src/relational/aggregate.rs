@@ -1,10 +1,10 @@
 //! `aggregate`: one row for each group of rows.
 
 use cutflow_table::parts;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
-use super::events::event_among;
+use super::events;
 use super::pieces::{self, Piece, Rows};
 use super::statistic::Statistic;
 use super::summary::Summary;
@@ -33,7 +33,7 @@ pub struct Aggregate {
     /// Whether groups come in rising order of `by`, or else as they first appear. By default they are sorted, unless
     /// `by` includes the event's id.
     sorted: Option<bool>,
-    /// The columns that identify an event: by default `event`, with `run` if there is one. If `by` includes them, an id
+    /// The columns that identify an event: by default the table's id. If `by` or `count_distinct` takes them, an id
     /// that is in two files is refused. With `none`, they are columns like any other.
     event: Event,
 }
@@ -66,13 +66,7 @@ impl Kind for Aggregate {
             output.set(field.map_or_else(|| Field::new(name, Type::I64), |field| field.renamed(name)));
         }
         plan.output("table", output);
-
-        match self.event_id(plan.schema("table")) {
-            Err(mistake) => plan.mistakes.push(mistake),
-            Ok(Some(id)) if plan.mistakes.is_empty() => plan.by_events(&["table"], id),
-            _ if self.needs_all_rows() => plan.whole("table"),
-            _ => plan.by_rows("table"),
-        }
+        self.plan_split(plan);
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -111,9 +105,31 @@ impl Aggregate {
         all.map(|statistic| (statistic.to_string(), statistic)).collect::<IndexMap<_, _>>().into_values().collect()
     }
 
-    fn event_id(&self, schema: &Schema) -> Result<Option<Vec<String>>, Mistake> {
-        let columns = self.by.iter().filter_map(Expr::as_column).filter(|&name| !self.define.0.contains_key(name));
-        event_among(&self.event, &columns.collect::<Vec<_>>(), schema)
+    /// The input's own columns among `by` and some more expressions.
+    fn key_columns<'a>(&'a self, more: &'a [Expr]) -> Vec<&'a str> {
+        let columns = self.by.iter().chain(more).filter_map(Expr::as_column);
+        let columns: IndexSet<&str> = columns.filter(|&name| !self.define.0.contains_key(name)).collect();
+        columns.into_iter().collect()
+    }
+
+    fn plan_split(&self, plan: &mut Plan<'_>) {
+        // Rows are merged if they are equal in `by`, and by `count_distinct` if they are also equal in its arguments.
+        let mut key_sets = vec![self.key_columns(&[])];
+        for statistic in self.statistics().into_iter().filter(|statistic| statistic.counts_distinct()) {
+            key_sets.push(self.key_columns(&statistic.arguments));
+        }
+        events::plan_setting(&self.event, plan, &key_sets.concat());
+        if let Some(id) = events::whole_id(&self.event, plan, "table", &key_sets[0]) {
+            return plan.by_events(&["table"], id);
+        }
+        key_sets.retain(|keys| !events::telling_keys(&self.event, plan, "table", keys).is_empty());
+        if let Some(first) = key_sets.first() {
+            let mut shared = first.clone();
+            shared.retain(|key| key_sets.iter().all(|keys| keys.contains(key)));
+            let telling = events::telling_keys(&self.event, plan, "table", &shared);
+            events::keep_apart(plan, "table", &shared, &telling);
+        }
+        if self.needs_all_rows() { plan.whole("table") } else { plan.by_rows("table") }
     }
 
     fn needs_all_rows(&self) -> bool {

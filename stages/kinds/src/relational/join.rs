@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cutflow_table::PART_ROWS;
 
-use super::events::event_among;
+use super::events;
 use super::lookup::Lookup;
 use crate::shared::groups::ABSENT;
 use crate::shared::patterns;
@@ -16,8 +16,9 @@ use cutflow_api::prelude::*;
 /// Rows come in the order of `left`, and each one's matches in the order of `right`. Numbers are compared exactly,
 /// whatever their types, and a key that is null or NaN matches nothing.
 ///
-/// If `on` includes the event's id, the join goes event by event: it needs little memory, brings an event's scattered
-/// rows together, and refuses an id that is in two files. Otherwise `right` must fit in memory, and for `outer` also `left`.
+/// Keys that name events never match the events of two files: an id that is in two files is refused. If `on` includes
+/// the whole id, the join goes event by event, needs little memory and brings an event's scattered rows together.
+/// Otherwise `right` must fit in memory, and for `outer` also `left`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Join {
@@ -35,8 +36,7 @@ pub struct Join {
     suffix: String,
     /// A join that would make more rows than this is refused, since its keys are probably not the right ones.
     max_rows: u64,
-    /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, they are keys
-    /// like any other.
+    /// The columns that identify an event: by default the id of `left`. With `none`, they are keys like any other.
     event: Event,
 }
 
@@ -100,16 +100,7 @@ impl Kind for Join {
             self.widen_keys(plan, &mut joined);
         }
         plan.output("table", joined);
-
-        let same_names = self.on.iter().zip(self.right_keys()).filter(|(left, right)| left == right);
-        match event_among(&self.event, &same_names.map(|(name, _)| name.as_str()).collect::<Vec<_>>(), left) {
-            Err(mistake) => plan.mistakes.push(mistake),
-            Ok(Some(id)) if self.how != How::Outer && plan.mistakes.is_empty() => {
-                plan.by_events(&["left", "right"], id)
-            }
-            _ if self.how == How::Outer => plan.whole("left"),
-            _ => plan.by_rows("left"),
-        }
+        self.plan_split(plan);
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -153,6 +144,25 @@ impl Kind for Join {
 impl Join {
     fn right_keys(&self) -> &[String] {
         self.right_on.as_ref().unwrap_or(&self.on)
+    }
+
+    fn plan_split(&self, plan: &mut Plan<'_>) {
+        let left = Vec::from_iter(self.on.iter().map(String::as_str));
+        let right = Vec::from_iter(self.right_keys().iter().map(String::as_str));
+        events::plan_setting(&self.event, plan, &left);
+        let same_names = left.iter().zip(&right).filter(|(left, right)| left == right).map(|(name, _)| *name);
+        let id = events::whole_id(&self.event, plan, "left", &Vec::from_iter(same_names));
+        if let Some(id) = id.filter(|_| self.how != How::Outer) {
+            return plan.by_events(&["left", "right"], id);
+        }
+        // A key names events on both sides if it does on either, whatever it is called on the other.
+        let mut telling = events::telling_keys(&self.event, plan, "left", &left);
+        if telling.is_empty() && self.event.find(plan, "left").is_none_or(|id| !id.is_empty()) {
+            telling = events::telling_keys(&self.event, plan, "right", &right);
+        }
+        events::keep_apart(plan, "left", &left, &telling);
+        events::keep_apart(plan, "right", &right, &telling);
+        if self.how == How::Outer { plan.whole("left") } else { plan.by_rows("left") }
     }
 
     fn plan_keys(&self, plan: &mut Plan<'_>) {

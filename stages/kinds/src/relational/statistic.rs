@@ -84,6 +84,10 @@ impl Statistic {
         matches!(self.function, CountDistinct | Median | Quantile)
     }
 
+    pub fn counts_distinct(&self) -> bool {
+        self.function == CountDistinct
+    }
+
     /// The result's field, given the arguments'.
     pub fn field(&self, arguments: &[Field]) -> Result<Field> {
         for Field { name, ty, .. } in arguments {
