@@ -9,26 +9,14 @@ const STAGES: &str = "  h: {uses: histogram, in: data, with: {column: t, bins: 2
   p: {uses: plot, in: data, with: {x: t, bins: 9, title: old}}
 publish: {h.svg: h.figure, peak.svg: peak.figure, curve.svg: curve.figure, p.svg: p}";
 
-/// The names of the tasks that a run ran, sorted, and whether it decoded anything.
-fn traced(project: &Project) -> (Vec<String>, bool) {
-    project.run("--trace trace.json");
-    let trace: serde_json::Value = serde_json::from_str(&project.read("trace.json")).unwrap();
-    let spans = |category: &'static str| {
-        trace["traceEvents"].as_array().unwrap().iter().filter(move |span| span["cat"] == category)
-    };
-    let mut tasks = Vec::from_iter(spans("task").map(|span| span["name"].as_str().unwrap().to_owned()));
-    tasks.sort();
-    (tasks, spans("decode").next().is_some())
-}
-
 #[test]
 fn a_new_title_or_label_only_draws_again() {
     let project = with_peak(500, 500, STAGES);
     project.run("");
     project.edit("title: old", "title: new, x_label: 'y [cm]', legend: none");
-    let (tasks, has_decoded) = traced(&project);
-    assert_eq!(tasks, ["curve.figure", "h.figure", "peak.figure"]);
-    assert!(!has_decoded);
+    let trace = project.traced("run");
+    assert_eq!(trace.tasks(), "curve.figure, h.figure, peak.figure");
+    assert_eq!(trace.spans("decode"), "");
     for name in ["h", "peak", "curve", "p"] {
         assert_has(&words(&project.read(&format!("results/pipeline/{name}.svg"))), "|new|");
     }
@@ -37,25 +25,27 @@ fn a_new_title_or_label_only_draws_again() {
     project
         .edit("bins: 20,", "bins: 20, draw: steps, log_y: true,")
         .edit("column: mass,", "column: mass, hide_values: true,");
-    assert_eq!(traced(&project).0, ["h.figure", "peak.figure"]);
+    assert_eq!(project.traced("run").tasks(), "h.figure, peak.figure");
+    let said = project.edit("draw: steps,", "size: [1, 1],").refusal("");
+    assert_eq!(said.matches("200 to 4000 pixels").count(), 1, "{said}");
 }
 
 #[test]
 fn normalising_a_histogram_does_not_fill_it_again() {
     let project = with_peak(500, 500, STAGES);
     project.run("");
-    let (tasks, _) = traced(project.edit("bins: 20,", "bins: 20, normalise: fraction,"));
-    assert!(!tasks.contains(&"h".to_owned()), "{tasks:?}");
+    let tasks = project.edit("bins: 20,", "bins: 20, normalise: fraction,").traced("run h").tasks();
+    assert!(tasks.split(", ").all(|task| task != "h"), "{tasks}");
     assert!((floats(&project.table("h"), "fraction").iter().sum::<f64>() - 1.0).abs() < 1e-12);
 }
 
 #[test]
 fn sweights_are_made_only_when_they_are_asked_for() {
     let project = with_peak(500, 500, STAGES);
-    assert!(!traced(&project).0.contains(&"peak.weights".to_owned()));
+    assert!(!project.traced("run").tasks().contains("peak.weights"));
     project.edit("p.svg: p}", "p.svg: p, weights.csv: peak.weights}");
-    assert_eq!(traced(&project).0, ["peak.weights"]);
+    assert_eq!(project.traced("run").tasks(), "peak.weights");
     let signal: f64 = floats(&project.table("peak.weights"), "sweight_signal").iter().sum();
     assert!((signal - floats(&project.table("peak"), "signal")[0]).abs() < 1e-3);
-    assert!(!traced(project.edit("title: old", "title: new")).0.contains(&"peak.weights".to_owned()));
+    assert!(!project.edit("title: old", "title: new").traced("run").tasks().contains("peak.weights"));
 }

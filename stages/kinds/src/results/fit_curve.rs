@@ -10,9 +10,7 @@ use cutflow_stats::{Estimate, Failure};
 
 use super::curves::{curve_positions, evaluate_curve, plan_curve};
 use super::heights::{self, Heights};
-use super::look::{
-    Quantity, look_settings, measurement, nth_series, plan_figure, plan_range, pull_panel, with_figure_settings,
-};
+use super::look::{Quantity, look_settings, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
@@ -87,7 +85,7 @@ impl Kind for FitCurve {
     const STEPS: &'static [Step<Self>] = &[Step {
         outputs: &["figure"],
         settings: look_settings!["x_range", "y_range", "log_x", "log_y", "curves", "hide_values"],
-        plan: plan_figure,
+        plan: Self::plan_figure,
         run: Self::draw,
     }];
 
@@ -103,13 +101,10 @@ impl Kind for FitCurve {
         plan.require(!self.integrate || self.x.as_column() == Some("centre"), "integrate", "this needs `x: centre`");
         self.cuts.plan(plan, "table", plan.schema("table"));
         plan_range(plan, self.range.map_or([None; 2], |range| range.map(Some)), false, "range");
-        self.look().plan(plan);
+        self.plan_look(plan);
 
         let names = self.parameters();
         plan_curve(plan, &self.model, &[&self.x_names()[..], &names].concat(), "model");
-        self.curves
-            .iter()
-            .for_each(|(label, curve)| plan_curve(plan, curve, &self.x_names(), &format!("curves.{label}")));
         for (setting, name) in [("start", &self.start), ("fix", &self.fix)]
             .iter()
             .flat_map(|(at, given)| given.keys().map(move |name| (at, name)))
@@ -209,6 +204,19 @@ impl Points<'_> {
 }
 
 impl FitCurve {
+    fn plan_look(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        for (label, curve) in &self.curves {
+            plan_curve(plan, curve, &self.x_names(), &format!("curves.{label}"));
+        }
+    }
+
+    /// The main work checks the look too, so that a mistake is found even if nothing asks for the figure.
+    fn plan_figure(&self, plan: &mut Plan<'_>) {
+        self.plan_look(plan);
+        plan.output("figure", Shape::Figure);
+    }
+
     fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let Fitted { fit, x, y, data, pulls, reach } = task.state()?;
         let mut figure = Figure { x: x.axis(), ..Figure::default() };

@@ -10,7 +10,7 @@ use super::entries::{self, Entries};
 use super::filled::{self, Filled, Total};
 use super::groups::{self, Key, Styles};
 use super::heights;
-use super::look::{COUNTED, Quantity, look_settings, nth_series, plan_figure, with_figure_settings};
+use super::look::{COUNTED, Quantity, look_settings, nth_series, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use crate::shared::stored;
 use cutflow_api::Step;
@@ -86,7 +86,7 @@ impl Kind for Histogram {
     const STEPS: &'static [Step<Self>] = &[Step {
         outputs: &["figure"],
         settings: look_settings!["x_range", "y_range", "log_y", "draw", "series"],
-        plan: plan_figure,
+        plan: Self::plan_figure,
         run: Self::draw,
     }];
     const UNIT_SETTINGS: &'static [&'static str] = &["normalise"];
@@ -97,9 +97,8 @@ impl Kind for Histogram {
             plan.number("table", weight, "weight");
         }
         self.cuts.plan(plan, "table", plan.schema("table"));
-        groups::plan_styles(plan, &self.series, "series");
         self.binning().plan_with_range(plan);
-        self.look().plan(plan);
+        self.plan_look(plan);
 
         let mut schema: Schema = groups::plan_by(plan, "table", &self.by, "by").into_iter().collect();
         let edges = ["low", "high", "centre"].map(|name| Field { unit: unit.clone(), ..Field::new(name, Type::F64) });
@@ -146,6 +145,17 @@ impl Kind for Histogram {
 }
 
 impl Histogram {
+    fn plan_look(&self, plan: &mut Plan<'_>) {
+        groups::plan_styles(plan, &self.series, "series");
+        self.look().plan(plan);
+    }
+
+    /// The main work checks the look too, so that a mistake is found even if nothing asks for the figure.
+    fn plan_figure(&self, plan: &mut Plan<'_>) {
+        self.plan_look(plan);
+        plan.output("figure", Shape::Figure);
+    }
+
     fn binning(&self) -> Binning<'_> {
         Binning { log: self.log_x, ..Binning::new(self.bins, self.range, &self.edges) }
     }

@@ -74,11 +74,6 @@ macro_rules! look_settings {
 }
 pub(super) use look_settings;
 
-/// The plan of a step that draws a figure from its kind's state alone.
-pub fn plan_figure<K>(_: &K, plan: &mut Plan<'_>) {
-    plan.output("figure", Shape::Figure);
-}
-
 pub struct Look<'a> {
     pub title: &'a Option<String>,
     pub labels: [&'a Option<String>; 2],

@@ -12,7 +12,7 @@ use cutflow_stats::peak::{Background, Model, PeakFit, Problem, Signal};
 use cutflow_stats::{Estimate, Failure};
 
 use super::binned::Binning;
-use super::look::{Quantity, look_settings, plan_figure, plan_range, with_figure_settings};
+use super::look::{Quantity, look_settings, plan_range, with_figure_settings};
 use crate::shared::weights;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
@@ -93,7 +93,7 @@ impl Kind for FitMass {
         Step {
             outputs: &["figure"],
             settings: look_settings!["x_range", "y_range", "log_x", "log_y", "hide_values"],
-            plan: plan_figure,
+            plan: Self::plan_figure,
             run: Self::draw,
         },
         Step { outputs: &["weights"], settings: &[], plan: Self::plan_sweights, run: Self::sweights },
@@ -175,6 +175,12 @@ impl FitMass {
             plan.number("table", weight, "weight");
         }
         mass?.unit
+    }
+
+    /// The main work checks the look too, so that a mistake is found even if nothing asks for the figure.
+    fn plan_figure(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        plan.output("figure", Shape::Figure);
     }
 
     fn plan_sweights(&self, plan: &mut Plan<'_>) {
