@@ -127,7 +127,8 @@ impl<'a> Engine<'a> {
     /// An instance's warnings, with those of its steps that are done.
     pub fn warnings(&self, id: Id) -> Vec<&str> {
         let records = [id].into_iter().chain(self.graph.steps(id)).filter_map(|id| self.record(id));
-        records.flat_map(|record| &record.warnings).map(String::as_str).collect()
+        let warnings = records.flat_map(|record| &record.warnings).map(String::as_str);
+        indexmap::IndexSet::<&str>::from_iter(warnings).into_iter().collect()
     }
 
     fn forecast(&self, id: Id) -> Option<Arc<Forecast>> {

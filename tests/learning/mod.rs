@@ -1,8 +1,10 @@
 //! `label`, `train`, `score`, `scan` and `optimise_cuts`.
 
 mod cuts;
+mod events;
 mod label;
 mod leaks;
+mod reruns;
 mod scan;
 mod train;
 

@@ -9,9 +9,13 @@ use crate::PortType;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     Table(Schema),
-    /// A JSON file, with the columns that applying it reads.
+    /// A JSON file, with what applying it reads.
     Model {
-        reads: Vec<String>,
+        columns: Vec<String>,
+        /// The [form](crate::events::EventKey::form) of the event id that it needs, if any.
+        id: Vec<String>,
+        /// Whether that must be the id which the table has of itself.
+        own_id: bool,
     },
     /// SVG.
     Figure,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use cutflow_learn::{Fingerprints, Model, Sample, check_finite};
+use cutflow_learn::{Fingerprints, Model, Sample, check_finite, order_by_name};
 
 use super::inputs;
 use crate::shared::weights;
@@ -167,12 +167,13 @@ impl Classes<'_> {
 }
 
 impl Labelled<'_> {
-    /// With `id` absent, events play no part, and each row is its own.
-    pub fn sample(&self, features: &[Expr], id: Option<&[String]>) -> Result<Sample<'_>> {
-        let (features, rows) = (inputs::features(&self.table, features)?, self.table.rows());
-        let events = match id {
-            Some(id) => inputs::event_or_feature_hashes(&self.table, id, &features)?,
-            None => (0..rows as u64).collect(),
+    /// With the `form` of the id absent, events play no part, and each row is its own.
+    pub fn sample(&self, features: &[Expr], form: Option<&[String]>) -> Result<Sample<'_>> {
+        let order = order_by_name(&Vec::from_iter(features.iter().map(Expr::to_string)));
+        let features = inputs::features(&self.table, features)?;
+        let events = match form {
+            Some(form) => inputs::event_hashes(&self.table, form, &features, &order)?,
+            None => (0..self.table.rows() as u64).collect(),
         };
         let weights = self.weights.as_deref().unwrap_or_default().to_vec();
         Ok(Sample { features, labels: self.labels.clone(), weights, events })

@@ -1,7 +1,6 @@
 //! Reads the features and event ids that the learning kinds share.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use rayon::prelude::*;
 
@@ -50,28 +49,26 @@ pub fn collect_all<T: Send>(results: impl ParallelIterator<Item = Result<T>>) ->
     results.collect::<Vec<_>>().into_iter().collect()
 }
 
-/// A hash of each row's event id, or with no `id` of its values in the `columns` of some rows.
-pub fn event_hashes(
-    frame: &Frame,
-    id: &[String],
-    columns: impl Fn(Range<usize>) -> Vec<Column> + Sync,
-) -> Result<Vec<u64>> {
-    let (ids, mut hashes) = (frame.select(id)?, vec![0; frame.rows()]);
+/// A hash of each row's event id, which has the columns `form`. With none, the `features` stand for it in this `order`.
+/// They are taken as f64, so that the hash does not depend on how a file stores them.
+pub fn event_hashes(frame: &Frame, form: &[String], features: &[Cow<'_, [f64]>], order: &[usize]) -> Result<Vec<u64>> {
+    let ids = frame.select(form)?;
+    let mut hashes = vec![0; frame.rows()];
     collect_all(hashes.par_chunks_mut(HASHED_ROWS).enumerate().map(|(chunk, hashes)| {
         let rows = chunk * HASHED_ROWS..chunk * HASHED_ROWS + hashes.len();
-        let draws = match id {
-            [] => draw_by_values(rows.len(), &columns(rows), 0)?,
-            _ => draw_by_event(&ids.slice(rows), id, 0)?,
+        let draws = if form.is_empty() {
+            let columns: Vec<Column> =
+                order.iter().map(|&place| features[place][rows.clone()].to_vec().into()).collect();
+            draw_by_values(rows.len(), &columns, 0)?
+        } else {
+            draw_by_event(&ids.slice(rows), form, 0)?
         };
-        hashes.iter_mut().zip(draws).for_each(|(hash, draw)| *hash = draw.to_bits());
+        for (hash, draw) in hashes.iter_mut().zip(draws) {
+            *hash = draw.to_bits();
+        }
         Ok(())
     }))?;
     Ok(hashes)
-}
-
-/// As [`event_hashes`], with features as f64, so that their hash does not depend on how a file stores them.
-pub fn event_or_feature_hashes(frame: &Frame, id: &[String], features: &[Cow<'_, [f64]>]) -> Result<Vec<u64>> {
-    event_hashes(frame, id, |rows| features.iter().map(|values| values[rows.clone()].to_vec().into()).collect())
 }
 
 /// A column with null for NaN.

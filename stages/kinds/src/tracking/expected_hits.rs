@@ -16,7 +16,7 @@ pub struct ExpectedHits {
     geometry: Geometry,
     /// Counts only the layers between these two values of z, in mm.
     z_range: Option<[f64; 2]>,
-    /// The columns that identify an event: by default `event`, with `run` if there is one.
+    /// The columns that identify an event: by default the table's own id.
     event: Event,
 }
 

@@ -18,7 +18,7 @@ pub struct FindTracks {
     geometry: Geometry,
     /// How badly a VELO segment and a seed may meet, as a chi2 with three degrees of freedom. Lower gives fewer ghosts.
     max_match_chi2: f64,
-    /// The columns that identify an event: by default `event`, with `run` if there is one.
+    /// The columns that identify an event: by default the table's own id.
     event: Event,
 }
 
@@ -45,7 +45,7 @@ impl Kind for FindTracks {
         plan.require(self.max_match_chi2 > 0.0, "max_match_chi2", "this must be above 0");
         ["hit", "reading"].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
         let id = self.event.plan(plan, "hits");
-        let id_fields = id.iter().filter_map(|column| plan.schema("hits").get(column)).cloned().collect();
+        let id_fields = id.iter().filter_map(|column| plan.read_id("hits", column)).cloned().collect();
         let schema = extended(&id_fields, &TrackTable::default().into_frame(&Frame::new(0)));
         Self::OUTPUTS.iter().for_each(|port| plan.output(port.name, schema.clone()));
         plan.by_events(&["hits"], id);
@@ -54,7 +54,7 @@ impl Kind for FindTracks {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (frame, detector) = (task.table("hits")?, Detector::new(&self.geometry));
         let (numbers, readings) = (frame.numbers::<u32>("hit")?, frame.numbers::<u8>("reading")?);
-        let (events, ids) = (task.events("hits")?, frame.select(self.event.columns(frame.schema()))?);
+        let (events, ids) = (task.events("hits")?, frame.select(&task.event_id("hits")?.columns)?);
         let found = in_runs(events.len() - 1, |run| {
             let mut tables: [TrackTable; 5] = Default::default();
             for rows in run.map(|event| events[event]..events[event + 1]) {

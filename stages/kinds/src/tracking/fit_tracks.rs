@@ -18,7 +18,7 @@ pub struct FitTracks {
     geometry: Geometry,
     /// Adds `cov_x_x` to `cov_pz_pz`, the covariance that `fit_v0` takes.
     covariance: bool,
-    /// The columns that identify an event: by default `event`, with `run` if there is one.
+    /// The columns that identify an event: by default the table's own id.
     event: Event,
 }
 

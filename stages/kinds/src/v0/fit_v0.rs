@@ -66,7 +66,7 @@ pub struct FitV0 {
     /// The columns to leave out, by name or pattern.
     #[serde(default)]
     drop: Vec<String>,
-    /// The columns that identify an event: by default `event`, with `run` if there is one.
+    /// The columns that identify an event: by default the table's own id.
     #[serde(default)]
     pub(super) event: Event,
 }
@@ -100,7 +100,10 @@ impl Kind for FitV0 {
         self.check_values(plan);
         let id = self.event.plan(plan, "tracks");
         self.plan_inputs(plan, &id);
-        let tracks = plan.schema("tracks");
+        let mut tracks = plan.schema("tracks").clone();
+        // The candidates show the whole id, even where the tracks no longer do.
+        tracks.fields.extend(plan.events("tracks").dropped.iter().filter(|field| id.contains(&field.name)).cloned());
+        let tracks = &tracks;
         let visible = self.define.plan(plan, "", &self.visible(tracks, &id));
         self.cuts.plan(plan, "", &visible);
         let stored = self.stored(tracks, &id, &visible).unwrap_or_else(|mistake| {
@@ -110,7 +113,7 @@ impl Kind for FitV0 {
         let cuts = self.cuts.named().into_iter().map(|(_, cut)| cut.columns());
         for wanted in cuts.chain([stored.names().collect()]) {
             for (_, _, column) in Recipe::new(wanted, &self.define, &id).from_tracks {
-                if tracks.has(column) {
+                if plan.schema("tracks").has(column) {
                     plan.read("tracks", column, "daughters");
                 }
             }

@@ -36,7 +36,8 @@ const HAS_VERTEX: &str = "has_vertex";
 
 pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let (mut frame, bounds) = (task.table("tracks")?.clone(), task.events("tracks")?);
-    let id = settings.event.columns(frame.schema());
+    let key = task.event_id("tracks")?;
+    let id = key.columns.clone();
     let names = settings.stored_names(frame.schema(), &id);
     if !frame.has("track") {
         let mut numbers = Vec::with_capacity(frame.rows());
@@ -54,7 +55,7 @@ pub fn run(settings: &FitV0, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let (points, mut vertices) = primary_vertices(settings, task, bounds.len() - 1)?;
     let mut mixing = Vec::new();
     if settings.pairs == Pairs::Mixed {
-        mixing = donors(&frame, &id, bounds, &vertices)?;
+        mixing = donors(&frame, &key.form(), bounds, &vertices)?;
     }
     let mut pairing = pair(settings, bounds, &mixing, &mut measured, &mut vertices, &points);
     let Measured { charge, position, momentum, covariance } = &measured;

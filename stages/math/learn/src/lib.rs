@@ -28,7 +28,7 @@ pub use diagnostics::Diagnostics;
 pub use error::Error;
 pub use fingerprints::{Baseline, Fingerprints, Overlap};
 pub use goal::Goal;
-pub use model::{Classifier, Folds, Model};
+pub use model::{Classifier, Folds, Model, order_by_name};
 pub use onnx::to_onnx;
 pub use ranking::Keep;
 pub use sample::{Sample, check_finite, is_usable, most_imbalance, stride};

@@ -8,7 +8,8 @@ use crate::network::Network;
 use crate::{Error, Fingerprints, Split};
 
 const FORMAT: &str = "cutflow-model";
-const VERSION: u32 = 1;
+/// In version 1, folds without an event id took the features in their own order, and not in that of their names.
+const VERSION: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +32,9 @@ pub struct Model {
 pub struct Folds {
     /// The columns of the event id. With none, the features stand for it.
     pub event: Vec<String>,
+    /// Whether that was the table's own id, and not one that the training named. A scored table must then have it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_id: bool,
     pub seed: u64,
 }
 
@@ -64,6 +68,11 @@ impl Model {
         }
     }
 
+    /// The order in which the features are hashed if they stand for the event id.
+    pub fn hashing_order(&self) -> Vec<usize> {
+        if self.version == 1 { (0..self.features.len()).collect() } else { order_by_name(&self.features) }
+    }
+
     /// The classifier that has never seen the event with this hash, if there are folds.
     pub fn fold(&self, event: u64) -> Option<usize> {
         self.folds.as_ref().map(|folds| Split::folds(folds.seed).fold(event, self.classifiers.len()))
@@ -77,8 +86,10 @@ impl Model {
         }
         let unreadable = |error: serde_json::Error| Error::Model(error.to_string());
         let Header { format, version } = serde_json::from_slice(json).map_err(unreadable)?;
-        if format != FORMAT || version != VERSION {
-            return Err(Error::Model(format!("it is `{format}` version {version}, not `{FORMAT}` version {VERSION}")));
+        if format != FORMAT || !(1..=VERSION).contains(&version) {
+            return Err(Error::Model(format!(
+                "it is `{format}` version {version}, not `{FORMAT}` up to version {VERSION}"
+            )));
         }
         let model: Self = serde_json::from_slice(json).map_err(unreadable)?;
         let (features, classifiers) = (model.features.len(), model.classifiers.len());
@@ -96,4 +107,11 @@ impl Model {
         json.push(b'\n');
         json
     }
+}
+
+/// The places of the features in the order of their names, which does not depend on how they were listed.
+pub fn order_by_name(features: &[String]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..features.len()).collect();
+    order.sort_by_key(|&feature| &features[feature]);
+    order
 }

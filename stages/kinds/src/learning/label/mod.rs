@@ -2,12 +2,10 @@
 
 mod truth;
 
-use std::ops::Range;
-
 use cutflow_learn::Split;
-use cutflow_table::parts;
 
-use super::inputs;
+use cutflow_api::Rows;
+use cutflow_api::events::{ENTRY, FILE};
 use cutflow_api::prelude::*;
 
 /// Marks rows as true or false, and divides the events into a training and a test sample.
@@ -33,7 +31,7 @@ pub struct Label {
     min_fraction: f64,
     /// The share of the events that goes to `.test`. With 0 there is no `.train` or `.test`.
     test_fraction: f64,
-    /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, rows are
+    /// The columns that identify an event: by default the table's own id. With `none`, rows are
     /// divided by a hash of their values.
     event: Event,
     /// Chooses another division.
@@ -93,12 +91,23 @@ impl Kind for Label {
         );
         plan.require((0.0..1.0).contains(&self.test_fraction), "test_fraction", "this is at least 0, and below 1");
         let outputs: &[&str] = if self.test_fraction > 0.0 { &["table", "train", "test"] } else { &["table"] };
-        outputs.iter().for_each(|output| plan.output(output, schema.clone()));
+        let have_one_id = plan.events("signal") == plan.events("background");
+        for output in outputs {
+            if have_one_id {
+                plan.passed_output(output, schema.clone());
+            } else {
+                plan.output(output, schema.clone());
+            }
+        }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         if task.input("table").is_none() {
-            return self.stack(task.table("signal")?, task.table("background")?, out);
+            for (input, label) in [("signal", true), ("background", false)] {
+                let rows = task.table(input)?.rows();
+                self.pass(task, input, None, &Frame::new(rows).with("label", vec![label; rows]), out)?;
+            }
+            return Ok(());
         }
         let table = task.table("table")?;
         let (added, kept) = match &self.signal {
@@ -112,7 +121,7 @@ impl Kind for Label {
                 (Frame::new(table.rows()).with("label", labels).with("particle", particles), None)
             }
         };
-        self.pass(table, kept, &added, out)
+        self.pass(task, "table", kept, &added, out)
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
@@ -131,12 +140,21 @@ fn shared(signal: &Schema, background: &Schema) -> Schema {
     signal.fields.iter().filter_map(both).filter(|field| !matches!(field.ty, Type::Unsupported(_))).collect()
 }
 
+/// Whether a column is among those that stand for the id of a row that has none. Its place among the files is not.
+fn tells_row(field: &Field) -> bool {
+    field.ty.value_type().is_some() && field.name != FILE && field.name != ENTRY
+}
+
 impl Label {
     /// Declares the columns that decide a row's side, among those in `schema`.
     fn plan_sides(&self, plan: &mut Plan<'_>, input: &str, schema: &Schema) {
-        if self.test_fraction > 0.0 && self.event.plan(plan, input).is_empty() {
-            let flat = schema.fields.iter().filter(|field| field.ty.value_type().is_some());
-            flat.for_each(|field| _ = plan.read(input, &field.name, "event"));
+        if self.test_fraction == 0.0 {
+            return self.event.settle(plan);
+        }
+        if self.event.plan(plan, input).is_empty() {
+            for field in schema.fields.iter().filter(|field| tells_row(field)) {
+                plan.read(input, &field.name, "event");
+            }
         }
     }
 
@@ -178,7 +196,6 @@ impl Label {
         let schema = shared(plan.schema("signal"), plan.schema("background"));
         plan.require(!schema.fields.is_empty(), "", "`signal` and `background` have no column in common");
         for input in ["signal", "background"] {
-            schema.names().for_each(|column| _ = plan.read(input, column, ""));
             self.plan_sides(plan, input, &schema);
         }
         plan.whole("background");
@@ -208,46 +225,31 @@ impl Label {
         Ok((added, Some(kept)))
     }
 
-    /// The outputs that a division makes, each with its share of `rows`.
-    fn sides(&self, table: &Frame, rows: Option<&[u32]>) -> Result<Vec<(&'static str, Vec<u32>)>> {
-        if self.test_fraction == 0.0 {
-            return Ok(Vec::new());
-        }
-        let flat = |rows: Range<usize>| {
-            let flat = table.columns().filter(|(field, _)| field.ty.value_type().is_some());
-            flat.map(|(_, column)| column.slice(rows.clone())).collect()
-        };
-        let events = inputs::event_hashes(table, &self.event.columns(table.schema()), flat)?;
-        let rows = rows.map_or_else(|| (0..table.rows() as u32).collect(), <[u32]>::to_vec);
-        let [train, test] = Split::test(self.seed).divide(rows, &events, self.test_fraction);
-        Ok(vec![("train", train), ("test", test)])
-    }
-
-    fn pass(&self, table: &Frame, kept: Option<Vec<u32>>, added: &Frame, out: &mut dyn Sink) -> Result<()> {
-        for (output, rows) in self.sides(table, kept.as_deref())? {
-            let added = added.take(&rows);
-            out.pass(output, Some(rows), added)?;
-        }
-        let added = kept.as_ref().map_or_else(|| added.clone(), |rows| added.take(rows));
-        out.pass("table", kept, added)
-    }
-
-    fn stack(&self, signal: &Frame, background: &Frame, out: &mut dyn Sink) -> Result<()> {
-        let schema = shared(signal.schema(), background.schema());
-        for (table, label) in [(signal, true), (background, false)] {
-            for rows in parts(table.rows()) {
-                let cast = |field: &Field| table.column(&field.name)?.slice(rows.clone()).cast(&field.ty);
-                let part = Frame::from_columns(
-                    rows.len(),
-                    schema.clone(),
-                    schema.fields.iter().map(cast).collect::<Result<_>>()?,
-                );
-                let sides = self.sides(&part, None)?;
-                let part = part.with("label", vec![label; rows.len()]);
-                sides.into_iter().try_for_each(|(output, rows)| out.table(output, part.take(&rows)))?;
-                out.table("table", part)?;
+    /// Hands on the `kept` rows of an input, or all, to each output. `added` has a row for each of the input's.
+    fn pass(&self, task: &Task, input: &str, kept: Option<Vec<u32>>, added: &Frame, out: &mut dyn Sink) -> Result<()> {
+        if self.test_fraction > 0.0 {
+            let table = task.table(input)?;
+            let id = task.event_id(input)?;
+            let draws = if id.columns.is_empty() {
+                let telling = table.schema().fields.iter().filter(|field| tells_row(field));
+                id.draws(&table.select(telling.map(|field| &field.name))?, 0)?
+            } else {
+                id.draws(table, 0)?
+            };
+            let events: Vec<u64> = draws.into_iter().map(f64::to_bits).collect();
+            let rows = kept.clone().unwrap_or_else(|| (0..table.rows() as u32).collect());
+            let sides = Split::test(self.seed).divide(rows, &events, self.test_fraction);
+            for (output, rows) in ["train", "test"].into_iter().zip(sides) {
+                let added = added.take(&rows);
+                out.pass_rows(output, Some(input), Rows::List(rows), added)?;
             }
         }
-        Ok(())
+        match kept {
+            Some(rows) => {
+                let added = added.take(&rows);
+                out.pass_rows("table", Some(input), Rows::List(rows), added)
+            }
+            None => out.pass_rows("table", Some(input), Rows::All, added.clone()),
+        }
     }
 }

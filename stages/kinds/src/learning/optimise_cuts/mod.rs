@@ -69,7 +69,7 @@ impl Kind for OptimiseCuts {
     fn plan(&self, plan: &mut Plan<'_>) {
         let variables = &self.variables.0;
         let paths: Vec<_> = variables.iter().map(|(expr, _)| ("variables".to_owned(), expr)).collect();
-        let reads = inputs::plan_features(plan, &paths, &self.label);
+        let columns = inputs::plan_features(plan, &paths, &self.label);
         self.classes().plan(plan);
         plan.require(
             (1..=MAX_VARIABLES).contains(&variables.len()),
@@ -90,7 +90,7 @@ impl Kind for OptimiseCuts {
         }
         self.at.check().unwrap_or_else(|mistake| plan.mistake("at", mistake));
         plan.require(!matches!(self.at, Goal::Threshold(_)), "at", "a threshold is no goal for cuts");
-        plan.output("model", Shape::Model { reads });
+        plan.output("model", Shape::Model { columns, id: Vec::new(), own_id: false });
         plan.output("cuts", cuts_table(&[], &[]).schema().clone());
         plan.output("summary", summary([0.0; 2], [0.0; 2], false).schema().clone());
     }

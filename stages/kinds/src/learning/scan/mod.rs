@@ -78,10 +78,12 @@ impl Kind for Scan {
         let (table, total) = (task.table("table")?, task.table("total").ok());
         let division = Division::new(table, total, &self.by)?;
         self.check_size(&division)?;
+        let id = &task.event_id("table")?.columns;
+        let matching = self.match_columns(id, |column| total.is_none_or(|total| total.has(column)));
         let rows_of = |frame: &Frame, rows: Option<&[u32]>| rows.map_or_else(|| frame.clone(), |rows| frame.take(rows));
         let of_group = |group: &Group| {
             let total = total.map(|total| rows_of(total, group.total.as_deref()));
-            self.scan_group(&rows_of(table, group.table.as_deref()), total)
+            self.scan_group(&rows_of(table, group.table.as_deref()), total, id, &matching)
         };
         let scanned = inputs::collect_all(division.groups.par_iter().map(of_group))?;
 
@@ -128,7 +130,7 @@ impl Scan {
         Ok(())
     }
 
-    fn scan_group(&self, table: &Frame, total: Option<Frame>) -> Result<Scanned> {
+    fn scan_group(&self, table: &Frame, total: Option<Frame>, id: &[String], matching: &[String]) -> Result<Scanned> {
         let Labelled { ref table, labels, mut weights, mixture, unclassed } = self.classes().label(table)?;
         let values = table.evaluate_floats(&self.variable)?;
         let mut without_value: Vec<usize> = (0..values.len()).filter(|&row| values[row].is_nan()).collect();
@@ -144,22 +146,19 @@ impl Scan {
         }
         let baseline = self.baseline.as_ref().map(|baseline| inputs::holds(table, baseline)).transpose()?;
         let total = match total {
-            None if !self.matching.is_empty() => {
-                Some(table.take(&keys::own_particles(table, &labels, &self.matching)?))
-            }
+            None if !matching.is_empty() => Some(table.take(&keys::own_particles(table, &labels, matching)?)),
             total => total,
         };
 
-        let id = self.event.columns(table.schema());
         let by_event =
-            (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), &id)).transpose()?;
+            (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), id)).transpose()?;
         let (mut total_weights, mut particles) = (Vec::new(), None);
         if let Some(total) = &total {
             let weights = weights::of(total, self.total_weight()).context("in `total`")?;
             total_weights = weights.map_or_else(|| vec![1.0; total.rows()], |weights| weights.into_owned());
             total_weights.iter_mut().for_each(|weight| *weight *= factors[1]);
-            if !self.matching.is_empty() {
-                particles = Some(keys::particles(table, &labels, total, &self.matching, by_event.as_ref())?);
+            if !matching.is_empty() {
+                particles = Some(keys::particles(table, &labels, total, matching, by_event.as_ref())?);
             }
         }
         // A row that counts in both classes is one unit in the errors.

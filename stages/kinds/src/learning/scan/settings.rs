@@ -4,9 +4,10 @@ use cutflow_learn::{Goal, Keep};
 
 use super::thresholds::{Given, MAX_THRESHOLDS};
 use crate::learning::classes::{Classes, Sidebands, default_label};
+use cutflow_api::events::{FILE, MAX_ID_COLUMNS};
 use cutflow_api::prelude::*;
 
-const MAX_MATCH_COLUMNS: usize = 4;
+const MAX_MATCH_COLUMNS: usize = MAX_ID_COLUMNS;
 
 /// Moves a threshold along a variable, and counts the true and the false rows that pass.
 ///
@@ -39,7 +40,8 @@ pub struct Scan {
     /// The weight of each row of `total`. By default it is `weight`.
     total_weight: Option<Expr>,
     /// The columns that tie a true row to its particle in `total`, such as `[event, particle]`. The efficiency then
-    /// counts distinct particles, so clones count once. The last column holds whole numbers.
+    /// counts distinct particles, so clones count once. The last column holds integers. An event's number brings the rest
+    /// of its id along, such as the run.
     #[serde(rename = "match")]
     pub(super) matching: Vec<String>,
     /// Columns or expressions whose values each get their own scan. `total` is divided by those whose columns it has.
@@ -48,7 +50,7 @@ pub struct Scan {
     pub(super) baseline: Option<Expr>,
     /// What is taken to be independent in the errors.
     pub(super) errors: Errors,
-    /// With `errors: events`, the columns that identify an event: by default `event`, with `run` if there is one.
+    /// With `errors: events`, the columns that identify an event: by default the table's own id.
     pub(super) event: Event,
 }
 
@@ -125,6 +127,7 @@ impl Scan {
             );
         }
         self.baseline.iter().for_each(|baseline| plan.condition("table", baseline, "baseline"));
+        self.plan_events(plan);
         self.plan_total(plan);
         self.thresholds.iter().for_each(|thresholds| thresholds.check(plan));
         plan.require(
@@ -139,27 +142,71 @@ impl Scan {
         self.total_weight.as_ref().or(self.weight.as_ref())
     }
 
-    fn plan_total(&self, plan: &mut Plan<'_>) {
-        let id = if self.errors == Errors::Events { self.event.plan(plan, "table") } else { Vec::new() };
-        plan.require(
-            self.errors == Errors::Rows || !id.is_empty() || !plan.mistakes.is_empty(),
-            "errors",
-            "errors by event need an id",
-        );
-        plan.require(
-            self.matching.len() <= MAX_MATCH_COLUMNS,
-            "match",
-            format_args!("name {MAX_MATCH_COLUMNS} columns at most"),
-        );
+    /// The columns of `match`, after those of the event `id` that go with them and that `total` has too.
+    pub(super) fn match_columns(&self, id: &[String], in_total: impl Fn(&str) -> bool) -> Vec<String> {
+        let mut columns = Vec::new();
+        if id.last().is_some_and(|event| self.matching.contains(event)) {
+            // The table and the total may come from different lists of files.
+            let is_wanted = |column: &&String| !self.matching.contains(column) && *column != FILE && in_total(column);
+            columns.extend(id.iter().filter(is_wanted).cloned());
+        }
+        columns.extend(self.matching.iter().cloned());
+        columns
+    }
+
+    /// Declares the columns by which rows are matched and counted, and has an event that is in two files refused.
+    fn plan_events(&self, plan: &mut Plan<'_>) {
+        let by_event = self.errors == Errors::Events;
+        let known = self.event.find(plan, "table").unwrap_or_default();
+        let mut id = Vec::new();
+        if by_event || known.last().is_some_and(|event| self.matching.contains(event)) {
+            id = self.event.plan(plan, "table");
+        }
+        self.event.settle(plan);
+        plan.require(!by_event || !id.is_empty() || !plan.mistakes.is_empty(), "errors", "errors by event need an id");
+        let in_total =
+            |column: &str| !plan.has("total") || plan.events("total").field(plan.schema("total"), column).is_some();
+        let matching = self.match_columns(&id, in_total);
+        let limit = format_args!("name {MAX_MATCH_COLUMNS} columns at most, with those of the event's id");
+        plan.require(matching.len() <= MAX_MATCH_COLUMNS, "match", limit);
+
         for input in ["table", "total"] {
-            if plan.has(input) {
-                id.iter().for_each(|column| _ = plan.read(input, column, "event"));
-                if let Some((particle, event)) = self.matching.split_last() {
-                    event.iter().for_each(|column| _ = plan.read(input, column, "match"));
-                    plan.read_number(input, particle, "match");
+            if !plan.has(input) {
+                continue;
+            }
+            let mut event = Vec::new();
+            if let Some((particle, others)) = matching.split_last() {
+                plan.read_number(input, particle, "match");
+                for column in others.iter().filter(|column| !id.contains(column)) {
+                    plan.read(input, column, "match");
                 }
+                // Particles that are numbered without their events are taken to be so through all files.
+                event = others.to_vec();
+            }
+            if by_event {
+                for column in &event {
+                    plan.read_id(input, column);
+                }
+                event.clone_from(&id);
+            }
+            if !event.is_empty() {
+                self.add_group_columns(plan.schema(input), &mut event);
+                plan.distinct_events(input, &event);
             }
         }
+    }
+
+    /// Groups are scanned apart, so two of them may each have an event of one number.
+    fn add_group_columns(&self, schema: &Schema, event: &mut Vec<String>) {
+        for column in self.by.iter().flat_map(Expr::columns) {
+            let is_label = schema.get(column).is_some_and(|field| field.ty == Type::Text || field.ty.is_whole());
+            if is_label && event.len() < MAX_ID_COLUMNS && !event.iter().any(|known| known == column) {
+                event.push(column.to_owned());
+            }
+        }
+    }
+
+    fn plan_total(&self, plan: &mut Plan<'_>) {
         match self.total_weight().filter(|_| plan.has("total")) {
             Some(weight)
                 if self.total_weight.is_none()

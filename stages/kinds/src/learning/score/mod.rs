@@ -1,5 +1,6 @@
 //! `score`: applies a model to each row.
 
+mod folds;
 mod model_file;
 mod sentinels;
 
@@ -112,24 +113,24 @@ impl Kind for Score {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let reads = match (plan.shape("model"), plan.files) {
-            (Some(Shape::Model { reads }), []) => {
+        match (plan.shape("model"), plan.files) {
+            (Some(Shape::Model { columns, id, own_id }), []) => {
                 plan.require(!self.has_xgboost_settings(), "", model_file::ONLY_FOR_XGBOOST);
-                reads.clone()
+                for column in columns {
+                    plan.read("table", column, "");
+                }
+                if !self.average {
+                    folds::plan_id(plan, id, *own_id);
+                }
             }
-            (None, [file]) => match self.plan_file(plan, file) {
-                Ok(id) => id,
-                Err(error) => return plan.mistake("model", format_args!("{error:#}")),
-            },
+            (None, [file]) => {
+                if let Err(error) = self.plan_file(plan, file) {
+                    return plan.mistake("model", format_args!("{error:#}"));
+                }
+            }
             _ => {
                 return plan
                     .mistake("", "give the model either as the input `model`, or as a file in the setting `model`");
-            }
-        };
-        let schema = plan.schema("table");
-        for column in &reads {
-            if !self.average || schema.has(column) {
-                plan.read("table", column, "");
             }
         }
         plan.require(!self.name.is_empty(), "as", "the column needs a name");
@@ -153,7 +154,7 @@ impl Kind for Score {
         if let Some(folds) = &model.folds
             && !self.average
         {
-            events = Some(inputs::event_or_feature_hashes(table, &folds.event, &features)?);
+            events = Some(inputs::event_hashes(table, &folds.event, &features, &model.hashing_order())?);
         }
 
         let mut findings = Findings { rows: table.rows(), ..Findings::default() };
@@ -221,13 +222,18 @@ impl Kind for Score {
 }
 
 impl Score {
-    /// Declares the features of a model file. Gives the columns of the event id that its folds need.
-    fn plan_file(&self, plan: &mut Plan<'_>, file: &Path) -> Result<Vec<String>> {
+    /// Declares what a model file reads.
+    fn plan_file(&self, plan: &mut Plan<'_>, file: &Path) -> Result<()> {
         let loaded = self.load(file)?;
         for feature in loaded.features()? {
             plan.number("table", &feature, "model");
         }
-        Ok(loaded.model.folds.map(|folds| folds.event).unwrap_or_default())
+        if let Some(folds) = &loaded.model.folds
+            && !self.average
+        {
+            folds::plan_id(plan, &folds.event, folds.own_id);
+        }
+        Ok(())
     }
 }
 

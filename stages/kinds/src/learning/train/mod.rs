@@ -2,20 +2,24 @@
 
 mod review;
 mod sculpting;
+mod separation;
 mod settings;
 mod tables;
 
-use cutflow_learn::{Diagnostics, Error, Folds, Scorer, Trained};
+use cutflow_learn::{Diagnostics, Error, Folds, Trained};
 
-use self::review::{FIGURES, Review};
-use self::sculpting::Mass;
+use self::review::State;
+use self::separation::Separation;
 pub use self::settings::Train;
 use super::inputs;
+use cutflow_api::Step;
+use cutflow_api::events::{EventKey, FILE};
 use cutflow_api::prelude::*;
 
 impl Kind for Train {
     const NAME: &'static str = "train";
     const COSTLY: bool = true;
+    const STEPS: &'static [Step<Self>] = review::STEPS;
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The classifier, for `score`."),
@@ -50,37 +54,27 @@ impl Kind for Train {
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let features: Vec<_> =
-            self.features.iter().enumerate().map(|(i, feature)| (format!("features.{i}"), feature)).collect();
-        let mut reads = inputs::plan_features(plan, &features, self.classes().label);
-        self.classes().plan(plan);
-        let id = if self.divides_events() { self.event.plan(plan, "table") } else { Vec::new() };
-        reads.extend(id.into_iter().filter(|_| self.folds.is_some()));
+        let model = self.plan_sample(plan);
         self.check(plan);
-        plan.output("model", Shape::Model { reads });
+        plan.output("model", model);
         for (output, table) in self.tables(&[], &[]) {
             plan.output(output, table.schema().clone());
-        }
-        ["figure"].into_iter().chain(FIGURES).for_each(|output| plan.output(output, Shape::Figure));
-        if let Some(mass) = self.mass(plan.schema("table")) {
-            plan.number("table", &mass, "mass");
-            plan.output("sculpting", Shape::Figure);
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let id = self.event.columns(table.schema());
+        let form = self.id_form(task)?;
         let labelled = self.classes().label(table)?;
         ensure!(
             labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
             "no row has a weight: the fit had no answer, or no row is in the ranges"
         );
         self.classes().warn_of_unclassed(labelled.unclassed, out);
-        let sample = labelled.sample(&self.features, self.divides_events().then_some(&id))?;
-        let mass = self.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
+        let sample = labelled.sample(&self.features, form.as_deref())?;
         let names: Vec<String> = self.features.iter().map(Expr::to_string).collect();
-        let folds = self.folds.map(|count| (count, Folds { event: id, seed: self.seed }));
+        let folds = Folds { event: form.unwrap_or_default(), own_id: self.event.declared().is_none(), seed: self.seed };
+        let folds = self.folds.map(|count| (count, folds));
         let trained =
             cutflow_learn::train(&sample, &names, &self.method(table.rows()), self.validation, folds, self.seed);
         let trained = match trained {
@@ -107,18 +101,46 @@ impl Kind for Train {
                 "the model is overtrained: its AUC is {train_auc:.4} on its training rows and {auc:.4} on other events"
             ));
         }
-        self.tables(&trained.history, &trained.diagnostics)
-            .into_iter()
-            .try_for_each(|(output, table)| out.table(output, table))?;
-        let (ranked, scorer) = (&self.ranked(&trained.diagnostics), Scorer::new(&trained.model));
-        let review = Review { sample: &sample, trained: &trained, scorer, ranked, mass };
-        let (published, model) = rayon::join(|| review.publish(out), || trained.model.to_json());
-        published.and_then(|()| out.blob("model", model))
+        for (output, table) in self.tables(&trained.history, &trained.diagnostics) {
+            out.table(output, table)?;
+        }
+        let (model_json, separation) = rayon::join(
+            || trained.model.to_json(),
+            || (!trained.diagnostics.is_empty()).then(|| Separation::new(&trained.diagnostics)),
+        );
+        out.blob("model", model_json.clone())?;
+        out.state(&State { model_json, separation, ranked: self.ranked(&trained.diagnostics) })
     }
 }
 
 impl Train {
     fn divides_events(&self) -> bool {
         self.validation > 0.0 || self.folds.is_some()
+    }
+
+    /// Declares the columns that the training rows are made of. Gives what applying the model will read.
+    fn plan_sample(&self, plan: &mut Plan<'_>) -> Shape {
+        let features: Vec<_> =
+            self.features.iter().enumerate().map(|(i, feature)| (format!("features.{i}"), feature)).collect();
+        let columns = inputs::plan_features(plan, &features, self.classes().label);
+        self.classes().plan(plan);
+        let mut id = Vec::new();
+        if self.divides_events() {
+            id = self.event.plan(plan, "table");
+        }
+        if self.folds.is_none() {
+            id.clear();
+        }
+        let marks_files = plan.events("table").numbers_files && id.iter().any(|column| column == FILE);
+        Shape::Model {
+            columns,
+            id: EventKey { columns: id, marks_files }.form(),
+            own_id: self.event.declared().is_none(),
+        }
+    }
+
+    /// The form of the event id, if events play a part.
+    fn id_form(&self, task: &Task) -> Result<Option<Vec<String>>> {
+        Ok(if self.divides_events() { Some(task.event_id("table")?.form()) } else { None })
     }
 }

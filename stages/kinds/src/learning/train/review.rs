@@ -1,60 +1,119 @@
-//! The figures by which a classifier is reviewed.
+//! The figures by which a classifier is reviewed. They are steps of their own, so a new mass retrains nothing.
 
 use cutflow_figure::markup::literal;
-use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Map, Marker, Point, Series};
-use cutflow_learn::review::{Scored, rank_correlations};
-use cutflow_learn::{Diagnostics, Sample, Scorer, Trained, stride};
-use cutflow_stats::histogram::Bins;
+use cutflow_figure::{self as figure, Axis, Colour, Figure, Map, Point, Series};
+use cutflow_learn::review::rank_correlations;
+use cutflow_learn::{Model, Sample, Scorer, stride};
 
+use super::Train;
 use super::sculpting::Mass;
+use super::separation::Separation;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 /// The most important features are drawn, up to this many.
 const DRAWN_FEATURES: usize = 30;
 /// The rows of each class that the correlations are taken from.
 const CORRELATED_ROWS: usize = 2000;
-const CLASSES: [(bool, &str, Colour); 2] = [(true, "True", Colour::BLUE), (false, "False", Colour::RED)];
+/// Those that need no mass.
+const FIGURES: [&str; 4] = ["overtraining", "roc", "ranking", "correlations"];
 
-pub const FIGURES: [&str; 4] = ["overtraining", "roc", "ranking", "correlations"];
+pub const STEPS: &[Step<Train>] = &[
+    Step {
+        outputs: &["figure", "overtraining", "roc", "ranking", "correlations"],
+        settings: &["mass"],
+        plan: plan_figures,
+        run: draw_figures,
+    },
+    Step { outputs: &["sculpting"], settings: &["mass"], plan: plan_sculpting, run: draw_sculpting },
+];
+
+/// What the training leaves for its review.
+#[derive(Serialize, Deserialize)]
+pub struct State {
+    pub model_json: Vec<u8>,
+    /// Absent if there were too few rows to train on.
+    pub separation: Option<Separation>,
+    /// Each feature's place and importance, the highest first.
+    pub ranked: Vec<(usize, f64)>,
+}
 
 pub struct Review<'a> {
-    pub sample: &'a Sample<'a>,
-    pub trained: &'a Trained,
-    pub scorer: Scorer,
-    /// Each feature's place and importance, the highest first.
-    pub ranked: &'a [(usize, f64)],
-    pub mass: Option<Mass>,
+    sample: &'a Sample<'a>,
+    model: &'a Model,
+    scorer: Scorer,
+    ranked: &'a [(usize, f64)],
+    mass: Option<Mass>,
+}
+
+fn plan_figures(train: &Train, plan: &mut Plan<'_>) {
+    train.plan_sample(plan);
+    if let Some(mass) = train.mass(plan.schema("table")) {
+        plan.number("table", &mass, "mass");
+    }
+    for output in FIGURES.into_iter().chain(["figure"]) {
+        plan.output(output, Shape::Figure);
+    }
+}
+
+fn plan_sculpting(train: &Train, plan: &mut Plan<'_>) {
+    if let Some(mass) = train.mass(plan.schema("table")) {
+        train.plan_sample(plan);
+        plan.number("table", &mass, "mass");
+        plan.output("sculpting", Shape::Figure);
+    }
+}
+
+fn draw_figures(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    let state: State = task.state()?;
+    let Some(separation) = &state.separation else {
+        for output in FIGURES.into_iter().chain(["figure"]) {
+            out.blob(output, blank().into_bytes())?;
+        }
+        return Ok(());
+    };
+    let figures = Review::with(train, task, &state, |review| {
+        let mut figures = vec![separation.overtraining(), separation.roc(), review.ranking(), review.correlations()];
+        figures.extend(review.mass.as_ref().map(|mass| review.sculpting(mass, out)));
+        figures
+    })?;
+    let uncaptioned: Vec<_> = figures.iter().map(|figure| (String::new(), figure.to_svg())).collect();
+    out.blob("figure", figure::grid(&uncaptioned).into_bytes())?;
+    for (output, (_, svg)) in FIGURES.into_iter().zip(uncaptioned) {
+        out.blob(output, svg.into_bytes())?;
+    }
+    Ok(())
+}
+
+fn draw_sculpting(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    if train.mass(task.table("table")?.schema()).is_none() {
+        return Ok(());
+    }
+    let state: State = task.state()?;
+    let mut figure = None;
+    if state.separation.is_some() {
+        figure = Review::with(train, task, &state, |review| Some(review.sculpting(review.mass.as_ref()?, out)))?;
+    }
+    out.blob("sculpting", figure.map_or_else(blank, |figure| figure.to_svg()).into_bytes())
+}
+
+fn blank() -> String {
+    Figure { notes: vec!["Too few rows to train on".into()], ..Figure::default() }.to_svg()
 }
 
 impl Review<'_> {
-    pub fn publish(&self, out: &mut dyn Sink) -> Result<()> {
-        if self.trained.diagnostics.is_empty() {
-            let blank = Figure { notes: vec!["Too few rows to train on".into()], ..Figure::default() }.to_svg();
-            let mut names = FIGURES.into_iter().chain(["figure"]).chain(self.mass.as_ref().map(|_| "sculpting"));
-            return names.try_for_each(|name| out.blob(name, blank.clone().into_bytes()));
-        }
-        let scored = [0, 1].map(|side| Scored::pooled(self.trained.diagnostics.iter().map(|fold| &fold.scored[side])));
-        let ((overtraining, roc), (correlations, sculpting)) = rayon::join(
-            || (self.overtraining(&scored).to_svg(), self.roc(&scored).to_svg()),
-            || (self.correlations().to_svg(), self.mass.as_ref().map(|mass| self.sculpting(mass))),
-        );
-        let mut figures: Vec<_> =
-            FIGURES.into_iter().zip([overtraining, roc, self.ranking().to_svg(), correlations]).collect();
-        if let Some((figure, warnings)) = sculpting {
-            figures.push(("sculpting", figure.to_svg()));
-            warnings.into_iter().for_each(|warning| out.warn(warning));
-        }
-        let uncaptioned: Vec<_> = figures.iter().map(|(_, svg)| (String::new(), svg.clone())).collect();
-        out.blob("figure", figure::grid(&uncaptioned).into_bytes())?;
-        figures.into_iter().try_for_each(|(name, svg)| out.blob(name, svg.into_bytes()))
+    /// Makes the training rows again, and gives `draw` the review of them.
+    fn with<T>(train: &Train, task: &Task, state: &State, draw: impl FnOnce(&Review<'_>) -> T) -> Result<T> {
+        let table = task.table("table")?;
+        let labelled = train.classes().label(table)?;
+        let sample = labelled.sample(&train.features, train.id_form(task)?.as_deref())?;
+        let mass = train.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
+        let model = Model::from_json(&state.model_json)?;
+        Ok(draw(&Review { sample: &sample, model: &model, scorer: Scorer::new(&model), ranked: &state.ranked, mass }))
     }
 
     pub fn name(&self, feature: usize) -> &str {
-        &self.trained.model.features[feature]
-    }
-
-    fn mean(&self, of: fn(&Diagnostics) -> f64) -> f64 {
-        self.trained.diagnostics.iter().map(of).sum::<f64>() / self.trained.diagnostics.len() as f64
+        &self.model.features[feature]
     }
 
     /// Some rows, with the scores that `score` would give them.
@@ -63,58 +122,6 @@ impl Review<'_> {
         let sample = self.sample.take(&rows);
         let scores = self.scorer.score(&sample.features, Some(&sample.events));
         (rows, sample, scores)
-    }
-
-    fn overtraining(&self, [training, held_out]: &[Scored; 2]) -> Figure {
-        let ends = [f64::min, f64::max].map(|pick| training.scores.iter().copied().reduce(pick).unwrap_or_default());
-        let is_probability = ends[0] >= 0.0 && ends[1] <= 1.0;
-        let count = if held_out.scores.len() < 2000 { 20 } else { 40 };
-        let bins =
-            Bins::uniform(count, if is_probability { [0.0, 1.0] } else { [ends[0], ends[1].max(ends[0] + 1e-6)] });
-        let mut figure = Figure { x: Axis::new("Score"), ..Figure::default() };
-        figure.main.y = Axis { log: true, ..Axis::new("Share of the class") };
-        for (scored, role, shape) in
-            [(training, "training", figure::Shape::Filled), (held_out, "held out", figure::Shape::Points)]
-        {
-            for (label, class, colour) in CLASSES.into_iter().filter(|_| !scored.scores.is_empty()) {
-                let (scores, weights) = scored.class(label);
-                let total: f64 = weights.iter().sum();
-                let points = bins.spans().zip(bins.fill(&scores, Some(&weights))).map(|(edges, count)| {
-                    Point::bin(edges, count.sum / total).with_error(count.squares.sqrt() / total)
-                });
-                let series = Series::new(format!("{class}, {role}"), shape, colour, points.collect());
-                figure.main.series.push(Series { binned: true, marker: Marker::nth(usize::from(!label)), ..series });
-            }
-        }
-        figure
-    }
-
-    fn roc(&self, [training, held_out]: &[Scored; 2]) -> Figure {
-        let mut figure = Figure {
-            x: Axis { range: [Some(0.0), Some(1.0)], ..Axis::new("Share of the true rows kept") },
-            ..Figure::default()
-        };
-        // Below this, a curve shows single rows.
-        let false_rows = training.labels.iter().filter(|&&label| !label).count();
-        let range = [Some((2.0 / false_rows as f64).clamp(1e-4, 1e-2)), Some(1.0)];
-        figure.main.y = Axis { log: true, range, ..Axis::new("Share of the false rows kept") };
-        let curves = [
-            (held_out, "Held out", self.mean(|fold| fold.auc), Colour::BLACK, Dash::Solid),
-            (training, "Training", self.mean(|fold| fold.train_auc), Colour::BLUE, Dash::Dashed),
-        ];
-        for (scored, role, auc, colour, dash) in curves.into_iter().filter(|curve| !curve.0.scores.is_empty()) {
-            let mut curve = scored.roc();
-            curve.dedup_by(|next, last| {
-                (next[1] - last[1]).abs() < 0.002 && (next[0] - last[0]).abs() <= 0.02 * last[0].abs()
-            });
-            let points =
-                curve.into_iter().map(|[false_share, true_share]| Point::new(true_share, false_share)).collect();
-            figure.main.series.push(Series {
-                dash,
-                ..Series::new(format!("{role}, AUC {auc:.4}"), figure::Shape::Line, colour, points)
-            });
-        }
-        figure
     }
 
     /// The least important of the drawn features comes first, as an axis rises.

@@ -45,21 +45,21 @@ impl Mass {
 }
 
 impl Review<'_> {
-    pub fn sculpting(&self, mass: &Mass) -> (Figure, Vec<String>) {
+    /// Also warns of what is tied to the mass.
+    pub fn sculpting(&self, mass: &Mass, out: &mut dyn Sink) -> Figure {
         let (rows, sample, scores) = self.scored(&mass.background, SCULPTED_ROWS);
         let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();
         let (mass_shares, score_shares) = (shares_above(&masses), shares_above(&scores));
         let passes =
             KEPT_SHARES.map(|kept| score_shares.iter().map(|&above| f64::from(above < kept)).collect::<Vec<_>>());
 
-        let mut warnings = Vec::new();
         let ties = sample.features.par_iter().map(|values| tie(&shares_above(values), &mass_shares)).enumerate();
         let tied: Vec<_> = ties
             .filter(|&(_, ratio)| ratio > TIED_FEATURE)
             .map(|(feature, ratio)| format!("`{}` ({ratio:.2})", self.name(feature)))
             .collect();
         if !tied.is_empty() {
-            warnings.push(format!(
+            out.warn(format!(
                 "among the false rows, `{}` is tied to {}, which can sculpt a false peak",
                 mass.name,
                 tied.join(", ")
@@ -67,7 +67,7 @@ impl Review<'_> {
         }
         let ratio = passes.iter().chain([&score_shares]).map(|values| tie(values, &mass_shares)).fold(0.0, f64::max);
         if ratio > TIED_SCORE {
-            warnings.push(format!(
+            out.warn(format!(
                 "among the false rows, the score is tied to `{}` ({ratio:.2}), so a cut on it sculpts the background: see `.sculpting`",
                 mass.name
             ));
@@ -97,6 +97,6 @@ impl Review<'_> {
                 figure.main.marks.push(Mark::horizontal(kept, Dash::Dotted));
             }
         }
-        (figure, warnings)
+        figure
     }
 }

@@ -43,7 +43,7 @@ pub struct Train {
     /// In place of labels, subtracts sidebands, as in `scan`.
     sidebands: Option<Sidebands>,
     /// The variable that a cut on the score must not sculpt: by default the column `mass`, if there is one. Say `none`
-    /// to look at none.
+    /// to look at none. It shapes only the figures, so a change retrains nothing.
     mass: Option<Expr>,
     /// `true` gives the two classes the same total weight, and `false` leaves them as they are. By default they are
     /// left as they are up to 20 to 1, and brought to that beyond it.
@@ -57,7 +57,7 @@ pub struct Train {
     /// The share of the events that is held out, to stop the training and to test for overtraining. With 0, all `trees`
     /// or `cycles` run.
     pub(super) validation: f64,
-    /// The columns that identify an event: by default `event`, with `run` if there is one. With `none`, rows are
+    /// The columns that identify an event: by default the table's own id. With `none`, rows are
     /// divided by a hash of their features.
     pub(super) event: Event,
     /// Chooses the folds, the held-out events and all that is random in the training.

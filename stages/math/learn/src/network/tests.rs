@@ -187,7 +187,7 @@ fn shuffling_a_feature_gives_the_scores_of_the_shuffled_table() {
 const SHIFTS: [f64; 3] = [1.6, 1.2, 0.0];
 
 fn trained(sample: &Sample, settings: Settings, folds: Option<usize>) -> Result<Trained, Error> {
-    let folds = folds.map(|count| (count, Folds { event: vec!["event".into()], seed: 3 }));
+    let folds = folds.map(|count| (count, Folds { own_id: false, event: vec!["event".into()], seed: 3 }));
     train(sample, &names(sample), &Method::Network(settings), 0.2, folds, 3)
 }
 
@@ -226,7 +226,7 @@ fn negative_weights_subtract_background_from_the_true_class() {
 fn a_network_that_memorises_is_flagged_and_its_folds_score_only_unseen_events() {
     let sample = gaussians(1200, &[0.0; 12], 4);
     let settings = Settings { hidden: vec![64, 64], cycles: 40, ..Settings::default() };
-    let folds = Some((3, Folds { event: vec!["event".into()], seed: 5 }));
+    let folds = Some((3, Folds { own_id: false, event: vec!["event".into()], seed: 5 }));
     let Trained { model, diagnostics, .. } =
         train(&sample, &names(&sample), &Method::Network(settings), 0.0, folds, 5).unwrap();
     assert!(diagnostics.iter().all(|fold| fold.overtrained() && fold.train_auc > 0.99), "{diagnostics:?}");
