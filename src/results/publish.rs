@@ -18,7 +18,7 @@ use super::gate::{Draft, FolderLock, Gate};
 use super::provenance::{Found, Hashes, Provenance, Run};
 use crate::engine::Engine;
 use crate::engine::data::role::Role;
-use crate::engine::data::value::Value;
+use crate::engine::data::value::{Value, digest};
 use crate::graph::{Id, PROVENANCE, Publication};
 use crate::pipeline::Mistakes;
 
@@ -97,7 +97,8 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
     let mut entries: Vec<Entry<'_>> = publications.par_iter().map(|publication| folder.look_at(publication)).collect();
     // Only now is it known which columns of the input files the results depend on.
     let mut new = Provenance::of(engine);
-    if !dry_run && entries.iter().any(Entry::must_be_written) {
+    let has_work = entries.iter().any(Entry::must_be_written);
+    if !dry_run && has_work {
         let gate = &*gate;
         entries.par_iter_mut().for_each(|entry| folder.draft(gate, early, entry));
     }
@@ -116,8 +117,10 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
             gate.remove(&path.join(file))?;
         }
         folder.note_results(&entries, &mut new);
-        if new != folder.old || folder.journal.is_some() || entries.iter().any(|entry| entry.draft.is_some()) {
+        if has_work || new != folder.old || folder.journal.is_some() {
             let committed = folder.commit(&gate, lock.as_ref(), &mut entries, &mut new);
+            // A cache that cannot be written costs only time.
+            let _ = folder.remember(&entries, &new.run);
             if entries.iter().all(|entry| entry.error.is_none()) {
                 published.errors.extend(committed.err());
             }
@@ -201,7 +204,7 @@ impl<'a> Folder<'a> {
             return Ok(folder);
         }
         // Without the provenance, the cache may still tell which files are ours.
-        let remembered = if path.read_dir().is_ok_and(|names| names.count() > 1) { folder.remembered() } else { None };
+        let remembered = folder.remembered();
         ensure!(
             remembered.is_some() || !matches!(found, Found::Foreign),
             "{} is another program's. Choose another folder with --out",
@@ -213,13 +216,20 @@ impl<'a> Folder<'a> {
     }
 
     /// The key of the cache's own note of what this very pipeline file last published here.
-    fn memo(&self) -> Hash {
+    fn note_key(&self) -> Hash {
         let places = [&self.engine.pipeline.path, self.path].map(|path| path.canonicalize().unwrap_or_default());
-        self.engine.store.key(Role::Published, &places.map(PathBuf::into_os_string))
+        digest(&places.map(PathBuf::into_os_string))
     }
 
     fn remembered(&self) -> Option<Run> {
-        serde_json::from_str(&self.engine.store.recall::<String>(self.memo())?).ok()
+        serde_json::from_slice(self.engine.store.cache.root(self.note_key())?.body()).ok()
+    }
+
+    /// The note is a root, so `gc` keeps the files' remembered hashes, and the next run need not draft them again.
+    fn remember(&self, entries: &[Entry<'_>], run: &Run) -> Result<()> {
+        let records = entries.iter().filter_map(|entry| Some(entry.content.as_ref()?.memo)).collect();
+        let links = Links { records, ..Links::default() };
+        Ok(self.engine.store.cache.put_root(self.note_key(), &links, &serde_json::to_vec(run)?)?)
     }
 
     fn occupant(&self, path: &Path) -> Occupant {
@@ -236,10 +246,10 @@ impl<'a> Folder<'a> {
 
     fn content(&self, publication: &Publication) -> Result<Option<Content>> {
         let engine = self.engine;
-        let Some(digest) = engine.wire_digest(&publication.wire) else { return Ok(None) };
+        let Some(content) = engine.wire_digest(&publication.wire) else { return Ok(None) };
         let value = engine.wire(&publication.wire)?.context("its stage is not done")?;
         let export = Export::of(engine.pipeline.program, Path::new(&publication.file), &value)?;
-        let memo = engine.store.key(Role::Export, &(digest, export.identity()));
+        let memo = engine.store.key(Role::Export, &(content, export.identity()));
         Ok(Some(Content { value, export, memo, hash: engine.store.recall(memo) }))
     }
 
@@ -425,7 +435,6 @@ impl<'a> Folder<'a> {
         if journal.exists() {
             gate.remove(&journal)?;
         }
-        let _ = self.engine.store.remember(self.memo(), &Links::default(), &serde_json::to_string(&new.run)?);
         for folder in &folders {
             sweep_drafts(folder);
         }

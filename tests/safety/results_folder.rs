@@ -94,6 +94,15 @@ fn what_a_killed_run_was_replacing_is_not_taken_for_an_edit() {
 }
 
 #[test]
+fn after_gc_a_published_file_needs_nothing_from_the_cache() {
+    let project = selection("{page.html: page}");
+    project.edit("  cut:", "  page: {uses: report, in: cut}\n  cut:").run("");
+    fs::remove_dir_all(project.path(".cutflow/cutflow-v1/objects")).unwrap();
+    project.cutflow("gc").expect(0);
+    assert_eq!(project.run(""), [""; 0]);
+}
+
+#[test]
 fn runs_into_one_folder_take_turns() {
     let project = with_csv(
         "x\n1\n",

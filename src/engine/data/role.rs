@@ -24,8 +24,6 @@ pub enum Role {
     Decoded,
     /// The hash of the file that a value gives in some format.
     Export,
-    /// What has been published into a folder.
-    Published,
     /// A check's verdict.
     Check,
 }
