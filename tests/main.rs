@@ -5,8 +5,10 @@
 mod project;
 
 mod analysis;
+mod clusters;
 mod columnar;
 mod engine;
+mod external;
 mod faults;
 mod files;
 mod learning;

@@ -17,7 +17,7 @@ mod random_edits;
 mod select;
 mod stale;
 mod starting;
-mod tweaking;
+pub mod tweaking;
 
 use cutflow_table::Frame;
 

@@ -3,21 +3,22 @@
 //! Each run is a process of its own, so outdated work is cancelled by killing it, which keeps its finished parts.
 //! Files are polled: that also works on network file systems, and however an editor saves.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use cutflow_api::Stage;
-use cutflow_api::settings::Setting;
+use cutflow_api::{Watchdog, paths};
 use cutflow_cache::Stamp;
 
 use super::Exit;
 use crate::cli::arguments::Common;
 use crate::cli::terminal::say;
 use cutflow_core::graph::Graph;
-use cutflow_core::pipeline::Bindings;
 use cutflow_core::pipeline::{Pipeline, require_file};
+use cutflow_core::results::gate::InputPatterns;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
 /// With many files, looking takes at most this share of the time.
@@ -34,8 +35,8 @@ fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
 struct Watched {
     /// The pipeline's own files and its references.
     fixed: Vec<PathBuf>,
-    /// The stages that read files. They list those afresh each time, since a glob may match more.
-    readers: Vec<Box<dyn Stage>>,
+    /// The paths and globs of its input files. They are listed afresh each time, since a glob may match more.
+    patterns: BTreeSet<String>,
 }
 
 impl Watched {
@@ -50,33 +51,48 @@ impl Watched {
         let references =
             graph.checks.iter().filter_map(|check| check.spec.file()).map(|file| pipeline.folder().join(file));
         self.fixed.extend(references);
-        let configure = |id: usize| {
-            let bindings = Bindings { params: &pipeline.params, coordinates: &graph[id].coordinates };
-            (graph[id].kind.configure)(Setting::new(&pipeline.stages[graph[id].stage].with, &bindings)).ok()
-        };
-        self.readers = (0..graph.len())
-            .filter_map(configure)
-            .filter(|stage| stage.files(pipeline.folder()) != Ok(Vec::new()))
-            .collect();
+        self.patterns = InputPatterns::of(&pipeline, &graph).patterns;
+        self.patterns.retain(|pattern| !paths::is_address(pattern));
     }
 
     fn look(&self, common: &Common) -> Stamps {
         let folder = common.pipeline().with_file_name("");
-        stamps(
-            self.fixed
-                .iter()
-                .cloned()
-                .chain(self.readers.iter().flat_map(|stage| stage.files(&folder).unwrap_or_default())),
-        )
+        let mut files = self.fixed.clone();
+        for pattern in &self.patterns {
+            files.extend(paths::names(&folder, std::slice::from_ref(pattern), "").unwrap_or_default());
+        }
+        stamps(files)
     }
 }
 
-/// Ends with the watcher.
-struct Run(Child);
+/// It is killed when it is dropped, or when the watcher ends in any way.
+struct Run {
+    child: Child,
+    watchdog: Option<Watchdog>,
+}
+
+impl Run {
+    fn start(program: &Path, arguments: &[OsString]) -> Result<Self> {
+        let child = Command::new(program).args(arguments).spawn()?;
+        let kill = ["kill", "-KILL", &child.id().to_string()];
+        let mut run = Self { child, watchdog: None };
+        run.watchdog = Some(Watchdog::start(&kill, |_| {})?);
+        Ok(run)
+    }
+
+    fn has_ended(&mut self) -> bool {
+        !matches!(self.child.try_wait(), Ok(None))
+    }
+}
 
 impl Drop for Run {
     fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
+        let _ = self.child.kill();
+        // Once the child has been waited for, its id may be another process's.
+        if let Some(watchdog) = self.watchdog.take() {
+            watchdog.dismiss();
+        }
+        let _ = self.child.wait();
     }
 }
 
@@ -98,7 +114,7 @@ pub fn watch(common: &Common) -> Result<Exit> {
             seen = now;
             watched.reload(common);
         }
-        let mut run = Some(Run(Command::new(&program).args(&arguments).spawn()?));
+        let mut run = Some(Run::start(&program, &arguments)?);
         let changed = loop {
             let start = Instant::now();
             let now = watched.look(common);
@@ -106,7 +122,7 @@ pub fn watch(common: &Common) -> Result<Exit> {
                 let (longer, shorter) = if now.len() >= seen.len() { (&now, &seen) } else { (&seen, &now) };
                 break longer[longer.iter().zip(shorter).take_while(|(a, b)| a == b).count()].0.clone();
             }
-            if run.take_if(|run| !matches!(run.0.try_wait(), Ok(None))).is_some() {
+            if run.take_if(|run| run.has_ended()).is_some() {
                 say("Watching for changes. Ctrl-C stops.");
             }
             std::thread::sleep(SHORTEST_PAUSE.max(PAUSE_PER_LOOK * start.elapsed()));

@@ -1,31 +1,47 @@
 //! Finds every file that a pipeline names as an input, whether or not this run needs it.
 
+use std::collections::BTreeSet;
+
 use cutflow_api::paths::NamedFiles;
 use serde_json::Value;
 
 use crate::engine::Engine;
-use crate::graph::Id;
-use crate::pipeline::Bindings;
+use crate::graph::{Graph, Id};
+use crate::pipeline::{Bindings, Pipeline};
+
+/// The paths and globs in the settings that name files.
+pub struct InputPatterns {
+    pub patterns: BTreeSet<String>,
+    /// The instances that also have one with `$in` in it.
+    named_by_values: Vec<Id>,
+}
+
+impl InputPatterns {
+    pub fn of(pipeline: &Pipeline, graph: &Graph) -> Self {
+        let mut patterns = BTreeSet::new();
+        let mut named_by_values: Vec<Id> = Vec::new();
+        for id in 0..graph.len() {
+            let instance = &graph[id];
+            let bindings = Bindings { params: &pipeline.params, coordinates: &instance.coordinates };
+            for setting in instance.kind.file_settings {
+                for entry in entries(&bindings, &pipeline.stages[instance.stage].with, setting) {
+                    match bindings.read::<String>(&entry) {
+                        Ok(pattern) => {
+                            patterns.insert(pattern);
+                        }
+                        Err(_) => named_by_values.push(id),
+                    }
+                }
+            }
+        }
+        Self { patterns, named_by_values }
+    }
+}
 
 /// Only the settings that name files are read, so a stage that has a mistake or lacks a file still keeps its others.
 pub fn named_by(engine: &Engine<'_>) -> NamedFiles {
     let pipeline = engine.pipeline;
-    let mut patterns = foldhash::HashSet::default();
-    let mut named_by_values: Vec<Id> = Vec::new();
-    for id in 0..engine.graph.len() {
-        let instance = &engine.graph[id];
-        let bindings = Bindings { params: &pipeline.params, coordinates: &instance.coordinates };
-        for setting in instance.kind.file_settings {
-            for entry in entries(&bindings, &pipeline.stages[instance.stage].with, setting) {
-                match bindings.read::<String>(&entry) {
-                    Ok(pattern) => {
-                        patterns.insert(pattern);
-                    }
-                    Err(_) => named_by_values.push(id),
-                }
-            }
-        }
-    }
+    let InputPatterns { patterns, named_by_values } = InputPatterns::of(pipeline, &engine.graph);
     // A path with `$in` in it is known once the stages above it are found in the cache.
     engine.survey(&engine.graph.waves(&named_by_values));
 

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use cutflow_api::paths::NamedFiles;
 use cutflow_cache::{ClosedDraft, Hash, HashedDraft};
+pub use inputs::InputPatterns;
 pub use lock::FolderLock;
 
 use crate::engine::Engine;

@@ -14,6 +14,7 @@ pub mod settings;
 mod shape;
 mod sink;
 mod task;
+mod watchdog;
 
 pub use entry::{Entry, STATE, Stage, entry};
 pub use kind::{Kind, NamedOutputs, Port, PortType, Step};
@@ -23,6 +24,7 @@ pub use program::{Captioned, Conversion, Program};
 pub use shape::Shape;
 pub use sink::{Partials, Rows, Sink};
 pub use task::{About, Data, Shared, Task, Verdict, Workplace};
+pub use watchdog::Watchdog;
 
 /// What nearly every kind needs.
 pub mod prelude {

@@ -6,11 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use cutflow_api::settings::Setting;
 use cutflow_table::parts;
-use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text_frame};
+use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text};
 use cutflow_table::write::{Format, write};
 
 use super::script::Script;
-use super::{process, software};
+use super::software::{self, Software};
+use super::{process, salt};
 use cutflow_api::prelude::*;
 use cutflow_api::{Data, NamedOutputs, PortType, paths, secrets};
 
@@ -23,11 +24,12 @@ const INPUT_FOLDER: &str = "in";
 /// item. Other `$NAMES` are the shell's. The program's output goes to a log, whose end is shown if it fails.
 /// `resources: {time: 30m}` on the stage sets a time limit.
 ///
-/// The key covers `run`, `files`, the inputs, each executable that `run` starts, `env` and `versions`.
+/// The key covers `run`, `files`, the inputs, `env` and `versions`. It also covers each executable and each absolute path
+/// that `run` or its scripts name, and the packages and modules of a Python among them.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
-    /// The command line, or several lines, for `sh -e`.
+    /// The command line, or several lines, for bash. The first failure stops it, also inside a pipe.
     #[schemars(with = "String")]
     run: Script,
     /// The scripts and other files that it needs, as paths or globs. Each is copied to the same relative path in the
@@ -37,7 +39,8 @@ pub struct Command {
     /// A map from each output's name to the file that the program writes. Parquet, Arrow, ROOT and CSV files are
     /// tables to later stages, and SVG files are figures. A sole output is the main one.
     outputs: BTreeMap<String, String>,
-    /// The environment variables that the result depends on. The program sees all the others too.
+    /// The environment variables that the result depends on. The program sees all the others too. Their values
+    /// may be secrets, so they enter the key with a salt that is yours alone, or with `CUTFLOW_SALT`.
     #[serde(default)]
     env: Vec<String>,
     /// A command, such as `pip freeze`, whose output says what else the result depends on. It runs in the pipeline's
@@ -113,25 +116,24 @@ impl Kind for Command {
             }
             found.push((format!("files.{index}"), place(file, folder).to_string_lossy().into_owned()));
         }
+        let mistake_at = |at: &'static str| move |error: anyhow::Error| Mistake::new(at, format!("{error:#}"));
         for name in &self.env {
-            // Hashed, since it may be a secret.
-            found.push((
-                format!("${name}"),
-                std::env::var_os(name).map_or("unset".to_owned(), |value| software::digest(value.as_encoded_bytes())),
-            ));
+            let hash = match std::env::var_os(name) {
+                Some(value) => salt::hash(value.as_encoded_bytes()).map_err(mistake_at("env"))?,
+                None => "unset".to_owned(),
+            };
+            found.push((format!("${name}"), hash));
         }
+        let source = self.run.source_without_files().map_err(|message| Mistake::new("run", message))?;
         let script = serde_json::to_string(&self.run).unwrap_or_default();
         for (index, secret) in secrets::behind(&script).iter().enumerate() {
-            found.push((format!("hidden part {} of a URL", index + 1), software::digest(secret.as_bytes())));
+            let hash = salt::hash(secret.as_bytes()).map_err(mistake_at("run"))?;
+            found.push((format!("hidden part {} of a URL", index + 1), hash));
         }
-        for name in self.run.programs() {
-            if let Some(hash) = software::executable(&name) {
-                found.push((format!("executable {name}"), hash.map_err(|error| Mistake::new("run", error))?));
-            }
-        }
+        found.extend(Software::in_key(&source, &files).map_err(mistake_at("run"))?.hashes.clone());
         if let Some(command) = &self.versions {
-            let hash = software::versions(command, folder);
-            found.push(("versions".to_owned(), hash.map_err(|error| Mistake::new("versions", format!("{error:#}")))?));
+            let hash = software::versions(command, folder).map_err(mistake_at("versions"))?;
+            found.push(("versions".to_owned(), hash));
         }
         Ok(found)
     }
@@ -208,8 +210,9 @@ impl Kind for Command {
             );
         }
 
-        let (source, variables) = self.run.source(|name| inputs[name].clone(), |name| self.outputs[name].clone());
-        process::run(&source, variables, scratch.path(), &task.workplace)?;
+        let source = self.run.source(|name| inputs[name].clone(), |name| self.outputs[name].clone());
+        let source = source.map_err(anyhow::Error::msg)?;
+        self.with_keyed_software(&task.files, || process::run(&source, scratch.path(), &task.workplace))?;
         for (name, file) in &self.outputs {
             let path = scratch.path().join(file);
             ensure!(
@@ -223,6 +226,19 @@ impl Kind for Command {
             }
         }
         Ok(())
+    }
+}
+
+impl Command {
+    /// Fails if the programs before or after `run` are not those of the key.
+    fn with_keyed_software(&self, files: &[PathBuf], run: impl FnOnce() -> Result<()>) -> Result<()> {
+        let source = self.run.source_without_files().map_err(anyhow::Error::msg)?;
+        let in_key = Software::in_key(&source, files)?;
+        let before = Software::now(&source, files)?;
+        before.confirm_content(&in_key)?;
+        run()?;
+        Software::now(&source, files)?.confirm_content(&in_key)?;
+        before.confirm_untouched()
     }
 }
 
@@ -242,8 +258,11 @@ fn read_table(output: &str, path: &Path, out: &mut dyn Sink) -> Result<()> {
     let Some(file) = ColumnarFile::open(path, &View::default())? else {
         let is_text = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with("sv");
         ensure!(is_text, "it is not in the format that its name says");
-        let frame = read_text_frame(path, &TextOptions::default())?;
-        return parts(frame.rows()).try_for_each(|rows| out.table(output, frame.slice(rows)));
+        let mut frames: Vec<Frame> = Vec::new();
+        for warning in read_text(path, &TextOptions::default(), &mut frames)? {
+            out.warn(format!("output `{output}`: {warning}"));
+        }
+        return frames.into_iter().try_for_each(|frame| out.table(output, frame));
     };
     if file.rows() == 0 {
         return out.table(output, Frame::empty(file.schema()));

@@ -1,9 +1,14 @@
 //! Other programs as stages.
 
 mod command;
-pub mod process;
+mod process;
+mod python;
+mod quoting;
+mod salt;
 mod script;
+mod search;
 mod software;
+mod words;
 
 use cutflow_api::{Entry, entry};
 

@@ -1,13 +1,21 @@
-//! A command line for `sh`, in which no value is ever source: each travels in a variable of its own.
-
-use std::fmt::Write;
+//! A command line for a shell, in which no value is ever source: each travels in a variable of its own.
 
 use cutflow_api::settings::Piece;
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::quoting::{self, Filling, SLOT};
+
 #[derive(Debug)]
 pub struct Script(Vec<Part>);
+
+/// A script as the shell gets it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub text: String,
+    /// The values that it reads.
+    pub variables: Vec<(String, String)>,
+}
 
 #[derive(Debug)]
 enum Part {
@@ -91,36 +99,19 @@ impl Script {
             && self.inputs().all(|name| name != input)
     }
 
-    /// The first word of each command in it.
-    pub fn programs(&self) -> Vec<String> {
-        let spell = |part: &Part| match part {
-            Part::Source(source) => source.replace(['"', '\''], ""),
-            Part::Words(words) => words.join(" "),
-            Part::ValueOf(_) => String::new(),
-            Part::Input(_) | Part::Output(_) => "-".to_owned(),
-        };
-        let text: String = self.0.iter().map(spell).collect::<String>().replace("\\\n", " ");
-        let is_prefix = |word: &&str| {
-            word.contains('=') || ["exec", "env", "time", "nice", "then", "do", "else", "if"].contains(word)
-        };
-        text.split(['\n', ';', '|', '&', '('])
-            .filter_map(|command| command.split_whitespace().find(|word| !is_prefix(word)))
-            .map(str::to_owned)
-            .collect()
-    }
-
-    /// The source for `sh -c`, and the variables that it reads.
+    /// `input` and `output` give the file of each name. An error says where no value can stand.
     pub fn source(
         &self,
         input: impl Fn(&str) -> String,
         output: impl Fn(&str) -> String,
-    ) -> (String, Vec<(String, String)>) {
-        let (mut source, mut variables, mut quote) = (String::new(), Vec::new(), None);
+    ) -> Result<Source, &'static str> {
+        let mut template = String::new();
+        let mut fillings = Vec::new();
+        let mut variables = Vec::new();
         for part in &self.0 {
             let words = match part {
                 Part::Source(text) => {
-                    source += text;
-                    quote = open_quote(text, quote);
+                    template += text;
                     continue;
                 }
                 Part::ValueOf(_) => continue,
@@ -128,32 +119,21 @@ impl Script {
                 Part::Input(name) => vec![input(name)],
                 Part::Output(name) => vec![output(name)],
             };
-            for (index, word) in words.into_iter().enumerate() {
-                let (variable, gap) = (format!("CUTFLOW_WORD_{}", variables.len()), if index > 0 { " " } else { "" });
-                let _ = match quote {
-                    None => write!(source, "{gap}\"${{{variable}}}\""),
-                    Some('"') => write!(source, "{gap}${{{variable}}}"),
-                    Some(_) => write!(source, "{gap}'\"${{{variable}}}\"'"),
-                };
+            let is_number = words.iter().all(|word| word.parse::<f64>().is_ok());
+            let mut filling = Filling { variables: Vec::new(), is_number };
+            for word in words {
+                let variable = format!("CUTFLOW_WORD_{}", variables.len());
+                filling.variables.push(variable.clone());
                 variables.push((variable, word));
             }
+            template.push(SLOT);
+            fillings.push(filling);
         }
-        (source, variables)
+        Ok(Source { text: quoting::fill(&template, &fillings)?, variables })
     }
-}
 
-/// The quote that is open after `text`. A wrong answer can only split or misquote a word, and never run it.
-fn open_quote(text: &str, mut quote: Option<char>) -> Option<char> {
-    let (mut chars, mut previous) = (text.chars(), 'x');
-    while let Some(c) = chars.next() {
-        match (quote, c) {
-            (None | Some('"'), '\\') => _ = chars.next(),
-            (None, '#') if previous.is_whitespace() || text.starts_with('#') => _ = chars.find(|&c| c == '\n'),
-            (None, '"' | '\'') => quote = Some(c),
-            (Some(open), _) if open == c => quote = None,
-            _ => {}
-        }
-        previous = c;
+    /// As [`Self::source`], before the files of its inputs and outputs are known.
+    pub fn source_without_files(&self) -> Result<Source, &'static str> {
+        self.source(|_| "-".to_owned(), |_| "-".to_owned())
     }
-    quote
 }

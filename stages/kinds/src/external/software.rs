@@ -1,58 +1,132 @@
-//! Hashes of the software that a command runs on.
+//! Hashes of the software that a command runs on, and the check that it stays the same while cutflow runs.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
+use cutflow_cache::Stamp;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 
+use super::script::Source;
+use super::search::{Role, search};
+use super::{process, python};
+
 const HASH_DIGITS: usize = 32;
+/// A larger file of data is known by its size and time, since it would be read each time that cutflow starts.
+const MAX_HASHED_DATA_BYTES: u64 = 64 << 20;
 
-/// `None` for a word that names no executable, as the shell's own commands do.
-pub fn executable(name: &str) -> Option<Result<String>> {
-    find(name).map(|path| once(&path.to_string_lossy(), || Ok(digest(&fs_err::read(&path)?))))
+/// What a command uses besides its files and inputs.
+#[derive(Default)]
+pub struct Software {
+    /// By names such as `executable fit`, none of which is a machine's path.
+    pub hashes: IndexMap<String, String>,
+    /// Of its executables and scripts.
+    stamps: Vec<(PathBuf, Stamp)>,
+    /// The names of its files of data, which the command itself may change.
+    data: Vec<String>,
 }
 
-pub fn versions(command: &str, folder: &Path) -> Result<String> {
-    once(&format!("{}: {command}", folder.display()), || output_of(command, folder))
-}
-
-pub fn digest(bytes: &[u8]) -> String {
-    blake3::hash(bytes).to_hex()[..HASH_DIGITS].to_owned()
-}
-
-/// As the shell would find it. One named by a relative path is among `files`, or is not there at all.
-fn find(name: &str) -> Option<PathBuf> {
-    let is_executable = |path: &PathBuf| {
-        path.is_absolute() && path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .map(|folder| folder.join(name))
-        .find(is_executable)
-}
-
-fn output_of(command: &str, folder: &Path) -> Result<String> {
-    let output = std::process::Command::new("/bin/sh")
-        .args(["-ec", command])
-        .current_dir(Path::new(".").join(folder))
-        .output()?;
-    ensure!(
-        output.status.success(),
-        "it ended with {}: {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    // Many programs print their version to stderr.
-    Ok(digest(if output.stdout.is_empty() { &output.stderr } else { &output.stdout }))
-}
-
-/// Every instance asks the same questions, and gets the same answers throughout a run.
-fn once(question: &str, answer: impl FnOnce() -> Result<String>) -> Result<String> {
-    static ANSWERS: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
-    let mut answers = ANSWERS.lock();
-    if !answers.contains_key(question) {
-        answers.insert(question.to_owned(), answer()?);
+impl Software {
+    /// As it was when this process first asked, which is what entered the key.
+    pub fn in_key(source: &Source, declared: &[PathBuf]) -> Result<Arc<Self>> {
+        static FIRST: Mutex<BTreeMap<(Source, Vec<PathBuf>), Arc<Software>>> = Mutex::new(BTreeMap::new());
+        let question = (source.clone(), declared.to_vec());
+        if let Some(software) = FIRST.lock().get(&question) {
+            return Ok(software.clone());
+        }
+        let software = Arc::new(Self::now(source, declared)?);
+        Ok(FIRST.lock().entry(question).or_insert(software).clone())
     }
-    Ok(answers[question].clone())
+
+    pub fn now(source: &Source, declared: &[PathBuf]) -> Result<Self> {
+        let found = search(source, declared);
+        let mut software = Self::default();
+        for (path, &role) in &found.files {
+            let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+            let stamp = Stamp::of(path)?;
+            let sort = if role == Role::Executable { "executable" } else { "file" };
+            let name = software.add(&format!("{sort} {file_name}"), hash_file(path, stamp, role)?);
+            if role == Role::Data {
+                software.data.push(name);
+            } else {
+                software.stamps.push((path.clone(), stamp));
+            }
+            if role == Role::Executable && python::is_interpreter(path) {
+                for (fact, value) in python::facts(path, &found)? {
+                    software.add(&format!("Python {fact}"), value);
+                }
+            }
+        }
+        Ok(software)
+    }
+
+    /// Returns the name, which is numbered if another hash has it.
+    fn add(&mut self, name: &str, hash: String) -> String {
+        let mut unique = name.to_owned();
+        let mut number = 1;
+        while self.hashes.get(&unique).is_some_and(|other| *other != hash) {
+            number += 1;
+            unique = format!("{name} ({number})");
+        }
+        self.hashes.insert(unique.clone(), hash);
+        unique
+    }
+
+    /// Fails if its programs are not those of `earlier`, since the result would be stored under their key.
+    pub fn confirm_content(&self, earlier: &Self) -> Result<()> {
+        let names = earlier.hashes.keys().chain(self.hashes.keys());
+        let mut programs = names.filter(|name| !self.data.contains(name) && !earlier.data.contains(name));
+        match programs.find(|name| self.hashes.get(*name) != earlier.hashes.get(*name)) {
+            Some(name) => bail!("{name} changed while cutflow was running. Run again"),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails if one of its programs has been replaced since, even if it was then put back.
+    pub fn confirm_untouched(&self) -> Result<()> {
+        for (path, stamp) in &self.stamps {
+            stamp.confirm(path)?;
+        }
+        Ok(())
+    }
+}
+
+fn hash_file(path: &Path, stamp: Stamp, role: Role) -> Result<String> {
+    static HASHES: Mutex<BTreeMap<PathBuf, (Stamp, String)>> = Mutex::new(BTreeMap::new());
+    let mut hashes = HASHES.lock();
+    if let Some((_, hash)) = hashes.get(path).filter(|(known, _)| *known == stamp) {
+        return Ok(hash.clone());
+    }
+    let metadata = fs_err::metadata(path)?;
+    let is_large_data = role == Role::Data && metadata.len() > MAX_HASHED_DATA_BYTES;
+    let hash = match std::fs::File::open(path) {
+        Ok(file) if !is_large_data => shortened(blake3::Hasher::new().update_reader(file)?.finalize()),
+        // A program may be executable and not readable.
+        _ => {
+            let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+            format!("{} bytes, modified at {modified:?}", metadata.len())
+        }
+    };
+    hashes.insert(path.to_owned(), (stamp, hash.clone()));
+    Ok(hash)
+}
+
+/// The hash of what a command prints. It runs once, since every instance asks.
+pub fn versions(command: &str, folder: &Path) -> Result<String> {
+    static HASHES: Mutex<BTreeMap<(PathBuf, String), String>> = Mutex::new(BTreeMap::new());
+    let question = (folder.to_owned(), command.to_owned());
+    let mut hashes = HASHES.lock();
+    if let Some(hash) = hashes.get(&question) {
+        return Ok(hash.clone());
+    }
+    let hash = shortened(blake3::hash(&process::output_of(command, folder)?));
+    hashes.insert(question, hash.clone());
+    Ok(hash)
+}
+
+pub fn shortened(hash: blake3::Hash) -> String {
+    hash.to_hex()[..HASH_DIGITS].to_owned()
 }
