@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::anyhow;
 use cutflow_cache::{Cache, entries};
 
+use super::refusal::Refusal;
 use super::session::Session;
 use super::worker::{ORDERS, Orders, REPLY, read_reply};
-use super::{Array, Cluster, State};
+use super::{Array, Cluster, JobId, State};
 use crate::engine::Batch;
 use crate::wording::count;
 
@@ -22,25 +23,33 @@ const FREE_SHARE: usize = 10;
 /// A node may be slower than the machine on which a task was timed.
 const SLOWDOWN: f64 = 4.0;
 const STARTING_TIME: Duration = Duration::from_mins(5);
-/// How long a network file system may take to show a file from another machine.
-const FILE_LATENCY: Duration = Duration::from_secs(90);
 /// How long a scheduler may be busy or away.
 const OUTAGE: Duration = Duration::from_mins(15);
 const LONG_WAIT: Duration = Duration::from_mins(10);
-/// Parts of the complaints that pass by themselves.
-const PASSING: [&str; 5] = ["timed out", "temporarily", "unable to contact", "failed to connect", "maxsubmit"];
 
 struct Job<'a> {
     /// Of one stage, and with the same resources.
     batches: Vec<Batch<'a>>,
     losses: u32,
-    timeouts: u32,
+    /// How long it had run when it was last stopped for its time.
+    stopped_after: Option<Duration>,
 }
 
 struct Flight<'a> {
     job: Job<'a>,
-    id: String,
-    completed: Option<Instant>,
+    id: JobId,
+    time_limit: Option<Duration>,
+    /// When it was last seen to wait, or else submitted.
+    waited: Instant,
+    /// When it was first seen to have ended.
+    ended: Option<Instant>,
+}
+
+/// A time in which no submission has gone through.
+#[derive(Clone, Copy)]
+struct Refused {
+    since: Instant,
+    latest: Instant,
 }
 
 struct Dispatcher<'a> {
@@ -52,8 +61,12 @@ struct Dispatcher<'a> {
     flying: BTreeMap<(usize, usize), Flight<'a>>,
     arrays: usize,
     last_poll: Instant,
-    /// Since when, and how lately, submissions have failed for a passing reason.
-    refused: Option<(Instant, Instant)>,
+    refused: Option<Refused>,
+    /// It halves when the scheduler finds an array too large, and doubles when one is taken.
+    largest_array: usize,
+    has_met_limit: bool,
+    /// Whether a submission that seemed to fail may have gone through.
+    may_have_strays: bool,
     unanswered: Option<Instant>,
     /// Since when every job has been waiting.
     idle: Instant,
@@ -69,20 +82,21 @@ pub fn serve<'a>(cluster: &'a Cluster, cache: &'a Cache, inbox: &Receiver<Batch<
             return [first].into_iter().chain(inbox).for_each(|batch| batch.finish(Err(anyhow!("{error:#}"))));
         }
     };
-    let (waiting, flying, arrays, refused, unanswered, has_failures) = Default::default();
-    let (last_poll, idle) = (Instant::now(), Instant::now());
     let mut dispatcher = Dispatcher {
         cluster,
         cache,
         session,
-        waiting,
-        flying,
-        arrays,
-        last_poll,
-        refused,
-        unanswered,
-        idle,
-        has_failures,
+        waiting: VecDeque::new(),
+        flying: BTreeMap::new(),
+        arrays: 0,
+        last_poll: Instant::now(),
+        refused: None,
+        largest_array: MAX_ARRAY,
+        has_met_limit: false,
+        may_have_strays: false,
+        unanswered: None,
+        idle: Instant::now(),
+        has_failures: false,
     };
     dispatcher.pack(first);
     let (tick, mut last_tick) = (TICK.min(cluster.site.poll), Instant::now());
@@ -96,7 +110,8 @@ pub fn serve<'a>(cluster: &'a Cluster, cache: &'a Cache, inbox: &Receiver<Batch<
             }
         }
     }
-    dispatcher.session.close(!dispatcher.flying.is_empty(), dispatcher.has_failures);
+    let may_have_jobs = !dispatcher.flying.is_empty() || dispatcher.may_have_strays;
+    dispatcher.session.close(may_have_jobs, dispatcher.has_failures);
 }
 
 impl<'a> Job<'a> {
@@ -108,7 +123,7 @@ impl<'a> Job<'a> {
         self.batches.iter().map(|batch| Some(batch.estimate?.batch)).sum()
     }
 
-    /// It doubles after each time that it was reached.
+    /// After one was reached, it is twice that.
     fn time_limit(&self) -> Option<Duration> {
         let tasks: usize = self.batches.iter().map(Batch::task_count).sum();
         let asked = self.batches[0].resources.time.map(|time| time.saturating_mul(tasks as u32));
@@ -118,7 +133,8 @@ impl<'a> Job<'a> {
             (Some(one), Some(likely)) => asked.min(Some(one.saturating_add(likely))),
             _ => asked.or(likely),
         };
-        limit.map(|limit| limit.saturating_add(STARTING_TIME).saturating_mul(1 << self.timeouts.min(8)))
+        let limit = limit.map(|limit| limit.saturating_add(STARTING_TIME));
+        limit.max(self.stopped_after.map(|time| time.saturating_mul(2)))
     }
 
     fn fail(self, message: &str) {
@@ -135,26 +151,27 @@ impl<'a> Dispatcher<'a> {
         };
         match self.waiting.iter_mut().rfind(|job| job.is_like(&batch)).filter(has_room) {
             Some(job) => job.batches.push(batch),
-            None => self.waiting.push_back(Job { batches: vec![batch], losses: 0, timeouts: 0 }),
+            None => self.waiting.push_back(Job { batches: vec![batch], losses: 0, stopped_after: None }),
         }
     }
 
     fn tend(&mut self) {
         let site = &self.cluster.site;
         if self.flying.is_empty() {
-            (self.last_poll, self.idle) = (Instant::now(), Instant::now());
+            self.last_poll = Instant::now();
+            self.idle = Instant::now();
         } else {
             // The states come first: a job that had ended by then has left any reply that it is going to.
             let states = if self.last_poll.elapsed() >= site.poll { self.poll() } else { Vec::new() };
             self.collect_replies();
             self.judge(states);
         }
-        while !self.waiting.is_empty() && self.refused.is_none_or(|(_, last)| last.elapsed() >= site.poll) {
+        while !self.waiting.is_empty() && self.refused.is_none_or(|refused| refused.latest.elapsed() >= site.poll) {
             let room = site.max_jobs.get() - self.flying.len();
             if room < self.waiting.len().min(site.max_jobs.get().div_ceil(FREE_SHARE)) {
                 return;
             }
-            self.submit(room.min(MAX_ARRAY));
+            self.submit(room.min(self.largest_array));
         }
     }
 
@@ -195,10 +212,9 @@ impl<'a> Dispatcher<'a> {
         }
         let Some(first) = jobs.first().map(|job| &job.batches[0]) else { return };
         let variables = jobs.iter().flat_map(|job| &job.batches).flat_map(Batch::variables);
+        let stage = first.stage().to_owned();
         let array = Array {
-            run: &self.session.name,
-            folder: &self.session.folder,
-            stage: first.stage(),
+            stage: &stage,
             number: self.arrays,
             jobs: jobs.len(),
             threads: first.resources.threads.map_or(1, Into::into),
@@ -206,50 +222,86 @@ impl<'a> Dispatcher<'a> {
             time: jobs.iter().map(Job::time_limit).collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().max()),
             variables: Vec::from_iter(variables.collect::<std::collections::BTreeSet<_>>()),
         };
-        let (submitted, refused) = (self.session.submit(&array), self.refused.take());
-        let since = refused.map_or_else(Instant::now, |(since, _)| since);
-        match submitted.map_err(|error| format!("{error:#}")) {
+        match self.session.submit(&array) {
             Ok(ids) => {
-                let (system, jobs_sent) = (self.cluster.scheduler.name(), count(ids.len(), "job"));
-                self.cluster.frontend.say(&format!("{}: {jobs_sent} sent to {system}, from {}", array.stage, ids[0]));
+                let system = self.cluster.scheduler.name();
+                self.say(&format!("{stage}: {} sent to {system}, from {}", count(ids.len(), "job"), ids[0]));
+                self.refused = None;
+                self.largest_array = MAX_ARRAY.min(2 * self.largest_array);
                 for (index, (job, id)) in jobs.into_iter().zip(ids).enumerate() {
-                    self.flying.insert((self.arrays, index), Flight { job, id, completed: None });
+                    let flight = Flight { job, id, time_limit: array.time, waited: Instant::now(), ended: None };
+                    self.flying.insert((self.arrays, index), flight);
                 }
             }
-            Err(error)
-                if PASSING.iter().any(|part| error.to_lowercase().contains(part)) && since.elapsed() < OUTAGE =>
-            {
-                if refused.is_none() {
-                    self.cluster.frontend.say(&format!(
-                        "warning: {error}. Trying again for up to {}",
-                        humantime::format_duration(OUTAGE)
-                    ));
-                }
-                self.refused = Some((since, Instant::now()));
-                self.waiting.extend(jobs);
+            Err(error) => self.handle_refusal(jobs, format!("{error:#}")),
+        }
+    }
+
+    fn say(&self, message: &str) {
+        self.cluster.frontend.say(message);
+    }
+
+    /// Keeps the jobs for another try, unless none can succeed.
+    fn handle_refusal(&mut self, jobs: Vec<Job<'a>>, mut complaint: String) {
+        let refusal = Refusal::of(&complaint);
+        let is_limit = matches!(refusal, Refusal::TooManyJobs | Refusal::TooLargeArray);
+        let can_halve = is_limit && jobs.len() > 1;
+        let earlier = self.refused.take();
+        // Waiting for this run's own jobs to end is no outage.
+        let waits_for_own_jobs = refusal == Refusal::TooManyJobs && !self.flying.is_empty();
+        let since = earlier.filter(|_| !waits_for_own_jobs).map_or_else(Instant::now, |refused| refused.since);
+        let may_pass = matches!(refusal, Refusal::TooManyJobs | Refusal::Outage) && since.elapsed() < OUTAGE;
+        if is_limit {
+            complaint += &format!(". The site's limit is below `max_jobs`, which is {}", self.cluster.site.max_jobs);
+        }
+        self.may_have_strays |= refusal == Refusal::Outage;
+        if !can_halve && !may_pass {
+            for job in jobs {
+                job.fail(&complaint);
             }
-            Err(error) => jobs.into_iter().for_each(|job| job.fail(&error)),
+            return;
+        }
+        if is_limit && !self.has_met_limit {
+            self.say(&format!("warning: {complaint}. Sending fewer jobs at a time"));
+        } else if !is_limit && earlier.is_none() {
+            self.say(&format!("warning: {complaint}. Trying again for up to {}", humantime::format_duration(OUTAGE)));
+        }
+        self.has_met_limit |= is_limit;
+        if is_limit {
+            self.largest_array = jobs.len().div_ceil(2);
+        }
+        self.refused = if can_halve { earlier } else { Some(Refused { since, latest: Instant::now() }) };
+        for job in jobs.into_iter().rev() {
+            self.waiting.push_front(job);
         }
     }
 
     fn poll(&mut self) -> Vec<((usize, usize), State)> {
-        let ids: Vec<&str> = self.flying.values().map(|flight| flight.id.as_str()).collect();
-        let states: Result<Vec<State>> = self.cluster.scheduler.states(&self.session.folder, &ids);
+        let ids: Vec<&JobId> = self.flying.values().map(|flight| &flight.id).collect();
+        let answer = self.cluster.scheduler.states(&self.session.folder, &ids);
         self.last_poll = Instant::now();
         let unanswered = self.unanswered.take();
-        let states = states.unwrap_or_else(|error| {
-            if unanswered.is_none() {
-                self.cluster.frontend.say(&format!("warning: {error:#}. The jobs go on meanwhile"));
+        let states = match answer {
+            Ok(states) => states,
+            Err(error) => {
+                if unanswered.is_none() {
+                    self.say(&format!("warning: {error:#}. The jobs go on meanwhile"));
+                }
+                let since = *self.unanswered.insert(unanswered.unwrap_or(self.last_poll));
+                if since.elapsed() <= OUTAGE {
+                    return Vec::new();
+                }
+                vec![State::Lost(format!("could not be followed ({error:#})")); ids.len()]
             }
-            let since = *self.unanswered.insert(unanswered.unwrap_or(self.last_poll));
-            let lost = State::Lost(format!("could not be followed ({error:#})"));
-            vec![lost; if since.elapsed() > OUTAGE { ids.len() } else { 0 }]
-        });
-        if !states.iter().all(|state| matches!(state, State::Waiting)) {
+        };
+        if !states.iter().all(|state| matches!(state, State::Waiting(_))) {
             self.idle = Instant::now();
-        } else if self.idle.elapsed() > LONG_WAIT {
-            self.cluster.frontend.say(&format!(
-                "Waiting for {} to start {} or any other job",
+        } else if let State::Waiting(reason) = &states[0]
+            && self.idle.elapsed() > LONG_WAIT
+        {
+            let reason = reason.as_ref().map_or_else(String::new, |reason| format!(" ({reason})"));
+            self.say(&format!(
+                "Waiting for {} to start {}{reason} or any other job",
                 self.cluster.scheduler.name(),
                 ids[0]
             ));
@@ -279,42 +331,61 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
+    /// Sends again the jobs that have ended without a reply, or never will start.
     fn judge(&mut self, states: Vec<((usize, usize), State)>) {
+        let Cluster { scheduler, site, .. } = self.cluster;
         let mut lost = Vec::new();
-        for (place, state) in states {
+        for (place, mut state) in states {
             let Some(flight) = self.flying.get_mut(&place) else { continue };
-            let reason = match state {
-                State::Waiting | State::Running => continue,
-                State::Completed if flight.completed.get_or_insert_with(Instant::now).elapsed() < FILE_LATENCY => {
-                    continue;
-                }
-                State::Completed => "left no result (the nodes must share the cache's folder)".to_owned(),
-                State::TimedOut => {
-                    flight.job.timeouts += 1;
-                    "reached its time limit".to_owned()
-                }
-                State::Lost(reason) => reason,
-            };
-            lost.extend(self.flying.remove(&place).map(|flight| (place, flight, reason)));
+            if matches!(state, State::Forgotten) && scheduler.logged_timeout(&self.session.file(place, "log")) {
+                state = State::TimedOut;
+            }
+            if let Some(reason) = flight.loss(state, site.file_latency) {
+                lost.extend(self.flying.remove(&place).map(|flight| (place, flight, reason)));
+            }
         }
         // One that is held or evicted is still in the queue.
-        self.session.cancel(&Vec::from_iter(lost.iter().map(|(_, flight, _)| flight.id.as_str())));
+        self.session.cancel(&Vec::from_iter(lost.iter().map(|(_, flight, _)| &flight.id)));
         for (place, Flight { mut job, id, .. }, reason) in lost {
-            let (what, retries) =
-                (format!("{} job {id} {reason}", self.cluster.scheduler.name()), self.cluster.site.retries);
+            let what = format!("{} job {id} {reason}", scheduler.name());
             job.losses += 1;
-            if job.losses <= retries {
-                self.cluster.frontend.say(&format!(
-                    "warning: {}: {what}. Retry {} of {retries}",
+            if job.losses <= site.retries {
+                self.say(&format!(
+                    "warning: {}: {what}. Retry {} of {}",
                     job.batches[0].stage(),
-                    job.losses
+                    job.losses,
+                    site.retries
                 ));
                 self.waiting.push_front(job);
             } else {
-                let (log, tries) = (cutflow_api::log_tail(&self.session.file(place, "log")), job.losses as usize);
-                job.fail(&format!("after {}, {what}{log}", count(tries, "attempt")));
+                let log = cutflow_api::log_tail(&self.session.file(place, "log"));
+                let attempts = count(job.losses as usize, "attempt");
+                job.fail(&format!("after {attempts}, {what}{log}"));
                 self.has_failures = true;
             }
+        }
+    }
+}
+
+impl Flight<'_> {
+    /// How it was lost, if a job that has not replied is in this state.
+    fn loss(&mut self, state: State, file_latency: Duration) -> Option<String> {
+        match state {
+            State::Waiting(_) => {
+                self.waited = Instant::now();
+                None
+            }
+            State::Running => None,
+            State::Completed | State::Forgotten => {
+                let is_overdue = self.ended.get_or_insert_with(Instant::now).elapsed() >= file_latency;
+                is_overdue.then(|| "ended and left no result (the nodes must share the cache's folder)".to_owned())
+            }
+            State::TimedOut => {
+                // With no limit of ours, it met the cluster's default.
+                self.job.stopped_after = Some(self.time_limit.unwrap_or(self.waited.elapsed().max(STARTING_TIME)));
+                Some("reached its time limit".to_owned())
+            }
+            State::Lost(reason) => Some(reason),
         }
     }
 }

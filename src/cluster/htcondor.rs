@@ -8,12 +8,13 @@ use cutflow_cache::CREDENTIALS;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Array, Scheduler, Site, State};
+use super::{Array, JobId, Scheduler, Site, State};
 
 const EVENT_LOG: &str = "events.log";
 const END_OF_EVENT: &str = "\n...\n";
-/// A job's variables can be read by the pool's other users, so only those go along that say where software is.
-const USUAL_VARIABLES: [&str; 10] = [
+/// A job's variables can be read by the pool's other users, so only those go along that say where software is, and
+/// those that a node needs to confirm a key.
+const USUAL_VARIABLES: [&str; 12] = [
     "PATH",
     "HOME",
     "USER",
@@ -24,7 +25,14 @@ const USUAL_VARIABLES: [&str; 10] = [
     "PYTHONHOME",
     "VIRTUAL_ENV",
     "CONDA_PREFIX",
+    "XDG_STATE_HOME",
+    "CUTFLOW_SALT",
 ];
+/// With one of these, the site decides how long a job may run.
+const SITE_TIME_LIMITS: [&str; 3] = ["jobflavour", "maxruntime", "allowed_job_duration"];
+/// Parts of the reasons for which a job that ran too long is held or removed, in small letters.
+const TIMEOUTS: [&str; 5] =
+    ["allowed job duration", "allowed execute duration", "wall time exceeded", "walltime", "maxruntime"];
 
 #[derive(Default)]
 pub struct HtCondor(Mutex<Events>);
@@ -48,12 +56,18 @@ fn parse(event: &str) -> Option<(String, State)> {
         "005" if detail.contains("(return value 0)") => State::Completed,
         "005" => State::Lost(format!("failed ({})", detail.rsplit('(').next()?.trim_end_matches(')'))),
         "002" | "007" | "024" => State::Lost(format!("failed ({detail})")),
-        "009" => State::Lost("was removed".to_owned()),
-        "012" if detail.contains("allowed job duration") => State::TimedOut,
+        "009" | "012" if TIMEOUTS.iter().any(|part| detail.to_lowercase().contains(part)) => State::TimedOut,
+        "009" if detail.is_empty() || detail.starts_with("via condor_rm") => State::Lost("was removed".to_owned()),
+        "009" => State::Lost(format!("was removed ({detail})")),
         "012" => State::Lost(format!("was held ({detail})")),
         _ => return None,
     };
     Some((format!("{}.{}", id.next()??, id.next()??), state))
+}
+
+fn sets_time_limit(line: &str) -> bool {
+    let name = line.split('=').next().unwrap_or_default().trim().to_lowercase();
+    SITE_TIME_LIMITS.contains(&name.trim_start_matches('+').trim_start_matches("my."))
 }
 
 impl Scheduler for HtCondor {
@@ -65,8 +79,8 @@ impl Scheduler for HtCondor {
         "condor_submit"
     }
 
-    fn submission(&self, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
-        let Array { run, stage, number, jobs, threads, megabytes, .. } = array;
+    fn submission(&self, run: &str, folder: &Path, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
+        let Array { stage, number, jobs, threads, megabytes, .. } = array;
         let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let variables = USUAL_VARIABLES.into_iter().chain(array.variables.iter().map(String::as_str));
         let variables: Vec<&str> = variables.filter(is_name).filter(|name| !CREDENTIALS.contains(name)).collect();
@@ -80,7 +94,9 @@ impl Scheduler for HtCondor {
         ];
         // The first is HTCondor's own limit. Many pools choose machines by the second.
         let limits = |seconds| [format!("allowed_job_duration = {seconds}"), format!("+MaxRuntime = {seconds}")];
-        lines.extend(array.time.iter().flat_map(|time| limits(time.as_secs())));
+        if !site.options.iter().any(|line| sets_time_limit(line)) {
+            lines.extend(array.time.iter().flat_map(|time| limits(time.as_secs())));
+        }
         lines.extend(site.account.iter().map(|account| format!("accounting_group = {account}")));
         // A later line wins, so the site's can change those above and not those below.
         lines.extend(site.options.iter().cloned());
@@ -94,21 +110,23 @@ impl Scheduler for HtCondor {
             format!("queue {jobs}\n"),
         ]);
         let file = format!("{number}.submit");
-        fs_err::write(array.folder.join(&file), lines.join("\n"))?;
+        fs_err::write(folder.join(&file), lines.join("\n"))?;
         Ok(vec!["-terse".to_owned(), file])
     }
 
-    fn job_id(&self, printed: &str, index: usize) -> Option<String> {
+    fn job_id(&self, printed: &str, index: usize) -> Option<JobId> {
         let cluster: u64 = printed.lines().find_map(|line| line.split_once('.')?.0.parse().ok())?;
-        Some(format!("{cluster}.{index}"))
+        Some(JobId { number: format!("{cluster}.{index}"), cluster: None })
     }
 
-    fn states(&self, folder: &Path, jobs: &[&str]) -> Result<Vec<State>> {
-        let (mut events, log) = (self.0.lock(), folder.join(EVENT_LOG));
+    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<State>> {
+        let mut events = self.0.lock();
+        let log = folder.join(EVENT_LOG);
         if events.log != log {
             *events = Events { log, ..Events::default() };
         }
-        let (mut file, mut news) = (fs_err::File::open(&events.log)?, Vec::new());
+        let mut file = fs_err::File::open(&events.log)?;
+        let mut news = Vec::new();
         file.seek(SeekFrom::Start(events.bytes))?;
         file.read_to_end(&mut news)?;
         // The last event may be half written.
@@ -121,14 +139,14 @@ impl Scheduler for HtCondor {
                 events.states.insert(job, state);
             }
         }
-        Ok(jobs.iter().map(|&job| events.states.get(job).cloned().unwrap_or(State::Waiting)).collect())
+        Ok(jobs.iter().map(|job| events.states.get(&job.number).cloned().unwrap_or(State::Waiting(None))).collect())
     }
 
-    fn cancellation(&self, jobs: &[&str]) -> Vec<String> {
-        ["condor_rm"].iter().chain(jobs).map(|&word| word.to_owned()).collect()
+    fn cancellation(&self, _: Option<&str>, numbers: &[&str]) -> Vec<String> {
+        ["condor_rm"].iter().chain(numbers).map(|&word| word.to_owned()).collect()
     }
 
-    fn cancellation_of_run(&self, run: &str) -> Vec<String> {
-        self.cancellation(&["-constraint", &format!("CutflowRun == \"{run}\"")])
+    fn cancellation_of_run(&self, _: Option<&str>, run: &str) -> Vec<String> {
+        self.cancellation(None, &["-constraint", &format!("CutflowRun == \"{run}\"")])
     }
 }

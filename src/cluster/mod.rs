@@ -4,11 +4,14 @@
 
 mod dispatch;
 mod htcondor;
+mod refusal;
 mod session;
 mod site;
 mod slurm;
 pub mod worker;
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
@@ -29,27 +32,60 @@ trait Scheduler: Sync {
     /// The program that submits.
     fn client(&self) -> &'static str;
 
-    /// What the client is given, in the run's folder, to submit the array.
-    fn submission(&self, array: &Array<'_>, site: &Site) -> Result<Vec<String>>;
+    /// What the client is given, in the run's folder, to submit the array. All the jobs are called `run`.
+    fn submission(&self, run: &str, folder: &Path, array: &Array<'_>, site: &Site) -> Result<Vec<String>>;
 
     /// The id of one job of an array, from what the client printed.
-    fn job_id(&self, printed: &str, index: usize) -> Option<String>;
+    fn job_id(&self, printed: &str, index: usize) -> Option<JobId>;
 
-    /// The state of each job, with one request at most.
-    fn states(&self, folder: &Path, jobs: &[&str]) -> Result<Vec<State>>;
+    /// The state of each job, with one request to each cluster at most.
+    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<State>>;
 
-    /// The command line that cancels these jobs.
-    fn cancellation(&self, jobs: &[&str]) -> Vec<String>;
+    /// Whether the log of a job that the scheduler has forgotten shows that it reached its time limit.
+    fn logged_timeout(&self, _log: &Path) -> bool {
+        false
+    }
 
-    /// The command line that cancels all of a run's jobs.
-    fn cancellation_of_run(&self, run: &str) -> Vec<String>;
+    /// The command line that cancels these jobs of one cluster.
+    fn cancellation(&self, cluster: Option<&str>, numbers: &[&str]) -> Vec<String>;
+
+    /// The command line that cancels all of a run's jobs on one cluster.
+    fn cancellation_of_run(&self, cluster: Option<&str>, run: &str) -> Vec<String>;
+
+    /// The clusters that the site asks for by name.
+    fn named_clusters(&self, _site: &Site) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+#[derive(Clone)]
+struct JobId {
+    /// Such as `101_0` or `3.0`. On another cluster, it may be another job's.
+    number: String,
+    /// `None` for the default one.
+    cluster: Option<String>,
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.cluster {
+            Some(cluster) => write!(f, "{} on {cluster}", self.number),
+            None => f.write_str(&self.number),
+        }
+    }
+}
+
+/// The numbers of the jobs on each cluster.
+fn by_cluster<'a>(jobs: &[&'a JobId]) -> BTreeMap<Option<&'a str>, Vec<&'a str>> {
+    let mut clusters: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for job in jobs {
+        clusters.entry(job.cluster.as_deref()).or_default().push(&job.number);
+    }
+    clusters
 }
 
 /// Jobs that are alike. Job `i` runs `<number>.sh i`, and prints to `<number>.<i>.log`.
 struct Array<'a> {
-    /// What all the run's jobs are called.
-    run: &'a str,
-    folder: &'a Path,
     stage: &'a str,
     number: usize,
     jobs: usize,
@@ -62,9 +98,12 @@ struct Array<'a> {
 
 #[derive(Clone)]
 enum State {
-    Waiting,
+    /// With the reason, if the scheduler gives one.
+    Waiting(Option<String>),
     Running,
     Completed,
+    /// The scheduler no longer lists it, so it has ended in some way.
+    Forgotten,
     TimedOut,
     /// It has ended, or never will. The reason follows the job's name in a sentence.
     Lost(String),
@@ -125,17 +164,22 @@ impl<'a> Executor<'a> for mpsc::Sender<Batch<'a>> {
     }
 }
 
-/// One of a batch system's clients. They store their environment where others can read it, so it has no keys.
+/// One of a batch system's clients.
 fn client(program: &str) -> Command {
     let mut command = Command::new(program);
+    clean_environment(&mut command);
+    command.stdin(Stdio::null());
+    command
+}
+
+/// Clients store their environment where others can read it, so it has no keys.
+fn clean_environment(command: &mut Command) {
     // These would hide some jobs from Slurm's clients.
     let is_filter = |name: &str| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
     let filters = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| is_filter(name));
     for name in filters.chain(CREDENTIALS.map(str::to_owned)) {
         command.env_remove(name);
     }
-    command.stdin(Stdio::null());
-    command
 }
 
 /// What a command prints, if it succeeds.

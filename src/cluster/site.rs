@@ -29,7 +29,12 @@ pub struct Site {
     pub longest_job: Duration,
     #[serde(deserialize_with = "time")]
     pub poll: Duration,
+    /// How long the file system may take to show a file that a node has written.
+    #[serde(deserialize_with = "time")]
+    pub file_latency: Duration,
     pub retries: u32,
+    /// Where the jobs' scripts, orders and logs lie, if not in the cache.
+    pub job_folder: Option<PathBuf>,
     /// More options for `sbatch`, or lines for HTCondor's submit file.
     pub options: Vec<String>,
     /// Lines of bash that each job runs first.
@@ -50,7 +55,9 @@ impl Default for Site {
             shortest_job: Duration::from_mins(2),
             longest_job: Duration::from_mins(30),
             poll: Duration::from_secs(30),
+            file_latency: Duration::from_secs(90),
             retries: 2,
+            job_folder: None,
             options: Vec::new(),
             setup: String::new(),
             program: None,
@@ -76,7 +83,11 @@ impl Site {
         let Some(path) = given.or(own.as_deref()) else { return Ok(Self::default()) };
         let site: Option<Self> = serde_yaml::from_str(&fs_err::read_to_string(path)?)
             .with_context(|| format!("the site file {}", path.display()))?;
-        let site = site.unwrap_or_default();
+        let mut site = site.unwrap_or_default();
+        if let Some(in_home) = site.job_folder.as_ref().and_then(|folder| folder.strip_prefix("~").ok()) {
+            site.job_folder =
+                Some(std::env::home_dir().context("there is no home folder for `job_folder`")?.join(in_home));
+        }
         ensure!(site.poll >= SHORTEST_POLL, "in {}, `poll` must be {SHORTEST_POLL:?} or more", path.display());
         Ok(site)
     }

@@ -5,19 +5,27 @@ use std::path::Path;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::{Array, Scheduler, Site, State, client, output};
+use super::{Array, JobId, Scheduler, Site, State, by_cluster, client, output};
 
-/// Parts of the reasons for which a pending job would wait for ever.
-const HOPELESS: [&str; 8] = [
+/// Parts of the reasons for which a pending job would wait for ever, in small letters.
+///
+/// `InvalidAccount` is none of them: with no accounting database, Slurm 23.11 gives it to every job that has to wait.
+/// Nor is `PartitionNodeLimit`, which passes when nodes come back up.
+const HOPELESS: [&str; 11] = [
     "held",
     "badconstraints",
     "partitionconfig",
-    "partitionnodelimit",
     "partitiontimelimit",
     "perjob",
-    "invalidaccount",
+    "pernode",
+    "maxmemperlimit",
+    "qosmin",
     "invalidqos",
+    "qosnotallowed",
+    "accountnotallowed",
 ];
+/// What Slurm writes to the log of a job that it stops for its time.
+const TIMEOUT_IN_LOG: &str = "DUE TO TIME LIMIT";
 
 pub struct Slurm;
 
@@ -27,16 +35,27 @@ fn state(name: &str, reason: &str) -> State {
         "PENDING" if HOPELESS.iter().any(|part| reason.to_lowercase().contains(part)) => {
             State::Lost(format!("cannot start ({reason})"))
         }
-        "PENDING" | "CONFIGURING" => State::Waiting,
+        "RESV_DEL_HOLD" | "REQUEUE_HOLD" => State::Lost(format!("cannot start ({reason})")),
+        "PENDING" | "CONFIGURING" | "REQUEUED" | "REQUEUE_FED" => {
+            State::Waiting(Some(reason).filter(|reason| *reason != "None").map(str::to_owned))
+        }
         "COMPLETED" => State::Completed,
         "TIMEOUT" => State::TimedOut,
         "CANCELLED" => lost("was cancelled"),
         "OUT_OF_MEMORY" => lost("ran out of memory (`resources: {memory: …}` asks for more)"),
         "PREEMPTED" => lost("was preempted"),
         "NODE_FAIL" | "BOOT_FAIL" => lost("lost its node"),
-        "FAILED" | "DEADLINE" | "REQUEUE_HOLD" | "SPECIAL_EXIT" => State::Lost(format!("failed ({reason})")),
+        "FAILED" | "DEADLINE" | "SPECIAL_EXIT" => State::Lost(format!("failed ({reason})")),
         _ => State::Running,
     }
+}
+
+/// A client's command line for one cluster.
+fn command_line(program: &str, cluster: Option<&str>, arguments: &[&str]) -> Vec<String> {
+    let mut words = vec![program.to_owned()];
+    words.extend(cluster.map(|cluster| format!("--clusters={cluster}")));
+    words.extend(arguments.iter().map(|&argument| argument.to_owned()));
+    words
 }
 
 impl Scheduler for Slurm {
@@ -48,7 +67,7 @@ impl Scheduler for Slurm {
         "sbatch"
     }
 
-    fn submission(&self, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
+    fn submission(&self, run: &str, _: &Path, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
         let mut arguments = vec![
             format!("--comment={}", array.stage),
             format!("--cpus-per-task={}", array.threads),
@@ -67,7 +86,7 @@ impl Scheduler for Slurm {
         arguments.extend(site.options.iter().cloned());
         arguments.extend([
             "--parsable".to_owned(),
-            format!("--job-name={}", array.run),
+            format!("--job-name={run}"),
             format!("--array=0-{}", array.jobs - 1),
             format!("--output={}.%a.log", array.number),
             format!("{}.sh", array.number),
@@ -75,28 +94,53 @@ impl Scheduler for Slurm {
         Ok(arguments)
     }
 
-    fn job_id(&self, printed: &str, index: usize) -> Option<String> {
-        let array: u64 = printed.lines().last()?.split(';').next()?.trim().parse().ok()?;
-        Some(format!("{array}_{index}"))
+    /// `--parsable` prints `101`, or `101;cluster`.
+    fn job_id(&self, printed: &str, index: usize) -> Option<JobId> {
+        let mut fields = printed.lines().last()?.trim().split(';');
+        let array: u64 = fields.next()?.parse().ok()?;
+        Some(JobId { number: format!("{array}_{index}"), cluster: fields.next().map(str::to_owned) })
     }
 
-    fn states(&self, _: &Path, jobs: &[&str]) -> Result<Vec<State>> {
+    fn states(&self, _: &Path, jobs: &[&JobId]) -> Result<Vec<State>> {
         // Not by id, since one that Slurm has forgotten is an error.
         let arguments = ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"];
-        let listing = output(client("squeue").args(arguments))?;
-        let listed: HashMap<&str, &str> = listing.lines().filter_map(|line| line.split_once('|')).collect();
-        let look = |job: &&str| match listed.get(job).and_then(|rest| rest.split_once('|')) {
-            Some((name, reason)) => state(name, reason),
-            None => State::Lost("left the queue without running".to_owned()),
-        };
-        Ok(jobs.iter().map(look).collect())
+        let mut listed = HashMap::default();
+        for cluster in by_cluster(jobs).into_keys() {
+            let words = command_line("squeue", cluster, &arguments);
+            for line in output(client(&words[0]).args(&words[1..]))?.lines() {
+                if let [number, name, reason] = Vec::from_iter(line.splitn(3, '|'))[..] {
+                    listed.insert((cluster, number.to_owned()), state(name, reason));
+                }
+            }
+        }
+        let state_of = |job: &&JobId| listed.get(&(job.cluster.as_deref(), job.number.clone())).cloned();
+        Ok(jobs.iter().map(|job| state_of(job).unwrap_or(State::Forgotten)).collect())
     }
 
-    fn cancellation(&self, jobs: &[&str]) -> Vec<String> {
-        ["scancel", "--quiet"].iter().chain(jobs).map(|&word| word.to_owned()).collect()
+    fn logged_timeout(&self, log: &Path) -> bool {
+        cutflow_api::log_tail(log).contains(TIMEOUT_IN_LOG)
     }
 
-    fn cancellation_of_run(&self, run: &str) -> Vec<String> {
-        self.cancellation(&["--me", "--name", run])
+    fn cancellation(&self, cluster: Option<&str>, numbers: &[&str]) -> Vec<String> {
+        command_line("scancel", cluster, &[&["--quiet"], numbers].concat())
+    }
+
+    /// The run's name is random, so it needs no `--me`, which Slurm before 22.05 lacks.
+    fn cancellation_of_run(&self, cluster: Option<&str>, run: &str) -> Vec<String> {
+        self.cancellation(cluster, &["--name", run])
+    }
+
+    fn named_clusters(&self, site: &Site) -> Vec<String> {
+        let mut names =
+            std::env::var("SBATCH_CLUSTERS").or_else(|_| std::env::var("SLURM_CLUSTERS")).unwrap_or_default();
+        let mut options = site.options.iter();
+        while let Some(option) = options.next() {
+            let Some(rest) = ["--clusters", "-M"].iter().find_map(|flag| option.strip_prefix(flag)) else { continue };
+            names = match rest.trim_start_matches('=') {
+                "" => options.next().cloned().unwrap_or_default(),
+                given => given.to_owned(),
+            };
+        }
+        names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect()
     }
 }
