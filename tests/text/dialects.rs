@@ -93,7 +93,9 @@ fn ambiguous_text_gets_the_line_and_the_cause() {
         (b"a,b\n1,x\n2,\"y\n3,z\n", "a quote on line 3 is never closed"),
         (b"version https://git-lfs.github.com/spec/v1\nsize 12\n", "Run `git lfs pull`"),
         (b"<!DOCTYPE html>\n<p>Log in", "but a web page"),
-        (b"[\n  {\"a\":1}\n]\n", "but JSON"),
+        (b"[\n  {\"a\":{\"b\":1}}\n]\n", "a list or null at line 2"),
+        (b"{\"a\":1}\n{\"a\":\"x\"}\n", "column `a`: it has both 1 and \"x\""),
+        (b"{\"a\":1}\n{\"a\":2", "EOF while parsing an object"),
         (b"a,a\n1,2\n", "two columns are called `a`"),
     ] {
         assert_has(&text("", content).refusal(""), message);

@@ -1,7 +1,7 @@
 //! Whatever cutflow writes as text, it reads back equal.
 
 use cutflow_numeric::Rng;
-use cutflow_table::write::to_csv;
+use cutflow_table::write::{Format, to_csv, write};
 use cutflow_table::{Column, Frame};
 
 use super::Parsed;
@@ -71,6 +71,36 @@ fn random_tables_come_back_from_csv() {
         let csv = to_csv(&written).unwrap();
         assert_eq!(content(&Parsed::of(&csv).frame), content(&written), "seed {seed}:\n{csv}");
     }
+}
+
+fn to_json(frame: &Frame) -> String {
+    let mut bytes = Vec::new();
+    write(&Format::Json, frame.schema(), &mut [Ok(frame.clone())].into_iter(), &mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn random_tables_come_back_from_json_which_has_no_nan() {
+    let has_no_nan = |frame: &Frame| !content(frame).contains("NaN") && !content(frame).contains("inf)");
+    for written in (0..TABLES).map(table).filter(has_no_nan) {
+        let json = to_json(&written);
+        assert_eq!(content(&Parsed::of(&json).frame), content(&written), "{json}");
+    }
+}
+
+#[test]
+fn json_comes_back_wherever_it_is_cut_for_the_threads() {
+    const ROWS: usize = 70_000;
+    for note in ["plain", "},{ } {"] {
+        let frame = Frame::new(ROWS).with("row", Vec::from_iter(0..ROWS as i64)).with("note", vec![note; ROWS]);
+        let array = to_json(&frame);
+        let lines = array.trim_matches(['[', ']', '\n']).replace(",\n", "\n");
+        for json in [&array, &array.replace('\n', ""), &lines] {
+            assert!(content(&Parsed::of(json).frame) == content(&frame));
+        }
+    }
+    let uneven = Parsed::of("{\"a\": 1}\n{\"b\": true, \"a\": 0.5}\n{}");
+    assert_eq!([uneven.column("a"), uneven.column("b")], ["f64: 1.0|0.5|null", "bool: null|true|null"]);
 }
 
 #[test]

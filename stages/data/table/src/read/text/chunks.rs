@@ -29,14 +29,27 @@ impl Chunks {
         Ok(Self { source: BufReader::new(Box::new(text)), bytes })
     }
 
-    /// The first chunk after `skip` lines. It is longer than the others if it would hold little but comments.
-    pub fn head(&mut self, skip: usize) -> Result<Vec<u8>> {
+    fn skip_lines(&mut self, skip: usize) -> Result<()> {
         for _ in 0..skip {
             if self.source.fill_buf()?.is_empty() {
                 break;
             }
             self.finish_line(&mut Vec::new())?;
         }
+        Ok(())
+    }
+
+    /// All the text after `skip` lines, however long its lines.
+    pub fn rest_after(mut self, skip: usize) -> Result<Vec<u8>> {
+        self.skip_lines(skip)?;
+        let mut text = Vec::new();
+        self.source.read_to_end(&mut text)?;
+        Ok(text)
+    }
+
+    /// The first chunk after `skip` lines. It is longer than the others if it would hold little but comments.
+    pub fn head(&mut self, skip: usize) -> Result<Vec<u8>> {
+        self.skip_lines(skip)?;
         let mut head = Vec::new();
         let mut lines = 0;
         while lines < LINES_IN_HEAD && head.len() < MAX_LINE_BYTES {

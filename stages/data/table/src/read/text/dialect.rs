@@ -9,20 +9,16 @@ use super::chunks::count_lines;
 use super::form::{Form, Notation};
 use super::header::{Header, Top};
 use super::sample::{Row, Sample};
-use super::{TextOptions, geant4};
+use super::{MAX_COLUMNS, TextOptions, geant4};
 
-const MAX_COLUMNS: usize = 20_000;
 /// How some files start that would pass for a table, in small letters and without spaces.
-const NOT_TABLES: [(&str, &str); 6] = [
+const NOT_TABLES: [(&str, &str); 4] = [
     ("versionhttps://git-lfs", "a Git LFS pointer. Run `git lfs pull`"),
     ("<!doctypehtml", WEB_PAGE),
     ("<html", WEB_PAGE),
     ("<?xml", "XML. If it was downloaded, check the URL and your access"),
-    ("{\"", JSON),
-    ("[{", JSON),
 ];
 const WEB_PAGE: &str = "a web page. If it was downloaded, check the URL and your access";
-const JSON: &str = "JSON, which cannot be read. Save it as CSV or Parquet";
 
 pub struct Dialect {
     pub separator: u8,

@@ -11,6 +11,7 @@ mod dialect;
 mod form;
 mod geant4;
 mod header;
+mod json;
 mod records;
 mod rows;
 mod sample;
@@ -35,6 +36,7 @@ const CHUNK_BYTES: usize = 1 << 18;
 const CHUNK_BYTES_PER_COLUMN: usize = 1 << 11;
 const MAX_CHUNK_BYTES: usize = 3 << 20;
 const CHUNKS_PER_THREAD: usize = 8;
+const MAX_COLUMNS: usize = 20_000;
 
 /// What a user may say in place of having it worked out.
 #[derive(Clone, Debug, Default)]
@@ -78,6 +80,10 @@ impl TextSink for Vec<Frame> {
 pub fn read_text(path: &Path, options: &TextOptions, sink: &mut dyn TextSink) -> Result<Vec<String>> {
     let mut chunks = Chunks::open(path, CHUNK_BYTES)?;
     let head = chunks.head(options.skip)?;
+    if json::is_json(&head) {
+        json::read(&Chunks::open(path, CHUNK_BYTES)?.rest_after(options.skip)?, options, sink)?;
+        return Ok(Vec::new());
+    }
     let dialect = Dialect::of(&head, options)?;
     let all: Schema = dialect.columns.iter().map(|column| (column.name.as_str(), Type::Text)).collect();
     let wanted = sink.wanted(all.clone())?;
