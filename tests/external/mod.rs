@@ -1,5 +1,6 @@
 //! What a `command` depends on, and how its script is run.
 
+mod files;
 mod secrets;
 mod shell;
 mod stale;

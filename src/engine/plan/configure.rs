@@ -30,6 +30,8 @@ pub struct Configured<'a> {
     pub about: Option<Arc<About>>,
     pub resources: Resources,
     pub manifest: Manifest,
+    /// The environment variables that its result depends on.
+    pub variables: Vec<String>,
     /// Absent until all that the stage depends on is known.
     pub key: Option<Hash>,
     /// Whether stand-ins took the place of values from other stages.
@@ -66,7 +68,8 @@ impl<'a> Engine<'a> {
 
         let mut manifest = Manifest::new(self.store.fingerprint, instance.kind.name, stage.settings()?);
         manifest.step = instance.step_index();
-        manifest.settings.extend(environment.into_iter().map(|(name, value)| (name, Some(value))));
+        let variables = environment.iter().filter_map(|dependency| dependency.variable.clone()).collect();
+        manifest.settings.extend(environment.into_iter().map(|dependency| (dependency.name, Some(dependency.value))));
         let reader = stage.view().map(|view| Reader { stage: &*stage, view, settings: digest(&manifest.settings) });
         let mut files = paths
             .par_iter()
@@ -87,6 +90,7 @@ impl<'a> Engine<'a> {
             about: None,
             resources,
             manifest,
+            variables,
             key: None,
             provisional,
             planned: None,

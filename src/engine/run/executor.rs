@@ -60,9 +60,7 @@ impl<'a> Batch<'a> {
 
     /// The environment variables that its result depends on.
     pub fn variables(&self) -> Vec<String> {
-        let Some(job) = self.job.upgrade() else { return Vec::new() };
-        let settings = job.configured.manifest.settings.iter();
-        settings.filter_map(|(name, _)| name.strip_prefix('$')).map(str::to_owned).collect()
+        self.job.upgrade().map_or_else(Vec::new, |job| job.configured.variables.clone())
     }
 
     /// `None` if it is no longer wanted.

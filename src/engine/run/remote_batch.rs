@@ -136,7 +136,7 @@ impl RemoteBatch {
         if same_software {
             let mut here = Manifest::new(program.fingerprint, kind.name, stage.settings()?).settings;
             let environment = stage.environment(&self.context.workplace.folder)?;
-            here.extend(environment.into_iter().map(|(name, value)| (name, Some(value))));
+            here.extend(environment.into_iter().map(|dependency| (dependency.name, Some(dependency.value))));
             let is_odd = |entry: &&(String, _)| !here.contains(entry) || !self.settings.contains(entry);
             let odd =
                 || here.iter().chain(&self.settings).filter(is_odd).map(|(name, _)| name).collect::<IndexSet<_>>();

@@ -7,7 +7,7 @@ use cutflow_table::Schema;
 use cutflow_table::read::View;
 
 use crate::settings::{Mistake, Setting};
-use crate::{Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task};
+use crate::{Dependency, Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task};
 
 /// The output by which a kind's main work feeds its steps. No pipeline can name it.
 pub const STATE: &str = "#state";
@@ -19,7 +19,7 @@ pub trait Stage: Send + Sync {
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake>;
     fn view(&self) -> Option<View>;
     fn decodes(&self, file: &Schema) -> Vec<String>;
-    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake>;
+    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake>;
     fn plan(&self, plan: &mut Plan<'_>);
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()>;
@@ -57,7 +57,7 @@ impl<K: Kind> Stage for Configured<K> {
         self.kind.decodes(file)
     }
 
-    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
+    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake> {
         self.kind.environment(folder)
     }
 

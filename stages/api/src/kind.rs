@@ -63,7 +63,7 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     }
 
     /// Whatever else its results depend on, by name. It enters the key and the reasons as settings do.
-    fn environment(&self, _folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
+    fn environment(&self, _folder: &Path) -> Result<Vec<Dependency>, Mistake> {
         Ok(Vec::new())
     }
 
@@ -115,6 +115,23 @@ impl PortType {
             Self::Page => "page",
             Self::File => "file",
         }
+    }
+}
+
+/// Something outside the pipeline that a stage's results depend on.
+#[derive(Clone, Debug)]
+pub struct Dependency {
+    /// What a reason calls it, such as `executable fit`.
+    pub name: String,
+    /// It is stored and shown, so it is a hash of anything long or secret.
+    pub value: String,
+    /// The environment variable that it stands for, which a cluster's jobs must then be given.
+    pub variable: Option<String>,
+}
+
+impl Dependency {
+    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { name: name.into(), value: value.into(), variable: None }
     }
 }
 

@@ -5,15 +5,13 @@ use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
 use cutflow_api::settings::Setting;
-use cutflow_table::parts;
-use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text};
 use cutflow_table::write::{Format, write};
 
 use super::script::Script;
 use super::software::{self, Software};
-use super::{process, salt};
+use super::{process, salt, tables};
 use cutflow_api::prelude::*;
-use cutflow_api::{Data, NamedOutputs, PortType, paths, secrets};
+use cutflow_api::{Data, Dependency, NamedOutputs, PortType, paths, secrets};
 
 const INPUT_FOLDER: &str = "in";
 
@@ -37,7 +35,7 @@ pub struct Command {
     #[serde(default, skip_serializing)]
     files: Vec<String>,
     /// A map from each output's name to the file that the program writes. Parquet, Arrow, ROOT and CSV files are
-    /// tables to later stages, and SVG files are figures. A sole output is the main one.
+    /// tables to later stages, and SVG files are figures. Each is published as it is under its own extension. A sole output is the main one.
     outputs: BTreeMap<String, String>,
     /// The environment variables that the result depends on. The program sees all the others too. Their values
     /// may be secrets, so they enter the key with a salt that is yours alone, or with `CUTFLOW_SALT`.
@@ -52,15 +50,17 @@ pub struct Command {
     per_part: Option<String>,
 }
 
+/// `None` for a table, whose columns are not known yet.
 fn shape_of(file: &str) -> Option<Shape> {
-    let extension =
-        Path::new(file.trim_end_matches(".gz")).extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    match extension.as_str() {
-        "parquet" | "arrow" | "feather" | "root" | "csv" | "tsv" => None,
-        "svg" => Some(Shape::Figure),
-        "html" => Some(Shape::Page),
-        _ => Some(Shape::File(extension)),
+    if tables::extension(file).is_some() {
+        return None;
     }
+    let extension = Path::new(file).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    Some(match extension.as_str() {
+        "svg" => Shape::Figure,
+        "html" => Shape::Page,
+        _ => Shape::File(extension),
+    })
 }
 
 fn is_inside(path: &Path) -> bool {
@@ -104,8 +104,9 @@ impl Kind for Command {
         paths::names(folder, &self.files, "files")
     }
 
-    fn environment(&self, folder: &Path) -> Result<Vec<(String, String)>, Mistake> {
-        let (files, mut found) = (Kind::files(self, folder)?, Vec::new());
+    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake> {
+        let files = Kind::files(self, folder)?;
+        let mut found = Vec::new();
         let mut places = BTreeMap::new();
         for (index, file) in files.iter().enumerate() {
             if let Some(other) = places.insert(place(file, folder), file).filter(|other| *other != file) {
@@ -114,7 +115,7 @@ impl Kind for Command {
                     format!("{} and {} would be copied to one name", other.display(), file.display()),
                 ));
             }
-            found.push((format!("files.{index}"), place(file, folder).to_string_lossy().into_owned()));
+            found.push(Dependency::new(format!("files.{index}"), place(file, folder).to_string_lossy()));
         }
         let mistake_at = |at: &'static str| move |error: anyhow::Error| Mistake::new(at, format!("{error:#}"));
         for name in &self.env {
@@ -122,18 +123,20 @@ impl Kind for Command {
                 Some(value) => salt::hash(value.as_encoded_bytes()).map_err(mistake_at("env"))?,
                 None => "unset".to_owned(),
             };
-            found.push((format!("${name}"), hash));
+            found.push(Dependency { name: format!("${name}"), value: hash, variable: Some(name.clone()) });
         }
         let source = self.run.source_without_files().map_err(|message| Mistake::new("run", message))?;
         let script = serde_json::to_string(&self.run).unwrap_or_default();
         for (index, secret) in secrets::behind(&script).iter().enumerate() {
             let hash = salt::hash(secret.as_bytes()).map_err(mistake_at("run"))?;
-            found.push((format!("hidden part {} of a URL", index + 1), hash));
+            found.push(Dependency::new(format!("hidden part {} of a URL", index + 1), hash));
         }
-        found.extend(Software::in_key(&source, &files).map_err(mistake_at("run"))?.hashes.clone());
+        for (name, hash) in &Software::in_key(&source, &files).map_err(mistake_at("run"))?.hashes {
+            found.push(Dependency::new(name, hash));
+        }
         if let Some(command) = &self.versions {
             let hash = software::versions(command, folder).map_err(mistake_at("versions"))?;
-            found.push(("versions".to_owned(), hash));
+            found.push(Dependency::new("versions", hash));
         }
         Ok(found)
     }
@@ -220,10 +223,12 @@ impl Kind for Command {
                 "the command did not write `{file}`, its output `{name}`{}",
                 cutflow_api::log_tail(&task.workplace.log)
             );
-            match shape_of(file) {
-                Some(_) => out.blob(name, fs_err::read(path)?)?,
-                None => read_table(name, &path, out).with_context(|| format!("the command's output `{file}`"))?,
-            }
+            let Some(extension) = tables::extension(file) else {
+                out.blob(name, fs_err::read(path)?)?;
+                continue;
+            };
+            tables::read(name, &path, extension, out).with_context(|| format!("the command's output `{file}`"))?;
+            out.file_bytes(name, extension, fs_err::read(path)?)?;
         }
         Ok(())
     }
@@ -252,23 +257,4 @@ fn write_input(name: &str, data: &Data, path: &Path) -> Result<()> {
         Data::Blobs(blobs) => bail!("input `{name}` is a stack of {} figures, where a command takes one", blobs.len()),
     }
     Ok(file.flush()?)
-}
-
-fn read_table(output: &str, path: &Path, out: &mut dyn Sink) -> Result<()> {
-    let Some(file) = ColumnarFile::open(path, &View::default())? else {
-        let is_text = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with("sv");
-        ensure!(is_text, "it is not in the format that its name says");
-        let mut frames: Vec<Frame> = Vec::new();
-        for warning in read_text(path, &TextOptions::default(), &mut frames)? {
-            out.warn(format!("output `{output}`: {warning}"));
-        }
-        return frames.into_iter().try_for_each(|frame| out.table(output, frame));
-    };
-    if file.rows() == 0 {
-        return out.table(output, Frame::empty(file.schema()));
-    }
-    parts(file.rows()).try_for_each(|rows| {
-        let columns = file.schema().names().map(|name| file.column(name, rows.clone())).collect::<Result<_>>()?;
-        out.table(output, Frame::from_columns(rows.len(), file.schema().clone(), columns))
-    })
 }

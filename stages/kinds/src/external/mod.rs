@@ -8,6 +8,7 @@ mod salt;
 mod script;
 mod search;
 mod software;
+mod tables;
 mod words;
 
 use cutflow_api::{Entry, entry};
