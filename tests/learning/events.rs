@@ -27,6 +27,22 @@ stages:
 }
 
 #[test]
+fn the_entries_of_two_text_files_are_split_independently() {
+    let project = Project::new(
+        "stages:
+  rows: {uses: read, with: {path: [a.csv, b.csv], index: true}}
+  split: {uses: label, in: rows, with: {signal: label, test_fraction: 0.5}}
+  entries: {uses: aggregate, in: split.test, with: {by: [entry], event: none, values: {files: count()}}}",
+    );
+    for (file, seed) in [("a.csv", 1), ("b.csv", 2)] {
+        project.write_table(file, &gaussians(400, seed).select(["x", "label"]).unwrap());
+    }
+    // Half of the entries are in the test sample in just one file, give or take 10.
+    let in_one_file = floats(&project.table("entries"), "files").into_iter().filter(|&files| files == 1.0).count();
+    assert!(in_one_file.abs_diff(200) < 40, "{in_one_file}");
+}
+
+#[test]
 fn without_an_id_a_split_does_not_depend_on_the_order_of_columns_or_on_the_index() {
     let rows = gaussians(300, 1);
     let project = project(&rows, "\n  split: {uses: label, in: rows, with: {signal: label, event: none}}");

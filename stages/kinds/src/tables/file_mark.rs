@@ -40,11 +40,9 @@ pub fn of_columnar(file: &ColumnarFile) -> Result<u64> {
 pub struct TextMark(pub Option<u64>);
 
 impl TextSink for TextMark {
-    fn wanted(&self, all: Schema) -> Result<Schema> {
-        Ok(marking_columns(&all))
-    }
-
     fn part(&mut self, frame: Frame) -> Result<()> {
+        // Only now are the columns' types known.
+        let frame = frame.select(marking_columns(frame.schema()).names())?;
         self.0 = Some(mark_of(&Vec::from_iter(frame.columns().map(|(_, column)| column.clone())))?);
         bail!("the rest is not needed")
     }

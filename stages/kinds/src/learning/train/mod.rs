@@ -20,6 +20,7 @@ impl Kind for Train {
     const NAME: &'static str = "train";
     const COSTLY: bool = true;
     const STEPS: &'static [Step<Self>] = review::STEPS;
+    const ALWAYS_RUN: &'static [&'static str] = &["sculpting"];
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The classifier, for `score`."),
