@@ -14,7 +14,8 @@ use super::load::{ColumnKey, Loader, Purpose, Reuse};
 use super::part::{Cell, Node, Part, find_cell, scatters};
 use super::store::Store;
 
-/// Fewer rows than one in so many are cheaper to fetch from each part by itself.
+/// If so few parts take fewer rows than one in so many, each fetches its own, which saves the memory.
+const FEW_TAKERS: usize = 3;
 const FEW_ROWS_ARE_ONE_IN: usize = 16;
 
 /// The columns stay in memory until it is dropped.
@@ -69,7 +70,8 @@ impl Loader<'_> {
     pub fn hold<'a>(&self, parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> Result<Held> {
         let mut held = Vec::new();
         for demand in demands(parts, fields) {
-            if demand.takers.len() < 2 || demand.rows < demand.table.rows / FEW_ROWS_ARE_ONE_IN {
+            let takers = demand.takers.len();
+            if takers < 2 || (takers <= FEW_TAKERS && demand.rows < demand.table.rows / FEW_ROWS_ARE_ONE_IN) {
                 continue;
             }
             let mut missing = Vec::new();

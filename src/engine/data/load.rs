@@ -12,13 +12,16 @@ use cutflow_expr::Expr;
 use cutflow_table::{Column, Field, Frame, Mask, Scalar, Schema, Type};
 use rayon::prelude::*;
 
-use super::part::{Cell, Cells, Node, Part, SOURCE, find_cell, salted};
+use super::part::{Cell, Node, Part, SOURCE, salted};
 use super::recent::Recent;
 use super::selection::{Selection, Within};
 use super::store::Store;
 use super::value::Value;
 
-const LOADER_BYTES: usize = 48 << 20;
+const LOADER_BYTES: usize = 24 << 20;
+const LOADER_MASKS: usize = 64;
+/// Of a table of many parts, so many cells are loaded before they are joined. Until then they take twice their memory.
+const JOINED_CELLS: usize = 1 << 22;
 /// Fewer cells are not worth another thread.
 const MIN_SHARED_CELLS: usize = 1 << 19;
 /// A column this small is remembered for the whole run, which keeps tables that are split and stacked again cheap.
@@ -53,14 +56,22 @@ pub enum Reuse {
     Never,
     /// Other tasks that this loader serves.
     InLoader,
-    /// Other loaders, such as that of the next task, which starts in the same part.
-    InRun,
 }
 
 pub struct Loader<'a> {
     pub store: &'a Store,
     columns: Arc<Recent<ColumnKey, Column>>,
+    masks: Arc<Recent<u64, Mask>>,
     pub(super) purpose: Purpose,
+}
+
+/// A wanted column, in the part that owns it.
+struct OwnedCell<'a> {
+    /// Among the wanted columns.
+    place: usize,
+    cell: &'a Cell,
+    owner: &'a Part,
+    base: Option<&'a Part>,
 }
 
 fn constant(value: &Scalar, field: &Field, rows: usize) -> Result<Column> {
@@ -145,12 +156,17 @@ impl Part {
 
 impl<'a> Loader<'a> {
     pub fn new(store: &'a Store, purpose: Purpose) -> Self {
-        Self { store, columns: Arc::new(Recent::new(LOADER_BYTES)), purpose }
+        Self {
+            store,
+            columns: Arc::new(Recent::new(LOADER_BYTES)),
+            masks: Arc::new(Recent::new(LOADER_MASKS)),
+            purpose,
+        }
     }
 
     /// One that shares what this one remembers.
     pub fn for_export(&self) -> Self {
-        Self { store: self.store, columns: self.columns.clone(), purpose: Purpose::Export }
+        Self { store: self.store, columns: self.columns.clone(), masks: self.masks.clone(), purpose: Purpose::Export }
     }
 
     pub fn frame(&self, part: &Part, schema: &Schema, reuse: Reuse) -> Result<Frame> {
@@ -177,15 +193,15 @@ impl<'a> Loader<'a> {
     fn remember(&self, key: ColumnKey, column: &Column, reuse: Reuse) {
         // A small column still costs its entry.
         let bytes = column.bytes().max(1 << 10);
-        if reuse == Reuse::InRun || column.len() <= SMALL_ROWS {
-            self.store.recent_columns.put(key, column.clone(), bytes);
+        if column.len() <= SMALL_ROWS {
+            self.store.small_columns.put(key, column.clone(), bytes);
         } else if reuse == Reuse::InLoader {
             self.columns.put(key, column.clone(), bytes);
         }
     }
 
     fn recall(&self, key: &ColumnKey) -> Option<Column> {
-        self.columns.get(key).or_else(|| self.store.recent_columns.get(key)).or_else(|| self.store.held_column(key))
+        self.columns.get(key).or_else(|| self.store.small_columns.get(key)).or_else(|| self.store.held_column(key))
     }
 
     pub(super) fn columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
@@ -194,7 +210,7 @@ impl<'a> Loader<'a> {
         }
         let hidden = |field: &&Field| part.hidden_constant(&field.name).map(|value| vec![value; part.rows].into());
         fill_gaps(fields, fields.iter().map(hidden).collect(), |fields| match &part.node {
-            Node::Own { cells, base } => self.own_columns(part, cells, base.as_ref(), fields, reuse),
+            Node::Own { .. } => self.own_columns(part, fields, reuse),
             _ => self.remembering(part, fields, reuse, |fields| self.derived_columns(part, fields, reuse)),
         })
     }
@@ -221,39 +237,54 @@ impl<'a> Loader<'a> {
         match &part.node {
             Node::Own { .. } => self.columns(part, fields, reuse),
             Node::File { file, view, first_row } => self.decoded(part, file, view, *first_row, fields),
-            Node::Concat { .. } => self.span(part, 0..part.rows, fields, Reuse::Never),
-            Node::Take { from, selection } => self.taken(from, selection, fields),
+            Node::Concat { .. } => {
+                let mut columns = Vec::new();
+                for some in fields.chunks(JOINED_CELLS.div_ceil(part.rows)) {
+                    columns.extend(self.span(part, 0..part.rows, some, Reuse::Never)?);
+                }
+                Ok(columns)
+            }
+            Node::Take { from, selection } => self.taken(part, from, selection, fields),
         }
     }
 
-    fn own_columns(
-        &self,
-        part: &Part,
-        cells: &Cells,
-        base: Option<&Part>,
-        fields: &[&Field],
-        reuse: Reuse,
-    ) -> Result<Vec<Column>> {
-        let (places, own): (Vec<usize>, Vec<&Field>) =
-            fields.iter().copied().enumerate().filter(|(_, field)| find_cell(cells, &field.name).is_some()).unzip();
-        let is_computed = |field: &&Field| matches!(find_cell(cells, &field.name), Some(Cell::Formula(_)));
+    /// Goes down through all the parts that only add columns, so that a long chain of them is passed once.
+    fn own_columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+        let mut wanted: foldhash::HashMap<&str, usize> =
+            fields.iter().enumerate().map(|(place, field)| (field.name.as_str(), place)).collect();
+        let mut owned = Vec::new();
+        let mut level = part;
+        while let Node::Own { cells, base } = &level.node {
+            for (name, cell) in cells {
+                owned.extend(wanted.remove(name.as_str()).map(|place| OwnedCell {
+                    place,
+                    cell,
+                    owner: level,
+                    base: base.as_ref(),
+                }));
+            }
+            match base {
+                Some(base) if !wanted.is_empty() => level = base,
+                _ => break,
+            }
+        }
         // A formula's inputs are often wanted themselves.
-        let base_reuse = if reuse == Reuse::Never && own.iter().any(is_computed) { Reuse::InLoader } else { reuse };
+        let has_formula = owned.iter().any(|owned| matches!(owned.cell, Cell::Formula(_)));
+        let base_reuse = if has_formula { Reuse::InLoader } else { reuse };
+        let others = Vec::from_iter(fields.iter().copied().filter(|field| wanted.contains_key(field.name.as_str())));
+        let inherited = match level.node {
+            Node::Own { .. } => others.iter().map(|field| self.absent(level, field)).collect::<Result<_>>()?,
+            _ => self.columns(level, &others, base_reuse)?,
+        };
+        let load = |&OwnedCell { place, cell, owner, base }: &OwnedCell<'_>| {
+            let field = fields[place];
+            let compute = |_: &[&Field]| Ok(vec![cast(self.cell(cell, field, owner.rows, base, base_reuse)?, field)?]);
+            Ok(self.remembering(owner, &[field], reuse, compute)?.pop())
+        };
+        let loaded = owned.par_iter().map(load).collect::<Result<Vec<_>>>()?;
         let mut found = vec![None; fields.len()];
-        let inherited = fields.iter().filter(|field| find_cell(cells, &field.name).is_none());
-        let inherited: Vec<&Field> = inherited.copied().collect();
-        let inherited = match base {
-            _ if inherited.is_empty() => Vec::new(),
-            Some(base) => self.columns(base, &inherited, base_reuse)?,
-            None => inherited.iter().map(|field| self.absent(part, field)).collect::<Result<_>>()?,
-        };
-        let load = |field: &&Field| {
-            let cell = find_cell(cells, &field.name).context("internal error: a part lost a column")?;
-            cast(self.cell(cell, field, part.rows, base, base_reuse)?, field)
-        };
-        let loaded = self.remembering(part, &own, reuse, |fields| fields.par_iter().map(load).collect())?;
-        for (place, column) in places.into_iter().zip(loaded) {
-            found[place] = Some(column);
+        for (owned, column) in owned.iter().zip(loaded) {
+            found[owned.place] = column;
         }
         fill_gaps(fields, found, |_| Ok(inherited))
     }
@@ -295,9 +326,8 @@ impl<'a> Loader<'a> {
             if rows.len() == piece.rows {
                 return self.columns(piece, fields, reuse);
             }
-            // The piece's other rows are most likely the next task's.
-            let reuse = if piece.serial == part.serial { reuse } else { Reuse::InRun };
-            Ok(self.columns(piece, fields, reuse)?.iter().map(|column| column.slice(rows.clone())).collect())
+            let whole = self.straddled(piece, rows.len(), fields)?;
+            Ok(whole.iter().map(|column| column.slice(rows.clone())).collect())
         };
         // Starting from the back gives the task before this one time to load the piece that the two share.
         let mut loaded = pieces.into_par_iter().rev().map(load).collect::<Result<Vec<_>>>()?;
@@ -305,7 +335,21 @@ impl<'a> Loader<'a> {
         join(fields, loaded)
     }
 
-    fn taken(&self, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
+    /// The columns of a part of which `used` rows are wanted. Its other rows are most likely other tasks', so they stay in
+    /// memory until all have been asked for.
+    fn straddled(&self, part: &Part, used: usize, fields: &[&Field]) -> Result<Vec<Column>> {
+        let straddled = &self.store.straddled_columns;
+        let found = fields.iter().map(|field| straddled.use_up(&ColumnKey::of(part, field), used)).collect();
+        fill_gaps(fields, found, |fields| {
+            let columns = self.columns(part, fields, Reuse::Never)?;
+            for (field, column) in fields.iter().zip(&columns) {
+                straddled.share(ColumnKey::of(part, field), column, used);
+            }
+            Ok(columns)
+        })
+    }
+
+    fn taken(&self, part: &Part, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
         let span = selection.span.clone();
         // The columns at the foot of a chain cost most, and all its branches want them.
         let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. });
@@ -313,7 +357,11 @@ impl<'a> Loader<'a> {
         match &selection.within {
             Within::All => self.span(from, span, fields, reuse),
             Within::Mask(stored) => {
-                let mask = Mask::from_bytes(self.store.get(stored)?, span.len());
+                let mask = match self.masks.get(&part.serial) {
+                    Some(mask) => mask,
+                    None => Mask::from_bytes(self.store.get(stored)?, span.len()),
+                };
+                self.masks.put(part.serial, mask.clone(), 1);
                 Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
             }
             Within::List { rows, .. } => {

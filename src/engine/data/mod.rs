@@ -21,4 +21,5 @@ pub mod record;
 pub mod role;
 pub mod selection;
 pub mod store;
+mod straddled;
 pub mod value;

@@ -28,6 +28,13 @@ impl<K: Hash + Eq, V: Clone> Recent<K, V> {
         self.held.lock().values.get(key).map(|(value, _)| value.clone())
     }
 
+    pub fn remove(&self, key: &K) {
+        let mut held = self.held.lock();
+        if let Some((_, weight)) = held.values.pop(key) {
+            held.total -= weight;
+        }
+    }
+
     pub fn put(&self, key: K, value: V, weight: usize) {
         if weight > self.budget {
             return;

@@ -17,11 +17,13 @@ use super::load::ColumnKey;
 use super::part::Stored;
 use super::recent::Recent;
 use super::role::Role;
+use super::straddled::Straddled;
 use super::value::{digest, encode};
 use crate::engine::trace::Trace;
 
 const MAX_INLINE_BYTES: usize = 400;
-const RECENT_BYTES_PER_THREAD: usize = 20 << 20;
+const SMALL_COLUMN_BYTES: usize = 8 << 20;
+const STRADDLED_BYTES_PER_THREAD: usize = 20 << 20;
 
 pub struct Store {
     /// The hash of the code that computes.
@@ -33,7 +35,8 @@ pub struct Store {
     /// Whether what is remembered of files is ignored.
     pub(super) rehash: bool,
     pub(super) files: InputFiles,
-    pub(super) recent_columns: Recent<ColumnKey, Column>,
+    pub(super) small_columns: Recent<ColumnKey, Column>,
+    pub(super) straddled_columns: Straddled,
     pub(super) held_columns: Mutex<HashMap<ColumnKey, Weak<Column>>>,
     /// How much of input files' decoded columns this run has put in the cache.
     pub(super) kept_bytes: AtomicUsize,
@@ -49,7 +52,8 @@ impl Store {
             has_run_before: false,
             rehash,
             files: InputFiles::new(threads),
-            recent_columns: Recent::new(RECENT_BYTES_PER_THREAD * threads),
+            small_columns: Recent::new(SMALL_COLUMN_BYTES),
+            straddled_columns: Straddled::new(STRADDLED_BYTES_PER_THREAD * threads),
             held_columns: Mutex::default(),
             kept_bytes: AtomicUsize::new(0),
         }

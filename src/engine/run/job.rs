@@ -185,6 +185,12 @@ impl Job<'_> {
         Ok(())
     }
 
+    /// Whether it is one cheap task on one part's rows at most.
+    pub(super) fn is_light(&self) -> bool {
+        let rows: u64 = self.planned.inputs.iter().map(|input| input.rows()).sum();
+        self.tasks.len() == 1 && !self.context.is_costly && rows <= cutflow_table::PART_ROWS as u64
+    }
+
     /// Runs one task, and then its riders.
     pub fn run(&self, store: &Store, task: usize, outbox: Option<&Outbox>) -> Result<Obtained> {
         let task = &self.tasks[task];

@@ -31,8 +31,11 @@ use crate::engine::plan::content::Use;
 use crate::graph::{Id, Wire};
 use crate::panics::caught;
 
-/// Each rider holds its plan in memory. Those that find no place ride with a later stage.
-pub const MAX_RIDERS: usize = 256;
+/// Each rider holds its plan in memory, and that grows with its table's columns. So a rider takes a place for each
+/// column, and some for itself. Those that find none ride with a later stage.
+const PLACES: usize = 1 << 17;
+const PLACES_FOR_A_RIDER: usize = 64;
+pub const MAX_SIBLINGS: usize = 256;
 
 /// The stages that ride on one stage's tasks.
 #[derive(Default)]
@@ -96,7 +99,7 @@ impl<'a> Engine<'a> {
         let mut search = Search {
             engine: self,
             is_pending: &candidates.is_pending,
-            places_left: MAX_RIDERS,
+            places_left: PLACES,
             is_parallel: tasks < 2 * rayon::current_num_threads(),
             reads: IndexSet::new(),
             outlet: candidates.outlet.filter(|_| can_stream),
@@ -165,7 +168,7 @@ impl Search<'_> {
 
     fn rider(&mut self, id: Id) -> Option<Rider> {
         let engine = self.engine;
-        self.places_left = self.places_left.checked_sub(1)?;
+        self.places_left = self.places_left.checked_sub(PLACES_FOR_A_RIDER)?;
         let expected = engine.ridden_wire(id)?;
         let mut configured = engine.configure(id).ok()?.filter(|configured| !configured.provisional)?;
         if engine.look_up(&configured) {
@@ -176,6 +179,8 @@ impl Search<'_> {
         if engine.ridden_wire(id)?.name != expected.name {
             return None;
         }
+        let width = planned.inputs[planned.work.leader].schema().ok()?.fields.len();
+        self.places_left = self.places_left.saturating_sub(width);
         let context = engine.job_context(&configured, &planned);
         self.reads.extend(context.inputs[context.leader].reads.names().map(str::to_owned));
         Some(Rider {

@@ -17,7 +17,7 @@ use super::executor::{Batch, Done, Executor};
 use super::job::Job;
 use super::outlet::{Outlet, Tap};
 use super::placement::{Demand, Load, Place, Placement};
-use super::riders::{Candidates, MAX_RIDERS};
+use super::riders::{Candidates, MAX_SIBLINGS};
 use crate::engine::{Engine, Outcome, Status};
 use crate::graph::Id;
 use crate::panics::caught;
@@ -25,6 +25,7 @@ use crate::pipeline::Resources;
 
 /// Quick tasks go to the pool in batches of about this long, since each batch costs two switches of thread.
 const LOCAL_BATCH_SECONDS: f64 = 2e-3;
+const MAX_TASKS_FINISHED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Schedule<'a> {
@@ -99,6 +100,8 @@ struct Running<'a> {
     earlier_seconds: f64,
     /// The seconds that a task took in its last batch.
     pace: f64,
+    /// If it was so light that it was finished as it was prepared: whether anything was computed.
+    ran: Option<bool>,
 }
 
 struct Coordinator<'a, 'o> {
@@ -189,7 +192,11 @@ impl<'a> Engine<'a> {
         let reason = self.reason(&configured);
         let mut job = self.job(configured, planned)?;
         let look_up = |task: &super::task::Assignment| job.context.look_up(&self.store, &job.book, task.key);
-        let results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
+        let mut results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
+        // Each step costs two switches of thread, which for a light stage is most of its time.
+        if candidates.is_some() && job.is_light() && results[0].is_none() {
+            results[0] = Some(job.run(&self.store, 0, None)?);
+        }
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
         if let Some(candidates) = candidates.filter(|_| waiting.len() > 1) {
             self.foresee(&job.configured, &job.planned)?;
@@ -197,7 +204,13 @@ impl<'a> Engine<'a> {
             job.hold(&self.store, &waiting)?;
         }
         let riding = job.book.riding_time().as_secs_f64() / rayon::current_num_threads() as f64;
+        let mut ran = None;
+        if waiting.is_empty() && !job.context.is_costly && job.tasks.len() <= MAX_TASKS_FINISHED_AT_ONCE {
+            let seconds = start.elapsed().as_secs_f64() + riding;
+            ran = Some(self.finish(&job, results.iter().flatten().cloned().collect(), seconds)?);
+        }
         Ok(Reply::Prepared(Some(Running {
+            ran,
             tap: job.tap.take(),
             job: Arc::new(job),
             reason,
@@ -273,7 +286,7 @@ impl<'a> Coordinator<'a, '_> {
         let Some(wire) = wire else { return Vec::new() };
         let mut siblings = Vec::new();
         for other in engine.graph.consumers(wire.sources[0].instance) {
-            if siblings.len() < MAX_RIDERS / 2
+            if siblings.len() < MAX_SIBLINGS
                 && !self.have_ridden.contains(&other)
                 && engine.ridden_wire(other).is_some_and(|theirs| theirs.is_same(wire))
                 && self.ready.remove(&Step::Prepare(other))
@@ -414,8 +427,14 @@ impl<'a> Coordinator<'a, '_> {
             self.have_ridden.extend(self.siblings.get(&id).into_iter().flatten().filter(|_| running.left > 0));
             self.release_siblings(id);
         }
-        self.ready.extend(running.next_step(id));
+        let ran = running.ran;
+        if ran.is_none() {
+            self.ready.extend(running.next_step(id));
+        }
         self.running.insert(id, running);
+        if let Some(ran) = ran {
+            self.end(id, if ran { Status::Ran } else { Status::Cached }, None);
+        }
     }
 
     fn take_results(&mut self, id: Id, tasks: Vec<usize>, done: Done, is_local: bool) -> Result<()> {

@@ -70,8 +70,7 @@ impl Survey<'_> {
         if with_sources {
             schema.fields.push(Field::new(SOURCE, Type::U64));
         }
-        // The tasks read these columns next.
-        Loader::new(self.store, Purpose::Stage).frame(part, &schema, Reuse::InRun)
+        Loader::new(self.store, Purpose::Stage).frame(part, &schema, Reuse::Never)
     }
 
     fn stretches(&self, input: usize, part: usize) -> Result<Stretches> {

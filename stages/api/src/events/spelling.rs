@@ -42,7 +42,11 @@ fn find<'a>(schema: &'a Schema, spellings: &[&str], fits: fn(&Type) -> bool) -> 
 /// The id's columns, from the widest to the event's own number. `None` if no column numbers the events.
 pub fn recognise(schema: &Schema) -> Option<Vec<String>> {
     let is_label = |ty: &Type| ty.is_number() || *ty == Type::Text;
-    let event = find(schema, EVENT, is_label)?;
+    // Every spelling of the event has a `v`, which spares a wide table without one most of the search.
+    let candidates =
+        schema.fields.iter().filter(|field| field.name.bytes().any(|letter| letter.eq_ignore_ascii_case(&b'v')));
+    let candidates: Schema = candidates.cloned().collect();
+    let event = find(&candidates, EVENT, is_label)?;
     let run = find(schema, RUN, is_label);
     let mut id = Vec::new();
     // Without a run, these names mean something else. So does a `lumi` that is a float.
