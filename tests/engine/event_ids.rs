@@ -108,11 +108,12 @@ fn a_file_with_two_numbers_is_refused() {
 
 #[test]
 fn one_event_under_two_items_of_an_axis_is_not_merged_unasked() {
-    let stages = "  varied: {uses: select, in: data, foreach: {scale: [1, 2]}, with: {define: {pt: $item.scale * pt}}}
+    let stages =
+        "  varied: {uses: select, in: data, foreach: {scale: [1, 1.5]}, with: {define: {pt: $item.scale * pt}}}
   best: {uses: select, in: varied@*, with: {best: {highest: pt}}}";
     let project = with_csv("event,pt\n1,10\n", stages);
     assert_has(&project.refusal(""), "is in two files or stacked tables");
-    assert_eq!(pts(project.edit("highest: pt}", "highest: pt}, event: [scale, event]"), "best"), [10.0, 20.0]);
+    assert_eq!(pts(project.edit("highest: pt}", "highest: pt}, event: [scale, event]"), "best"), [10.0, 15.0]);
 }
 
 #[test]

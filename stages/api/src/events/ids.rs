@@ -36,7 +36,8 @@ impl<'a> Ids<'a> {
         let mut words = Vec::new();
         for name in columns {
             words.push(
-                id_words(frame.column(name)?).with_context(|| format!("column `{name}` cannot identify events"))?,
+                id_words(frame.column(name)?, columns.len() > 1)
+                    .with_context(|| format!("column `{name}` cannot identify events"))?,
             );
         }
         Ok(Self { words, rows: frame.rows() })
@@ -116,7 +117,8 @@ fn words(column: &Column, float: impl Fn(f64) -> Result<u64>) -> Result<Vec<u64>
     })
 }
 
-fn id_words(column: &Column) -> Result<Cow<'_, [u64]>> {
+/// A fraction cannot number an event, but beside a number it may tell variations apart, as the item of an axis does.
+fn id_words(column: &Column, allows_fractions: bool) -> Result<Cow<'_, [u64]>> {
     ensure!(column.null_count() == 0, "it has missing values");
     if let Some(words) = column.values::<u64>().or_else(|| column.values::<i64>().map(bytemuck::cast_slice)) {
         return Ok(words.into());
@@ -124,6 +126,7 @@ fn id_words(column: &Column) -> Result<Cow<'_, [u64]>> {
     let exact_below = if column.values::<f32>().is_some() { 1u64 << 24 } else { 1 << 53 } as f64;
     let exact = |value: f64| match value.fract() == 0.0 && value.abs() < exact_below {
         true => Ok(value as i64 as u64),
+        false if allows_fractions && value.fract().abs() > 0.0 => Ok(value.to_bits()),
         false => bail!("it has {value}, which is not an exact integer"),
     };
     Ok(words(column, exact)?.into())

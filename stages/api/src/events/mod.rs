@@ -8,7 +8,7 @@ mod spelling;
 mod table;
 
 use anyhow::Result;
-use cutflow_table::{Field, Frame, Schema, Type};
+use cutflow_table::{Field, Frame, Type};
 pub use ids::{EventId, Ids, MAX_ID_COLUMNS, draw_by_event, draw_by_values, stretches};
 use schemars::JsonSchema;
 use serde::de::{MapAccess, SeqAccess, Visitor, value};
@@ -120,11 +120,6 @@ impl Event {
     /// Tells the engine what the setting says, for the stage's outputs.
     pub fn settle(&self, plan: &mut Plan<'_>) {
         plan.work.event = self.clone();
-    }
-
-    /// The id's columns in a table that enters with these columns.
-    pub fn columns(&self, schema: &Schema) -> Vec<String> {
-        TableEvents::entering(schema, self.declared()).id(schema).unwrap_or_else(|| vec!["event".to_owned()])
     }
 }
 

@@ -3,9 +3,11 @@
 //! It stays the same when the file is renamed, moved in a list, saved in another format or with its columns in another
 //! order. So such events keep their side of a split, and their fold.
 
+use std::path::Path;
+
 use cutflow_api::prelude::*;
 use cutflow_numeric::mix;
-use cutflow_table::read::{ColumnarFile, TextSink};
+use cutflow_table::read::{ColumnarFile, TextOptions, read_text_frame};
 
 const COLUMNS: usize = 3;
 const ROWS: usize = 16;
@@ -35,17 +37,8 @@ pub fn of_columnar(file: &ColumnarFile) -> Result<u64> {
     mark_of(&marking_columns(file.schema()).names().map(first_rows).collect::<Result<Vec<_>>>()?)
 }
 
-/// Takes the mark from a text file's first part, and then stops the reading with an error.
-#[derive(Default)]
-pub struct TextMark(pub Option<u64>);
-
-impl TextSink for TextMark {
-    fn part(&mut self, frame: Frame) -> Result<()> {
-        // Only now are the columns' types known.
-        let frame = frame.select(marking_columns(frame.schema()).names())?;
-        self.0 = Some(mark_of(&Vec::from_iter(frame.columns().map(|(_, column)| column.clone())))?);
-        bail!("the rest is not needed")
-    }
-
-    fn start_again(&mut self) {}
+pub fn of_text(path: &Path, options: TextOptions) -> Result<u64> {
+    let first = read_text_frame(path, &TextOptions { limit: Some(ROWS), ..options })?;
+    let marking = first.select(marking_columns(first.schema()).names())?;
+    mark_of(&Vec::from_iter(marking.columns().map(|(_, column)| column.clone())))
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, Explosion, View, read_text};
+use cutflow_table::read::{ColumnarFile, Explosion, View};
 use indexmap::IndexMap;
 
-use super::file_mark::{self, TextMark};
+use super::file_mark;
 use super::read_text::{ColumnType, Decimal, TextSettings};
 use crate::shared::patterns;
 use cutflow_api::Numbering;
@@ -168,17 +168,15 @@ impl Read {
         ensure!(!self.explodes(), "a text file has no lists to `explode`");
         let hidden = parking_lot::Mutex::new(Vec::new());
         let pick = |all: &Schema| {
-            let table = self.table_of(all)?;
+            // The types are not known yet, so every column with an id's name is kept.
+            let table = self.table_of(&all.names().map(|name| (name, Type::I64)).collect())?;
             *hidden.lock() = table.hidden;
             Ok(table.schema)
         };
         self.text().read(path, &pick, out)?;
         out.hide(hidden.into_inner());
         if self.index {
-            // The file has just been read whole, so the only error is the one that ends this second look.
-            let mut mark = TextMark::default();
-            let _ = read_text(path, &self.text().options(), &mut mark);
-            out.mark(mark.0.unwrap_or_default());
+            out.mark(file_mark::of_text(path, self.text().options())?);
         }
         Ok(())
     }
