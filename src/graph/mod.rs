@@ -21,6 +21,8 @@ use serde_json::Value;
 use crate::pipeline::{Bindings, Coordinate, Pipeline, StageSpec};
 
 const MAX_INSTANCES: usize = 500_000;
+/// A column is followed up its chain of stages by recursion, for which each thread's stack must have room.
+const MAX_CHAIN: usize = 10_000;
 
 /// An instance's position in the graph.
 pub type Id = usize;
@@ -162,7 +164,22 @@ impl Graph {
             waiting.pop();
         }
         graph.add_goals(pipeline);
+        graph.check_depth(pipeline);
         graph
+    }
+
+    fn check_depth(&mut self, pipeline: &Pipeline) {
+        if pipeline.stages.len() <= MAX_CHAIN {
+            return;
+        }
+        let waves = self.waves(&Vec::from_iter((0..self.len()).filter(|&id| self[id].step.is_none())));
+        if let Some(wave) = waves.get(MAX_CHAIN) {
+            let message = format!("this ends a chain of stages that is past the limit of {MAX_CHAIN}");
+            self.mistakes.push(
+                Mistake::new(format!("stages.{}", self[wave[0]].name.split('@').next().unwrap_or_default()), message)
+                    .at_key(),
+            );
+        }
     }
 
     fn add_stage(&mut self, stage: usize, pipeline: &Pipeline) -> Result<(), Stop> {

@@ -1,10 +1,13 @@
 //! Decodes a file's columns, and keeps copies of them in the cache where that will pay.
 //!
-//! A column that is slow to decode is kept at once. Any other is kept when a pipeline that has run before decodes it,
-//! since that is a sign of someone tweaking a cut. Nothing depends on a copy: one that is missing or damaged is
+//! A column that is slow to decode is kept at once. Any other that takes much longer than reading a copy is kept
+//! when a stage of a pipeline that has run before decodes it, since that is a sign of someone tweaking a cut.
+//!
+//! Nothing depends on a copy: one that is missing or damaged is
 //! decoded afresh, and `gc` frees them all.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use anyhow::Result;
 use cutflow_cache::Hash;
@@ -21,6 +24,8 @@ use super::role::Role;
 const MAX_KEPT_BYTES: usize = 2 << 30;
 /// A copy of fewer rows is hardly quicker to read, and many small files would double in number.
 const MIN_KEPT_ROWS: usize = 16_384;
+/// About twice what reading a copy takes.
+const MIN_SECONDS_FOR_A_BYTE: f64 = 4e-10;
 
 impl Loader<'_> {
     pub(super) fn decoded(
@@ -45,13 +50,17 @@ impl Loader<'_> {
         fill_gaps(fields, copies, |fields| {
             let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
             let _span = store.trace.span("decode", || format!("{}: {}", file.path.display(), names.join(", ")));
+            let start = Instant::now();
             let rows = first_row..first_row + part.rows;
             let (columns, is_slow) =
                 store.with_columnar(file, view, |open| Ok((open.columns(view, &names, rows)?, open.is_slow())))?;
+            let bytes: usize = columns.iter().map(Column::bytes).sum();
+            let took_long = start.elapsed().as_secs_f64() > MIN_SECONDS_FOR_A_BYTE * bytes as f64;
+            let pays = has_copies && self.purpose == Purpose::Stage && (is_slow || (took_long && store.has_run_before));
             let mut typed = Vec::with_capacity(fields.len());
             for (column, field) in columns.into_iter().zip(fields) {
                 let column = cast(column, field)?;
-                if has_copies && ((is_slow && self.purpose == Purpose::Stage) || store.has_run_before) {
+                if pays {
                     self.keep(name_of_copy(field)?, &column);
                 }
                 typed.push(column);

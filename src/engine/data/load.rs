@@ -3,27 +3,20 @@
 //! A [`Loader`] lives for one task and the tasks that ride on it. It remembers columns, so when a
 //! histogram follows a cut on the same column, the column is decoded once, and it is dropped with the loader.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use cutflow_api::events::{FILE, MARK};
-use cutflow_expr::Expr;
-use cutflow_table::{Column, Field, Frame, Mask, Scalar, Schema, Type};
-use rayon::prelude::*;
+use cutflow_table::{Column, Field, Frame, Mask, Schema, Type};
 
-use super::part::{Cell, Node, Part, SOURCE, salted};
+use super::part::{Node, Part};
 use super::recent::Recent;
-use super::selection::{Selection, Within};
+use super::selection::Selection;
 use super::store::Store;
 use super::value::Value;
 
 const LOADER_BYTES: usize = 24 << 20;
 const LOADER_MASKS: usize = 64;
-/// Of a table of many parts, so many cells are loaded before they are joined. Until then they take twice their memory.
-const JOINED_CELLS: usize = 1 << 22;
-/// Fewer cells are not worth another thread.
-const MIN_SHARED_CELLS: usize = 1 << 19;
+
 /// A column this small is remembered for the whole run, which keeps tables that are split and stacked again cheap.
 const SMALL_ROWS: usize = 2048;
 
@@ -61,51 +54,12 @@ pub enum Reuse {
 pub struct Loader<'a> {
     pub store: &'a Store,
     columns: Arc<Recent<ColumnKey, Column>>,
-    masks: Arc<Recent<u64, Mask>>,
+    pub(super) masks: Arc<Recent<u64, Mask>>,
     pub(super) purpose: Purpose,
-}
-
-/// A wanted column, in the part that owns it.
-struct OwnedCell<'a> {
-    /// Among the wanted columns.
-    place: usize,
-    cell: &'a Cell,
-    owner: &'a Part,
-    base: Option<&'a Part>,
-}
-
-fn constant(value: &Scalar, field: &Field, rows: usize) -> Result<Column> {
-    if *value == Scalar::Null {
-        return Ok(Column::nulls(&field.ty, rows));
-    }
-    Ok(Column::from_scalars(&value.natural_type(), std::slice::from_ref(value))?.take(&vec![0; rows]))
 }
 
 pub(super) fn cast(column: Column, field: &Field) -> Result<Column> {
     column.cast(&field.ty).with_context(|| format!("column `{}`", field.name))
-}
-
-/// Applies `work` to each column, side by side if they are large enough.
-fn each_column(columns: Vec<Column>, work: impl Fn(Column) -> Column + Sync + Send) -> Vec<Column> {
-    let together = MIN_SHARED_CELLS / columns.first().map_or(1, |column| column.len() + 1);
-    if columns.len() <= together {
-        return columns.into_iter().map(work).collect();
-    }
-    columns.into_par_iter().with_min_len(together / 2).map(work).collect()
-}
-
-/// Each field's columns from all the pieces, end to end.
-fn join(fields: &[&Field], mut pieces: Vec<Vec<Column>>) -> Result<Vec<Column>> {
-    if pieces.len() == 1 {
-        return Ok(pieces.remove(0));
-    }
-    let mut by_field = vec![Vec::with_capacity(pieces.len()); fields.len()];
-    for piece in pieces {
-        for (columns, column) in by_field.iter_mut().zip(piece) {
-            columns.push(column);
-        }
-    }
-    by_field.into_par_iter().zip(fields).map(|(columns, field)| Column::concat(&field.ty, columns)).collect()
 }
 
 /// Fills the gaps in `found` with what `load` gives for their fields.
@@ -216,7 +170,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The columns that are remembered, and what `load` gives for the others.
-    fn remembering(
+    pub(super) fn remembering(
         &self,
         part: &Part,
         fields: &[&Field],
@@ -237,181 +191,8 @@ impl<'a> Loader<'a> {
         match &part.node {
             Node::Own { .. } => self.columns(part, fields, reuse),
             Node::File { file, view, first_row } => self.decoded(part, file, view, *first_row, fields),
-            Node::Concat { .. } => {
-                let mut columns = Vec::new();
-                for some in fields.chunks(JOINED_CELLS.div_ceil(part.rows)) {
-                    columns.extend(self.span(part, 0..part.rows, some, Reuse::Never)?);
-                }
-                Ok(columns)
-            }
+            Node::Concat { .. } => self.joined(part, fields),
             Node::Take { from, selection } => self.taken(part, from, selection, fields),
         }
-    }
-
-    /// Goes down through all the parts that only add columns, so that a long chain of them is passed once.
-    fn own_columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
-        let mut wanted: foldhash::HashMap<&str, usize> =
-            fields.iter().enumerate().map(|(place, field)| (field.name.as_str(), place)).collect();
-        let mut owned = Vec::new();
-        let mut level = part;
-        while let Node::Own { cells, base } = &level.node {
-            for (name, cell) in cells {
-                owned.extend(wanted.remove(name.as_str()).map(|place| OwnedCell {
-                    place,
-                    cell,
-                    owner: level,
-                    base: base.as_ref(),
-                }));
-            }
-            match base {
-                Some(base) if !wanted.is_empty() => level = base,
-                _ => break,
-            }
-        }
-        // A formula's inputs are often wanted themselves.
-        let has_formula = owned.iter().any(|owned| matches!(owned.cell, Cell::Formula(_)));
-        let base_reuse = if has_formula { Reuse::InLoader } else { reuse };
-        let others = Vec::from_iter(fields.iter().copied().filter(|field| wanted.contains_key(field.name.as_str())));
-        let inherited = match level.node {
-            Node::Own { .. } => others.iter().map(|field| self.absent(level, field)).collect::<Result<_>>()?,
-            _ => self.columns(level, &others, base_reuse)?,
-        };
-        let load = |&OwnedCell { place, cell, owner, base }: &OwnedCell<'_>| {
-            let field = fields[place];
-            let compute = |_: &[&Field]| Ok(vec![cast(self.cell(cell, field, owner.rows, base, base_reuse)?, field)?]);
-            Ok(self.remembering(owner, &[field], reuse, compute)?.pop())
-        };
-        let loaded = owned.par_iter().map(load).collect::<Result<Vec<_>>>()?;
-        let mut found = vec![None; fields.len()];
-        for (owned, column) in owned.iter().zip(loaded) {
-            found[owned.place] = column;
-        }
-        fill_gaps(fields, found, |_| Ok(inherited))
-    }
-
-    /// A column that a part with no base does not own.
-    fn absent(&self, part: &Part, field: &Field) -> Result<Column> {
-        if field.name != MARK {
-            return Ok(Column::nulls(&field.ty, part.rows));
-        }
-        let files = part.entrances.iter().filter_map(|entrance| entrance.file);
-        let marks: foldhash::HashMap<u64, u64> = files.map(|file| (file.position, file.mark)).collect();
-        let positions = self.columns(part, &[&Field::new(FILE, Type::F64)], Reuse::Never)?;
-        let mark = |&position: &f64| marks.get(&(position as u64)).copied().unwrap_or_default();
-        Ok(positions[0].floats()?.iter().map(mark).collect::<Vec<u64>>().into())
-    }
-
-    fn cell(&self, cell: &Cell, field: &Field, rows: usize, base: Option<&Part>, reuse: Reuse) -> Result<Column> {
-        let base = || base.context("internal error: a computed column has no base");
-        match cell {
-            Cell::Stored(stored) => Column::decode(self.store.get(stored)?),
-            Cell::Constant(value) => constant(value, field, rows),
-            Cell::CountingFrom(first) => Ok(Vec::from_iter(*first as i64..*first as i64 + rows as i64).into()),
-            Cell::Formula(formula) => {
-                let expression = Expr::parse(&formula.expression)?;
-                self.frame(base()?, &formula.inputs, reuse)?.evaluate(&expression)
-            }
-            Cell::Salted(salt) => {
-                let sources = self.columns(base()?, &[&Field::new(SOURCE, Type::U64)], Reuse::Never)?;
-                Ok(sources[0].numbers::<u64>()?.iter().map(|&source| salted(source, *salt)).collect::<Vec<_>>().into())
-            }
-        }
-    }
-
-    /// A span of a part's rows.
-    fn span(&self, part: &Part, span: Range<usize>, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
-        let pieces = part.pieces(span);
-        let _held = self.hold(pieces.iter().map(|(part, _)| *part), fields)?;
-        let load = |(piece, rows): (&Part, Range<usize>)| {
-            if rows.len() == piece.rows {
-                return self.columns(piece, fields, reuse);
-            }
-            let whole = self.straddled(piece, rows.len(), fields)?;
-            Ok(whole.iter().map(|column| column.slice(rows.clone())).collect())
-        };
-        // Starting from the back gives the task before this one time to load the piece that the two share.
-        let mut loaded = pieces.into_par_iter().rev().map(load).collect::<Result<Vec<_>>>()?;
-        loaded.reverse();
-        join(fields, loaded)
-    }
-
-    /// The columns of a part of which `used` rows are wanted. Its other rows are most likely other tasks', so they stay in
-    /// memory until all have been asked for.
-    fn straddled(&self, part: &Part, used: usize, fields: &[&Field]) -> Result<Vec<Column>> {
-        let straddled = &self.store.straddled_columns;
-        let found = fields.iter().map(|field| straddled.use_up(&ColumnKey::of(part, field), used)).collect();
-        fill_gaps(fields, found, |fields| {
-            let columns = self.columns(part, fields, Reuse::Never)?;
-            for (field, column) in fields.iter().zip(&columns) {
-                straddled.share(ColumnKey::of(part, field), column, used);
-            }
-            Ok(columns)
-        })
-    }
-
-    fn taken(&self, part: &Part, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
-        let span = selection.span.clone();
-        // The columns at the foot of a chain cost most, and all its branches want them.
-        let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. });
-        let reuse = if self.purpose == Purpose::Stage && is_foot(from) { Reuse::InLoader } else { Reuse::Never };
-        match &selection.within {
-            Within::All => self.span(from, span, fields, reuse),
-            Within::Mask(stored) => {
-                let mask = match self.masks.get(&part.serial) {
-                    Some(mask) => mask,
-                    None => Mask::from_bytes(self.store.get(stored)?, span.len()),
-                };
-                self.masks.put(part.serial, mask.clone(), 1);
-                Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
-            }
-            Within::List { rows, .. } => {
-                let list = Column::decode(self.store.get(rows)?)?;
-                let rows = list.numbers::<u32>()?;
-                let held =
-                    Vec::from_iter(fields.iter().map(|field| self.store.held_column(&ColumnKey::of(from, field))));
-                let found = held.into_par_iter().map(|column| Some(column?.slice(span.clone()).take(&rows))).collect();
-                fill_gaps(fields, found, |fields| self.gathered(from, span.clone(), &rows, fields, reuse))
-            }
-        }
-    }
-
-    /// Listed rows of a span. Each piece gives its own, so the pieces are never joined whole.
-    fn gathered(
-        &self,
-        from: &Part,
-        span: Range<usize>,
-        rows: &[u32],
-        fields: &[&Field],
-        reuse: Reuse,
-    ) -> Result<Vec<Column>> {
-        let pieces = from.pieces(span.clone());
-        if pieces.len() <= 2 {
-            return Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.take(rows)));
-        }
-        let mut starts = vec![0];
-        for (_, range) in &pieces {
-            starts.push(starts[starts.len() - 1] + range.len());
-        }
-        let mut wanted = vec![Vec::new(); pieces.len()];
-        let mut places = Vec::with_capacity(rows.len());
-        for &row in rows {
-            let piece = starts.partition_point(|&start| start <= row as usize) - 1;
-            places.push((piece, wanted[piece].len()));
-            wanted[piece].push((row as usize - starts[piece] + pieces[piece].1.start) as u32);
-        }
-        let mut firsts = vec![0];
-        for rows in &wanted {
-            firsts.push(firsts[firsts.len() - 1] + rows.len());
-        }
-        let order: Vec<u32> = places.into_iter().map(|(piece, place)| (firsts[piece] + place) as u32).collect();
-
-        let needed =
-            Vec::from_iter(pieces.iter().map(|(part, _)| *part).zip(wanted).filter(|(_, rows)| !rows.is_empty()));
-        let _held = self.hold(needed.iter().map(|(part, _)| *part), fields)?;
-        let load = |(part, rows): &(&Part, Vec<u32>)| {
-            Ok(self.columns(part, fields, Reuse::Never)?.iter().map(|column| column.take(rows)).collect())
-        };
-        let joined = join(fields, needed.par_iter().map(load).collect::<Result<_>>()?)?;
-        Ok(if order.is_sorted() { joined } else { each_column(joined, |column| column.take(&order)) })
     }
 }

@@ -10,7 +10,9 @@
 //!
 //! [`origin`] hashes such a description for a task's key without reading a row, and [`load`] turns it into columns.
 
+mod cells;
 mod decoded;
+mod gather;
 pub mod hold;
 pub mod input_file;
 pub mod load;

@@ -13,6 +13,7 @@ pub mod job;
 pub mod outlet;
 mod part_graph;
 pub mod placement;
+mod prepare;
 pub mod remote_batch;
 mod riders;
 pub mod schedule;

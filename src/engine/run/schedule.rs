@@ -4,19 +4,18 @@
 //! finished, `select` has no unmet input and is prepared, which makes its job. Its tasks go to the pool or to a cluster in
 //! batches, and when the last has answered it is finished, which in turn frees the stages below it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cutflow_cache::Damaged;
-use rayon::prelude::*;
 
 use super::book::Obtained;
 use super::executor::{Batch, Done, Executor};
-use super::job::Job;
 use super::outlet::{Outlet, Tap};
 use super::placement::{Demand, Load, Place, Placement};
+use super::prepare::Running;
 use super::riders::{Candidates, MAX_SIBLINGS};
 use crate::engine::{Engine, Outcome, Status};
 use crate::graph::Id;
@@ -25,7 +24,6 @@ use crate::pipeline::Resources;
 
 /// Quick tasks go to the pool in batches of about this long, since each batch costs two switches of thread.
 const LOCAL_BATCH_SECONDS: f64 = 2e-3;
-const MAX_TASKS_FINISHED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Schedule<'a> {
@@ -80,28 +78,6 @@ enum Sender {
     Stream,
     /// The other executor.
     Away,
-}
-
-struct Running<'a> {
-    job: Arc<Job<'a>>,
-    reason: String,
-    results: Vec<Option<Obtained>>,
-    /// The tasks that no executor has been given.
-    waiting: VecDeque<usize>,
-    /// Until its tasks are handed to the outlet.
-    tap: Option<Tap>,
-    /// How many are not done.
-    left: usize,
-    /// How many batches are with the other executor.
-    away: usize,
-    /// Its first task's start.
-    since: Option<Instant>,
-    /// The time before that: for preparing, and for the tasks that rode on another stage's.
-    earlier_seconds: f64,
-    /// The seconds that a task took in its last batch.
-    pace: f64,
-    /// If it was so light that it was finished as it was prepared: whether anything was computed.
-    ran: Option<bool>,
 }
 
 struct Coordinator<'a, 'o> {
@@ -178,51 +154,6 @@ impl<'a> Engine<'a> {
         }
         outcomes
     }
-
-    /// Makes the instance's job, and finds which of its tasks are done. Without `candidates`, they may run elsewhere.
-    fn prepare(&self, id: Id, candidates: Option<Candidates<'_>>) -> Result<Reply<'a>> {
-        const UNKNOWN: &str = "internal error: its inputs are done and yet unknown";
-        let _span = self.store.trace.span("prepare", || self.graph[id].own_name().into_owned());
-        let start = Instant::now();
-        let mut configured = self.configure(id)?.context(UNKNOWN)?;
-        if self.look_up(&configured) {
-            return Ok(Reply::Prepared(None));
-        }
-        let planned = self.plan(&mut configured)?.context(UNKNOWN)?;
-        let reason = self.reason(&configured);
-        let mut job = self.job(configured, planned)?;
-        let look_up = |task: &super::task::Assignment| job.context.look_up(&self.store, &job.book, task.key);
-        let mut results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
-        // Each step costs two switches of thread, which for a light stage is most of its time.
-        if candidates.is_some() && job.is_light() && results[0].is_none() {
-            results[0] = Some(job.run(&self.store, 0, None)?);
-        }
-        let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
-        if let Some(candidates) = candidates.filter(|_| waiting.len() > 1) {
-            self.foresee(&job.configured, &job.planned)?;
-            self.find_riders(&mut job, waiting.len(), &candidates);
-            job.hold(&self.store, &waiting)?;
-        }
-        let riding = job.book.riding_time().as_secs_f64() / rayon::current_num_threads() as f64;
-        let mut ran = None;
-        if waiting.is_empty() && !job.context.is_costly && job.tasks.len() <= MAX_TASKS_FINISHED_AT_ONCE {
-            let seconds = start.elapsed().as_secs_f64() + riding;
-            ran = Some(self.finish(&job, results.iter().flatten().cloned().collect(), seconds)?);
-        }
-        Ok(Reply::Prepared(Some(Running {
-            ran,
-            tap: job.tap.take(),
-            job: Arc::new(job),
-            reason,
-            results,
-            left: waiting.len(),
-            waiting: waiting.into(),
-            away: 0,
-            since: None,
-            earlier_seconds: start.elapsed().as_secs_f64() + riding,
-            pace: f64::INFINITY,
-        })))
-    }
 }
 
 impl<'a> Coordinator<'a, '_> {
@@ -274,7 +205,7 @@ impl<'a> Coordinator<'a, '_> {
                         outlet: self.schedule.outlet,
                     });
                 }
-                self.spawn(pool, id, move || engine.prepare(id, candidates));
+                self.spawn(pool, id, move || engine.prepare(id, candidates).map(Reply::Prepared));
             }
         }
     }
@@ -505,11 +436,5 @@ impl<'a> Coordinator<'a, '_> {
 impl Running<'_> {
     fn next_step(&self, id: Id) -> Option<Step> {
         if self.left == 0 { Some(Step::Finish(id)) } else { self.waiting.front().map(|_| Step::Tasks(id)) }
-    }
-
-    /// Its riders' share of the time is theirs.
-    fn seconds(&self, threads: usize) -> f64 {
-        let elapsed = self.since.map_or(0.0, |since| since.elapsed().as_secs_f64());
-        self.earlier_seconds + (elapsed - self.job.riders.time().as_secs_f64() / threads as f64).max(0.0)
     }
 }
