@@ -66,7 +66,7 @@ IN_PYTHON = {
     "I": ["{I} // k", "({I}) // -2", "k**2", "-k**2", "sum({i})", "max({i})", "len(pt[{c}])", "id[-1]"],
     "F": [
         *["({I}) / k", "({F}) % y", "({F}) // y", "float(round({F}))", "math.sqrt(abs({F}))", "min({F}, {F})"],
-        *["sum(({f})[{c}])", "sum(pt[{i}])", "np.mean({f})", "sum(np.take({f}, at))", "2**-k"],
+        *["sum(({f})[{c}])", "sum(pt[at])", "np.mean({f})", "sum(np.take({f}, at))", "2**-k"],
     ],
     "c": ["~({c})"],
 }
