@@ -78,7 +78,7 @@ static TABLE: &[Row] = &[
     Row::new(&["floor"], 1, Rising(each!(f64::floor))),
     Row::new(&["ceil"], 1, Rising(each!(f64::ceil))),
     Row::new(&["round", "rint", "nint"], 1, Rising(each!(f64::round_ties_even))),
-    Row::new(&["std::round"], 1, Rising(each!(f64::round))),
+    Row::new(&["std::round", "root::vecops::round", "vecops::round"], 1, Rising(each!(f64::round))),
     Row::new(&["fmod"], 2, Built(calls::fmod)),
     Row::new(&["mod"], 2, Built(calls::modulo)),
     Row::new(&["int"], 1, Built(calls::int)).of_conditions(),

@@ -2,7 +2,7 @@
 
 use super::{Argument, Compiler, Term};
 use crate::program::{Operation, Value};
-use crate::syntax::{Comparison, Node, Operator};
+use crate::syntax::{Comparison, Node};
 use crate::{Error, Expr, ValueType};
 
 impl Compiler<'_> {
@@ -62,19 +62,16 @@ impl Compiler<'_> {
     }
 
     /// Refuses `(n or m) > 2` and `x == (a or b)`, where `or` gives an operand in Python and 0 or 1 in ROOT.
-    fn refuse_shared_comparison(&mut self, joined: &Argument<'_>, other: &Argument<'_>) -> Result<(), Error> {
-        let Node::Binary(Operator::And | Operator::Or, left, right) = joined.expr.node() else { return Ok(()) };
-        for operand in [left, right].into_iter().filter(|operand| !operand.is_condition()) {
-            let value = self.term(operand)?.value;
-            if self.value_type(value) == ValueType::Int {
-                return Err(Error::Ambiguous(format!(
-                    "`{}` joins integers as conditions, and is then compared with `{}`. Compare each of them, or \
-                     write `{operand} != 0`",
-                    joined.expr, other.expr
-                )));
-            }
+    fn refuse_shared_comparison(&self, joined: &Argument<'_>, other: &Argument<'_>) -> Result<(), Error> {
+        let is_truth = *other.expr.node() == Node::Int(0) || self.value_type(other.term.value) == ValueType::Bool;
+        if !joined.term.joins_integers || !joined.expr.is_condition() || is_truth {
+            return Ok(());
         }
-        Ok(())
+        Err(Error::Ambiguous(format!(
+            "`{0}` joins integers as conditions, and is then compared with `{1}`. Compare each of them, or write \
+             `int({0})` for its 0 or 1",
+            joined.expr, other.expr
+        )))
     }
 
     fn compare_texts(&mut self, comparison: Comparison, operands: [Value; 2]) -> Value {

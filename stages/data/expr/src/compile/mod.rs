@@ -24,11 +24,13 @@ pub struct Term {
     quotient: Option<Expr>,
     /// Whether it is an integer that can only be meant as true or false, such as `flags & 2`.
     is_mask: bool,
+    /// Whether it is the `and` or the `or` of an integer, which in Python gives an operand and not a condition.
+    joins_integers: bool,
 }
 
 impl From<Value> for Term {
     fn from(value: Value) -> Self {
-        Self { value, limit: None, quotient: None, is_mask: false }
+        Self { value, limit: None, quotient: None, is_mask: false, joins_integers: false }
     }
 }
 

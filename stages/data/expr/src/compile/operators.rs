@@ -88,7 +88,10 @@ impl Compiler<'_> {
 
     fn logical(&mut self, operation: Operation, left: &Argument<'_>, right: &Argument<'_>) -> Result<Term, Error> {
         let operands = [self.condition(left)?, self.condition(right)?];
-        Ok(self.each(operation, &operands, ValueType::Bool).into())
+        let joins_integers = [left, right]
+            .iter()
+            .any(|side| side.term.joins_integers || self.value_type(side.term.value) == ValueType::Int);
+        Ok(Term { joins_integers, ..self.each(operation, &operands, ValueType::Bool).into() })
     }
 
     fn bitwise(&mut self, arithmetic: Arithmetic, left: &Argument<'_>, right: &Argument<'_>) -> Result<Term, Error> {

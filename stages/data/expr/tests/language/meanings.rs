@@ -71,7 +71,11 @@ fn slips_that_would_keep_other_rows_are_refused() {
         ("n == 010", "octal"),
         ("DeltaPhi(x, n) > 1", "`delta_phi(b, a)`"),
     ]);
-    values::table().assert_values(&[("(1) && n == 3 && (1)", "T F F F"), ("(x > 0) == (n > 0)", "T F ? F")]);
+    values::table().assert_values(&[
+        ("(1) && n == 3 && (1)", "T F F F"),
+        ("(x > 0) == (n > 0)", "T F ? F"),
+        ("(n || gap) == 0", "F F T F"),
+    ]);
 }
 
 #[test]
