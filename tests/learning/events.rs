@@ -118,6 +118,8 @@ fn two_labelled_tables_do_not_merge_their_events() {
     assert_has(&project.refusal(""), "is in two");
     project.edit("{highest: pt}", "{highest: pt}, event: [label, event]");
     assert_eq!(floats(&project.table("best"), "pt"), [10.0, 11.0, 20.5, 21.0]);
+    project.write("background.csv", "run,event,pt\n1,1,20\n2,1,21\n");
+    assert_has(&project.refusal(""), "`signal` has the event id [event], and `background` [run, event]");
 }
 
 #[test]

@@ -198,7 +198,19 @@ impl Label {
         for input in ["signal", "background"] {
             self.plan_sides(plan, input, &schema);
         }
-        plan.whole("background");
+        // Without a column of its id, the events of one table would run together.
+        if let [Some(ours), Some(theirs)] = ["signal", "background"].map(|input| self.event.find(plan, input))
+            && ours != theirs
+        {
+            let ids =
+                format!("`signal` has the event id [{}], and `background` [{}]", ours.join(", "), theirs.join(", "));
+            plan.mistake(
+                "event",
+                format_args!("{ids}. Define the missing columns, or name those of both with `event`"),
+            );
+        }
+        // The outputs take the id of the leading table, so it should be one that shows all its columns.
+        plan.whole(if plan.events("background").dropped.is_empty() { "background" } else { "signal" });
         schema.with("label", Type::Bool)
     }
 

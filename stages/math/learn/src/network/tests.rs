@@ -246,7 +246,7 @@ fn damaged_model_files_are_refused() {
         trained(&gaussians(300, &SHIFTS, 1), Settings { hidden: vec![2], ..Settings::default() }, None).unwrap().model;
     let json = String::from_utf8(model.to_json()).unwrap();
     for (from, to) in [
-        ("\"version\":1", "\"version\":2"),
+        ("\"version\":2", "\"version\":3"),
         (",\"x2\"", ""),
         ("\"biases\":[", "\"biases\":[1,"),
         ("\"x\":[", "\"x\":[9,"),
