@@ -100,14 +100,13 @@ impl Survey<'_> {
         let [first, second] = sources.map(|source| all.get_index_of(&source).map_or(0, |index| index + 1));
         let columns = Vec::from_iter(id.names()).join(", ");
         let apart = match id.has(FILE) {
-            true => format!("name the column or axis that tells them apart, as in `event: [sample, {columns}]`"),
-            false => format!(
-                "give `read` `index: true` and this stage `event: [file, {columns}]`, or name the stacked axis in `event`"
-            ),
+            true => format!("as in `event: [sample, {columns}]`"),
+            false => format!("or `file`, which `read` adds with `index: true`: `event: [file, {columns}]`"),
         };
         anyhow::anyhow!(
             "in input `{name}`, the event with {} is in two files or stacked tables (number {first} and number {second}). \
-             If they are two events, {apart}. If they are one, say `event: {{columns: [{columns}], merge: true}}`",
+             If they are two events, put in the id a column that tells them apart, such as a stacked axis or a label, \
+             {apart}. If they are one, say `event: {{columns: [{columns}], merge: true}}`",
             values.join(", ")
         )
     }
