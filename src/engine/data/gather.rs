@@ -85,13 +85,7 @@ impl Loader<'_> {
         })
     }
 
-    pub(super) fn taken(
-        &self,
-        part: &Part,
-        from: &Part,
-        selection: &Selection,
-        fields: &[&Field],
-    ) -> Result<Vec<Column>> {
+    pub(super) fn taken(&self, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
         let span = selection.span.clone();
         // The columns at the foot of a chain cost most, and all its branches want them.
         let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. });
@@ -99,11 +93,12 @@ impl Loader<'_> {
         match &selection.within {
             Within::All => self.span(from, span, fields, reuse),
             Within::Mask(stored) => {
-                let mask = match self.masks.get(&part.serial) {
+                let known = stored.object().and_then(|hash| self.masks.get(&hash));
+                let mask = match known.filter(|mask| mask.rows() == span.len()) {
                     Some(mask) => mask,
                     None => Mask::from_bytes(self.store.get(stored)?, span.len()),
                 };
-                self.masks.put(part.serial, mask.clone(), 1);
+                self.offer_mask(selection, mask.clone());
                 Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
             }
             Within::List { rows, .. } => {

@@ -54,7 +54,7 @@ pub enum Reuse {
 pub struct Loader<'a> {
     pub store: &'a Store,
     columns: Arc<Recent<ColumnKey, Column>>,
-    pub(super) masks: Arc<Recent<u64, Mask>>,
+    pub(super) masks: Arc<Recent<cutflow_cache::Hash, Mask>>,
     pub(super) purpose: Purpose,
 }
 
@@ -144,6 +144,13 @@ impl<'a> Loader<'a> {
         }
     }
 
+    /// Remembers a mask that a task has just stored.
+    pub fn offer_mask(&self, selection: &Selection, mask: Mask) {
+        if let Some(hash) = selection.object() {
+            self.masks.put(hash, mask, 1);
+        }
+    }
+
     fn remember(&self, key: ColumnKey, column: &Column, reuse: Reuse) {
         // A small column still costs its entry.
         let bytes = column.bytes().max(1 << 10);
@@ -192,7 +199,7 @@ impl<'a> Loader<'a> {
             Node::Own { .. } => self.columns(part, fields, reuse),
             Node::File { file, view, first_row } => self.decoded(part, file, view, *first_row, fields),
             Node::Concat { .. } => self.joined(part, fields),
-            Node::Take { from, selection } => self.taken(part, from, selection, fields),
+            Node::Take { from, selection } => self.taken(from, selection, fields),
         }
     }
 }

@@ -4,10 +4,12 @@
 //! also depends on the stored bytes of `pt` in each file, and on no others. This follows a column up to its files, and
 //! hashes those bytes.
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 use cutflow_api::events::MARK;
 use cutflow_cache::Hash;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -19,7 +21,18 @@ use crate::engine::data::value::digest;
 use crate::graph::{Source, Wire};
 
 /// What has been found for an output's columns.
-pub type Contents = Mutex<HashMap<(String, Use), Option<Hash>>>;
+#[derive(Default)]
+pub struct Contents {
+    known: Mutex<HashMap<(String, Use), Option<Hash>>>,
+    /// For a wide table that takes all its rows from one other.
+    shortcut: OnceLock<Option<Shortcut>>,
+}
+
+/// Any column but these is the parent's.
+struct Shortcut {
+    own: HashSet<String>,
+    parent: Source,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Use {
@@ -52,40 +65,56 @@ impl Engine<'_> {
         if !self.is_in_files(wire) {
             return Ok(Vec::new());
         }
-        columns.par_iter().map(|column| self.content_of_wire(wire, column, how, true)).collect()
+        columns.par_iter().map(|column| self.content_of_wire(wire, column, how)).collect()
     }
 
-    /// With `notes`, the answer is remembered. That is done only where paths start or branch, since remembering it at
-    /// every stage of a long chain of a wide table would fill the memory.
-    fn content_of_wire(&self, wire: &Wire, column: &str, how: Use, notes: bool) -> Result<Option<Hash>> {
+    fn content_of_wire(&self, wire: &Wire, column: &str, how: Use) -> Result<Option<Hash>> {
         let mut hashes = Vec::new();
         for source in &wire.sources {
-            hashes.extend(self.content_of(source, column, how, notes || wire.sources.len() > 1)?);
+            hashes.extend(self.content_of(source, column, how)?);
         }
         Ok(combined(hashes))
     }
 
-    fn content_of(&self, source: &Source, column: &str, how: Use, notes: bool) -> Result<Option<Hash>> {
+    fn content_of(&self, source: &Source, column: &str, how: Use) -> Result<Option<Hash>> {
         let Some(output) = self.output(source).filter(|output| output.is_in_files && column != MARK) else {
             return Ok(None);
         };
         let name = (column.to_owned(), how);
-        if let Some(&known) = output.contents.lock().get(&name) {
+        if let Some(&known) = output.contents.known.lock().get(&name) {
             return Ok(known);
+        }
+        // Remembering each column at each stage of a long chain of a wide table would fill the memory.
+        let mut owner = source;
+        while let Some(shortcut) = self.shortcut(owner).filter(|shortcut| !shortcut.own.contains(column)) {
+            owner = &shortcut.parent;
+        }
+        if !std::ptr::eq(owner, source) {
+            return self.content_of(owner, column, how);
         }
         let mut hashes = self.content_in_own_files(source, output.record(), column, how)?;
         let inherited = inherited(output.record(), column);
         if !inherited.is_empty() {
             let wires = self.ports(source.instance)?;
             for &(input, column) in &inherited {
-                hashes.extend(self.content_of_wire(wires[input], column, how, inherited.len() > 1)?);
+                hashes.extend(self.content_of_wire(wires[input], column, how)?);
             }
         }
         let content = combined(hashes);
-        if notes || output.record().outline.extends.is_none() {
-            output.contents.lock().insert(name, content);
-        }
+        output.contents.known.lock().insert(name, content);
         Ok(content)
+    }
+
+    fn shortcut(&self, source: &Source) -> Option<&Shortcut> {
+        let output = self.output(source)?;
+        let find = || {
+            let record = output.record();
+            let input = record.outline.extends?.input;
+            let parent = self.ports(source.instance).ok()?[input].sole_source()?.clone();
+            let own = record.parts.iter().flat_map(|part| &part.cells).map(|(name, _)| name.clone()).collect();
+            (record.leans_on == [input]).then_some(Shortcut { own, parent })
+        };
+        output.contents.shortcut.get_or_init(find).as_ref()
     }
 
     fn content_in_own_files(

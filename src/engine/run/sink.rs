@@ -13,6 +13,7 @@ use cutflow_table::{Column, Frame, PART_ROWS, Scalar, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::data::load::Loader;
 use crate::engine::data::part::{Cell, Cells, Formula, Stored};
 use crate::engine::data::selection::Selection;
 use crate::engine::data::store::Store;
@@ -88,6 +89,8 @@ pub struct Recorder<'a> {
     pub record: TaskRecord,
     /// If riders will read them, the columns that were made, each frame with its position in the record.
     pub frames: Option<Vec<(usize, Frame)>>,
+    /// The riders' loader.
+    pub loader: Option<&'a Loader<'a>>,
 }
 
 /// The stretches into which so many rows are cut.
@@ -162,7 +165,11 @@ impl Sink for Recorder<'_> {
         ensure!(count == added.rows(), "internal error: the added columns do not fit the passed rows");
         let store = |(rows, stretch)| {
             let frame = added.slice(stretch);
+            let mask = if let Rows::Mask(mask) = &rows { Some(mask.clone()) } else { None };
             let selection = self.store.select(rows, length)?;
+            if let (Some(loader), Some(mask)) = (self.loader, mask) {
+                loader.offer_mask(&selection, mask);
+            }
             ensure!(selection.span.end <= length, "internal error: a passed row is not in the input");
             Ok((self.store_part(&frame, Some(Passed { input, selection }))?, frame))
         };

@@ -190,6 +190,7 @@ impl JobContext {
             formulas: &self.formulas,
             record: TaskRecord::default(),
             frames: None,
+            loader: None,
         }
     }
 
@@ -244,7 +245,10 @@ impl Runner<'_> {
         let _span = store.trace.span("task", || context.name.clone());
         let rows = |index: usize| if let Data::Table { frame, .. } = &inputs[index] { frame.rows() } else { 0 };
         let mut out = context.recorder(store, rows);
-        out.frames = self.has_riders.then(Vec::new);
+        if self.has_riders {
+            out.frames = Some(Vec::new());
+            out.loader = Some(self.loader);
+        }
         self.compute(task, inputs, &mut out)?;
         let finished = Finished { key: task.key, key_by_values, record: Arc::new(out.record) };
         context.record_alone(store, &finished, start.elapsed())?;
