@@ -180,7 +180,8 @@ def test_jobs_get_what_they_read_from_a_remote_or_a_damaged_cache(project, clust
     expected = project.files("results")
     for file in (project.folder / "theirs/cutflow-v1/objects").glob("*/*"):
         file.write_bytes(b"damaged")
-    assert project.cutflow("run", "--cache", "theirs")[0] == ["copied", "rows", "scaled"]
+    # `scaled` stores nothing, so only the rows are made again.
+    assert project.cutflow("run", "--cache", "theirs")[0] == ["copied", "rows"]
     assert project.differences("results", expected) == []
 
 
