@@ -219,6 +219,7 @@ JOBS = [
         continental,
         partial(pl.scan_csv, separator=";", decimal_comma=True),
     ),
+    job("JSON", 500_000, named_tracks, pl.DataFrame.write_json, lambda path: pl.read_json(path).lazy()),
     job("CSV, 1,000 columns", 15_000, wide, pl.DataFrame.write_csv, pl.scan_csv),
     Job("6 of 20 branches to a histogram", partial(cut_and_histogram, False), (10_000_000, "rows"), heavy=True),
     Job("6 of 20 branches, after a changed cut", partial(cut_and_histogram, True), (10_000_000, "rows")),

@@ -49,7 +49,7 @@ impl<'a> Cell<'a> {
     #[inline]
     pub fn unescaped(self) -> Option<Cow<'a, str>> {
         let text = str::from_utf8(self.content).ok()?;
-        let has_quotes = self.is_quoted && self.content.contains(&b'"');
+        let has_quotes = self.is_quoted && memchr::memchr(b'"', self.content).is_some();
         Some(if has_quotes { text.replace("\"\"", "\"").into() } else { text.into() })
     }
 

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use memchr::{memchr, memchr_iter, memchr2, memrchr2};
 use simd_csv::ZeroCopyReaderBuilder;
 
-use super::chunks::{MAX_LINE_BYTES, count_lines};
+use super::chunks::{MAX_LINE_BYTES, count_lines, lone_returns};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const LIBRARY_BUFFER_BYTES: usize = 1 << 14;
@@ -91,11 +91,15 @@ impl<'a> Records<'a> {
             }
             let first_cell = records.cells.len();
             let mut cell_start = start;
-            for cell in record.iter() {
-                if separator != b' ' || !cell.is_empty() {
-                    records.cells.push(Span::new(cell_start, cell_start + cell.len()));
-                }
-                cell_start += cell.len() + 1;
+            let cells = (0..record.len()).map(|index| {
+                let cell = Span::new(cell_start, cell_start + record.get(index).map_or(0, <[u8]>::len));
+                cell_start = cell.end as usize + 1;
+                cell
+            });
+            if separator == b' ' {
+                records.cells.extend(cells.filter(|cell| cell.start < cell.end));
+            } else {
+                records.cells.extend(cells);
             }
             position = after_line_end(&plain, end);
             let cells = Span::new(first_cell, records.cells.len());
@@ -143,10 +147,8 @@ fn plain_copy<'a>(text: &'a [u8], separator: u8, stray_quotes: &[usize]) -> Cow<
     for &quote in stray_quotes {
         plain.to_mut()[quote] = if separator == b'\'' { b'`' } else { b'\'' };
     }
-    for position in memchr_iter(b'\r', text) {
-        if text.get(position + 1) != Some(&b'\n') {
-            plain.to_mut()[position] = b'\n';
-        }
+    for position in lone_returns(text) {
+        plain.to_mut()[position] = b'\n';
     }
     if separator == b' ' {
         for position in memchr_iter(b'\t', text) {
@@ -167,6 +169,7 @@ struct Quotes {
 impl Quotes {
     fn of(text: &[u8], separator: u8) -> Self {
         let mut quotes = Self { stray: Vec::new(), open: None };
+        let may_have_comments = memchr(b'#', text).is_some();
         let mut last_closing = 0;
         let mut position = 0;
         while let Some(offset) = memchr(b'"', &text[position..]) {
@@ -177,8 +180,8 @@ impl Quotes {
                 continue;
             }
             let closing = closing_quote(text, position);
-            let spans_lines = memchr2(b'\n', b'\r', &text[position..closing.unwrap_or(text.len())]).is_some();
-            if spans_lines {
+            let content = &text[position..closing.unwrap_or(text.len())];
+            if may_have_comments && memchr2(b'\n', b'\r', content).is_some() {
                 let line_start = memrchr2(b'\n', b'\r', &text[..quote]).map_or(0, |end| end + 1);
                 // A quote in a comment must not swallow the rows below it.
                 if text[line_start] == b'#' && line_start >= last_closing {
