@@ -156,7 +156,8 @@ impl Workspace {
                 let _span = self.trace.span("results", String::new);
                 pool().install(|| then(&engine, &outcomes))
             });
-            if let Some(path) = &self.trace_file {
+            // The inputs of a pipeline with mistakes are not all known, so nothing is written for it.
+            if let (Some(path), []) = (&self.trace_file, self.graph.mistakes.as_slice()) {
                 Gate::of(&engine).replace(path, self.trace.to_json().as_bytes())?;
             }
             self.early_drafts.clear();

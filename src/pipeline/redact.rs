@@ -15,6 +15,12 @@ pub fn redact(program: &Program, pipeline: &mut Value) {
         for reference in references(field.value) {
             if secrets::is_credential_name(field.name) || secrets::is_credential_name(reference.path) {
                 holders.extend(pointers(pipeline, &reference));
+            } else if matches!(field.name, "" | "user") {
+                // The value may be a whole query, or a user with a password.
+                let has_parts = |pointer: &String| {
+                    pipeline.pointer(pointer).and_then(Value::as_str).is_some_and(|text| text.contains(['=', ':']))
+                };
+                holders.extend(pointers(pipeline, &reference).into_iter().filter(has_parts));
             }
         }
     }

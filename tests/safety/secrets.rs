@@ -36,6 +36,7 @@ fn a_signature_reaches_only_its_server() {
             "with: {path: '${params.file}?token=${params.t}'}".to_owned(),
             format!("-S t={SECRET}"),
         ),
+        (format!("{{q: s={SECRET}}}"), format!("with: {{path: '{file}?${{params.q}}'}}"), String::new()),
         ("{}".to_owned(), format!("foreach: {{f: ['{file}?{SECRET}']}}, with: {{path: $item.f}}"), String::new()),
         (
             format!("{{all: {{a: {{t: {SECRET}}}}}}}"),

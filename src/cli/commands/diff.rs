@@ -15,7 +15,7 @@ use cutflow_core::graph::Wire;
 use cutflow_core::pipeline::params::flatten;
 use cutflow_core::results::compare::Difference;
 use cutflow_core::results::moved::{self, Moved, Version};
-use cutflow_core::workspace::{Request, Workspace};
+use cutflow_core::workspace::{Options, Request, Workspace};
 
 const MAX_SETTINGS_SHOWN: usize = 30;
 
@@ -31,8 +31,9 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
         "say what to compare the pipeline with: `-S NAME=VALUE` or `--rev GIT_REV`"
     );
     let checkout = options.rev.as_ref().map(|rev| revision::checkout(common.pipeline(), rev)).transpose()?;
+    // Only the pipeline as it is now knows which files must not be written over.
     let old = Workspace::open(
-        &common.options(),
+        &Options { trace: None, ..common.options() },
         checkout.as_ref().map_or(common.pipeline(), |checkout| &checkout.pipeline),
         &options.both,
     )?;

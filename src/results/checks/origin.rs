@@ -179,6 +179,7 @@ pub fn changes_since(engine: &Engine<'_>, check: &Check) -> Option<Changes> {
         match now.get(name) {
             Some(new) if new == old => {}
             Some(new) if secrets::has_placeholder(new) && !old.contains("://") => old.clone_from(new),
+            Some(new) if secrets::mask(&secrets::reveal(new)) == secrets::mask(old) => old.clone_from(new),
             _ => *old = secrets::mask(old),
         }
     }
