@@ -180,3 +180,44 @@ def test_awkward_opens_a_table_of_no_rows(run, tmp_path, table):
     pq.write_table(table.slice(0, 0), tmp_path / "in")
     empty = ak.from_parquet(read(run, name="out.parquet"))
     assert (len(empty), empty.fields) == (0, table.column_names)
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number % 128 + 128]) + varint(number // 128)
+
+
+def thrift(value):
+    """A value's type and bytes in Thrift's compact protocol. A record is a dict by the numbers of its fields."""
+    if isinstance(value, (int, np.int64)):
+        return 5 if isinstance(value, int) else 6, varint(2 * int(value))
+    if isinstance(value, bytes):
+        return 8, varint(len(value)) + value
+    if isinstance(value, list):
+        return 9, bytes([16 * len(value) + thrift(value[0])[0]]) + b"".join(thrift(item)[1] for item in value)
+    fields = [(number, *thrift(field)) for number, field in value.items()]
+    return 12, b"".join(bytes([kind]) + varint(2 * number) + content for number, kind, content in fields) + b"\0"
+
+
+def test_a_bare_repeated_field_whose_rows_span_pages(run, tmp_path):
+    """pyarrow reads this old layout but cannot write it. The last row of the first part fills several pages."""
+    rows = [list(range(row, row + (3000 if row == 65_535 else row % 4))) for row in range(ROWS)]
+    slots = [(index > 0, item) for row in rows for index, item in enumerate(row or [None])]
+
+    def levels(flags):
+        packed = np.packbits(flags, bitorder="little").tobytes()
+        run = varint(2 * len(packed) + 1) + packed
+        return struct.pack("<I", len(run)) + run
+
+    pages = b""
+    for start in range(0, len(slots), 999):
+        repeats, items = zip(*slots[start : start + 999], strict=True)
+        values = np.array([item for item in items if item is not None], "<i4").tobytes()
+        page = levels(repeats) + levels([item is not None for item in items]) + values
+        pages += thrift({1: 0, 2: len(page), 3: len(page), 5: {1: len(items), 2: 0, 3: 3, 4: 3}})[1] + page
+    length, count, start = np.int64(len(pages)), np.int64(ROWS), np.int64(4)
+    chunk = {2: start, 3: {1: 1, 2: [0], 3: [b"x"], 4: 0, 5: np.int64(len(slots)), 6: length, 7: length, 9: start}}
+    schema = [{4: b"root", 5: 1}, {1: 1, 3: 2, 4: b"x"}]
+    footer = thrift({1: 1, 2: schema, 3: count, 4: [{1: [chunk], 2: length, 3: count}]})[1]
+    (tmp_path / "in").write_bytes(b"PAR1" + pages + footer + struct.pack("<I", len(footer)) + b"PAR1")
+    assert pq.read_table(tmp_path / "in")["x"].to_pylist() == rows
+    assert table_of(run)["x"].to_pylist() == rows

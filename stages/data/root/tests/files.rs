@@ -200,6 +200,30 @@ fn seal(bytes: &mut [u8], envelopes: &[Range<usize>]) {
     }
 }
 
+/// The hadd of ROOT 6.38 writes wrong offsets for such a field, under right checksums.
+#[test]
+fn a_late_field_is_never_shifted_by_a_wrong_list_of_pages() {
+    let sound = std::fs::read(fixture(NTUPLE.0)).unwrap();
+    let late = |bytes: Vec<u8>| {
+        let tree = Tree::open(std::sync::Arc::new(bytes), None)?;
+        tree.read(tree.columns().iter().position(|column| column.name == "late").unwrap(), 0..ENTRIES)
+    };
+    let expected = late(sound.clone()).unwrap();
+    let envelopes = envelopes(&sound);
+    let page_list = envelopes.iter().find(|span| sound[span.start] == 3).unwrap();
+    let mut misaligned = 0;
+    for position in page_list.clone().filter(|&position| (1..ENTRIES as u8).contains(&sound[position])) {
+        let mut bytes = sound.clone();
+        bytes[position] += 1;
+        seal(&mut bytes, &envelopes);
+        match late(bytes) {
+            Ok(array) => assert_eq!(array, expected, "byte {position}"),
+            Err(error) => misaligned += usize::from(error.to_string().contains("do not line up")),
+        }
+    }
+    assert!(misaligned > 0);
+}
+
 fn damage(bytes: &mut [u8], rng: &mut Rng) {
     let at = rng.below(bytes.len() - 8);
     match rng.below(5) {
