@@ -47,3 +47,16 @@ publish: {skim.root: skim}",
     assert_eq!(skim.numbers::<i64>("nJet").unwrap()[..], [1, 1]);
     assert_eq!(skim.lists("Jet_e").unwrap().values.values(), Some(&[100.0, 80.0][..]));
 }
+
+#[test]
+fn a_branch_that_only_some_files_have_is_an_error_only_when_it_is_read() {
+    let project = Project::new(
+        "stages:
+  data: {uses: read, with: {path: era*.root}}
+  picked: {uses: select, in: data, with: {cuts: [x > 1], keep: [x]}}",
+    );
+    project.write_table("era0.root", &Frame::new(1).with("x", vec![2.0]).with("old", vec![true]));
+    project.write_table("era1.root", &Frame::new(1).with("new", vec![true]).with("x", vec![3.0]));
+    assert_eq!(project.csv("picked"), "x\n2.0\n3.0\n");
+    assert_has(&project.edit("x > 1", "old").refusal(""), "no values in era1.root");
+}

@@ -118,6 +118,11 @@ def test_written_parquet_has_true_ranges_and_stays_small(run, tmp_path):
     assert path.stat().st_size < table.nbytes / 4
 
 
+def test_arrow_as_polars_writes_it(run, tmp_path, table):
+    pl.DataFrame(table).write_ipc(tmp_path / "in")
+    assert_same(table_of(run), table)
+
+
 def test_views_runs_and_maps(run, tmp_path):
     words = ["a text that is too long to be inline", None, "b"]
     columns = {

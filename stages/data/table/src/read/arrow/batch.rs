@@ -1,12 +1,13 @@
 //! Decodes some rows of one column from one Arrow batch, following them down through its lists and records.
 
+use std::hash::BuildHasher;
 use std::io::Read;
 use std::ops::Range;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::Pod;
 use cutflow_blocks::ReadAt;
-use polars_arrow::array::{BinaryViewArray, BooleanArray, Utf8Array, View};
+use polars_arrow::array::{BooleanArray, Utf8Array, Utf8ViewArray, View};
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::datatypes::ArrowDataType;
 use polars_arrow::io::ipc::format::ipc::CompressionType;
@@ -25,6 +26,7 @@ const BAD_OFFSETS: &str = "its offsets are damaged";
 const NOT_COMPRESSED: i64 = -1;
 /// The most that one read may be asked to make up without bytes in the file to show for them.
 const MAX_UNSTORED_VALUES: usize = 1 << 28;
+const RECENT_VIEWS: usize = 4096;
 
 pub struct Reader<'a> {
     pub file: &'a dyn ReadAt,
@@ -102,10 +104,10 @@ impl Reader<'_> {
         for buffer in &buffers[2..] {
             characters.push(self.values(buffer, 0..self.expanded_length(buffer)?)?.into());
         }
-        // As bytes first, since they are then checked for UTF-8 a buffer at a time and not a text at a time.
-        let bytes = BinaryViewArray::try_new(ArrowDataType::BinaryView, views.into(), characters.into(), None)?;
-        let texts = bytes.to_utf8view()?;
-        Ok(Column::from_array(texts.boxed(), Type::Text))
+        // Checking a text costs far more than copying its view, and most columns of text repeat a few.
+        let (distinct, positions) = without_repeats(&views);
+        let texts = Utf8ViewArray::try_new(ArrowDataType::Utf8View, distinct.into(), characters.into(), None)?;
+        Ok(Column::from_array(texts.boxed(), Type::Text).take(&positions))
     }
 
     /// Lists that each say where they start and how long they are, in any order.
@@ -202,4 +204,21 @@ impl Reader<'_> {
         expanded.read_exact(out).context("a compressed buffer is damaged")?;
         Ok(values)
     }
+}
+
+/// The views without those that were seen lately, and each view's position among them.
+fn without_repeats(views: &[View]) -> (Vec<View>, Vec<u32>) {
+    let hasher = foldhash::fast::FixedState::default();
+    let mut recent = vec![u32::MAX; RECENT_VIEWS];
+    let mut distinct: Vec<View> = Vec::new();
+    let mut positions = Vec::with_capacity(views.len());
+    for &view in views {
+        let position = &mut recent[hasher.hash_one(view.as_u128()) as usize % RECENT_VIEWS];
+        if distinct.get(*position as usize).is_none_or(|known| known.as_u128() != view.as_u128()) {
+            *position = distinct.len() as u32;
+            distinct.push(view);
+        }
+        positions.push(*position);
+    }
+    (distinct, positions)
 }

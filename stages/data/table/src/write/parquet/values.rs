@@ -15,7 +15,7 @@ use crate::{Column, Number, Type};
 /// A dictionary is given up when more than one in so many values would be in it.
 const VALUES_PER_ENTRY: usize = 8;
 /// Integers that span less than one in so many values need no search: all that lie between are the dictionary.
-const VALUES_PER_SPANNED: i128 = 4;
+const VALUES_PER_SPANNED: i128 = 2;
 const MAX_BOUND_BYTES: usize = 256;
 
 pub struct Values {
@@ -109,7 +109,7 @@ impl Values {
 /// The distinct values, and each value's position among them. `None` if there are too many, or none.
 fn distinct<T: Copy + Eq + Hash>(values: &[T]) -> Option<(Vec<T>, Vec<u32>)> {
     let mut entries = Vec::new();
-    let mut known = HashMap::new();
+    let mut known = HashMap::with_capacity(values.len() / VALUES_PER_ENTRY + 1);
     let mut positions = Vec::with_capacity(values.len());
     for &value in values {
         positions.push(*known.entry(value).or_insert_with(|| {
