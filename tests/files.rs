@@ -140,13 +140,13 @@ fn a_path_that_names_no_file_gets_advice() {
 }
 
 #[test]
-fn files_that_differ_are_both_named() {
+fn a_column_in_which_files_differ_names_them_when_it_is_read() {
     let project = reading("path: '*.csv'", "");
     project.write("a.csv", "pt,n\n1,2\n").write("b.csv", "n,pt\n3,0.5\n");
     assert_eq!(project.csv("data"), "pt,n\n1.0,2\n0.5,3\n");
-    let said = project.write("c.csv", "PT,n\n1,2\n").refusal("");
-    ["a.csv", "c.csv", "Did you mean `PT`?"].iter().for_each(|part| assert_has(&said, part));
-    assert_has(&project.write("c.csv", "pt,n\n1,two\n").refusal(""), "column `n` is i64 in a.csv but text in c.csv");
+    let shown = |text: &str| project.write("c.csv", text).cutflow("show pipeline.yaml data -o shown.json").expect(2);
+    assert_has(&shown("PT,n\n1,2\n").stderr, "column `pt` holds no values in c.csv");
+    assert_has(&shown("pt,n\n1,two\n").stderr, "column `n` holds i64 in a.csv but text in c.csv");
 }
 
 /// Every number in a column, however deep its lists.

@@ -212,7 +212,8 @@ fn a_late_field_is_never_shifted_by_a_wrong_list_of_pages() {
     let envelopes = envelopes(&sound);
     let page_list = envelopes.iter().find(|span| sound[span.start] == 3).unwrap();
     let mut misaligned = 0;
-    for position in page_list.clone().filter(|&position| (1..ENTRIES as u8).contains(&sound[position])) {
+    let first_element = (ENTRIES as u64 / 2).to_le_bytes();
+    for position in page_list.clone().filter(|&position| sound[position..].starts_with(&first_element)) {
         let mut bytes = sound.clone();
         bytes[position] += 1;
         seal(&mut bytes, &envelopes);
