@@ -1,11 +1,13 @@
-//! The value of a variable in `env` cannot be guessed from what is stored.
+//! The value of a variable in `env`, or of a small file, cannot be guessed from what is stored.
 
 use super::running;
 use crate::project::Outcome;
 
 #[test]
 fn a_right_guess_matches_nothing_without_the_salt() {
-    let project = running("echo > $out.o", "      env: [PIN]\npublish: {o.txt: tool}");
+    let project =
+        running("wc -c < FOLDER/pin > $out.o", "      env: [PIN]\n      versions: printf $PIN\npublish: {o.txt: tool}");
+    project.edit("FOLDER", &project.path("").to_string_lossy()).write("pin", "4711");
     std::fs::create_dir(project.path("remote")).unwrap();
     let ran = |user: &str, salt: &str| {
         let mut command = project.command(&format!("run --json --remote remote --push --cache cache-{user}"));

@@ -70,6 +70,12 @@ fn another_python_environment_or_module_reruns_and_an_unused_module_does_not() {
         project.write("modules/constants.py", format!("K = {value}"));
         assert_eq!(show("two", "show tool").stdout, format!("{value}\n"));
     }
+    let elsewhere = project.path("elsewhere");
+    project.write("fit.py", format!("import sys\nsys.path.insert(0, {elsewhere:?})\nimport lib\nprint(lib.K)"));
+    for value in [5, 6] {
+        project.write("elsewhere/lib.py", format!("K = {value}"));
+        assert_eq!(show("two", "show tool").stdout, format!("{value}\n"));
+    }
     project.write("modules/unused.py", "K = 5");
     assert_eq!(show("two", "run --json").stages("cached"), ["tool"]);
 }

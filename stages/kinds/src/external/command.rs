@@ -136,6 +136,10 @@ impl Kind for Command {
         }
         if let Some(command) = &self.versions {
             let hash = software::versions(command, folder).map_err(mistake_at("versions"))?;
+            let may_print_secret =
+                secrets::has_placeholder(command) || self.env.iter().any(|name| command.contains(name));
+            let hash =
+                if may_print_secret { salt::hash(hash.as_bytes()).map_err(mistake_at("versions"))? } else { hash };
             found.push(Dependency::new("versions", hash));
         }
         Ok(found)

@@ -98,6 +98,11 @@ impl Search {
     fn note_imports(&mut self, script: &str) {
         let lines = script.lines().filter(|line| line.contains("import"));
         self.found.imports.extend(lines.map(|line| self.variables.expand(line)));
+        for line in script.lines().filter(|line| line.contains("sys.path")) {
+            let folders =
+                words::commands(line).concat().into_iter().map(|word| PathBuf::from(self.variables.expand(&word)));
+            self.found.module_folders.extend(folders.filter(|folder| folder.is_absolute() && folder.is_dir()));
+        }
     }
 
     fn word(&mut self, word: &str, before: &[&str], within: Within) {

@@ -1,6 +1,7 @@
 //! Hashes of the software that a command runs on, and the check that it stays the same while cutflow runs.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
@@ -12,11 +13,13 @@ use parking_lot::Mutex;
 
 use super::script::Source;
 use super::search::{Role, search};
-use super::{process, python};
+use super::{process, python, salt};
 
 const HASH_DIGITS: usize = 32;
 /// A larger file of data is known by its size and time, since it would be read each time that cutflow starts.
 const MAX_HASHED_DATA_BYTES: u64 = 64 << 20;
+/// A smaller file may hold little but a password, which could be guessed from a plain hash.
+const MAX_GUESSABLE_BYTES: u64 = 4096;
 
 /// What a command uses besides its files and inputs.
 #[derive(Default)]
@@ -110,6 +113,9 @@ fn hash_file(path: &Path, stamp: Stamp, role: Role) -> Result<String> {
             format!("{} bytes, modified at {modified:?}", metadata.len())
         }
     };
+    let is_private = metadata.permissions().mode() & 0o004 == 0;
+    let may_be_secret = role != Role::Executable && (is_private || metadata.len() <= MAX_GUESSABLE_BYTES);
+    let hash = if may_be_secret { salt::hash(hash.as_bytes())? } else { hash };
     hashes.insert(path.to_owned(), (stamp, hash.clone()));
     Ok(hash)
 }
