@@ -151,3 +151,26 @@ publish: {{out.parquet: out}}
     for name, source in define.items():
         theirs = ak.fill_none(expected[source], np.nan).to_numpy()
         np.testing.assert_allclose(ours[name].to_numpy(), theirs, rtol=1e-9, atol=1e-8, err_msg=source)
+
+
+def bytes_read():
+    """By this process and the children that it has waited for."""
+    return int(Path("/proc/self/io").read_text(encoding="ascii").split()[1])
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="needs Linux's count of bytes read")
+@pytest.mark.parametrize("make", ["mktree", "mkrntuple"])
+def test_three_of_500_branches_read_under_three_percent(run, tmp_path, make):
+    rng = np.random.default_rng(1)
+    columns = {f"x{index}": rng.random(20_000) for index in range(500)}
+    with uproot.recreate(tmp_path / "in.root", compression=uproot.LZ4(1)) as file:
+        getattr(file, make)("tree", columns)
+    before = bytes_read()
+    results = run("""stages:
+  data: {uses: read, with: {path: in.root}}
+  total: {uses: aggregate, in: data, with: {values: {sum: sum(x0 + x250 + x499)}}}
+publish: {total.csv: total}""")
+    share = (bytes_read() - before) / (tmp_path / "in.root").stat().st_size
+    assert 3 / 500 < share < 0.03
+    expected = sum(columns[name].sum() for name in ["x0", "x250", "x499"])
+    assert float((results / "total.csv").read_text().split()[1]) == pytest.approx(expected)
