@@ -27,7 +27,7 @@ pub enum MistakeKind {
     /// An input that cannot give a value to `$in`.
     UnfitInput,
     /// A name that is none of the valid ones. `what` is the word for it in the message, such as [`COLUMN`].
-    Unknown { what: String, name: String, choices: usize },
+    Unknown { what: Box<str>, name: Box<str>, choices: usize },
 }
 
 pub const COLUMN: &str = "column";
@@ -51,7 +51,7 @@ impl Mistake {
         valid: impl IntoIterator<Item = S>,
     ) -> Self {
         let valid = Vec::from_iter(valid);
-        let kind = MistakeKind::Unknown { what: what.to_owned(), name: name.to_owned(), choices: valid.len() };
+        let kind = MistakeKind::Unknown { what: what.into(), name: name.into(), choices: valid.len() };
         Self::new(path, unknown_name(what, name, valid)).of_kind(kind)
     }
 
@@ -62,7 +62,7 @@ impl Mistake {
     /// The name, if this says that there is no such thing as `wanted` of that name.
     pub fn unknown_name(&self, wanted: &str) -> Option<&str> {
         match &self.kind {
-            MistakeKind::Unknown { what, name, .. } if what == wanted => Some(name),
+            MistakeKind::Unknown { what, name, .. } if **what == *wanted => Some(name),
             _ => None,
         }
     }
