@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 
 use crate::shared::groups::{ABSENT, Groups, Members};
-use crate::shared::numbers::all_present;
+use crate::shared::numbers::known_rows;
 use cutflow_api::prelude::*;
 
 pub struct Lookup {
@@ -27,9 +27,11 @@ impl Lookup {
             return Ok(vec![ABSENT; rows]);
         }
         let mut groups = self.groups.find_columns(rows, keys.iter().copied())?;
-        for (group, is_present) in groups.iter_mut().zip(all_present(keys.iter().copied()).unwrap_or_default()) {
-            if !is_present {
-                *group = ABSENT;
+        if let Some(known) = known_rows(keys.iter().copied()) {
+            for (row, group) in groups.iter_mut().enumerate() {
+                if !known.passes(row) {
+                    *group = ABSENT;
+                }
             }
         }
         Ok(groups)

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::moments::{Moments, counts};
 use crate::shared::groups::{Groups, key_name};
-use crate::shared::numbers::{Native, all_present, with_values};
+use crate::shared::numbers::{Native, known_rows, with_values};
 use crate::shared::stored;
 use cutflow_api::prelude::*;
 
@@ -111,10 +111,9 @@ impl Statistic {
     }
 
     fn of_columns(&self, columns: &[Column], groups: &Groups) -> Result<State> {
-        if let Some(present) = all_present(columns) {
-            let rows: Vec<u32> = (0..groups.rows() as u32).filter(|&row| present[row as usize]).collect();
-            let known: Vec<Column> = columns.iter().map(|column| column.take(&rows)).collect();
-            return self.of_columns(&known, &groups.take(&rows));
+        if let Some(known) = known_rows(columns) {
+            let columns = Vec::from_iter(columns.iter().map(|column| column.filter(&known)));
+            return self.of_columns(&columns, &groups.take(&known.passing_rows()));
         }
         let Some(column) = columns.first() else { return Ok(State::Counts(counts(groups))) };
         Ok(match self.function {

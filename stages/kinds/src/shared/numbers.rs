@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use cutflow_numeric::vectorised;
+use cutflow_table::Mask;
 
 use cutflow_api::prelude::*;
 
@@ -71,23 +72,13 @@ fn widen(column: &Column, rows: Range<usize>, floats: &mut [f64]) {
     }));
 }
 
-/// False where a value is null or NaN. Absent if none is.
-pub fn present(column: &Column) -> Option<Vec<bool>> {
-    fn numbers_among<T: Native>(values: &[T]) -> Option<Vec<bool>> {
-        let has_nan = vectorised!(_ => values.iter().fold(false, |found, value| found | value.to_float().is_nan()));
-        has_nan.then(|| values.iter().map(|value| !value.to_float().is_nan()).collect())
+/// The rows in which none of the columns is null or NaN. Absent if those are all rows, which is quicker to find out.
+pub fn known_rows<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Option<Mask> {
+    fn has_nan<T: Native>(values: &[T]) -> bool {
+        vectorised!(_ => values.iter().fold(false, |found, value| found | value.to_float().is_nan()))
     }
-    both(column.valid(), with_values!(floats in column, values => numbers_among(values)).flatten())
-}
-
-/// False where any of the columns is null or NaN. Absent if none is.
-pub fn all_present<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Option<Vec<bool>> {
-    columns.into_iter().map(present).fold(None, both)
-}
-
-fn both(first: Option<Vec<bool>>, second: Option<Vec<bool>>) -> Option<Vec<bool>> {
-    match (first, second) {
-        (Some(first), Some(second)) => Some(first.iter().zip(second).map(|(first, second)| first & second).collect()),
-        (first, second) => first.or(second),
-    }
+    let has_gaps = |column: &&Column| {
+        column.null_count() > 0 || with_values!(floats in column, values => has_nan(values)) == Some(true)
+    };
+    columns.into_iter().filter(has_gaps).map(Column::known_rows).reduce(|all, next| all.and(&next))
 }
