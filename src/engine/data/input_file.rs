@@ -70,9 +70,11 @@ struct Description {
     decoded: Vec<(String, Hash)>,
 }
 
+/// A path or a URL, with the hash of its reader's settings.
+type Naming = (PathBuf, Option<Hash>);
+
 pub(super) struct InputFiles {
-    /// By path and by the settings of the reader.
-    named: Mutex<HashMap<(PathBuf, Option<Hash>), Vec<InputFile>>>,
+    named: Mutex<HashMap<Naming, Vec<InputFile>>>,
     /// By path and tree, since neighbouring tasks mostly read one file.
     open: Recent<(PathBuf, Option<String>), Arc<ColumnarFile>>,
 }

@@ -41,7 +41,7 @@ impl InputPatterns {
 /// Only the settings that name files are read, so a stage that has a mistake or lacks a file still keeps its others.
 pub fn named_by(engine: &Engine<'_>) -> NamedFiles {
     let pipeline = engine.pipeline;
-    let InputPatterns { patterns, named_by_values } = InputPatterns::of(pipeline, &engine.graph);
+    let InputPatterns { patterns, named_by_values } = InputPatterns::of(pipeline, engine.graph);
     // A path with `$in` in it is known once the stages above it are found in the cache.
     engine.survey(&engine.graph.waves(&named_by_values));
 

@@ -38,6 +38,8 @@ struct Survey<'a> {
     inputs: &'a [EventInput<'a>],
     /// Whether sources are ignored, so that equal ids are one event wherever they come from.
     merges: bool,
+    /// Whether the id may hold a stage's other keys too, in which null is a value like any other.
+    has_keys: bool,
 }
 
 /// A part's rows as stretches, in each of which the id and the source stay the same.
@@ -77,7 +79,8 @@ impl Survey<'_> {
         let part = &self.inputs[input].value.parts[part];
         let source = if self.merges { Some(0) } else { part.source() };
         let frame = self.frame(input, part, source.is_none())?;
-        let ids = Ids::of(&frame, &Vec::from_iter(frame.schema().names().map(str::to_owned)))?;
+        let columns = Vec::from_iter(frame.schema().names().map(str::to_owned));
+        let ids = if self.has_keys { Ids::of_keys(&frame, &columns) } else { Ids::of(&frame, &columns) }?;
         let bounds = ids.bounds();
         let starts = &bounds[..bounds.len() - 1];
         let mut words =
@@ -121,7 +124,7 @@ impl Survey<'_> {
                 input.value.parts.iter().map(|part| store.origins(part, names())).collect::<Result<Vec<_>>>()?;
             origins.push((input.position, &input.id, parts));
         }
-        let key = store.key(Role::EventShares, &(origins, self.merges));
+        let key = store.key(Role::EventShares, &(origins, self.merges, self.has_keys));
         memos.push(key);
         if let Some(shares) = store.recall(key) {
             return Ok(shares);
@@ -156,7 +159,7 @@ impl Survey<'_> {
 pub fn check_distinct(store: &Store, input: &EventInput<'_>, memos: &mut Vec<Hash>) -> Result<()> {
     check_witnesses(store, input, memos)?;
     if Part::concat(input.value.parts.clone()).source().is_none() {
-        Survey { store, inputs: std::slice::from_ref(input), merges: false }.shares(memos)?;
+        Survey { store, inputs: std::slice::from_ref(input), merges: false, has_keys: true }.shares(memos)?;
     }
     Ok(())
 }
@@ -205,7 +208,7 @@ pub fn shares(
     for input in inputs.iter().filter(|_| !merges) {
         check_witnesses(store, input, memos)?;
     }
-    let tasks = Survey { store, inputs, merges }.shares(memos)?;
+    let tasks = Survey { store, inputs, merges, has_keys: false }.shares(memos)?;
     if !whole && !tasks.is_empty() {
         return Ok(tasks);
     }

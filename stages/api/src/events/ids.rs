@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub const MAX_ID_COLUMNS: usize = 6;
 /// A shorter id is drawn as if zeros followed it. Models with folds depend on this number.
 const MIN_DRAWN_WORDS: usize = 4;
+const NULL_WORD: u64 = u64::from_le_bytes(*b"no value");
 
 /// An id, exactly. It is the same whether its columns are stored signed, unsigned, narrow or as floats.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +42,22 @@ impl<'a> Ids<'a> {
             );
         }
         Ok(Self { words, rows: frame.rows() })
+    }
+
+    /// As [`Self::of`], for an id among other keys, which may have nulls.
+    pub fn of_keys(frame: &'a Frame, columns: &[String]) -> Result<Self> {
+        let mut all = Vec::new();
+        for name in columns {
+            let column = frame.column(name)?;
+            let Some(valid) = column.valid() else {
+                all.push(id_words(column, true).with_context(|| format!("column `{name}` cannot identify events"))?);
+                continue;
+            };
+            let word = |value: f64| Ok(if value.fract() == 0.0 { value as i64 as u64 } else { value.to_bits() });
+            let or_null = |(word, is_valid)| if is_valid { word } else { NULL_WORD };
+            all.push(words(column, word)?.into_iter().zip(valid).map(or_null).collect());
+        }
+        Ok(Self { words: all, rows: frame.rows() })
     }
 
     pub fn get(&self, row: usize) -> EventId {
