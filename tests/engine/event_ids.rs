@@ -166,3 +166,11 @@ stages:
         assert_eq!(project.csv("check"), expected);
     }
 }
+
+#[test]
+fn events_are_counted_for_each_item_of_a_numeric_axis_and_beside_a_null_key() {
+    let stages = "  cut: {uses: select, in: data, foreach: {low: [0.5, 1.5]}, with: {cuts: [pt > $item.low]}}
+  counts: {uses: aggregate, in: cut@*, with: {by: [low, charge], values: {events: count_distinct(event)}}}";
+    let project = with_csv("event,pt,charge\n1,1,\n1,2,\n2,1,\n", stages);
+    assert_eq!(project.csv("counts"), "low,charge,events\n0.5,,2\n1.5,,1\n");
+}

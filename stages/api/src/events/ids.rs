@@ -49,13 +49,14 @@ impl<'a> Ids<'a> {
         let mut all = Vec::new();
         for name in columns {
             let column = frame.column(name)?;
-            let Some(valid) = column.valid() else {
-                all.push(id_words(column, true).with_context(|| format!("column `{name}` cannot identify events"))?);
-                continue;
-            };
             let word = |value: f64| Ok(if value.fract() == 0.0 { value as i64 as u64 } else { value.to_bits() });
-            let or_null = |(word, is_valid)| if is_valid { word } else { NULL_WORD };
-            all.push(words(column, word)?.into_iter().zip(valid).map(or_null).collect());
+            let mut words = words(column, word).with_context(|| format!("column `{name}` cannot identify events"))?;
+            for (word, is_valid) in words.iter_mut().zip(column.valid().unwrap_or_default()) {
+                if !is_valid {
+                    *word = NULL_WORD;
+                }
+            }
+            all.push(words.into());
         }
         Ok(Self { words: all, rows: frame.rows() })
     }

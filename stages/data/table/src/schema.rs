@@ -226,7 +226,11 @@ impl Schema {
             Ok(match difference {
                 // pandas saves the numbers of its rows only if some were filtered out.
                 Difference::Missing { .. } if name.starts_with("__index_level_") => None,
-                Difference::Missing { lacks, .. } => Some(Type::Unsupported(format!("no values in {lacks}"))),
+                Difference::Missing { lacks, names, .. } => {
+                    let other_case = names.names().find(|other| other.eq_ignore_ascii_case(name));
+                    let hint = other_case.map_or_else(String::new, |other| format!(", which has `{other}`"));
+                    Some(Type::Unsupported(format!("no values in {lacks}{hint}")))
+                }
                 Difference::Types(types) => Some(Type::Unsupported(types)),
             })
         })

@@ -32,10 +32,13 @@ pub struct Software {
     data: Vec<String>,
 }
 
+/// A script, and the files that its stage declares.
+type Question = (Source, Vec<PathBuf>);
+
 impl Software {
     /// As it was when this process first asked, which is what entered the key.
     pub fn in_key(source: &Source, declared: &[PathBuf]) -> Result<Arc<Self>> {
-        static FIRST: Mutex<BTreeMap<(Source, Vec<PathBuf>), Arc<Software>>> = Mutex::new(BTreeMap::new());
+        static FIRST: Mutex<BTreeMap<Question, Arc<Software>>> = Mutex::new(BTreeMap::new());
         let question = (source.clone(), declared.to_vec());
         if let Some(software) = FIRST.lock().get(&question) {
             return Ok(software.clone());

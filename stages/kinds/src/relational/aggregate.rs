@@ -126,7 +126,11 @@ impl Aggregate {
         if let Some(first) = key_sets.first() {
             let mut shared = first.clone();
             shared.retain(|key| key_sets.iter().all(|keys| keys.contains(key)));
-            let telling = events::telling_keys(&self.event, plan, "table", &shared);
+            let mut telling = events::telling_keys(&self.event, plan, "table", &shared);
+            // Rows in different groups are never merged, so any key may tell events apart, as a numeric axis does.
+            let others = Vec::from_iter((0..shared.len()).filter(|key| !telling.is_empty() && !telling.contains(key)));
+            telling.extend(others.into_iter().filter(|&key| plan.schema("table").has(shared[key])));
+            telling.truncate(cutflow_api::events::MAX_ID_COLUMNS);
             events::keep_apart(plan, "table", &shared, &telling);
         }
         if self.needs_all_rows() { plan.whole("table") } else { plan.by_rows("table") }
