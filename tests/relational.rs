@@ -275,7 +275,7 @@ fn faulty_summaries_are_refused() {
         ("values: {v: mean(kind)}", "`mean` cannot take `kind`"),
         ("values: {v: mean(xx)}", "Did you mean `x`"),
         ("values: {v: average(x)}", "Choose from: count"),
-        ("values: {v: sum(x - mean(x))}", "`mean` cannot be inside `sum`"),
+        ("values: {v: sum(x - mean(x))}", "`mean(x)` cannot be inside `sum`"),
         ("values: {v: 'quantile(x, 2)'}", "between 0 and 1"),
         ("values: {v: sum()}", "write it as `sum(x)`"),
         ("values: {v: sum(9223372036854775000 + n)}", "does not fit 64 bits"),

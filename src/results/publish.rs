@@ -414,7 +414,12 @@ impl<'a> Folder<'a> {
             }
             gate.replace(&path, new.text()?.as_bytes())
         };
+        let had_journal = journal.exists();
         let announced = announce();
+        if announced.is_err() && !had_journal && journal.exists() {
+            // Nothing will be replaced.
+            gate.remove(&journal)?;
+        }
         let mut folders = foldhash::HashSet::from_iter([self.path.to_owned()]);
         for entry in entries.iter_mut() {
             let Some(draft) = entry.draft.take() else { continue };

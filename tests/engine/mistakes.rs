@@ -29,7 +29,7 @@ fn words_that_old_yaml_takes_for_booleans_are_text() {
 #[test]
 fn a_text_parameter_stays_text_and_is_never_source() {
     let project = selecting("{cuts: [tag == $params.sample], keep: tag}\nparams: {sample: x7}");
-    assert_eq!(project.csv("cut -S sample=007"), "tag\n007\n");
+    assert_eq!(project.csv("cut -S sample=007"), "tag\n\"007\"\n");
     assert_eq!(project.csv("cut -S sample=\"||true||\""), "tag\n");
 }
 

@@ -25,12 +25,15 @@ const RESULTS: &str = "results/pipeline";
 const CACHE: &str = ".cutflow/cutflow-v1";
 const ALL_STAGES: [&str; 6] = ["best", "copied", "muons", "selected", "spectrum", "totals"];
 
-/// Small, with each way of splitting work and of storing a column: text, deferred, computed and passed on.
+/// Small, with each way of splitting work and of storing a column: text, deferred, a formula, stored and passed on.
 const ANALYSIS: &str = "
 params: {cut: 0.3}
 stages:
   muons: {uses: read, with: {path: data/*}}
-  selected: {uses: select, in: muons, with: {define: {r: 'hypot(x, y)', unused: x - y}, cuts: [x > $params.cut]}}
+  selected:
+    uses: select
+    in: muons
+    with: {define: {square: x * x + y * y, r: sqrt(square), unused: r - y}, cuts: [x > $params.cut]}
   best: {uses: select, in: selected, with: {best: {highest: r}, keep: [event, r, y]}}
   spectrum: {uses: histogram, in: best, with: {column: r, bins: 20, range: [0, 1.5]}}
   totals: {uses: select, in: spectrum, with: {cuts: [count > 0]}}
