@@ -132,7 +132,7 @@ def test_list_expressions_agree_with_awkward(run, data):
     expected = {
         "sum(Jet_pt[abs(Jet_eta) < 2.4])": ak.sum(pt[abs(eta) < 2.4], axis=1),
         "Jet_eta[argmin(Jet_pt)]": ak.firsts(eta[ak.argmin(pt, axis=1, keepdims=True)]),
-        "Jet_pt[Muon_jetIdx][0]": ak.firsts(pt[ak.mask(e.Muon_jetIdx, e.Muon_jetIdx >= 0)]),
+        "take(Jet_pt, Muon_jetIdx)[0]": ak.firsts(pt[ak.mask(e.Muon_jetIdx, e.Muon_jetIdx >= 0)]),
         "mass(Jet_pt, Jet_eta, Jet_phi, Jet_mass)": ak.mask(np.sqrt(energy**2 - px**2 - py**2 - pz**2), ak.num(pt) > 0),
         "min(delta_r(Jet_eta, Jet_phi, Muon_eta[0], Muon_phi[0]))": ak.min(
             np.hypot(eta - ak.firsts(e.Muon_eta), turn), axis=1
