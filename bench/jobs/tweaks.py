@@ -18,7 +18,7 @@ stages:
   data: {{uses: read, with: {{path: data.parquet}}}}
   kept: {{uses: select, in: data, with: {{cuts: [pt > {low}, abs(eta) < 2.4, chi2 < 12]}}}}
   bins: {{uses: histogram, in: kept, with: {{column: pt, bins: 100, range: [0, 100], title: {title}}}}}
-  peak: {{uses: fit_mass, in: kept, with: {{mass: mass, range: [0.4, 0.6], title: {title}}}}}
+  peak: {{uses: fit_mass, in: kept, with: {{column: mass, range: [0.4, 0.6], title: {title}}}}}
 publish: {publish}
 """
 

@@ -83,6 +83,7 @@ fn edit_at_random(seed: u64, edits: usize) {
     for file in 0..3 {
         state.write_file(&project, file);
     }
+    project.run("");
     for _ in 0..edits {
         if pick(3) == 0 {
             let file = pick(3);

@@ -49,8 +49,18 @@ impl Frame {
         let column: Column = column.into();
         assert_eq!(column.len(), self.rows(), "the length of column `{name}`");
         let field = Field::new(name, column.ty().clone());
-        self.data.with_column(named(column, &field.name)).expect("the column fits the frame");
-        Arc::make_mut(&mut self.schema).set(field);
+        let column = named(column, &field.name);
+        // Polars' `with_column` indexes every name anew, which makes filling a wide frame quadratic.
+        let index = Arc::make_mut(&mut self.schema).set(field);
+        if index < self.data.width() {
+            self.data.replace_column(index, column).expect("the column fits the frame");
+        } else {
+            // SAFETY: The length is checked above, and the schema had no such name.
+            #[allow(unsafe_code)]
+            unsafe {
+                self.data.push_column_unchecked(column)
+            };
+        }
     }
 
     pub fn with(mut self, name: impl Into<String>, column: impl Into<Column>) -> Self {
