@@ -69,5 +69,5 @@ def time_function(function: Callable[[], object], before: Callable[[], object] =
     Path("/proc/self/clear_refs").write_text("5")
     base = resident("VmRSS")
     answer = function()
-    megabytes = resident("VmHWM") - base
+    megabytes = max(0.0, resident("VmHWM") - base)
     return Timing(fastest(function, before), megabytes), answer
