@@ -1,6 +1,7 @@
 //! Every stage kind, by subject. Adding one is a file in a subject's folder and a line in that folder's list.
 
 mod conversions;
+mod decays;
 mod external;
 mod learning;
 mod relational;
@@ -9,7 +10,6 @@ mod shared;
 mod tables;
 mod tpc;
 mod tracking;
-mod v0;
 
 pub use conversions::CONVERSIONS;
 use cutflow_api::Entry;
@@ -18,7 +18,7 @@ pub const SUBJECTS: &[&[Entry]] = &[
     tables::KINDS,
     relational::KINDS,
     tpc::KINDS,
-    v0::KINDS,
+    decays::KINDS,
     tracking::KINDS,
     learning::KINDS,
     results::KINDS,

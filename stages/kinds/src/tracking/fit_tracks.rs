@@ -4,7 +4,7 @@ use cutflow_ghost::ln_chi2_tails;
 use cutflow_tracker::{Detector, FittedTrack, Geometry, PARAMETERS, SidedHit, fit_tracks};
 
 use super::columns::*;
-use crate::v0::{MOMENTUM, covariance_columns};
+use crate::decays::{MOMENTUM, covariance_columns};
 use cutflow_api::prelude::*;
 
 /// Fits the tracks of `find_tracks` with a Kalman filter that allows for multiple scattering.

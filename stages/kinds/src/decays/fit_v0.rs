@@ -176,13 +176,17 @@ impl FitV0 {
         for column in id.iter().filter(|column| Source::of(column, &[]).is_some()) {
             plan.mistake("event", format_args!("the id's column `{column}` has the name of a result. Rename it"));
         }
+        let tracks = plan.schema("tracks");
+        let is_whole = ["charge"].iter().chain(&POSITION).chain(&MOMENTUM).all(|column| tracks.has(column));
+        if !is_whole && let Some(advice) = super::forms::advice(tracks) {
+            return plan.mistake("", advice);
+        }
         plan.read_number("tracks", "charge", "");
         for input in inputs {
             read_in_unit(plan, input, POSITION, self.units.length.name(), &Length::ALL.map(Length::name));
         }
         read_in_unit(plan, "tracks", MOMENTUM, self.units.momentum.name(), &Momentum::ALL.map(Momentum::name));
 
-        let tracks = plan.schema("tracks");
         if covariance_columns().any(|(.., name)| tracks.has(&name)) {
             for (.., name) in covariance_columns().filter(|(i, j, name)| i == j || tracks.has(name)) {
                 plan.read_number("tracks", &name, "");

@@ -3,6 +3,7 @@
 mod background;
 mod columns;
 mod fit_v0;
+mod forms;
 mod mixing;
 mod pairing;
 mod physics;
