@@ -121,3 +121,12 @@ impl Table {
         }
     }
 }
+
+/// How to call a function, with the values that its categories take.
+pub fn signature(name: &str, signature: &cutflow_expr::Signature) -> String {
+    let mut text = format!("{name}{signature}\n");
+    for parameter in signature.parameters.iter().filter(|parameter| !parameter.choices.is_empty()) {
+        text += &format!("  {}: {}\n", parameter.name, parameter.choices.join(", "));
+    }
+    text
+}

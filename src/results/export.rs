@@ -30,6 +30,7 @@ impl Export {
         let mut valid = Vec::new();
         match shape {
             Shape::File(_) => return Ok(Self::Plain),
+            Shape::Function(_) => bail!("a function cannot be saved. Call it in a `select`, and save that"),
             _ if value
                 .original
                 .as_ref()

@@ -91,6 +91,7 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
                 let is_flat = grid.rows.len() == 1 || grid.headings.len() > MAX_COLUMNS_ABREAST;
                 if is_flat && !fits_screen(&by_row) { by_column(&grid, &[]) } else { by_row }.into_bytes()
             }
+            (None, Shape::Function(signature)) => crate::cli::preview::signature(&wire.name, signature).into_bytes(),
             (None, Shape::Figure | Shape::Page) if std::io::stdout().is_terminal() => {
                 let extension = if matches!(value.shape, Shape::Page) { "html" } else { "png" };
                 bail!("a {} cannot be printed here. Save it with `-o NAME.{extension}`", value.shape.holds().name())

@@ -126,13 +126,10 @@ impl<'a> Engine<'a> {
     /// The inputs that the kind sees.
     pub(in crate::engine) fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
         let (instance, graph) = (&self.graph[id], self.graph);
-        let names = || instance.kind.inputs.iter().map(|port| port.name);
-        let is_port =
-            |wire: &&Wire| instance.kind.any_inputs || wire.name == STATE || names().any(|name| name == wire.name);
-        let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_port);
+        let is_seen = |wire: &&Wire| self.is_port(id, wire) || self.may_call(id, wire);
+        let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_seen);
         let unused = others.iter().filter(|wire| !self.pipeline.takes_values_from(&wire.name));
-        let mut mistakes: Vec<Mistake> =
-            unused.map(|wire| Mistake::unknown(&wire.at, "input", &wire.name, names()).at_key()).collect();
+        let mut mistakes: Vec<Mistake> = unused.map(|wire| self.unused_input(id, wire)).collect();
         if mistakes.is_empty() && instance.inputs.is_some() {
             let missing = instance
                 .kind
@@ -145,6 +142,34 @@ impl<'a> Engine<'a> {
             }));
         }
         if mistakes.is_empty() { Ok(wires) } else { Err(Mistakes(mistakes).into()) }
+    }
+
+    fn is_port(&self, id: Id, wire: &Wire) -> bool {
+        let kind = self.graph[id].kind;
+        kind.any_inputs || wire.name == STATE || kind.inputs.iter().any(|port| port.name == wire.name)
+    }
+
+    /// Whether the stage's expressions may call an input. Its plan says whether they do.
+    fn may_call(&self, id: Id, wire: &Wire) -> bool {
+        let name = &wire.name;
+        let with = self.pipeline.stages[self.graph[id].stage].with.to_string();
+        let is_written = ["(", " (", ".error", ".outside"].iter().any(|next| with.contains(&format!("{name}{next}")));
+        let may_be_in_a_parameter = with.contains('$') && !self.pipeline.takes_values_from(name);
+        let is_given = |port: &cutflow_api::Port| self.graph[id].wires().iter().any(|wire| wire.name == port.name);
+        let inputs = self.graph[id].kind.inputs;
+        !inputs.is_empty()
+            && inputs.iter().all(|port| !port.required || is_given(port))
+            && (is_written || may_be_in_a_parameter)
+    }
+
+    fn unused_input(&self, id: Id, wire: &Wire) -> Mistake {
+        let ports = self.graph[id].kind.inputs.iter().map(|port| port.name);
+        let mut mistake = Mistake::unknown(&wire.at, "input", &wire.name, ports).at_key();
+        if !mistake.message.ends_with('?') {
+            mistake.message +=
+                ". Any other must be called, as in `sf(pt)`, under a name that no function has, or used with `$in`";
+        }
+        mistake
     }
 
     /// `None` if some input's columns are not known yet.
@@ -184,6 +209,16 @@ impl<'a> Engine<'a> {
         let Plan { work, mistakes, .. } = plan;
         if !mistakes.is_empty() {
             return self.blame(configured.id, mistakes, configured.provisional).map(|()| None);
+        }
+        let is_used = |wire: &Wire| {
+            self.is_port(configured.id, wire)
+                || work.called.has(&wire.name)
+                || self.pipeline.takes_values_from(&wire.name)
+        };
+        if let Some(wire) = configured.wires.iter().find(|wire| !is_used(wire))
+            && instance.step_index().is_none()
+        {
+            return Err(Mistakes(vec![self.unused_input(configured.id, wire)]).into());
         }
         Ok(Some(Planned { inputs, work }))
     }

@@ -36,17 +36,20 @@ impl Engine<'_> {
             outputs.push(EncodedOutput::new(&output.name, record, &inputs));
         }
         let mut warnings = IndexSet::new();
+        let mut tallies = cutflow_api::called::Tallies::default();
         for (index, task) in tasks.iter().enumerate() {
             // By position, since no path enters the key under which the warning is kept.
             let file = file_of(job, index).filter(|_| job.configured.files.len() > 1);
             let place = file.map_or_else(String::new, |file| format!("file {}: ", file + 1));
             warnings.extend(task.finished.record.warnings.iter().map(|warning| format!("{place}{warning}")));
+            tallies.add(&task.finished.record.tallies);
             if job.context.has_few_tasks
                 && let Some(by_values) = task.finished.key_by_values
             {
                 links.records.extend([task.finished.key, by_values]);
             }
         }
+        warnings.extend(tallies.warnings());
         let pack = job.book.close(&self.store, &tasks, &mut links)?;
         for list in [&mut links.objects, &mut links.records] {
             list.sort_unstable();

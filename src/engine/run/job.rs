@@ -96,6 +96,7 @@ impl<'a> Engine<'a> {
             leader: planned.work.leader,
             event_columns,
             formulas,
+            called: planned.work.called.clone(),
             files: configured.files.clone(),
             about: configured.about.clone(),
             workplace: self.workplace(configured),

@@ -29,6 +29,7 @@ pub struct TaskRecord {
     pub made: Vec<(String, Made)>,
     pub partials: Vec<Stored>,
     pub warnings: Vec<String>,
+    pub tallies: cutflow_api::called::Tallies,
     pub mark: u64,
     pub hidden: Vec<String>,
 }

@@ -8,8 +8,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use cutflow_api::called::{CalledInputs, Tallies};
 use cutflow_api::events::EventKey;
-use cutflow_api::{About, Data, Partials, Sink, Stage, Task, Unit, Workplace};
+use cutflow_api::{About, Data, Partials, Stage, Task, Unit, Workplace};
 use cutflow_cache::{Hash, Links};
 use cutflow_table::{Field, Frame, Schema};
 use rayon::prelude::*;
@@ -45,6 +46,7 @@ pub struct JobContext {
     /// If the split inputs are cut to events, the id's columns.
     pub event_columns: Option<Vec<String>>,
     pub formulas: Vec<(String, Arc<Formula>)>,
+    pub called: CalledInputs,
     pub files: Vec<InputFile>,
     pub about: Option<Arc<About>>,
     pub workplace: Workplace,
@@ -255,12 +257,12 @@ impl Runner<'_> {
         Ok((Obtained { finished, ran: true }, out.frames.unwrap_or_default()))
     }
 
-    fn compute(&self, task: &Assignment, inputs: Vec<Data>, out: &mut dyn Sink) -> Result<()> {
+    fn compute(&self, task: &Assignment, inputs: Vec<Data>, out: &mut Recorder<'_>) -> Result<()> {
         let context = self.context;
         let files = context.files(task.unit.as_ref());
         let mut workplace = context.workplace.clone();
         workplace.log.add_extension(task.number.map_or("log".to_owned(), |number| format!("{number}.log")));
-        let given = Task {
+        let mut given = Task {
             inputs: context.inputs.iter().map(|input| input.name.clone()).zip(inputs).collect(),
             extensions: context.inputs.iter().map(|input| input.extension.clone()).collect(),
             event_keys: context.inputs.iter().map(|input| input.event_key.clone()).collect(),
@@ -273,7 +275,13 @@ impl Runner<'_> {
         if let (Some(Unit::File(_)), [file]) = (&task.unit, files) {
             return file.reading(|| self.stage.run(&given, out));
         }
-        let result = self.stage.run(&given, out);
+        let callables = context.called.attach(&mut given)?;
+        let mut result = self.stage.run(&given, out);
+        out.record.tallies = Tallies::of(&callables);
+        // A null from a call may be what the stage failed on.
+        for miss in out.record.tallies.misses() {
+            result = result.map_err(|error| anyhow::anyhow!("{error:#}. {miss}"));
+        }
         for file in files {
             file.reading(|| Ok(()))?;
         }

@@ -101,6 +101,7 @@ pub struct Step<K> {
 pub enum PortType {
     Table,
     Model,
+    Function,
     Figure,
     Page,
     File,
@@ -111,6 +112,7 @@ impl PortType {
         match self {
             Self::Table => "table",
             Self::Model => "model",
+            Self::Function => "function",
             Self::Figure => "figure",
             Self::Page => "page",
             Self::File => "file",

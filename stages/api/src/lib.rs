@@ -2,6 +2,7 @@
 //!
 //! A kind is a pure function of its settings and its inputs. It sees neither the cache nor the pipeline file.
 
+pub mod called;
 mod entry;
 pub mod events;
 mod kind;

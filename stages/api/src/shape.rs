@@ -17,6 +17,8 @@ pub enum Shape {
         /// Whether that must be the id which the table has of itself.
         own_id: bool,
     },
+    /// A correction or a luminosity mask, for expressions to call.
+    Function(cutflow_expr::Signature),
     /// SVG.
     Figure,
     /// HTML.
@@ -30,6 +32,7 @@ impl Shape {
         match self {
             Self::Table(_) => "parquet",
             Self::Model { .. } => "json",
+            Self::Function(_) => "function",
             Self::Figure => "svg",
             Self::Page => "html",
             Self::File(extension) => extension,
@@ -40,6 +43,7 @@ impl Shape {
         match self {
             Self::Table(_) => PortType::Table,
             Self::Model { .. } => PortType::Model,
+            Self::Function(_) => PortType::Function,
             Self::Figure => PortType::Figure,
             Self::Page => PortType::Page,
             Self::File(_) => PortType::File,

@@ -29,6 +29,7 @@ impl Plan<'_> {
     /// are read: give "" if none are.
     pub fn expression_in(&mut self, input: &str, visible: &Schema, expr: &Expr, at: &str) -> Option<Field> {
         let mistakes = self.mistakes.len();
+        self.note_calls(expr, at);
         for column in expr.columns() {
             match visible.get(column) {
                 None => self.unknown_column(input, column, visible, at),
@@ -49,7 +50,8 @@ impl Plan<'_> {
             _ if self.mistakes.len() > mistakes => None,
             Some(column) => visible.get(column).cloned(),
             None => {
-                let ty = self.checked(expr.check(&|name| visible.expr_type(name)), at)?.into();
+                let types = |name: &str| visible.expr_type(name);
+                let ty = self.checked(Compiler::new(&types).calling(&self.callables()).output(expr), at)?.into();
                 Some(Field::new(expr.to_string(), ty))
             }
         }
@@ -60,7 +62,9 @@ impl Plan<'_> {
             Some(field) if field.ty.item_type().is_none() => {
                 self.mistake(at, format_args!("`{expr}` is {}, not a condition", field.ty))
             }
-            Some(_) => drop(self.checked(Compiler::new(&|name| visible.expr_type(name)).cut(expr), at)),
+            Some(_) => drop(
+                self.checked(Compiler::new(&|name| visible.expr_type(name)).calling(&self.callables()).cut(expr), at),
+            ),
             None => {}
         }
     }

@@ -98,6 +98,7 @@ pub struct Work {
     pub formulas: Vec<(String, Expr)>,
     /// The stage's `event` setting, if it uses one.
     pub event: Event,
+    pub called: crate::called::CalledInputs,
 }
 
 /// Every `at` is the path to the setting to blame, such as `cuts.flight`, or empty for the stage as a whole.

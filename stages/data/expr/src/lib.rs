@@ -8,6 +8,7 @@
 
 mod array;
 mod bitmap;
+mod callable;
 mod compile;
 mod functions;
 mod program;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 
 pub use array::{Array, Bits, Evaluated, Results, Slice, Texts};
 pub use bitmap::Bitmap;
+pub use callable::{Callable, Evaluator, Operand, Parameter, Signature, Takes, Tally, Wanted};
 pub use compile::Compiler;
 pub use program::Program;
 pub use suggest::{LISTED_NAMES, nearest_name, unknown_name};

@@ -91,6 +91,11 @@ pub enum Operation {
     KeepIf,
     /// From ROOT's meaning and Python's. The run is refused if an output depends on which is taken.
     Either,
+    /// Of the input at this position in [`Program::callables`]. A constant operand is not repeated.
+    Call {
+        callable: usize,
+        wanted: crate::Wanted,
+    },
 
     /// The offsets of the input at this position.
     LoadOffsets(usize),
@@ -141,6 +146,7 @@ pub struct Program {
     pub(crate) sources: Vec<Expr>,
     pub(crate) inputs: Vec<String>,
     pub(crate) texts: Vec<String>,
+    pub(crate) callables: Vec<crate::Callable>,
     pub(crate) outputs: Vec<Value>,
 }
 

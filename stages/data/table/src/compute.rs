@@ -28,7 +28,7 @@ pub struct Computed {
 impl Frame {
     pub fn compute(&self, computation: &Computation<'_>) -> Result<Computed> {
         let types = |name: &str| self.schema().expr_type(name);
-        let mut compiler = Compiler::new(&types);
+        let mut compiler = Compiler::new(&types).calling(self.callables());
         for (name, expr) in &computation.define {
             compiler.define(name, expr)?;
         }
@@ -97,7 +97,7 @@ impl Frame {
         finish: impl FnOnce(Evaluated<'_>) -> T,
     ) -> Result<T> {
         let types = |name: &str| self.schema().expr_type(name);
-        let mut compiler = Compiler::new(&types);
+        let mut compiler = Compiler::new(&types).calling(self.callables());
         add_output(&mut compiler)?;
         self.run(&compiler.finish(), |mut outputs| finish(outputs.remove(0)))
     }

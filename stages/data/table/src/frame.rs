@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::TransparentWrapper;
-use cutflow_expr::Input;
+use cutflow_expr::{Callable, Input};
 use polars_core::prelude::DataFrame;
 use rayon::prelude::*;
 
@@ -20,12 +20,14 @@ pub struct Frame {
     data: DataFrame,
     /// Shared, so that a slice or a gather of a wide frame copies no names.
     schema: Arc<Schema>,
+    /// The inputs that its expressions may call. A frame of some of its rows or columns has them too.
+    callables: Arc<[Callable]>,
 }
 
 impl Frame {
     /// A frame with no columns yet.
     pub fn new(rows: usize) -> Self {
-        Self { data: DataFrame::empty_with_height(rows), schema: Arc::default() }
+        Self { data: DataFrame::empty_with_height(rows), ..Self::default() }
     }
 
     pub fn empty(schema: &Schema) -> Self {
@@ -40,7 +42,11 @@ impl Frame {
     fn assemble(rows: usize, schema: Arc<Schema>, columns: Vec<Column>) -> Self {
         assert_eq!(schema.fields.len(), columns.len());
         let named = columns.into_iter().zip(schema.names()).map(|(column, name)| named(column, name));
-        Self { data: DataFrame::new(rows, named.collect()).expect("the columns fit the frame"), schema }
+        Self {
+            data: DataFrame::new(rows, named.collect()).expect("the columns fit the frame"),
+            schema,
+            callables: Arc::default(),
+        }
     }
 
     /// Replaces the column of that name, or adds it at the end.
@@ -74,6 +80,14 @@ impl Frame {
 
     pub fn schema(&self) -> &Schema {
         &self.schema
+    }
+
+    pub fn callables(&self) -> &[Callable] {
+        &self.callables
+    }
+
+    pub fn set_callables(&mut self, callables: &[Callable]) {
+        self.callables = callables.into();
     }
 
     fn column_slice(&self) -> &[Column] {
@@ -122,16 +136,22 @@ impl Frame {
         Self {
             data: self.data.filter_seq(&mask.to_polars()).expect("the mask fits the frame"),
             schema: self.schema.clone(),
+            callables: self.callables.clone(),
         }
     }
 
     /// Polars would gather on several threads, which a caller that holds a lock cannot allow.
     fn map(&self, rows: usize, function: impl Fn(&Column) -> Column) -> Self {
-        Self::assemble(rows, self.schema.clone(), self.column_slice().iter().map(function).collect())
+        let columns = self.column_slice().iter().map(function).collect();
+        Self { callables: self.callables.clone(), ..Self::assemble(rows, self.schema.clone(), columns) }
     }
 
     pub fn slice(&self, rows: Range<usize>) -> Self {
-        Self { data: self.data.slice(rows.start as i64, rows.len()), schema: self.schema.clone() }
+        Self {
+            data: self.data.slice(rows.start as i64, rows.len()),
+            schema: self.schema.clone(),
+            callables: self.callables.clone(),
+        }
     }
 
     pub fn take(&self, rows: &[u32]) -> Self {
@@ -158,7 +178,8 @@ impl Frame {
                 columns.push(self.column_slice()[index].clone());
             }
         }
-        Ok(Self::from_columns(self.rows(), fields.into_iter().collect(), columns))
+        let selected = Self::from_columns(self.rows(), fields.into_iter().collect(), columns);
+        Ok(Self { callables: self.callables.clone(), ..selected })
     }
 
     /// Frames of one schema, end to end.

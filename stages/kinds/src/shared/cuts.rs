@@ -41,7 +41,7 @@ impl Definitions {
         uses: impl IntoIterator<Item = (String, &'a Expr)>,
     ) {
         let types = |name: &str| stored.expr_type(name);
-        let mut compiler = Compiler::new(&types);
+        let mut compiler = Compiler::new(&types).calling(&plan.callables());
         for (name, expr) in &self.0 {
             if let Err(error) = compiler.define(name, expr) {
                 return plan.mistake(format!("define.{name}"), error);

@@ -2,6 +2,7 @@
 
 mod file_mark;
 mod read;
+mod read_function;
 mod read_text;
 mod select;
 

@@ -6,6 +6,7 @@ use cutflow_table::read::{ColumnarFile, Explosion, View};
 use indexmap::IndexMap;
 
 use super::file_mark;
+use super::read_function::FunctionFile;
 use super::read_text::{ColumnType, Decimal, TextSettings};
 use crate::shared::patterns;
 use cutflow_api::Numbering;
@@ -52,6 +53,11 @@ pub struct Read {
     /// The types of some of a text file's columns, as in `{sample: text}`. By default they are told from the cells.
     #[serde(default)]
     types: IndexMap<String, ColumnType>,
+    /// Reads this correction of a correctionlib file, plain or compound, as a function for expressions to call.
+    correction: Option<String>,
+    /// Reads a JSON file of the good luminosity blocks of each run, as a condition to call with `(run, block)`.
+    #[serde(default)]
+    luminosity_mask: bool,
 }
 
 impl Kind for Read {
@@ -67,7 +73,7 @@ impl Kind for Read {
     }
 
     fn view(&self) -> Option<View> {
-        Some(self.view_of(None))
+        self.function().is_none().then(|| self.view_of(None))
     }
 
     fn decodes(&self, file: &Schema) -> Vec<String> {
@@ -84,6 +90,9 @@ impl Kind for Read {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
+        if let Some(function) = self.function() {
+            return function.plan(plan);
+        }
         self.text().check(plan);
         self.event.settle(plan);
         plan.by_files();
@@ -113,6 +122,9 @@ impl Kind for Read {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        if let Some(function) = self.function() {
+            return function.run(task, out);
+        }
         let Some(file) = ColumnarFile::open(task.file()?, &self.view_of(None))? else {
             return self.run_on_text(task.file()?, out);
         };
@@ -142,6 +154,10 @@ struct Table {
 }
 
 impl Read {
+    fn function(&self) -> Option<FunctionFile<'_>> {
+        FunctionFile::new(self.correction.as_deref(), self.luminosity_mask)
+    }
+
     fn text(&self) -> TextSettings<'_> {
         TextSettings {
             names: self.names.as_deref(),

@@ -1,5 +1,6 @@
 //! Checks the types of expressions and turns them into instructions, in one walk, so that the two cannot disagree.
 
+mod called;
 pub mod calls;
 mod comparisons;
 mod emit;
@@ -163,6 +164,7 @@ impl<'a> Compiler<'a> {
             Node::Compare(first, rest) => self.chain(first, rest),
             Node::In(value, choices) => self.membership(value, choices),
             Node::Call(function, arguments) => self.call(expr, *function, arguments),
+            Node::Called(name, arguments) => self.called(name, arguments),
             Node::Index(list, index) => self.index(list, index),
         };
         self.source = outer;

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod block;
+mod called;
 mod inputs;
 mod lists;
 mod logic;
@@ -195,6 +196,10 @@ impl<'a> Run<'a> {
             Operation::KeepIf => {
                 let valid = both_valid(operand(0).valid.as_ref(), Some(operand(1).holds()), len);
                 Block::new(buffers.copy(&operand(0).lanes), valid)
+            }
+            Operation::Call { callable, wanted } => {
+                let arguments = Vec::from_iter((0..instruction.operands.len()).map(operand));
+                called::call(&program.callables[callable], wanted, &arguments, len, inputs, buffers)
             }
             Operation::Either => {
                 if self.ambiguity.is_none() {

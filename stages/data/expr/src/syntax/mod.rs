@@ -31,6 +31,8 @@ pub enum Node {
     Compare(Expr, Vec<(Comparison, Expr)>),
     In(Expr, Vec<Expr>),
     Call(Function, Vec<Expr>),
+    /// A call of a name that is no function, which must then be one of the stage's inputs.
+    Called(String, Vec<Expr>),
     /// `list[position]` or `list[conditions]`.
     Index(Expr, Expr),
 }
@@ -56,7 +58,7 @@ impl Expr {
                 Node::Binary(_, left, right) | Node::Index(left, right) => waiting.extend([right, left]),
                 Node::Compare(first, rest) => waiting.extend(rest.iter().rev().map(|link| &link.1).chain([first])),
                 Node::In(value, choices) => waiting.extend(choices.iter().rev().chain([value])),
-                Node::Call(_, arguments) => waiting.extend(arguments.iter().rev()),
+                Node::Call(_, arguments) | Node::Called(_, arguments) => waiting.extend(arguments.iter().rev()),
                 _ => {}
             }
             Some(part)

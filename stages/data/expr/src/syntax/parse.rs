@@ -203,7 +203,11 @@ impl<'a> Parser<'a, '_> {
             return Ok(node.into());
         }
         let Some(function) = Function::named(name) else {
-            return Err(unknown_name("function", name, names.into_iter().chain(Function::names())));
+            // The compiler does not know the external names, so it could not suggest one.
+            if crate::nearest_name(name, &names).is_some() {
+                return Err(unknown_name("function", name, names.into_iter().chain(Function::names())));
+            }
+            return Ok(Node::Called(name.to_owned(), arguments).into());
         };
         function.check_arguments(name, &arguments)?;
         Ok(Node::Call(function, arguments).into())

@@ -90,6 +90,11 @@ impl Display for Expr {
                 bracketed(f, list, precedence(list) < Precedence::Atom)?;
                 write!(f, "[{index}]")
             }
+            Node::Called(name, arguments) => {
+                write!(f, "{name}(")?;
+                list(f, arguments)?;
+                f.write_str(")")
+            }
             Node::Call(function, arguments) => {
                 write!(f, "{}(", function.name())?;
                 list(f, arguments)?;
