@@ -10,9 +10,11 @@ mod array;
 mod bitmap;
 mod callable;
 mod compile;
+mod formula;
 mod functions;
 mod program;
 mod run;
+mod special;
 mod suggest;
 mod syntax;
 mod types;
@@ -25,6 +27,7 @@ pub use array::{Array, Bits, Evaluated, Results, Slice, Texts};
 pub use bitmap::Bitmap;
 pub use callable::{Callable, Evaluator, Operand, Parameter, Signature, Takes, Tally, Wanted};
 pub use compile::Compiler;
+pub use formula::{Formula, Order};
 pub use program::Program;
 pub use suggest::{LISTED_NAMES, nearest_name, unknown_name};
 pub use syntax::ExternalFunctions;
@@ -92,6 +95,11 @@ impl Expr {
     /// The text of its first call of one of the [`ExternalFunctions`].
     pub fn external_call(&self) -> Option<&str> {
         self.parts().find(|part| matches!(part.node(), Node::External(_)))?.as_column()
+    }
+
+    /// The canonical name of every function of the language.
+    pub fn function_names() -> impl Iterator<Item = &'static str> {
+        functions::Function::names()
     }
 
     pub fn uses_pi(&self) -> bool {

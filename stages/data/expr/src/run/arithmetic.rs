@@ -13,9 +13,11 @@ pub fn of_floats<'a>(
     buffers: &mut Buffers,
 ) -> Block<'a> {
     let mut results = buffers.floats(len);
-    let a = left.floats();
-    let b = right.floats();
-    let out = &mut results;
+    of_slices(arithmetic, &mut results, left.floats(), right.floats());
+    Block { lanes: Lanes::Float(results.into()), valid: both_valid(left.valid.as_ref(), right.valid.as_ref(), len) }
+}
+
+pub fn of_slices(arithmetic: Arithmetic, out: &mut [f64], a: &[f64], b: &[f64]) {
     match arithmetic {
         Arithmetic::Add => zip(out, a, b, |a, b| a + b),
         Arithmetic::Subtract => zip(out, a, b, |a, b| a - b),
@@ -33,7 +35,6 @@ pub fn of_floats<'a>(
             unreachable!("{CHECKED}")
         }
     }
-    Block { lanes: Lanes::Float(results.into()), valid: both_valid(left.valid.as_ref(), right.valid.as_ref(), len) }
 }
 
 /// In 64 bits where that does not overflow, and else in 128. `None` if those overflow too.

@@ -1,12 +1,12 @@
 //! Runs a program on one block of rows after another, so that intermediate values stay in the processor's cache.
 
-mod arithmetic;
+pub mod arithmetic;
 mod block;
 mod called;
 mod inputs;
 mod lists;
 mod logic;
-mod loops;
+pub mod loops;
 mod outputs;
 
 use std::ops::Range;

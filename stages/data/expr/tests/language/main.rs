@@ -1,5 +1,6 @@
 //! The language, against values worked out from Python's rules and against a slow evaluator.
 
+mod formulas;
 mod generated;
 mod lists;
 mod meanings;
