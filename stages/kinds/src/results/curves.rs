@@ -18,6 +18,17 @@ pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
     }
 }
 
+/// The same for a formula whose derivatives are needed.
+pub fn plan_formula(plan: &mut Plan<'_>, formula: &Expr, names: &[&str], at: &str) {
+    let before = plan.mistakes.len();
+    plan_curve(plan, formula, names, at);
+    if plan.mistakes.len() == before
+        && let Err(error) = cutflow_expr::Formula::new(formula, names, &[])
+    {
+        plan.mistake(at, error);
+    }
+}
+
 /// Places at which to draw a curve: across `range`, or else across the data.
 pub fn curve_positions(data: impl Iterator<Item = f64>, range: [Option<f64>; 2], log: bool) -> Vec<f64> {
     let shown = data.filter(|&x| x.is_finite() && (x > 0.0 || !log));

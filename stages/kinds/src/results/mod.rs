@@ -2,6 +2,7 @@
 
 mod binned;
 mod curves;
+mod derived;
 mod entries;
 mod filled;
 mod fit_curve;

@@ -1,6 +1,5 @@
 //! Special functions, intervals, histograms, minimisation and fits.
 
-pub mod curve;
 pub mod histogram;
 pub mod interval;
 mod matrix;

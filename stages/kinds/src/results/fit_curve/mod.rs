@@ -1,23 +1,31 @@
 //! `fit_curve`: least squares for a model that is an expression.
 
+mod tables;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use cutflow_curve::{self as curve, Curve, CurveFit, Positions, Unknown};
+use cutflow_expr::Formula;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Colour, Figure, Point, Series};
-use cutflow_stats::curve::{self, BinMeans, CurveFit, Unknown};
 use cutflow_stats::{Estimate, Failure};
+use indexmap::IndexMap;
 
-use super::curves::{curve_positions, evaluate_curve, plan_curve};
+use super::curves::{curve_positions, evaluate_curve, plan_curve, plan_formula};
+use super::derived;
 use super::heights::{self, Heights};
 use super::look::{Quantity, look_settings, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
 use crate::shared::cuts::Cuts;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
+use tables::{Integral, RESERVED};
 
 const EDGES: [&str; 2] = ["low", "high"];
 /// More points than these would only hide one another, so a share of them is drawn.
 const MAX_DRAWN: usize = 2000;
+/// Each variable in `over`, and `integrate`, multiplies the work by 23 or more.
+const MAX_INTEGRATED: usize = 2;
 
 with_figure_settings! {
     /// Fits a formula to points, by least squares.
@@ -31,14 +39,19 @@ with_figure_settings! {
         /// The error of `y`: by default its `_error` column. Rows whose error is zero are left out. With no errors,
         /// or `y_error: 0`, all rows count equally and their scatter gives the parameters' errors.
         y_error: Option<Expr>,
+        /// The error of `x`. The model's slope turns it into one of `y`, which is added in quadrature.
+        x_error: Option<Expr>,
         /// The formula, in `x` (or that column's name) and the parameters: `a + exp(b * x - c)`.
         model: Expr,
+        /// Further variables of the model, which is integrated over their ranges: `{r: [0, 1]}` for a blast wave.
+        #[serde(default)]
+        over: BTreeMap<String, [f64; 2]>,
         /// Each free parameter, with its starting value.
         start: BTreeMap<String, f64>,
         /// Parameters that are held at a value.
         #[serde(default)]
         fix: BTreeMap<String, f64>,
-        /// The lowest and highest value of a parameter: `{a: [0, .inf]}`. A fit that ends on one has no answer.
+        /// The lowest and highest value of a parameter: `{a: [0, .inf]}`. One that ends there is named in `held`.
         #[serde(default)]
         bounds: BTreeMap<String, [f64; 2]>,
         /// Only rows with `x` in this range are fitted. The others are still drawn.
@@ -46,12 +59,18 @@ with_figure_settings! {
         /// Compares each bin of a `histogram`'s table with the model's mean from `low` to `high`, not its value at `x`.
         #[serde(default)]
         integrate: bool,
+        /// Integrals of the fitted model over `x`, by name. Each becomes a column with its `_error`.
+        #[serde(default)]
+        integrals: IndexMap<String, Integral>,
+        /// More such columns, as formulas of the parameters, the integrals and those before: `{mean: moment / total}`.
+        #[serde(default)]
+        derive: IndexMap<String, Expr>,
         /// Conditions that a row must meet.
         #[serde(default)]
         cuts: Cuts,
         /// Other curves to draw, as a map from label to a formula in `x`.
         #[serde(default)]
-        curves: indexmap::IndexMap<String, Expr>,
+        curves: IndexMap<String, Expr>,
         /// Leaves the fitted values out of the figure.
         #[serde(default)]
         hide_values: bool,
@@ -78,9 +97,10 @@ impl Kind for FitCurve {
     const OUTPUTS: &'static [Port] = &[
         Port::table(
             "table",
-            "One row: `status`, the `points` fitted, each parameter with its `_error`, `chi2` and `ndof`.",
+            "One row: `status`, the `points` fitted, each parameter with its `_error`, `chi2`, `ndof`, `p_value` and `held`.",
         ),
         Port::figure("figure", "The points and the curve with its error band, and pulls if the points have errors."),
+        Port::table("covariance", "A row and a column for each parameter, integral and derived quantity."),
     ];
     const STEPS: &'static [Step<Self>] = &[Step {
         outputs: &["figure"],
@@ -95,6 +115,10 @@ impl Kind for FitCurve {
         plan.number("table", &self.y, "y");
         heights::plan_stored(plan, "table", &self.y);
         self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
+        if let Some(error) = &self.x_error {
+            plan.number("table", error, "x_error");
+            plan.require(!self.integrate, "x_error", "a bin that is integrated has no error in `x`");
+        }
         if self.integrate || self.is_binned(plan.schema("table")) {
             EDGES.iter().for_each(|edge| _ = plan.read_number("table", edge, "integrate"));
         }
@@ -104,31 +128,37 @@ impl Kind for FitCurve {
         self.plan_look(plan);
 
         let names = self.parameters();
-        plan_curve(plan, &self.model, &[&self.x_names()[..], &names].concat(), "model");
-        for (setting, name) in [("start", &self.start), ("fix", &self.fix)]
-            .iter()
-            .flat_map(|(at, given)| given.keys().map(move |name| (at, name)))
-        {
-            let is_taken = ["status", "points", "chi2", "ndof"].contains(&name.as_str())
-                || self.x_names().contains(&name.as_str());
-            if is_taken || name.ends_with("_error") {
-                plan.mistakes.push(
-                    Mistake::new(format!("{setting}.{name}"), format_args!("a parameter cannot be called `{name}`"))
-                        .at_key(),
-                );
-            } else if !names.contains(&name.as_str()) {
-                plan.mistakes.push(
-                    Mistake::new(format!("{setting}.{name}"), format_args!("the model has no `{name}`")).at_key(),
-                );
+        plan_formula(plan, &self.model, &self.model_names(), "model");
+        let taken = [&RESERVED[..], &self.x_names()].concat();
+        for (setting, given) in [("start", &self.start), ("fix", &self.fix)] {
+            for name in given.keys() {
+                let at = format!("{setting}.{name}");
+                if names.contains(&name.as_str()) {
+                    derived::plan_new_name(plan, name, &taken, &at);
+                } else {
+                    plan.mistakes.push(Mistake::new(at, format_args!("the model has no `{name}`")).at_key());
+                }
             }
         }
+        for (name, range) in &self.over {
+            let at = format!("over.{name}");
+            derived::plan_new_name(plan, name, &[&names[..], &self.x_names()].concat(), &at);
+            plan.require(self.model.columns().contains(&name.as_str()), &at, format_args!("the model has no `{name}`"));
+            plan.require(range.iter().all(|end| end.is_finite()), &at, "both ends must be finite");
+            plan_range(plan, range.map(Some), false, &at);
+        }
+        plan.require(
+            self.over.len() + usize::from(self.integrate) <= MAX_INTEGRATED,
+            "over",
+            format_args!("at most {MAX_INTEGRATED} variables can be integrated over, with `x` under `integrate`"),
+        );
         for (name, bounds) in &self.bounds {
             plan_range(plan, bounds.map(Some), false, &format!("bounds.{name}"));
             if !names.contains(&name.as_str()) {
                 plan.mistakes.push(Mistake::unknown(format!("bounds.{name}"), "parameter", name, &names).at_key());
             }
         }
-        plan.output("table", self.row(0, Err(&Failure::Empty)).schema().clone());
+        self.plan_tables(plan);
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -143,14 +173,26 @@ impl Kind for FitCurve {
         let usable = if rows.len() < frame.rows() { frame.take(&rows) } else { frame.clone() };
         let fitted = self.points(&usable)?;
 
-        let means = self.integrate.then(|| BinMeans::new((0..rows.len()).map(|row| fitted.span(row))));
-        let model = |parameters: &[f64], rows| match &means {
-            Some(means) => means.of(&self.predict(means.positions(rows), parameters)),
-            None => self.predict(&fitted.x[rows], parameters),
+        let curve = self.curve(&self.model)?;
+        let compared = curve::Points {
+            x: match &fitted.edges {
+                Some([low, high]) if self.integrate => Positions::Across { low, high },
+                _ => Positions::At(&fitted.x),
+            },
+            y: &fitted.y,
+            x_errors: fitted.x_errors.as_deref(),
+            y_errors: fitted.errors.as_deref(),
         };
-        let fit = curve::fit(model, &fitted.y, fitted.errors.as_deref(), &self.unknowns());
-        fit.as_ref().err().iter().for_each(|failure| out.warn(format!("the fit has no answer: {failure}")));
-        out.table("table", self.row(rows.len(), fit.as_ref()))?;
+        let fit = curve::fit(&curve, compared, &self.unknowns());
+        self.warn(fit.as_ref(), out);
+        let xs = || fitted.x.iter().copied();
+        let reach = [xs().reduce(f64::min), xs().filter(|&x| x > 0.0).reduce(f64::min), xs().reduce(f64::max)];
+        let quantities = match (&fit, reach) {
+            (Ok(fit), [Some(low), _, Some(high)]) => self.quantities(fit, [low, high], out)?,
+            _ => Vec::new(),
+        };
+        out.table("table", self.row(rows.len(), compared.have_errors(), fit.as_ref(), &quantities))?;
+        out.table("covariance", self.covariance(fit.as_ref().ok(), &quantities))?;
 
         let stride = frame.rows().div_ceil(MAX_DRAWN).max(1);
         let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
@@ -161,17 +203,15 @@ impl Kind for FitCurve {
             points = Heights::stored(points, &counts, stored).into_points();
         }
         let data = Series::new(label, figure::Shape::Points, Colour::BLACK, points);
-        let pulls = fit.as_ref().ok().zip(fitted.errors.as_ref()).map(|(fit, errors)| {
-            let pull = |row: usize| (fitted.y[row] - model(&fit.values, row..row + 1)[0]) / errors[row];
-            (0..rows.len()).step_by(stride).map(|row| fitted.at(row, pull(row))).collect()
+        let pulls = fit.as_ref().ok().filter(|_| compared.have_errors()).map(|fit| {
+            let pulls = (0..).step_by(stride).zip(fit.pulls(&curve, compared, stride));
+            pulls.map(|(row, pull)| fitted.at(row, pull)).collect()
         });
-        let xs = || fitted.x.iter().copied();
-        let reach = [xs().reduce(f64::min), xs().filter(|&x| x > 0.0).reduce(f64::min), xs().reduce(f64::max)];
         out.state(&Fitted {
             fit,
             x: Quantity::of(&frame, &self.x),
             y: Quantity::of(&frame, &self.y),
-            data: Series { binned: all.edges.is_some(), ..data },
+            data: Series { binned: all.edges.is_some() && all.x_errors.is_none(), ..data },
             pulls,
             reach: reach.into_iter().flatten().collect(),
         })
@@ -183,6 +223,7 @@ struct Points<'a> {
     x: Cow<'a, [f64]>,
     y: Cow<'a, [f64]>,
     errors: Option<Cow<'a, [f64]>>,
+    x_errors: Option<Cow<'a, [f64]>>,
     /// Those of a histogram's bins.
     edges: Option<[Cow<'a, [f64]>; 2]>,
 }
@@ -190,12 +231,18 @@ struct Points<'a> {
 impl Points<'_> {
     #[inline]
     fn is_usable(&self, row: usize) -> bool {
-        let error = self.errors.as_ref().map_or(1.0, |errors| errors[row]);
-        self.x[row].is_finite() && self.y[row].is_finite() && error.is_finite() && error > 0.0
+        let is_finite = self.x[row].is_finite() && self.y[row].is_finite();
+        let mut errors = [&self.errors, &self.x_errors].into_iter().flatten().map(|errors| errors[row]);
+        let has_error = errors.clone().count() == 0 || errors.clone().any(|error| error > 0.0);
+        is_finite && has_error && errors.all(|error| error.is_finite() && error >= 0.0)
     }
 
     fn span(&self, row: usize) -> [f64; 2] {
-        self.edges.as_ref().map_or([self.x[row]; 2], |[low, high]| [low[row], high[row]])
+        match (&self.x_errors, &self.edges) {
+            (Some(errors), _) if errors[row] > 0.0 => [self.x[row] - errors[row], self.x[row] + errors[row]],
+            (_, Some([low, high])) => [low[row], high[row]],
+            _ => [self.x[row]; 2],
+        }
     }
 
     fn at(&self, row: usize, y: f64) -> Point {
@@ -226,7 +273,7 @@ impl FitCurve {
         let positions = curve_positions(reach.into_iter(), [None; 2], self.log_x);
         match &fit {
             Ok(fit) => {
-                let predictions = fit.predict(|parameters| self.predict(&positions, parameters));
+                let predictions = fit.predict(&self.curve(&self.model)?, &positions);
                 let points =
                     positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
                 figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
@@ -249,6 +296,7 @@ impl FitCurve {
             x: frame.evaluate_floats(&self.x)?,
             y: frame.evaluate_floats(&self.y)?,
             errors: self.error(frame.schema()).map(|error| frame.evaluate_floats(&error)).transpose()?,
+            x_errors: self.x_error.as_ref().map(|error| frame.evaluate_floats(error)).transpose()?,
             edges: self.is_binned(frame.schema()).then(edges).transpose()?,
         })
     }
@@ -288,27 +336,38 @@ impl FitCurve {
         self.parameters().into_iter().map(unknown).collect()
     }
 
-    fn predict(&self, x: &[f64], values: &[f64]) -> Vec<f64> {
-        let (names, columns) =
-            (self.parameters(), values.iter().map(|&value| vec![value; x.len()]).collect::<Vec<_>>());
-        let column = |name: &str| Some(names.iter().position(|&known| known == name).map_or(x, |i| &columns[i]));
-        self.model.evaluate_formula(x.len(), &column).unwrap_or_else(|_| vec![f64::NAN; x.len()])
+    /// All that the model may use.
+    fn model_names(&self) -> Vec<&str> {
+        let mut names = [self.x_names(), self.parameters()].concat();
+        names.extend(self.over.keys().map(String::as_str));
+        names
     }
 
-    fn row(&self, points: usize, fit: Result<&CurveFit, &Failure>) -> Frame {
-        let status = fit.err().map_or("converged", Failure::status);
-        let mut frame = Frame::new(1).with("status", vec![status]).with("points", vec![points as i64]);
-        for (i, name) in self.parameters().into_iter().enumerate() {
-            let estimate = fit.ok().and_then(|fit| fit.estimates().nth(i));
-            frame.set(name, vec![estimate.map(|estimate| estimate.value)]);
-            frame.set(format!("{name}_error"), vec![estimate.map(|estimate| estimate.error)]);
+    fn curve(&self, formula: &Expr) -> Result<Curve> {
+        let mut variables = vec!["x"];
+        variables.extend(self.over.keys().map(String::as_str));
+        let x = Expr::column("x");
+        let other_names: Vec<(&str, &Expr)> = self.x.as_column().map(|name| (name, &x)).into_iter().collect();
+        let formula = Formula::with_definitions(formula, &variables, &self.parameters(), &other_names)?;
+        Ok(Curve::new(formula, self.over.values().copied().collect()))
+    }
+
+    fn warn(&self, fit: Result<&CurveFit, &Failure>, out: &mut dyn Sink) {
+        let fit = match fit {
+            Ok(fit) => fit,
+            Err(failure) => return out.warn(format!("the fit has no answer: {failure}")),
+        };
+        for name in self.held(fit) {
+            out.warn(format!("`{name}` ended on its bound, and is held there"));
         }
-        frame.with("chi2", vec![fit.ok().map(|fit| fit.chi2)]).with("ndof", vec![fit.ok().map(|fit| fit.ndof as i64)])
+        if fit.is_rough {
+            out.warn("the model has a step or a spike that its numerical integral cannot follow".to_owned());
+        }
     }
 
     fn notes(&self, fit: &CurveFit, has_errors: bool) -> Vec<String> {
         let line = |(name, Estimate { value, error })| format!("{} = {}", literal(name), measurement(value, error));
         let goodness = has_errors.then(|| format!("$\\chi^2$/ndof = {:.1}/{}", fit.chi2, fit.ndof));
-        self.parameters().into_iter().zip(fit.estimates()).map(line).chain(goodness).collect()
+        self.parameters().into_iter().zip((0..).map(|i| fit.estimate(i))).map(line).chain(goodness).collect()
     }
 }
