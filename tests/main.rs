@@ -15,6 +15,7 @@ mod learning;
 mod relational;
 mod results;
 mod safety;
+mod samples;
 mod text;
 mod tpc;
 mod tracking;

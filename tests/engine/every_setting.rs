@@ -93,6 +93,9 @@ fn any_one_setting_of_any_kind_changes_the_key() {
         if kind.name == "command" {
             schema["properties"]["versions"]["examples"] = json!(["echo a", "echo b"]);
         }
+        if kind.name == "read" {
+            schema["required"] = json!(["path"]);
+        }
         for (path, values) in groups(&schema) {
             let key = |with: &Value| {
                 let stage = (kind.configure)(Setting::new(with, &NoReferences))?;
@@ -104,7 +107,10 @@ fn any_one_setting_of_any_kind_changes_the_key() {
                         (kind.configure_step)(Setting::new(with, &NoReferences), Some(step))?.settings().unwrap(),
                     );
                 }
-                Ok::<_, Mistake>(format!("{:?}", (settings, files, stage.environment(folder.path())?)))
+                Ok::<_, Mistake>(format!(
+                    "{:?}",
+                    (settings, files, stage.friends(folder.path())?, stage.environment(folder.path())?)
+                ))
             };
             match values.iter().map(key).collect::<Result<std::collections::BTreeSet<_>, _>>() {
                 Ok(keys) if keys.len() == values.len() => tried += 1,

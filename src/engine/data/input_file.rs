@@ -21,6 +21,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::friends::Member;
 use super::recent::Recent;
 use super::role::Role;
 use super::store::Store;
@@ -53,11 +54,14 @@ pub struct FileData {
     /// Those that a stage's key or a published file depends on.
     #[serde(skip)]
     used: Mutex<BTreeSet<String>>,
+    /// If it has friends, the file itself and then theirs. It then only stands for them.
+    pub(super) members: Vec<Member>,
 }
 
 /// How a stage takes its files as tables.
 pub struct Reader<'a> {
-    pub stage: &'a dyn Stage,
+    /// `None` for one of several files that make a table, of which the stage decodes nothing alone.
+    pub stage: Option<&'a dyn Stage>,
     pub view: View,
     /// The hash of its settings.
     pub settings: Hash,
@@ -73,15 +77,25 @@ struct Description {
 /// A path or a URL, with the hash of its reader's settings.
 type Naming = (PathBuf, Option<Hash>);
 
+/// What of a file is open.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Opened {
+    Tree(Option<String>),
+    /// By the hash of them all.
+    WithFriends(Hash),
+}
+
 pub(super) struct InputFiles {
     named: Mutex<HashMap<Naming, Vec<InputFile>>>,
+    /// Those with friends, by their keys.
+    pub(super) joined: Mutex<HashMap<Hash, InputFile>>,
     /// By path and tree, since neighbouring tasks mostly read one file.
-    open: Recent<(PathBuf, Option<String>), Arc<ColumnarFile>>,
+    open: Recent<(PathBuf, Opened), Arc<ColumnarFile>>,
 }
 
 impl InputFiles {
     pub fn new(threads: usize) -> Self {
-        Self { named: Mutex::default(), open: Recent::new(OPEN_FILES_PER_THREAD * threads) }
+        Self { named: Mutex::default(), joined: Mutex::default(), open: Recent::new(OPEN_FILES_PER_THREAD * threads) }
     }
 }
 
@@ -104,6 +118,7 @@ impl FileData {
             download: None,
             columns: Default::default(),
             used: Mutex::default(),
+            members: Vec::new(),
         }
     }
 
@@ -123,15 +138,36 @@ impl FileData {
 }
 
 impl InputFile {
+    pub(super) fn with_members(members: Vec<Member>, hash: Hash, key: Hash) -> Self {
+        let path = members[0].file.path.clone();
+        Self(Arc::new(FileData { key, members, ..FileData::whole(path, hash, None) }))
+    }
+
+    fn with_each_member(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
+        let changed = |member: &Member| Ok(Member { file: change(&member.file)?, ..member.clone() });
+        Ok(Self::with_members(self.members.iter().map(changed).collect::<Result<_>>()?, self.hash, self.key))
+    }
+
+    /// The file itself, and then those of its friends.
+    pub fn with_friends(&self) -> impl Iterator<Item = &Self> {
+        let alone = self.members.is_empty().then_some(self);
+        alone.into_iter().chain(self.members.iter().map(|member| &member.file))
+    }
+
     /// Downloads it if need be.
     pub fn local(&self, cache: &Cache) -> Result<PathBuf> {
+        if let Some(own) = self.members.first() {
+            return own.file.local(cache);
+        }
         Ok(self.download.as_ref().map_or_else(|| Ok(self.path.clone()), |file| cache.local_copy(file))?)
     }
 
     /// Runs `read`, and fails if the file is then no longer the one that was identified.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let result = read();
-        self.stamp.map_or(Ok(()), |stamp| stamp.confirm(&self.path))?;
+        for file in self.with_friends() {
+            file.stamp.map_or(Ok(()), |stamp| stamp.confirm(&file.path))?;
+        }
         result.with_context(|| self.path.display().to_string())
     }
 
@@ -140,16 +176,22 @@ impl InputFile {
     pub fn used_columns(&self) -> BTreeMap<String, Hash> {
         let used = self.used.lock();
         let mut columns = self.known_columns().clone();
-        columns.retain(|name, _| used.contains(name));
+        columns.retain(|name, hash| used.contains(name) && *hash != hash_of_absent());
         columns
     }
 
     pub fn note_use(&self, columns: Vec<String>) {
+        for member in &self.members {
+            member.note_use(&columns);
+        }
         self.used.lock().extend(columns);
     }
 
     /// For a machine that shares the file system, and may reach no server.
     pub fn to_send(&self, cache: &Cache) -> Result<Self> {
+        if !self.members.is_empty() {
+            return self.with_each_member(|file| file.to_send(cache));
+        }
         let path = self.local(cache)?;
         let stamp = self.stamp.map_or_else(|| Stamp::of(&path), Ok)?;
         Ok(self.moved(path, stamp))
@@ -157,6 +199,9 @@ impl InputFile {
 
     /// Makes sure that this machine sees the file that the sender saw.
     pub fn received(&self, store: &Store) -> Result<Self> {
+        if !self.members.is_empty() {
+            return self.with_each_member(|file| file.received(store));
+        }
         let stamp = store.cache.stamp(&self.path)?;
         let here = self.moved(self.path.clone(), stamp);
         if self.stamp.is_some_and(|sent| sent.agrees_with(&stamp)) {
@@ -193,10 +238,23 @@ fn described(path: &Path, open: &ColumnarFile) -> Result<Hash> {
 
 /// A column that only other files of the table have is an error only if it is decoded.
 fn stored_hash(open: &ColumnarFile, column: &str) -> Result<Hash> {
-    Ok(Hash::of(&if open.schema().has(column) { open.stored_hash(column)? } else { [0; 32] }))
+    Ok(Hash::of(&open.stored_hash(column)?))
+}
+
+pub(super) fn hash_of_absent() -> Hash {
+    Hash::of(&ColumnarFile::ABSENT)
 }
 
 impl Store {
+    /// Identifies the files that some paths and URLs name.
+    pub(super) fn files_of(&self, paths: &[PathBuf], reader: Option<&Reader<'_>>) -> Result<Vec<InputFile>> {
+        let mut files = paths.par_iter().map(|path| self.files_at(path, reader)).collect::<Result<Vec<_>>>()?.concat();
+        // Two globs on a server may match one file.
+        let mut urls = foldhash::HashSet::default();
+        files.retain(|file| file.download.as_ref().is_none_or(|download| urls.insert(download.address.identity())));
+        Ok(files)
+    }
+
     /// Identifies the files that a path or a URL names, once in a run.
     pub fn files_at(&self, path: &Path, reader: Option<&Reader<'_>>) -> Result<Vec<InputFile>> {
         let name = (path.to_owned(), reader.map(|reader| reader.settings));
@@ -248,9 +306,10 @@ impl Store {
         let _span = self.trace.span("describe", || path.display().to_string());
         let Some(open) = ColumnarFile::open(path, &reader.view)? else { return Ok(None) };
         let hash_column = |name: String| stored_hash(&open, &name).map(|hash| (name, hash));
-        let decoded = reader.stage.decodes(open.schema()).into_par_iter().map(hash_column).collect::<Result<_>>()?;
+        let decoded = reader.stage.map_or_else(Vec::new, |stage| stage.decodes(open.schema()));
+        let decoded = decoded.into_par_iter().map(hash_column).collect::<Result<_>>()?;
         let hash = described(path, &open)?;
-        self.files.open.put((path.to_owned(), reader.view.tree.clone()), Arc::new(open), 1);
+        self.files.open.put((path.to_owned(), Opened::Tree(reader.view.tree.clone())), Arc::new(open), 1);
         Ok(Some(Description { hash, decoded }))
     }
 
@@ -269,6 +328,9 @@ impl Store {
 
     /// The hashes of all the stored bytes that a column of the view is decoded from.
     pub fn stored_hashes(&self, file: &InputFile, view: &View, column: &str) -> Result<Vec<Hash>> {
+        if !file.members.is_empty() {
+            return self.stored_hashes_in(&file.members, &view.stored_columns(column));
+        }
         let (Some(_), Some(stamp)) = (&file.view, file.stamp) else { return Ok(Vec::new()) };
         let mut hashes = Vec::new();
         for name in view.stored_columns(column) {
@@ -313,15 +375,22 @@ impl Store {
         view: &View,
         read: impl FnOnce(&ColumnarFile) -> Result<T>,
     ) -> Result<T> {
-        let name = (file.path.clone(), view.tree.clone());
-        file.reading(|| {
-            if let Some(open) = self.files.open.get(&name) {
-                return read(&open);
-            }
-            let open =
-                Arc::new(ColumnarFile::open(&file.local(&self.cache)?, view)?.context("it is not a columnar file")?);
-            self.files.open.put(name, open.clone(), 1);
-            read(&open)
-        })
+        file.reading(|| read(&*self.open(file, view)?))
+    }
+
+    pub(super) fn open(&self, file: &InputFile, view: &View) -> Result<Arc<ColumnarFile>> {
+        let is_alone = file.members.is_empty();
+        let opened = if is_alone { Opened::Tree(view.tree.clone()) } else { Opened::WithFriends(file.hash) };
+        let name = (file.path.clone(), opened);
+        if let Some(open) = self.files.open.get(&name) {
+            return Ok(open);
+        }
+        let open = Arc::new(if is_alone {
+            ColumnarFile::open(&file.local(&self.cache)?, view)?.context("it is not a columnar file")?
+        } else {
+            self.open_with_friends(&file.members)?
+        });
+        self.files.open.put(name, open.clone(), 1);
+        Ok(open)
     }
 }

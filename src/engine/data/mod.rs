@@ -12,6 +12,7 @@
 
 mod cells;
 mod decoded;
+mod friends;
 mod gather;
 pub mod hold;
 pub mod input_file;

@@ -72,6 +72,8 @@ pub struct PartRecord {
     pub rows: usize,
     pub cells: Cells,
     pub lineage: Lineage,
+    /// Those of its rows that the table has, if not all.
+    pub kept: Option<Selection>,
 }
 
 /// Where a part's other columns are.
@@ -154,6 +156,14 @@ impl Outline {
 impl PartRecord {
     /// `shares` and `files` are those that its lineage counts in, and `own_source` stands for the output itself.
     pub fn build(&self, shares: &[Part], files: &[InputFile], own_source: u64) -> Part {
+        let whole = self.build_whole(shares, files, own_source);
+        match &self.kept {
+            Some(kept) => whole.take(kept),
+            None => whole,
+        }
+    }
+
+    fn build_whole(&self, shares: &[Part], files: &[InputFile], own_source: u64) -> Part {
         match &self.lineage {
             Lineage::Made { source, files } => {
                 let source = source.unwrap_or(own_source);
@@ -203,6 +213,7 @@ impl OutputRecord {
         objects.extend(self.blob.iter().chain(self.original.iter().map(|(_, bytes)| bytes)).filter_map(Stored::object));
         for part in &self.parts {
             objects.extend(part.cells.iter().filter_map(|(_, cell)| cell.object()));
+            objects.extend(part.kept.as_ref().and_then(Selection::object));
             if let Lineage::Passed { selection, .. } = &part.lineage {
                 objects.extend(selection.object());
             }

@@ -18,6 +18,8 @@ pub enum Role {
     Pack,
     /// Which rows each task of an event-wise stage gets.
     EventShares,
+    /// Between which numbers a part has events, for each run or luminosity block.
+    EventExtents,
     /// What is remembered of an input file for as long as its timestamps stay.
     FileFact,
     /// A decoded copy of part of a file's column.

@@ -10,7 +10,6 @@ use anyhow::Result;
 use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
 use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
-use rayon::prelude::*;
 
 use super::content::Use;
 use super::manifest::Manifest;
@@ -56,8 +55,10 @@ impl<'a> Engine<'a> {
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();
-        let look_around = |stage: Box<dyn Stage>| Ok((stage.files(folder)?, stage.environment(folder)?, stage));
-        let (paths, environment, stage) = match configured.and_then(look_around) {
+        let look_around = |stage: Box<dyn Stage>| {
+            Ok((stage.files(folder)?, stage.friends(folder)?, stage.environment(folder)?, stage))
+        };
+        let (paths, friends, environment, stage) = match configured.and_then(look_around) {
             Ok(found) => found,
             Err(mistake) => return self.blame(id, vec![mistake], provisional).map(|()| None),
         };
@@ -70,15 +71,12 @@ impl<'a> Engine<'a> {
         manifest.step = instance.step_index();
         let variables = environment.iter().filter_map(|dependency| dependency.variable.clone()).collect();
         manifest.settings.extend(environment.into_iter().map(|dependency| (dependency.name, Some(dependency.value))));
-        let reader = stage.view().map(|view| Reader { stage: &*stage, view, settings: digest(&manifest.settings) });
-        let mut files = paths
-            .par_iter()
-            .map(|path| self.store.files_at(path, reader.as_ref()))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        // Two globs on a server may match one file.
-        let mut urls = foldhash::HashSet::default();
-        files.retain(|file| file.download.as_ref().is_none_or(|download| urls.insert(download.address.identity())));
+        let reader =
+            stage.view().map(|view| Reader { stage: Some(&*stage), view, settings: digest(&manifest.settings) });
+        let files = match self.store.files_with_friends(&paths, reader.as_ref(), &friends)? {
+            Ok(files) => files,
+            Err(mistake) => return self.blame(id, vec![mistake], provisional).map(|()| None),
+        };
         manifest.files = files.iter().map(|file| file.key).collect();
         manifest.inputs =
             wires.iter().filter_map(|wire| Some((wire.name.clone(), self.record_digest(wire)?))).collect();

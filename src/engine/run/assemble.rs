@@ -13,8 +13,9 @@ use indexmap::IndexSet;
 use super::book::Obtained;
 use super::job::Job;
 use super::sink::{Made, MadePart};
-use super::stacking::OpenSchema;
-use crate::engine::data::part::{ANY_SOURCE, Cell, Entrance, NumberedFile, Part, Stored};
+use super::stacking::{OpenSchema, lacked};
+use super::unique::drop_repeated_events;
+use crate::engine::data::part::{ANY_SOURCE, Cell, Entrance, NumberedFile, Part, Stored, salted};
 use crate::engine::data::record::{Lineage, OutputRecord, PartRecord, Share, Sharer};
 use crate::engine::data::value::digest;
 use crate::engine::outputs::{DoneStage, EncodedOutput};
@@ -30,12 +31,15 @@ impl Engine<'_> {
         let digests = job.configured.manifest.inputs.iter().map(|(_, digest)| *digest);
         let inputs = Vec::from_iter(digests.zip(job.configured.wires.iter().map(|wire| self.is_in_files(wire))));
         let mut outputs = Vec::new();
+        let mut warnings = IndexSet::new();
         for output in &job.planned.work.outputs {
-            let record = Assembly::new(self, job, output).run(&tasks)?;
+            let mut record = Assembly::new(self, job, output).run(&tasks)?;
+            if job.planned.work.drops_repeated_events {
+                warnings.extend(drop_repeated_events(&self.store, &mut record, &job.configured.files)?);
+            }
             links.objects.extend(record.objects());
             outputs.push(EncodedOutput::new(&output.name, record, &inputs));
         }
-        let mut warnings = IndexSet::new();
         let mut tallies = cutflow_api::called::Tallies::default();
         for (index, task) in tasks.iter().enumerate() {
             // By position, since no path enters the key under which the warning is kept.
@@ -135,6 +139,8 @@ impl<'a> Assembly<'a> {
     fn run(mut self, tasks: &[Obtained]) -> Result<OutputRecord> {
         let Self { engine, job, .. } = self;
         let mut checked = None;
+        let fills = tasks.iter().flat_map(|task| &task.finished.record.fills);
+        let fills = Vec::from_iter(fills.filter(|fill| fill.output == self.output.name));
         for (task, result) in tasks.iter().enumerate() {
             let record = &result.finished.record;
             let all = Vec::from_iter(
@@ -144,21 +150,29 @@ impl<'a> Assembly<'a> {
             let entrance = file_of(job, task).map(|file| self.entrance(file, record.mark));
             let first = self.parts.len();
             for made in all {
+                let fills = lacked(&fills, made);
+                let constants =
+                    || fills.iter().map(|fill| (fill.column.name.clone(), Cell::Constant(fill.value.clone())));
                 if !self.output.exact {
-                    self.open_schema.add(made, &|task| name_of(engine, job, task), task)?;
+                    self.open_schema.add(made, &fills, &|task| name_of(engine, job, task), task)?;
                 }
                 match made {
                     Made::Blob(stored) => self.blob = Some(stored.clone()),
                     Made::Original { extension, bytes } => self.originals.push((extension.clone(), bytes.clone())),
                     Made::File { view, rows, .. } => {
-                        let (file, entrance) =
+                        let (file, mut entrance) =
                             file_of(job, task).zip(entrance).context("internal error: the task has no file")?;
+                        // Each of a file's trees may count its events from 0, as each file may.
+                        if view.earlier_entries > 0 && !job.planned.work.event.merges() {
+                            entrance.source = salted(entrance.source, view.earlier_entries as u64);
+                        }
                         for first_row in (0..*rows).step_by(PART_ROWS) {
                             let lineage = Lineage::File { file, view: view.clone(), first_row, entrance };
                             self.parts.push(PartRecord {
                                 rows: PART_ROWS.min(rows - first_row),
-                                cells: Vec::new(),
+                                cells: constants().collect(),
                                 lineage,
+                                kept: None,
                             });
                         }
                     }
@@ -170,7 +184,9 @@ impl<'a> Assembly<'a> {
                             checked = layout;
                         }
                         let lineage = self.lineage(task, part, entrance, also_passes);
-                        self.parts.push(PartRecord { rows: part.rows, cells: part.named_cells(), lineage });
+                        let mut cells = part.named_cells();
+                        cells.extend(constants());
+                        self.parts.push(PartRecord { rows: part.rows, cells, lineage, kept: None });
                     }
                 }
             }

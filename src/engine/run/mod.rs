@@ -20,3 +20,4 @@ pub mod schedule;
 pub mod sink;
 mod stacking;
 pub mod task;
+mod unique;

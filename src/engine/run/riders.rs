@@ -236,7 +236,7 @@ impl Riders {
                 continue;
             }
             let lineage = made_lineage(made, share, 0);
-            let part = PartRecord { rows: made.rows, cells: made.named_cells(), lineage }.build(
+            let part = PartRecord { rows: made.rows, cells: made.named_cells(), lineage, kept: None }.build(
                 share.map_or(&[], std::slice::from_ref),
                 &[],
                 1,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use cutflow_api::{Rows, Sink};
 use cutflow_cache::Hash;
 use cutflow_table::read::View;
-use cutflow_table::{Column, Frame, PART_ROWS, Scalar, Schema};
+use cutflow_table::{Column, Field, Frame, PART_ROWS, Scalar, Schema};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,15 @@ pub struct TaskRecord {
     pub tallies: cutflow_api::called::Tallies,
     pub mark: u64,
     pub hidden: Vec<String>,
+    pub fills: Vec<Fill>,
+}
+
+/// A constant column for the parts of an output that lack it.
+#[derive(Serialize, Deserialize)]
+pub struct Fill {
+    pub output: String,
+    pub column: Field,
+    pub value: Scalar,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -182,6 +191,10 @@ impl Sink for Recorder<'_> {
 
     fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize) {
         self.record.made.push((output.to_owned(), Made::File { view, schema, rows }));
+    }
+
+    fn fill(&mut self, output: &str, column: Field, value: Scalar) {
+        self.record.fills.push(Fill { output: output.to_owned(), column, value });
     }
 
     fn mark(&mut self, mark: u64) {

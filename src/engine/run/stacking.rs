@@ -3,11 +3,13 @@
 //! A file with no rows has no say in the types, and nor has a column with no values. So `tag` is text whether its empty
 //! cells share a file with the others or have one of their own.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 use cutflow_table::{Scalar, Schema};
 use foldhash::HashSet;
 
-use super::sink::Made;
+use super::sink::{Fill, Made};
 use crate::engine::data::part::Cell;
 
 #[derive(Default)]
@@ -22,13 +24,18 @@ pub struct OpenSchema {
 }
 
 impl OpenSchema {
-    /// `name` says what to call a task's table in an error.
-    pub fn add(&mut self, made: &Made, name: &dyn Fn(usize) -> String, task: usize) -> Result<()> {
+    /// `name` says what to call a task's table in an error. `fills` are the columns that are added to it.
+    pub fn add(&mut self, made: &Made, fills: &[&Fill], name: &dyn Fn(usize) -> String, task: usize) -> Result<()> {
         let (schema, rows, cells) = match made {
             Made::Part(part) => (&part.schema, part.rows, part.cells.as_slice()),
             Made::File { schema, rows, .. } => (schema, *rows, &[][..]),
             Made::Blob(_) | Made::Original { .. } => return Ok(()),
         };
+        let mut schema = Cow::Borrowed(schema);
+        for fill in fills {
+            schema.to_mut().fields.push(fill.column.clone());
+        }
+        let schema = &*schema;
         if rows == 0 || self.last.as_ref() == Some(schema) {
             self.schema.get_or_insert_with(|| schema.clone());
             return Ok(());
@@ -54,6 +61,17 @@ impl OpenSchema {
     pub fn finish(self) -> Option<Schema> {
         self.schema
     }
+}
+
+/// Those of the fills whose columns something that a task made lacks.
+pub fn lacked<'a>(fills: &[&'a Fill], made: &Made) -> Vec<&'a Fill> {
+    let names: HashSet<&str> = match made {
+        _ if fills.is_empty() => return Vec::new(),
+        Made::Part(part) => part.schema.names().collect(),
+        Made::File { schema, .. } => schema.names().collect(),
+        _ => return Vec::new(),
+    };
+    fills.iter().copied().filter(|fill| !names.contains(fill.column.name.as_str())).collect()
 }
 
 fn take_types(schema: &mut Schema, columns: &HashSet<String>, from: &Schema) {

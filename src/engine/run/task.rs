@@ -262,12 +262,13 @@ impl Runner<'_> {
         let files = context.files(task.unit.as_ref());
         let mut workplace = context.workplace.clone();
         workplace.log.add_extension(task.number.map_or("log".to_owned(), |number| format!("{number}.log")));
+        let members = files.iter().flat_map(InputFile::with_friends);
         let mut given = Task {
             inputs: context.inputs.iter().map(|input| input.name.clone()).zip(inputs).collect(),
             extensions: context.inputs.iter().map(|input| input.extension.clone()).collect(),
             event_keys: context.inputs.iter().map(|input| input.event_key.clone()).collect(),
             event_range: if let Some(Unit::Events(events)) = &task.unit { events.clone() } else { 0..0 },
-            files: files.iter().map(|file| file.local(&self.loader.store.cache)).collect::<Result<_>>()?,
+            files: members.map(|file| file.local(&self.loader.store.cache)).collect::<Result<_>>()?,
             workplace,
             about: context.about.clone(),
             shared: context.shared.clone(),

@@ -93,7 +93,8 @@ fn needed(engine: &Engine<'_>, check: &Check) -> Vec<Id> {
 
 fn files(engine: &Engine<'_>, needed: &[Id]) -> BTreeMap<String, Vec<InputFile>> {
     let records = needed.iter().filter_map(|&id| engine.record(id));
-    let keys: HashSet<&Hash> = records.flat_map(|record| &record.manifest.files).collect();
+    let keys = records.flat_map(|record| &record.manifest.files);
+    let keys: HashSet<Hash> = keys.flat_map(|&key| engine.store.keys_of_files(key)).collect();
     named_inputs(engine, |file| keys.contains(&file.key))
 }
 

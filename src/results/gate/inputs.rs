@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use cutflow_api::paths::NamedFiles;
+use cutflow_api::paths::{NamedFiles, patterns_in_lists};
 use serde_json::Value;
 
 use crate::engine::Engine;
@@ -23,11 +23,19 @@ impl InputPatterns {
         for id in 0..graph.len() {
             let instance = &graph[id];
             let bindings = Bindings { params: &pipeline.params, coordinates: &instance.coordinates };
-            for setting in instance.kind.file_settings {
-                for entry in entries(&bindings, &pipeline.stages[instance.stage].with, setting) {
+            let with = &pipeline.stages[instance.stage].with;
+            let mut settings = Vec::from_iter(instance.kind.file_settings.iter().map(|&name| (with.clone(), name)));
+            while let Some((holder, setting)) = settings.pop() {
+                for entry in entries(&bindings, &holder, setting) {
                     match bindings.read::<String>(&entry) {
                         Ok(pattern) => {
+                            if setting == "list" {
+                                patterns.extend(patterns_in_lists(pipeline.folder(), &pattern));
+                            }
                             patterns.insert(pattern);
+                        }
+                        Err(_) if setting != "path" && setting != "list" && is_map(&bindings, &entry) => {
+                            settings.extend([(entry.clone(), "path"), (entry, "list")]);
                         }
                         Err(_) => named_by_values.push(id),
                     }
@@ -59,6 +67,10 @@ pub fn named_by(engine: &Engine<'_>) -> NamedFiles {
         files.add_path(&pipeline.folder().join(published));
     }
     files
+}
+
+fn is_map(bindings: &Bindings<'_>, entry: &Value) -> bool {
+    bindings.written(entry).is_ok_and(|written| written.is_object())
 }
 
 /// The items of a setting that is a list, or its lone value.

@@ -7,7 +7,7 @@ use cutflow_table::Schema;
 use cutflow_table::read::View;
 
 use crate::settings::{Mistake, Setting};
-use crate::{Dependency, Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task};
+use crate::{Dependency, FriendFiles, Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task};
 
 /// The output by which a kind's main work feeds its steps. No pipeline can name it.
 pub const STATE: &str = "#state";
@@ -19,6 +19,7 @@ pub trait Stage: Send + Sync {
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake>;
     fn view(&self) -> Option<View>;
     fn decodes(&self, file: &Schema) -> Vec<String>;
+    fn friends(&self, folder: &Path) -> Result<Vec<FriendFiles>, Mistake>;
     fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake>;
     fn plan(&self, plan: &mut Plan<'_>);
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
@@ -55,6 +56,10 @@ impl<K: Kind> Stage for Configured<K> {
 
     fn decodes(&self, file: &Schema) -> Vec<String> {
         self.kind.decodes(file)
+    }
+
+    fn friends(&self, folder: &Path) -> Result<Vec<FriendFiles>, Mistake> {
+        self.kind.friends(folder)
     }
 
     fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake> {

@@ -44,6 +44,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const UNIT_SETTINGS: &'static [&'static str] = &[];
 
     /// The settings that name files, by path or glob. No command writes over those, even if the stage does not run.
+    ///
+    /// One called `list` names files that list paths. Of one that is a map, `path` and `list` count.
     const FILE_SETTINGS: &'static [&'static str] = &[];
 
     /// The files that it reads. Their content enters the key, so a setting that names them is `skip_serializing`.
@@ -60,6 +62,11 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     /// With [`Self::view`], the columns that `run` itself decodes of a file with these columns.
     fn decodes(&self, _file: &Schema) -> Vec<String> {
         Vec::new()
+    }
+
+    /// With [`Self::view`], the tables that stand beside each file's. A task gets their files after its own.
+    fn friends(&self, _folder: &Path) -> Result<Vec<FriendFiles>, Mistake> {
+        Ok(Vec::new())
     }
 
     /// Whatever else its results depend on, by name. It enters the key and the reasons as settings do.
@@ -118,6 +125,15 @@ impl PortType {
             Self::File => "file",
         }
     }
+}
+
+/// A table that has a row for each row of a stage's files.
+#[derive(Clone, Debug)]
+pub struct FriendFiles {
+    pub name: String,
+    /// One for each of the stage's files. `None` if it is in those.
+    pub paths: Option<Vec<PathBuf>>,
+    pub view: View,
 }
 
 /// Something outside the pipeline that a stage's results depend on.

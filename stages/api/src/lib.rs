@@ -18,7 +18,7 @@ mod task;
 mod watchdog;
 
 pub use entry::{Entry, STATE, Stage, entry};
-pub use kind::{Dependency, Kind, NamedOutputs, Port, PortType, Step};
+pub use kind::{Dependency, FriendFiles, Kind, NamedOutputs, Port, PortType, Step};
 pub use log::log_tail;
 pub use plan::{Input, Needs, Numbering, Output, Plan, Split, Unit, Work};
 pub use program::{Captioned, Conversion, Program};

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cutflow_expr::nearest_name;
 
 use crate::secrets;
@@ -26,10 +27,79 @@ pub fn is_address(path: &str) -> bool {
 ///
 /// A file that is named again, by any path or link, keeps only its first place.
 pub fn files(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf>, Mistake> {
+    Ok(distinct(expand_all(folder, patterns, at)?))
+}
+
+/// As [`files`], for the settings `path` and `list`, of which the second names text files that list more.
+pub fn listed_files(folder: &Path, paths: &[String], lists: &[String]) -> Result<Vec<PathBuf>, Mistake> {
+    let mut files = expand_all(folder, paths, "path")?;
+    for (index, lists) in lists.iter().enumerate() {
+        let mistake = |error: anyhow::Error| Mistake::new(format!("list.{index}"), format!("{error:#}"));
+        for list in FileList::read_all(folder, lists).map_err(mistake)? {
+            for (line, pattern) in &list.entries {
+                let place = || format!("{}, line {line}", list.path.display());
+                files.extend(expand(list.folder(), pattern).with_context(place).map_err(mistake)?);
+            }
+        }
+    }
+    Ok(distinct(files))
+}
+
+/// The paths and globs in the lists that a path or a glob names, from `folder`. A list that cannot be read has none.
+pub fn patterns_in_lists(folder: &Path, lists: &str) -> Vec<String> {
+    let mut patterns = Vec::new();
+    for list in FileList::read_all(folder, lists).unwrap_or_default() {
+        let from_folder = list.folder().strip_prefix(folder).unwrap_or(list.folder());
+        for (_, pattern) in &list.entries {
+            let is_relative = !pattern.contains("://") && !pattern.starts_with("~/");
+            patterns.push(if is_relative { from_folder.join(pattern).display().to_string() } else { pattern.clone() });
+        }
+    }
+    patterns
+}
+
+/// A text file with a path, a glob or a URL on each line.
+struct FileList {
+    path: PathBuf,
+    /// Each with the number of its line.
+    entries: Vec<(usize, String)>,
+}
+
+impl FileList {
+    fn read_all(folder: &Path, pattern: &str) -> Result<Vec<Self>> {
+        ensure!(!is_address(pattern), "a list must be on this machine, though the files in it need not be");
+        expand(folder, pattern)?.into_iter().map(|file| Self::read(file.path)).collect()
+    }
+
+    fn read(path: PathBuf) -> Result<Self> {
+        let not_a_list = || format!("{} is not a text file of paths. A data file goes in `path`", path.display());
+        let mut entries = Vec::new();
+        let lines = BufReader::new(std::fs::File::open(&path).with_context(|| path.display().to_string())?).lines();
+        for (index, line) in lines.enumerate() {
+            let line = line.with_context(not_a_list)?;
+            ensure!(!line.contains('\0'), not_a_list());
+            let line = line.trim_start_matches('\u{feff}');
+            let entry = line.split_once(" #").map_or(line, |(entry, _)| entry).trim();
+            // ROOT and CMSSW write a local file as a URL.
+            let entry = entry.strip_prefix("file://").or_else(|| entry.strip_prefix("file:")).unwrap_or(entry);
+            if !entry.is_empty() && !entry.starts_with('#') {
+                entries.push((index + 1, entry.to_owned()));
+            }
+        }
+        ensure!(!entries.is_empty(), "{} lists no file", path.display());
+        Ok(Self { path, entries })
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+}
+
+fn distinct(named: Vec<File>) -> Vec<PathBuf> {
     let mut files: Vec<PathBuf> = Vec::new();
     let mut addresses = HashSet::new();
     let mut by_inode: HashMap<Inode, Vec<usize>> = HashMap::new();
-    for File { path, metadata } in expand_all(folder, patterns, at)? {
+    for File { path, metadata } in named {
         let Some(metadata) = metadata else {
             if addresses.insert(path.clone()) {
                 files.push(path);
@@ -44,7 +114,7 @@ pub fn files(folder: &Path, patterns: &[String], at: &str) -> Result<Vec<PathBuf
             files.push(path);
         }
     }
-    Ok(files)
+    files
 }
 
 /// As [`files`], with every name of a file, for a stage to which the names matter.

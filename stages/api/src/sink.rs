@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use cutflow_table::read::View;
-use cutflow_table::{Frame, Mask, Schema};
+use cutflow_table::{Field, Frame, Mask, Scalar, Schema};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -32,6 +32,9 @@ pub trait Sink: Send {
 
     /// Makes a table of the task's file, whose columns are decoded when a later stage reads them.
     fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize);
+
+    /// In `Kind::merge`, gives this constant column to all parts of an open table that lack it.
+    fn fill(&mut self, output: &str, column: Field, value: Scalar);
 
     /// Gives the task's rows a number that tells their file by its content. See [`crate::events::MARK`].
     fn mark(&mut self, mark: u64);

@@ -63,7 +63,7 @@ pub struct Task {
     /// For each input, the id that the plan resolved.
     pub event_keys: Vec<EventKey>,
     pub event_range: Range<u64>,
-    /// The file that is its unit, or else all of `Kind::files`.
+    /// The file that is its unit and then its friends, or else all of `Kind::files`.
     pub files: Vec<PathBuf>,
     pub workplace: Workplace,
     pub about: Option<Arc<About>>,

@@ -13,6 +13,7 @@ pub use align::align;
 use anyhow::{Result, bail};
 use cutflow_api::events::{FILE, Ids};
 use cutflow_cache::{Hash, Links};
+use cutflow_table::read::FOLDER;
 use cutflow_table::{Field, Frame, Schema, Type};
 use foldhash::HashMap;
 
@@ -102,7 +103,9 @@ impl Survey<'_> {
             value.parts.iter().flat_map(|part| part.entrances.iter()).map(|entrance| entrance.source).collect();
         let [first, second] = sources.map(|source| all.get_index_of(&source).map_or(0, |index| index + 1));
         let columns = Vec::from_iter(id.names()).join(", ");
+        let has_folders = value.schema().is_ok_and(|schema| schema.has(FOLDER)) && !id.has(FOLDER);
         let apart = match id.has(FILE) {
+            _ if has_folders => format!("or the tree's folder: `event: [folder, {columns}]`"),
             true => format!("as in `event: [sample, {columns}]`"),
             false => format!("or `file`, which `read` adds with `index: true`: `event: [file, {columns}]`"),
         };

@@ -1,5 +1,6 @@
 //! Recognises the columns that identify an event by the names that experiments give them.
 
+use cutflow_table::read::FOLDER;
 use cutflow_table::{Field, Schema, Type};
 
 // Each list is in order of preference, in lower case and without underscores.
@@ -24,6 +25,9 @@ const SAMPLE: &[&str] = &["mcchannelnumber", "channelnumber", "experiment"];
 /// Belle II's simulation jobs each count their events from 1.
 const PRODUCTION: &[&str] = &["production"];
 
+/// ALICE's rows name their collision by its position in their own folder.
+const COLLISION: &str = "fIndexCollisions";
+
 /// `EventInfoAuxDyn.eventNumber`, `EVENTNUMBER` and `event_number` are all `eventnumber`.
 fn is_spelt(name: &str, spelling: &str) -> bool {
     let (record, member) = name.rsplit_once('.').unwrap_or(("", name));
@@ -46,7 +50,10 @@ pub fn recognise(schema: &Schema) -> Option<Vec<String>> {
     let candidates =
         schema.fields.iter().filter(|field| field.name.bytes().any(|letter| letter.eq_ignore_ascii_case(&b'v')));
     let candidates: Schema = candidates.cloned().collect();
-    let event = find(&candidates, EVENT, is_label)?;
+    let Some(event) = find(&candidates, EVENT, is_label) else {
+        let has_collisions = schema.has(FOLDER) && schema.get(COLLISION).is_some_and(|field| field.ty.is_whole());
+        return has_collisions.then(|| vec![FOLDER.to_owned(), COLLISION.to_owned()]);
+    };
     let run = find(schema, RUN, is_label);
     let mut id = Vec::new();
     // Without a run, these names mean something else. So does a `lumi` that is a float.
@@ -81,6 +88,7 @@ mod tests {
             "__experiment__ __production__ __run__ __event__",
             "Run Event",
             "evt",
+            "folder fIndexCollisions",
         ] {
             let reversed: Vec<&str> = expected.split(' ').rev().collect();
             assert_eq!(id(&format!("pt {} nEvents", reversed.join(" "))).as_deref(), Some(expected));

@@ -94,6 +94,8 @@ pub struct Work {
     pub numberings: Vec<(&'static str, Numbering)>,
     /// The columns of an open output's guess that its tasks will give to `Sink::hide`.
     pub hidden: Vec<String>,
+    /// Whether the engine drops the rows of events that an earlier file of the stage has too.
+    pub drops_repeated_events: bool,
     /// See [`Plan::formula`].
     pub formulas: Vec<(String, Expr)>,
     /// The stage's `event` setting, if it uses one.

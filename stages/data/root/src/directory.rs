@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::cursor::Cursor;
 use crate::file::{File, Record};
@@ -101,7 +101,19 @@ impl Directory {
         Ok(Self { trees, streamers: cursor.seek(large)?, compression })
     }
 
-    pub fn tree(&self, name: Option<&str>) -> Result<(&String, &Key)> {
+    /// The tree of this name, or else those that it matches as a pattern, in which `*` stays within one folder's name.
+    pub fn matching_trees(&self, name: &str) -> Vec<(&String, &Key)> {
+        let name = name.trim_start_matches('/');
+        if let Some(named) = self.trees.get_key_value(name) {
+            return vec![named];
+        }
+        let Ok(pattern) = glob::Pattern::new(name) else { return Vec::new() };
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        self.trees.iter().filter(|(path, _)| pattern.matches_with(path, options)).collect()
+    }
+
+    /// There is at least one.
+    pub fn chosen_trees(&self, name: Option<&str>) -> Result<Vec<(&String, &Key)>> {
         let mut listed: Vec<String> =
             self.trees.keys().take(MAX_LISTED_TREES).map(|path| format!("`{path}`")).collect();
         if self.trees.len() > listed.len() {
@@ -110,11 +122,12 @@ impl Directory {
         let listed = listed.join(", ");
         match (name, self.trees.first_key_value()) {
             (_, None) => bail!("it holds no TTree and no RNTuple"),
-            (None, Some(only)) if self.trees.len() == 1 => Ok(only),
+            (None, Some(only)) if self.trees.len() == 1 => Ok(vec![only]),
             (None, _) => bail!("it holds several trees. Choose one with `tree`: {listed}"),
             (Some(name), _) => {
-                let found = self.trees.get_key_value(name.trim_start_matches('/'));
-                found.with_context(|| format!("it has no tree `{name}`. Its trees are: {listed}"))
+                let found = self.matching_trees(name);
+                ensure!(!found.is_empty(), "it has no tree `{name}`. Its trees are: {listed}");
+                Ok(found)
             }
         }
     }

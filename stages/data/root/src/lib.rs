@@ -21,7 +21,11 @@ use cutflow_blocks::SharedFile;
 pub use array::{Array, Element, Type, Values};
 use directory::Directory;
 use file::File;
+use tree::streamers::Streamers;
 pub use write::Writer;
+
+/// The characters that make a tree's name a pattern.
+pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// No real file comes near this, however well it compresses.
 const MAX_ENTRIES_PER_BYTE: u64 = 1 << 16;
@@ -50,6 +54,7 @@ trait Decoder: Send + Sync {
 /// A TTree, a TNtuple or an RNTuple. Any number of threads may read from it at once.
 pub struct Tree {
     file: File,
+    path: String,
     contents: Contents,
     compression: u32,
 }
@@ -64,21 +69,42 @@ pub fn tree_names(file: SharedFile) -> Result<Vec<String>> {
     Ok(Directory::of(&File::new(file))?.trees.into_keys().collect())
 }
 
+/// Whether a file has a tree that a path or a pattern names.
+pub fn has_tree(file: SharedFile, name: &str) -> Result<bool> {
+    Ok(!Directory::of(&File::new(file))?.matching_trees(name).is_empty())
+}
+
 impl Tree {
     /// `name` is a path such as `folder/tree`, and may be left out if the file has only one tree.
     pub fn open(file: SharedFile, name: Option<&str>) -> Result<Self> {
-        let file = File::new(file);
-        let directory = Directory::of(&file)?;
-        let (name, key) = directory.tree(name)?;
-        let contents = match key.class.as_str() {
-            "ROOT::RNTuple" => ntuple::open(&file, key),
-            "ROOT::Experimental::RNTuple" => bail!("`{name}` is an RNTuple from before ROOT 6.34 fixed the format"),
-            _ => tree::open(&file, key, directory.streamers),
-        };
-        let contents = contents.with_context(|| format!("tree `{name}` cannot be read"))?;
-        let entries = contents.entries;
-        ensure!(entries as u64 / MAX_ENTRIES_PER_BYTE <= file.length, "it is too short for its {entries} entries");
-        Ok(Self { file, contents, compression: directory.compression })
+        Ok(Self::open_all(file, name)?.swap_remove(0))
+    }
+
+    /// As [`Self::open`], where `name` may be a pattern such as `DF_*/tracks`. They come in the order of their paths.
+    pub fn open_all(shared: SharedFile, name: Option<&str>) -> Result<Vec<Self>> {
+        let directory = Directory::of(&File::new(shared.clone()))?;
+        let mut streamers = None;
+        let mut trees = Vec::new();
+        for (path, key) in directory.chosen_trees(name)? {
+            let file = File::new(shared.clone());
+            let contents = match key.class.as_str() {
+                "ROOT::RNTuple" => ntuple::open(&file, key),
+                "ROOT::Experimental::RNTuple" => bail!("`{path}` is an RNTuple from before ROOT 6.34 fixed the format"),
+                _ => streamers
+                    .take()
+                    .map_or_else(|| Streamers::read(&file, directory.streamers), Ok)
+                    .and_then(|known| tree::open(&file, key, streamers.insert(known))),
+            };
+            let contents = contents.with_context(|| format!("tree `{path}` cannot be read"))?;
+            let entries = contents.entries;
+            ensure!(entries as u64 / MAX_ENTRIES_PER_BYTE <= file.length, "it is too short for its {entries} entries");
+            trees.push(Self { file, path: path.clone(), contents, compression: directory.compression });
+        }
+        Ok(trees)
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
     }
 
     pub fn entries(&self) -> usize {

@@ -173,6 +173,18 @@ impl Column {
         let column: Self = match ty {
             Type::Bool => gather(cells, |cell| if let Scalar::Bool(value) = cell { Some(*value) } else { None }).into(),
             Type::Text => gather(cells, |cell| (*cell != Scalar::Null).then(|| cell.to_string())).into(),
+            Type::List(item) => {
+                let mut offsets = vec![0];
+                let mut items = Vec::new();
+                for cell in cells {
+                    if let Scalar::List(own) = cell {
+                        items.extend_from_slice(own);
+                    }
+                    offsets.push(items.len());
+                }
+                let valid = Vec::from_iter(cells.iter().map(|cell| matches!(cell, Scalar::List(_))));
+                Self::from_lists(&offsets, Self::from_scalars(item, &items)?).with_valid(&valid)
+            }
             Type::U64 => gather(cells, |cell| u64::try_from(whole(cell)?).ok()).into(),
             _ if ty.is_whole() => gather(cells, |cell| i64::try_from(whole(cell)?).ok()).into(),
             _ => gather(cells, Scalar::as_float).into(),

@@ -14,7 +14,7 @@ mod look;
 mod plot;
 mod report;
 mod reweight;
-mod text_or;
+pub(crate) mod text_or;
 
 use cutflow_api::{Entry, entry};
 

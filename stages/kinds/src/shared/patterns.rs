@@ -3,9 +3,12 @@
 use cutflow_api::settings::Mistake;
 use cutflow_table::Schema;
 
+pub fn is_pattern(name: &str) -> bool {
+    name.contains(['*', '?'])
+}
+
 pub fn matches(pattern: &str, name: &str) -> bool {
-    pattern == name
-        || (pattern.contains(['*', '?']) && glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(name)))
+    pattern == name || (is_pattern(pattern) && glob::Pattern::new(pattern).is_ok_and(|glob| glob.matches(name)))
 }
 
 /// The columns that match, in the order of the patterns. Each pattern must match some.

@@ -2,8 +2,11 @@
 
 mod file_mark;
 mod read;
+mod read_defaults;
+mod read_friends;
 mod read_function;
 mod read_text;
+mod read_totals;
 mod select;
 
 use cutflow_api::{Entry, entry};

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use cutflow_table::read::{ColumnarFile, Explosion, View};
+use cutflow_table::read::{ColumnarFile, Explosion, ItemDefault, View};
 use indexmap::IndexMap;
 
 use super::file_mark;
+use super::read_defaults::{Defaults, Presence};
+use super::read_friends::{self, Friend};
 use super::read_function::FunctionFile;
 use super::read_text::{ColumnType, Decimal, TextSettings};
+use super::read_totals::{Shares, Totals};
+use crate::results::text_or::TextOr;
 use crate::shared::patterns;
-use cutflow_api::Numbering;
 use cutflow_api::events::{ENTRY, FILE, TableEvents};
 use cutflow_api::prelude::*;
+use cutflow_api::{FriendFiles, Numbering};
 
 /// Reads ROOT, Parquet, Arrow or text files as one table.
 ///
@@ -23,12 +27,32 @@ use cutflow_api::prelude::*;
 pub struct Read {
     /// A file, a glob such as `data/*.parquet`, or a list of them, relative to the pipeline file. A glob's files are
     /// taken in the bytewise order of their paths. An `https://` or `s3://` address is downloaded into the cache.
-    #[serde(skip_serializing)]
+    #[serde(default, skip_serializing)]
     path: Vec<String>,
-    /// The TTree or RNTuple of a ROOT file, as in `folder/tree`. It may be left out if there is only one.
+    /// A text file with a path, a glob or an address on each line, relative to itself. Its files follow those of `path`.
+    #[serde(default, skip_serializing)]
+    list: Vec<String>,
+    /// The TTree or RNTuple of a ROOT file, as in `folder/tree`. It may be left out if there is only one. A pattern such
+    /// as `DF_*/tracks` stacks the trees that it matches, and adds `folder` or `tree`, and `tree_entry`.
     tree: Option<String>,
+    /// Tables with the same rows, whose columns are added: the names of other trees, or maps for other files.
+    #[serde(default)]
+    friends: Vec<TextOr<Friend>>,
     /// The columns to keep, by name or by a pattern such as `Muon_*`. By default, all.
     columns: Option<Vec<String>>,
+    /// The columns to leave out, by name or pattern.
+    #[serde(default)]
+    exclude: Vec<String>,
+    /// Values for the columns that a file lacks, by name or pattern, as in `{genWeight: 1, HLT_*: false}`.
+    #[serde(default)]
+    defaults: Defaults,
+    /// Constant columns, each the sum over all files of a branch such as `Runs/genEventSumw`, of a histogram, or of one
+    /// bin, as in `counts[1]` or `counts[all]`.
+    #[serde(default)]
+    totals: Totals,
+    /// Drops the rows of an event that an earlier file has too, as where two datasets overlap.
+    #[serde(default)]
+    unique: bool,
     /// List columns to give a row for each item, by name or pattern, or `true` for all that are kept. They must be
     /// equally long in each entry. The other columns are repeated, and `file` and `entry` are added as by `index`.
     #[serde(default)]
@@ -62,18 +86,28 @@ pub struct Read {
 
 impl Kind for Read {
     const NAME: &'static str = "read";
-    const FILE_SETTINGS: &'static [&'static str] = &["path"];
+    const FILE_SETTINGS: &'static [&'static str] = &["path", "list", "friends"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The files' rows, in order.")];
     const COSTLY: bool = true;
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
-        let files = cutflow_api::paths::files(folder, &self.path, "path")?;
-        if files.is_empty() { Err(Mistake::new("path", "the list of files is empty")) } else { Ok(files) }
+        let files = cutflow_api::paths::listed_files(folder, &self.path, &self.list)?;
+        if files.is_empty() {
+            return Err(Mistake::new("path", "there are no files to read. Name them with `path` or `list`"));
+        }
+        Ok(files)
+    }
+
+    fn friends(&self, folder: &Path) -> Result<Vec<FriendFiles>, Mistake> {
+        let files = |(index, friend): (usize, &TextOr<Friend>)| {
+            friend.0.files(folder).map_err(|mistake| mistake.under(index).under("friends"))
+        };
+        self.friends.iter().enumerate().map(files).collect()
     }
 
     fn view(&self) -> Option<View> {
-        self.function().is_none().then(|| self.view_of(None))
+        self.function().is_none().then(|| View::of_tree(self.tree.clone()))
     }
 
     fn decodes(&self, file: &Schema) -> Vec<String> {
@@ -81,11 +115,15 @@ impl Kind for Read {
         if self.numbers_rows() {
             columns.extend(file_mark::marking_columns(file).names().map(str::to_owned));
         }
-        if let Ok(table) = self.table_of(file)
-            && !table.lists.is_empty()
-        {
-            columns.extend(Explosion::reads(&table.lists));
+        if let Ok(table) = self.table_of(file) {
+            let view = View { item_defaults: table.item_defaults, ..View::default() };
+            columns.extend(Explosion::reads(&table.lists).iter().flat_map(|list| view.stored_columns(list)));
         }
+        if self.unique {
+            columns.extend(TableEvents::entering(file, self.event.declared()).id(file).unwrap_or_default());
+        }
+        columns.extend(self.totals.reads(file));
+        columns.extend(read_friends::shared_ids(file, &self.friend_list(), &self.event).into_iter().flatten());
         columns
     }
 
@@ -94,6 +132,13 @@ impl Kind for Read {
             return function.plan(plan);
         }
         self.text().check(plan);
+        self.defaults.check(plan);
+        for (index, friend) in self.friends.iter().enumerate() {
+            friend.0.check(plan, format!("friends.{index}"));
+        }
+        let both = "`unique` drops an event's rows in a later file, and `merge` keeps them. Choose one";
+        plan.require(!(self.unique && self.event.merges()), "unique", both);
+        plan.work.drops_repeated_events = self.unique;
         self.event.settle(plan);
         plan.by_files();
         if self.numbers_rows() {
@@ -103,14 +148,26 @@ impl Kind for Read {
         if self.index && !self.explodes() {
             plan.work.numberings.push((ENTRY, Numbering::Rows));
         }
+        // Only the first file is at hand, and the others may have more columns.
+        let may_have_more = self.defaults.has_patterns() && plan.files.len() > 1;
+        if self.friends.iter().any(|friend| friend.0.has_own_files()) {
+            return plan.open_output("table", None);
+        }
         let first = &plan.files[0];
-        let guess = match ColumnarFile::open(first, &self.view_of(None)) {
+        let guess = match self.open(&vec![first.clone(); 1 + self.friends.len()]) {
             Ok(Some(file)) => self.table_of(file.schema()),
             Ok(None) => return plan.open_output("table", None),
             Err(error) => Err(Mistake::new("path", format!("{}: {error:#}", first.display()))),
         };
         match guess {
+            Ok(_) if may_have_more => plan.open_output("table", None),
             Ok(Table { mut schema, hidden, .. }) => {
+                let id = TableEvents::entering(&schema, self.event.declared()).id(&schema).unwrap_or_default();
+                let no_id = "`unique` needs the columns that identify an event. Name them with `event`";
+                plan.require(!self.unique || !id.is_empty(), "unique", no_id);
+                for name in self.totals.names() {
+                    schema.set(Field::new(name, Type::F64));
+                }
                 for (name, _) in &plan.work.numberings {
                     schema.set(Field::new(*name, Type::I64));
                 }
@@ -125,23 +182,45 @@ impl Kind for Read {
         if let Some(function) = self.function() {
             return function.run(task, out);
         }
-        let Some(file) = ColumnarFile::open(task.file()?, &self.view_of(None))? else {
+        let Some(file) = self.open(&task.files)? else {
             return self.run_on_text(task.file()?, out);
         };
-        let Table { schema, lists, hidden } = self.table_of(file.schema())?;
+        let ids = read_friends::shared_ids(file.schema(), &self.friend_list(), &self.event);
+        read_friends::require_same_events(&file, &ids)?;
+        let mut table = self.table_of(file.schema())?;
+        let presence = self.take_constants(&mut table);
+        self.report(Found { presence, shares: self.totals.shares(&file)? }, out)?;
+        let Table { schema, lists, hidden, item_defaults, .. } = table;
         out.hide(hidden);
         if self.numbers_rows() {
             out.mark(file_mark::of_columnar(&file)?);
         }
-        if lists.is_empty() {
-            out.file("table", self.view_of(None), schema, file.rows());
-            return Ok(());
-        }
-        for (explosion, rows) in Explosion::parts(&file, &lists)? {
-            out.file("table", self.view_of(Some(explosion)), schema.clone(), rows);
+        let whole = View { item_defaults, ..View::of_tree(self.tree.clone()) };
+        for entries in file.trees() {
+            let view = View { earlier_entries: entries.start, ..whole.clone() };
+            if lists.is_empty() {
+                out.file("table", view, schema.clone(), entries.len());
+                continue;
+            }
+            for (explosion, rows) in Explosion::parts(&file, &view, &lists, entries)? {
+                out.file("table", View { explosion: Some(explosion), ..view.clone() }, schema.clone(), rows);
+            }
         }
         Ok(())
     }
+
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        let files: Vec<Found> = partials.read()?;
+        self.defaults.fill(&Vec::from_iter(files.iter().map(|file| &file.presence)), out)?;
+        self.totals.fill(&Vec::from_iter(files.iter().map(|file| &file.shares)), &self.defaults, out)
+    }
+}
+
+/// What one file adds to the constant columns.
+#[derive(Serialize, Deserialize)]
+struct Found {
+    presence: Presence,
+    shares: Shares,
 }
 
 /// The columns that one file gives.
@@ -151,6 +230,9 @@ struct Table {
     lists: Vec<String>,
     /// Those that `columns` leaves out, and that are kept only as the events' id.
     hidden: Vec<String>,
+    /// Those that the file lacks, and that have one value for all rows.
+    constants: Vec<String>,
+    item_defaults: Vec<ItemDefault>,
 }
 
 impl Read {
@@ -168,8 +250,22 @@ impl Read {
         }
     }
 
-    fn view_of(&self, explosion: Option<Explosion>) -> View {
-        View { tree: self.tree.clone(), explosion }
+    fn friend_list(&self) -> Vec<&Friend> {
+        self.friends.iter().map(|friend| &friend.0).collect()
+    }
+
+    /// `paths` has a file and then those of its friends. `None` for a text file.
+    fn open(&self, paths: &[PathBuf]) -> Result<Option<ColumnarFile>> {
+        let file = ColumnarFile::open(&paths[0], &View::of_tree(self.tree.clone()))?;
+        file.map(|file| read_friends::join(file, &self.friend_list(), &paths[1..])).transpose()
+    }
+
+    fn take_constants(&self, table: &mut Table) -> Presence {
+        self.defaults.take_constants(&mut table.schema, |name| table.constants.iter().any(|known| known == name))
+    }
+
+    fn report(&self, found: Found, out: &mut dyn Sink) -> Result<()> {
+        if self.defaults.is_empty() && self.totals.is_empty() { Ok(()) } else { out.partial(&found) }
     }
 
     fn explodes(&self) -> bool {
@@ -182,15 +278,20 @@ impl Read {
 
     fn run_on_text(&self, path: &Path, out: &mut dyn Sink) -> Result<()> {
         ensure!(!self.explodes(), "a text file has no lists to `explode`");
-        let hidden = parking_lot::Mutex::new(Vec::new());
+        ensure!(self.friends.is_empty(), "a text file cannot have `friends`. Read each alone, and `join` them");
+        ensure!(self.totals.is_empty(), "a text file has no `totals`. Sum a column with `aggregate`");
+        let picked = parking_lot::Mutex::new((Vec::new(), Presence::default()));
         let pick = |all: &Schema| {
             // The types are not known yet, so every column with an id's name is kept.
-            let table = self.table_of(&all.names().map(|name| (name, Type::I64)).collect())?;
-            *hidden.lock() = table.hidden;
+            let mut table = self.table_of(&all.names().map(|name| (name, Type::I64)).collect())?;
+            let presence = self.take_constants(&mut table).without_types();
+            *picked.lock() = (table.hidden, presence);
             Ok(table.schema)
         };
         self.text().read(path, &pick, out)?;
-        out.hide(hidden.into_inner());
+        let (hidden, presence) = picked.into_inner();
+        out.hide(hidden);
+        self.report(Found { presence, shares: Shares::new() }, out)?;
         if self.index {
             out.mark(file_mark::of_text(path, self.text().options())?);
         }
@@ -198,10 +299,22 @@ impl Read {
     }
 
     fn table_of(&self, file: &Schema) -> Result<Table, Mistake> {
-        let mut schema = match &self.columns {
-            Some(columns) => patterns::pick(file, columns, "columns")?,
-            None => file.clone(),
-        };
+        let stored = file.fields.len();
+        let mut file = file.clone();
+        let item_defaults = self.defaults.complete(&mut file, self.columns.as_deref().unwrap_or_default());
+        // A default under the name of a total is that total's.
+        let is_total = |field: &Field| self.totals.names().any(|name| name == field.name);
+        let added = file.fields.split_off(stored);
+        file.fields.extend(added.into_iter().filter(|field| !is_total(field)));
+        let mut constants = Vec::from_iter(file.names().skip(stored).map(str::to_owned));
+        constants.retain(|name| item_defaults.iter().all(|default| default.name != *name));
+
+        let file = &file;
+        let mut schema = self.kept_columns(file)?;
+        if let Some(Field { name, .. }) = schema.fields.iter().find(|field| is_total(field)) {
+            let message = format!("the total would replace the column `{name}`. Give it another name");
+            return Err(Mistake::new(format!("totals.{name}"), message));
+        }
         let lists = if self.explodes() { self.explode_lists(&mut schema)? } else { Vec::new() };
         let mut hidden = Vec::new();
         for name in self.id_in(file, &schema) {
@@ -212,15 +325,38 @@ impl Read {
                 hidden.push(name);
             }
         }
-        Ok(Table { schema, lists, hidden })
+        if let Some(name) = lists.iter().find(|list| constants.contains(list)) {
+            let message = format!("a file lacks `{name}` and all its collection, so it cannot be exploded");
+            return Err(Mistake::new("explode", message));
+        }
+        Ok(Table { schema, lists, hidden, constants, item_defaults })
+    }
+
+    fn kept_columns(&self, file: &Schema) -> Result<Schema, Mistake> {
+        let mut kept = self.columns.as_ref().map_or_else(|| file.clone(), |_| Schema::default());
+        for (index, pattern) in self.columns.iter().flatten().enumerate() {
+            match patterns::pick(file, std::slice::from_ref(pattern), "") {
+                Ok(picked) => {
+                    for field in picked.fields {
+                        kept.set(field);
+                    }
+                }
+                // A total is added later, and other files may have the columns of a pattern that has a default.
+                Err(_) if self.totals.names().any(|name| name == pattern) || self.defaults.value(pattern).is_some() => {
+                }
+                Err(mistake) => return Err(Mistake { path: format!("columns.{index}"), ..mistake }),
+            }
+        }
+        kept.fields.retain(|field| !self.exclude.iter().any(|pattern| patterns::matches(pattern, &field.name)));
+        Ok(kept)
     }
 
     /// The file's columns that identify its events, of which `kept` may lack some.
     fn id_in(&self, file: &Schema, kept: &Schema) -> Vec<String> {
         let id = TableEvents::entering(file, self.event.declared()).id(file).unwrap_or_default();
         // An exploded entry is an event in any case, and stages below may count on `file` and `entry`.
-        let goes_by_entries =
-            self.explodes() && self.event.declared().is_none() && !id.iter().any(|name| kept.has(name));
+        let is_wanted = self.unique || self.event.declared().is_some() || id.iter().any(|name| kept.has(name));
+        let goes_by_entries = self.explodes() && !is_wanted;
         if goes_by_entries { Vec::new() } else { id }
     }
 

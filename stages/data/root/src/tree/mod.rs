@@ -49,8 +49,8 @@ struct Survey<'a> {
     counters: HashMap<Pointer, usize>,
 }
 
-pub fn open(file: &File, key: &Key, streamers: u64) -> Result<Contents> {
-    let (buffer, streamers) = (&Buffer::read(file, key)?, &Streamers::read(file, streamers)?);
+pub fn open(file: &File, key: &Key, streamers: &Streamers) -> Result<Contents> {
+    let buffer = &Buffer::read(file, key)?;
     let tree = streamers.object(buffer, &key.class, buffer.start())?;
     let entries = tree.count("fEntries")?;
     let (columns, leaves, seen) = (Vec::new(), Leaves(Vec::new()), HashSet::new());

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::ColumnarFile;
+use super::{ColumnarFile, View};
 use crate::{Column, Lists, PART_ROWS};
 
 /// Bounds the other columns' memory where nearly all lists are empty.
@@ -23,8 +23,8 @@ pub struct Explosion {
     entries: Range<usize>,
 }
 
-fn lists_of(file: &ColumnarFile, name: &str, entries: Range<usize>) -> Result<Lists> {
-    file.column(name, entries)?.lists().with_context(|| format!("column `{name}` is not a list"))
+fn lists_of(file: &ColumnarFile, view: &View, name: &str, entries: Range<usize>) -> Result<Lists> {
+    view.entries(file, name, entries)?.lists().with_context(|| format!("column `{name}` is not a list"))
 }
 
 /// For each item, the list that has it.
@@ -64,23 +64,23 @@ impl Explosion {
         columns
     }
 
-    /// Cuts the file between entries, into parts that are as full as they can be. Gives each with its number of rows.
-    pub fn parts(file: &ColumnarFile, lists: &[String]) -> Result<Vec<(Self, usize)>> {
+    /// Cuts some of a file's entries into parts that are as full as they can be. Gives each with its number of rows.
+    pub fn parts(file: &ColumnarFile, view: &View, lists: &[String], all: Range<usize>) -> Result<Vec<(Self, usize)>> {
         let of = |entries| Self { lists: lists.to_vec(), entries };
-        let sample = of(0..file.rows().min(SAMPLED_ENTRIES));
+        let sample = of(all.start..all.end.min(all.start + SAMPLED_ENTRIES));
         let mut step = MIN_STEP_ENTRIES;
         if !sample.entries.is_empty() {
-            let first = lists_of(file, &lists[0], sample.entries.clone())?;
+            let first = lists_of(file, view, &lists[0], sample.entries.clone())?;
             if let [_, .., last] = lists {
-                sample.items(file, last, &first)?;
+                sample.items(file, view, last, &first)?;
             }
             step = (4 * PART_ROWS * sample.entries.len() / (first.values.len() + 1)).clamp(step, PART_ROWS);
         }
-        let (mut parts, mut start, mut rows) = (Vec::new(), 0, 0);
+        let (mut parts, mut start, mut rows) = (Vec::new(), all.start, 0);
         let batch = step * rayon::current_num_threads();
-        for batch_start in (0..file.rows()).step_by(batch) {
-            let firsts = (batch_start..file.rows().min(batch_start + batch)).into_par_iter().step_by(step);
-            let count = |first: usize| Ok(lists_of(file, &lists[0], first..file.rows().min(first + step))?.offsets);
+        for batch_start in all.clone().step_by(batch) {
+            let firsts = (batch_start..all.end.min(batch_start + batch)).into_par_iter().step_by(step);
+            let count = |first: usize| Ok(lists_of(file, view, &lists[0], first..all.end.min(first + step))?.offsets);
             let offsets: Vec<Vec<usize>> = firsts.map(count).collect::<Result<_>>()?;
             let lengths = offsets.iter().flat_map(|offsets| offsets.windows(2).map(|pair| pair[1] - pair[0]));
             for (entry, length) in (batch_start..).zip(lengths) {
@@ -91,13 +91,13 @@ impl Explosion {
                 rows += length;
             }
         }
-        parts.push((of(start..file.rows()), rows));
+        parts.push((of(start..all.end), rows));
         Ok(parts)
     }
 
     /// The items of one of the lists, which must be as long as the first in each entry.
-    fn items(&self, file: &ColumnarFile, name: &str, first: &Lists) -> Result<Column> {
-        let own = lists_of(file, name, self.entries.clone())?;
+    fn items(&self, file: &ColumnarFile, view: &View, name: &str, first: &Lists) -> Result<Column> {
+        let own = lists_of(file, view, name, self.entries.clone())?;
         if own.offsets != first.offsets {
             let row = (0..self.entries.len()).find(|&row| own.range(row) != first.range(row)).unwrap_or(0);
             bail!(
@@ -111,8 +111,14 @@ impl Explosion {
         Ok(own.values)
     }
 
-    pub(super) fn columns(&self, file: &ColumnarFile, names: &[&str], rows: Range<usize>) -> Result<Vec<Column>> {
-        let first = lists_of(file, &self.lists[0], self.entries.clone())?;
+    pub(super) fn columns(
+        &self,
+        file: &ColumnarFile,
+        view: &View,
+        names: &[&str],
+        rows: Range<usize>,
+    ) -> Result<Vec<Column>> {
+        let first = lists_of(file, view, &self.lists[0], self.entries.clone())?;
         ensure!(rows.end <= first.values.len(), "it has fewer items than it had");
         let is_repeated = |name: &&str| self.lists.iter().all(|list| list != name);
         let owners = if names.iter().any(is_repeated) { owners(&first.offsets) } else { vec![0; rows.end] };
@@ -123,9 +129,9 @@ impl Explosion {
             } else if name == self.lists[0] {
                 first.values.slice(rows.clone())
             } else if self.lists.iter().any(|list| list == name) {
-                self.items(file, name, &first)?.slice(rows.clone())
+                self.items(file, view, name, &first)?.slice(rows.clone())
             } else {
-                file.column(name, self.entries.clone())?.take(owners)
+                view.entries(file, name, self.entries.clone())?.take(owners)
             })
         };
         names.par_iter().with_max_len(1).map(column).collect()

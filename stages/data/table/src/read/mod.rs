@@ -3,11 +3,15 @@
 mod arrays;
 mod arrow;
 mod blocks;
+mod chain;
 mod explode;
+mod friends;
 mod parquet;
 #[cfg(test)]
 mod tests;
 mod text;
+mod totals;
+mod view;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,36 +20,25 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use cutflow_blocks::{Described, LocalFile, ReadAt, SharedFile, hash_ranges};
-use cutflow_root::Tree;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
 use crate::{Column, Schema, Type};
 use blocks::Blocks;
+use chain::Chain;
+pub use chain::FOLDER;
 pub use explode::Explosion;
+use friends::Friends;
+pub use friends::names_in_friend;
 pub(crate) use text::cell;
 pub use text::{TextOptions, TextSink, read_text, read_text_frame};
-
-/// Which table of a file is meant, and how its rows are cut. It enters the keys of the file's columns.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct View {
-    pub tree: Option<String>,
-    pub explosion: Option<Explosion>,
-}
-
-impl View {
-    /// The file's columns that decoding this column of the view reads.
-    pub fn stored_columns(&self, column: &str) -> Vec<String> {
-        match &self.explosion {
-            Some(explosion) => explosion.stored_columns(column),
-            None => vec![column.to_owned()],
-        }
-    }
-}
+pub use totals::name_of_total;
+pub use view::{ItemDefault, View};
 
 enum Source {
     Blocks(Blocks),
-    Root(Tree),
+    Root(Chain),
+    Friends(Friends),
 }
 
 /// A ROOT, Parquet or Arrow file, whose columns are decoded on demand.
@@ -61,6 +54,9 @@ pub struct ColumnarFile {
 }
 
 impl ColumnarFile {
+    /// The stored hash of a column that the file lacks.
+    pub const ABSENT: [u8; 32] = [0; 32];
+
     /// Opens the view's tree. `None` for any other format, which is taken for text.
     pub fn open(path: &Path, view: &View) -> Result<Option<Self>> {
         Self::of(LocalFile::open(path)?, view)
@@ -77,7 +73,7 @@ impl ColumnarFile {
             let open = || Blocks::new(arrow::Arrow::open(file.clone())?, file.length());
             Source::Blocks(guarded(open).context("it is not a whole Arrow file")?)
         } else if cutflow_root::is_root(&magic) {
-            Source::Root(Tree::open(file.clone(), view.tree.as_deref())?)
+            Source::Root(Chain::open(file.clone(), view.tree.as_deref())?)
         } else if magic == b"FEA1\0\0" {
             bail!("it is in version 1 of Feather, which cannot be read. Write it again with `pyarrow.feather`");
         } else {
@@ -85,7 +81,8 @@ impl ColumnarFile {
         };
         let schema: Schema = match &source {
             Source::Blocks(blocks) => blocks.schema().clone(),
-            Source::Root(tree) => tree.columns().iter().map(crate::root::field).collect(),
+            Source::Root(chain) => chain.schema().clone(),
+            Source::Friends(_) => unreachable!("friends are joined to a file that is open"),
         };
         let positions = schema.names().map(str::to_owned).zip(0..).collect();
         Ok(Some(Self { positions, file, description: described.description(), source, schema }))
@@ -97,12 +94,20 @@ impl ColumnarFile {
     }
 
     /// A hash of every other byte that decoding the column can read. It is a constant if the column cannot be decoded.
+    ///
+    /// A total, by [`name_of_total`], is known by its value. What the file lacks has [`Self::ABSENT`].
     pub fn stored_hash(&self, column: &str) -> Result<[u8; 32]> {
-        let index = self.find(column)?;
+        let Some(&index) = self.positions.get(column) else {
+            return Ok(totals::source_of_total(column).map_or(Self::ABSENT, |source| self.hash_of_total(source)));
+        };
         let ranges = match &self.source {
             _ if matches!(self.schema.fields[index].ty, Type::Unsupported(_)) => Vec::new(),
             Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(index))?,
-            Source::Root(tree) => tree.stored_ranges(index),
+            Source::Root(chain) => chain.stored_ranges(index),
+            Source::Friends(friends) => {
+                let (table, name) = friends.place(index);
+                return table.stored_hash(name);
+            }
         };
         Ok(hash_ranges(&*self.file, ranges)?)
     }
@@ -119,13 +124,27 @@ impl ColumnarFile {
     pub fn rows(&self) -> usize {
         match &self.source {
             Source::Blocks(blocks) => blocks.rows(),
-            Source::Root(tree) => tree.entries(),
+            Source::Root(chain) => chain.rows(),
+            Source::Friends(friends) => friends.tables[0].rows(),
+        }
+    }
+
+    /// The rows of each of its trees. There are several only where a pattern names them.
+    pub fn trees(&self) -> Vec<Range<usize>> {
+        match &self.source {
+            Source::Blocks(blocks) => std::iter::once(0..blocks.rows()).collect(),
+            Source::Root(chain) => chain.spans().to_vec(),
+            Source::Friends(friends) => friends.tables[0].trees(),
         }
     }
 
     /// Whether a decoded copy of a column is much quicker to read.
     pub fn is_slow(&self) -> bool {
-        matches!(&self.source, Source::Root(tree) if tree.is_slow_to_expand())
+        match &self.source {
+            Source::Blocks(_) => false,
+            Source::Root(chain) => chain.is_slow(),
+            Source::Friends(friends) => friends.tables[0].is_slow(),
+        }
     }
 
     /// Some of the file's own rows.
@@ -134,17 +153,22 @@ impl ColumnarFile {
         self.schema.fields[index].require_readable()?;
         let column = match &self.source {
             Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
-            Source::Root(tree) => tree.read(index, rows).map(crate::root::column),
+            Source::Root(chain) => chain.column(index, rows),
+            Source::Friends(friends) => {
+                let (table, name) = friends.place(index);
+                return table.column(name, rows);
+            }
         };
         column.with_context(|| format!("column `{name}` cannot be decoded"))
     }
 
     /// Some of the view's rows.
     pub fn columns(&self, view: &View, names: &[&str], rows: Range<usize>) -> Result<Vec<Column>> {
-        match &view.explosion {
-            Some(explosion) => explosion.columns(self, names, rows),
-            None => names.par_iter().with_max_len(1).map(|name| self.column(name, rows.clone())).collect(),
+        if let Some(explosion) = &view.explosion {
+            return explosion.columns(self, view, names, rows);
         }
+        let entries = view.earlier_entries + rows.start..view.earlier_entries + rows.end;
+        names.par_iter().with_max_len(1).map(|name| view.entries(self, name, entries.clone())).collect()
     }
 }
 

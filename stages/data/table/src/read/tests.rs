@@ -9,7 +9,7 @@ use crate::write::{Format, write};
 use crate::{Frame, Scalar};
 
 fn open(file: SharedFile, tree: Option<&str>) -> Result<ColumnarFile> {
-    let view = View { tree: tree.map(str::to_owned), explosion: None };
+    let view = View::of_tree(tree.map(str::to_owned));
     ColumnarFile::of(file, &view)?.context("it is not columnar")
 }
 
@@ -112,8 +112,8 @@ fn an_exploded_column_is_stored_as_itself_and_the_first_list() {
     let frame = frame.clone().with("c", frame.column("a").unwrap().clone());
     let file = open(Arc::new(written(&Format::Arrow, &frame)), None).unwrap();
     let lists = ["a", "b", "c"].map(str::to_owned);
-    let (explosion, _) = Explosion::parts(&file, &lists).unwrap().remove(0);
-    let view = View { tree: None, explosion: Some(explosion) };
+    let (explosion, _) = Explosion::parts(&file, &View::default(), &lists, 0..1).unwrap().remove(0);
+    let view = View { explosion: Some(explosion), ..View::default() };
     assert_eq!(Explosion::reads(&lists), ["a", "c"]);
     assert_eq!(["a", "entry", "b"].map(|name| view.stored_columns(name).join(" ")), ["a", "a", "a b"]);
     assert_eq!(View::default().stored_columns("entry"), ["entry"]);
