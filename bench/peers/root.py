@@ -11,8 +11,8 @@ BUILD = '$(root-config --cxx) -O2 "$@" $(root-config --cflags --libs) -Wl,-rpath
 
 
 @functools.cache
-def compiled(source: str, *libraries: str) -> str:
+def compiled(source: str, *libraries: str, flags: tuple[str, ...] = ()) -> str:
     """The program of a source file in this folder."""
     program, linked = str(Path(BUILT.name) / Path(source).stem), [f"-l{name}" for name in libraries]
-    execute(["sh", "-c", BUILD, "sh", source, "-o", program, *linked], Path(__file__).parent)
+    execute(["sh", "-c", BUILD, "sh", source, "-o", program, *flags, *linked], Path(__file__).parent)
     return program
