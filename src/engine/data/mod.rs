@@ -14,6 +14,7 @@ mod cells;
 mod decoded;
 mod friends;
 mod gather;
+pub mod histogram;
 pub mod hold;
 pub mod input_file;
 pub mod load;

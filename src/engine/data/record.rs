@@ -9,10 +9,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use cutflow_api::Shape;
 use cutflow_api::events::TableEvents;
+use cutflow_api::histogram::Layout;
 use cutflow_cache::Hash;
 use cutflow_table::read::View;
 use serde::{Deserialize, Serialize};
 
+use super::histogram::HistogramValue;
 use super::input_file::InputFile;
 use super::part::{Cells, Entrance, Node, NumberedFile, Part, Stored};
 use super::selection::Selection;
@@ -42,6 +44,8 @@ pub struct Outline {
     pub extends: Option<Extension>,
     pub events: TableEvents,
     pub computed: Vec<String>,
+    /// If it is a histogram, which is then the record's blob.
+    pub layout: Option<Layout>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -147,6 +151,7 @@ impl Outline {
         Value {
             events: self.events.clone(),
             computed: self.computed.clone(),
+            histogram: self.layout.clone().map(|layout| HistogramValue::new(layout, None)),
             extends: base.zip(self.extends.map(|extension| extension.columns)),
             ..Value::empty(self.shape.clone())
         }
@@ -197,6 +202,7 @@ impl OutputRecord {
         }
         value.parts = self.parts.iter().map(|part| part.build(&shares, files, digest.word())).collect();
         value.blobs.extend(self.blob.clone().map(|blob| (String::new(), blob)));
+        value.histogram = self.outline.layout.clone().map(|layout| HistogramValue::new(layout, self.blob.clone()));
         value.original.clone_from(&self.original);
         for &index in &self.leans_on {
             value.add_witnesses(&input(index)?.witnesses);

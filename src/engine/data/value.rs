@@ -9,6 +9,7 @@ use cutflow_cache::Hash;
 use cutflow_table::{Field, Scalar, Schema};
 use serde::Serialize;
 
+use super::histogram::HistogramValue;
 use super::part::{Cell, Cells, Part, Stored};
 
 #[derive(Clone)]
@@ -18,6 +19,8 @@ pub struct Value {
     pub parts: Vec<Part>,
     /// A model, a figure, a page or a file, each with its caption. Only stacking gives several, or captions.
     pub blobs: Vec<(String, Stored)>,
+    /// For a table that is a histogram.
+    pub histogram: Option<HistogramValue>,
     /// For a table that came as a file, that file's extension and bytes.
     pub original: Option<(String, Stored)>,
     /// The columns that are computed when they are read.
@@ -53,6 +56,7 @@ impl Value {
             events: TableEvents::default(),
             parts: Vec::new(),
             blobs: Vec::new(),
+            histogram: None,
             original: None,
             computed: Vec::new(),
             witnesses: Vec::new(),
@@ -122,6 +126,9 @@ impl Value {
                 ),
             }
             layer.add_to(&mut stack);
+        }
+        if let Shape::Table(schema) = &stack.shape {
+            stack.histogram = HistogramValue::stack(layers, schema);
         }
         Ok(stack)
     }

@@ -183,7 +183,12 @@ impl<'a> Engine<'a> {
             .wires
             .iter()
             .zip(&inputs)
-            .map(|(wire, value)| Input { name: &wire.name, shape: &value.shape, events: &value.events })
+            .map(|(wire, value)| Input {
+                name: &wire.name,
+                shape: &value.shape,
+                events: &value.events,
+                layout: value.histogram.as_ref().map(|histogram| &histogram.layout),
+            })
             .collect();
         for (wire, input) in configured.wires.iter().zip(&shapes) {
             if let Some(port) =

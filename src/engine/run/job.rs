@@ -70,9 +70,11 @@ impl<'a> Engine<'a> {
                 extension: value.shape.extension().to_owned(),
                 reads: needs.schema(value.schema().ok()),
                 event_key: needs.event_key.clone(),
-                blobs: value.blobs.clone(),
+                blobs: if value.histogram.is_none() || needs.histogram { value.blobs.clone() } else { Vec::new() },
                 whole: is_whole.then(|| Sharer::of(value).whole().clone()),
                 loaded: Default::default(),
+                histogram: value.histogram.as_ref().filter(|_| needs.histogram).map(|histogram| histogram.untitled()),
+                loaded_histograms: Default::default(),
             });
         }
         let event_columns =
@@ -83,8 +85,11 @@ impl<'a> Engine<'a> {
         let is_for_tasks =
             |name: &str| !instance.kind.unit_settings.contains(&name.split('.').next().unwrap_or_default());
         let settings = Vec::from_iter(manifest.settings.iter().filter(|(name, _)| is_for_tasks(name)));
-        let seen =
-            Vec::from_iter(inputs.iter().map(|input| (&input.name, &input.extension, &input.reads, &input.event_key)));
+        let seen = Vec::from_iter(
+            inputs
+                .iter()
+                .map(|input| (&input.name, &input.extension, &input.reads, &input.event_key, &input.histogram)),
+        );
         let shared = (&manifest.kind, manifest.step, settings, manifest.about, seen, split, &event_columns, &formulas);
         JobContext {
             name: instance.own_name().into_owned(),

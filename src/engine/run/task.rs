@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use cutflow_api::called::{CalledInputs, Tallies};
 use cutflow_api::events::EventKey;
+use cutflow_api::histogram::Histogram;
 use cutflow_api::{About, Data, Partials, Stage, Task, Unit, Workplace};
 use cutflow_cache::{Hash, Links};
 use cutflow_table::{Field, Frame, Schema};
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use super::book::{Book, Finished, Obtained};
 use super::events::align;
 use super::sink::{Recorder, TaskRecord};
+use crate::engine::data::histogram::HistogramValue;
 use crate::engine::data::hold::Held;
 use crate::engine::data::input_file::InputFile;
 use crate::engine::data::load::{Loader, Purpose, Reuse};
@@ -68,6 +70,10 @@ pub struct TaskInput {
     /// An input that is not split, once a task has loaded it. No task waits for another to do so.
     #[serde(skip)]
     pub loaded: OnceLock<(Data, Option<Hash>)>,
+    /// If the plan read it as a histogram.
+    pub histogram: Option<HistogramValue>,
+    #[serde(skip)]
+    pub loaded_histograms: OnceLock<Arc<[Histogram]>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -266,6 +272,7 @@ impl Runner<'_> {
         let mut given = Task {
             inputs: context.inputs.iter().map(|input| input.name.clone()).zip(inputs).collect(),
             extensions: context.inputs.iter().map(|input| input.extension.clone()).collect(),
+            histograms: self.histograms()?,
             event_keys: context.inputs.iter().map(|input| input.event_key.clone()).collect(),
             event_range: if let Some(Unit::Events(events)) = &task.unit { events.clone() } else { 0..0 },
             files: members.map(|file| file.local(&self.loader.store.cache)).collect::<Result<_>>()?,
@@ -304,6 +311,19 @@ impl Runner<'_> {
             split[*input] = Some(self.hashed(table));
         }
         context.inputs.iter().zip(split).map(|(input, data)| data.map_or_else(|| self.unsplit(input), Ok)).collect()
+    }
+
+    fn histograms(&self) -> Result<Vec<(String, Arc<[Histogram]>)>> {
+        let mut histograms = Vec::new();
+        for input in &self.context.inputs {
+            let Some(value) = &input.histogram else { continue };
+            let loaded = match input.loaded_histograms.get() {
+                Some(loaded) => loaded.clone(),
+                None => value.load(self.loader.store)?.into(),
+            };
+            histograms.push((input.name.clone(), input.loaded_histograms.get_or_init(|| loaded).clone()));
+        }
+        Ok(histograms)
     }
 
     fn hashed(&self, data: Data) -> (Data, Option<Hash>) {

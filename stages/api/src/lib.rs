@@ -5,6 +5,7 @@
 pub mod called;
 mod entry;
 pub mod events;
+pub mod histogram;
 mod kind;
 mod log;
 pub mod paths;

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::events::EventKey;
+use crate::histogram::Histogram;
 
 #[derive(Clone, Debug)]
 pub enum Data {
@@ -60,6 +61,8 @@ pub struct Task {
     pub inputs: Vec<(String, Data)>,
     /// For each input, the extension of a file that would hold it.
     pub extensions: Vec<String>,
+    /// The inputs that the plan read as histograms. See [`Task::histogram`].
+    pub histograms: Vec<(String, Arc<[Histogram]>)>,
     /// For each input, the id that the plan resolved.
     pub event_keys: Vec<EventKey>,
     pub event_range: Range<u64>,

@@ -12,6 +12,7 @@ pub use split::{Split, Unit};
 
 use crate::Shape;
 use crate::events::{Event, EventKey, TableEvents};
+use crate::histogram::Layout;
 use crate::settings::Mistake;
 
 #[derive(Clone, Debug)]
@@ -19,12 +20,14 @@ pub struct Input<'a> {
     pub name: &'a str,
     pub shape: &'a Shape,
     pub events: &'a TableEvents,
+    /// If it is a histogram.
+    pub layout: Option<&'a Layout>,
 }
 
 impl<'a> Input<'a> {
     /// An input of which only the shape is known.
     pub fn new(name: &'a str, shape: &'a Shape) -> Self {
-        Self { name, shape, events: &NO_EVENTS }
+        Self { name, shape, events: &NO_EVENTS, layout: None }
     }
 }
 
@@ -40,6 +43,8 @@ pub struct Output {
     pub exact: bool,
     /// Whether it is known to hold only rows that are passed on from an input.
     pub passes: bool,
+    /// If it is a histogram.
+    pub layout: Option<Layout>,
 }
 
 impl Output {
@@ -69,6 +74,8 @@ pub struct Needs {
     pub event_key: EventKey,
     /// An id that must not be in two of the input's files.
     pub distinct: Option<Vec<String>>,
+    /// Whether tasks get the histogram that the table carries.
+    pub histogram: bool,
 }
 
 impl Needs {
@@ -218,18 +225,30 @@ impl<'a> Plan<'a> {
 
     /// Declares an output. The tasks must make just these columns, or pass them on. The units are taken from here.
     pub fn output(&mut self, name: &str, shape: impl Into<Shape>) {
-        self.work.outputs.push(Output { name: name.to_owned(), shape: Some(shape.into()), exact: true, passes: false });
+        self.work.outputs.push(Output {
+            name: name.to_owned(),
+            shape: Some(shape.into()),
+            exact: true,
+            passes: false,
+            layout: None,
+        });
     }
 
     /// As [`Self::output`], for a table of passed rows that may show fewer columns than they have. It keeps their id.
     pub fn passed_output(&mut self, name: &str, schema: Schema) {
-        self.work.outputs.push(Output { name: name.to_owned(), shape: Some(schema.into()), exact: true, passes: true });
+        self.work.outputs.push(Output {
+            name: name.to_owned(),
+            shape: Some(schema.into()),
+            exact: true,
+            passes: true,
+            layout: None,
+        });
     }
 
     /// Declares a table whose columns the tasks decide, with a guess at them if there is one.
     pub fn open_output(&mut self, name: &str, guess: Option<Schema>) {
         let shape = guess.map(Shape::Table);
-        self.work.outputs.push(Output { name: name.to_owned(), shape, exact: false, passes: false });
+        self.work.outputs.push(Output { name: name.to_owned(), shape, exact: false, passes: false, layout: None });
     }
 
     /// Declares that a column which tasks add to passed rows is this cheap expression of the leading input's columns.

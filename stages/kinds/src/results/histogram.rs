@@ -12,8 +12,10 @@ use super::groups::{self, Key, Styles};
 use super::heights;
 use super::look::{COUNTED, Quantity, look_settings, nth_series, with_figure_settings};
 use crate::shared::cuts::Cuts;
+use crate::shared::groups::key_name;
 use crate::shared::stored;
 use cutflow_api::Step;
+use cutflow_api::histogram::{self, Axis, AxisLayout, Content, Group, Layout, Storage};
 use cutflow_api::prelude::*;
 
 /// More than these cannot be told apart in one figure.
@@ -100,16 +102,11 @@ impl Kind for Histogram {
         self.binning().plan_with_range(plan);
         self.plan_look(plan);
 
-        let mut schema: Schema = groups::plan_by(plan, "table", &self.by, "by").into_iter().collect();
-        let edges = ["low", "high", "centre"].map(|name| Field { unit: unit.clone(), ..Field::new(name, Type::F64) });
-        let heights = self.heights().flat_map(|(name, _)| [name.to_owned(), format!("{name}_error")]);
-        schema.fields.extend(edges.into_iter().chain(heights.map(|name| Field::new(name, Type::F64))));
-        schema.fields.push(Field::new(COUNTED, Type::Text));
-        if let Some((_, name)) = schema.names().enumerate().find(|&(place, name)| schema.position(name) != Some(place))
-        {
-            plan.mistake("by", format_args!("the histogram's table would have two columns called `{name}`"));
-        }
-        plan.output("table", schema);
+        let by = groups::plan_by(plan, "table", &self.by, "by");
+        let axis = AxisLayout { name: key_name(&self.column), unit, has_labels: false };
+        let layout = Layout { by, axes: vec![axis], content: Content::Counts, titles: Default::default() };
+        let heights = self.heights().skip(1).flat_map(|(name, _)| [name.to_owned(), format!("{name}_error")]);
+        plan.histogram_output_with("table", layout, heights.map(|name| Field::new(name, Type::F64)).collect());
         if !self.binning().needs_data() {
             plan.by_rows("table");
         }
@@ -139,7 +136,14 @@ impl Kind for Histogram {
             let cause = if outside.of == 0 { "there are no rows" } else { "no value lies within its range" };
             out.warn(format!("the histogram is empty: {cause}"));
         }
-        out.table("table", self.table(x, &keys.schema().fields, &bins, &groups)?)?;
+        let axis = Axis { unit: x.unit.clone(), ..Axis::new(&x.name, bins.clone()) };
+        let mut value = histogram::Histogram::empty(keys.schema().names().map(str::to_owned).collect(), vec![axis]);
+        for (key, counts) in &groups {
+            let cells = Storage::Dense([&[Count::default()], &counts[..], &[Count::default()]].concat());
+            let entries = counts.iter().map(|count| count.sum).sum();
+            value.groups.push(Group { key: key.iter().map(histogram::category).collect(), entries, cells });
+        }
+        out.histogram_with("table", &value, self.table(x, &keys.schema().fields, &bins, &groups)?)?;
         out.state(&Histograms { x: x.clone(), bins, groups })
     }
 }

@@ -1,7 +1,7 @@
 //! Central intervals of one standard deviation (68.3%) for fractions and counts.
 
+pub use cutflow_histogram::Count;
 use libm::exp;
-use serde::{Deserialize, Serialize};
 
 use crate::special::ln_upper_gamma;
 
@@ -12,32 +12,6 @@ const TAIL: f64 = 0.158_655_253_931_457_07;
 pub struct Interval {
     pub low: f64,
     pub high: f64,
-}
-
-/// A sum of weights, with the sum of their squares as its variance.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Count {
-    pub sum: f64,
-    pub squares: f64,
-}
-
-impl Count {
-    /// So many rows with no weights.
-    pub fn of_rows(rows: f64) -> Self {
-        Self { sum: rows, squares: rows }
-    }
-
-    /// Whether rows with no weights could have made it.
-    pub fn is_of_rows(&self) -> bool {
-        self.sum == self.squares && self.sum.fract() == 0.0
-    }
-}
-
-impl std::ops::AddAssign for Count {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        (self.sum, self.squares) = (self.sum + other.sum, self.squares + other.squares);
-    }
 }
 
 /// Wilson's score interval for `passed` of `total`, which need not be whole. It is a closed form.
