@@ -217,8 +217,8 @@ impl JobContext {
         }
         let _span = store.trace.span("merge", || self.name.clone());
         let start = Instant::now();
-        let partials =
-            Partials(partials.par_iter().with_min_len(64).map(|stored| store.get(stored)).collect::<Result<_>>()?);
+        let fetch = |position: usize| store.get(partials[position]);
+        let partials = Partials::new(partials.len(), &fetch);
         let mut out = self.recorder(store, |input| rows[input]);
         stage.merge(&partials, &mut out)?;
         let key_by_values = self.is_costly.then(|| store.key(Role::TaskByValues, &key));

@@ -246,7 +246,11 @@ impl<'a> Plan<'a> {
 
     /// As [`Self::histogram_output`], for one whose table has more columns.
     pub fn histogram_output_with(&mut self, name: &str, layout: Layout, extra: Vec<Field>) {
-        let schema = layout.schema_with(extra);
+        self.histogram_output_as(name, layout.schema_with(extra), layout);
+    }
+
+    /// As [`Self::histogram_output`], for one whose table has these columns.
+    pub fn histogram_output_as(&mut self, name: &str, schema: Schema, layout: Layout) {
         if let Some((_, twice)) = schema.names().enumerate().find(|&(place, name)| schema.position(name) != Some(place))
         {
             let at = if layout.by.iter().any(|field| field.name == twice) { "by" } else { "" };

@@ -96,15 +96,36 @@ impl dyn Sink + '_ {
     }
 }
 
-pub struct Partials(pub Vec<Vec<u8>>);
+/// What a stage's tasks gave to `Sink::partial`, in their order. Each is fetched from the cache when it is asked for.
+pub struct Partials<'a> {
+    count: usize,
+    fetch: &'a (dyn Fn(usize) -> Result<Vec<u8>> + Sync),
+}
 
-impl Partials {
+impl<'a> Partials<'a> {
+    pub fn new(count: usize, fetch: &'a (dyn Fn(usize) -> Result<Vec<u8>> + Sync)) -> Self {
+        Self { count, fetch }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn bytes(&self, position: usize) -> Result<Vec<u8>> {
+        (self.fetch)(position)
+    }
+
+    /// All at once, on all threads.
+    pub fn all_bytes(&self) -> Result<Vec<Vec<u8>>> {
+        (0..self.count).into_par_iter().with_min_len(64).map(self.fetch).collect()
+    }
+
     pub fn read<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
         self.each().collect()
     }
 
     /// One at a time, for values that are large.
     pub fn each<T: DeserializeOwned>(&self) -> impl Iterator<Item = Result<T>> {
-        self.0.iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
+        (0..self.count).map(|position| Ok(postcard::from_bytes(&self.bytes(position)?)?))
     }
 }

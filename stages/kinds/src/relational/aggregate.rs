@@ -94,7 +94,8 @@ impl Kind for Aggregate {
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        self.combine(stored::each(partials), partials.0.iter().map(Vec::len).sum(), out)
+        let partials = partials.all_bytes()?;
+        self.combine(stored::each(&partials), partials.iter().map(Vec::len).sum(), out)
     }
 }
 

@@ -122,7 +122,8 @@ impl Kind for Histogram {
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let partials: Vec<Partial<'_>> = stored::each(partials).collect::<Result<_>>()?;
+        let bytes = partials.all_bytes()?;
+        let partials: Vec<Partial<'_>> = stored::each(&bytes).collect::<Result<_>>()?;
         let Partial { x, bins, .. } = partials.first().context("there are no counts")?;
         let bins = bins.clone().map_or_else(|| self.binning().bins(&[]), Ok)?;
         let parts: Vec<&Filled<'_>> = partials.iter().map(|partial| &partial.filled).collect();

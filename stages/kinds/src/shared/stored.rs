@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use cutflow_api::prelude::*;
 
-/// As [`Partials::each`], on all threads. The values may borrow their bytes.
-pub fn each<'a, T: Deserialize<'a> + Send>(partials: &'a Partials) -> impl IndexedParallelIterator<Item = Result<T>> {
-    partials.0.par_iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
+/// Decodes [`Partials::all_bytes`] on all threads. The values may borrow their bytes.
+pub fn each<'a, T: Deserialize<'a> + Send>(partials: &'a [Vec<u8>]) -> impl IndexedParallelIterator<Item = Result<T>> {
+    partials.par_iter().map(|bytes| Ok(postcard::from_bytes(bytes)?))
 }
 
 pub mod column {
