@@ -31,7 +31,7 @@ fn tables_in_different_units_do_not_stack() {
 }
 
 #[test]
-fn a_collection_keeps_its_counter_in_a_root_file_and_a_stale_one_is_refused() {
+fn a_collection_keeps_its_counter_in_a_root_file_and_a_stale_one_is_counted_anew() {
     let project = Project::new(
         "stages:
   data: {uses: read, with: {path: a.parquet}}
@@ -40,8 +40,11 @@ publish: {skim.root: skim}",
     );
     let jets = Column::from_lists(&[0, 2, 3], vec![50.0, 20.0, 40.0]);
     project.write_table("a.parquet", &Frame::new(2).with("Jet_pt", jets).with("nJet", vec![2i64, 1]));
-    assert_has(&project.refusal(""), "`nJet` is 2 in row 0, where `Jet_pt` has a length of 1");
-    project.edit("30]'", "30]', nJet: len(Jet_pt), Jet_e: 2 * Jet_pt").run("");
+    let said = project.cutflow("run").expect(0).stderr;
+    assert_has(&said, "warning: skim.root: `nJet` is 2 in row 0, where `Jet_pt` has a length of 1");
+    let two_lengths = "30]', Jet_e: 'Jet_pt[Jet_pt > 45]'";
+    assert_has(&project.edit("30]'", two_lengths).refusal(""), "it would pass for that list's counter");
+    project.edit("'Jet_pt[Jet_pt > 45]'", "2 * Jet_pt").run("");
     let skim = read_table(&project.path("results/pipeline/skim.root"));
     assert_eq!(skim.schema().names().collect::<Vec<_>>(), ["nJet", "Jet_pt", "Jet_e"]);
     assert_eq!(skim.numbers::<i64>("nJet").unwrap()[..], [1, 1]);

@@ -16,6 +16,7 @@ mod relational;
 mod results;
 mod safety;
 mod samples;
+mod stored_histograms;
 mod text;
 mod tpc;
 mod tracking;

@@ -288,6 +288,9 @@ pub struct Reading {
     /// One tree of a ROOT file, as in folder/tree
     #[arg(long, value_name = "NAME")]
     pub tree: Option<String>,
+    /// One histogram of a ROOT file, as in folder/list/name
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["tree", "names"])]
+    pub histogram: Option<String>,
     /// The column names of a text file that has no header
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub names: Option<Vec<String>>,

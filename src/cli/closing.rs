@@ -30,6 +30,7 @@ pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], s
     let text = [
         summary::stages(engine, outcomes),
         summary::warnings(engine, outcomes),
+        published.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect(),
         stage_errors,
         summary::files(&published, &workspace.out, false),
         errors,

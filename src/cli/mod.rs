@@ -8,5 +8,6 @@ pub mod misuse;
 mod preview;
 mod revision;
 mod starter;
+mod stored_histograms;
 mod templates;
 pub mod terminal;

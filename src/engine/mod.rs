@@ -116,6 +116,11 @@ impl<'a> Engine<'a> {
         self.slots[id].done.get().map(|done| &done.record)
     }
 
+    /// The files that a done instance reads.
+    pub(crate) fn files(&self, id: Id) -> &[data::input_file::InputFile] {
+        self.slots[id].done.get().map_or(&[], |done| &done.files)
+    }
+
     pub fn key(&self, id: Id) -> Option<Hash> {
         self.slots[id].done.get().map(|done| done.key)
     }

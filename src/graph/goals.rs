@@ -3,7 +3,9 @@
 use std::path::{Component, Path};
 
 use cutflow_api::settings::Mistake;
-use serde_json::Value;
+use cutflow_table::write::{Format, check_root_path};
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
 
 use super::fan_out::{self, Stop, input_factors};
 use super::{Graph, Id, Wire};
@@ -12,11 +14,26 @@ use crate::pipeline::{Bindings, CheckSpec, Coordinate, Pipeline};
 pub const PROVENANCE: &str = "provenance.json";
 const SELECT_ONE: &str =
     "Choose one with `@axis=value`, stack them with `@*`, or put `${item.axis}` in the file's name";
+const SELECT_ONE_OBJECT: &str =
+    "Choose one with `@axis=value`, stack them with `@*`, or put `${item.axis}` in the object's name";
 
 pub struct Publication {
     /// Relative to the results folder, and inside it.
     pub file: String,
+    /// One with no name, or any number that have names in a ROOT file.
+    pub objects: Vec<PublishedObject>,
+}
+
+pub struct PublishedObject {
+    /// Its path in the file.
+    pub name: Option<String>,
     pub wire: Wire,
+}
+
+impl Publication {
+    pub fn wires(&self) -> impl Iterator<Item = &Wire> {
+        self.objects.iter().map(|object| &object.wire)
+    }
 }
 
 pub struct Check {
@@ -84,25 +101,64 @@ impl Graph {
         files: &mut foldhash::HashSet<String>,
     ) -> Result<(), Stop> {
         let at = format!("publish.{written}");
-        let in_name = |message: String| Stop::Mistake(Mistake::new(&at, message).at_key());
+        let mut add = |publication: Publication, has_items: bool| {
+            if !files.insert(publication.file.clone()) {
+                let advice = if has_items { SELECT_ONE } else { "" };
+                let message = format!("more than one result would be published as `{}`. {advice}", publication.file);
+                return Err(in_key(&at, message));
+            }
+            Ok(publication)
+        };
+        if let Ok(Value::Object(objects)) = (Bindings { params: &pipeline.params, coordinates: &[] }).written(stages) {
+            for publication in self.named_objects(written, &objects, &at, pipeline)? {
+                self.publications.push(add(publication, false)?);
+            }
+            return Ok(());
+        }
         for Goal { coordinates, wire, .. } in self.goals(stages, &at, pipeline)? {
-            let bindings = Bindings { params: &pipeline.params, coordinates: &coordinates };
-            let file: String = bindings.read(&written.into()).map_err(|mistake| in_name(mistake.message))?;
-            let steps = Path::new(&file).components().filter(|step| *step != Component::CurDir);
-            let steps: Option<Vec<_>> =
-                steps.map(|step| if let Component::Normal(name) = step { name.to_str() } else { None }).collect();
-            let file =
-                steps.ok_or_else(|| in_name(format!("`{file}` would lie outside the results folder")))?.join("/");
-            if file == PROVENANCE {
-                return Err(in_name(format!("`{PROVENANCE}` is written by every run. Choose another name")));
-            }
-            if !files.insert(file.clone()) {
-                let advice = if coordinates.is_empty() { "" } else { SELECT_ONE };
-                return Err(in_name(format!("more than one result would be published as `{file}`. {advice}")));
-            }
-            self.publications.push(Publication { file, wire });
+            let file = file_name(written, &Bindings { params: &pipeline.params, coordinates: &coordinates }, &at)?;
+            let objects = vec![PublishedObject { name: None, wire }];
+            self.publications.push(add(Publication { file, objects }, !coordinates.is_empty())?);
         }
         Ok(())
+    }
+
+    /// The ROOT files that a map of names to outputs makes. An item may enter the file's name or the object's.
+    fn named_objects(
+        &self,
+        written: &str,
+        objects: &Map<String, Value>,
+        at: &str,
+        pipeline: &Pipeline,
+    ) -> Result<Vec<Publication>, Stop> {
+        if objects.is_empty() {
+            return Err(Stop::Mistake(Mistake::new(at, "this names no stage")));
+        }
+        let mut files: IndexMap<String, IndexMap<String, Wire>> = IndexMap::new();
+        for (written_name, stages) in objects {
+            let at_name = format!("{at}.{written_name}");
+            for Goal { coordinates, wire, .. } in self.goals(stages, &at_name, pipeline)? {
+                let bindings = Bindings { params: &pipeline.params, coordinates: &coordinates };
+                let file = file_name(written, &bindings, at)?;
+                if Format::of(&file) != Some(Format::Root) {
+                    return Err(in_key(at, "only a .root file holds several objects by name. Give this one output"));
+                }
+                let name: String = bindings
+                    .read(&written_name.as_str().into())
+                    .map_err(|mistake| in_key(&at_name, mistake.message))?;
+                check_root_path(&name).map_err(|error| in_key(&at_name, error))?;
+                if files.entry(file).or_default().insert(name.clone(), wire).is_some() {
+                    let advice = if coordinates.is_empty() { "" } else { SELECT_ONE_OBJECT };
+                    return Err(in_key(&at_name, format!("more than one object would be called `{name}`. {advice}")));
+                }
+            }
+        }
+        let object = |(name, wire)| PublishedObject { name: Some(name), wire };
+        let publication = |(file, objects): (String, IndexMap<String, Wire>)| Publication {
+            file,
+            objects: objects.into_iter().map(object).collect(),
+        };
+        Ok(files.into_iter().map(publication).collect())
     }
 
     fn add_check(&mut self, name: &str, written: &Value, pipeline: &Pipeline) -> Result<(), Stop> {
@@ -129,4 +185,21 @@ impl Graph {
         }
         Ok(())
     }
+}
+
+fn in_key(at: &str, message: impl std::fmt::Display) -> Stop {
+    Stop::Mistake(Mistake::new(at, message).at_key())
+}
+
+/// A result's path within the results folder.
+fn file_name(written: &str, bindings: &Bindings<'_>, at: &str) -> Result<String, Stop> {
+    let file: String = bindings.read(&written.into()).map_err(|mistake| in_key(at, mistake.message))?;
+    let steps = Path::new(&file).components().filter(|step| *step != Component::CurDir);
+    let steps: Option<Vec<_>> =
+        steps.map(|step| if let Component::Normal(name) = step { name.to_str() } else { None }).collect();
+    let file = steps.ok_or_else(|| in_key(at, format!("`{file}` would lie outside the results folder")))?.join("/");
+    if file == PROVENANCE {
+        return Err(in_key(at, format!("`{PROVENANCE}` is written by every run. Choose another name")));
+    }
+    Ok(file)
 }

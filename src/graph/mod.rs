@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use cutflow_api::settings::Mistake;
 use cutflow_api::{Entry, Port, PortType, STATE};
 use fan_out::{Factor, Role, Row, Stop, input_factors};
-pub use goals::{Check, PROVENANCE, Publication};
+pub use goals::{Check, PROVENANCE, Publication, PublishedObject};
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
@@ -316,11 +316,8 @@ impl Graph {
 
     /// The published, the checked and the last stages.
     pub fn default_targets(&self) -> Vec<Id> {
-        let goals = self
-            .publications
-            .iter()
-            .map(|publication| &publication.wire)
-            .chain(self.checks.iter().map(|check| &check.wire));
+        let goals =
+            self.publications.iter().flat_map(Publication::wires).chain(self.checks.iter().map(|check| &check.wire));
         let mut targets: Vec<Id> = goals.flat_map(Wire::instances).collect();
         let mut is_last = vec![true; self.by_stage.len()];
         for used in (0..self.len()).filter(|&id| self.is_used(id)).chain(targets.iter().copied()) {

@@ -18,6 +18,9 @@ pub fn text(program: &Program) -> String {
     // Editors know this draft best.
     let mut generator = SchemaSettings::draft07().into_generator();
     let (stage, check) = (stage(program, &mut generator), generator.subschema_for::<CheckSpec>());
+    let mut outputs = names("An output. For a ROOT file, also a map from each object's name to its output.");
+    outputs["type"] = json!(["array", "object"]);
+    outputs["additionalProperties"] = names("An output.");
     let mut schema = json_schema!({
         "$schema": generator.settings().meta_schema,
         "title": "A cutflow pipeline",
@@ -27,7 +30,7 @@ pub fn text(program: &Program) -> String {
             "include": names("Other pipeline files to merge in. This file wins."),
             "params": {"description": "Values for `$params.NAME`, which `-S NAME=VALUE` sets.", "type": "object"},
             "stages": map_of("Each stage under its name.", stage),
-            "publish": map_of("A map from a file's name to the output to write there.", names("An output.")),
+            "publish": map_of("A map from a file's name to the output to write there.", outputs),
             "checks": map_of("What `cutflow check` holds the tables against.", check),
         },
         "patternProperties": {"^x-": true},

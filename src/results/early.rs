@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::gate::{Draft, Gate};
+use super::skim;
 use crate::engine::{Engine, Frames, Outlet};
-use crate::graph::{Graph, Id, Publication};
+use crate::graph::{Graph, Id, Publication, PublishedObject};
 
 #[derive(Default)]
 pub struct EarlyDrafts {
@@ -39,8 +40,10 @@ pub struct Drafter<'a> {
 impl<'a> Drafter<'a> {
     pub fn new(graph: &'a Graph, folder: &Path, drafts: &'a EarlyDrafts) -> Self {
         let mut wanted: HashMap<Id, Vec<_>> = HashMap::default();
-        for (position, Publication { file, wire }) in graph.publications.iter().enumerate() {
-            if let Some(source) = wire.sole_source().filter(|_| Format::of(file).is_some()) {
+        for (position, Publication { file, objects }) in graph.publications.iter().enumerate() {
+            if let [PublishedObject { name: None, wire }] = objects.as_slice()
+                && let Some(source) = wire.sole_source().filter(|_| Format::of(file).is_some())
+            {
                 wanted.entry(source.instance).or_default().push((position, &*source.output));
             }
         }
@@ -56,6 +59,10 @@ impl Outlet for Drafter<'_> {
     fn take(&self, engine: &Engine<'_>, table: usize, schema: &Schema, frames: Frames<'_>) {
         let file = &engine.graph.publications[table].file;
         let Some(format) = Format::of(file) else { return };
+        if format == Format::Root && skim::has_event_id(schema) {
+            // It may be NanoAOD, which has more than one tree.
+            return;
+        }
         let mut rows = 0;
         let mut counted = frames.inspect(|frame| rows += frame.as_ref().map_or(0, |frame| frame.rows() as u64));
         let drafted =

@@ -2,85 +2,134 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use cutflow_api::settings::Mistake;
 use cutflow_api::{Conversion, Program, Shape};
-use cutflow_table::PART_ROWS;
-use cutflow_table::write::{Format, at_once, write};
+use cutflow_table::write::{Format, Parts, at_once, write};
+use cutflow_table::{PART_ROWS, Schema};
 use rayon::prelude::*;
 
+use super::root_file::{self, RootFile};
+use crate::engine::Engine;
 use crate::engine::data::load::{Loader, Purpose, Reuse};
 use crate::engine::data::part::Part;
 use crate::engine::data::store::Store;
 use crate::engine::data::value::Value;
+use crate::graph::PublishedObject;
+use crate::pipeline::Mistakes;
 use crate::wording::alternatives;
 
+/// What one file is to hold.
 pub enum Export {
-    Table(Format),
+    Table(Format, Arc<Value>),
     /// A command's file, byte for byte.
-    Plain,
-    Converted(&'static Conversion),
+    Plain(Arc<Value>),
+    Converted(&'static Conversion, Arc<Value>),
+    Root(RootFile),
 }
 
 impl Export {
-    pub fn of(program: &Program, path: &Path, value: &Value) -> Result<Self> {
-        let shape = &value.shape;
+    /// Finds what is wrong with a file of these objects, as far as their shapes are known.
+    pub fn check(engine: &Engine<'_>, path: &Path, objects: &[PublishedObject]) -> Result<()> {
+        for PublishedObject { name, wire } in objects {
+            let Some(value) = engine.wire(wire)? else { continue };
+            let checked = match name {
+                Some(_) => root_file::check(&value),
+                None => match Self::alone(engine.pipeline.program, path, value) {
+                    Ok(Self::Table(Format::Root, value)) => root_file::check(&value),
+                    other => other.map(drop),
+                },
+            };
+            checked.map_err(|error| Mistakes(vec![Mistake::new(&wire.at, error).at_key()]))?;
+        }
+        Ok(())
+    }
+
+    /// The objects' stages must be done.
+    pub fn of(engine: &Engine<'_>, path: &Path, objects: &[PublishedObject]) -> Result<Self> {
+        let [PublishedObject { name: None, wire }] = objects else {
+            return RootFile::of(engine, objects).map(Self::Root);
+        };
+        let value = engine.wire(wire)?.context("its stage is not done")?;
+        match Self::alone(engine.pipeline.program, path, value)? {
+            Self::Table(Format::Root, _) => RootFile::of(engine, objects).map(Self::Root),
+            other => Ok(other),
+        }
+    }
+
+    fn alone(program: &Program, path: &Path, value: Arc<Value>) -> Result<Self> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let came_as = |(own, _): &(String, _)| name.to_lowercase().ends_with(&format!(".{}", own.to_lowercase()));
         let mut valid = Vec::new();
-        match shape {
-            Shape::File(_) => return Ok(Self::Plain),
+        match &value.shape {
+            Shape::File(_) => return Ok(Self::Plain(value)),
             Shape::Function(_) => bail!("a function cannot be saved. Call it in a `select`, and save that"),
-            _ if value
-                .original
-                .as_ref()
-                .is_some_and(|(own, _)| name.to_lowercase().ends_with(&format!(".{}", own.to_lowercase()))) =>
-            {
-                return Ok(Self::Plain);
-            }
-            Shape::Table(_) if let Some(format) = Format::of(&name) => return Ok(Self::Table(format)),
+            _ if value.original.as_ref().is_some_and(came_as) => return Ok(Self::Plain(value)),
+            Shape::Table(_) if let Some(format) = Format::of(&name) => return Ok(Self::Table(format, value)),
             Shape::Table(_) => valid.push(Format::EXTENSIONS),
             _ => {}
         }
-        for conversion in program.conversions.iter().filter(|conversion| conversion.from == shape.holds()) {
+        let holds = value.shape.holds();
+        for conversion in program.conversions.iter().filter(|conversion| conversion.from == holds) {
             if conversion.extension == extension {
-                return Ok(Self::Converted(conversion));
+                return Ok(Self::Converted(conversion, value));
             }
             valid.push(conversion.extension);
         }
-        bail!("a {} cannot be saved as `{name}`: its name must end in {}", shape.holds().name(), alternatives(&valid))
+        bail!("a {} cannot be saved as `{name}`: its name must end in {}", holds.name(), alternatives(&valid))
     }
 
-    /// What tells this format from the others in a key.
+    /// What tells this file from others of the same values in a key.
     pub fn identity(&self) -> String {
         match self {
-            Self::Table(format) => format!("{format:?}"),
-            Self::Plain => "plain".to_owned(),
-            Self::Converted(conversion) => conversion.extension.to_owned(),
+            Self::Table(format, _) => format!("{format:?}"),
+            Self::Plain(_) => "plain".to_owned(),
+            Self::Converted(conversion, _) => conversion.extension.to_owned(),
+            Self::Root(file) => file.identity(),
         }
     }
 
-    pub fn write(&self, store: &Store, value: &Value, mut out: &mut (dyn Write + Send)) -> Result<()> {
-        let Self::Table(format) = self else { return Ok(out.write_all(&self.bytes(store, value)?)?) };
-        let schema = value.schema()?;
-        let _held = store.hold(&value.parts, schema)?;
-        let load_part = |part| Loader::new(store, Purpose::Export).frame(part, schema, Reuse::Never);
-        let load = |parts| <&[Part]>::into_par_iter(parts).map(load_part).collect::<Vec<_>>();
-        write(format, schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load), &mut out)
-    }
-
-    /// Any value but a table that is converted.
-    pub fn bytes(&self, store: &Store, value: &Value) -> Result<Vec<u8>> {
-        if let Some((_, original)) = &value.original {
-            return store.get(original);
-        }
-        let mut blobs = Vec::new();
-        for (caption, stored) in &value.blobs {
-            blobs.push((caption.clone(), store.get(stored)?));
-        }
+    /// The number of its rows, if it is one table and nothing else.
+    pub fn rows_of_plain_table(&self) -> Option<u64> {
         match self {
-            Self::Converted(conversion) => (conversion.convert)(blobs),
-            Self::Plain | Self::Table(_) => Ok(blobs.into_iter().flat_map(|(_, bytes)| bytes).collect()),
+            Self::Table(_, value) => Some(value.rows()),
+            Self::Root(file) => file.plain_tree().map(Value::rows),
+            Self::Plain(_) | Self::Converted(..) => None,
         }
     }
+
+    pub fn write(&self, store: &Store, mut out: &mut (dyn Write + Send), warnings: &mut Vec<String>) -> Result<()> {
+        let bytes = match self {
+            Self::Table(format, value) => {
+                return with_parts(store, value, |schema, parts| write(format, schema, parts, &mut out));
+            }
+            Self::Root(file) => return file.write(store, out, warnings),
+            Self::Plain(value) | Self::Converted(_, value) if let Some((_, original)) = &value.original => {
+                store.get(original)?
+            }
+            Self::Plain(value) => blobs(store, value)?.into_iter().flat_map(|(_, bytes)| bytes).collect(),
+            Self::Converted(conversion, value) => (conversion.convert)(blobs(store, value)?)?,
+        };
+        Ok(out.write_all(&bytes)?)
+    }
+}
+
+/// Loads a table's parts as `consume` asks for them.
+pub(super) fn with_parts<T>(
+    store: &Store,
+    value: &Value,
+    consume: impl FnOnce(&Schema, Parts<'_>) -> Result<T>,
+) -> Result<T> {
+    let schema = value.schema()?;
+    let _held = store.hold(&value.parts, schema)?;
+    let load_part = |part| Loader::new(store, Purpose::Export).frame(part, schema, Reuse::Never);
+    let load = |parts| <&[Part]>::into_par_iter(parts).map(load_part).collect::<Vec<_>>();
+    consume(schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load))
+}
+
+fn blobs(store: &Store, value: &Value) -> Result<Vec<(String, Vec<u8>)>> {
+    value.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), store.get(stored)?))).collect()
 }

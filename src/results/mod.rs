@@ -9,3 +9,5 @@ pub mod gate;
 pub mod moved;
 mod provenance;
 pub mod publish;
+mod root_file;
+mod skim;

@@ -39,7 +39,7 @@ pub fn watched(pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
     let goals = graph
         .publications
         .iter()
-        .map(|publication| &publication.wire)
+        .flat_map(|publication| publication.wires())
         .chain(graph.checks.iter().map(|check| &check.wire));
     let is_table = |source: &Source| source.holds == PortType::Table;
     let mut seen = foldhash::HashSet::default();

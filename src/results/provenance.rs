@@ -58,6 +58,8 @@ pub enum Input {
         /// The hash of their stored bytes.
         stored_bytes: String,
     },
+    /// A ROOT file of which only this histogram is read.
+    Histogram { histogram: String, stored_bytes: String },
 }
 
 /// What a folder has under the provenance's name.
@@ -74,6 +76,9 @@ impl Input {
     fn of(readings: &[InputFile]) -> Self {
         let first = &readings[0];
         let Some(view) = &first.view else { return Self::Whole(first.hash.to_string()) };
+        if let Some(histogram) = view.histogram.clone() {
+            return Self::Histogram { histogram, stored_bytes: first.hash.to_string() };
+        }
         let columns: BTreeMap<_, _> = readings.iter().flat_map(InputFile::used_columns).collect();
         Self::Columnar {
             tree: view.tree.clone(),
@@ -97,7 +102,9 @@ pub fn named_inputs(engine: &Engine<'_>, is_wanted: impl Fn(&InputFile) -> bool)
     files.retain(is_wanted);
     let mut named = BTreeMap::new();
     for same_path in files.chunk_by_mut(|a, b| a.path == b.path) {
-        same_path.sort_by_key(|file| (file.view.as_ref().map(|view| view.tree.clone()), file.hash));
+        same_path.sort_by_key(|file| {
+            (file.view.as_ref().map(|view| (view.tree.clone(), view.histogram.clone())), file.hash)
+        });
         let name = engine.pipeline.relative(&same_path[0].path);
         for (index, readings) in same_path.chunk_by(|a, b| a.hash == b.hash).enumerate() {
             let name = if index == 0 { name.clone() } else { format!("{name} ({})", index + 1) };

@@ -5,10 +5,8 @@
 
 use std::cell::LazyCell;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use cutflow_api::settings::Mistake;
+use anyhow::{Result, anyhow, ensure};
 use cutflow_cache::{Damaged, Hash, Links, Stamp, sweep_drafts};
 use rayon::prelude::*;
 
@@ -18,9 +16,8 @@ use super::gate::{Draft, FolderLock, Gate};
 use super::provenance::{Found, Hashes, Provenance, Run};
 use crate::engine::Engine;
 use crate::engine::data::role::Role;
-use crate::engine::data::value::{Value, digest};
-use crate::graph::{Id, PROVENANCE, Publication};
-use crate::pipeline::Mistakes;
+use crate::engine::data::value::digest;
+use crate::graph::{Id, PROVENANCE, Publication, Wire};
 
 /// The hashes of the old files that a run is replacing. It is there only meanwhile, or if that run was killed.
 const JOURNAL: &str = ".cutflow-replacing";
@@ -48,6 +45,8 @@ pub enum State {
 pub struct Published {
     pub files: Vec<(String, State)>,
     pub errors: Vec<anyhow::Error>,
+    /// About the files that this run wrote.
+    pub warnings: Vec<String>,
     /// The input files whose columns have other bytes than at the last run, under the same description.
     pub changed_in_place: Vec<String>,
 }
@@ -59,13 +58,7 @@ pub fn default_folder(pipeline: &Path) -> PathBuf {
 
 /// What can be seen to be wrong with `publish` before any work.
 pub fn mistakes<'e>(engine: &'e Engine<'_>) -> impl Iterator<Item = anyhow::Error> + 'e {
-    let check = |Publication { file, wire }: &Publication| {
-        let Some(value) = engine.wire(wire)? else { return Ok(()) };
-        match Export::of(engine.pipeline.program, Path::new(file), &value) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(Mistakes(vec![Mistake::new(&wire.at, error).at_key()]).into()),
-        }
-    };
+    let check = |Publication { file, objects }: &Publication| Export::check(engine, Path::new(file), objects);
     engine.graph.publications.iter().map(check).filter_map(Result::err)
 }
 
@@ -83,7 +76,7 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
         return Ok(Published::default());
     }
     // Stages that this run left aside may well be cached.
-    let needed = publications.iter().flat_map(|publication| publication.wire.instances());
+    let needed = publications.iter().flat_map(Publication::wires).flat_map(Wire::instances);
     let aside: Vec<Id> = needed.filter(|&id| !engine.is_done(id)).collect();
     if !aside.is_empty() {
         engine.survey(&engine.graph.waves(&aside));
@@ -130,6 +123,7 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
         published.files.push((entry.file.to_owned(), entry.state));
         published.files.extend(entry.set_aside_as.map(|name| (name, State::SetAside)));
         published.errors.extend(entry.error);
+        published.warnings.extend(entry.warnings.iter().map(|warning| format!("{}: {warning}", entry.file)));
     }
     published.files.extend(removed.into_iter().map(|file| (file, State::Removed)));
     let earlier = new.earlier.into_iter().flat_map(|run| run.results.into_keys());
@@ -148,12 +142,12 @@ struct Entry<'a> {
     state: State,
     is_edited: bool,
     set_aside_as: Option<String>,
+    warnings: Vec<String>,
     error: Option<anyhow::Error>,
 }
 
 /// What a publication's file must hold.
 struct Content {
-    value: Arc<Value>,
     export: Export,
     /// The key of the record that remembers `hash`.
     memo: Hash,
@@ -246,11 +240,11 @@ impl<'a> Folder<'a> {
 
     fn content(&self, publication: &Publication) -> Result<Option<Content>> {
         let engine = self.engine;
-        let Some(content) = engine.wire_digest(&publication.wire) else { return Ok(None) };
-        let value = engine.wire(&publication.wire)?.context("its stage is not done")?;
-        let export = Export::of(engine.pipeline.program, Path::new(&publication.file), &value)?;
-        let memo = engine.store.key(Role::Export, &(content, export.identity()));
-        Ok(Some(Content { value, export, memo, hash: engine.store.recall(memo) }))
+        let digests: Option<Vec<Hash>> = publication.wires().map(|wire| engine.wire_digest(wire)).collect();
+        let Some(digests) = digests else { return Ok(None) };
+        let export = Export::of(engine, Path::new(&publication.file), &publication.objects)?;
+        let memo = engine.store.key(Role::Export, &(digests, export.identity()));
+        Ok(Some(Content { export, memo, hash: engine.store.recall(memo) }))
     }
 
     fn look_at(&self, publication: &'a Publication) -> Entry<'a> {
@@ -264,6 +258,7 @@ impl<'a> Folder<'a> {
             state: State::Absent,
             is_edited: false,
             set_aside_as: None,
+            warnings: Vec::new(),
             error: None,
         };
         match self.content(publication) {
@@ -278,8 +273,13 @@ impl<'a> Folder<'a> {
         let Some(content) = entry.content.as_mut().filter(|_| must_be_written) else { return };
         let store = &self.engine.store;
         let drafted = match gate.admit(&entry.path) {
-            Ok(()) if let Some(draft) = early.take(entry.file, content.value.rows()) => Ok(draft),
-            Ok(()) => gate.draft(&entry.path, |out| content.export.write(store, &content.value, out)),
+            Ok(())
+                if let Some(rows) = content.export.rows_of_plain_table()
+                    && let Some(draft) = early.take(entry.file, rows) =>
+            {
+                Ok(draft)
+            }
+            Ok(()) => gate.draft(&entry.path, |out| content.export.write(store, out, &mut entry.warnings)),
             // A result that the pipeline also reads is no fault for as long as it need not change.
             Err(refusal) => match self.hash_without_writing(content) {
                 Ok(hash) if Some(hash) == entry.occupant.hash => {
@@ -303,7 +303,7 @@ impl<'a> Folder<'a> {
 
     fn hash_without_writing(&self, content: &Content) -> Result<Hash> {
         let mut hasher = blake3::Hasher::new();
-        content.export.write(&self.engine.store, &content.value, &mut hasher)?;
+        content.export.write(&self.engine.store, &mut hasher, &mut Vec::new())?;
         let hash = Hash::from(hasher.finalize());
         let _ = self.engine.store.remember(content.memo, &Links::default(), &hash);
         Ok(hash)

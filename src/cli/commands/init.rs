@@ -23,7 +23,7 @@ pub fn init(options: &Init) -> Result<Exit> {
         path.join(DEFAULT_FILE).display()
     );
     let start = match options.from.as_slice() {
-        [] if options.reading != Reading::default() => bail!("--tree and --names go with `--from FILE`"),
+        [] if options.reading != Reading::default() => bail!("--tree, --histogram and --names go with `--from FILE`"),
         [] => from_template(&options.template, path)?,
         files => starter::from_files(files, &options.reading, path)?,
     };

@@ -1,6 +1,6 @@
 //! `cutflow show`.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,6 +12,7 @@ use super::{Exit, show_file};
 use crate::cli::arguments::{Common, Reading, Show};
 use crate::cli::closing::require_success;
 use crate::cli::terminal::{by_column, count, fits_screen, print, say, summary};
+use cutflow_core::graph::PublishedObject;
 use cutflow_core::pipeline::Pipeline;
 use cutflow_core::results::export::Export;
 use cutflow_core::results::gate::Gate;
@@ -58,7 +59,7 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
     };
     ensure!(
         options.reading == Reading::default(),
-        "--tree and --names are for a data file, and `{}` is a stage",
+        "--tree, --histogram and --names are for a data file, and `{}` is a stage",
         wire.name
     );
     let rows = options.rows.unwrap_or(ROWS_SHOWN);
@@ -67,14 +68,18 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         require_success(engine, outcomes)?;
         let value = engine.wire(&wire)?.context("it did not run")?;
         let mut notes = summary::warnings(engine, outcomes);
+        let objects = [PublishedObject { name: None, wire: wire.clone() }];
         let data = match (&options.output, &value.shape) {
             (Some(path), _) => {
-                let export = Export::of(&crate::PROGRAM, path, &value)?;
+                let export = Export::of(engine, path, &objects)?;
                 let gate = Gate::of(engine);
                 if gate.protects(path) {
                     notes += &format!("warning: the pipeline names {} as an input, and will read it\n", path.display());
                 }
-                gate.for_chosen_file(path).draft(path, |out| export.write(&engine.store, &value, out))?.commit()?;
+                let mut warnings = Vec::new();
+                let write = |out: &mut (dyn Write + Send)| export.write(&engine.store, out, &mut warnings);
+                gate.for_chosen_file(path).draft(path, write)?.commit()?;
+                notes.extend(warnings.iter().map(|warning| format!("warning: {warning}\n")));
                 Vec::new()
             }
             (None, Shape::Table(schema)) => {
@@ -97,8 +102,10 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
                 bail!("a {} cannot be printed here. Save it with `-o NAME.{extension}`", value.shape.holds().name())
             }
             (None, other) => {
-                Export::of(&crate::PROGRAM, &Path::new("shown").with_extension(other.extension()), &value)?
-                    .bytes(&engine.store, &value)?
+                let export = Export::of(engine, &Path::new("shown").with_extension(other.extension()), &objects)?;
+                let mut bytes = Vec::new();
+                export.write(&engine.store, &mut bytes, &mut Vec::new())?;
+                bytes
             }
         };
         Ok((data, notes))

@@ -1,7 +1,11 @@
-//! `cutflow show FILE`: a data file's trees, columns and first rows.
+//! `cutflow show FILE`: a data file's histograms, and its trees with their columns and first rows.
 
-use anyhow::{Result, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use cutflow_kinds::stored_histogram;
 use cutflow_table::display::{Cell, Grid, Heading};
+use cutflow_table::read::tree_names;
 use cutflow_table::write::terminal;
 use cutflow_table::{Field, Scalar, Type, pool};
 use rayon::prelude::*;
@@ -9,10 +13,12 @@ use rayon::prelude::*;
 use super::Exit;
 use crate::cli::arguments::Show;
 use crate::cli::preview::{Preview, Table, first_file, type_name};
+use crate::cli::stored_histograms::{Outline, listing, outlines};
 use crate::cli::terminal::{by_column, count, fits_screen, print, say};
 use cutflow_core::wording::abridged;
 
 const ROWS_SHOWN: usize = 5;
+const BINS_SHOWN: usize = 40;
 const MAX_TREES_SHOWN: usize = 6;
 const MAX_FAILURES_SHOWN: usize = 5;
 /// A longer list or text is cut short.
@@ -21,6 +27,21 @@ const MAX_CELL_WIDTH: usize = 24;
 pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
     ensure!(options.output.is_none(), "-o saves a stage's output. `cutflow init --from {pattern}` makes the file one");
     let path = first_file(pattern)?;
+    if let Some(name) = &options.reading.histogram {
+        return show_histogram(&path, name, options.rows.unwrap_or(BINS_SHOWN));
+    }
+    if options.reading.tree.is_none() {
+        let listed = outlines(&path)?;
+        if !listed.is_empty() {
+            let lines: String = listing(&listed).iter().map(|line| format!(" {line}\n")).collect();
+            print(format!("{}\n{lines}", count(listed.len(), "histogram")))?;
+            if tree_names(&path)?.is_empty() {
+                say("\n--histogram shows the axes and bins of one.");
+                return Ok(Exit::Success);
+            }
+            print("\n")?;
+        }
+    }
     let Preview { tables, other_trees } = Preview::of(&path, &options.reading)?;
     let title = |table: &Table| {
         let rows = table
@@ -44,6 +65,19 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
     let left_out: Vec<&String> = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees).collect();
     if !left_out.is_empty() {
         say(format_args!("\n--tree shows any other tree: {}", abridged(&left_out, 8, ", ")));
+    }
+    Ok(Exit::Success)
+}
+
+fn show_histogram(path: &Path, name: &str, rows: usize) -> Result<Exit> {
+    let object = stored_histogram::read(path, name).with_context(|| path.display().to_string())?;
+    let outline = Outline::of(object.clone());
+    let table = pool().install(|| stored_histogram::Finished::of(object))?.table;
+    let axes: String = outline.axis_lines().iter().map(|line| format!(" {line}\n")).collect();
+    let bins = terminal(&Grid::of(&table.slice(0..rows.min(table.rows()))));
+    print(format!("{}: {}\n{axes}\n{bins}", name.escape_debug(), outline.size()))?;
+    if table.rows() > rows {
+        say(format_args!("It has {}. --rows prints more.", count(table.rows(), "row")));
     }
     Ok(Exit::Success)
 }

@@ -1,5 +1,6 @@
 //! `cutflow init --from`: a first pipeline for a user's own files, with a cut and histograms of its likeliest columns.
 
+mod histogram;
 mod likely_columns;
 
 use std::cmp::Reverse;
@@ -7,6 +8,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use cutflow_expr::Expr;
+use cutflow_kinds::stored_histogram::read as read_stored;
+use cutflow_table::read::tree_names;
 use cutflow_table::{Schema, Type};
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -14,6 +17,7 @@ use serde_json::Value;
 use self::likely_columns::{MASS_WORDS, MOMENTUM_WORDS, Sample, is_called, likeliest};
 use crate::cli::arguments::Reading;
 use crate::cli::preview::{Preview, first_file, type_name};
+use crate::cli::stored_histograms::{Outline, outlines};
 use crate::cli::terminal::{count, wrap};
 use cutflow_core::wording::abridged;
 
@@ -28,14 +32,22 @@ pub struct Start {
 
 pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Result<Start> {
     let files = patterns.iter().map(|pattern| first_file(pattern)).collect::<Result<Vec<_>>>()?;
-    let preview = Preview::of(&files[0], reading)?;
-    let table = &preview.tables[0];
-    let plotted = likeliest(table);
-
     let paths = patterns.iter().map(|pattern| seen_from(pipeline, pattern)).collect::<Result<Vec<_>>>()?;
     let title = Path::new(&patterns[0]).file_name().unwrap_or_default().display();
     let title = scalar(&format!("A first look at {title}{}", if files.len() > 1 { " and others" } else { "" }));
     let path = if let [only] = paths.as_slice() { format!(" {}", scalar(only)) } else { list(&paths) };
+    if reading.histogram.is_some() || tree_names(&files[0]).is_ok_and(|trees| trees.is_empty()) {
+        let listed = outlines(&files[0])?;
+        if reading.histogram.is_some() || !listed.is_empty() {
+            let name = reading.histogram.as_deref().map_or_else(|| histogram::likeliest(&listed), Ok)?;
+            let object = read_stored(&files[0], name).with_context(|| files[0].display().to_string())?;
+            return Ok(histogram::start(name, &Outline::of(object), &listed, &title, &path));
+        }
+    }
+
+    let preview = Preview::of(&files[0], reading)?;
+    let table = &preview.tables[0];
+    let plotted = likeliest(table);
     let tree = table.tree.as_ref().map_or_else(String::new, |tree| format!("\n      tree: {}", scalar(tree)));
     let names =
         reading.names.as_ref().map_or_else(String::new, |names| format!("\n      names: {}", Value::from(&names[..])));

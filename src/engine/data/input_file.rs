@@ -2,7 +2,8 @@
 //!
 //! Most files are known by the hash of all their bytes. A ROOT, Parquet or Arrow file that is read as a table is known
 //! by its description, and each of its columns by its stored bytes, which are hashed when a stage first needs them. So
-//! a cut on 3 of 500 branches reads three branches. Timestamps only save reading those again.
+//! a cut on 3 of 500 branches reads three branches. A file that a histogram is read from is known by that one record.
+//! Timestamps only save reading those again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
@@ -14,7 +15,7 @@ use anyhow::{Context, Result, ensure};
 use cutflow_api::Stage;
 use cutflow_api::paths::is_address;
 use cutflow_cache::{Address, Cache, Download, Hash, Links, Stamp};
-use cutflow_table::read::{ColumnarFile, View};
+use cutflow_table::read::{ColumnarFile, View, stored_histogram};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -210,6 +211,7 @@ impl InputFile {
         let mut is_same = true;
         match &self.view {
             None => is_same = store.hash_file(&self.path)? == self.hash,
+            Some(View { histogram: Some(name), .. }) => is_same = histogram_hash(&self.path, name)? == self.hash,
             Some(view) => store.with_columnar(&here, view, |open| {
                 is_same = described(&self.path, open)? == self.hash;
                 for (name, hash) in self.known_columns().clone() {
@@ -234,6 +236,10 @@ fn described(path: &Path, open: &ColumnarFile) -> Result<Hash> {
         file.file().read_exact_at(&mut bytes[start..], size / PROBES * probe)?;
     }
     Ok(Hash::of(&bytes))
+}
+
+fn histogram_hash(path: &Path, name: &str) -> Result<Hash> {
+    Ok(Hash::of(&stored_histogram(path, name)?))
 }
 
 /// A column that only other files of the table have is an error only if it is decoded.
@@ -282,7 +288,10 @@ impl Store {
             let description = match self.fact(path, stamp, &reader.settings, || self.describe(path, reader)) {
                 Ok(description) => description,
                 // The stage itself says what is wrong with the file, at the right place in the pipeline.
-                Err(_) if stamp.confirm(path).is_ok() && ColumnarFile::open(path, &reader.view).is_err() => {
+                Err(_)
+                    if stamp.confirm(path).is_ok()
+                        && (reader.view.histogram.is_some() || ColumnarFile::open(path, &reader.view).is_err()) =>
+                {
                     Some(Description { hash: digest(&stamp), decoded: Vec::new() })
                 }
                 Err(error) => return Err(error.context(path.display().to_string())),
@@ -304,6 +313,9 @@ impl Store {
     /// `None` for a text file.
     fn describe(&self, path: &Path, reader: &Reader<'_>) -> Result<Option<Description>> {
         let _span = self.trace.span("describe", || path.display().to_string());
+        if let Some(name) = &reader.view.histogram {
+            return Ok(Some(Description { hash: histogram_hash(path, name)?, decoded: Vec::new() }));
+        }
         let Some(open) = ColumnarFile::open(path, &reader.view)? else { return Ok(None) };
         let hash_column = |name: String| stored_hash(&open, &name).map(|hash| (name, hash));
         let decoded = reader.stage.map_or_else(Vec::new, |stage| stage.decodes(open.schema()));
@@ -324,6 +336,20 @@ impl Store {
         let question = self.key(Role::FileFact, question);
         let answer = self.cache.file_fact(path, stamp, question, self.rehash, || find().map(|found| encode(&found)))?;
         Ok(postcard::from_bytes(&answer)?)
+    }
+
+    /// What `find` gives for this question about an input file, unless that is known already. `find` gets its local path.
+    pub fn fact_of<T: Serialize + DeserializeOwned>(
+        &self,
+        file: &InputFile,
+        question: &impl Serialize,
+        find: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
+        let find = || file.reading(|| find(&file.local(&self.cache)?));
+        match file.stamp {
+            Some(stamp) => self.fact(&file.path, stamp, question, find),
+            None => self.memoised(self.key(Role::FileFact, &(file.hash, question)), find),
+        }
     }
 
     /// The hashes of all the stored bytes that a column of the view is decoded from.

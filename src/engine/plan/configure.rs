@@ -122,7 +122,7 @@ impl<'a> Engine<'a> {
     }
 
     /// The inputs that the kind sees.
-    pub(in crate::engine) fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
+    pub(crate) fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
         let (instance, graph) = (&self.graph[id], self.graph);
         let is_seen = |wire: &&Wire| self.is_port(id, wire) || self.may_call(id, wire);
         let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_seen);

@@ -25,7 +25,8 @@ impl Engine<'_> {
     /// Merges, records the stage and marks it done. Says whether anything was computed.
     pub(super) fn finish(&self, job: &Job<'_>, mut tasks: Vec<Obtained>, seconds: f64) -> Result<bool> {
         let id = job.configured.id;
-        tasks.extend(job.merge(&self.store, &tasks)?);
+        let name = |task| name_of(self, job, task);
+        tasks.extend(job.merge(&self.store, &tasks).map_err(|error| cutflow_api::FileFault::explain(error, name))?);
         let _span = self.store.trace.span("record", || job.context.name.clone());
         let mut links = Links { objects: Vec::new(), records: job.memos.clone() };
         let digests = job.configured.manifest.inputs.iter().map(|(_, digest)| *digest);

@@ -284,7 +284,8 @@ impl Runner<'_> {
             return file.reading(|| self.stage.run(&given, out));
         }
         let callables = context.called.attach(&mut given)?;
-        let mut result = self.stage.run(&given, out);
+        let name = |file: usize| files[file].path.display().to_string();
+        let mut result = self.stage.run(&given, out).map_err(|error| cutflow_api::FileFault::explain(error, name));
         out.record.tallies = Tallies::of(&callables);
         // A null from a call may be what the stage failed on.
         for miss in out.record.tallies.misses() {

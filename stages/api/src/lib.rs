@@ -5,6 +5,7 @@
 pub mod called;
 mod entry;
 pub mod events;
+mod file_fault;
 pub mod histogram;
 mod kind;
 mod log;
@@ -19,6 +20,7 @@ mod task;
 mod watchdog;
 
 pub use entry::{Entry, STATE, Stage, entry};
+pub use file_fault::FileFault;
 pub use kind::{Dependency, FriendFiles, Kind, NamedOutputs, Port, PortType, Step};
 pub use log::log_tail;
 pub use plan::{Input, Needs, Numbering, Output, Plan, Split, Unit, Work};

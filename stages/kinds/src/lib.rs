@@ -13,6 +13,7 @@ mod tracking;
 
 pub use conversions::CONVERSIONS;
 use cutflow_api::Entry;
+pub use tables::read_histogram as stored_histogram;
 
 pub const SUBJECTS: &[&[Entry]] = &[
     tables::KINDS,

@@ -32,6 +32,7 @@ impl<'a> Cursor<'a> {
 
     numbers!(
         u8: u8::from_be_bytes, u16: u16::from_be_bytes, u32: u32::from_be_bytes, u64: u64::from_be_bytes,
+        f64: f64::from_be_bytes,
         little_u16: u16::from_le_bytes, little_u32: u32::from_le_bytes, little_u64: u64::from_le_bytes
     );
 

@@ -18,20 +18,24 @@ const FOLDER_BYTES: usize = 42;
 const KEY_LENGTH_AT: usize = 14;
 /// Enough for nearly every key, so that one read fetches it.
 const USUAL_KEY_BYTES: usize = 256;
-const MAX_PATH_BYTES: usize = 4096;
+pub const MAX_PATH_BYTES: usize = 4096;
 const MAX_LISTED_TREES: usize = 30;
 
 #[derive(Clone, Debug)]
 pub struct Key {
     pub class: String,
-    name: String,
-    cycle: u16,
+    pub name: String,
+    pub cycle: u16,
     /// The key's own length. Positions within an object count from the start of its key.
     pub length: usize,
     pub object: Record,
 }
 
 impl Key {
+    pub fn is_folder(&self) -> bool {
+        self.class.starts_with("TDirectory")
+    }
+
     pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
         let (total, version, object_length) = (cursor.u32()? as usize, cursor.u16()?, cursor.u32()? as usize);
         let (_date, length, cycle) = (cursor.u32()?, usize::from(cursor.u16()?), cursor.u16()?);
@@ -66,7 +70,15 @@ pub struct Directory {
     pub compression: u32,
 }
 
-impl Directory {
+/// What the start of a file says.
+pub struct Header {
+    /// The position of the top folder.
+    pub top: u64,
+    streamers: u64,
+    compression: u32,
+}
+
+impl Header {
     pub fn of(file: &File) -> Result<Self> {
         let header = file.read(0, FILE_HEADER_BYTES)?;
         ensure!(crate::is_root(&header), "it is not a ROOT file");
@@ -83,22 +95,35 @@ impl Directory {
             "it was never closed, so entries may be missing. `hadd NEW.root FILE` saves those that it has"
         );
 
-        let mut trees = BTreeMap::new();
-        let (mut folders, mut seen) = (vec![(String::new(), u64::from(begin) + u64::from(name_bytes))], HashSet::new());
+        Ok(Self { top: u64::from(begin) + u64::from(name_bytes), streamers: cursor.seek(large)?, compression })
+    }
+
+    /// The latest cycle of each wanted object in any folder, by its path.
+    pub fn objects(&self, file: &File, is_wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Key>> {
+        let mut objects = BTreeMap::new();
+        let (mut folders, mut seen) = (vec![(String::new(), self.top)], HashSet::new());
         while let Some((prefix, position)) = folders.pop() {
             ensure!(seen.insert(position) && prefix.len() < MAX_PATH_BYTES, "its folders contain one another");
             let mut keys = keys(file, position)?;
             keys.sort_by_key(|key| key.cycle);
             for key in keys {
                 let path = format!("{prefix}{}", key.name);
-                if key.class.starts_with("TDirectory") {
+                if key.is_folder() {
                     folders.push((path + "/", key.object.position));
-                } else if TREE_CLASSES.contains(&key.class.as_str()) {
-                    trees.insert(path, key);
+                } else if is_wanted(&key.class) {
+                    objects.insert(path, key);
                 }
             }
         }
-        Ok(Self { trees, streamers: cursor.seek(large)?, compression })
+        Ok(objects)
+    }
+}
+
+impl Directory {
+    pub fn of(file: &File) -> Result<Self> {
+        let header = Header::of(file)?;
+        let trees = header.objects(file, |class| TREE_CLASSES.contains(&class))?;
+        Ok(Self { trees, streamers: header.streamers, compression: header.compression })
     }
 
     /// The tree of this name, or else those that it matches as a pattern, in which `*` stays within one folder's name.
@@ -121,7 +146,7 @@ impl Directory {
         }
         let listed = listed.join(", ");
         match (name, self.trees.first_key_value()) {
-            (_, None) => bail!("it holds no TTree and no RNTuple"),
+            (_, None) => bail!("it holds no TTree and no RNTuple. If it has histograms, name one with `histogram`"),
             (None, Some(only)) if self.trees.len() == 1 => Ok(vec![only]),
             (None, _) => bail!("it holds several trees. Choose one with `tree`: {listed}"),
             (Some(name), _) => {
@@ -133,7 +158,8 @@ impl Directory {
     }
 }
 
-fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
+/// The keys in the folder at a position.
+pub fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
     let bytes = file.read_at_most(folder, FOLDER_BYTES)?;
     let mut cursor = Cursor::new(&bytes);
     let (large, _dates, length, _name_bytes) = (cursor.u16()? > LARGE_KEY, cursor.u64()?, cursor.u32()?, cursor.u32()?);

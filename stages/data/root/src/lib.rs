@@ -1,4 +1,4 @@
-//! Reads TTrees and RNTuples, and writes TTrees, without ROOT.
+//! Reads TTrees, RNTuples and histograms, and writes TTrees and histograms, without ROOT.
 //!
 //! No length in a file is trusted. Each is checked against the bytes that are there before anything is allocated for
 //! it, so a damaged file gives an error.
@@ -9,6 +9,7 @@ mod cursor;
 mod directory;
 mod expanded;
 mod file;
+pub mod histogram;
 mod ntuple;
 mod tree;
 mod write;
@@ -22,7 +23,7 @@ pub use array::{Array, Element, Type, Values};
 use directory::Directory;
 use file::File;
 use tree::streamers::Streamers;
-pub use write::Writer;
+pub use write::{TreeWriter, Writer, check_path};
 
 /// The characters that make a tree's name a pattern.
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];

@@ -1,5 +1,8 @@
 //! Files that ROOT wrote with `files/make.C`: read whole and in pieces, written again, and damaged.
 
+#[path = "files/histograms.rs"]
+mod histograms;
+
 use std::io::Cursor;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -134,12 +137,14 @@ fn written_again() -> Vec<u8> {
     let types = tree.columns().iter().enumerate().filter_map(|(i, c)| Some((i, (c.name.as_str(), c.ty.clone().ok()?))));
     let writable = |(_, (_, ty)): &(usize, (&str, Type))| ty.depth <= usize::from(ty.element != Element::Text);
     let (indices, columns): (Vec<usize>, Vec<_>) = types.filter(writable).unzip();
-    let mut writer = Writer::new(Cursor::new(Vec::new()), &columns).unwrap();
+    let mut file = Writer::new(Cursor::new(Vec::new())).unwrap();
+    let mut writer = file.tree("tree", &columns).unwrap();
     for entries in [0..25, 25..ENTRIES] {
         let arrays = indices.iter().map(|&index| tree.read(index, entries.clone()).unwrap()).collect();
         writer.add(entries.len(), arrays).unwrap();
     }
-    writer.finish().unwrap().into_inner()
+    writer.finish().unwrap();
+    file.finish().unwrap().into_inner()
 }
 
 #[test]
@@ -148,9 +153,10 @@ fn a_written_tree_reads_back() {
     std::fs::write(&file, written_again()).unwrap();
     let tree = Tree::open(LocalFile::open(file.path()).unwrap(), None).unwrap();
     let columns = tree.columns();
-    assert_eq!(columns.len(), 25 + 8);
+    // `points.x` and `points.layer` share a counter.
+    assert_eq!(columns.len(), 25 + 7);
     for (index, column) in columns.iter().enumerate() {
-        let counts = columns.get(index + 1).filter(|next| column.name == format!("n{}", next.name));
+        let counts = columns.get(index + 1).filter(|_| column.name.starts_with('n') && column.name != "n");
         let value = |i| match counts {
             Some(lists) if lists.name == "coarse" => "2".to_owned(),
             Some(_) => expected("n", i),
@@ -161,15 +167,37 @@ fn a_written_tree_reads_back() {
 }
 
 #[test]
+fn lists_share_a_counter_for_as_long_as_they_are_equally_long() {
+    let lists = |offsets: &[usize]| Array {
+        offsets: vec![offsets.to_vec()],
+        values: Values::U8(vec![7; offsets[offsets.len() - 1]]),
+    };
+    let columns = ["Jet_odd", "Jet_pt", "Jet_eta"].map(|name| (name, Type { element: Element::U8, depth: 1 }));
+    let mut file = Writer::new(Cursor::new(Vec::new())).unwrap();
+    let mut writer = file.tree("folder/events", &columns).unwrap();
+    writer.add(2, vec![lists(&[0, 1, 3]); 3]).unwrap();
+    writer.add(1, vec![lists(&[0, 0]), lists(&[0, 3]), lists(&[0, 3])]).unwrap();
+    writer.finish().unwrap();
+    let tree = Tree::open(std::sync::Arc::new(file.finish().unwrap().into_inner()), None).unwrap();
+    let column = |index: usize| {
+        format!("{} {}", tree.columns()[index].name, spelled(&tree.read(index, 0..3).unwrap()).join(" "))
+    };
+    let expected = ["nJet_odd 1 2 0", "Jet_odd [7] [7 7] []", "nJet 1 2 3", "Jet_pt [7] [7 7] [7 7 7]"];
+    assert_eq!((tree.columns().len(), [0, 1, 2, 3].map(column)), (5, expected.map(str::to_owned)));
+}
+
+#[test]
 fn threads_share_a_basket_of_several_blocks() {
     use rayon::prelude::*;
     const ROWS: usize = 4_500_000;
     const PART: usize = 1 << 16;
     let values = |rows: Range<usize>| Values::U64(rows.map(|row| row as u64 / 3).collect());
     let file = tempfile::NamedTempFile::new().unwrap();
-    let mut writer = Writer::new(file.as_file(), &[("x", Type { element: Element::U64, depth: 0 })]).unwrap();
+    let mut whole = Writer::new(file.as_file()).unwrap();
+    let mut writer = whole.tree("tree", &[("x", Type { element: Element::U64, depth: 0 })]).unwrap();
     writer.add(ROWS, vec![Array { offsets: Vec::new(), values: values(0..ROWS) }]).unwrap();
     writer.finish().unwrap();
+    whole.finish().unwrap();
     let tree = Tree::open(LocalFile::open(file.path()).unwrap(), None).unwrap();
     let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
     let parts = (0..ROWS).step_by(PART).map(|start| start..ROWS.min(start + PART));

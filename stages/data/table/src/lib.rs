@@ -19,6 +19,7 @@ pub mod write;
 
 pub use column::{Column, Lists, Number};
 pub use compute::{Computation, Computed};
+pub use cutflow_root::histogram as root_histogram;
 pub use frame::Frame;
 pub use mask::{Mask, Passing};
 pub use scalar::Scalar;

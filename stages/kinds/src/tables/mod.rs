@@ -3,8 +3,10 @@
 mod file_mark;
 mod read;
 mod read_defaults;
+mod read_efficiency;
 mod read_friends;
 mod read_function;
+pub mod read_histogram;
 mod read_text;
 mod read_totals;
 mod select;

@@ -9,6 +9,7 @@ use super::file_mark;
 use super::read_defaults::{Defaults, Presence};
 use super::read_friends::{self, Friend};
 use super::read_function::FunctionFile;
+use super::read_histogram;
 use super::read_text::{ColumnType, Decimal, TextSettings};
 use super::read_totals::{Shares, Totals};
 use crate::results::text_or::TextOr;
@@ -22,7 +23,7 @@ use cutflow_api::{FriendFiles, Numbering};
 /// The format is told from a file's content. ROOT, Parquet and Arrow columns are decoded only when a later stage needs
 /// them. Text may be separated by commas, semicolons, tabs, bars or spaces, and may be gzipped. Several files are
 /// stacked by column name.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
     /// A file, a glob such as `data/*.parquet`, or a list of them, relative to the pipeline file. A glob's files are
@@ -77,6 +78,8 @@ pub struct Read {
     /// The types of some of a text file's columns, as in `{sample: text}`. By default they are told from the cells.
     #[serde(default)]
     types: IndexMap<String, ColumnType>,
+    /// Reads this histogram, profile, efficiency or graph of ROOT files, as in `folder/list/name`, summed over the files.
+    histogram: Option<String>,
     /// Reads this correction of a correctionlib file, plain or compound, as a function for expressions to call.
     correction: Option<String>,
     /// Reads a JSON file of the good luminosity blocks of each run, as a condition to call with `(run, block)`.
@@ -107,7 +110,9 @@ impl Kind for Read {
     }
 
     fn view(&self) -> Option<View> {
-        self.function().is_none().then(|| View::of_tree(self.tree.clone()))
+        self.function()
+            .is_none()
+            .then(|| View { histogram: self.histogram.clone(), ..View::of_tree(self.tree.clone()) })
     }
 
     fn decodes(&self, file: &Schema) -> Vec<String> {
@@ -128,6 +133,9 @@ impl Kind for Read {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
+        if let Some(name) = &self.histogram {
+            return read_histogram::plan(name, self, plan);
+        }
         if let Some(function) = self.function() {
             return function.plan(plan);
         }
@@ -179,6 +187,9 @@ impl Kind for Read {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        if let Some(name) = &self.histogram {
+            return read_histogram::run(name, task, out);
+        }
         if let Some(function) = self.function() {
             return function.run(task, out);
         }
@@ -210,6 +221,9 @@ impl Kind for Read {
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        if self.histogram.is_some() {
+            return read_histogram::merge(partials, out);
+        }
         let files: Vec<Found> = partials.read()?;
         self.defaults.fill(&Vec::from_iter(files.iter().map(|file| &file.presence)), out)?;
         self.totals.fill(&Vec::from_iter(files.iter().map(|file| &file.shares)), &self.defaults, out)

@@ -23,7 +23,7 @@ pub struct Buffer {
 }
 
 /// Where an object was first written. Equal pointers mean the same object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pointer(usize);
 
 impl Buffer {
@@ -93,11 +93,22 @@ fn collection<'a>(cursor: &mut Cursor<'a>) -> Result<(u32, Cursor<'a>)> {
 }
 
 fn skip_object_base(cursor: &mut Cursor<'_>) -> Result<()> {
+    object_base(cursor).map(drop)
+}
+
+/// The members of a `TObject`.
+pub struct ObjectBase {
+    pub id: u32,
+    pub bits: u32,
+}
+
+pub fn object_base(cursor: &mut Cursor<'_>) -> Result<ObjectBase> {
     if u32::from(cursor.u16()?) << 16 & HAS_BYTE_COUNT != 0 {
         cursor.u32()?;
     }
-    let (_id, bits) = (cursor.u32()?, cursor.u32()?);
-    cursor.take(if bits & IS_REFERENCED != 0 { 2 } else { 0 }).map(drop)
+    let base = ObjectBase { id: cursor.u32()?, bits: cursor.u32()? };
+    cursor.take(if base.bits & IS_REFERENCED != 0 { 2 } else { 0 })?;
+    Ok(base)
 }
 
 /// Passes a `TNamed`. Gives its name and title.

@@ -1,12 +1,13 @@
-//! Describes the classes that a written tree is made of, so that later versions of ROOT can read it.
+//! Describes the classes that written trees and histograms are made of, so that later versions of ROOT can read them.
 //!
 //! `classes.txt` has a paragraph for each class: its name, version and checksum, and then on each line a type's code,
-//! its name, and the members of that type.
+//! its name, and the members of that type. A class with no members is not described, and is there as a base of others.
 
 use super::out::Out;
 use crate::tree::streamers::{code, element_of};
 
 const COUNTER: u32 = 6;
+const POINTER_NEVER_NULL: u32 = 63;
 const POINTER_BYTES: usize = 8;
 
 struct Class {
@@ -39,19 +40,17 @@ pub fn checksum(class: &str) -> u32 {
 /// A `TList` of `TStreamerInfo`.
 pub fn describe(out: &mut Out) {
     let classes = classes();
-    out.object(5, |out| {
-        out.object_base().text("").count(classes.len());
-        for class in &classes {
-            out.pointer_to("TStreamerInfo", |out| {
-                out.object(9, |out| {
-                    out.named(class.name, "").u32(class.checksum).u32(class.version);
-                    out.pointer_to("TObjArray", |out| {
-                        out.array(class.members.len(), |out, index| member(out, class, index, &classes));
-                    });
+    let described = Vec::from_iter(classes.iter().filter(|class| !class.members.is_empty()));
+    out.list(described.len(), |out, index| {
+        let class = described[index];
+        out.pointer_to("TStreamerInfo", |out| {
+            out.object(9, |out| {
+                out.named(class.name, "").u32(class.checksum).u32(class.version);
+                out.pointer_to("TObjArray", |out| {
+                    out.array(class.members.len(), |out, index| member(out, class, index, &classes));
                 });
             });
-            out.text("");
-        }
+        });
     });
 }
 
@@ -61,7 +60,7 @@ fn member(out: &mut Out, class: &Class, index: usize, classes: &[Class]) {
         code::BASE | code::TOBJECT | code::TNAMED => ("Base", 3),
         code::OBJECT => ("Object", 2),
         code::ANY => ("ObjectAny", 2),
-        code::POINTER => ("ObjectPointer", 2),
+        POINTER_NEVER_NULL | code::POINTER => ("ObjectPointer", 2),
         code::TSTRING => ("String", 2),
         code::COUNTED_ARRAY.. => ("BasicPointer", 2),
         _ => ("BasicType", 2),

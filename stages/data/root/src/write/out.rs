@@ -64,11 +64,47 @@ impl Out {
     }
 
     pub fn object_base(&mut self) -> &mut Self {
-        self.u16(1).u32(0).u32(OBJECT_BITS)
+        self.object_base_with_id(0)
+    }
+
+    pub fn object_base_with_id(&mut self, id: usize) -> &mut Self {
+        self.u16(1).count(id).u32(OBJECT_BITS)
     }
 
     pub fn named(&mut self, name: &str, title: &str) -> &mut Self {
         self.object(1, |out| _ = out.object_base().text(name).text(title))
+    }
+
+    /// `TAttLine`, `TAttFill` and `TAttMarker`, with ROOT's defaults.
+    pub fn drawing_style(&mut self) -> &mut Self {
+        self.object(2, |line| _ = line.u16(602).u16(1).u16(1)).fill_style();
+        self.object(2, |marker| _ = marker.u16(1).u16(1).f32(1.0))
+    }
+
+    pub fn fill_style(&mut self) -> &mut Self {
+        self.object(2, |fill| _ = fill.u16(0).u16(1001))
+    }
+
+    /// A `TArrayD`.
+    pub fn doubles(&mut self, values: impl ExactSizeIterator<Item = f64>) -> &mut Self {
+        self.count(values.len());
+        self.0.reserve(values.len() * size_of::<f64>());
+        for value in values {
+            self.f64(value);
+        }
+        self
+    }
+
+    /// A `TList`.
+    pub fn list(&mut self, count: usize, mut item: impl FnMut(&mut Self, usize)) -> &mut Self {
+        self.object(5, |out| {
+            out.object_base().text("").count(count);
+            for index in 0..count {
+                item(out, index);
+                // An item's options for drawing.
+                out.text("");
+            }
+        })
     }
 
     /// A `TObjArray`.
@@ -86,6 +122,8 @@ pub struct Label<'a> {
     pub class: &'a str,
     pub name: &'a str,
     pub title: &'a str,
+    /// The position of its folder's key.
+    pub folder: u64,
     /// The length of what a basket adds to its key.
     pub extra: usize,
 }
@@ -99,7 +137,7 @@ impl Label<'_> {
         let own = FIXED_BYTES + names.0.len() + self.extra;
         let mut key = Out::default();
         key.count(own + stored).u16(LARGE_KEY + 4).count(length).u32(DATE).u16(own as u16).u16(1);
-        key.u64(position).u64(if position == BEGIN { 0 } else { BEGIN }).bytes(&names.0);
+        key.u64(position).u64(if position == BEGIN { 0 } else { self.folder }).bytes(&names.0);
         key
     }
 

@@ -1,8 +1,8 @@
 //! The `TTree` object with its branches and leaves, member by member in the order of `classes.txt`.
 
+use super::branch::Branch;
 use super::classes::checksum;
 use super::out::Out;
-use super::{Branch, TREE_NAME};
 use crate::Element::{self, *};
 use crate::compression::SETTING;
 use crate::tree::buffer::REFERENCE_OFFSET;
@@ -33,14 +33,13 @@ fn letter(element: Element) -> char {
     }
 }
 
-pub fn tree(branches: &[Branch], entries: u64, key_length: usize) -> Out {
+pub fn tree(name: &str, branches: &[Branch], entries: u64, key_length: usize) -> Out {
     let (mut out, mut leaves) = (Out::default(), Vec::new());
     let mut features = Out::default();
     features.object(0, |out| _ = out.u32(checksum("ROOT::TIOFeatures")).u8(0));
     let [length, stored] = branches.iter().map(Branch::bytes).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
     out.object(20, |out| {
-        out.named(TREE_NAME, "").object(2, |line| _ = line.u16(602).u16(1).u16(1)).object(2, fill);
-        out.object(2, |marker| _ = marker.u16(1).u16(1).f32(1.0));
+        out.named(name, "").drawing_style();
         out.u64(entries).u64(length).u64(stored).u64(0).u64(0).f64(1.0);
         out.u32(0).u32(25).u32(0).u32(OFFSETS_PER_BASKET).u32(0);
         out.u64(MAX_ENTRIES).u64(MAX_ENTRIES).u64(0).u64(AUTO_SAVE_BYTES as u64).u64(AUTO_FLUSH_BYTES as u64);
@@ -54,10 +53,6 @@ pub fn tree(branches: &[Branch], entries: u64, key_length: usize) -> Out {
         out.zeros(7 * 4);
     });
     out
-}
-
-fn fill(out: &mut Out) {
-    out.u16(0).u16(1001);
 }
 
 struct Context<'a> {
@@ -75,8 +70,8 @@ impl Context<'_> {
         let Branch { name, baskets, counter, .. } = branch;
         let title = counter.map_or(name.clone(), |counter| format!("{name}[{}]", self.branches[counter].name));
         let (letter, [length, stored]) = (letter(branch.element), branch.bytes());
-        out.named(name, &format!("{title}/{letter}")).object(2, fill).u32(SETTING).u32(BASKET_BYTES);
-        out.u32(if branch.has_offsets() { OFFSETS_PER_BASKET } else { 0 }).count(baskets.len()).u64(self.entries);
+        out.named(name, &format!("{title}/{letter}")).fill_style().u32(SETTING).u32(BASKET_BYTES);
+        out.u32(if branch.has_offsets { OFFSETS_PER_BASKET } else { 0 }).count(baskets.len()).u64(self.entries);
         out.bytes(self.features).u32(0).count(baskets.len() + 1).u32(0);
         out.u64(self.entries).u64(0).u64(length).u64(stored).array(0, |_, _| {});
         out.array(1, |out, _| {

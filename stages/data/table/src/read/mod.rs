@@ -6,6 +6,7 @@ mod blocks;
 mod chain;
 mod explode;
 mod friends;
+mod histograms;
 mod parquet;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub use chain::FOLDER;
 pub use explode::Explosion;
 use friends::Friends;
 pub use friends::names_in_friend;
+pub use histograms::{list_histograms, read_histogram, stored_histogram};
 pub(crate) use text::cell;
 pub use text::{TextOptions, TextSink, read_text, read_text_frame};
 pub use totals::name_of_total;

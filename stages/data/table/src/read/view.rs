@@ -13,6 +13,8 @@ use crate::{Column, Scalar};
 pub struct View {
     /// A path, or a pattern that several trees match.
     pub tree: Option<String>,
+    /// The path of a histogram, which is then all that is read of the file.
+    pub histogram: Option<String>,
     /// For one of several trees that a pattern matches, the file's entries before it.
     pub earlier_entries: usize,
     pub item_defaults: Vec<ItemDefault>,

@@ -16,7 +16,9 @@ use crate::display::Grid;
 use crate::in_order::in_order;
 use crate::recut::Recut;
 use crate::{Frame, Schema};
+pub use cutflow_root::check_path as check_root_path;
 pub use markup::{escape_markdown, html, markdown, terminal};
+pub use root::{DEFAULT_TREE, RootWriter};
 
 /// Formats for reading by eye stop here.
 const MAX_TYPESET_ROWS: usize = 10_000;
@@ -69,7 +71,7 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
     let text = match format {
         Format::Parquet => return parquet::write(schema, parts, out),
         Format::Arrow => return arrow::write(schema, parts, out),
-        Format::Root => return root::write(schema, parts, out),
+        Format::Root => return root::write_one_tree(schema, parts, out),
         Format::Csv => return text::csv(schema, parts, out),
         Format::Json => return text::json(schema, parts, out),
         Format::Markdown => markdown(&grid(schema, parts)?),

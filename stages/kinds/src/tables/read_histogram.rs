@@ -1,0 +1,149 @@
+//! `read` with `histogram`: a ROOT histogram, profile, efficiency or graph, summed over the files.
+
+use std::ops::Range;
+use std::path::Path;
+
+use cutflow_api::FileFault;
+use cutflow_api::histogram::{Histogram, Layout, Storage};
+use cutflow_api::prelude::*;
+use cutflow_table::read::{list_histograms, read_histogram};
+use cutflow_table::root_histogram::{Graph, Missing, Object, Statistic};
+
+use super::read::Read;
+use super::read_efficiency;
+
+/// While all the files' histograms are no larger than this, each is cached, so that a new file costs only that file.
+/// Larger ones take as long to read from the cache as from their files, and are summed in one task as they are read.
+const MAX_CACHED_BYTES: usize = 16 << 20;
+
+pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
+    refuse_other_settings(settings, plan);
+    let first = &plan.files[0];
+    let mut object = match read(first, name) {
+        Ok(object) => object,
+        Err(error) => return plan.mistake("histogram", format_args!("{}: {error:#}", first.display())),
+    };
+    // One that is filled by label has no labels while it is empty.
+    if object.is_empty() {
+        let mut others = plan.files[1..].iter().map_while(|file| read_histogram(file, name).ok());
+        if let Some(filled) = others.find(|other| !other.is_empty()) {
+            // The run says so if they do not add up.
+            let _ = object.add(filled);
+        }
+    }
+    if bytes(&object) * plan.files.len() <= MAX_CACHED_BYTES {
+        plan.by_files();
+    }
+    match &object {
+        Object::Histogram(histogram) => plan.histogram_output("table", Layout::of(histogram)),
+        Object::Profile(profile) => {
+            plan.histogram_output("table", Layout { content: profile.content(), ..Layout::of(&profile.values) });
+        }
+        Object::Efficiency(efficiency) => read_efficiency::plan(efficiency, plan),
+        Object::Graph(graph) => plan.output("table", points(graph).schema().clone()),
+    }
+}
+
+fn refuse_other_settings(settings: &Read, plan: &mut Plan<'_>) {
+    let [given, defaults] = [settings, &Read::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
+    for (setting, value) in given.as_object().into_iter().flatten() {
+        let is_allowed = setting == "histogram" || defaults[setting] == *value;
+        plan.require(is_allowed, setting, format_args!("`{setting}` does not go with `histogram`"));
+    }
+}
+
+fn bytes(object: &Object) -> usize {
+    let of = |histogram: &Histogram| match &histogram.groups[0].cells {
+        Storage::Dense(cells) => size_of_val(cells.as_slice()),
+        Storage::Sparse(filled) => size_of_val(filled.as_slice()),
+    };
+    match object {
+        Object::Histogram(histogram) => of(histogram),
+        Object::Profile(profile) => 2 * of(&profile.values),
+        Object::Efficiency(efficiency) => 2 * of(&efficiency.total),
+        Object::Graph(graph) => graph.points() * graph.columns.len() * size_of::<f64>(),
+    }
+}
+
+/// One file's, or an error with the nearest name.
+pub fn read(file: &Path, name: &str) -> Result<Object> {
+    match read_histogram(file, name) {
+        Err(error) if error.is::<Missing>() => {
+            let listed = list_histograms(file, drop)?;
+            ensure!(!listed.is_empty(), "it holds no histograms");
+            // People often leave out the folders.
+            if let Some(found) = listed.iter().find(|found| found.path.ends_with(&format!("/{name}"))) {
+                bail!("it has no histogram `{name}`. Did you mean `{}`?", found.path);
+            }
+            bail!(cutflow_expr::unknown_name("histogram", name, listed.iter().map(|found| &found.path)))
+        }
+        other => other,
+    }
+}
+
+/// A task has one file or all of them.
+pub(super) fn run(name: &str, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    if let [only] = task.files.as_slice() {
+        return out.partial(&read(only, name)?);
+    }
+    let read = |file: usize| read(&task.files[file], name).map_err(|cause| FileFault::at([file], cause));
+    out.partial(&sum(0..task.files.len(), &read)?)
+}
+
+pub(super) fn merge(partials: &Partials<'_>, out: &mut dyn Sink) -> Result<()> {
+    let total = sum(0..partials.count(), &|task| Ok(postcard::from_bytes(&partials.bytes(task)?)?))?;
+    if let Object::Efficiency(efficiency) = &total
+        && let Statistic::Other(name) = &efficiency.statistic
+    {
+        out.warn(format!("the TEfficiency asks for {name}, and has got Clopper and Pearson's intervals instead"));
+    }
+    match Finished::of(total)? {
+        Finished { table, histogram: Some(histogram) } => out.histogram_with("table", &histogram, table),
+        Finished { table, histogram: None } => out.table("table", table),
+    }
+}
+
+/// What a stored object is to the stages.
+pub struct Finished {
+    pub table: Frame,
+    /// A graph is a table alone.
+    pub histogram: Option<Histogram>,
+}
+
+impl Finished {
+    pub fn of(object: Object) -> Result<Self> {
+        let mut histogram = match object {
+            Object::Histogram(histogram) => histogram,
+            Object::Profile(profile) => profile.means()?,
+            Object::Efficiency(efficiency) => return read_efficiency::finished(&efficiency),
+            Object::Graph(graph) => return Ok(Self { table: points(&graph), histogram: None }),
+        };
+        let cell_count = histogram.cell_count();
+        let cells = &mut histogram.groups[0].cells;
+        if let Storage::Sparse(filled) = cells {
+            *cells = Storage::from_filled(cell_count, std::mem::take(filled));
+        }
+        Ok(Self { table: Layout::of(&histogram).table(&histogram)?, histogram: Some(histogram) })
+    }
+}
+
+/// Adds by halves, so that the order of the additions does not depend on the threads, and few are in memory at once.
+fn sum(files: Range<usize>, get: &(dyn Fn(usize) -> Result<Object> + Sync)) -> Result<Object> {
+    if files.len() == 1 {
+        return get(files.start);
+    }
+    let middle = files.start.midpoint(files.end);
+    let (first, second) = rayon::join(|| sum(files.start..middle, get), || sum(middle..files.end, get));
+    let mut first = first?;
+    let refusal = |cause: anyhow::Error| FileFault::at([files.start, middle], cause.context("they cannot be added"));
+    first.add(second?).map_err(refusal)?;
+    Ok(first)
+}
+
+fn points(graph: &Graph) -> Frame {
+    let mut frame = Frame::new(graph.points());
+    for (name, values) in &graph.columns {
+        frame = frame.with(name, values.clone());
+    }
+    frame
+}
