@@ -7,9 +7,9 @@ use cutflow_table::Scalar;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::MAX_INSTANCES;
+use super::{MAX_INSTANCES, fields};
 use crate::pipeline::params::spell;
-use crate::pipeline::{Bindings, Coordinate, Item};
+use crate::pipeline::{Bindings, Coordinate, Item, Pipeline};
 
 /// A number is labelled by its value, so that `2`, `2.0` and `2e0` are one item.
 pub fn label(value: &Value) -> String {
@@ -39,10 +39,11 @@ fn one() -> f64 {
     1.0
 }
 
-pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>) -> Result<Vec<Coordinate>, Mistake> {
+pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>, pipeline: &Pipeline) -> Result<Vec<Coordinate>, Mistake> {
     let item = |label: String, value: Value, cell: Option<Scalar>| {
         let cell = cell.unwrap_or_else(|| Scalar::Text(label.clone()));
-        Item { axis: axis.to_owned(), label, value, columns: vec![(axis.to_owned(), cell)] }
+        let columns = vec![(axis.to_owned(), cell)];
+        Item { axis: axis.to_owned(), label, value, columns, fields: Vec::new(), is_variation: false }
     };
     let listed = |(index, written): (usize, &Value)| {
         let value = bindings.written(written).map_err(|mistake| mistake.under(index))?;
@@ -51,7 +52,7 @@ pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>) -> Result<Vec<Co
         let named_by: Value = bindings.read(&named_by).map_err(|mistake| mistake.under(index))?;
         Ok(item(label(&named_by), value, cell(&named_by)))
     };
-    let items: Vec<Item> = match bindings.written(spec)? {
+    let mut items: Vec<Item> = match bindings.written(spec)? {
         Value::Object(entries) if entries.contains_key("edges") => {
             let Bins { edges } = bindings.read(spec)?;
             if edges.len() < 2 || !edges.is_sorted_by(|a, b| a < b) {
@@ -83,15 +84,18 @@ pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>) -> Result<Vec<Co
         lone => vec![listed((0, &lone))?],
     };
     check_labels(&items).map_err(|message| Mistake::new("", message))?;
+    fields::add(&mut items, bindings, pipeline);
     Ok(items.into_iter().map(Arc::new).collect())
+}
+
+pub fn check_label(label: &str) -> Result<(), String> {
+    if label.contains('@') { Err(format!("`{label}` cannot name an item, since it holds `@`")) } else { Ok(()) }
 }
 
 fn check_labels(items: &[Item]) -> Result<(), String> {
     let mut labels = foldhash::HashSet::default();
     for Item { label, value, .. } in items {
-        if label.contains('@') {
-            return Err(format!("`{label}` cannot name an item, since it holds `@`"));
-        }
+        check_label(label)?;
         if !labels.insert(label) {
             let advice = numeral::spelling(value).map(|text| format!(". If {text} is a version, put it in quotes"));
             return Err(format!("the item `{label}` is given twice{}", advice.unwrap_or_default()));
@@ -100,7 +104,7 @@ fn check_labels(items: &[Item]) -> Result<(), String> {
     if items.is_empty() { Err("an axis needs at least one item".to_owned()) } else { Ok(()) }
 }
 
-fn cell(value: &Value) -> Option<Scalar> {
+pub fn cell(value: &Value) -> Option<Scalar> {
     match value {
         Value::Bool(value) => Some(Scalar::Bool(*value)),
         Value::Number(number) => number.as_i128().map(Scalar::Int).or(number.as_f64().map(Scalar::Float)),

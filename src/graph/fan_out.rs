@@ -3,14 +3,16 @@
 //! With `in: {table: events, norm: sumw}`, both over `sample: [tt, data]`, and `foreach: {cut: [1, 2]}`, the three
 //! factors give four rows: two from `events`, each matched with its own `sumw`, and each then taken with both cuts.
 
+use std::sync::Arc;
+
 use cutflow_api::settings::{AXIS, Mistake, Root, visit_references};
 use foldhash::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::axis;
 use super::selector::{Group, Selector};
-use super::{Graph, MAX_INSTANCES, Source, Wire};
+use super::variation::{self, Missing, NOMINAL};
+use super::{Graph, MAX_INSTANCES, Source, Wire, axis};
 use crate::pipeline::{Bindings, Coordinate, Pipeline};
 use crate::wording::abridged;
 
@@ -46,6 +48,8 @@ pub enum Role {
 pub struct Row {
     pub coordinates: Vec<Coordinate>,
     inputs: Vec<RowInput>,
+    /// See [`super::Instance::with`].
+    pub with: Option<Arc<Value>>,
 }
 
 #[derive(Clone)]
@@ -57,12 +61,12 @@ struct RowInput {
     sources: Vec<Source>,
 }
 
-impl Row {
-    /// `@axis=label` for each axis.
-    pub fn suffix(&self) -> String {
-        self.coordinates.iter().flat_map(|item| ["@", &item.axis, "=", &item.label]).collect()
-    }
+/// `@axis=label` for each axis.
+pub fn suffix(coordinates: &[Coordinate]) -> String {
+    coordinates.iter().flat_map(|item| ["@", &item.axis, "=", &item.label]).collect()
+}
 
+impl Row {
     fn axes(&self) -> Vec<String> {
         self.coordinates.iter().map(|item| item.axis.clone()).collect()
     }
@@ -142,6 +146,8 @@ impl SharedItem {
 struct Lookup {
     /// Positions among a row's coordinates.
     shared: Vec<usize>,
+    /// The position in `shared` of the variation, if `vary` made it on both sides.
+    variation: Option<usize>,
     /// Each with only its other coordinates.
     groups: IndexMap<SharedItems, Vec<Group>>,
 }
@@ -151,7 +157,8 @@ impl Lookup {
         let axes = groups.first().map_or(&[][..], |group| &group.coordinates);
         let is_shared = |&at: &usize| axes.iter().any(|item| item.axis == row.coordinates[at].axis);
         let shared: Vec<usize> = (0..row.coordinates.len()).filter(is_shared).collect();
-        let mut lookup = Self { shared, groups: IndexMap::new() };
+        let is_varied = |&at: &usize| row.coordinates[at].is_variation && variation::position(axes).is_some();
+        let mut lookup = Self { variation: shared.iter().position(is_varied), shared, groups: IndexMap::new() };
         for mut group in groups {
             let mut items = SharedItems::new();
             for &at in &lookup.shared {
@@ -165,8 +172,28 @@ impl Lookup {
         lookup
     }
 
+    /// What to look up for a row. A variation that the factor lacks does not touch it, so the nominal one serves.
     fn items_of(&self, row: &Row) -> SharedItems {
-        self.shared.iter().map(|&at| SharedItem::of(&row.coordinates[at])).collect()
+        let mut items: SharedItems = self.shared.iter().map(|&at| SharedItem::of(&row.coordinates[at])).collect();
+        if let Some(at) = self.variation
+            && !self.groups.contains_key(&items)
+        {
+            items[at].label = NOMINAL.to_owned();
+        }
+        items
+    }
+
+    /// A nominal row again for each variation that only the factor has.
+    fn further_rows(&self, row: &Row, missing: &Missing) -> Vec<Row> {
+        let Some(at) = self.variation else { return Vec::new() };
+        let own = self.items_of(row);
+        let mut rows = Vec::new();
+        for offered in self.groups.keys().filter(|_| own[at].label == NOMINAL) {
+            if offered[..at] == own[..at] && offered[at + 1..] == own[at + 1..] {
+                rows.extend(missing.varied(row, &offered[at].label));
+            }
+        }
+        rows
     }
 }
 
@@ -199,7 +226,8 @@ impl Join<'_> {
         let Role::Axis(name) = &self.factor.role else {
             return select(text, &self.factor.at, self.pipeline, self.graph);
         };
-        let items = axis::items(name, &self.factor.value, bindings).map_err(|mistake| self.here(mistake))?;
+        let items = axis::items(name, &self.factor.value, bindings, self.pipeline);
+        let items = items.map_err(|mistake| self.here(mistake))?;
         Ok(items.into_iter().map(|item| Group { coordinates: vec![item], sources: Vec::new() }).collect())
     }
 
@@ -209,27 +237,30 @@ impl Join<'_> {
         let mut joined: Vec<Row> = Vec::new();
         let mut asked_for = IndexSet::new();
         let mut not_found = IndexSet::new();
+        let missing = Missing::among(rows);
         for row in rows {
             let bindings = Bindings { params: &self.pipeline.params, coordinates: &row.coordinates };
             let text = match &self.factor.role {
                 Role::Input(_) => bindings.read(&self.factor.value).map_err(|mistake| self.here(mistake))?,
-                Role::Axis(_) if varies => row.suffix(),
+                Role::Axis(_) if varies => suffix(&row.coordinates),
                 Role::Axis(_) => String::new(),
             };
             if !lookups.contains_key(&text) {
                 lookups.insert(text.clone(), Lookup::new(self.groups(&text, &bindings)?, row));
             }
             let lookup = &lookups[&text];
-            let items = lookup.items_of(row);
-            asked_for.insert(items.clone());
-            let Some(matching) = lookup.groups.get(&items) else {
-                not_found.insert(items);
-                continue;
-            };
-            // Where every row gives as many, the refusal need not wait for them to be made.
-            let is_product = lookup.shared.is_empty() && !varies;
-            self.limit(if is_product { rows.len() * matching.len() } else { joined.len() + matching.len() })?;
-            joined.extend(matching.iter().map(|group| self.extended(row, group, &text)));
+            for row in [row].into_iter().chain(&lookup.further_rows(row, &missing)) {
+                let items = lookup.items_of(row);
+                asked_for.insert(items.clone());
+                let Some(matching) = lookup.groups.get(&items) else {
+                    not_found.insert(items);
+                    continue;
+                };
+                // Where every row gives as many, the refusal need not wait for them to be made.
+                let is_product = lookup.shared.is_empty() && !varies;
+                self.limit(if is_product { rows.len() * matching.len() } else { joined.len() + matching.len() })?;
+                joined.extend(matching.iter().map(|group| self.extended(row, group, &text)));
+            }
         }
         if joined.is_empty() {
             return Err(self.refuse("this shares an axis with another input or `foreach`, but none of its items"));

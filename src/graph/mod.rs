@@ -2,11 +2,14 @@
 
 mod axis;
 mod fan_out;
+mod fields;
 mod goals;
 mod selector;
+mod variation;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use cutflow_api::settings::Mistake;
@@ -33,6 +36,8 @@ pub struct Instance {
     pub stage: usize,
     pub kind: &'static Entry,
     pub coordinates: Vec<Coordinate>,
+    /// The stage's `with`, if that has variations, with only this instance's own.
+    with: Option<Arc<Value>>,
     /// Absent if `in` has a mistake.
     pub inputs: Option<Vec<Wire>>,
     /// Set if this is one of the kind's steps, which makes some outputs of another instance when they are asked for.
@@ -59,7 +64,7 @@ pub struct Wire {
 #[derive(Clone)]
 pub struct Source {
     pub instance: Id,
-    pub output: std::sync::Arc<str>,
+    pub output: Arc<str>,
     pub holds: PortType,
     /// The coordinates that become columns, or a caption.
     pub stacked: Vec<Coordinate>,
@@ -86,6 +91,15 @@ impl std::ops::Index<Id> for Graph {
 }
 
 impl Instance {
+    /// Its settings as they are written.
+    pub fn with<'a>(&'a self, pipeline: &'a Pipeline) -> &'a Value {
+        self.with.as_deref().unwrap_or(&pipeline.stages[self.stage].with)
+    }
+
+    pub fn has_variations(&self) -> bool {
+        self.with.is_some()
+    }
+
     pub fn step_index(&self) -> Option<usize> {
         self.step.map(|step| step.index)
     }
@@ -187,13 +201,18 @@ impl Graph {
         let kind = spec.kind.ok_or(Stop::Broken)?;
         let factors = factors(name, spec, kind, &pipeline.params).map_err(Stop::Mistake)?;
         let start = self.len();
-        for row in fan_out::stage_rows(name, &factors, pipeline, self)? {
-            let (name, coordinates) = (format!("{name}{}", row.suffix()), row.coordinates.clone());
+        let rows = fan_out::stage_rows(name, &factors, pipeline, self)?;
+        let rows = variation::add(rows, spec, kind, &pipeline.params, start)
+            .map_err(|mistake| Stop::Mistake(mistake.under(format!("stages.{name}.with"))))?;
+        for row in rows {
+            let name = format!("{name}{}", fan_out::suffix(&row.coordinates));
+            let coordinates = row.coordinates.clone();
+            let with = row.with.clone();
             let wires = Row::wires(row, &factors);
             let producers: Vec<Id> = wires.iter().flat_map(Wire::instances).collect();
             let id = self
                 .instances
-                .add_node(Instance { name, stage, kind, coordinates, inputs: Some(wires), step: None })
+                .add_node(Instance { name, stage, kind, coordinates, with, inputs: Some(wires), step: None })
                 .index();
             self.connect(producers, id);
         }
@@ -219,6 +238,7 @@ impl Graph {
             stage: main.stage,
             kind: main.kind,
             coordinates: main.coordinates.clone(),
+            with: main.with.clone(),
             inputs: Some(wires),
             step: Some(step),
         };
@@ -266,6 +286,7 @@ impl Graph {
                 stage,
                 kind,
                 coordinates: Vec::new(),
+                with: None,
                 inputs: None,
                 step: None,
             });

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use cutflow_api::settings::{AXIS, Found, Mistake, Reference, Root, Scope, Setting, whole_reference};
-use cutflow_table::Scalar;
+use cutflow_table::{Field, Scalar};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -20,6 +20,10 @@ pub struct Item {
     pub value: Value,
     /// What it adds to each row when instances are stacked.
     pub columns: Vec<(String, Scalar)>,
+    /// What it adds after those, to a table that has no such column. All items of an axis have the same ones.
+    pub fields: Vec<(Field, Scalar)>,
+    /// Whether `vary` made it.
+    pub is_variation: bool,
 }
 
 pub type Coordinate = Arc<Item>;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 pub use bindings::{Bindings, Coordinate, Item};
 pub use check::CheckSpec;
-use cutflow_api::settings::{Mistake, Root, Setting, visit_references};
+use cutflow_api::settings::{Mistake, Root, Setting, visit_references, whole_reference};
 use cutflow_api::{Entry, PortType, Program};
 use cutflow_expr::unknown_name;
 use indexmap::IndexMap;
@@ -44,6 +44,8 @@ pub struct Pipeline {
     /// Found so far. They are reported together with those that planning finds.
     pub mistakes: Vec<Mistake>,
     value_inputs: foldhash::HashSet<String>,
+    /// The paths after `$item.` that stand as a whole setting.
+    item_settings: foldhash::HashSet<String>,
     sources: Vec<Source>,
 }
 
@@ -129,7 +131,9 @@ impl Pipeline {
         assigned?;
 
         let mut value_inputs = foldhash::HashSet::default();
+        let mut item_settings = foldhash::HashSet::default();
         for written in stages.values().chain([&params]) {
+            note_item_settings(written, &mut item_settings);
             visit_references(written, &mut |reference| {
                 if reference.root == Root::In {
                     value_inputs.extend(reference.path.split('.').next().map(str::to_owned));
@@ -151,6 +155,7 @@ impl Pipeline {
             checks,
             mistakes,
             value_inputs,
+            item_settings,
             sources,
         })
     }
@@ -173,6 +178,11 @@ impl Pipeline {
     /// Whether `$in` names an input so. It may stand in a parameter or an item, and so serve only some instances.
     pub fn takes_values_from(&self, input: &str) -> bool {
         self.value_inputs.contains(input)
+    }
+
+    /// Whether this field of an axis' items stands somewhere as a whole setting.
+    pub fn is_a_setting(&self, axis: &str, field: &str) -> bool {
+        self.item_settings.contains(&format!("{axis}.{field}"))
     }
 
     /// Gives an error that is made of mistakes their places in the file.
@@ -231,6 +241,21 @@ impl StageSpec {
         self.kind = Some(kind);
         self.outputs = outputs.into_iter().map(|(name, holds)| (name.into(), holds)).collect();
         Ok(())
+    }
+}
+
+fn note_item_settings(value: &Value, paths: &mut foldhash::HashSet<String>) {
+    let inner: Vec<&Value> = match value {
+        Value::String(text) => {
+            let whole = whole_reference(text).filter(|whole| whole.root == Root::Item);
+            return paths.extend(whole.map(|whole| whole.path.to_owned()));
+        }
+        Value::Array(items) => items.iter().collect(),
+        Value::Object(entries) => entries.values().collect(),
+        _ => return,
+    };
+    for value in inner {
+        note_item_settings(value, paths);
     }
 }
 

@@ -5,6 +5,7 @@ mod chains;
 mod checks;
 mod command;
 mod commands;
+mod definitions;
 mod event_ids;
 mod events;
 mod every_setting;
@@ -18,6 +19,7 @@ mod select;
 mod stale;
 mod starting;
 pub mod tweaking;
+mod variations;
 
 use cutflow_table::Frame;
 

@@ -72,7 +72,7 @@ fn a_full_disk_is_an_error_with_the_path_and_leaves_the_results_whole() {
     };
     project.run("");
     let in_the_cache = Outcome::of(&mut under(&project, FULL, "run -S cut=0.6")).expect(2);
-    assert_has(&in_the_cache.stderr, "cannot write .cutflow/cutflow-v1/objects/");
+    assert_has(&in_the_cache.stderr, "cannot write .cutflow/cutflow-v1/");
     assert_has(&in_the_cache.stderr, "OUT OF DATE");
     assert_intact();
 

@@ -25,7 +25,7 @@ const RESULTS: &str = "results/pipeline";
 const CACHE: &str = ".cutflow/cutflow-v1";
 const ALL_STAGES: [&str; 6] = ["best", "copied", "muons", "selected", "spectrum", "totals"];
 
-/// Small, with each way of splitting work and of storing a column: text, deferred, a formula, stored and passed on.
+/// Small, with each way of splitting work and of storing a column: text, deferred, defined, stored and passed on.
 const ANALYSIS: &str = "
 params: {cut: 0.3}
 stages:
@@ -70,7 +70,11 @@ fn with_data(pipeline: &str) -> Project {
         let mut rng = Rng::new(file, 0);
         let mut uniform = || Vec::from_iter((0..300).map(|_| rng.uniform()));
         let events = Vec::from_iter((0..300).map(|row| 100 * file as i64 + row / 3));
-        project.write_table(name, &Frame::new(300).with("event", events).with("x", uniform()).with("y", uniform()));
+        let mut frame = Frame::new(300).with("event", events);
+        for column in ["x", "y", "unread1", "unread2", "unread3", "unread4", "unread5"] {
+            frame.set(column, uniform());
+        }
+        project.write_table(name, &frame);
     }
     project
 }

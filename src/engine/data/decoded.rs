@@ -69,7 +69,7 @@ impl Loader<'_> {
         })
     }
 
-    fn keep(&self, name: Hash, column: &Column) {
+    pub(super) fn keep(&self, name: Hash, column: &Column) {
         if self.store.kept_bytes.fetch_add(column.bytes(), Relaxed) < MAX_KEPT_BYTES {
             // A full disk is reported by whatever needs it.
             let _ = self.store.cache.put_copy(name, &column.encode());

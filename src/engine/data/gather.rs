@@ -10,7 +10,7 @@ use cutflow_table::{Column, Field, Mask};
 use rayon::prelude::*;
 
 use super::load::{ColumnKey, Loader, Purpose, Reuse, fill_gaps};
-use super::part::{Node, Part};
+use super::part::{Node, Part, Stored};
 use super::selection::{Selection, Within};
 
 /// Fewer cells are not worth another thread.
@@ -85,20 +85,26 @@ impl Loader<'_> {
         })
     }
 
+    /// `stored` is the selection's own.
+    pub(super) fn mask(&self, selection: &Selection, stored: &Stored) -> Result<Mask> {
+        let rows = selection.span.len();
+        let mask = match stored.object().and_then(|hash| self.masks.get(&hash)).filter(|mask| mask.rows() == rows) {
+            Some(mask) => mask,
+            None => Mask::from_bytes(self.store.get(stored)?, rows),
+        };
+        self.offer_mask(selection, mask.clone());
+        Ok(mask)
+    }
+
     pub(super) fn taken(&self, from: &Part, selection: &Selection, fields: &[&Field]) -> Result<Vec<Column>> {
         let span = selection.span.clone();
         // The columns at the foot of a chain cost most, and all its branches want them.
-        let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. });
+        let is_foot = |part: &Part| matches!(part.node, Node::File { .. } | Node::Own { .. } | Node::Defined { .. });
         let reuse = if self.purpose == Purpose::Stage && is_foot(from) { Reuse::InLoader } else { Reuse::Never };
         match &selection.within {
             Within::All => self.span(from, span, fields, reuse),
             Within::Mask(stored) => {
-                let known = stored.object().and_then(|hash| self.masks.get(&hash));
-                let mask = match known.filter(|mask| mask.rows() == span.len()) {
-                    Some(mask) => mask,
-                    None => Mask::from_bytes(self.store.get(stored)?, span.len()),
-                };
-                self.offer_mask(selection, mask.clone());
+                let mask = self.mask(selection, stored)?;
                 Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
             }
             Within::List { rows, .. } => {

@@ -46,9 +46,12 @@ fn demands<'a>(parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> V
             Node::File { .. } | Node::Own { base: None, .. } => {}
             Node::Own { cells, base: Some(base) } => match find_cell(cells, &field.name) {
                 None | Some(Cell::Salted(_)) => waiting.push((base, field)),
-                Some(Cell::Formula(formula)) => waiting.extend(formula.inputs.fields.iter().map(|input| (base, input))),
                 Some(_) => {}
             },
+            Node::Defined { base, definer, audience } if definer.columns(*audience).contains(&field.name) => {
+                waiting.extend(definer.inputs(&field.name).into_iter().map(|input| (base, input)));
+            }
+            Node::Defined { base, .. } => waiting.push((base, field)),
             Node::Concat { parts, .. } => waiting.extend(parts.iter().map(|part| (part, field))),
             Node::Take { from, selection } if scatters(from, selection) => {
                 let new = || Demand { table: from, takers: HashSet::default(), rows: 0, fields: IndexSet::new() };

@@ -1,20 +1,24 @@
 //! Turns parts into columns.
 //!
 //! A [`Loader`] lives for one task and the tasks that ride on it. It remembers columns, so when a
-//! histogram follows a cut on the same column, the column is decoded once, and it is dropped with the loader.
+//! histogram follows a cut on the same column, the column is decoded once, and it is dropped with the loader. They are
+//! remembered by their origins, so two variations share every column in which they do not differ.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use cutflow_cache::Hash;
 use cutflow_table::{Column, Field, Frame, Mask, Schema, Type};
 
+use super::calls::Tallied;
+use super::defined::Asked;
 use super::part::{Node, Part};
 use super::recent::Recent;
 use super::selection::Selection;
 use super::store::Store;
 use super::value::Value;
 
-const LOADER_BYTES: usize = 24 << 20;
+const LOADER_BYTES: usize = 64 << 20;
 const LOADER_MASKS: usize = 64;
 
 /// A column this small is remembered for the whole run, which keeps tables that are split and stacked again cheap.
@@ -34,6 +38,14 @@ impl ColumnKey {
     }
 }
 
+/// What a column that has been loaded is found by.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Remembered {
+    Origin(Hash, Type),
+    /// For a look, which finds no origins.
+    Place(ColumnKey),
+}
+
 /// What columns are loaded for, which decides whether a decoded copy of a file's column can pay.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -51,10 +63,13 @@ pub enum Reuse {
     InLoader,
 }
 
+#[derive(Clone)]
 pub struct Loader<'a> {
     pub store: &'a Store,
-    columns: Arc<Recent<ColumnKey, Column>>,
-    pub(super) masks: Arc<Recent<cutflow_cache::Hash, Mask>>,
+    columns: Arc<Recent<Remembered, Column>>,
+    pub(super) masks: Arc<Recent<Hash, Mask>>,
+    pub(super) asked: Arc<Asked>,
+    pub(super) tallied: Arc<Tallied>,
     pub(super) purpose: Purpose,
 }
 
@@ -114,13 +129,20 @@ impl<'a> Loader<'a> {
             store,
             columns: Arc::new(Recent::new(LOADER_BYTES)),
             masks: Arc::new(Recent::new(LOADER_MASKS)),
+            asked: Arc::default(),
+            tallied: Arc::default(),
             purpose,
         }
     }
 
+    /// For one of a job's tasks, which all have the same `asked`.
+    pub fn for_task(store: &'a Store, asked: &Arc<Asked>) -> Self {
+        Self { asked: asked.clone(), ..Self::new(store, Purpose::Stage) }
+    }
+
     /// One that shares what this one remembers.
     pub fn for_export(&self) -> Self {
-        Self { store: self.store, columns: self.columns.clone(), masks: self.masks.clone(), purpose: Purpose::Export }
+        Self { purpose: Purpose::Export, ..self.clone() }
     }
 
     pub fn frame(&self, part: &Part, schema: &Schema, reuse: Reuse) -> Result<Frame> {
@@ -140,7 +162,9 @@ impl<'a> Loader<'a> {
     /// Remembers columns that a task has just made for a part.
     pub fn offer(&self, part: &Part, frame: &Frame) {
         for (field, column) in frame.columns() {
-            self.remember(ColumnKey::of(part, field), column, Reuse::InLoader);
+            if let Ok(key) = self.key(part, field) {
+                self.remember(key, column, Reuse::InLoader);
+            }
         }
     }
 
@@ -151,7 +175,22 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn remember(&self, key: ColumnKey, column: &Column, reuse: Reuse) {
+    fn key(&self, part: &Part, field: &Field) -> Result<Remembered> {
+        Ok(match self.purpose {
+            Purpose::Look => Remembered::Place(ColumnKey::of(part, field)),
+            Purpose::Stage | Purpose::Export => Remembered::Origin(self.store.origin(part, &field.name)?, field.ty.clone()),
+        })
+    }
+
+    pub(super) fn remember_origin(&self, origin: Hash, column: &Column) {
+        self.remember(Remembered::Origin(origin, column.ty().clone()), column, Reuse::InLoader);
+    }
+
+    pub(super) fn recall_origin(&self, origin: Hash, ty: &Type) -> Option<Column> {
+        self.recall(&Remembered::Origin(origin, ty.clone()))
+    }
+
+    fn remember(&self, key: Remembered, column: &Column, reuse: Reuse) {
         // A small column still costs its entry.
         let bytes = column.bytes().max(1 << 10);
         if column.len() <= SMALL_ROWS {
@@ -161,8 +200,8 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn recall(&self, key: &ColumnKey) -> Option<Column> {
-        self.columns.get(key).or_else(|| self.store.small_columns.get(key)).or_else(|| self.store.held_column(key))
+    fn recall(&self, key: &Remembered) -> Option<Column> {
+        self.columns.get(key).or_else(|| self.store.small_columns.get(key))
     }
 
     pub(super) fn columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
@@ -171,8 +210,14 @@ impl<'a> Loader<'a> {
         }
         let hidden = |field: &&Field| part.hidden_constant(&field.name).map(|value| vec![value; part.rows].into());
         fill_gaps(fields, fields.iter().map(hidden).collect(), |fields| match &part.node {
-            Node::Own { .. } => self.own_columns(part, fields, reuse),
-            _ => self.remembering(part, fields, reuse, |fields| self.derived_columns(part, fields, reuse)),
+            Node::Own { .. } | Node::Defined { .. } => self.own_columns(part, fields, reuse),
+            Node::File { file, view, first_row } => {
+                self.remembering(part, fields, reuse, |fields| self.decoded(part, file, view, *first_row, fields))
+            }
+            Node::Concat { .. } => self.remembering(part, fields, reuse, |fields| self.joined(part, fields)),
+            Node::Take { from, selection } => {
+                self.remembering(part, fields, reuse, |fields| self.taken(from, selection, fields))
+            }
         })
     }
 
@@ -184,22 +229,22 @@ impl<'a> Loader<'a> {
         reuse: Reuse,
         load: impl FnOnce(&[&Field]) -> Result<Vec<Column>>,
     ) -> Result<Vec<Column>> {
-        let recalled = |field: &&Field| self.recall(&ColumnKey::of(part, field));
-        fill_gaps(fields, fields.iter().map(recalled).collect(), |fields| {
+        let mut found = Vec::with_capacity(fields.len());
+        let mut missing = Vec::new();
+        for field in fields {
+            let key = self.key(part, field)?;
+            let column = self.recall(&key).or_else(|| self.store.held_column(&ColumnKey::of(part, field)));
+            if column.is_none() {
+                missing.push(key);
+            }
+            found.push(column);
+        }
+        fill_gaps(fields, found, |fields| {
             let columns = load(fields)?;
-            for (field, column) in fields.iter().zip(&columns) {
-                self.remember(ColumnKey::of(part, field), column, reuse);
+            for (key, column) in missing.into_iter().zip(&columns) {
+                self.remember(key, column, reuse);
             }
             Ok(columns)
         })
-    }
-
-    fn derived_columns(&self, part: &Part, fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
-        match &part.node {
-            Node::Own { .. } => self.columns(part, fields, reuse),
-            Node::File { file, view, first_row } => self.decoded(part, file, view, *first_row, fields),
-            Node::Concat { .. } => self.joined(part, fields),
-            Node::Take { from, selection } => self.taken(from, selection, fields),
-        }
     }
 }

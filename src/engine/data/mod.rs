@@ -1,18 +1,21 @@
 //! Tables as metadata, and the columns behind them.
 //!
 //! A table ([`value::Value`]) is a list of parts, and a part ([`part::Part`]) only says where its columns are: in a
-//! file, in the cache, or at some rows of other parts. After `read` and a `select` that defines `r` and cuts on it, a
+//! file, in the cache, in a definition, or at some rows of other parts. After `read` and a `select` that defines `r` and cuts on it, a
 //! part is
 //!
 //! ```text
-//! Own { r } on Take { mask } of File { a.parquet, rows 0..65536 }
+//! Defined { r } on Take { mask } of File { a.parquet, rows 0..65536 }
 //! ```
 //!
 //! [`origin`] hashes such a description for a task's key without reading a row, and [`load`] turns it into columns.
 
+pub mod calls;
 mod cells;
 mod decoded;
 mod friends;
+pub mod defined;
+pub mod definer;
 mod gather;
 pub mod histogram;
 pub mod hold;

@@ -7,6 +7,7 @@ use anyhow::Result;
 use cutflow_api::events::{FILE, MARK};
 use cutflow_cache::Hash;
 
+use super::definer::{Definer, Dependence};
 use super::part::{Cell, Node, Part, SOURCE, find_cell};
 use super::store::Store;
 use super::value::digest;
@@ -16,22 +17,27 @@ impl Store {
         if let Some(value) = part.hidden_constant(column) {
             return Ok(digest(&("hidden", value, part.rows)));
         }
-        while let Node::Own { cells, base } = &part.node {
-            match (find_cell(cells, column), base) {
-                (Some(cell), _) => return self.origin_of_cell(cell, part.rows, base.as_ref()),
-                (None, Some(base)) => part = base,
-                (None, None) if column == MARK => {
-                    let files = Vec::from_iter(part.entrances.iter().map(|entrance| entrance.file));
-                    return Ok(digest(&("marks", files, self.origin(part, FILE)?)));
-                }
-                (None, None) => return Ok(digest(&("nulls", part.rows))),
-            }
+        loop {
+            part = match &part.node {
+                Node::Own { cells, base } => match (find_cell(cells, column), base) {
+                    (Some(cell), _) => return self.origin_of_cell(cell, part.rows, base.as_ref()),
+                    (None, Some(base)) => base,
+                    (None, None) if column == MARK => {
+                        let files = Vec::from_iter(part.entrances.iter().map(|entrance| entrance.file));
+                        return Ok(digest(&("marks", files, self.origin(part, FILE)?)));
+                    }
+                    (None, None) => return Ok(digest(&("nulls", part.rows))),
+                },
+                Node::Defined { base, definer, audience } if !definer.columns(*audience).contains(column) => base,
+                _ => break,
+            };
         }
         if let Some(&known) = part.origins.lock().get(column) {
             return Ok(known);
         }
         let origin = match &part.node {
             Node::Own { .. } => unreachable!("the loop above passed it"),
+            Node::Defined { base, definer, .. } => self.defined_origin(base, definer, &definer.dependence(column))?,
             Node::File { file, view, first_row } => {
                 let stored = self.stored_hashes(file, view, column)?;
                 digest(&("file", file.hash, view, first_row, part.rows, column, stored))
@@ -46,15 +52,16 @@ impl Store {
         Ok(origin)
     }
 
+    /// Of what a definition gives on the rows of `base`.
+    pub(super) fn defined_origin(&self, base: &Part, definer: &Definer, dependence: &Dependence) -> Result<Hash> {
+        let inputs = dependence.inputs.iter().map(|&input| definer.defined.inputs.fields[input].name.as_str());
+        Ok(digest(&("defined", dependence.hash, self.origins(base, inputs)?)))
+    }
+
     fn origin_of_cell(&self, cell: &Cell, rows: usize, base: Option<&Part>) -> Result<Hash> {
         let mut inputs = Vec::new();
         match (cell, base) {
             (Cell::Stored(stored), _) => return Ok(stored.hash()),
-            (Cell::Formula(formula), Some(base)) => {
-                for name in formula.inputs.names() {
-                    inputs.push(self.origin(base, name)?);
-                }
-            }
             (Cell::Salted(_), Some(base)) => inputs.push(self.origin(base, SOURCE)?),
             _ => {}
         }

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cutflow_cache::Hash;
 use cutflow_table::read::View;
-use cutflow_table::{PART_ROWS, Scalar, Schema};
+use cutflow_table::{PART_ROWS, Scalar};
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::definer::{Audience, Definer};
 use super::input_file::InputFile;
 use super::selection::{Selection, Within};
 
@@ -43,6 +44,12 @@ pub enum Node {
         cells: Cells,
         base: Option<Part>,
     },
+    /// Columns that are computed from those of `base` when they are read, and the others from there.
+    Defined {
+        base: Part,
+        definer: Arc<Definer>,
+        audience: Audience,
+    },
     /// Decoded when they are read.
     File {
         file: InputFile,
@@ -67,16 +74,8 @@ pub enum Cell {
     Stored(Stored),
     Constant(Scalar),
     CountingFrom(u64),
-    /// Computed from the base's columns when it is read.
-    Formula(Arc<Formula>),
     /// The base's [`SOURCE`], told apart by this number from the same source under another item of an axis.
     Salted(u64),
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Formula {
-    pub expression: String,
-    pub inputs: Schema,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -151,6 +150,7 @@ impl Part {
         let is_scattered = match &node {
             Node::File { .. } => false,
             Node::Own { base, .. } => base.as_ref().is_some_and(|base| base.is_scattered),
+            Node::Defined { base, .. } => base.is_scattered,
             Node::Concat { parts, .. } => parts.iter().any(|part| part.is_scattered),
             Node::Take { from, selection } => from.is_scattered || scatters(from, selection),
         };
@@ -195,6 +195,18 @@ impl Part {
         }
         let entrances = self.entrances.clone();
         Self::new(self.rows, Node::Own { cells, base: Some(self) }, entrances)
+    }
+
+    /// The same rows with the columns that a stage defines for this audience.
+    pub fn defining(self, definer: Option<&Arc<Definer>>, audience: Audience) -> Self {
+        let Some(definer) = definer.filter(|definer| !definer.columns(audience).is_empty()) else { return self };
+        let entrances = self.entrances.clone();
+        Self::new(self.rows, Node::Defined { base: self, definer: definer.clone(), audience }, entrances)
+    }
+
+    /// Without the columns that were defined for one task.
+    pub fn as_stored(&self) -> &Self {
+        if let Node::Defined { base, audience: Audience::Tasks, .. } = &self.node { base } else { self }
     }
 
     /// The same rows under an item of a stacked axis, which adds `cells` and makes their sources its own.

@@ -15,6 +15,7 @@ use cutflow_table::read::View;
 use serde::{Deserialize, Serialize};
 
 use super::histogram::HistogramValue;
+use super::definer::{Audience, Definer};
 use super::input_file::InputFile;
 use super::part::{Cells, Entrance, Node, NumberedFile, Part, Stored};
 use super::selection::Selection;
@@ -28,6 +29,8 @@ pub struct OutputRecord {
     pub outline: Outline,
     pub shares: Vec<Share>,
     pub parts: Vec<PartRecord>,
+    /// What the rows that it passes on gain.
+    pub definer: Option<Arc<Definer>>,
     pub blob: Option<Stored>,
     pub original: Option<(String, Stored)>,
     /// The inputs that become [`Value::witnesses`].
@@ -43,7 +46,6 @@ pub struct Outline {
     /// If so, `shape` has only the columns after the first so many of this input's.
     pub extends: Option<Extension>,
     pub events: TableEvents,
-    pub computed: Vec<String>,
     /// If it is a histogram, which is then the record's blob.
     pub layout: Option<Layout>,
 }
@@ -150,7 +152,6 @@ impl Outline {
     pub fn value(&self, base: Option<Arc<Value>>) -> Value {
         Value {
             events: self.events.clone(),
-            computed: self.computed.clone(),
             histogram: self.layout.clone().map(|layout| HistogramValue::new(layout, None)),
             extends: base.zip(self.extends.map(|extension| extension.columns)),
             ..Value::empty(self.shape.clone())
@@ -160,15 +161,15 @@ impl Outline {
 
 impl PartRecord {
     /// `shares` and `files` are those that its lineage counts in, and `own_source` stands for the output itself.
-    pub fn build(&self, shares: &[Part], files: &[InputFile], own_source: u64) -> Part {
-        let whole = self.build_whole(shares, files, own_source);
+    pub fn build(&self, shares: &[Part], files: &[InputFile], definer: Option<&Arc<Definer>>, own_source: u64) -> Part {
+        let whole = self.build_whole(shares, files, definer, own_source);
         match &self.kept {
             Some(kept) => whole.take(kept),
             None => whole,
         }
     }
 
-    fn build_whole(&self, shares: &[Part], files: &[InputFile], own_source: u64) -> Part {
+    fn build_whole(&self, shares: &[Part], files: &[InputFile], definer: Option<&Arc<Definer>>, own_source: u64) -> Part {
         match &self.lineage {
             Lineage::Made { source, files } => {
                 let source = source.unwrap_or(own_source);
@@ -182,7 +183,7 @@ impl PartRecord {
                 let node = Node::File { file: files[*file].clone(), view: view.clone(), first_row: *first_row };
                 Part::new(self.rows, node, [*entrance].into()).with(self.cells.clone())
             }
-            Lineage::Passed { share, selection } => shares[*share].take(selection).with(self.cells.clone()),
+            Lineage::Passed { share, selection } => shares[*share].take(selection).defining(definer, Audience::Output).with(self.cells.clone()),
         }
     }
 }
@@ -200,7 +201,7 @@ impl OutputRecord {
         for share in &self.shares {
             shares.push(sharers[share.input].as_ref().context("internal error: an input is unknown")?.part(share));
         }
-        value.parts = self.parts.iter().map(|part| part.build(&shares, files, digest.word())).collect();
+        value.parts = self.parts.iter().map(|part| part.build(&shares, files, self.definer.as_ref(), digest.word())).collect();
         value.blobs.extend(self.blob.clone().map(|blob| (String::new(), blob)));
         value.histogram = self.outline.layout.clone().map(|layout| HistogramValue::new(layout, self.blob.clone()));
         value.original.clone_from(&self.original);
@@ -217,6 +218,7 @@ impl OutputRecord {
     pub fn objects(&self) -> Vec<Hash> {
         let mut objects = Vec::from_iter(self.shares.iter().flat_map(Share::objects));
         objects.extend(self.blob.iter().chain(self.original.iter().map(|(_, bytes)| bytes)).filter_map(Stored::object));
+        objects.extend(self.definer.iter().flat_map(|definer| definer.objects()));
         for part in &self.parts {
             objects.extend(part.cells.iter().filter_map(|(_, cell)| cell.object()));
             objects.extend(part.kept.as_ref().and_then(Selection::object));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use cutflow_cache::{Cache, Hash, Links};
+use cutflow_expr::Callable;
 use cutflow_table::Column;
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::input_file::InputFiles;
-use super::load::ColumnKey;
+use super::load::{ColumnKey, Remembered};
 use super::part::Stored;
 use super::recent::Recent;
 use super::role::Role;
@@ -35,9 +36,11 @@ pub struct Store {
     /// Whether what is remembered of files is ignored.
     pub(super) rehash: bool,
     pub(super) files: InputFiles,
-    pub(super) small_columns: Recent<ColumnKey, Column>,
+    pub(super) small_columns: Recent<Remembered, Column>,
     pub(super) straddled_columns: Straddled,
     pub(super) held_columns: Mutex<HashMap<ColumnKey, Weak<Column>>>,
+    /// The inputs that definitions have called, by the hash of their content.
+    pub(super) callables: Mutex<HashMap<Hash, Callable>>,
     /// How much of input files' decoded columns this run has put in the cache.
     pub(super) kept_bytes: AtomicUsize,
 }
@@ -55,6 +58,7 @@ impl Store {
             small_columns: Recent::new(SMALL_COLUMN_BYTES),
             straddled_columns: Straddled::new(STRADDLED_BYTES_PER_THREAD * threads),
             held_columns: Mutex::default(),
+            callables: Mutex::default(),
             kept_bytes: AtomicUsize::new(0),
         }
     }

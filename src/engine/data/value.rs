@@ -23,8 +23,6 @@ pub struct Value {
     pub histogram: Option<HistogramValue>,
     /// For a table that came as a file, that file's extension and bytes.
     pub original: Option<(String, Stored)>,
-    /// The columns that are computed when they are read.
-    pub computed: Vec<String>,
     /// Tables of several sources from which a program made these rows. An id that is in two of their files may have
     /// been merged on the way.
     pub witnesses: Vec<Arc<Value>>,
@@ -58,7 +56,6 @@ impl Value {
             blobs: Vec::new(),
             histogram: None,
             original: None,
-            computed: Vec::new(),
             witnesses: Vec::new(),
             extends: None,
         }
@@ -158,11 +155,6 @@ impl Layer<'_> {
             stack.parts.extend(self.value.parts.iter().map(|part| part.under_axis(cells.clone(), salt)));
         }
         stack.blobs.extend(self.value.blobs.iter().map(|(_, stored)| (self.caption.clone(), stored.clone())));
-        for name in &self.value.computed {
-            if !stack.computed.contains(name) {
-                stack.computed.push(name.clone());
-            }
-        }
         stack.add_witnesses(&self.value.witnesses);
     }
 }

@@ -10,11 +10,14 @@ use anyhow::Result;
 use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
 use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
+use indexmap::IndexSet;
 
 use super::content::Use;
 use super::manifest::Manifest;
 use super::scope::UNKNOWN_TEXT;
 use crate::engine::Engine;
+use crate::engine::data::calls::CalledInput;
+use crate::engine::data::definer::{Audience, Definer};
 use crate::engine::data::input_file::{InputFile, Reader};
 use crate::engine::data::value::{Value, digest};
 use crate::graph::{Id, Wire};
@@ -43,6 +46,19 @@ pub struct Configured<'a> {
 pub struct Planned {
     pub inputs: Vec<Arc<Value>>,
     pub work: Work,
+    /// The columns that it defines on its leading input.
+    pub definer: Option<Arc<Definer>>,
+}
+
+impl Planned {
+    /// The columns of an input on which those that tasks read depend.
+    pub fn stored_reads(&self, input: usize) -> Vec<&str> {
+        let names = self.work.needs[input].columns.iter().map(|field| field.name.as_str());
+        let Some(definer) = self.definer.as_ref().filter(|_| input == self.work.leader) else { return names.collect() };
+        let mut stored: IndexSet<&str> = names.flat_map(|name| definer.beneath(Audience::Tasks, name)).collect();
+        stored.extend(definer.inputs_of_calls());
+        stored.into_iter().collect()
+    }
 }
 
 impl<'a> Engine<'a> {
@@ -51,7 +67,7 @@ impl<'a> Engine<'a> {
         let instance = &self.graph[id];
         let spec = &self.pipeline.stages[instance.stage];
         let scope = self.scope(id);
-        let configured = (instance.kind.configure_step)(Setting::new(&spec.with, &scope), instance.step_index());
+        let configured = (instance.kind.configure_step)(Setting::new(instance.with(self.pipeline), &scope), instance.step_index());
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();
@@ -108,9 +124,8 @@ impl<'a> Engine<'a> {
         }
         if configured.wires.iter().any(|wire| self.is_in_files(wire)) {
             configured.planned = self.plan(configured)?;
-            let needs = configured.planned.iter().flat_map(|planned| &planned.work.needs);
-            for (wire, needs) in configured.wires.iter().zip(needs) {
-                let columns = Vec::from_iter(needs.columns.iter().map(|field| field.name.as_str()));
+            for (input, wire) in configured.wires.iter().enumerate() {
+                let columns = configured.planned.as_ref().map_or(Vec::new(), |planned| planned.stored_reads(input));
                 let content = self.file_content(wire, &columns, Use::Certain)?;
                 let in_files =
                     columns.iter().zip(content).filter_map(|(&column, hash)| Some((column.to_owned(), hash?)));
@@ -209,13 +224,15 @@ impl<'a> Engine<'a> {
         }
         let mut plan = Plan::new(shapes, &paths);
         configured.stage.plan(&mut plan);
-        let Plan { work, mistakes, .. } = plan;
+        let Plan { mut work, mistakes, .. } = plan;
         if !mistakes.is_empty() {
             return self.blame(configured.id, mistakes, configured.provisional).map(|()| None);
         }
         let is_used = |wire: &Wire| {
             self.is_port(configured.id, wire)
                 || work.called.has(&wire.name)
+                // Another of its variations may call it.
+                || instance.has_variations()
                 || self.pipeline.takes_values_from(&wire.name)
         };
         if let Some(wire) = configured.wires.iter().find(|wire| !is_used(wire))
@@ -223,7 +240,13 @@ impl<'a> Engine<'a> {
         {
             return Err(Mistakes(vec![self.unused_input(configured.id, wire)]).into());
         }
-        Ok(Some(Planned { inputs, work }))
+        let mut definer = None;
+        if let Some(defined) = work.defined.take() {
+            let given = configured.wires.iter().zip(&inputs);
+            let called = given.filter_map(|(wire, value)| CalledInput::of(&wire.name, value, &work.called));
+            definer = Some(Arc::new(Definer::new(defined, called.collect())));
+        }
+        Ok(Some(Planned { inputs, work, definer }))
     }
 
     fn path_of(&self, id: Id) -> String {

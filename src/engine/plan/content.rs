@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::engine::Engine;
-use crate::engine::data::part::{Cell, find_cell};
+use crate::engine::data::definer::Audience;
+use crate::engine::data::part::find_cell;
 use crate::engine::data::record::{Lineage, OutputRecord};
 use crate::engine::data::value::digest;
 use crate::graph::{Source, Wire};
@@ -111,7 +112,9 @@ impl Engine<'_> {
             let record = output.record();
             let input = record.outline.extends?.input;
             let parent = self.ports(source.instance).ok()?[input].sole_source()?.clone();
-            let own = record.parts.iter().flat_map(|part| &part.cells).map(|(name, _)| name.clone()).collect();
+            let stored = record.parts.iter().flat_map(|part| &part.cells).map(|(name, _)| name);
+            let defined = record.definer.iter().flat_map(|definer| &definer.defined.for_output);
+            let own = stored.chain(defined).cloned().collect();
             (record.leans_on == [input]).then_some(Shortcut { own, parent })
         };
         output.contents.shortcut.get_or_init(find).as_ref()
@@ -147,13 +150,12 @@ impl Engine<'_> {
 /// The inputs' columns from which an output takes or computes this one.
 fn inherited<'a>(record: &'a OutputRecord, column: &'a str) -> IndexSet<(usize, &'a str)> {
     let mut columns = IndexSet::from_iter(record.witnesses.iter().map(|&input| (input, column)));
+    let beneath = record.definer.as_ref().map_or(vec![column], |definer| definer.beneath(Audience::Output, column));
     for part in &record.parts {
-        let Lineage::Passed { share, .. } = part.lineage else { continue };
-        let input = record.shares[share].input;
-        match find_cell(&part.cells, column) {
-            None => columns.extend([(input, column)]),
-            Some(Cell::Formula(formula)) => columns.extend(formula.inputs.names().map(|name| (input, name))),
-            Some(_) => {}
+        if let Lineage::Passed { share, .. } = part.lineage
+            && find_cell(&part.cells, column).is_none()
+        {
+            columns.extend(beneath.iter().map(|&name| (record.shares[share].input, name)));
         }
     }
     columns

@@ -1,4 +1,4 @@
-//! What a plan says of its outputs: their columns, their events' id, and which columns are not stored.
+//! What a plan says of its outputs: their columns and their events' id.
 //!
 //! The same function serves before a stage has run and after, so that a stage which is planned on a forecast, as one
 //! that rides on another's tasks is, sees what it will see in the end.
@@ -11,34 +11,15 @@ use cutflow_api::{Numbering, Output, Shape, Split};
 use cutflow_table::Schema;
 
 use super::configure::{Configured, Planned};
-use crate::engine::data::part::Formula;
 use crate::engine::data::record::Outline;
 use crate::engine::data::value::Value;
 use crate::engine::{Engine, Forecast};
 use crate::pipeline::Resources;
 
-/// A table has no more columns that are computed when they are read, so that listing them stays cheap.
-const MAX_COMPUTED_COLUMNS: usize = 64;
-
 impl Planned {
     fn leading_table(&self) -> Option<(&Value, &Schema)> {
         let leader = self.inputs.get(self.work.leader).into_iter().chain(&self.inputs);
         leader.into_iter().find_map(|value| Some((&**value, value.schema().ok()?)))
-    }
-
-    /// The added columns that are not stored. None is computed from another such, so a long chain stays cheap to read.
-    pub fn formulas(&self) -> Vec<(String, Arc<Formula>)> {
-        let mut formulas = Vec::new();
-        let Some((input, schema)) = self.leading_table() else { return formulas };
-        for (name, expression) in &self.work.formulas {
-            let columns = expression.columns();
-            let is_first = columns.iter().all(|column| !input.computed.iter().any(|computed| computed == column));
-            if is_first && input.computed.len() + formulas.len() < MAX_COMPUTED_COLUMNS {
-                let inputs = columns.iter().filter_map(|column| schema.get(column).cloned()).collect();
-                formulas.push((name.clone(), Arc::new(Formula { expression: expression.to_string(), inputs })));
-            }
-        }
-        formulas
     }
 
     fn events(&self, output: &Output, schema: &Schema) -> (TableEvents, bool) {
@@ -57,17 +38,11 @@ impl Planned {
             shape,
             extends: None,
             events: TableEvents::default(),
-            computed: Vec::new(),
             layout: output.layout.clone(),
         };
         let Shape::Table(schema) = &mut outline.shape else { return outline };
         let (mut events, passes) = self.events(output, schema);
         events.dropped.extend(schema.fields.extract_if(.., |field| hidden.contains(&field.name)));
-        if passes && let Some((input, _)) = self.leading_table() {
-            let formulas = self.formulas().into_iter().map(|(name, _)| name);
-            let computed: indexmap::IndexSet<String> = input.computed.iter().cloned().chain(formulas).collect();
-            outline.computed = computed.into_iter().filter(|name| schema.has(name)).collect();
-        }
         outline.events = events;
         match configured.wires.get(self.work.leader) {
             Some(wire) if passes && wire.sole_source().is_some() => {

@@ -277,7 +277,8 @@ impl<'a> Assembly<'a> {
             let Shape::Table(planned) = shape else { bail!("it is not a table") };
             let inherited =
                 part.passed.as_ref().map(|passed| self.job.planned.inputs[passed.input].schema()).transpose()?;
-            check_columns(&part.schema, inherited, planned)
+            let defined = self.job.planned.definer.as_ref().map(|definer| &definer.defined.for_output);
+            check_columns(&part.schema, inherited, planned, |name| defined.is_some_and(|names| names.contains(name)))
         };
         check().with_context(|| format!("internal error: output `{}` is not as planned", self.output.name))
     }
@@ -317,8 +318,10 @@ impl<'a> Assembly<'a> {
         leans_on.extend(&witnesses);
         let original = if is_table && self.originals.len() == 1 { self.originals.pop() } else { None };
         let leans_on = Vec::from_iter(leans_on);
+        let definer = self.job.planned.definer.as_ref().filter(|_| self.output.passes);
         Ok(OutputRecord {
             outline,
+            definer: definer.and_then(|definer| definer.for_output()).map(std::sync::Arc::new),
             shares: self.shares,
             parts: self.parts,
             blob: self.blob,
@@ -329,12 +332,12 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn check_columns(made: &Schema, inherited: Option<&Schema>, planned: &Schema) -> Result<()> {
+fn check_columns(made: &Schema, inherited: Option<&Schema>, planned: &Schema, is_defined: impl Fn(&str) -> bool) -> Result<()> {
     for field in &made.fields {
         ensure!(planned.has(&field.name), "column `{}` was not declared", field.name);
     }
     let mut passed = inherited.into_iter().flat_map(|schema| &schema.fields);
-    for field in &planned.fields {
+    for field in planned.fields.iter().filter(|field| !is_defined(&field.name)) {
         if let Some(own) = made.get(&field.name) {
             ensure!(own.ty == field.ty, "column `{}` is {}, not {}", field.name, own.ty, field.ty);
             continue;

@@ -17,8 +17,9 @@ use super::outlet::{Outbox, Tap};
 use super::riders::Riders;
 use super::task::{Assignment, JobContext, Runner, TaskInput};
 use crate::engine::Engine;
+use crate::engine::data::defined::Asked;
 use crate::engine::data::hold::Held;
-use crate::engine::data::load::{Loader, Purpose};
+use crate::engine::data::load::Loader;
 use crate::engine::data::record::{Share, Sharer};
 use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
@@ -42,6 +43,7 @@ pub struct Job<'a> {
     pub(super) riders: Riders,
     pub(super) tap: Option<Tap>,
     held: Vec<Held>,
+    asked: Arc<Asked>,
 }
 
 impl Planned {
@@ -79,7 +81,6 @@ impl<'a> Engine<'a> {
         }
         let event_columns =
             if let Split::Events { columns, .. } = &planned.work.split { Some(columns.clone()) } else { None };
-        let formulas = planned.formulas();
 
         let manifest = &configured.manifest;
         let is_for_tasks =
@@ -90,7 +91,7 @@ impl<'a> Engine<'a> {
                 .iter()
                 .map(|input| (&input.name, &input.extension, &input.reads, &input.event_key, &input.histogram)),
         );
-        let shared = (&manifest.kind, manifest.step, settings, manifest.about, seen, split, &event_columns, &formulas);
+        let shared = (&manifest.kind, manifest.step, settings, manifest.about, seen, split, &event_columns);
         JobContext {
             name: instance.own_name().into_owned(),
             settings: self.store.key(Role::Job, &shared),
@@ -100,8 +101,8 @@ impl<'a> Engine<'a> {
             inputs,
             leader: planned.work.leader,
             event_columns,
-            formulas,
             called: planned.work.called.clone(),
+            definer: planned.definer.clone(),
             files: configured.files.clone(),
             about: configured.about.clone(),
             workplace: self.workplace(configured),
@@ -150,6 +151,7 @@ impl<'a> Engine<'a> {
             riders: Riders::default(),
             tap: None,
             held: Vec::new(),
+            asked: Arc::default(),
         })
     }
 }
@@ -200,7 +202,7 @@ impl Job<'_> {
     /// Runs one task, and then its riders.
     pub fn run(&self, store: &Store, task: usize, outbox: Option<&Outbox>) -> Result<Obtained> {
         let task = &self.tasks[task];
-        let loader = Loader::new(store, Purpose::Stage);
+        let loader = Loader::for_task(store, &self.asked);
         let stage = &*self.configured.stage;
         let runner = Runner {
             context: &self.context,

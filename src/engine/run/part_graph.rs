@@ -2,12 +2,15 @@
 //!
 //! A part that several others lean on is listed once, and only the columns that are asked for are listed.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use cutflow_cache::{Cache, Hash};
 use cutflow_table::read::View;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::engine::data::definer::{Audience, Definer};
 use crate::engine::data::input_file::InputFile;
 use crate::engine::data::part::{Cell, Cells, Entrance, Node, Part, find_cell};
 use crate::engine::data::selection::Selection;
@@ -18,6 +21,7 @@ use crate::engine::data::store::Store;
 pub struct PartGraph {
     parts: Vec<Listed>,
     files: Vec<InputFile>,
+    definers: Vec<Arc<Definer>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,10 +31,11 @@ struct Listed {
     node: ListedNode,
 }
 
-/// A [`Node`] with positions for parts and files.
+/// A [`Node`] with positions for parts, files and definers.
 #[derive(Serialize, Deserialize)]
 enum ListedNode {
     Own { cells: Cells, base: Option<usize> },
+    Defined { base: usize, definer: usize, audience: Audience },
     File { file: usize, view: View, first_row: usize },
     Concat(Vec<usize>),
     Take { from: usize, selection: Selection },
@@ -57,13 +62,13 @@ impl<'a> Lister<'a> {
             Node::Own { base: None, .. } => self.ask_for(part, cutflow_api::events::FILE),
             Node::Own { cells, base: Some(base) } => match find_cell(cells, column) {
                 None | Some(Cell::Salted(_)) => self.ask_for(base, column),
-                Some(Cell::Formula(formula)) => {
-                    for input in formula.inputs.names() {
-                        self.ask_for(base, input);
-                    }
-                }
                 Some(_) => {}
             },
+            Node::Defined { base, definer, audience } => {
+                for input in definer.beneath(*audience, column) {
+                    self.ask_for(base, input);
+                }
+            }
             Node::Concat { parts, .. } => {
                 for part in parts {
                     self.ask_for(part, column);
@@ -84,6 +89,15 @@ impl<'a> Lister<'a> {
                 let cells: Cells = cells.iter().filter(|(name, _)| wanted.contains(name.as_str())).cloned().collect();
                 self.objects.extend(cells.iter().filter_map(|(_, cell)| cell.object()));
                 ListedNode::Own { cells, base: base.as_ref().map(|base| self.list(base)) }
+            }
+            (_, Node::Defined { base, definer, audience }) => {
+                let definers = &mut self.graph.definers;
+                let position = definers.iter().rposition(|known| Arc::ptr_eq(known, definer)).unwrap_or_else(|| {
+                    definers.push(definer.clone());
+                    definers.len() - 1
+                });
+                self.objects.extend(definer.objects());
+                ListedNode::Defined { base: self.list(base), definer: position, audience: *audience }
             }
             (_, Node::File { file, view, first_row }) => {
                 let next = self.graph.files.len();
@@ -121,6 +135,9 @@ impl PartGraph {
         for Listed { rows, entrances, node } in self.parts {
             let node = match node {
                 ListedNode::Own { cells, base } => Node::Own { cells, base: base.map(|base| parts[base].clone()) },
+                ListedNode::Defined { base, definer, audience } => {
+                    Node::Defined { base: parts[base].clone(), definer: self.definers[definer].clone(), audience }
+                }
                 ListedNode::File { file, view, first_row } => Node::File { file: files[file].clone(), view, first_row },
                 ListedNode::Take { from, selection } => Node::Take { from: parts[from].clone(), selection },
                 ListedNode::Concat(positions) => {

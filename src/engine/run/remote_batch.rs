@@ -88,6 +88,13 @@ impl Engine<'_> {
                 lister.ask_for(part, column);
             }
         }
+        if let Some(definer) = &job.context.definer {
+            for (_, leading) in tasks.iter().filter_map(|&task| job.tasks[task].parts.first()) {
+                for column in definer.inputs_of_calls() {
+                    lister.ask_for(leading, column);
+                }
+            }
+        }
         cache.prefetch_objects(inputs.iter().flat_map(|input| &input.blobs).filter_map(|(_, stored)| stored.object()));
 
         // Only the files that these tasks use go along, so they are numbered afresh.
@@ -118,7 +125,7 @@ impl Engine<'_> {
 
     fn recipe(&self, job: &Job<'_>) -> Result<Recipe> {
         let (instance, scope) = (&self.graph[job.configured.id], self.scope(job.configured.id));
-        let with = &self.pipeline.stages[instance.stage].with;
+        let with = instance.with(self.pipeline);
         let noting = Noting(&scope, RefCell::new(Recipe { with: with.clone(), answers: BTreeMap::new() }));
         let configured = (instance.kind.configure)(Setting::new(with, &noting));
         scope.failure.take().map_or(Ok(()), Err)?;

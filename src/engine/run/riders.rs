@@ -182,7 +182,7 @@ impl Search<'_> {
         let width = planned.inputs[planned.work.leader].schema().ok()?.fields.len();
         self.places_left = self.places_left.saturating_sub(width);
         let context = engine.job_context(&configured, &planned);
-        self.reads.extend(context.inputs[context.leader].reads.names().map(str::to_owned));
+        self.reads.extend(planned.stored_reads(context.leader).into_iter().map(str::to_owned));
         Some(Rider {
             id,
             unsplit: context.unsplit_origins(&engine.store).ok()?,
@@ -230,7 +230,7 @@ impl Riders {
             let riders = self.below.get(output).map_or(&[][..], Vec::as_slice);
             let tap = self.tap.as_ref().filter(|tap| tap.output == *output).zip(outbox);
             let input = made.passed.as_ref().map_or(runner.context.leader, |passed| passed.input);
-            let share = task.parts.iter().find(|(split, _)| *split == input).map(|(_, part)| part);
+            let share = task.parts.iter().find(|(split, _)| *split == input).map(|(_, part)| part.as_stored());
             let share = share.or_else(|| runner.context.inputs.get(input)?.whole.as_ref());
             if made.rows == 0 || (riders.is_empty() && tap.is_none()) {
                 continue;
@@ -239,6 +239,7 @@ impl Riders {
             let part = PartRecord { rows: made.rows, cells: made.named_cells(), lineage, kept: None }.build(
                 share.map_or(&[], std::slice::from_ref),
                 &[],
+                runner.context.definer.as_ref(),
                 1,
             );
             if let Some((_, frame)) = frame {

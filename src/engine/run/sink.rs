@@ -1,9 +1,7 @@
 //! Stores what a task makes as it makes it, and lists it for the task's record.
 //!
-//! The record speaks only of the frames that the task was given: "these rows of input 0, with the stored column `r`".
+//! The record speaks only of the frames that the task was given: "these rows of input 0, with the stored column `score`".
 //! So it holds for any parts with the same values.
-
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cutflow_api::{Rows, Sink};
@@ -14,7 +12,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::data::load::Loader;
-use crate::engine::data::part::{Cell, Cells, Formula, Stored};
+use crate::engine::data::part::{Cell, Cells, Part, Stored};
 use crate::engine::data::selection::Selection;
 use crate::engine::data::store::Store;
 
@@ -74,6 +72,17 @@ impl MadePart {
 }
 
 impl TaskRecord {
+    /// The rows of the task's one input that it passes on. If it leaves that to the merge, all of them.
+    pub fn passed_rows(&self, input: &Part) -> Vec<Part> {
+        let mut parts = Vec::new();
+        for (_, made) in &self.made {
+            if let Made::Part(MadePart { passed: Some(passed), .. }) = made {
+                parts.push(input.take(&passed.selection));
+            }
+        }
+        if parts.is_empty() { vec![input.clone()] } else { parts }
+    }
+
     pub fn objects(&self) -> Vec<Hash> {
         let mut objects: Vec<Hash> = self.partials.iter().filter_map(Stored::object).collect();
         for (_, made) in &self.made {
@@ -95,7 +104,8 @@ pub struct Recorder<'a> {
     /// Each input's name, and the number of rows that the task has of it.
     pub inputs: Vec<(&'a str, usize)>,
     pub leader: usize,
-    pub formulas: &'a [(String, Arc<Formula>)],
+    /// Whether the kind chose the size of its parts, as a simulation does with its events.
+    pub keeps_parts_whole: bool,
     pub record: TaskRecord,
     /// If riders will read them, the columns that were made, each frame with its position in the record.
     pub frames: Option<Vec<(usize, Frame)>>,
@@ -110,18 +120,13 @@ fn stretches(rows: usize) -> Vec<std::ops::Range<usize>> {
 
 impl Recorder<'_> {
     fn store_part(&self, frame: &Frame, passed: Option<Passed>) -> Result<MadePart> {
-        let formulas =
-            if passed.as_ref().is_some_and(|passed| passed.input == self.leader) { self.formulas } else { &[] };
-        let store_column = |(name, column): (&str, &Column)| {
-            if let Some((_, formula)) = formulas.iter().find(|(computed, _)| computed == name) {
-                return Ok(Cell::Formula(formula.clone()));
-            }
+        let store_column = |column: &Column| {
             if column.null_count() == column.len() {
                 return Ok(Cell::Constant(Scalar::Null));
             }
             self.store.put(&column.encode()).map(Cell::Stored)
         };
-        let columns = Vec::from_iter(frame.columns().map(|(field, column)| (field.name.as_str(), column)));
+        let columns = Vec::from_iter(frame.columns().map(|(_, column)| column));
         let cells = columns.into_par_iter().map(store_column).collect::<Result<_>>()?;
         Ok(MadePart { rows: frame.rows(), schema: frame.schema().clone(), cells, passed })
     }
@@ -156,7 +161,8 @@ impl Sink for Recorder<'_> {
             let frame = part.slice(rows);
             Ok((self.store_part(&frame, None)?, frame))
         };
-        let parts = stretches(part.rows()).into_par_iter().map(store).collect::<Result<_>>()?;
+        let stretches = if self.keeps_parts_whole { Vec::from_iter(Some(0..part.rows())) } else { stretches(part.rows()) };
+        let parts = stretches.into_par_iter().map(store).collect::<Result<_>>()?;
         self.add(output, parts);
         Ok(())
     }

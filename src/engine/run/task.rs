@@ -21,10 +21,11 @@ use super::book::{Book, Finished, Obtained};
 use super::events::align;
 use super::sink::{Recorder, TaskRecord};
 use crate::engine::data::histogram::HistogramValue;
+use crate::engine::data::definer::{Audience, Definer};
 use crate::engine::data::hold::Held;
 use crate::engine::data::input_file::InputFile;
 use crate::engine::data::load::{Loader, Purpose, Reuse};
-use crate::engine::data::part::{Formula, Part, Stored};
+use crate::engine::data::part::{Part, Stored};
 use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
 use crate::engine::data::value::digest;
@@ -47,8 +48,9 @@ pub struct JobContext {
     pub leader: usize,
     /// If the split inputs are cut to events, the id's columns.
     pub event_columns: Option<Vec<String>>,
-    pub formulas: Vec<(String, Arc<Formula>)>,
     pub called: CalledInputs,
+    /// The columns that it defines on its leading input. A task gets them through its part.
+    pub definer: Option<Arc<Definer>>,
     pub files: Vec<InputFile>,
     pub about: Option<Arc<About>>,
     pub workplace: Workplace,
@@ -124,13 +126,21 @@ impl JobContext {
         store: &Store,
         unsplit: Hash,
         unit: Option<Unit>,
-        parts: Vec<(usize, Part)>,
+        mut parts: Vec<(usize, Part)>,
     ) -> Result<Assignment> {
+        if let Some((_, leading)) = parts.first_mut() {
+            *leading = leading.as_stored().clone().defining(self.definer.as_ref(), Audience::Tasks);
+        }
         let mut origins = Vec::new();
         for (input, part) in &parts {
             origins.push((input, store.origins(part, self.inputs[*input].reads.names())?));
         }
-        let key = store.key(Role::TaskByOrigin, &(self.settings, self.unit_content(unit.as_ref()), unsplit, origins));
+        let mut calls = Vec::new();
+        if let (Some((_, leading)), Some(definer)) = (parts.first(), &self.definer) {
+            calls = store.origins_of_calls(leading.as_stored(), definer)?;
+        }
+        let unit_content = self.unit_content(unit.as_ref());
+        let key = store.key(Role::TaskByOrigin, &(self.settings, unit_content, unsplit, origins, calls));
         Ok(Assignment { number: None, unit, parts, key })
     }
 
@@ -195,7 +205,7 @@ impl JobContext {
             store,
             inputs: self.inputs.iter().enumerate().map(|(index, input)| (input.name.as_str(), rows(index))).collect(),
             leader: self.leader,
-            formulas: &self.formulas,
+            keeps_parts_whole: false,
             record: TaskRecord::default(),
             frames: None,
             loader: None,
@@ -238,6 +248,11 @@ impl Runner<'_> {
         }
         let start = Instant::now();
         let loading = store.trace.span("load", || context.name.clone());
+        let leading = task.parts.first().map(|(_, part)| part.as_stored()).zip(context.definer.as_ref());
+        let mut tallies = Tallies::default();
+        if let Some((part, definer)) = leading {
+            self.loader.tally(part, definer, Audience::Tasks, &mut tallies)?;
+        }
         let (inputs, hashes): (Vec<_>, Vec<_>) = self.load(task)?.into_iter().unzip();
         drop(loading);
         let mut key_by_values = None;
@@ -253,11 +268,18 @@ impl Runner<'_> {
         let _span = store.trace.span("task", || context.name.clone());
         let rows = |index: usize| if let Data::Table { frame, .. } = &inputs[index] { frame.rows() } else { 0 };
         let mut out = context.recorder(store, rows);
+        out.keeps_parts_whole = matches!(task.unit, Some(Unit::Events(_)));
         if self.has_riders {
             out.frames = Some(Vec::new());
             out.loader = Some(self.loader);
         }
-        self.compute(task, inputs, &mut out)?;
+        self.compute(task, inputs, &mut out).map_err(|error| tallies.explain(error))?;
+        if let Some((part, definer)) = leading.filter(|(_, definer)| !definer.calls().is_empty()) {
+            for passed in out.record.passed_rows(part) {
+                self.loader.tally(&passed, definer, Audience::Output, &mut tallies)?;
+            }
+        }
+        out.record.tallies.add(&tallies);
         let finished = Finished { key: task.key, key_by_values, record: Arc::new(out.record) };
         context.record_alone(store, &finished, start.elapsed())?;
         Ok((Obtained { finished, ran: true }, out.frames.unwrap_or_default()))
@@ -285,12 +307,9 @@ impl Runner<'_> {
         }
         let callables = context.called.attach(&mut given)?;
         let name = |file: usize| files[file].path.display().to_string();
-        let mut result = self.stage.run(&given, out).map_err(|error| cutflow_api::FileFault::explain(error, name));
+        let result = self.stage.run(&given, out).map_err(|error| cutflow_api::FileFault::explain(error, name));
         out.record.tallies = Tallies::of(&callables);
-        // A null from a call may be what the stage failed on.
-        for miss in out.record.tallies.misses() {
-            result = result.map_err(|error| anyhow::anyhow!("{error:#}. {miss}"));
-        }
+        let result = result.map_err(|error| out.record.tallies.explain(error));
         for file in files {
             file.reading(|| Ok(()))?;
         }

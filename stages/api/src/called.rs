@@ -56,6 +56,10 @@ impl Plan<'_> {
 }
 
 impl CalledInputs {
+    pub fn signature(&self, input: &str) -> Option<&Arc<Signature>> {
+        self.signatures.get(input)
+    }
+
     pub fn has(&self, input: &str) -> bool {
         self.signatures.contains_key(input)
     }
@@ -106,7 +110,7 @@ impl Tallies {
     }
 
     /// A line for each input that had no value for some calls.
-    pub fn misses(&self) -> Vec<String> {
+    fn misses(&self) -> Vec<String> {
         let mut lines = Vec::new();
         for (name, Tally { calls, missing, cause, .. }) in &self.0 {
             if let Some(cause) = cause {
@@ -116,6 +120,14 @@ impl Tallies {
             }
         }
         lines
+    }
+
+    /// A null from a call may be what a stage failed on.
+    pub fn explain(&self, mut error: anyhow::Error) -> anyhow::Error {
+        for miss in self.misses() {
+            error = anyhow::anyhow!("{error:#}. {miss}");
+        }
+        error
     }
 
     pub fn warnings(&self) -> Vec<String> {

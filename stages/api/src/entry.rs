@@ -102,6 +102,7 @@ pub struct Entry {
     pub is_costly: bool,
     pub unit_settings: &'static [&'static str],
     pub file_settings: &'static [&'static str],
+    pub variations: Option<&'static str>,
     pub steps: usize,
     pub always_run: &'static [&'static str],
     /// Which step makes an output. `None` for the main work.
@@ -129,6 +130,7 @@ pub const fn entry<K: Kind>() -> Entry {
         is_costly: K::COSTLY,
         unit_settings: K::UNIT_SETTINGS,
         file_settings: K::FILE_SETTINGS,
+        variations: K::VARIATIONS,
         steps: K::STEPS.len(),
         always_run: K::ALWAYS_RUN,
         step_of: |output| K::STEPS.iter().position(|step| step.outputs.contains(&output)),

@@ -40,8 +40,13 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const STEPS: &'static [Step<Self>] = &[];
     /// Outputs whose steps run whenever the main work is needed, because users must hear their warnings.
     const ALWAYS_RUN: &'static [&'static str] = &[];
-    /// Settings that only decide which units there are. They stay out of each task's key, so `run` must not use them.
+    /// Settings that only the plan uses, as for the units or the defined columns. They stay out of each task's key, so
+    /// `run` must not use them.
     const UNIT_SETTINGS: &'static [&'static str] = &[];
+
+    /// The setting, if any, that maps names to variations. Each gives an instance on the axis `variation`, whose settings
+    /// hold only its own entry. An entry with `items` gives several instances, and the kind does not see that key.
+    const VARIATIONS: Option<&'static str> = None;
 
     /// The settings that name files, by path or glob. No command writes over those, even if the stage does not run.
     ///

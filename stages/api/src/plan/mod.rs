@@ -6,11 +6,11 @@ mod split;
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use cutflow_expr::Expr;
 use cutflow_table::{Field, Schema, Type};
 pub use split::{Split, Unit};
 
 use crate::Shape;
+use crate::defined::DefinedColumns;
 use crate::events::{Event, EventKey, TableEvents};
 use crate::histogram::Layout;
 use crate::settings::Mistake;
@@ -103,8 +103,8 @@ pub struct Work {
     pub hidden: Vec<String>,
     /// Whether the engine drops the rows of events that an earlier file of the stage has too.
     pub drops_repeated_events: bool,
-    /// See [`Plan::formula`].
-    pub formulas: Vec<(String, Expr)>,
+    /// See [`Plan::define`].
+    pub defined: Option<DefinedColumns>,
     /// The stage's `event` setting, if it uses one.
     pub event: Event,
     pub called: crate::called::CalledInputs,
@@ -251,9 +251,14 @@ impl<'a> Plan<'a> {
         self.work.outputs.push(Output { name: name.to_owned(), shape, exact: false, passes: false, layout: None });
     }
 
-    /// Declares that a column which tasks add to passed rows is this cheap expression of the leading input's columns.
-    /// The engine may then compute it when it is read, and not store it.
-    pub fn formula(&mut self, column: &str, expr: &Expr) {
-        self.work.formulas.push((column.to_owned(), expr.clone()));
+    /// Leaves it to the engine to compute columns of `input`, which must lead, whenever they are read. Tasks see the
+    /// columns `for_tasks` in place of all that the plan has read of it so far.
+    ///
+    /// The rows of an output of [`Self::passed_output`] gain the columns `for_output`, which tasks do not make.
+    pub fn define(&mut self, input: &str, mut defined: DefinedColumns, for_tasks: Vec<Field>) {
+        let Some(index) = self.position(input) else { return };
+        defined.for_tasks = for_tasks.iter().map(|field| field.name.clone()).collect();
+        self.work.needs[index].columns = for_tasks;
+        self.work.defined = Some(defined.pruned());
     }
 }

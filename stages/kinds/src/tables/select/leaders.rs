@@ -6,13 +6,12 @@ use super::Columns;
 use crate::shared::cut_flow::Step;
 use cutflow_api::prelude::*;
 
-/// The first rows of one part, in order, with all that the stage has computed for them.
+/// The first rows of one part, in order, with their keys and weights.
 #[derive(Serialize, Deserialize)]
 pub struct Leaders {
     part_rows: usize,
     rows: Vec<u32>,
     keys: Encoded,
-    added: Encoded,
     weights: Option<Vec<f64>>,
 }
 
@@ -21,23 +20,19 @@ type Encoded = Vec<(String, Vec<u8>)>;
 
 impl Leaders {
     pub(super) fn new(columns: &Columns, rows: Vec<u32>) -> Result<Self> {
-        let encode = |frame: &Frame| {
-            frame.columns().map(|(field, column)| (field.name.clone(), column.take(&rows).encode().concat())).collect()
-        };
         let weights = match &columns.weights {
             Some(weights) => Some(weights.take(&rows).floats()?.into_owned()),
             None => None,
         };
-        let keys: Encoded = encode(&columns.keys);
-        let added: Encoded = encode(&columns.added);
-        Ok(Self { part_rows: columns.keys.rows(), rows, keys, added, weights })
+        let encode = |(field, column): (&Field, &Column)| (field.name.clone(), column.take(&rows).encode().concat());
+        let keys = columns.keys.columns().map(encode).collect();
+        Ok(Self { part_rows: columns.keys.rows(), rows, keys, weights })
     }
 }
 
 pub struct First {
     /// Counted through the whole table.
     pub rows: Vec<u32>,
-    pub added: Frame,
     /// The line of `limit` in the cut flow.
     pub step: Step,
 }
@@ -52,7 +47,7 @@ pub fn first_of_all(parts: &[Leaders], limit: usize) -> Result<First> {
     }
     ensure!(start < u32::MAX as usize, "`limit` cannot take more than {} rows. Cut in an earlier stage", u32::MAX - 1);
 
-    let order = stack(parts, |part| &part.keys)?.first_sorted_rows(limit)?;
+    let order = stacked_keys(parts)?.first_sorted_rows(limit)?;
     let mut step = Step::counted("limit", order.len() as u64);
     if parts[0].weights.is_some() {
         let weights: Vec<f64> = parts.iter().flat_map(|part| part.weights.iter().flatten()).copied().collect();
@@ -60,16 +55,15 @@ pub fn first_of_all(parts: &[Leaders], limit: usize) -> Result<First> {
     }
     Ok(First {
         rows: order.iter().map(|&at| rows[at as usize] as u32).collect(),
-        added: stack(parts, |part| &part.added)?.take(&order),
         step,
     })
 }
 
-fn stack(parts: &[Leaders], columns: fn(&Leaders) -> &Encoded) -> Result<Frame> {
+fn stacked_keys(parts: &[Leaders]) -> Result<Frame> {
     let mut frames = Vec::new();
     for part in parts {
         let mut frame = Frame::new(part.rows.len());
-        for (name, bytes) in columns(part) {
+        for (name, bytes) in &part.keys {
             frame.set(name, Column::decode(bytes.clone())?);
         }
         frames.push(frame);

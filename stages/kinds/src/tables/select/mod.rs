@@ -1,13 +1,17 @@
 //! `select`: new columns, cuts and the cut flow.
 
 mod best;
+mod definitions;
 mod leaders;
+mod vary;
 
 use std::collections::BTreeMap;
 
 use best::Best;
-use cutflow_table::{Mask, PART_ROWS, Passing};
+use cutflow_table::{Computation, Mask, PART_ROWS, Passing};
+use definitions::Computed;
 use leaders::Leaders;
+use vary::Variations;
 
 use crate::shared::cut_flow::{CutFlow, Selection};
 use crate::shared::cuts::{Cuts, Definitions};
@@ -19,12 +23,17 @@ const MAX_LIMIT_BY_PARTS: usize = PART_ROWS / 8;
 
 /// Defines columns, applies cuts and counts what passes.
 ///
-/// The steps come in this order: `define`, `cuts`, `sample`, `best`, `sort`, `limit`, `keep`, `drop`.
+/// The steps come in this order: `define` and `vary`, `cuts`, `sample`, `best`, `sort`, `limit`, `keep`, `drop`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Select {
-    /// New columns, as a map from name to expression. Each may use those before it, and may replace a column.
+    /// New columns, as a map from name to expression. Each may use those before it, and may replace a column. They
+    /// are computed when a later stage reads them, for the rows that passed.
     define: Definitions,
+    /// Systematic variations, as a map from each one's name to the columns that it replaces: `{jes_up: {Jet_pt: Jet_pt *
+    /// 1.03}}`. Each gives an instance on the axis `variation`, beside `nominal`. With `items: N`, or a list of indices,
+    /// an entry stands for several, which differ by `$item.variation.index`.
+    vary: Variations,
     /// Conditions that a row must meet, as a list or as a map that names each. A row for which one is unknown fails.
     cuts: Cuts,
     /// Each row's weight in the cut flow.
@@ -61,41 +70,39 @@ impl Kind for Select {
              `relative` to the cut before, and for how many rows the cut was `unknown`. With `weight`, also `weighted`.",
         ),
     ];
+    const VARIATIONS: Option<&'static str> = Some("vary");
+    const UNIT_SETTINGS: &'static [&'static str] = &["define", "vary", "keep", "drop", "units"];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let visible = self.define.plan(plan, "table", plan.schema("table"));
-        self.cuts.plan(plan, "table", &visible);
+        let mut computed = Computed::plan(plan, &self.define, &self.vary);
+        for (index, (at, cut)) in self.cuts.placed("cuts").into_iter().enumerate() {
+            computed.read_cut(plan, cut_column(index), cut, &at);
+        }
         let best = self.best.as_ref().map(Best::expr);
-        for (at, expr) in [("weight", self.weight.as_ref()), ("best", best)] {
-            if let Some(field) = expr.and_then(|expr| plan.expression_in("table", &visible, expr, at)) {
-                plan.require(field.ty.is_number() || field.ty == Type::Bool, at, "this must be a number");
+        for (at, column, expr) in [("weight", WEIGHT, self.weight.as_ref()), ("best", MERIT, best)] {
+            if let Some(ty) = expr.and_then(|expr| computed.read(plan, column.to_owned(), expr, at)) {
+                plan.require(ty.is_number() || ty == Type::Bool, at, "this must be a number");
             }
         }
         for (index, expr) in self.sort.iter().enumerate() {
             let at = format!("sort.{index}");
-            if let Some(field) = plan.expression_in("table", &visible, expr, &at) {
-                plan.require(
-                    field.ty.value_type().is_some(),
-                    at,
-                    format_args!("rows cannot be sorted by a {}", field.ty),
-                );
+            if let Some(ty) = computed.read(plan, key_column(index), expr, &at) {
+                plan.require(ty.value_type().is_some(), at, format_args!("rows cannot be sorted by a {ty}"));
             }
-        }
-        if plan.mistakes.is_empty() && !self.define.0.is_empty() {
-            let uses = self.cuts.placed("cuts").into_iter().chain(self.values());
-            self.define.check_uses(plan, plan.schema("table"), uses);
         }
         plan.require(
             self.sample.is_none_or(|share| (0.0..=1.0).contains(&share)),
             "sample",
             "a fraction lies between 0 and 1",
         );
-        self.plan_split(plan);
-        self.plan_formulas(plan);
-        match self.output_schema(visible) {
-            Ok(schema) => plan.passed_output("table", schema),
+        match self.output_schema(&computed.visible) {
+            Ok(schema) => {
+                computed.declare(plan, &schema);
+                plan.passed_output("table", schema);
+            }
             Err(mistake) => plan.mistakes.push(mistake),
         }
+        self.plan_split(plan);
         plan.output("cutflow", CutFlow::schema(self.weight.is_some()));
     }
 
@@ -120,9 +127,9 @@ impl Kind for Select {
         let mut leaders = None;
         if self.sort.is_empty() && self.limit.is_none() {
             if selection.mask.passing() == input.rows() {
-                out.pass("table", None, columns.added)?;
+                out.pass("table", None, Frame::new(input.rows()))?;
             } else {
-                out.filter("table", selection.mask.clone(), columns.added.filter(&selection.mask))?;
+                out.filter("table", selection.mask.clone(), Frame::new(selection.mask.passing()))?;
             }
         } else if self.limit_by_parts().is_some() {
             leaders = Some(Leaders::new(&columns, self.first_rows(&columns.keys, &selection.mask)?)?);
@@ -131,7 +138,7 @@ impl Kind for Select {
             if self.limit.is_some() {
                 selection.narrow("limit", Passing { mask: Mask::from_rows(&rows, input.rows()), unknown: 0 })?;
             }
-            let added = columns.added.take(&rows);
+            let added = Frame::new(rows.len());
             out.pass("table", Some(rows), added)?;
         }
         out.partial(&Partial { flow: selection.flow, leaders })
@@ -147,7 +154,8 @@ impl Kind for Select {
         if let Some(limit) = self.limit_by_parts() {
             let first = leaders::first_of_all(&leaders, limit)?;
             flow.0.push(first.step);
-            out.pass("table", Some(first.rows), first.added)?;
+            let added = Frame::new(first.rows.len());
+            out.pass("table", Some(first.rows), added)?;
         }
         if let Some(warning) = flow.warning() {
             out.warn(warning);
@@ -162,6 +170,18 @@ struct Partial {
     leaders: Option<Leaders>,
 }
 
+/// The columns through which tasks get the stage's expressions.
+const WEIGHT: &str = "#weight";
+const MERIT: &str = "#merit";
+
+fn cut_column(index: usize) -> String {
+    format!("#cut{index}")
+}
+
+fn key_column(index: usize) -> String {
+    format!("#key{index}")
+}
+
 /// What the stage's expressions give for every row of a task.
 struct Columns {
     cuts: Vec<Passing>,
@@ -170,59 +190,26 @@ struct Columns {
     merits: Option<Column>,
     /// What `sort` compares.
     keys: Frame,
-    /// The definitions that are kept.
-    added: Frame,
 }
 
 impl Select {
-    /// The weight, the merit and the keys, each after its place in the settings.
-    fn values(&self) -> Vec<(String, &Expr)> {
-        let mut values = Vec::new();
-        values.extend(self.weight.iter().map(|weight| ("weight".to_owned(), weight)));
-        values.extend(self.best.iter().map(|best| ("best".to_owned(), best.expr())));
-        values.extend(self.sort.iter().enumerate().map(|(index, key)| (format!("sort.{index}"), key)));
-        values
-    }
-
     fn compute(&self, input: &Frame) -> Result<Columns> {
-        let kept: Vec<&String> = self.define.0.keys().filter(|name| self.keeps(name)).collect();
-        let kept_columns: Vec<Expr> = kept.iter().map(|name| Expr::column(name)).collect();
-        let mut computation = self.define.computation();
-        computation.cuts = self.cuts.conditions();
-        computation.values = self.values().into_iter().map(|(_, expr)| expr).chain(&kept_columns).collect();
-        let computed = input.compute(&computation)?;
-
-        let mut values = computed.values.into_iter();
-        let weights = self.weight.as_ref().and_then(|_| values.next());
+        let cuts = Vec::from_iter((0..self.cuts.conditions().len()).map(|index| Expr::column(&cut_column(index))));
+        let cuts = input.compute(&Computation { cuts: cuts.iter().collect(), ..Computation::default() })?.cuts;
+        let weights = self.weight.as_ref().map(|_| input.column(WEIGHT).cloned()).transpose()?;
+        let merits = self.best.as_ref().map(|_| input.column(MERIT).cloned()).transpose()?;
         if let (Some(expr), Some(weights)) = (&self.weight, &weights) {
             weights::check(expr, &weights.floats()?)?;
         }
-        let merits = self.best.as_ref().and_then(|_| values.next());
         let mut keys = Frame::new(input.rows());
-        for (index, key) in values.by_ref().take(self.sort.len()).enumerate() {
-            keys.set(index.to_string(), key);
+        for name in (0..self.sort.len()).map(key_column) {
+            keys.set(&name, input.column(&name)?.clone());
         }
-        let mut added = Frame::new(input.rows());
-        for (name, column) in kept.into_iter().zip(values) {
-            added.set(name, column);
-        }
-        Ok(Columns { cuts: computed.cuts, weights, merits, keys, added })
+        Ok(Columns { cuts, weights, merits, keys })
     }
 
     fn limit_by_parts(&self) -> Option<usize> {
         self.limit.filter(|&limit| limit <= MAX_LIMIT_BY_PARTS && self.best.is_none())
-    }
-
-    /// Offers the engine the definitions that cost less to compute again than to store.
-    fn plan_formulas(&self, plan: &mut Plan<'_>) {
-        let stored = plan.schema("table");
-        for (index, (name, expr)) in self.define.0.iter().enumerate() {
-            let is_defined_before = |column: &&str| self.define.0.get_index_of(*column).is_some_and(|at| at < index);
-            let reads_only_input = !expr.columns().iter().any(is_defined_before);
-            if self.keeps(name) && reads_only_input && expr.is_cheap(&|column| stored.expr_type(column)) {
-                plan.formula(name, expr);
-            }
-        }
     }
 
     fn plan_split(&self, plan: &mut Plan<'_>) {
@@ -244,10 +231,10 @@ impl Select {
         }
     }
 
-    fn output_schema(&self, visible: Schema) -> Result<Schema, Mistake> {
-        patterns::pick(&visible, &self.drop, "drop")?;
+    fn output_schema(&self, visible: &Schema) -> Result<Schema, Mistake> {
+        patterns::pick(visible, &self.drop, "drop")?;
         let mut schema =
-            self.keep.as_ref().map_or(Ok(visible.clone()), |keep| patterns::pick(&visible, keep, "keep"))?;
+            self.keep.as_ref().map_or(Ok(visible.clone()), |keep| patterns::pick(visible, keep, "keep"))?;
         schema.fields.retain(|field| self.keeps(&field.name));
         for (name, unit) in &self.units {
             let unknown = || Mistake::unknown(format!("units.{name}"), "column", name, schema.names()).at_key();
