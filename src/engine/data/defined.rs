@@ -59,8 +59,8 @@ struct Extra {
     origin: Hash,
 }
 
-fn names(fields: &[&Field]) -> String {
-    Vec::from_iter(fields.iter().map(|field| field.name.as_str())).join("`, `")
+fn names(fields: &[&Field], separator: &str) -> String {
+    Vec::from_iter(fields.iter().map(|field| field.name.as_str())).join(separator)
 }
 
 impl Loader<'_> {
@@ -86,7 +86,7 @@ impl Loader<'_> {
                     Purpose::Export | Purpose::Look => pass.run(None),
                 };
                 let columns = match is_output {
-                    true => columns.with_context(|| format!("in `{}`, which an earlier stage defines", names(fields)))?,
+                    true => columns.with_context(|| format!("in `{}`, which an earlier stage defines", names(fields, "`, `")))?,
                     false => columns?,
                 };
                 self.keep_if_slow(part, fields, &columns, start.elapsed())?;
@@ -237,7 +237,7 @@ impl<'a> Pass<'a> {
         for (position, column) in at_hand {
             frame.set(&intermediates[&position].0.field.name, column);
         }
-        let _span = loader.store.trace.span("define", || self::names(wanted));
+        let _span = loader.store.trace.span("define", || self::names(wanted, " "));
         let mut columns = frame.compute(&computation)?.values;
         for (extra, column) in extras.iter().zip(columns.split_off(wanted.len())) {
             loader.remember_origin(extra.origin, &column.cast(&extra.ty)?);
