@@ -55,7 +55,7 @@ pub fn drop_repeated_events(store: &Store, record: &mut OutputRecord, files: &[I
     let id = events.id(schema).filter(|id| (1..=MAX_ID_COLUMNS).contains(&id.len()) && *id != [FILE, ENTRY]);
     let id = id.context("`unique` needs the columns that identify an event. Name them with `event`")?;
     let id = id.iter().filter_map(|name| events.field(schema, name).cloned()).collect();
-    let table = Table { store, id, parts: record.parts.iter().map(|part| part.build(&[], files, 0)).collect() };
+    let table = Table { store, id, parts: record.parts.iter().map(|part| part.build(&[], files, None, 0)).collect() };
     let _span = store.trace.span("events", || "unique".to_owned());
 
     let mut dropped_bits: Vec<Vec<u64>> = vec![Vec::new(); table.parts.len()];
