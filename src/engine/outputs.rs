@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
+use cutflow_api::Shape;
 use cutflow_api::settings::Mistake;
 use cutflow_cache::Hash;
 use foldhash::HashMap;
@@ -17,7 +18,7 @@ use super::data::record::{Lineage, OutputRecord};
 use super::data::value::{Layer, Value, digest, encode};
 use super::plan::content::Contents;
 use super::{Engine, StageRecord};
-use crate::graph::{Id, Source, Wire};
+use crate::graph::{Id, Source, Wire, fields};
 use crate::pipeline::Mistakes;
 
 pub(super) struct DoneStage {
@@ -83,7 +84,7 @@ fn stack_digest(wire: &Wire, output: impl Fn(&Source) -> Option<Hash>) -> Option
     }
     let mut layers = Vec::new();
     for source in &wire.sources {
-        layers.push((output(source)?, Vec::from_iter(source.stacked.iter().map(|item| &item.columns))));
+        layers.push((output(source)?, Vec::from_iter(source.stacked.iter().map(|item| (&item.columns, &item.fields)))));
     }
     Some(digest(&layers))
 }
@@ -199,12 +200,20 @@ impl Engine<'_> {
         let Some(values) = sources.iter().map(output).collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
         let values = Vec::from_iter(values.iter().map(|value| value.expanded()));
         let mut layers = Vec::new();
-        for (source, value) in sources.iter().zip(&values) {
+        let is_taken = |name: &str| {
+            let has_it = |value: &Arc<Value>| match &value.shape {
+                Shape::Table(schema) => value.events.field(schema, name).is_some(),
+                _ => true,
+            };
+            values.iter().any(has_it)
+        };
+        for ((source, value), fields) in sources.iter().zip(&values).zip(fields::of_stack(sources, is_taken)) {
             let items = Vec::from_iter(source.stacked.iter().map(|item| format!("{} = {}", item.axis, item.label)));
             layers.push(Layer {
                 name: &self.graph[source.instance].name,
                 caption: items.join(", "),
                 columns: source.stacked.iter().flat_map(|item| &item.columns).collect(),
+                fields,
                 value,
             });
         }

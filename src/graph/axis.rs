@@ -39,7 +39,12 @@ fn one() -> f64 {
     1.0
 }
 
-pub fn items(axis: &str, spec: &Value, bindings: &Bindings<'_>, pipeline: &Pipeline) -> Result<Vec<Coordinate>, Mistake> {
+pub fn items(
+    axis: &str,
+    spec: &Value,
+    bindings: &Bindings<'_>,
+    pipeline: &Pipeline,
+) -> Result<Vec<Coordinate>, Mistake> {
     let item = |label: String, value: Value, cell: Option<Scalar>| {
         let cell = cell.unwrap_or_else(|| Scalar::Text(label.clone()));
         let columns = vec![(axis.to_owned(), cell)];

@@ -2,7 +2,7 @@
 
 mod axis;
 mod fan_out;
-mod fields;
+pub mod fields;
 mod goals;
 mod selector;
 mod variation;

@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
-use cutflow_api::settings::Mistake;
 use cutflow_api::Entry;
+use cutflow_api::settings::Mistake;
 use cutflow_table::Scalar;
 use foldhash::HashSet;
 use indexmap::IndexMap;
@@ -69,12 +69,19 @@ impl Missing {
 }
 
 /// Adds the stage's own variations to its rows. `instances` is how many the graph has so far.
-pub fn add(mut rows: Vec<Row>, spec: &StageSpec, kind: &Entry, params: &Value, instances: usize) -> Result<Vec<Row>, Mistake> {
+pub fn add(
+    mut rows: Vec<Row>,
+    spec: &StageSpec,
+    kind: &Entry,
+    params: &Value,
+    instances: usize,
+) -> Result<Vec<Row>, Mistake> {
     let Some(setting) = kind.variations else { return Ok(rows) };
     let mut all = Vec::new();
     let missing = Missing::among(&rows);
     let is_given = |with: &Value| !with[setting].is_null() && with[setting] != json!({});
-    let written = |row: &Row| Bindings { params, coordinates: &row.coordinates }.written(&spec.with).unwrap_or_default();
+    let written =
+        |row: &Row| Bindings { params, coordinates: &row.coordinates }.written(&spec.with).unwrap_or_default();
     if !rows.iter().any(|row| is_given(&written(row))) {
         return Ok(rows);
     }
@@ -93,7 +100,10 @@ pub fn add(mut rows: Vec<Row>, spec: &StageSpec, kind: &Entry, params: &Value, i
         all.push(row.clone());
         all.extend(entries.keys().filter_map(|label| missing.varied(row, label)));
         if instances + all.len() > MAX_INSTANCES {
-            return Err(Mistake::new(setting, format!("this makes more instances than a pipeline's limit of {MAX_INSTANCES}")));
+            return Err(Mistake::new(
+                setting,
+                format!("this makes more instances than a pipeline's limit of {MAX_INSTANCES}"),
+            ));
         }
         for row in &mut all[first..] {
             let mut narrowed = if with.is_object() { with.clone() } else { json!({}) };
@@ -128,7 +138,8 @@ fn entries(vary: &Value, bindings: &Bindings<'_>) -> Result<IndexMap<String, Own
         match replacements.as_object_mut().and_then(|replacements| replacements.shift_remove(ITEMS)) {
             None => variations.push((name.clone(), json!({}))),
             Some(_) if !replacements.to_string().contains('$') => {
-                let message = "these would all be alike. Pick each one's item, as in `LHEPdfWeight[$item.variation.index]`";
+                let message =
+                    "these would all be alike. Pick each one's item, as in `LHEPdfWeight[$item.variation.index]`";
                 return Err(here(Mistake::new(ITEMS, message)));
             }
             Some(items) => {

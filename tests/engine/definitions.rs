@@ -48,11 +48,12 @@ fn one_that_a_cut_uses_is_not_computed_again() {
 
 #[test]
 fn a_failure_counts_only_in_rows_that_passed_and_names_the_column() {
-    let stage = "  cut: {uses: select, in: data, with: {define: {y: x * 2**62}, cuts: [x < 2]}}\npublish: {cut.csv: cut}";
+    let stage =
+        "  cut: {uses: select, in: data, with: {define: {y: x * 2**62}, cuts: [x < 2]}}\npublish: {cut.csv: cut}";
     let project = with_csv("x\n1\n4\n", stage);
     project.run("");
     assert_eq!(project.csv("cut"), format!("x,y\n1,{}\n", 1_i64 << 62));
-    let message = project.edit("x < 2", "x < 5").refusal("run");
+    let message = project.edit("x < 2", "x < 5").refusal("");
     assert_has(&message, "in `y`, which an earlier stage defines");
     assert_has(&message, "an integer is too large");
 }

@@ -71,7 +71,7 @@ fn a_failed_or_partial_run_names_the_files_that_are_out_of_date() {
 fn keep_going_runs_what_does_not_need_the_failed_stage() {
     let project = with_csv(
         "x\n4\n",
-        "  bad: {uses: select, in: data, with: {cuts: [x * 2**62 > 0]}}\n  after: {uses: select, in: bad}\n  other: {uses: select, in: data}",
+        "  bad: {uses: select, in: data, with: {weight: 1 / (x - 4)}}\n  after: {uses: select, in: bad}\n  other: {uses: select, in: data}",
     );
     assert_eq!(project.cutflow("run --json -j1").expect(2).stages("skipped"), ["after", "other"]);
     let outcome = project.cutflow("run --json -j1 -k").expect(2);

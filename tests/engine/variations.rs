@@ -7,7 +7,8 @@ const TABLE: &str = "x,y\n1,10\n2,20\n";
 
 /// All instances of a `select` with these settings.
 fn varied(with: &str) -> String {
-    let project = with_csv(TABLE, &format!("  out: {{uses: select, in: data, with: {{{with}}}}}\npublish: {{out.csv: out@*}}"));
+    let project =
+        with_csv(TABLE, &format!("  out: {{uses: select, in: data, with: {{{with}}}}}\npublish: {{out.csv: out@*}}"));
     project.run("");
     project.read("results/pipeline/out.csv")
 }
@@ -49,9 +50,12 @@ fn a_list_of_weights_gives_a_variation_for_each_item() {
 publish: {out.csv: out@*}",
     );
     project.write("a.jsonl", "{\"w\": 2.0, \"pdf\": [0.5, 1.5, 7.0]}\n").run("");
-    assert_eq!(project.read("results/pipeline/out.csv"), "variation,w\nnominal,2.0\npdf_0,1.0\npdf_1,3.0\nscale_2,7.0\n");
+    assert_eq!(
+        project.read("results/pipeline/out.csv"),
+        "variation,w\nnominal,2.0\npdf_0,1.0\npdf_1,3.0\nscale_2,7.0\n"
+    );
     project.edit("scale: {items: [2], w: 'pdf[$item.variation.index]'}", "scale: {w: w * pdf}");
-    assert_has(&project.refusal("run"), "For a variation of each item, add `items: N`");
+    assert_has(&project.refusal(""), "For a variation of each item, add `items: N`");
 }
 
 #[test]
@@ -93,9 +97,12 @@ publish: {out.csv: out@*, own.csv: own@*, summed.csv: summed}",
     project.write("a.csv", "x\n1\n").run("");
     assert_eq!(
         project.read("results/pipeline/out.csv"),
-        "sample,variation,process,xsec,x\ntt,nominal,top,365.3,1\ntt,up,top,365.3,2\nwt,nominal,top,2.0,1\ndata,nominal,,,1\n"
+        "sample,variation,x,process,xsec\ntt,nominal,1,top,365.3\ntt,up,2,top,365.3\nwt,nominal,1,top,2.0\ndata,nominal,1,,\n"
     );
-    assert_eq!(project.read("results/pipeline/own.csv"), "sample,xsec,x,process\ntt,365.3,1,mine\nwt,2.0,1,mine\ndata,,1,mine\n");
+    assert_eq!(
+        project.read("results/pipeline/own.csv"),
+        "sample,x,process,xsec\ntt,1,mine,365.3\nwt,1,mine,2.0\ndata,1,mine,\n"
+    );
     assert_has(&project.read("results/pipeline/summed.csv"), "top,0.0,2.0,1.0,2");
 }
 
@@ -117,7 +124,8 @@ publish: {total.csv: total@*}",
     project.write_table("a.arrow", &rows(0, 150_000));
     let trace = project.traced("run -j1");
     assert_eq!(trace.spans("decode"), "a.arrow: x, y ×3");
-    let cuts = Vec::from_iter(trace.spans("define").split(", ").filter(|name| name.contains("#cut")).map(str::to_owned));
+    let cuts =
+        Vec::from_iter(trace.spans("define").split(", ").filter(|name| name.contains("#cut")).map(str::to_owned));
     assert_eq!(cuts, ["#cut0 #cut1 ×3", "#cut1 ×3"]);
 
     let sum = |shift: f64| {
@@ -148,10 +156,11 @@ fn mistakes_are_located() {
         ("define: {y: y + x, s: 1}, vary: {up: {x: x + s}}", "up", "`y` must follow this variation"),
     ] {
         let project = with_csv(TABLE, &format!("  out: {{uses: select, in: data, with: {{{with}}}}}"));
-        let refusal = project.refusal("run");
+        let refusal = project.refusal("");
         assert_has(&refusal, message);
         assert_has(&refusal, &format!(" {}\n", "^".repeat(place.len())));
     }
-    let project = with_csv(TABLE, "  out: {uses: select, in: data, foreach: {variation: [a]}, with: {vary: {b: {x: 1}}}}");
-    assert_has(&project.refusal("run"), "which a `foreach` has made too");
+    let project =
+        with_csv(TABLE, "  out: {uses: select, in: data, foreach: {variation: [a]}, with: {vary: {b: {x: 1}}}}");
+    assert_has(&project.refusal(""), "which a `foreach` has made too");
 }

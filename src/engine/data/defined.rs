@@ -86,7 +86,8 @@ impl Loader<'_> {
                     Purpose::Export | Purpose::Look => pass.run(None),
                 };
                 let columns = match is_output {
-                    true => columns.with_context(|| format!("in `{}`, which an earlier stage defines", names(fields, "`, `")))?,
+                    true => columns
+                        .with_context(|| format!("in `{}`, which an earlier stage defines", names(fields, "`, `")))?,
                     false => columns?,
                 };
                 self.keep_if_slow(part, fields, &columns, start.elapsed())?;
@@ -231,7 +232,8 @@ impl<'a> Pass<'a> {
         };
 
         let reads = definer.reads(&computation, &schema)?;
-        let inputs: Schema = defined.inputs.fields.iter().filter(|field| reads.contains(&field.name)).cloned().collect();
+        let inputs: Schema =
+            defined.inputs.fields.iter().filter(|field| reads.contains(&field.name)).cloned().collect();
         let mut frame = loader.frame(self.base, &inputs, Reuse::InLoader)?;
         frame.set_callables(&loader.store.callables(definer)?);
         for (position, column) in at_hand {

@@ -37,7 +37,7 @@ impl HistogramValue {
     pub fn stack(layers: &[Layer<'_>], schema: &Schema) -> Option<Self> {
         let first = layers.first()?;
         let own = &first.value.histogram.as_ref()?.layout;
-        let added = Vec::from_iter(first.columns.iter().map(|(name, _)| name.as_str()));
+        let added = Vec::from_iter(first.constants().map(|(name, _)| name));
         let names = |layout: &Layout| Vec::from_iter(layout.by.iter().map(|field| field.name.clone()));
         let mut stack = Self { layout: own.clone(), instances: Vec::new() };
         for layer in layers {
@@ -45,7 +45,7 @@ impl HistogramValue {
             if names(layout) != names(own) || layout.content != own.content || layout.axes.len() != own.axes.len() {
                 return None;
             }
-            let value_of = |name: &&str| Some(category(&layer.columns.iter().find(|column| column.0 == *name)?.1));
+            let value_of = |name: &&str| Some(category(layer.constants().find(|column| column.0 == *name)?.1));
             let key: Vec<Category> = added.iter().map(value_of).collect::<Option<_>>()?;
             for instance in instances {
                 stack.instances.push(Instance { key: [&key[..], &instance.key].concat(), ..instance.clone() });

@@ -178,7 +178,9 @@ impl<'a> Loader<'a> {
     fn key(&self, part: &Part, field: &Field) -> Result<Remembered> {
         Ok(match self.purpose {
             Purpose::Look => Remembered::Place(ColumnKey::of(part, field)),
-            Purpose::Stage | Purpose::Export => Remembered::Origin(self.store.origin(part, &field.name)?, field.ty.clone()),
+            Purpose::Stage | Purpose::Export => {
+                Remembered::Origin(self.store.origin(part, &field.name)?, field.ty.clone())
+            }
         })
     }
 

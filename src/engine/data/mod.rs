@@ -13,9 +13,9 @@
 pub mod calls;
 mod cells;
 mod decoded;
-mod friends;
 pub mod defined;
 pub mod definer;
+mod friends;
 mod gather;
 pub mod histogram;
 pub mod hold;

@@ -14,8 +14,8 @@ use cutflow_cache::Hash;
 use cutflow_table::read::View;
 use serde::{Deserialize, Serialize};
 
-use super::histogram::HistogramValue;
 use super::definer::{Audience, Definer};
+use super::histogram::HistogramValue;
 use super::input_file::InputFile;
 use super::part::{Cells, Entrance, Node, NumberedFile, Part, Stored};
 use super::selection::Selection;
@@ -169,7 +169,13 @@ impl PartRecord {
         }
     }
 
-    fn build_whole(&self, shares: &[Part], files: &[InputFile], definer: Option<&Arc<Definer>>, own_source: u64) -> Part {
+    fn build_whole(
+        &self,
+        shares: &[Part],
+        files: &[InputFile],
+        definer: Option<&Arc<Definer>>,
+        own_source: u64,
+    ) -> Part {
         match &self.lineage {
             Lineage::Made { source, files } => {
                 let source = source.unwrap_or(own_source);
@@ -183,7 +189,9 @@ impl PartRecord {
                 let node = Node::File { file: files[*file].clone(), view: view.clone(), first_row: *first_row };
                 Part::new(self.rows, node, [*entrance].into()).with(self.cells.clone())
             }
-            Lineage::Passed { share, selection } => shares[*share].take(selection).defining(definer, Audience::Output).with(self.cells.clone()),
+            Lineage::Passed { share, selection } => {
+                shares[*share].take(selection).defining(definer, Audience::Output).with(self.cells.clone())
+            }
         }
     }
 }
@@ -201,7 +209,8 @@ impl OutputRecord {
         for share in &self.shares {
             shares.push(sharers[share.input].as_ref().context("internal error: an input is unknown")?.part(share));
         }
-        value.parts = self.parts.iter().map(|part| part.build(&shares, files, self.definer.as_ref(), digest.word())).collect();
+        value.parts =
+            self.parts.iter().map(|part| part.build(&shares, files, self.definer.as_ref(), digest.word())).collect();
         value.blobs.extend(self.blob.clone().map(|blob| (String::new(), blob)));
         value.histogram = self.outline.layout.clone().map(|layout| HistogramValue::new(layout, self.blob.clone()));
         value.original.clone_from(&self.original);

@@ -44,6 +44,8 @@ pub struct Layer<'a> {
     pub name: &'a str,
     pub caption: String,
     pub columns: Vec<&'a (String, Scalar)>,
+    /// What describes its items. These columns come last, and all layers have the same ones.
+    pub fields: Vec<(Field, Scalar)>,
     pub value: &'a Value,
 }
 
@@ -132,6 +134,12 @@ impl Value {
 }
 
 impl Layer<'_> {
+    /// All the columns that stacking adds.
+    pub fn constants(&self) -> impl Iterator<Item = (&str, &Scalar)> {
+        let axes = self.columns.iter().map(|(name, value)| (name.as_str(), value));
+        axes.chain(self.fields.iter().map(|(field, value)| (field.name.as_str(), value)))
+    }
+
     fn shape(&self) -> Result<Shape> {
         let Shape::Table(schema) = &self.value.shape else { return Ok(self.value.shape.clone()) };
         if let Some((axis, _)) = self.columns.iter().find(|(axis, _)| schema.has(axis)) {
@@ -141,18 +149,21 @@ impl Layer<'_> {
             );
         }
         let axes = self.columns.iter().map(|(name, value)| Field::new(name, value.natural_type()));
-        Ok(Shape::Table(axes.chain(schema.fields.iter().cloned()).collect()))
+        let fields = self.fields.iter().map(|(field, _)| field);
+        Ok(Shape::Table(axes.chain(schema.fields.iter().chain(fields).cloned()).collect()))
     }
 
     fn add_to(&self, stack: &mut Value) {
+        let constant = |(field, value): &(Field, Scalar)| (field.name.clone(), Cell::Constant(value.clone()));
+        let parts = self.value.parts.iter().map(|part| part.clone().with(self.fields.iter().map(constant).collect()));
         if self.columns.is_empty() {
-            stack.parts.extend(self.value.parts.iter().cloned());
+            stack.parts.extend(parts);
         } else {
             // The same rows under two items, such as two variations, are not the same events.
             let salt = digest(&self.columns).word();
             let cells: Cells =
                 self.columns.iter().map(|(name, value)| (name.clone(), Cell::Constant(value.clone()))).collect();
-            stack.parts.extend(self.value.parts.iter().map(|part| part.under_axis(cells.clone(), salt)));
+            stack.parts.extend(parts.map(|part| part.under_axis(cells.clone(), salt)));
         }
         stack.blobs.extend(self.value.blobs.iter().map(|(_, stored)| (self.caption.clone(), stored.clone())));
         stack.add_witnesses(&self.value.witnesses);

@@ -67,7 +67,8 @@ impl<'a> Engine<'a> {
         let instance = &self.graph[id];
         let spec = &self.pipeline.stages[instance.stage];
         let scope = self.scope(id);
-        let configured = (instance.kind.configure_step)(Setting::new(instance.with(self.pipeline), &scope), instance.step_index());
+        let configured =
+            (instance.kind.configure_step)(Setting::new(instance.with(self.pipeline), &scope), instance.step_index());
         scope.failure.take().map_or(Ok(()), Err)?;
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();

@@ -34,12 +34,8 @@ impl Planned {
 
     /// `shape` is the planned one, or for an open output the one that was made.
     pub fn outline(&self, configured: &Configured<'_>, output: &Output, shape: Shape, hidden: &[String]) -> Outline {
-        let mut outline = Outline {
-            shape,
-            extends: None,
-            events: TableEvents::default(),
-            layout: output.layout.clone(),
-        };
+        let mut outline =
+            Outline { shape, extends: None, events: TableEvents::default(), layout: output.layout.clone() };
         let Shape::Table(schema) = &mut outline.shape else { return outline };
         let (mut events, passes) = self.events(output, schema);
         events.dropped.extend(schema.fields.extract_if(.., |field| hidden.contains(&field.name)));

@@ -332,7 +332,12 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn check_columns(made: &Schema, inherited: Option<&Schema>, planned: &Schema, is_defined: impl Fn(&str) -> bool) -> Result<()> {
+fn check_columns(
+    made: &Schema,
+    inherited: Option<&Schema>,
+    planned: &Schema,
+    is_defined: impl Fn(&str) -> bool,
+) -> Result<()> {
     for field in &made.fields {
         ensure!(planned.has(&field.name), "column `{}` was not declared", field.name);
     }

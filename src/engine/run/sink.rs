@@ -161,7 +161,8 @@ impl Sink for Recorder<'_> {
             let frame = part.slice(rows);
             Ok((self.store_part(&frame, None)?, frame))
         };
-        let stretches = if self.keeps_parts_whole { Vec::from_iter(Some(0..part.rows())) } else { stretches(part.rows()) };
+        let stretches =
+            if self.keeps_parts_whole { Vec::from_iter(Some(0..part.rows())) } else { stretches(part.rows()) };
         let parts = stretches.into_par_iter().map(store).collect::<Result<_>>()?;
         self.add(output, parts);
         Ok(())

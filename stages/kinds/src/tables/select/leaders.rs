@@ -53,10 +53,7 @@ pub fn first_of_all(parts: &[Leaders], limit: usize) -> Result<First> {
         let weights: Vec<f64> = parts.iter().flat_map(|part| part.weights.iter().flatten()).copied().collect();
         step.weights = Some(WeightSum::of(&Vec::from_iter(order.iter().map(|&at| weights[at as usize]))));
     }
-    Ok(First {
-        rows: order.iter().map(|&at| rows[at as usize] as u32).collect(),
-        step,
-    })
+    Ok(First { rows: order.iter().map(|&at| rows[at as usize] as u32).collect(), step })
 }
 
 fn stacked_keys(parts: &[Leaders]) -> Result<Frame> {

@@ -61,7 +61,8 @@ impl Variation<'_> {
         let mut point = 0;
         for (column, expr) in self.replacements {
             let is_member = |name: &str| first_name(name) == column;
-            if !nominal.visible.has(column) && position_of(column).is_none() && !nominal.visible.names().any(is_member) {
+            if !nominal.visible.has(column) && position_of(column).is_none() && !nominal.visible.names().any(is_member)
+            {
                 return Err(Mistake::unknown(self.at(column), "column", column, nominal.visible.names()).at_key());
             }
             for name in expr.columns().into_iter().chain([column.as_str()]) {
