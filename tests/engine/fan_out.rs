@@ -28,7 +28,7 @@ fn axes_multiply_and_are_inherited_with_their_items() {
             "scaled@factor=2@species=lambda"
         ]
     );
-    assert_eq!(project.csv("next@*"), "species,n,v,s\nk0s,0.5,312.5,k0s\nlambda,0.5,3124.5,lambda\n");
+    assert_eq!(project.csv("next@*"), "species,n,v,s,pdg\nk0s,0.5,312.5,k0s,310\nlambda,0.5,3124.5,lambda,3122\n");
 }
 
 #[test]
@@ -67,7 +67,7 @@ params:
     );
     assert_eq!(
         project.csv("pick@*"),
-        "case,bin,bin_lo,bin_hi,v,width\na,1-2,1.0,2.0,312,1.0\na,2-4,2.0,4.0,312,2.0\nb,0-inf,0.0,inf,313,inf\n"
+        "case,bin,bin_lo,bin_hi,v,width,stage,factor\na,1-2,1.0,2.0,312,1.0,scaled,2\na,2-4,2.0,4.0,312,2.0,scaled,2\nb,0-inf,0.0,inf,313,inf,scaled,3\n"
     );
 }
 

@@ -150,7 +150,7 @@ fn mistakes_are_located() {
         ("vary: {up: {x: '\"a\"'}}", "'\"a\"'", "`x` is i64, and this is text"),
         ("vary: {nominal: {x: 1}}", "nominal", "`nominal` is implied"),
         ("vary: {a: {items: 2, x: x}}", "2", "these would all be alike"),
-        ("vary: {a: {items: 1e9, x: $item.variation.index}}", "1e9", "past the limit of 10000"),
+        ("vary: {a: {items: 99999, x: $item.variation.index}}", "99999", "past the limit of 10000"),
         ("vary: {a_0: {x: 1}, a: {items: 2, x: $item.variation.index}}", "a", "`a_0` is given twice"),
         ("vary: [x]", "[x]", "expected a map of variations"),
         ("define: {y: y + x, s: 1}, vary: {up: {x: x + s}}", "up", "`y` must follow this variation"),
