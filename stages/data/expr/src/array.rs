@@ -56,18 +56,18 @@ pub enum Slice<'a> {
 }
 
 /// One input of a program.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Array<'a> {
     pub values: Slice<'a>,
     /// 0 where a value is null.
     pub valid: Option<Bits<'a>>,
-    /// If it holds lists, row `i` is the values `offsets[i]..offsets[i + 1]`.
-    pub offsets: Option<&'a [i64]>,
+    /// For each level of lists, outermost first. List `i` has the items `offsets[i]..offsets[i + 1]` of the next level.
+    pub offsets: Vec<&'a [i64]>,
 }
 
 impl<'a> From<Slice<'a>> for Array<'a> {
     fn from(values: Slice<'a>) -> Self {
-        Self { values, valid: None, offsets: None }
+        Self { values, valid: None, offsets: Vec::new() }
     }
 }
 
@@ -86,7 +86,7 @@ pub struct Evaluated<'a> {
     pub values: Results<'a>,
     /// Absent if no value is null.
     pub valid: Option<Bitmap>,
-    pub offsets: Option<Vec<usize>>,
+    pub offsets: Vec<Vec<usize>>,
 }
 
 /// One NaN equals another here.

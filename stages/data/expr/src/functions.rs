@@ -2,11 +2,14 @@
 
 use cutflow_numeric::{exp, ln, map_f64, vectorised};
 
-use crate::compile::{Call, Compiler, Term, calls, kinematics, lists};
+use crate::compile::{Call, Compiled, Compiler, GeneralCall, Term};
+use crate::compile::{calls, collections, concat, kinematics, lists, picks, random, vectors, without};
 use crate::{Error, Expr};
 
 /// Replaces each value with the function's.
 pub type RealKernel = fn(&mut [f64]);
+
+pub type GeneralBuilder = fn(&mut Compiler<'_>, &GeneralCall<'_>) -> Result<Compiled, Error>;
 
 #[derive(Clone, Copy)]
 pub enum Meaning {
@@ -16,6 +19,8 @@ pub enum Meaning {
     Rising(RealKernel),
     /// Made of other instructions.
     Built(fn(&mut Compiler<'_>, &Call<'_>) -> Result<Term, Error>),
+    /// The same, for one that takes or gives records as it does values.
+    General(GeneralBuilder),
 }
 
 struct Row {
@@ -26,15 +31,32 @@ struct Row {
     /// If not, a condition among its arguments is a misplaced parenthesis, as in `abs(eta < 2.4)`.
     takes_conditions: bool,
     meaning: Meaning,
+    /// Its other meaning, if any argument is a record.
+    of_records: Option<GeneralBuilder>,
 }
 
 impl Row {
     const fn new(spellings: &'static [&'static str], arguments: usize, meaning: Meaning) -> Self {
-        Self { spellings, fewest_arguments: arguments, most_arguments: arguments, takes_conditions: false, meaning }
+        Self {
+            spellings,
+            fewest_arguments: arguments,
+            most_arguments: arguments,
+            takes_conditions: false,
+            meaning,
+            of_records: None,
+        }
     }
 
     const fn or_more(self) -> Self {
-        Self { most_arguments: usize::MAX, ..self }
+        self.up_to(usize::MAX)
+    }
+
+    const fn up_to(self, most_arguments: usize) -> Self {
+        Self { most_arguments, ..self }
+    }
+
+    const fn of_records(self, build: GeneralBuilder) -> Self {
+        Self { of_records: Some(build), ..self }
     }
 
     const fn of_conditions(self) -> Self {
@@ -51,7 +73,7 @@ macro_rules! each {
     };
 }
 
-use Meaning::{Built, Real, Rising};
+use Meaning::{Built, General, Real, Rising};
 
 static TABLE: &[Row] = &[
     Row::new(&["abs", "fabs"], 1, Built(calls::abs)),
@@ -89,22 +111,36 @@ static TABLE: &[Row] = &[
     Row::new(&["float", "double"], 1, Built(calls::float)).of_conditions(),
     Row::new(&["min", "minimum"], 1, Built(calls::min)).or_more().of_conditions(),
     Row::new(&["max", "maximum"], 1, Built(calls::max)).or_more().of_conditions(),
-    Row::new(&["where"], 3, Built(calls::choose)).of_conditions(),
+    Row::new(&["where"], 3, Built(calls::choose)).of_conditions().of_records(collections::choose),
     Row::new(&["isnan"], 1, Built(calls::is_nan)),
     Row::new(&["isfinite"], 1, Built(calls::is_finite)),
-    Row::new(&["isnull"], 1, Built(calls::is_null)).of_conditions(),
-    Row::new(&["ifnull"], 2, Built(calls::if_null)).of_conditions(),
-    Row::new(&["len", "size"], 1, Built(lists::len)),
-    Row::new(&["sum"], 1, Built(lists::sum)).of_conditions(),
+    Row::new(&["isnull"], 1, Built(calls::is_null)).of_conditions().of_records(collections::is_null),
+    Row::new(&["ifnull"], 2, Built(calls::if_null)).of_conditions().of_records(collections::if_null),
+    Row::new(&["len", "size"], 1, General(lists::len)),
+    Row::new(&["lengths"], 1, General(lists::lengths)),
+    Row::new(&["indices"], 1, General(lists::indices)),
+    Row::new(&["sum"], 1, Built(lists::sum)).of_conditions().of_records(collections::sum),
+    Row::new(&["prod", "product"], 1, Built(lists::prod)).of_conditions(),
     Row::new(&["mean"], 1, Built(lists::mean)).of_conditions(),
     Row::new(&["any"], 1, Built(lists::any)).of_conditions(),
     Row::new(&["all"], 1, Built(lists::all)).of_conditions(),
     Row::new(&["argmin"], 1, Built(lists::argmin)).of_conditions(),
     Row::new(&["argmax"], 1, Built(lists::argmax)).of_conditions(),
-    Row::new(&["take"], 2, Built(lists::take)).of_conditions(),
+    Row::new(&["take"], 2, General(picks::take)).of_conditions(),
+    Row::new(&["argsort"], 1, Built(lists::argsort)).of_conditions(),
+    Row::new(&["sort"], 1, Built(lists::sort)),
+    Row::new(&["flatten"], 1, Built(lists::flatten)).of_conditions(),
+    Row::new(&["concat", "concatenate"], 2, General(concat::concat)).or_more().of_conditions(),
+    Row::new(&["p4"], 4, General(vectors::p4)).or_more(),
+    Row::new(&["combinations"], 2, General(collections::combinations)).up_to(8),
+    Row::new(&["without"], 2, General(without::without)).or_more(),
+    Row::new(&["nearest"], 2, General(collections::nearest)),
+    Row::new(&["min_delta_r"], 2, General(collections::min_delta_r)),
+    Row::new(&["random_uniform"], 1, General(random::uniform)).or_more(),
+    Row::new(&["random_normal"], 1, General(random::normal)).or_more(),
     Row::new(&["mass", "invariantmass"], 4, Built(kinematics::mass)).or_more(),
-    Row::new(&["delta_phi"], 2, Built(kinematics::delta_phi)),
-    Row::new(&["delta_r"], 4, Built(kinematics::delta_r)),
+    Row::new(&["delta_phi"], 2, Built(kinematics::delta_phi)).of_records(collections::delta_phi),
+    Row::new(&["delta_r"], 2, Built(kinematics::delta_r)).up_to(4).of_records(collections::delta_r),
 ];
 
 const NAMESPACES: [&str; 7] = ["TMath::", "std::", "ROOT::VecOps::", "VecOps::", "np.", "numpy.", "math."];
@@ -137,11 +173,19 @@ impl Function {
         TABLE[self.0].meaning
     }
 
+    pub fn of_records(self) -> Option<GeneralBuilder> {
+        TABLE[self.0].of_records
+    }
+
     /// What can be checked without types. `name` is the spelling that was used.
     pub fn check_arguments(self, name: &str, arguments: &[Expr]) -> Result<(), String> {
         let row = &TABLE[self.0];
         if !(row.fewest_arguments..=row.most_arguments).contains(&arguments.len()) {
-            let more = if row.most_arguments > row.fewest_arguments { " or more" } else { "" };
+            let more = match row.most_arguments {
+                usize::MAX => " or more".to_owned(),
+                most if most > row.fewest_arguments => format!(" to {most}"),
+                _ => String::new(),
+            };
             return Err(format!("`{name}` takes {}{more} argument(s), not {}", row.fewest_arguments, arguments.len()));
         }
         if row.takes_conditions { Ok(()) } else { Self::refuse_conditions(name, arguments) }

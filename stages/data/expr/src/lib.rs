@@ -35,6 +35,9 @@ use syntax::Node;
 pub use types::{Constant, ExprType, Truth, ValueType};
 pub use widened::{Input, Values};
 
+/// The most combinations, or pairs to search, in one row.
+pub const MAX_COMBINATIONS: usize = 1_000_000;
+
 /// The newtype name under which an [`Expr`] asks to be deserialised, so that parameters reach it as literals.
 pub const SERDE_NAME: &str = "Expr";
 
@@ -53,6 +56,20 @@ pub enum Error {
     Overflow(Expr),
     #[error("lists that are combined must be equally long, but in one row `{0}` has {1} item(s) and `{2}` has {3}")]
     Lengths(Expr, usize, Expr, usize),
+    #[error(
+        "in one row `{0}` has {1} combinations, and the limit is {MAX_COMBINATIONS}. Cut the collection first, take its \
+         leading objects, as in `jets[:20]`, or cut such events in an earlier stage"
+    )]
+    Combinations(Expr, usize),
+    /// A mistake in a definition that the expression uses.
+    #[error(transparent)]
+    InDefinition(Box<Error>),
+}
+
+impl Error {
+    fn in_definition(self) -> Self {
+        if matches!(self, Self::InDefinition(_)) { self } else { Self::InDefinition(Box::new(self)) }
+    }
 }
 
 /// A parsed expression. It prints in one canonical spelling, which is what enters a cache key.
@@ -81,7 +98,7 @@ impl Expr {
         }
     }
 
-    /// The columns that it reads, each once, in order of appearance.
+    /// The names in it, each once, in order of appearance. With records, only a [`Program`] knows what is read.
     pub fn columns(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for name in self.parts().filter_map(Self::as_column) {
@@ -100,6 +117,12 @@ impl Expr {
     /// The canonical name of every function of the language.
     pub fn function_names() -> impl Iterator<Item = &'static str> {
         functions::Function::names()
+    }
+
+    /// Whether it draws random numbers, and so needs the event's id.
+    pub fn is_random(&self) -> bool {
+        self.parts()
+            .any(|part| matches!(part.node(), Node::Call(function, _) if function.name().starts_with("random_")))
     }
 
     pub fn uses_pi(&self) -> bool {
@@ -121,17 +144,7 @@ impl Expr {
     pub fn constant(&self) -> Option<Constant> {
         let mut compiler = Compiler::new(&|_| None);
         compiler.output(self).ok()?;
-        let program = compiler.finish();
-        let result = program.run(1, &[]).ok()?.remove(0);
-        if result.valid.is_some() {
-            return None;
-        }
-        Some(match result.values {
-            Results::Bool(values) => Constant::Bool(values.get(0)),
-            Results::Int(values) => Constant::Int(values[0]),
-            Results::Float(values) => Constant::Float(values[0]),
-            Results::Text(values) => Constant::Text(values[0].to_owned()),
-        })
+        compiler.finish().constant()
     }
 
     /// The values of a formula whose variables are all floats, with NaN for null.

@@ -7,10 +7,13 @@
 
 use crate::functions::Function;
 use crate::syntax::Comparison;
-use crate::{Expr, ValueType};
+use crate::{Constant, Expr, Results, ValueType};
 
 const MAX_CHEAP_INPUTS: usize = 3;
 const MAX_CHEAP_INSTRUCTIONS: usize = 24;
+
+/// A position in one of several sources has the source's number above these bits.
+pub const SOURCE_SHIFT: u32 = 40;
 
 /// The result of the instruction at this position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,6 +59,12 @@ pub enum Extreme {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Distribution {
+    Uniform,
+    Normal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
     Bool(bool),
     Int(i128),
@@ -75,6 +84,12 @@ pub enum Operation {
     /// A number or a condition, in the type of the result.
     Convert,
     Abs,
+    /// From an energy and the square of a momentum.
+    Mass,
+    /// Hashes a value into the state of a random stream.
+    Mix,
+    /// From the state of a stream.
+    Draw(Distribution),
     Real(Function),
     Arithmetic(Arithmetic),
     Compare(Comparison),
@@ -97,8 +112,26 @@ pub enum Operation {
         wanted: crate::Wanted,
     },
 
-    /// The offsets of the input at this position.
-    LoadOffsets(usize),
+    /// The offsets of an input's lists. The outermost are at level 0.
+    LoadOffsets {
+        input: usize,
+        level: usize,
+    },
+    /// From lengths.
+    OffsetsOf,
+    /// The same, but there is a limit to their sum in one row.
+    OffsetsOfCombinations,
+    /// From offsets and starts: lists that count up from those.
+    Runs,
+    /// From the offsets of some sources: the positions of each row's items in all of them. See [`SOURCE_SHIFT`].
+    Interleave,
+    /// From the offsets of the subsets and of the lists: the position of one item of each subset.
+    SubsetSlot {
+        size: usize,
+        slot: usize,
+    },
+    /// From the offsets of the tuples and of each source: the position of each tuple's item in this source.
+    TupleSlot(usize),
     /// From two offsets, which must be equal.
     SameOffsets,
     /// From offsets and conditions, the offsets of the items that are kept.
@@ -107,14 +140,18 @@ pub enum Operation {
     KeptPositions,
     /// From offsets, the row of each item.
     Owners,
-    /// From values and positions.
+    /// From values and positions. Further operands are checks that must be made first.
     Gather,
+    /// From positions as `Interleave` gives them, the values of so many sources, and checks.
+    GatherAmong(usize),
     /// From offsets, the position of each list's first item.
     Starts,
     /// From offsets.
     Length,
     /// From offsets and items, as are those below. For conditions, it counts those that hold.
     Sum,
+    Product,
+    Argsort,
     Any,
     /// The position of the first unknown item, or else of the first that is extreme.
     Find(Extreme),
@@ -139,7 +176,7 @@ impl Instruction {
 }
 
 /// Made by a [`crate::Compiler`].
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     pub(crate) instructions: Vec<Instruction>,
     /// For each instruction, the expression that first needed it, to name in an error.
@@ -156,6 +193,38 @@ impl Program {
         self.inputs.iter().map(String::as_str)
     }
 
+    /// The offsets of the lists that a value lies in, outermost first.
+    pub(crate) fn offsets_around(&self, value: Value) -> Vec<Value> {
+        let Domain::Items(offsets) = self.instructions[value.0].domain else { return Vec::new() };
+        let mut around = self.offsets_around(offsets);
+        around.push(offsets);
+        around
+    }
+
+    /// Whether computing a value calls an input.
+    pub(crate) fn calls_for(&self, value: Value) -> bool {
+        let mut calls: Vec<bool> = Vec::new();
+        for instruction in &self.instructions[..=value.0] {
+            let is_call = matches!(instruction.operation, Operation::Call { .. });
+            calls.push(is_call || instruction.needs().any(|operand| calls[operand.0]));
+        }
+        calls[value.0]
+    }
+
+    /// Its first output, for a program that needs no input. `None` if that is null or cannot be computed.
+    pub(crate) fn constant(&self) -> Option<Constant> {
+        let result = self.run(1, &[]).ok()?.remove(0);
+        if result.valid.is_some() || !result.offsets.is_empty() {
+            return None;
+        }
+        Some(match result.values {
+            Results::Bool(values) => Constant::Bool(values.get(0)),
+            Results::Int(values) => Constant::Int(values[0]),
+            Results::Float(values) => Constant::Float(values[0]),
+            Results::Text(values) => Constant::Text(values[0].to_owned()),
+        })
+    }
+
     /// Whether it is a few vector instructions on a few columns.
     pub(crate) fn is_cheap(&self) -> bool {
         let is_slow = |instruction: &Instruction| match instruction.operation {
@@ -164,7 +233,7 @@ impl Program {
                 arithmetic,
                 Arithmetic::FloorDivide | Arithmetic::Remainder | Arithmetic::Power | Arithmetic::Atan2
             ),
-            Operation::LoadOffsets(_) => true,
+            Operation::LoadOffsets { .. } => true,
             _ => instruction.value_type == ValueType::Text,
         };
         self.inputs.len() <= MAX_CHEAP_INPUTS

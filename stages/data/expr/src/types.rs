@@ -15,7 +15,6 @@ pub enum ValueType {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ExprType {
     Value(ValueType),
-    /// A list of lists can be renamed, but no operation takes one.
     List(Box<ExprType>),
 }
 

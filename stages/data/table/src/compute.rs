@@ -4,18 +4,119 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use cutflow_expr::{Array, Bitmap, Bits, Compiler, Evaluated, Expr, Program, Results, Slice, Texts, Truth};
+use cutflow_expr::{
+    Array, Bitmap, Bits, Callable, Compiler, Error, Evaluated, Expr, Program, Results, Slice, Texts, Truth,
+};
 use polars_arrow::array::{BooleanArray, ListArray, PrimitiveArray, Utf8ViewArray, View};
 
-use crate::{Column, Frame, Mask, Passing, Type};
+use crate::{Column, Field, Frame, Mask, Passing, Schema, Type};
 
 /// Expressions that are computed in one pass, with what they have in common computed once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Computation<'a> {
-    /// Names for the other expressions to use. Each may use those before it, and may hide a column.
+    /// Names for the other expressions to use. Each may use those before it, and may hide a column. One that nothing
+    /// needs is not compiled, so its columns may be absent.
     pub define: Vec<(&'a str, &'a Expr)>,
     pub cuts: Vec<&'a Expr>,
     pub values: Vec<&'a Expr>,
+    /// The columns that random numbers follow from. With `None` they are refused.
+    pub event: Option<&'a [String]>,
+}
+
+/// A computation for the columns of one schema.
+struct Compiled {
+    program: Program,
+    /// For each value, the column that it only names. The others are the program's outputs after the cuts.
+    stored: Vec<Option<String>>,
+}
+
+impl<'a> Computation<'a> {
+    /// One that has the definitions, and no output yet.
+    pub fn compiler(&self, schema: &'a Schema, callables: &[Callable]) -> Compiler<'a> {
+        let mut compiler = schema.compiler().calling(callables).with_event(self.event);
+        for (name, expr) in &self.define {
+            compiler.declare(name, expr);
+        }
+        compiler
+    }
+
+    /// The columns that each definition gives: one or, for a record, one for each member.
+    ///
+    /// One that is faulty but serves only a branch that `where` rules out, such as a simulated weight in data, gives none.
+    pub fn defined_fields(&self, schema: &Schema, callables: &[Callable]) -> Vec<Result<Vec<Field>, Error>> {
+        let mut compiler = schema.compiler().calling(callables).with_event(self.event);
+        let mut fields_of = |name: &str, expr: &Expr| {
+            compiler.define(name, expr)?;
+            let columns = compiler.flat_columns(name)?;
+            columns.iter().map(|column| schema.field_of(&mut compiler, &Expr::column(column))).collect()
+        };
+        let mut all: Vec<Result<_, _>> = self.define.iter().map(|(name, expr)| fields_of(name, expr)).collect();
+        for (index, (name, _)) in self.define.iter().enumerate().rev() {
+            if all[index].is_ok() {
+                continue;
+            }
+            // A definition that names a faulty one can be sound only by ruling it out.
+            let is_user = |&later: &usize| self.define[later].1.columns().iter().any(|used| is_within(used, name));
+            let users = Vec::from_iter((index + 1..all.len()).filter(is_user));
+            if !users.is_empty() && users.iter().all(|&user| all[user].is_ok()) {
+                all[index] = Ok(Vec::new());
+            }
+        }
+        all
+    }
+
+    /// The columns that its cuts and values read. They come out the same from any frame that has these.
+    pub fn reads(&self, schema: &Schema, callables: &[Callable]) -> Result<Vec<String>, Error> {
+        let Compiled { program, stored } = self.compile(schema, callables)?;
+        let mut columns = Vec::from_iter(program.inputs().map(str::to_owned));
+        for column in stored.into_iter().flatten() {
+            if !columns.contains(&column) {
+                columns.push(column);
+            }
+        }
+        Ok(columns)
+    }
+
+    fn compile(&self, schema: &Schema, callables: &[Callable]) -> Result<Compiled, Error> {
+        let mut compiler = self.compiler(schema, callables);
+        for cut in &self.cuts {
+            compiler.cut(cut)?;
+        }
+        let mut stored = Vec::new();
+        for expr in &self.values {
+            let column = compiler.stored_column(expr)?;
+            if column.is_none() {
+                compiler.output(expr)?;
+            }
+            stored.push(column);
+        }
+        Ok(Compiled { program: compiler.finish(), stored })
+    }
+}
+
+impl Schema {
+    pub fn compiler(&self) -> Compiler<'_> {
+        Compiler::of_table(self.names(), |name| self.expr_type(name))
+    }
+
+    /// What an expression gives, named as it reads. A bare column keeps its type and its unit.
+    pub fn field_of(&self, compiler: &mut Compiler<'_>, expr: &Expr) -> Result<Field, Error> {
+        let name = expr.as_column().map_or_else(|| expr.to_string(), str::to_owned);
+        match compiler.stored_column(expr)?.and_then(|column| self.get(&column)) {
+            Some(stored) => Ok(stored.renamed(name)),
+            None => Ok(Field::new(name, compiler.output(expr)?.into())),
+        }
+    }
+
+    /// Sets the columns that the definition `name` gives. A record hides the column and the members that had its name.
+    pub fn define(&mut self, name: &str, fields: Vec<Field>) {
+        if fields.iter().any(|field| field.name != name) {
+            self.fields.retain(|field| !is_within(&field.name, name));
+        }
+        for field in fields {
+            self.set(field);
+        }
+    }
 }
 
 pub struct Computed {
@@ -27,23 +128,12 @@ pub struct Computed {
 
 impl Frame {
     pub fn compute(&self, computation: &Computation<'_>) -> Result<Computed> {
-        let types = |name: &str| self.schema().expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(self.callables());
-        for (name, expr) in &computation.define {
-            compiler.define(name, expr)?;
-        }
-        for cut in &computation.cuts {
-            compiler.cut(cut)?;
-        }
+        let compiled = computation.compile(self.schema(), self.callables())?;
         let mut stored = Vec::new();
-        for expr in &computation.values {
-            let column = compiler.stored_column(expr).map(|name| self.column(name)).transpose()?;
-            if column.is_none() {
-                compiler.output(expr)?;
-            }
-            stored.push(column.cloned());
+        for name in &compiled.stored {
+            stored.push(name.as_ref().map(|name| self.column(name)).transpose()?.cloned());
         }
-        self.run(&compiler.finish(), |outputs| {
+        self.run(&compiled.program, |outputs| {
             let mut outputs = outputs.into_iter();
             let cuts = outputs.by_ref().take(computation.cuts.len()).map(passing).collect();
             let values = stored.into_iter().filter_map(|stored| stored.or_else(|| outputs.next().map(column)));
@@ -53,15 +143,15 @@ impl Frame {
 
     /// A bare column keeps its type. Anything else is bool, i64, f64 or text, or a list of one of those.
     pub fn evaluate(&self, expr: &Expr) -> Result<Column> {
-        if let Some(name) = expr.as_column() {
+        if let Some(name) = expr.as_column().filter(|name| self.schema().has(name)) {
             return self.column(name).cloned();
         }
-        self.run_one(|compiler| compiler.output(expr).map(drop), column)
+        Ok(self.compute(&Computation { values: vec![expr], ..Computation::default() })?.values.remove(0))
     }
 
     /// An expression's values as f64, with NaN for null.
     pub fn evaluate_floats(&self, expr: &Expr) -> Result<Cow<'_, [f64]>> {
-        if let Some(name) = expr.as_column() {
+        if let Some(name) = expr.as_column().filter(|name| self.schema().has(name)) {
             return self.floats(name);
         }
         self.run_one(
@@ -93,11 +183,10 @@ impl Frame {
 
     fn run_one<T>(
         &self,
-        add_output: impl FnOnce(&mut Compiler<'_>) -> Result<(), cutflow_expr::Error>,
+        add_output: impl FnOnce(&mut Compiler<'_>) -> Result<(), Error>,
         finish: impl FnOnce(Evaluated<'_>) -> T,
     ) -> Result<T> {
-        let types = |name: &str| self.schema().expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(self.callables());
+        let mut compiler = self.schema().compiler().calling(self.callables());
         add_output(&mut compiler)?;
         self.run(&compiler.finish(), |mut outputs| finish(outputs.remove(0)))
     }
@@ -110,11 +199,17 @@ impl Frame {
     }
 }
 
+/// Whether `name` is `outer` or one of its members.
+fn is_within(name: &str, outer: &str) -> bool {
+    name.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Holds what an [`Array`] borrows.
 struct Source {
-    /// For a list column, its items.
+    /// For a list column, its innermost items.
     values: Column,
-    lists: Option<Column>,
+    /// Each level of lists, outermost first.
+    lists: Vec<Column>,
     texts: Option<ViewedTexts>,
 }
 
@@ -126,10 +221,12 @@ impl Source {
         {
             return Self::new(&Column::from_lists(&lists.offsets, lists.values));
         }
-        let items = column.all_items();
-        let lists = items.is_some().then(|| column.clone());
-        let values = items.unwrap_or_else(|| column.clone());
-        Self { texts: values.array().cloned().map(ViewedTexts), values, lists }
+        let Some(items) = column.all_items() else {
+            return Self { texts: column.array().cloned().map(ViewedTexts), values: column.clone(), lists: Vec::new() };
+        };
+        let mut source = Self::new(&items);
+        source.lists.insert(0, column.clone());
+        source
     }
 
     fn array(&self) -> Option<Array<'_>> {
@@ -149,9 +246,8 @@ impl Source {
             Type::Text => Slice::Text(self.texts.as_ref()?),
             Type::List(_) | Type::Unsupported(_) => return None,
         };
-        let lists = self.lists.as_ref().and_then(Column::array::<ListArray<i64>>);
-        let offsets = lists.map(|lists| lists.offsets().as_slice());
-        Some(Array { values, valid: column.validity().map(bits), offsets })
+        let offsets = self.lists.iter().map(|lists| Some(lists.array::<ListArray<i64>>()?.offsets().as_slice()));
+        Some(Array { values, valid: column.validity().map(bits), offsets: offsets.collect::<Option<_>>()? })
     }
 }
 
@@ -206,8 +302,5 @@ fn column(output: Evaluated<'_>) -> Column {
             Column::from_array(Utf8ViewArray::from_slice_values(values).with_validity(valid).boxed(), Type::Text)
         }
     };
-    match output.offsets {
-        Some(offsets) => Column::from_lists(&offsets, values),
-        None => values,
-    }
+    output.offsets.iter().rev().fold(values, |items, offsets| Column::from_lists(offsets, items))
 }

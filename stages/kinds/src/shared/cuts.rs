@@ -1,8 +1,8 @@
 //! The `define` and `cuts` settings.
 
 use anyhow::Result;
-use cutflow_expr::{Compiler, Expr};
-use cutflow_table::{Computation, Frame, Schema, Type};
+use cutflow_expr::Expr;
+use cutflow_table::{Computation, Frame, Schema};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -21,13 +21,19 @@ impl Definitions {
         let mistakes = plan.mistakes.len();
         let stored = visible;
         let mut visible = stored.clone();
-        for (name, expr) in &self.0 {
-            // A faulty definition still makes its column, so that one mistake is reported once.
-            let field = plan.expression_in(input, &visible, expr, &format!("define.{name}"));
-            visible.set(field.map_or_else(|| cutflow_table::Field::new(name, Type::I64), |field| field.renamed(name)));
+        let computation = self.computation();
+        let mut columns = Vec::new();
+        for (name, fields) in self.0.keys().zip(plan.definitions(input, stored, &computation, "define")) {
+            visible.define(name, fields.clone());
+            columns.extend(fields.iter().map(|field| Expr::column(&field.name)));
         }
         if plan.mistakes.len() == mistakes {
-            self.check_uses(plan, stored, []);
+            let computation = Computation { values: columns.iter().collect(), ..computation };
+            for column in computation.reads(stored, &plan.callables()).unwrap_or_default() {
+                if plan.schema(input).has(&column) {
+                    plan.read(input, &column, "define");
+                }
+            }
         }
         visible
     }
@@ -40,13 +46,7 @@ impl Definitions {
         stored: &Schema,
         uses: impl IntoIterator<Item = (String, &'a Expr)>,
     ) {
-        let types = |name: &str| stored.expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(&plan.callables());
-        for (name, expr) in &self.0 {
-            if let Err(error) = compiler.define(name, expr) {
-                return plan.mistake(format!("define.{name}"), error);
-            }
-        }
+        let mut compiler = self.computation().compiler(stored, &plan.callables());
         for (at, expr) in uses {
             if let Err(error) = compiler.output(expr) {
                 plan.mistake(at, error);
@@ -62,10 +62,20 @@ impl Definitions {
         }
     }
 
+    /// The columns that the definitions give in this frame.
+    pub fn columns(&self, frame: &Frame) -> Result<Vec<String>> {
+        let mut defined = Schema::default();
+        for (name, fields) in self.0.keys().zip(self.computation().defined_fields(frame.schema(), frame.callables())) {
+            defined.define(name, fields?);
+        }
+        Ok(defined.names().map(str::to_owned).collect())
+    }
+
     pub fn apply(&self, frame: &mut Frame) -> Result<()> {
-        let columns: Vec<Expr> = self.0.keys().map(|name| Expr::column(name)).collect();
+        let names = self.columns(frame)?;
+        let columns: Vec<Expr> = names.iter().map(|name| Expr::column(name)).collect();
         let computed = frame.compute(&Computation { values: columns.iter().collect(), ..self.computation() })?;
-        for (name, column) in self.0.keys().zip(computed.values) {
+        for (name, column) in names.into_iter().zip(computed.values) {
             frame.set(name, column);
         }
         Ok(())

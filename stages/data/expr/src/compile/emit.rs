@@ -47,17 +47,42 @@ impl Compiler<'_> {
         self.emit(operation, &operands, value_type, domain)
     }
 
+    /// 0 for rows, 1 for the items of their lists, 2 for the items of lists of lists.
+    pub(super) fn depth(&self, domain: Domain) -> usize {
+        if let Domain::Items(offsets) = domain { 1 + self.depth(self.domain(offsets)) } else { 0 }
+    }
+
+    /// The offsets of the lists around these whose items are `depth` deep, or these if they are no deeper.
+    pub(super) fn offsets_at(&self, offsets: Value, depth: usize) -> Value {
+        match self.domain(offsets) {
+            outer @ Domain::Items(outer_offsets) if self.depth(outer) >= depth => self.offsets_at(outer_offsets, depth),
+            _ => offsets,
+        }
+    }
+
     /// The domain in which these meet. For lists, it checks that they are equally long.
     pub(super) fn joint_domain(&mut self, values: &[Value]) -> Domain {
-        let mut joint = Domain::Constant;
-        for &value in values {
-            joint = match (joint, self.domain(value)) {
-                (Domain::Items(one), Domain::Items(other)) => Domain::Items(self.same_offsets(one, other)),
-                (Domain::Items(_), _) | (_, Domain::Constant) => joint,
-                (_, domain) => domain,
-            };
+        values.iter().fold(Domain::Constant, |joint, &value| self.joint(joint, self.domain(value)))
+    }
+
+    /// Lists of unequal depth are checked when the shallower is spread.
+    pub(super) fn joint(&mut self, one: Domain, other: Domain) -> Domain {
+        match (one, other) {
+            (Domain::Items(offsets), Domain::Items(other_offsets)) if self.depth(one) == self.depth(other) => {
+                Domain::Items(self.same_offsets(offsets, other_offsets))
+            }
+            _ if one == Domain::Constant || self.depth(other) > self.depth(one) => other,
+            _ => one,
         }
-        joint
+    }
+
+    /// What must be computed for a value to be known to fit a domain of its depth.
+    pub(super) fn length_check(&mut self, value: Value, domain: Domain) -> Option<Value> {
+        let own = self.domain(value);
+        match self.joint(own, domain) {
+            joint @ Domain::Items(checked) if joint != own => Some(checked),
+            _ => None,
+        }
     }
 
     fn same_offsets(&mut self, one: Value, other: Value) -> Value {
@@ -72,7 +97,8 @@ impl Compiler<'_> {
         if covers(other, one) {
             return other;
         }
-        let same = self.emit(Operation::SameOffsets, &[one, other], ValueType::Int, Domain::Rows);
+        let outer = self.joint_domain(&[one, other]);
+        let same = self.emit(Operation::SameOffsets, &[one, other], ValueType::Int, outer);
         self.program.sources[same.0] = self.program.sources[one.0].clone();
         same
     }
@@ -83,9 +109,11 @@ impl Compiler<'_> {
             (Domain::Constant, Domain::Rows | Domain::Items(_)) => {
                 self.emit(Operation::Repeat, &[value], self.value_type(value), domain)
             }
-            (Domain::Rows, Domain::Items(offsets)) => {
+            (own, Domain::Items(offsets)) if self.depth(own) < self.depth(domain) => {
+                let outer = self.domain(offsets);
+                let value = self.spread(value, outer);
                 let owners = self.emit(Operation::Owners, &[offsets], ValueType::Int, domain);
-                self.gather(value, owners)
+                self.gather_from(value, outer, owners)
             }
             _ => value,
         }
@@ -93,6 +121,23 @@ impl Compiler<'_> {
 
     pub(super) fn gather(&mut self, values: Value, positions: Value) -> Value {
         self.emit(Operation::Gather, &[values, positions], self.value_type(values), self.domain(positions))
+    }
+
+    /// For positions that were found in the domain `from`, which the values are checked to fit.
+    pub(super) fn gather_from(&mut self, values: Value, from: Domain, positions: Value) -> Value {
+        let mut operands = vec![values, positions];
+        operands.extend(self.length_check(values, from));
+        self.emit(Operation::Gather, &operands, self.value_type(values), self.domain(positions))
+    }
+
+    pub(super) fn offsets_of(&mut self, lengths: Value) -> Value {
+        self.emit(Operation::OffsetsOf, &[lengths], ValueType::Int, self.domain(lengths))
+    }
+
+    /// Lists of these lengths, each of which counts up from its start.
+    pub(super) fn runs(&mut self, starts: Value, lengths: Value) -> Value {
+        let offsets = self.offsets_of(lengths);
+        self.emit(Operation::Runs, &[offsets, starts], ValueType::Int, Domain::Items(offsets))
     }
 
     pub(super) fn constant(&mut self, operation: Operation, value_type: ValueType) -> Value {

@@ -75,8 +75,20 @@ pub fn delta_phi(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Result<Term, E
 }
 
 pub fn delta_r(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Result<Term, Error> {
-    let angles = compiler.floats(call)?;
-    let eta = compiler.arithmetic(Arithmetic::Subtract, angles[0], angles[2]);
-    let phi = compiler.arithmetic(Arithmetic::DeltaPhi, angles[1], angles[3]);
-    Ok(compiler.norm(&[eta, phi]).into())
+    let [eta, phi, other_eta, other_phi] = compiler.floats(call)?[..] else { return Err(delta_r_arguments()) };
+    let square = compiler.squared_distance([eta, phi], [other_eta, other_phi]);
+    Ok(compiler.real("sqrt", square).into())
+}
+
+pub fn delta_r_arguments() -> Error {
+    Error::Type("`delta_r` takes two records, or eta1, phi1, eta2 and phi2".to_owned())
+}
+
+impl Compiler<'_> {
+    /// Between two directions, each as eta and phi.
+    pub(super) fn squared_distance(&mut self, one: [Value; 2], other: [Value; 2]) -> Value {
+        let eta = self.arithmetic(Arithmetic::Subtract, one[0], other[0]);
+        let phi = self.arithmetic(Arithmetic::DeltaPhi, one[1], other[1]);
+        self.sum_of_squares(&[eta, phi])
+    }
 }

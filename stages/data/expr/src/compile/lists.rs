@@ -1,78 +1,27 @@
-//! Picking items from lists, and making one value of a list.
+//! The functions of a list as a whole.
 
-use super::{Argument, Call, Compiler, Term, call_of};
+use super::picks::Pick;
+use super::{Call, Compiled, Compiler, GeneralCall, Term};
 use crate::program::{Arithmetic, Domain, Extreme, Operation, Value};
-use crate::syntax::{Comparison, Node};
+use crate::syntax::Comparison;
 use crate::{Error, Expr, ValueType};
 
 type Built = Result<Term, Error>;
 
 impl Compiler<'_> {
-    /// `list[index]`.
-    pub(super) fn index(&mut self, list: &Expr, index: &Expr) -> Built {
-        let list = self.argument(list)?;
-        let index = self.argument(index)?;
-        let offsets = self.offsets_to_pick_from(&list)?;
-        index.refuse_quotient()?;
-        let is_list = self.offsets(index.term.value).is_some();
-        let positions = match self.value_type(index.term.value) {
-            ValueType::Float | ValueType::Text => {
-                return Err(Error::Type(format!("`{}` is neither an integer nor a condition", index.expr)));
-            }
-            ValueType::Bool if !is_list => {
-                return Err(Error::Type(format!("`{}` is one condition, where a list of them is wanted", index.expr)));
-            }
-            ValueType::Int if !is_list => {
-                let mut position = index.term.value;
-                // Ntuples write -1 for "no such item", so a computed position is never taken from the end.
-                if matches!(index.expr.node(), Node::Int(..0)) {
-                    let length = self.length(offsets);
-                    position = self.arithmetic(Arithmetic::Add, length, position);
-                }
-                self.locate(offsets, position)
-            }
-            ValueType::Int if !index.term.is_mask => return Err(mask_or_positions(list.expr, index.expr)),
-            ValueType::Bool | ValueType::Int => {
-                let conditions = self.condition(&index)?;
-                self.kept_positions(list.term.value, conditions)
-            }
-        };
-        Ok(self.picked(&list, positions))
-    }
-
-    fn picked(&mut self, list: &Argument<'_>, positions: Value) -> Term {
-        Term { value: self.gather(list.term.value, positions), limit: None, ..list.term.clone() }
-    }
-
-    fn offsets_to_pick_from(&self, list: &Argument<'_>) -> Result<Value, Error> {
-        let refusal = || Error::Type(format!("`{}` is not a list, so it has no items to pick", list.expr));
-        self.offsets(list.term.value).ok_or_else(refusal)
-    }
-
-    fn kept_positions(&mut self, list: Value, conditions: Value) -> Value {
-        let Domain::Items(offsets) = self.joint_domain(&[list, conditions]) else { unreachable!("both are lists") };
-        let kept = self.emit(Operation::KeptOffsets, &[offsets, conditions], ValueType::Int, Domain::Rows);
-        self.emit(Operation::KeptPositions, &[conditions], ValueType::Int, Domain::Items(kept))
-    }
-
-    /// Makes positions within each row's list into positions among all items, or null where there is no such item.
-    fn locate(&mut self, offsets: Value, position: Value) -> Value {
-        let zero = self.int_constant(0);
-        let length = self.length(offsets);
-        let bounds =
-            [self.compare(Comparison::AtLeast, position, zero), self.compare(Comparison::Less, position, length)];
-        let exists = self.each(Operation::And, &bounds, ValueType::Bool);
-        let start = self.starts(offsets);
-        let among_all = self.arithmetic(Arithmetic::Add, start, position);
-        self.keep_if(among_all, exists)
-    }
-
-    fn length(&mut self, offsets: Value) -> Value {
+    pub(super) fn length(&mut self, offsets: Value) -> Value {
         self.emit(Operation::Length, &[offsets], ValueType::Int, self.domain(offsets))
     }
 
-    fn starts(&mut self, offsets: Value) -> Value {
+    pub(super) fn starts(&mut self, offsets: Value) -> Value {
         self.emit(Operation::Starts, &[offsets], ValueType::Int, self.domain(offsets))
+    }
+
+    /// Each item's position in its list.
+    pub(super) fn indices(&mut self, offsets: Value) -> Value {
+        let zero = self.int_constant(0);
+        let zeros = self.spread(zero, self.domain(offsets));
+        self.emit(Operation::Runs, &[offsets, zeros], ValueType::Int, Domain::Items(offsets))
     }
 
     /// Compares the length of each list with 0.
@@ -84,10 +33,15 @@ impl Compiler<'_> {
 
     /// The offsets of the items that a function takes as its first argument.
     pub(super) fn list_offsets(&self, call: &Call<'_>, items: Value) -> Result<Value, Error> {
-        self.offsets(items).ok_or_else(|| {
-            let argument = call.arguments[0].expr;
-            Error::Type(format!("`{}` needs a list, but `{argument}` is one value in each row", call.expr))
-        })
+        self.offsets(items).ok_or_else(|| needs_list(call.expr, call.arguments[0].expr))
+    }
+
+    /// The offsets of a call's first argument, which may be a collection.
+    pub(super) fn offsets_of_first(&mut self, call: &GeneralCall<'_>) -> Result<Value, Error> {
+        match self.argument_domain(&call.arguments[0])? {
+            Domain::Items(offsets) => Ok(offsets),
+            _ => Err(needs_list(call.expr, call.arguments[0].expr)),
+        }
     }
 
     /// One value from each list.
@@ -95,7 +49,7 @@ impl Compiler<'_> {
         let offsets = self.offsets(items).expect("it has been checked to be a list");
         let value_type = match operation {
             Operation::Any => ValueType::Bool,
-            Operation::Sum if self.value_type(items) == ValueType::Float => ValueType::Float,
+            Operation::Sum | Operation::Product if self.value_type(items) == ValueType::Float => ValueType::Float,
             _ => ValueType::Int,
         };
         self.emit(operation, &[offsets, items], value_type, self.domain(offsets))
@@ -114,35 +68,55 @@ impl Compiler<'_> {
     }
 }
 
-fn mask_or_positions(list: &Expr, index: &Expr) -> Error {
-    let not_zero = Node::Compare(index.clone(), vec![(Comparison::Unequal, Node::Int(0).into())]);
-    let as_mask: Expr = Node::Index(list.clone(), not_zero.into()).into();
-    Error::Ambiguous(format!(
-        "`{index}` is a list of integers, which ROOT takes for a mask and Python for positions. Write `{as_mask}` or \
-         `{}`",
-        call_of("take", [list, index])
-    ))
+fn needs_list(call: &Expr, argument: &Expr) -> Error {
+    Error::Type(format!("`{call}` needs a list, but `{argument}` is one value in each row"))
 }
 
-pub fn take(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
-    let list = &call.arguments[0];
-    let positions = &call.arguments[1];
-    let offsets = compiler.offsets_to_pick_from(list)?;
-    positions.refuse_quotient()?;
-    // With one integer, ROOT's gives so many items and NumPy's the item there.
-    if compiler.value_type(positions.term.value) != ValueType::Int || compiler.offsets(positions.term.value).is_none() {
-        return Err(Error::Type(format!(
-            "`take` needs a list of positions, which `{}` is not. For one item or for a mask, write `x[…]`",
-            positions.expr
-        )));
-    }
-    let located = compiler.locate(offsets, positions.term.value);
-    Ok(compiler.picked(list, located))
+/// Of a list of lists, how many lists it has, as in Python and C++.
+pub fn len(compiler: &mut Compiler<'_>, call: &GeneralCall<'_>) -> Result<Compiled, Error> {
+    let offsets = compiler.offsets_of_first(call)?;
+    Ok(compiler.length(compiler.offsets_at(offsets, 1)).into())
 }
 
-pub fn len(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
-    let offsets = compiler.list_offsets(call, call.arguments[0].term.value)?;
+pub fn lengths(compiler: &mut Compiler<'_>, call: &GeneralCall<'_>) -> Result<Compiled, Error> {
+    let offsets = compiler.offsets_of_first(call)?;
     Ok(compiler.length(offsets).into())
+}
+
+pub fn indices(compiler: &mut Compiler<'_>, call: &GeneralCall<'_>) -> Result<Compiled, Error> {
+    let offsets = compiler.offsets_of_first(call)?;
+    Ok(compiler.indices(offsets).into())
+}
+
+pub fn flatten(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
+    let term = &call.arguments[0].term;
+    let inner = compiler.list_offsets(call, term.value)?;
+    if compiler.offsets(inner).is_none() {
+        return Err(Error::Type(format!("`{}` is not a list of lists", call.arguments[0].expr)));
+    }
+    let inner_lengths = compiler.length(inner);
+    let lengths = compiler.reduce(Operation::Sum, inner_lengths);
+    let offsets = compiler.offsets_of(lengths);
+    let starts = compiler.starts(offsets);
+    let positions = compiler.runs(starts, lengths);
+    Ok(Term { value: compiler.gather(term.value, positions), limit: None, ..term.clone() })
+}
+
+pub fn argsort(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
+    let (items, offsets) = compiler.numbers_of(call)?;
+    Ok(compiler.emit(Operation::Argsort, &[offsets, items], ValueType::Int, Domain::Items(offsets)).into())
+}
+
+pub fn sort(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
+    let positions = argsort(compiler, call)?.value;
+    let offsets = compiler.list_offsets(call, positions)?;
+    let located = compiler.resolve(Pick::Several(positions), offsets);
+    Ok(compiler.picked_term(&call.arguments[0].term, located))
+}
+
+pub fn prod(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
+    let (items, _) = compiler.numbers_of(call)?;
+    Ok(Term { quotient: call.arguments[0].term.quotient.clone(), ..compiler.reduce(Operation::Product, items).into() })
 }
 
 pub fn sum(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {

@@ -2,18 +2,30 @@
 
 mod called;
 pub mod calls;
+pub mod collections;
 mod comparisons;
+pub mod concat;
 mod emit;
 pub mod kinematics;
 pub mod lists;
+mod names;
 mod operators;
+pub mod picks;
+pub mod random;
+mod records;
+pub mod vectors;
+pub mod without;
 
 use std::collections::HashMap;
+use std::rc::Rc;
+
+use names::Definition;
+use records::{Record, Records};
 
 use crate::functions::{Function, Meaning};
 use crate::program::{Domain, Instruction, Operation, Value};
 use crate::syntax::{Comparison, Node, Operator};
-use crate::{Error, Expr, ExprType, Program, ValueType};
+use crate::{Constant, Error, Expr, ExprType, Program, ValueType};
 
 /// A compiled expression, with what its form says of the author's meaning.
 #[derive(Clone)]
@@ -47,18 +59,72 @@ pub struct Call<'a> {
     arguments: Vec<Argument<'a>>,
 }
 
-/// What a defined name stands for.
+/// What an expression stands for.
 #[derive(Clone)]
-enum Definition {
-    /// Another name for this column.
+pub enum Compiled {
+    /// A column that is only named. It is not yet loaded, and may be of a type that cannot be.
     Column(String),
-    Computed(Term),
+    Term(Term),
+    Record(Record),
 }
 
+impl From<Value> for Compiled {
+    fn from(value: Value) -> Self {
+        Self::Term(value.into())
+    }
+}
+
+impl From<Record> for Compiled {
+    fn from(record: Record) -> Self {
+        Self::Record(record)
+    }
+}
+
+/// As an [`Argument`], but it may be a record.
+pub struct AnyArgument<'a> {
+    expr: &'a Expr,
+    compiled: Compiled,
+}
+
+impl AnyArgument<'_> {
+    fn record(&self) -> Option<Record> {
+        if let Compiled::Record(record) = self.compiled { Some(record) } else { None }
+    }
+}
+
+/// A call whose arguments may be records.
+pub struct GeneralCall<'a> {
+    expr: &'a Expr,
+    arguments: Vec<AnyArgument<'a>>,
+}
+
+impl GeneralCall<'_> {
+    fn record(&self, argument: &AnyArgument<'_>) -> Result<Record, Error> {
+        argument.record().ok_or_else(|| {
+            Error::Type(format!(
+                "in `{}`, `{}` is no record. A record is named by the start of its columns, as `Jet` is for `Jet_pt` \
+                 and `Jet_eta`, or is made by `p4`",
+                self.expr, argument.expr
+            ))
+        })
+    }
+}
+
+type ColumnTypes<'a> = Rc<dyn Fn(&str) -> Option<ExprType> + 'a>;
+
 /// Builds one [`Program`] from any number of definitions, cuts and other expressions. Only what an output needs is run.
+#[derive(Clone)]
 pub struct Compiler<'a> {
-    columns: &'a dyn Fn(&str) -> Option<ExprType>,
-    definitions: HashMap<String, Definition>,
+    columns: Rc<[&'a str]>,
+    column_type: ColumnTypes<'a>,
+    /// The columns that random numbers follow from.
+    event: Option<&'a [String]>,
+    definitions: Vec<Definition>,
+    /// How many of the definitions are in sight.
+    scope: usize,
+    records: Records,
+    /// The collections whose objects `without` has numbered.
+    origins: Vec<String>,
     program: Program,
     emitted: HashMap<Instruction, Value>,
     /// The expression that instructions are being made for.
@@ -68,10 +134,24 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(columns: &'a dyn Fn(&str) -> Option<ExprType>) -> Self {
+    /// For variables that make no records.
+    pub fn new(column_type: &'a dyn Fn(&str) -> Option<ExprType>) -> Self {
+        Self::of_table([], column_type)
+    }
+
+    /// A column that has no type is an error only if it is used.
+    pub fn of_table(
+        columns: impl IntoIterator<Item = &'a str>,
+        column_type: impl Fn(&str) -> Option<ExprType> + 'a,
+    ) -> Self {
         Self {
-            columns,
-            definitions: HashMap::new(),
+            columns: columns.into_iter().collect(),
+            column_type: Rc::new(column_type),
+            event: None,
+            definitions: Vec::new(),
+            scope: 0,
+            records: Records::default(),
+            origins: Vec::new(),
             program: Program::default(),
             emitted: HashMap::new(),
             source: Node::Bool(true).into(),
@@ -79,32 +159,33 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// From here on, `name` stands for `expr`.
-    pub fn define(&mut self, name: &str, expr: &Expr) -> Result<(), Error> {
-        let definition = match self.stored_column(expr) {
-            Some(column) => Definition::Column(column.to_owned()),
-            None => Definition::Computed(self.term(expr)?),
-        };
-        self.definitions.insert(name.to_owned(), definition);
-        Ok(())
+    /// Allows random numbers, if it is given the columns that identify an event.
+    pub fn with_event(self, event: Option<&'a [String]>) -> Self {
+        Self { event, ..self }
     }
 
-    /// The column that `expr` only names, directly or through definitions. It needs no output.
-    pub fn stored_column<'e>(&'e self, expr: &'e Expr) -> Option<&'e str> {
-        let name = expr.as_column()?;
-        match self.definitions.get(name) {
-            None => Some(name),
-            Some(Definition::Column(column)) => Some(column),
-            Some(Definition::Computed(_)) => None,
-        }
+    /// Whether a column of its values would mean all that `expr` does to the expressions that use it.
+    pub fn is_plain(&mut self, expr: &Expr) -> bool {
+        let term = match self.compile(expr) {
+            Ok(Compiled::Column(_)) => return true,
+            Ok(Compiled::Term(term)) => term,
+            Ok(Compiled::Record(_)) | Err(_) => return false,
+        };
+        let says_more = term.limit.is_some() || term.quotient.is_some() || term.is_mask || term.joins_integers;
+        let may_be_ambiguous = self.value_type(term.value) == ValueType::Int
+            && self.program.instructions.iter().any(|instruction| instruction.operation == Operation::Either);
+        !(says_more
+            || may_be_ambiguous
+            || self.holds_positions(term.value)
+            || self.domain(term.value) == Domain::Constant)
     }
 
     /// Adds an output.
     pub fn output(&mut self, expr: &Expr) -> Result<ExprType, Error> {
         let value = self.term(expr)?.value;
-        self.add_output(value);
-        let value_type = self.value_type(value);
-        Ok(if self.offsets(value).is_some() { ExprType::list(value_type) } else { value_type.into() })
+        self.add_output(value)?;
+        let depth = self.depth(self.domain(value));
+        Ok((0..depth).fold(self.value_type(value).into(), |item, _| ExprType::list(item)))
     }
 
     /// Adds an output of one float for each row.
@@ -114,8 +195,7 @@ impl<'a> Compiler<'a> {
         if self.offsets(value).is_some() {
             return Err(Error::Type(format!("`{expr}` is a list, not a number")));
         }
-        self.add_output(value);
-        Ok(())
+        self.add_output(value)
     }
 
     /// Adds an output that is the condition in the rows that passed the cuts before it, and false in the others.
@@ -131,74 +211,146 @@ impl<'a> Compiler<'a> {
             value = self.each(Operation::And, &[passed, value], ValueType::Bool);
         }
         self.last_cut = Some(value);
-        self.add_output(value);
-        Ok(())
+        self.add_output(value)
     }
 
     pub fn finish(self) -> Program {
         self.program
     }
 
-    fn add_output(&mut self, value: Value) {
-        let value = if self.domain(value) == Domain::Constant { self.spread(value, Domain::Rows) } else { value };
+    fn add_output(&mut self, value: Value) -> Result<(), Error> {
+        let value = self.spread(value, Domain::Rows);
         self.program.outputs.push(value);
+        self.anchor_records()
+    }
+
+    fn any_argument<'e>(&mut self, expr: &'e Expr) -> Result<AnyArgument<'e>, Error> {
+        Ok(AnyArgument { expr, compiled: self.compile(expr)? })
     }
 
     fn argument<'e>(&mut self, expr: &'e Expr) -> Result<Argument<'e>, Error> {
-        Ok(Argument { expr, term: self.term(expr)? })
+        let argument = self.any_argument(expr)?;
+        self.plain(&argument)
     }
 
     fn term(&mut self, expr: &Expr) -> Result<Term, Error> {
+        Ok(self.argument(expr)?.term)
+    }
+
+    /// Refuses a record.
+    fn plain<'e>(&mut self, argument: &AnyArgument<'e>) -> Result<Argument<'e>, Error> {
+        let term = match &argument.compiled {
+            Compiled::Column(column) => self.load(column)?,
+            Compiled::Term(term) => term.clone(),
+            Compiled::Record(record) => return Err(self.not_a_value(*record, argument.expr)),
+        };
+        Ok(Argument { expr: argument.expr, term })
+    }
+
+    fn plain_call<'e>(&mut self, call: &GeneralCall<'e>) -> Result<Call<'e>, Error> {
+        let arguments = call.arguments.iter().map(|argument| self.plain(argument)).collect::<Result<_, _>>()?;
+        Ok(Call { expr: call.expr, arguments })
+    }
+
+    fn argument_domain(&mut self, argument: &AnyArgument<'_>) -> Result<Domain, Error> {
+        if let Some(record) = argument.record() {
+            return self.record_domain(record);
+        }
+        let value = self.plain(argument)?.term.value;
+        Ok(self.domain(value))
+    }
+
+    fn compile(&mut self, expr: &Expr) -> Result<Compiled, Error> {
         let outer = std::mem::replace(&mut self.source, expr.clone());
-        let term = match expr.node() {
+        let compiled = with_stack(|| self.compile_node(expr));
+        self.source = outer;
+        compiled
+    }
+
+    fn compile_node(&mut self, expr: &Expr) -> Result<Compiled, Error> {
+        match expr.node() {
             Node::Bool(value) => Ok(self.constant(Operation::Bool(*value), ValueType::Bool).into()),
             Node::Int(value) => Ok(self.int_constant(*value).into()),
             Node::Float(value) => Ok(self.float_constant(*value).into()),
             Node::Float32(value) => Ok(self.float_constant(f64::from(*value)).into()),
             Node::Text(text) => Ok(self.text_constant(text).into()),
             Node::Column(name) | Node::External(name) => self.name(name),
-            Node::Negate(inner) => self.negate(inner),
-            Node::Not(inner) => self.logical_not(inner),
-            Node::Invert(inner) => self.invert(inner),
+            Node::Negate(inner) => self.negate(inner).map(Compiled::Term),
+            Node::Not(inner) => self.logical_not(inner).map(Compiled::Term),
+            Node::Invert(inner) => self.invert(inner).map(Compiled::Term),
             Node::Binary(operator, left, right) => self.binary(*operator, left, right),
-            Node::Compare(first, rest) => self.chain(first, rest),
-            Node::In(value, choices) => self.membership(value, choices),
-            Node::Call(function, arguments) => self.call(expr, *function, arguments),
-            Node::Called(name, arguments) => self.called(name, arguments),
+            Node::Compare(first, rest) => self.chain(first, rest).map(Compiled::Term),
+            Node::In(value, choices) => self.membership(value, choices).map(Compiled::Term),
+            Node::Call(function, arguments) if function.name() == "where" => {
+                self.conditional(expr, *function, arguments)
+            }
+            Node::Call(function, arguments) => {
+                let arguments =
+                    arguments.iter().map(|argument| self.any_argument(argument)).collect::<Result<_, _>>()?;
+                self.general_call(*function, &GeneralCall { expr, arguments })
+            }
+            Node::Called(name, arguments) => self.called(name, arguments).map(Compiled::Term),
             Node::Index(list, index) => self.index(list, index),
-        };
-        self.source = outer;
-        term
-    }
-
-    fn name(&mut self, name: &str) -> Result<Term, Error> {
-        match self.definitions.get(name).cloned() {
-            Some(Definition::Computed(term)) => Ok(term),
-            Some(Definition::Column(column)) => self.load(&column),
-            None => self.load(name),
+            Node::Member(owner, path) => match self.compile(owner)? {
+                Compiled::Record(record) => self.required_member(record, owner, path),
+                _ => Err(Error::Type(format!("`{owner}` is no record, so it has no member `{path}`"))),
+            },
+            Node::Keyword(_, value) => self.compile(value),
+            Node::Slice(..) | Node::Inner(_) => unreachable!("the parser makes these only as an index"),
         }
     }
 
-    fn load(&mut self, column: &str) -> Result<Term, Error> {
-        let column_type = (self.columns)(column).ok_or_else(|| Error::UnknownColumn(column.to_owned()))?;
-        let input = position_in(&mut self.program.inputs, column);
-        let value = match column_type {
-            ExprType::Value(value_type) => self.emit(Operation::Load(input), &[], value_type, Domain::Rows),
-            ExprType::List(item) => {
-                let ExprType::Value(value_type) = *item else {
-                    return Err(Error::Type(format!("`{column}` is a list of lists, which an expression cannot use")));
-                };
-                let offsets = self.emit(Operation::LoadOffsets(input), &[], ValueType::Int, Domain::Rows);
-                self.emit(Operation::Load(input), &[], value_type, Domain::Items(offsets))
-            }
+    /// `where`. A branch that a constant rules out may name columns that do not exist. It is read only if it widens
+    /// the result, to floats or to a list.
+    fn conditional(&mut self, expr: &Expr, function: Function, arguments: &[Expr]) -> Result<Compiled, Error> {
+        let condition = self.any_argument(&arguments[0])?;
+        let plain = self.plain(&condition)?;
+        let holds = self.condition(&plain)?;
+        let Some(Constant::Bool(holds)) = self.value_of_constant(holds) else {
+            let arguments = vec![condition, self.any_argument(&arguments[1])?, self.any_argument(&arguments[2])?];
+            return self.general_call(function, &GeneralCall { expr, arguments });
         };
-        Ok(value.into())
+        let taken = self.any_argument(&arguments[if holds { 1 } else { 2 }])?;
+        if taken.record().is_some() {
+            return Ok(taken.compiled);
+        }
+        let term = self.plain(&taken)?.term;
+        let mut trial = self.clone();
+        let Ok(other) = trial.argument(&arguments[if holds { 2 } else { 1 }]) else { return Ok(Compiled::Term(term)) };
+        let is_alike = trial.value_type(other.term.value) == trial.value_type(term.value)
+            && trial.depth(trial.domain(other.term.value)) <= trial.depth(trial.domain(term.value));
+        if is_alike {
+            return Ok(Compiled::Term(term));
+        }
+        *self = trial;
+        let taken = Argument { expr: taken.expr, term };
+        let arguments = if holds { vec![plain, taken, other] } else { vec![plain, other, taken] };
+        calls::choose(self, &Call { expr, arguments }).map(Compiled::Term)
     }
 
-    fn call(&mut self, expr: &Expr, function: Function, arguments: &[Expr]) -> Result<Term, Error> {
-        let arguments = arguments.iter().map(|argument| self.argument(argument)).collect::<Result<Vec<_>, _>>()?;
+    /// What a value that reads no column comes to.
+    fn value_of_constant(&self, value: Value) -> Option<Constant> {
+        // A plan cannot call an input, and a task must compile as its plan did.
+        let is_known = self.domain(value) == Domain::Constant && !self.program.calls_for(value);
+        if is_known { Program { outputs: vec![value], ..self.program.clone() }.constant() } else { None }
+    }
+
+    fn general_call(&mut self, function: Function, call: &GeneralCall<'_>) -> Result<Compiled, Error> {
+        let has_records = call.arguments.iter().any(|argument| argument.record().is_some());
+        match (function.meaning(), function.of_records()) {
+            (Meaning::General(build), _) => build(self, call),
+            (_, Some(build)) if has_records => build(self, call),
+            _ => {
+                let call = self.plain_call(call)?;
+                self.call(function, &call).map(Compiled::Term)
+            }
+        }
+    }
+
+    fn call(&mut self, function: Function, call: &Call<'_>) -> Result<Term, Error> {
+        let arguments = &call.arguments;
         if let Meaning::Built(build) = function.meaning() {
-            return build(self, &Call { expr, arguments });
+            return build(self, call);
         }
         let operand = self.float(&arguments[0])?;
         let mut term = Term::from(self.each(Operation::Real(function), &[operand], ValueType::Float));
@@ -300,6 +452,11 @@ impl Argument<'_> {
              `int({quotient})` for ROOT's, `{floored}` to round down, or `{fraction}` for the fraction"
         )))
     }
+}
+
+/// Each definition may use the one before it, so there is no bound to the depth of a recursion through them.
+fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, work)
 }
 
 fn function(name: &str) -> Function {

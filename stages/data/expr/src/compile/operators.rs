@@ -1,6 +1,7 @@
 //! Arithmetic, bitwise and logical operators.
 
-use super::{Argument, Compiler, Term, call_of};
+use super::records::Shape;
+use super::{Argument, Compiled, Compiler, Term, call_of};
 use crate::program::{Arithmetic, Operation, Value};
 use crate::syntax::{Node, Operator};
 use crate::{Error, Expr, ValueType};
@@ -33,17 +34,24 @@ impl Compiler<'_> {
         Ok(self.not(condition).into())
     }
 
-    pub(super) fn binary(&mut self, operator: Operator, left: &Expr, right: &Expr) -> Result<Term, Error> {
+    pub(super) fn binary(&mut self, operator: Operator, left: &Expr, right: &Expr) -> Result<Compiled, Error> {
         if operator == Operator::BitAnd {
             match (left.node(), right.node()) {
-                (_, Node::Invert(bits)) => return self.and_not(left, bits),
-                (Node::Invert(bits), _) => return self.and_not(right, bits),
+                (_, Node::Invert(bits)) => return self.and_not(left, bits).map(Compiled::Term),
+                (Node::Invert(bits), _) => return self.and_not(right, bits).map(Compiled::Term),
                 _ => {}
             }
         }
-        let left = self.argument(left)?;
-        let right = self.argument(right)?;
-        self.operate(operator, &left, &right)
+        let left = self.any_argument(left)?;
+        let right = self.any_argument(right)?;
+        if let (Operator::Add | Operator::Subtract, Some(one), Some(other)) = (operator, left.record(), right.record())
+        {
+            let arithmetic = if operator == Operator::Add { Arithmetic::Add } else { Arithmetic::Subtract };
+            return Ok(self.record(Shape::Sum(arithmetic, [one, other])).into());
+        }
+        let left = self.plain(&left)?;
+        let right = self.plain(&right)?;
+        self.operate(operator, &left, &right).map(Compiled::Term)
     }
 
     fn and_not(&mut self, kept: &Expr, cleared: &Expr) -> Result<Term, Error> {

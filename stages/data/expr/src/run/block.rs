@@ -42,6 +42,17 @@ impl<'a> Block<'a> {
         }
     }
 
+    /// For offsets, how many items their lists have.
+    pub fn len(&self) -> usize {
+        match &self.lanes {
+            Lanes::Bool(bits) => bits.len(),
+            Lanes::Int(values) => values.len(),
+            Lanes::Wide(values) => values.len(),
+            Lanes::Float(values) => values.len(),
+            Lanes::Offsets(offsets) => offsets[offsets.len() - 1],
+        }
+    }
+
     pub fn is_valid(&self, position: usize) -> bool {
         self.valid.as_ref().is_none_or(|valid| valid.get(position))
     }

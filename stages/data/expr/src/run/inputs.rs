@@ -36,17 +36,16 @@ impl<'a> Inputs<'a> {
         block.positions().iter().enumerate().map(text).collect()
     }
 
-    pub fn offsets(&self, input: usize, rows: &Range<usize>) -> Block<'a> {
-        let offsets = &self.arrays[input].offsets.expect(CHECKED)[rows.start..=rows.end];
+    pub fn offsets(&self, input: usize, level: usize, rows: &Range<usize>) -> Block<'a> {
+        let levels = &self.arrays[input].offsets;
+        let lists = items_of(&levels[..level], rows);
+        let offsets = &levels[level][lists.start..=lists.end];
         Lanes::Offsets(offsets.iter().map(|offset| (offset - offsets[0]) as usize).collect()).into()
     }
 
     /// The positions of the values of these rows.
     fn positions(&self, input: usize, rows: &Range<usize>) -> Range<usize> {
-        match self.arrays[input].offsets {
-            Some(offsets) => offsets[rows.start] as usize..offsets[rows.end] as usize,
-            None => rows.clone(),
-        }
+        items_of(&self.arrays[input].offsets, rows)
     }
 
     fn block(&self, input: usize, positions: Range<usize>, lanes: Lanes<'a>) -> Block<'a> {
@@ -90,4 +89,9 @@ impl<'a> Inputs<'a> {
         let positions = self.positions(input, rows);
         self.block(input, positions.clone(), Lanes::Bool(texts.equal(positions, &self.texts[text])))
     }
+}
+
+/// What lies in these rows, below so many levels of lists.
+fn items_of(levels: &[&[i64]], rows: &Range<usize>) -> Range<usize> {
+    levels.iter().fold(rows.clone(), |lists, offsets| offsets[lists.start] as usize..offsets[lists.end] as usize)
 }

@@ -90,29 +90,42 @@ pub fn any<'a>(offsets: &[usize], items: &Block<'a>) -> Block<'a> {
 
 /// Null if any item is. `None` if it overflows.
 pub fn sum<'a>(offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Option<Block<'a>> {
+    if let Lanes::Bool(holds) = &items.lanes {
+        return Some(Block::new(lengths(&holds.ones_before(offsets), buffers).lanes, are_known(offsets, items)));
+    }
+    fold(offsets, items, 0, |sum, value| sum + value, i128::checked_add, buffers)
+}
+
+/// As [`sum`], but not of conditions.
+pub fn product<'a>(offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Option<Block<'a>> {
+    fold(offsets, items, 1, |product, value| product * value, i128::checked_mul, buffers)
+}
+
+fn fold<'a>(
+    offsets: &[usize],
+    items: &Block<'a>,
+    of_none: u8,
+    of_floats: impl Fn(f64, f64) -> f64,
+    of_integers: impl Fn(i128, i128) -> Option<i128>,
+    buffers: &mut Buffers,
+) -> Option<Block<'a>> {
     let rows = offsets.len() - 1;
     let valid = are_known(offsets, items);
-    let lanes = match &items.lanes {
-        Lanes::Bool(holds) => lengths(&holds.ones_before(offsets), buffers).lanes,
-        Lanes::Float(values) => {
-            let mut sums = buffers.floats(rows);
-            for (sum, list) in sums.iter_mut().zip(ranges(offsets)) {
-                *sum = values[list].iter().fold(0.0, |sum, value| sum + value);
-            }
-            Lanes::Float(sums.into())
+    if let Lanes::Float(values) = &items.lanes {
+        let mut results = buffers.floats(rows);
+        for (result, list) in results.iter_mut().zip(ranges(offsets)) {
+            *result = values[list].iter().copied().fold(of_none.into(), &of_floats);
         }
-        _ => {
-            let values = items.wide();
-            let mut sums = vec![0; rows];
-            for (row, list) in ranges(offsets).enumerate() {
-                if valid.as_ref().is_none_or(|valid| valid.get(row)) {
-                    sums[row] = values[list].iter().try_fold(0i128, |sum, &value| sum.checked_add(value))?;
-                }
-            }
-            Lanes::narrowest(sums)
+        return Some(Block::new(Lanes::Float(results.into()), valid));
+    }
+    let values = items.wide();
+    let mut results = vec![0; rows];
+    for (row, list) in ranges(offsets).enumerate() {
+        if valid.as_ref().is_none_or(|valid| valid.get(row)) {
+            results[row] = values[list].iter().copied().try_fold(of_none.into(), &of_integers)?;
         }
-    };
-    Some(Block::new(lanes, valid))
+    }
+    Some(Block::new(Lanes::narrowest(results), valid))
 }
 
 /// The position of each list's first null or NaN, or else of the first item that is extreme.

@@ -8,17 +8,25 @@ mod lists;
 mod logic;
 pub mod loops;
 mod outputs;
+mod positions;
+mod random;
 
 use std::ops::Range;
 
 use block::{Block, Buffers, CHECKED, Lanes, both_valid};
 use inputs::Inputs;
+use positions::Subsets;
 
 use crate::functions::Meaning;
 use crate::program::{Domain, Operation, Value};
-use crate::{Array, Bitmap, Error, Evaluated, Program, ValueType};
+use crate::{Array, Bitmap, Error, Evaluated, MAX_COMBINATIONS, Program, ValueType};
 
 const BLOCK_ROWS: usize = 2048;
+/// Where lists are long, a block has as many rows as had about this many items in the block before.
+const BLOCK_ITEMS: usize = 8192;
+/// A block that turns out to have more is begun again with fewer rows. This is below the limit on combinations, so only
+/// a block of one row can pass that.
+const MAX_BLOCK_ITEMS: usize = 1 << 17;
 
 /// Which operand [`Operation::Either`] takes.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +54,7 @@ impl Program {
         let mut is_needed = vec![false; self.instructions.len()];
         for output in &self.outputs {
             is_needed[output.0] = true;
-            if let Domain::Items(offsets) = self.instructions[output.0].domain {
+            for offsets in self.offsets_around(*output) {
                 is_needed[offsets.0] = true;
             }
         }
@@ -76,6 +84,13 @@ struct Step {
     frees: Vec<Value>,
 }
 
+/// How a block went.
+struct Progress {
+    /// In any value that was computed.
+    most_items: usize,
+    is_complete: bool,
+}
+
 struct Run<'a> {
     program: &'a Program,
     inputs: Inputs<'a>,
@@ -83,6 +98,7 @@ struct Run<'a> {
     /// Each instruction's result, while it is needed.
     blocks: Vec<Option<Block<'a>>>,
     buffers: Buffers,
+    subsets: Subsets,
     /// The first place where ROOT and Python differed.
     ambiguity: Option<Error>,
 }
@@ -95,6 +111,7 @@ impl<'a> Run<'a> {
             dialect,
             blocks: vec![None; program.instructions.len()],
             buffers: Buffers::default(),
+            subsets: Subsets::default(),
             ambiguity: None,
         }
     }
@@ -105,33 +122,47 @@ impl<'a> Run<'a> {
         let (constants, steps): (Vec<Step>, Vec<Step>) = self.program.steps().into_iter().partition(is_constant);
         self.take_steps(&constants, &(0..1))?;
 
-        let mut results: Vec<_> =
-            outputs.iter().map(|output| Evaluated::start(&instructions[output.0], rows)).collect();
-        for start in (0..rows).step_by(BLOCK_ROWS) {
-            self.take_steps(&steps, &(start..rows.min(start + BLOCK_ROWS)))?;
-            for (result, &output) in results.iter_mut().zip(outputs) {
-                let offsets = match instructions[output.0].domain {
-                    Domain::Items(offsets) => Some(read(&self.blocks, offsets).offsets()),
-                    _ => None,
-                };
-                let appended = result.append(read(&self.blocks, output), offsets, &self.inputs);
+        let lists = Vec::from_iter(outputs.iter().map(|&output| self.program.offsets_around(output)));
+        let mut results = Vec::new();
+        for (output, lists) in outputs.iter().zip(&lists) {
+            results.push(Evaluated::start(instructions[output.0].value_type, lists.len(), rows));
+        }
+        let mut start = 0;
+        let mut block_rows = BLOCK_ROWS;
+        while start < rows {
+            let block = start..rows.min(start + block_rows);
+            let progress = self.take_steps(&steps, &block)?;
+            block_rows = (block.len() * BLOCK_ITEMS / progress.most_items.max(1)).clamp(1, BLOCK_ROWS);
+            if !progress.is_complete {
+                continue;
+            }
+            for ((result, &output), lists) in results.iter_mut().zip(outputs).zip(&lists) {
+                let offsets = Vec::from_iter(lists.iter().map(|&offsets| read(&self.blocks, offsets).offsets()));
+                let appended = result.append(read(&self.blocks, output), &offsets, &self.inputs);
                 appended.ok_or_else(|| Error::Overflow(sources[output.0].clone()))?;
             }
             for &output in outputs {
                 self.free(output);
             }
+            start = block.end;
         }
         Ok(results)
     }
 
-    fn take_steps(&mut self, steps: &[Step], rows: &Range<usize>) -> Result<(), Error> {
+    fn take_steps(&mut self, steps: &[Step], rows: &Range<usize>) -> Result<Progress, Error> {
+        let mut most_items = 0;
         for step in steps {
-            self.blocks[step.value.0] = Some(self.execute(step.value, rows)?);
+            let block = self.execute(step.value, rows)?;
+            most_items = most_items.max(block.len());
+            if most_items > MAX_BLOCK_ITEMS && rows.len() > 1 {
+                return Ok(Progress { most_items, is_complete: false });
+            }
+            self.blocks[step.value.0] = Some(block);
             for &value in &step.frees {
                 self.free(value);
             }
         }
-        Ok(())
+        Ok(Progress { most_items, is_complete: true })
     }
 
     fn free(&mut self, value: Value) {
@@ -141,14 +172,16 @@ impl<'a> Run<'a> {
     }
 
     fn execute(&mut self, value: Value, rows: &Range<usize>) -> Result<Block<'a>, Error> {
-        let Self { program, inputs, blocks, buffers, .. } = self;
+        let Self { program, inputs, blocks, buffers, subsets, .. } = self;
         let instruction = &program.instructions[value.0];
         let operand = |index: usize| read(blocks, instruction.operands[index]);
         let pair = || [operand(0), operand(1)];
+        let offsets_from =
+            |first: usize| Vec::from_iter((first..instruction.operands.len()).map(|at| operand(at).offsets()));
         let overflow = || Error::Overflow(program.sources[value.0].clone());
         let len = match instruction.domain {
             Domain::Constant | Domain::Rows => rows.len(),
-            Domain::Items(offsets) => read(blocks, offsets).offsets()[rows.len()],
+            Domain::Items(offsets) => read(blocks, offsets).len(),
         };
         Ok(match instruction.operation {
             Operation::Bool(value) => Lanes::Bool(Bitmap::filled(1, value)).into(),
@@ -165,6 +198,9 @@ impl<'a> Run<'a> {
                 let values = loops::map(buffers.floats(len), operand(0).floats(), f64::abs);
                 Block { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
             }
+            Operation::Mass => arithmetic::mass(pair(), len, buffers),
+            Operation::Mix => random::mixed(pair(), program.instructions[instruction.operands[1].0].value_type, inputs),
+            Operation::Draw(distribution) => random::draw(distribution, operand(0), buffers),
             Operation::Real(function) => {
                 let (Meaning::Real(apply) | Meaning::Rising(apply)) = function.meaning() else {
                     unreachable!("{CHECKED}")
@@ -209,7 +245,19 @@ impl<'a> Run<'a> {
                 Block { lanes: buffers.copy(&taken.lanes), valid: taken.valid.clone() }
             }
 
-            Operation::LoadOffsets(input) => inputs.offsets(input, rows),
+            Operation::LoadOffsets { input, level } => inputs.offsets(input, level, rows),
+            Operation::OffsetsOf => positions::offsets_of(operand(0)),
+            Operation::OffsetsOfCombinations => {
+                let offsets = positions::offsets_of(operand(0));
+                if rows.len() == 1 && offsets.len() > MAX_COMBINATIONS {
+                    return Err(Error::Combinations(program.sources[value.0].clone(), offsets.len()));
+                }
+                offsets
+            }
+            Operation::Runs => positions::runs(operand(0).offsets(), &operand(1).positions(), buffers),
+            Operation::Interleave => positions::interleave(&offsets_from(0), buffers),
+            Operation::SubsetSlot { size, slot } => subsets.slot(size, slot, pair().map(Block::offsets), buffers),
+            Operation::TupleSlot(slot) => positions::tuple_slot(slot, operand(0).offsets(), &offsets_from(1), buffers),
             Operation::SameOffsets => {
                 check_lengths(program, &instruction.operands, pair().map(Block::offsets))?;
                 operand(0).clone()
@@ -218,9 +266,14 @@ impl<'a> Run<'a> {
             Operation::KeptPositions => lists::kept_positions(operand(0).holds(), len, buffers),
             Operation::Owners => lists::owners(operand(0).offsets(), len, buffers),
             Operation::Gather => lists::gather(pair(), buffers),
+            Operation::GatherAmong(sources) => {
+                positions::gather_among(operand(0), &Vec::from_iter((1..=sources).map(operand)), buffers)
+            }
             Operation::Starts => lists::starts(operand(0).offsets(), buffers),
             Operation::Length => lists::lengths(operand(0).offsets(), buffers),
             Operation::Sum => lists::sum(operand(0).offsets(), operand(1), buffers).ok_or_else(overflow)?,
+            Operation::Product => lists::product(operand(0).offsets(), operand(1), buffers).ok_or_else(overflow)?,
+            Operation::Argsort => positions::argsort(operand(0).offsets(), operand(1), buffers),
             Operation::Any => lists::any(operand(0).offsets(), operand(1)),
             Operation::Find(extreme) => lists::find(extreme, operand(0).offsets(), operand(1), buffers),
         })

@@ -2,19 +2,18 @@
 
 use super::block::{Block, Lanes};
 use super::inputs::Inputs;
-use crate::program::{Domain, Instruction};
 use crate::{Bitmap, Evaluated, Results, ValueType};
 
 impl<'a> Evaluated<'a> {
     /// An empty one, with room for a value in each row.
-    pub(super) fn start(instruction: &Instruction, rows: usize) -> Self {
-        let values = match instruction.value_type {
+    pub(super) fn start(value_type: ValueType, depth: usize, rows: usize) -> Self {
+        let values = match value_type {
             ValueType::Bool => Results::Bool(Bitmap::default()),
             ValueType::Int => Results::Int(Vec::with_capacity(rows)),
             ValueType::Float => Results::Float(Vec::with_capacity(rows)),
             ValueType::Text => Results::Text(Vec::with_capacity(rows)),
         };
-        Self { values, valid: None, offsets: matches!(instruction.domain, Domain::Items(_)).then(|| vec![0]) }
+        Self { values, valid: None, offsets: vec![vec![0]; depth] }
     }
 
     fn len(&self) -> usize {
@@ -27,7 +26,7 @@ impl<'a> Evaluated<'a> {
     }
 
     /// `None` if an integer does not fit.
-    pub(super) fn append(&mut self, block: &Block<'a>, offsets: Option<&[usize]>, inputs: &Inputs<'a>) -> Option<()> {
+    pub(super) fn append(&mut self, block: &Block<'a>, offsets: &[&[usize]], inputs: &Inputs<'a>) -> Option<()> {
         let start = self.len();
         match (&mut self.values, &block.lanes) {
             (Results::Bool(all), _) => all.append(block.holds()),
@@ -44,8 +43,9 @@ impl<'a> Evaluated<'a> {
         if self.valid.is_some() || block.valid.as_ref().is_some_and(|valid| !valid.is_full()) {
             self.valid.get_or_insert_with(|| Bitmap::filled(start, true)).append(&block.valid_bits(added));
         }
-        if let (Some(all), Some(offsets)) = (&mut self.offsets, offsets) {
-            all.extend(offsets[1..].iter().map(|offset| start + offset));
+        for (all, offsets) in self.offsets.iter_mut().zip(offsets) {
+            let before = all[all.len() - 1];
+            all.extend(offsets[1..].iter().map(|offset| before + offset));
         }
         Some(())
     }

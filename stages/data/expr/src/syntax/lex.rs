@@ -7,17 +7,23 @@ pub enum Token<'a> {
     /// A number, a text or a column in backticks.
     Atom(Node),
     Word(&'a str),
+    /// A word after a dot, which follows a bracket.
+    Member(&'a str),
+    /// A word before `=`.
+    Named(&'a str),
     /// An operator, a bracket or a keyword.
     Symbol(&'a str),
 }
 
 /// Longest first.
-const SYMBOLS: [&str; 26] = [
+const SYMBOLS: [&str; 27] = [
     "**", "//", "<<", ">>", "&&", "||", "<=", ">=", "==", "!=", "<", ">", "!", "~", "&", "|", "+", "-", "*", "/", "%",
-    "(", ")", "[", "]", ",",
+    "(", ")", "[", "]", ",", ":",
 ];
 
 const NAMESPACES: [&str; 4] = ["TMath::", "std::", "ROOT::VecOps::", "VecOps::"];
+
+pub const LONE_EQUALS: &str = "`=` does not compare: write `==`";
 
 pub fn starts_word(c: char) -> bool {
     c.is_alphabetic() || c == '_'
@@ -35,6 +41,7 @@ pub fn tokens(source: &str) -> Result<Vec<(Token<'_>, &str)>, String> {
         let (token, length) = match first {
             '"' | '\'' => quoted(rest).map(|(text, length)| (Token::Atom(Node::Text(text)), length))?,
             '`' => quoted(rest).map(|(name, length)| (Token::Atom(Node::Column(name)), length))?,
+            '.' if rest[1..].starts_with(starts_word) => member(rest),
             '0'..='9' | '.' => number(rest)?,
             _ if starts_word(first) => word(rest),
             _ => symbol(rest, first)?,
@@ -49,12 +56,20 @@ fn word(rest: &str) -> (Token<'_>, usize) {
     let namespace = NAMESPACES.iter().find(|prefix| rest.starts_with(**prefix)).map_or(0, |p| p.len());
     let length = rest[namespace..].find(|c| !continues_word(c)).map_or(rest.len(), |end| namespace + end);
     let word = &rest[..length];
+    if let Some(value) = rest[length..].trim_start().strip_prefix('=').filter(|value| !value.starts_with('=')) {
+        return (Token::Named(word), rest.len() - value.len());
+    }
     (if KEYWORDS.contains(&word) { Token::Symbol(word) } else { Token::Word(word) }, length)
+}
+
+fn member(rest: &str) -> (Token<'_>, usize) {
+    let length = rest.find(|c| !continues_word(c)).unwrap_or(rest.len());
+    (Token::Member(&rest[1..length]), length)
 }
 
 fn symbol(rest: &str, first: char) -> Result<(Token<'_>, usize), String> {
     let symbol = SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)).ok_or_else(|| match first {
-        '=' => "`=` does not compare: write `==`".to_owned(),
+        '=' => LONE_EQUALS.to_owned(),
         '^' => "`^` is not a power: write `**`".to_owned(),
         '?' => "there is no `? :`: write `where(condition, a, b)`".to_owned(),
         '≥' => "write `>=` for `≥`".to_owned(),

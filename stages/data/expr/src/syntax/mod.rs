@@ -35,6 +35,14 @@ pub enum Node {
     Called(String, Vec<Expr>),
     /// `list[position]` or `list[conditions]`.
     Index(Expr, Expr),
+    /// `start:end`, only as an index.
+    Slice(Option<Expr>, Option<Expr>),
+    /// `:, index`, only as an index. It picks from each of the lists in a list.
+    Inner(Expr),
+    /// `record.path`, where the record is no name. A name holds its dots itself.
+    Member(Expr, String),
+    /// `name=value`, only as an argument of `p4`.
+    Keyword(String, Expr),
 }
 
 impl From<Node> for Expr {
@@ -48,6 +56,15 @@ impl Expr {
         &self.0
     }
 
+    pub(crate) fn member(&self, path: &str) -> Self {
+        match self.node() {
+            Node::Column(name) => Node::Column(format!("{name}.{path}")),
+            Node::Member(owner, outer) => Node::Member(owner.clone(), format!("{outer}.{path}")),
+            _ => Node::Member(self.clone(), path.to_owned()),
+        }
+        .into()
+    }
+
     /// The expression and all that are inside it, from left to right.
     pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
         let mut waiting = vec![self];
@@ -55,6 +72,8 @@ impl Expr {
             let part = waiting.pop()?;
             match part.node() {
                 Node::Negate(inner) | Node::Not(inner) | Node::Invert(inner) => waiting.push(inner),
+                Node::Inner(inner) | Node::Member(inner, _) | Node::Keyword(_, inner) => waiting.push(inner),
+                Node::Slice(start, end) => waiting.extend(end.iter().chain(start)),
                 Node::Binary(_, left, right) | Node::Index(left, right) => waiting.extend([right, left]),
                 Node::Compare(first, rest) => waiting.extend(rest.iter().rev().map(|link| &link.1).chain([first])),
                 Node::In(value, choices) => waiting.extend(choices.iter().rev().chain([value])),

@@ -1,6 +1,6 @@
 //! Builds the syntax tree by precedence climbing.
 
-use super::lex::{Token, tokens};
+use super::lex::{LONE_EQUALS, Token, tokens};
 use super::{Comparison, Node, Operator, Precedence, constant};
 use crate::functions::Function;
 use crate::{Error, Expr, unknown_name};
@@ -45,6 +45,8 @@ fn missing_operator(before: &str) -> String {
     match before {
         "AND" | "OR" | "NOT" | "IN" => format!("write `{before}` as `{}`", before.to_lowercase()),
         "," => "`,` only separates arguments. Write a fraction with a point, and join conditions with `&&`".to_owned(),
+        ":" => "`:` only makes a slice, as in `x[1:3]`".to_owned(),
+        _ if before.ends_with('=') => LONE_EQUALS.to_owned(),
         _ if UNITS.contains(&before) => format!("numbers take no unit: leave out `{before}`, and use the column's own"),
         _ => format!("an operator is missing before `{before}`"),
     }
@@ -91,8 +93,11 @@ impl<'a> Parser<'a, '_> {
             let symbol = self.peek();
             if symbol == "[" && !is_compared {
                 self.tokens.pop();
-                left = Node::Index(left, self.expression(Precedence::Lowest)?).into();
+                left = Node::Index(left, self.index()?).into();
                 self.close("]")?;
+            } else if let Some(&(Token::Member(path), _)) = self.tokens.last() {
+                self.tokens.pop();
+                left = self.member(&left, path)?;
             } else if let Some(operator) = Operator::named(symbol).filter(|operator| operator.precedence() > floor) {
                 self.tokens.pop();
                 let right_floor = if operator == Operator::Power { Precedence::Sign } else { operator.precedence() };
@@ -117,6 +122,43 @@ impl<'a> Parser<'a, '_> {
                 return Err(format!("it has more operators than the limit of {MAX_OPERATORS}"));
             }
         }
+    }
+
+    /// What follows `[`.
+    fn index(&mut self) -> Parsed {
+        let index = self.position_or_slice()?;
+        if *index.node() == Node::Slice(None, None) && self.eat(",") {
+            return Ok(Node::Inner(self.position_or_slice()?).into());
+        }
+        Ok(index)
+    }
+
+    fn position_or_slice(&mut self) -> Parsed {
+        let mut start = None;
+        if !self.eat(":") {
+            let position = self.expression(Precedence::Lowest)?;
+            if !self.eat(":") {
+                return Ok(position);
+            }
+            start = Some(position);
+        }
+        let end =
+            if matches!(self.peek(), "]" | "," | ":") { None } else { Some(self.expression(Precedence::Lowest)?) };
+        if self.peek() == ":" {
+            return Err("a slice takes no step. For falling order, write `x[argsort(-x)]`".to_owned());
+        }
+        Ok(Node::Slice(start, end).into())
+    }
+
+    /// What follows `owner.path`.
+    fn member(&mut self, owner: &Expr, path: &str) -> Parsed {
+        if !self.eat("(") {
+            return Ok(owner.member(path));
+        }
+        let (owner, name) =
+            path.rsplit_once('.').map_or((owner.clone(), path), |(outer, name)| (owner.member(outer), name));
+        let called = if self.eat(")") { method(&owner, name) } else { None };
+        called.ok_or_else(|| format!("there is no method `{name}`. Write a member, as in `x.mass`, or a function of x"))
     }
 
     fn comparison(&mut self, first: Expr) -> Parsed {
@@ -146,14 +188,25 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn list(&mut self, closing: &str) -> Result<Vec<Expr>, String> {
+        self.list_of(closing, |parser| parser.expression(Precedence::Lowest))
+    }
+
+    fn list_of(&mut self, closing: &str, item: fn(&mut Self) -> Parsed) -> Result<Vec<Expr>, String> {
         let mut items = Vec::new();
         while self.peek() != closing && !self.tokens.is_empty() {
-            items.push(self.expression(Precedence::Lowest)?);
+            items.push(item(self)?);
             if !self.eat(",") {
                 break;
             }
         }
         self.close(closing).map(|()| items)
+    }
+
+    fn keyword_argument(&mut self) -> Parsed {
+        let Some((Token::Named(name), _)) = self.tokens.pop() else {
+            return Err("`p4` takes each value by its name, as in `p4(pt=…, eta=…, phi=…, mass=…)`".to_owned());
+        };
+        Ok(Node::Keyword(name.to_owned(), self.expression(Precedence::Lowest)?).into())
     }
 
     fn operand(&mut self) -> Parsed {
@@ -181,7 +234,8 @@ impl<'a> Parser<'a, '_> {
                 }
                 Ok(if sign == "!" || inner.is_condition() { Node::Not(inner) } else { Node::Invert(inner) }.into())
             }
-            Token::Symbol(_) => Err(format!("a value is missing before `{text}`")),
+            Token::Named(_) => Err(LONE_EQUALS.to_owned()),
+            Token::Symbol(_) | Token::Member(_) => Err(format!("a value is missing before `{text}`")),
         }
     }
 
@@ -191,7 +245,8 @@ impl<'a> Parser<'a, '_> {
             // SQL writes `count(*)`.
             self.eat("*");
         }
-        let arguments = self.list(")")?;
+        let takes_names = Function::without_namespace(name) == "p4";
+        let arguments = if takes_names { self.list_of(")", Self::keyword_argument)? } else { self.list(")")? };
         let mut names = Vec::new();
         if let Some(external) = &mut self.external {
             if let Some(text) = external.call(name, &arguments)? {
@@ -283,10 +338,23 @@ fn refuse_mixed_chain(first: &Expr, rest: &[(Comparison, Expr)]) -> Result<(), S
     Ok(())
 }
 
+/// `x.size()`, and the coordinates as ROOT's vectors give them, such as `x.M()`.
+fn method(owner: &Expr, name: &str) -> Option<Expr> {
+    let member = match name.to_lowercase().as_str() {
+        "size" => return Some(Node::Call(Function::named("len")?, vec![owner.clone()]).into()),
+        "m" => "mass".to_owned(),
+        "e" => "energy".to_owned(),
+        other => other.to_owned(),
+    };
+    crate::compile::vectors::is_derived(&member).then(|| owner.member(&member))
+}
+
 /// The calls that are other spellings of something that is no function, and the names that would mislead.
 fn special_call(name: &str, arguments: &[Expr]) -> Result<Option<Node>, String> {
-    if let (Some(list), []) = (name.strip_suffix(".size"), arguments) {
-        return Ok(Function::named("len").map(|len| Node::Call(len, vec![Expr::column(list)])));
+    if let (Some((owner, name)), []) = (name.rsplit_once('.'), arguments)
+        && let Some(called) = method(&Expr::column(owner), name)
+    {
+        return Ok(Some(called.node().clone()));
     }
     match (Function::without_namespace(name).as_str(), arguments) {
         ("pi", []) => Ok(Some(Node::Float(std::f64::consts::PI))),

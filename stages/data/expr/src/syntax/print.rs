@@ -90,6 +90,16 @@ impl Display for Expr {
                 bracketed(f, list, precedence(list) < Precedence::Atom)?;
                 write!(f, "[{index}]")
             }
+            Node::Slice(start, end) => {
+                let bound = |bound: &Option<Self>| bound.as_ref().map_or_else(String::new, Self::to_string);
+                write!(f, "{}:{}", bound(start), bound(end))
+            }
+            Node::Inner(index) => write!(f, ":, {index}"),
+            Node::Member(owner, path) => {
+                bracketed(f, owner, !matches!(owner.node(), Node::Index(..) | Node::Call(..)))?;
+                write!(f, ".{path}")
+            }
+            Node::Keyword(name, value) => write!(f, "{name}={value}"),
             Node::Called(name, arguments) => {
                 write!(f, "{name}(")?;
                 list(f, arguments)?;

@@ -5,5 +5,6 @@ mod generated;
 mod lists;
 mod meanings;
 mod oracle;
+mod records;
 mod table;
 mod values;

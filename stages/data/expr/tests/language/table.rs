@@ -1,6 +1,8 @@
 //! Tables of single cells, and the way from them through a compiled program and back.
 
-use cutflow_expr::{Array, Bitmap, Bits, Compiler, Error, Evaluated, Expr, ExprType, Results, Slice, Texts, ValueType};
+use cutflow_expr::{
+    Array, Bitmap, Bits, Compiler, Error, Evaluated, Expr, ExprType, Program, Results, Slice, Texts, ValueType,
+};
 
 #[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub enum Cell {
@@ -52,17 +54,22 @@ pub struct Column {
     pub cells: Vec<Cell>,
     values: Stored,
     valid: Bitmap,
-    offsets: Option<Vec<i64>>,
+    offsets: Vec<Vec<i64>>,
 }
 
 impl Column {
     /// `stored` names a type. Under each null lies a value that would show if it were used.
     pub fn new(name: &'static str, stored: &str, cells: Vec<Cell>) -> Self {
-        let mut items = Vec::new();
-        let mut offsets = vec![0];
-        for cell in &cells {
-            items.extend(if let Cell::List(list) = cell { list } else { std::slice::from_ref(cell) });
-            offsets.push(items.len() as i64);
+        let mut items = Vec::from_iter(&cells);
+        let mut offsets = Vec::new();
+        while matches!(items.first(), Some(Cell::List(_))) {
+            let mut level = vec![0];
+            for cell in std::mem::take(&mut items) {
+                let Cell::List(list) = cell else { panic!("{cell} is no list") };
+                items.extend(list);
+                level.push(items.len() as i64);
+            }
+            offsets.push(level);
         }
         let ints = items.iter().map(|item| if let Cell::Int(value) = item { *value } else { i64::MAX.into() });
         let floats = items.iter().map(|item| if let Cell::Float(value) = item { *value } else { 7e30 });
@@ -76,27 +83,29 @@ impl Column {
             _ => Stored::Text(Words(items.iter().map(ToString::to_string).collect())),
         };
         let valid = Bitmap::from_fn(items.len(), |at| *items[at] != Cell::Null);
-        let offsets = matches!(cells[0], Cell::List(_)).then_some(offsets);
         Self { name, cells, values, valid, offsets }
     }
 
     /// From cells as they are shown, such as `[1 2] [] [?]`.
     pub fn parse(name: &'static str, stored: &str, text: &str) -> Self {
-        let cells = |text: &str| -> Vec<Cell> {
-            let cell = |word: &str| match stored {
-                _ if word == "?" => Cell::Null,
-                "bool" => Cell::Bool(word == "T"),
-                "f32" => Cell::Float(word.parse::<f32>().unwrap().into()),
-                "f64" => Cell::Float(word.parse().unwrap()),
-                "text" => Cell::Text(word.to_owned()),
+        let mut open = vec![Vec::new()];
+        for word in text.replace('[', "[ ").replace(']', " ]").split_whitespace() {
+            let cell = match (word, stored) {
+                ("[", _) => {
+                    open.push(Vec::new());
+                    continue;
+                }
+                ("]", _) => Cell::List(open.pop().unwrap()),
+                ("?", _) => Cell::Null,
+                (_, "bool") => Cell::Bool(word == "T"),
+                (_, "f32") => Cell::Float(word.parse::<f32>().unwrap().into()),
+                (_, "f64") => Cell::Float(word.parse().unwrap()),
+                (_, "text") => Cell::Text(word.to_owned()),
                 _ => Cell::Int(word.parse().unwrap()),
             };
-            text.split_whitespace().map(cell).collect()
-        };
-        if !text.starts_with('[') {
-            return Self::new(name, stored, cells(text));
+            open.last_mut().unwrap().push(cell);
         }
-        Self::new(name, stored, text[1..text.len() - 1].split("] [").map(|list| Cell::List(cells(list))).collect())
+        Self::new(name, stored, open.remove(0))
     }
 
     fn expr_type(&self) -> ExprType {
@@ -106,7 +115,7 @@ impl Column {
             Stored::F32(_) | Stored::F64(_) => ValueType::Float,
             Stored::Text(_) => ValueType::Text,
         };
-        if self.offsets.is_some() { ExprType::list(value_type) } else { value_type.into() }
+        self.offsets.iter().fold(value_type.into(), |item, _| ExprType::list(item))
     }
 
     fn array(&self) -> Array<'_> {
@@ -122,7 +131,7 @@ impl Column {
             Stored::F64(values) => Slice::F64(values),
             Stored::Text(values) => Slice::Text(values),
         };
-        Array { values, valid: Some(bits(&self.valid)), offsets: self.offsets.as_deref() }
+        Array { values, valid: Some(bits(&self.valid)), offsets: self.offsets.iter().map(Vec::as_slice).collect() }
     }
 }
 
@@ -133,20 +142,38 @@ impl Table {
         self.0.iter().find(|column| column.name == name)
     }
 
-    /// Each output of the program that `build` makes.
-    pub fn run(&self, build: impl FnOnce(&mut Compiler<'_>) -> Result<(), Error>) -> Result<Vec<Vec<Cell>>, Error> {
-        let types = |name: &str| self.column(name).map(Column::expr_type);
-        let mut compiler = Compiler::new(&types);
+    /// The program that `build` makes, given only the columns that are `visible`.
+    fn compile(
+        &self,
+        visible: &[&str],
+        build: impl Fn(&mut Compiler<'_>) -> Result<(), Error>,
+    ) -> Result<Program, Error> {
+        let types = |name: &str| self.column(name).filter(|_| visible.contains(&name)).map(Column::expr_type);
+        let event = Vec::from_iter(self.column("event").map(|id| id.name.to_owned()));
+        let mut compiler = Compiler::of_table(visible.iter().copied(), types).with_event(Some(&event));
         build(&mut compiler)?;
-        let program = compiler.finish();
+        Ok(compiler.finish())
+    }
+
+    /// The columns that an expression reads.
+    pub fn reads(&self, source: &str) -> String {
+        let all = Vec::from_iter(self.0.iter().map(|column| column.name));
+        let program = self.compile(&all, |compiler| output(compiler, source)).unwrap();
+        let mut inputs = Vec::from_iter(program.inputs());
+        inputs.sort_unstable();
+        inputs.join(" ")
+    }
+
+    /// Each output of the program that `build` makes. As in a task, it is compiled again for only the columns that it reads.
+    pub fn run(&self, build: impl Fn(&mut Compiler<'_>) -> Result<(), Error>) -> Result<Vec<Vec<Cell>>, Error> {
+        let planned = self.compile(&Vec::from_iter(self.0.iter().map(|column| column.name)), &build)?;
+        let program = self.compile(&Vec::from_iter(planned.inputs()), &build).expect("its inputs are enough");
         let arrays: Vec<Array<'_>> = program.inputs().map(|name| self.column(name).unwrap().array()).collect();
         Ok(program.run(self.0[0].cells.len(), &arrays)?.iter().map(cells).collect())
     }
 
     pub fn evaluate(&self, source: &str) -> Result<Vec<Cell>, Error> {
-        let expr = Expr::parse(source)?;
-        assert_eq!(Expr::parse(&expr.to_string()).map(|back| back.to_string()), Ok(expr.to_string()), "{source}");
-        Ok(self.run(|compiler| compiler.output(&expr).map(drop))?.remove(0))
+        Ok(self.run(|compiler| output(compiler, source))?.remove(0))
     }
 
     pub fn assert_values(&self, cases: &[(&str, &str)]) {
@@ -165,6 +192,21 @@ impl Table {
     }
 }
 
+/// Adds an expression that may follow definitions, as in `y: x + 1; 2 * y`.
+fn output(compiler: &mut Compiler<'_>, source: &str) -> Result<(), Error> {
+    let (definitions, last) = source.rsplit_once("; ").unwrap_or(("", source));
+    for (name, definition) in definitions.split("; ").filter_map(|definition| definition.split_once(": ")) {
+        compiler.declare(name, &parse(definition)?);
+    }
+    compiler.output(&parse(last)?).map(drop)
+}
+
+fn parse(source: &str) -> Result<Expr, Error> {
+    let expr = Expr::parse(source)?;
+    assert_eq!(Expr::parse(&expr.to_string()).map(|back| back.to_string()), Ok(expr.to_string()), "{source}");
+    Ok(expr)
+}
+
 fn cells(output: &Evaluated<'_>) -> Vec<Cell> {
     let mut cells: Vec<Cell> = match &output.values {
         Results::Bool(bits) => (0..bits.len()).map(|at| Cell::Bool(bits.get(at))).collect(),
@@ -177,8 +219,8 @@ fn cells(output: &Evaluated<'_>) -> Vec<Cell> {
             *cell = Cell::Null;
         }
     }
-    match &output.offsets {
-        Some(offsets) => offsets.windows(2).map(|pair| Cell::List(cells[pair[0]..pair[1]].to_vec())).collect(),
-        None => cells,
+    for offsets in output.offsets.iter().rev() {
+        cells = offsets.windows(2).map(|pair| Cell::List(cells[pair[0]..pair[1]].to_vec())).collect();
     }
+    cells
 }
