@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use cutflow_api::defined::DefinedColumns;
 use cutflow_cache::Hash;
-use cutflow_expr::{Compiler, Expr};
+use cutflow_expr::Expr;
 use cutflow_table::{Computation, Field, Schema, Type};
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -100,7 +100,7 @@ impl Definer {
 
     /// These definitions, with no values yet.
     pub fn computation<'a>(&'a self, define: Vec<(&'a str, &'a Expr)>) -> Computation<'a> {
-        Computation { define, ..Computation::default() }
+        Computation { define, event: self.defined.event.as_deref(), ..Computation::default() }
     }
 
     pub(super) fn written(&self, positions: &[usize]) -> Vec<(&str, &Expr)> {
@@ -145,34 +145,16 @@ impl Definer {
         let is_worth_it = !ty.is_list() || !definition.expr.called().is_empty();
         is_worth_it.then(|| Intermediate { field: Field::new(format!("#kept{position}"), ty), dependence })
     }
-}
 
-impl Definer {
     /// The columns of `schema` that a computation reads.
     pub(super) fn reads(&self, computation: &Computation<'_>, schema: &Schema) -> anyhow::Result<Vec<String>> {
-        let types = |name: &str| schema.expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(&self.signatures());
-        for (name, expr) in &computation.define {
-            compiler.define(name, expr)?;
-        }
-        let mut reads = Vec::new();
-        for expr in &computation.values {
-            match compiler.stored_column(expr) {
-                Some(column) => reads.push(column.to_owned()),
-                None => drop(compiler.output(expr)?),
-            }
-        }
-        reads.extend(compiler.finish().inputs().map(str::to_owned));
-        Ok(reads)
+        Ok(computation.reads(schema, &self.signatures())?)
     }
 
     /// The type of a value that means the same after it has been stored as a column.
     fn plain_type(&self, computation: &Computation<'_>, expr: &Expr) -> Option<Type> {
-        let types = |name: &str| self.defined.inputs.expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(&self.signatures());
-        for (name, expr) in &computation.define {
-            compiler.define(name, expr).ok()?;
-        }
-        Some(Type::from(compiler.output(expr).ok()?)).filter(|ty| *ty == Type::Bool)
+        let mut compiler = computation.compiler(&self.defined.inputs, &self.signatures());
+        let field = self.defined.inputs.field_of(&mut compiler, expr).ok()?;
+        compiler.is_plain(expr).then_some(field.ty)
     }
 }

@@ -36,22 +36,24 @@ impl Plan<'_> {
     }
 
     /// Checks the definitions of a computation on `schema`, and gives the columns of each. It declares no reading.
+    ///
+    /// `places` has the setting to blame for each.
     pub fn definitions(
         &mut self,
         input: &str,
         schema: &Schema,
         computation: &Computation<'_>,
-        at: &str,
+        places: &[String],
     ) -> Vec<Vec<Field>> {
         let checked = computation.defined_fields(schema, &self.callables());
         let mut all = Vec::new();
         for (index, (&(name, expr), fields)) in computation.define.iter().zip(checked).enumerate() {
-            let at = format!("{at}.{name}");
-            self.check_names(schema, &computation.define[..index], expr, &at);
+            let at = &places[index];
+            self.check_names(schema, &computation.define[..index], expr, at);
             // A faulty definition still makes its column, so that one mistake is reported once.
             all.push(fields.unwrap_or_else(|error| {
                 let before = Computation { define: computation.define[..index].to_vec(), ..computation.clone() };
-                self.report(input, schema, &before, expr, error, &at);
+                self.report(input, schema, &before, expr, error, at);
                 vec![Field::new(name, Type::I64)]
             }));
         }

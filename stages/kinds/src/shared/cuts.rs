@@ -23,7 +23,8 @@ impl Definitions {
         let mut visible = stored.clone();
         let computation = self.computation();
         let mut columns = Vec::new();
-        for (name, fields) in self.0.keys().zip(plan.definitions(input, stored, &computation, "define")) {
+        let places = Vec::from_iter(self.0.keys().map(|name| format!("define.{name}")));
+        for (name, fields) in self.0.keys().zip(plan.definitions(input, stored, &computation, &places)) {
             visible.define(name, fields.clone());
             columns.extend(fields.iter().map(|field| Expr::column(&field.name)));
         }
@@ -38,22 +39,6 @@ impl Definitions {
         visible
     }
 
-    /// Finds what is ambiguous only through a definition, such as `q == 5` after `q: pdg / 100`. Each use is an
-    /// expression that will be computed along with the definitions, after its place in the settings.
-    pub fn check_uses<'a>(
-        &self,
-        plan: &mut Plan<'_>,
-        stored: &Schema,
-        uses: impl IntoIterator<Item = (String, &'a Expr)>,
-    ) {
-        let mut compiler = self.computation().compiler(stored, &plan.callables());
-        for (at, expr) in uses {
-            if let Err(error) = compiler.output(expr) {
-                plan.mistake(at, error);
-            }
-        }
-    }
-
     /// A computation that has these definitions, and no cuts or values yet.
     pub fn computation(&self) -> Computation<'_> {
         Computation {
@@ -63,7 +48,7 @@ impl Definitions {
     }
 
     /// The columns that the definitions give in this frame.
-    pub fn columns(&self, frame: &Frame) -> Result<Vec<String>> {
+    fn columns(&self, frame: &Frame) -> Result<Vec<String>> {
         let mut defined = Schema::default();
         for (name, fields) in self.0.keys().zip(self.computation().defined_fields(frame.schema(), frame.callables())) {
             defined.define(name, fields?);

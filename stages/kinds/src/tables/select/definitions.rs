@@ -3,7 +3,7 @@
 //! The tasks read the cuts as they would any column. So a variation that does not touch a cut finds it computed.
 
 use cutflow_api::defined::{DefinedColumns, Definition};
-use cutflow_expr::Compiler;
+use cutflow_table::Computation;
 use foldhash::HashSet;
 
 use super::vary::Variations;
@@ -57,6 +57,9 @@ impl Computed {
 
     fn plan_steps(plan: &mut Plan<'_>, steps: &[Step]) -> Self {
         let stored = plan.schema(INPUT);
+        let define = steps.iter().map(|step| (step.name.as_str(), &step.expr)).collect();
+        let places = Vec::from_iter(steps.iter().map(|step| step.at.clone()));
+        let all_fields = plan.definitions(INPUT, stored, &to_check(define), &places);
         let mut computed = Self {
             visible: stored.clone(),
             defined: DefinedColumns { inputs: stored.clone(), ..DefinedColumns::default() },
@@ -64,30 +67,20 @@ impl Computed {
             for_tasks: Vec::new(),
             last_cut: None,
         };
-        for Step { name, expr, at } in steps {
-            // A faulty definition still makes its column, so that one mistake is reported once.
-            let field = computed.check(plan, expr, at);
-            computed.visible.set(field.map_or_else(|| Field::new(name, Type::I64), |field| field.renamed(name)));
-            computed.own.insert(name.clone());
-            computed.add(name.clone(), expr.clone());
+        for (Step { name, expr, .. }, fields) in steps.iter().zip(all_fields) {
+            let column = fields.first().map_or(name, |field| &field.name).clone();
+            computed.defined.definitions.push(Definition { name: name.clone(), expr: expr.clone(), column });
+            computed.own.extend(fields.iter().map(|field| field.name.clone()));
+            computed.visible.define(name, fields);
         }
         computed.visible.fields.retain(|field| !(field.name.starts_with('#') && !stored.has(&field.name)));
         computed
     }
 
-    fn check(&self, plan: &mut Plan<'_>, expr: &Expr, at: &str) -> Option<Field> {
-        let field = plan.expression_in(INPUT, &self.visible, expr, at)?;
-        if !plan.mistakes.is_empty() || expr.as_column().is_some() {
-            return Some(field);
-        }
-        // Some things are ambiguous only through a definition, such as `q == 5` after `q: pdg / 100`.
-        let types = |name: &str| self.defined.inputs.expr_type(name);
-        let mut compiler = Compiler::new(&types).calling(&plan.callables());
-        let definitions = &self.defined.definitions;
-        for position in self.defined.needed(&expr.columns(), definitions.len(), |_| false) {
-            compiler.define(&definitions[position].name, &definitions[position].expr).ok()?;
-        }
-        compiler.output(expr).map(|_| field).map_err(|error| plan.mistake(at, error)).ok()
+    fn computation(&self) -> Computation<'_> {
+        to_check(
+            self.defined.definitions.iter().map(|definition| (definition.name.as_str(), &definition.expr)).collect(),
+        )
     }
 
     fn add(&mut self, name: String, expr: Expr) {
@@ -96,7 +89,7 @@ impl Computed {
 
     /// Has the tasks read an expression as the column `name`.
     pub fn read(&mut self, plan: &mut Plan<'_>, name: String, expr: &Expr, at: &str) -> Option<Type> {
-        let ty = self.check(plan, expr, at)?.ty;
+        let ty = plan.expression_after(INPUT, plan.schema(INPUT), &self.computation(), expr, at)?.ty;
         self.for_tasks.push(Field::new(&name, ty.clone()));
         self.add(name, expr.clone());
         Some(ty)
@@ -105,8 +98,8 @@ impl Computed {
     /// As [`Self::read`] for a cut, which is false in the rows that failed those before it, whatever it would be there.
     pub fn read_cut(&mut self, plan: &mut Plan<'_>, name: String, cut: &Expr, at: &str) {
         let mistakes = plan.mistakes.len();
-        plan.condition_in(INPUT, &self.visible, cut, at);
-        if plan.mistakes.len() > mistakes || self.check(plan, cut, at).is_none() {
+        plan.condition_after(INPUT, plan.schema(INPUT), &self.computation(), cut, at);
+        if plan.mistakes.len() > mistakes {
             return;
         }
         let before = self.last_cut.replace(name.clone());
@@ -120,9 +113,35 @@ impl Computed {
         }
     }
 
+    /// Gives the definitions the columns of the event's id, which the table may no longer show.
+    fn identify_events(&mut self, plan: &mut Plan<'_>, event: &Event) {
+        let mistakes = plan.mistakes.len();
+        if event.plan(plan, INPUT).is_empty() && plan.mistakes.len() == mistakes {
+            plan.mistake(
+                "event",
+                "random numbers follow from the event's id, so name the columns that tell rows apart",
+            );
+        }
+        let Some(input) = plan.inputs.iter().position(|input| input.name == INPUT) else { return };
+        let needs = &plan.work.needs[input];
+        let id = needs.event_key.form();
+        for field in needs.columns.iter().filter(|field| id.contains(&field.name)) {
+            self.defined.inputs.set(field.clone());
+        }
+        self.defined.event = Some(id);
+    }
+
     /// `output` has the columns that the stage keeps.
-    pub fn declare(mut self, plan: &mut Plan<'_>, output: &Schema) {
+    pub fn declare(mut self, plan: &mut Plan<'_>, output: &Schema, event: &Event) {
+        if self.defined.definitions.iter().any(|definition| definition.expr.is_random()) {
+            self.identify_events(plan, event);
+        }
         self.defined.for_output = output.names().filter(|name| self.own.contains(*name)).map(str::to_owned).collect();
         plan.define(INPUT, self.defined, self.for_tasks);
     }
+}
+
+/// The types of random numbers do not depend on the id.
+fn to_check<'a>(define: Vec<(&'a str, &'a Expr)>) -> Computation<'a> {
+    Computation { define, event: Some(&[]), ..Computation::default() }
 }

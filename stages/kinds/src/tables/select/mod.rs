@@ -97,7 +97,7 @@ impl Kind for Select {
         );
         match self.output_schema(&computed.visible) {
             Ok(schema) => {
-                computed.declare(plan, &schema);
+                computed.declare(plan, &schema, &self.event);
                 plan.passed_output("table", schema);
             }
             Err(mistake) => plan.mistakes.push(mistake),
