@@ -4,7 +4,7 @@
 //! they become the groups of one histogram when something loads it.
 
 use anyhow::Result;
-use cutflow_api::histogram::{Category, Histogram, Layout, Titles, category};
+use cutflow_api::histogram::{Category, Content, Histogram, Layout, Titles, category};
 use cutflow_table::{Field, Schema, Type};
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,7 @@ impl HistogramValue {
             }
         }
         // Stages that are listed in `in` are stacked with no axis that tells them apart.
-        for histogram in &mut binnings {
+        for histogram in binnings.iter_mut().filter(|histogram| histogram.content == Content::Counts) {
             let groups = std::mem::take(&mut histogram.groups);
             histogram.add_groups(groups)?;
         }

@@ -3,6 +3,8 @@
 //! A histogram is a table with a row for each bin, and beside it the [`Histogram`] itself, which also has the flow bins.
 //! A stage that asks for neither sees only the table. One that passes its rows on makes a plain table.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, bail, ensure};
 pub use cutflow_histogram::*;
 use cutflow_table::{Column, Field, Frame, Scalar, Schema, Type};
@@ -281,6 +283,10 @@ impl Task {
         if let Some(other) = others.first() {
             first.check_same_bins(other).with_context(|| format!("in input `{input}`"))?;
             bail!("input `{input}` has histograms of both `{}` and `{}`", names(first), names(other));
+        }
+        if let Content::Values(name) = &first.content {
+            let keys: HashSet<&[Category]> = first.groups.iter().map(|group| &group.key[..]).collect();
+            ensure!(keys.len() == first.groups.len(), "input `{input}` has several histograms, whose `{name}` does not add up");
         }
         Ok(first)
     }

@@ -1,8 +1,8 @@
 //! Histograms as several kinds share them: choosing their bins, and scaling them.
 
+use cutflow_api::histogram::{Axis, Bins, Count, Histogram, Storage};
+use cutflow_figure::markup::literal;
 use cutflow_figure::short_number;
-use cutflow_stats::histogram::Bins;
-use cutflow_stats::interval::Count;
 
 use super::look::{Quantity, plan_range};
 use cutflow_api::prelude::*;
@@ -22,17 +22,56 @@ pub enum Normalise {
     /// The area is one.
     #[serde(alias = "area")]
     Density,
+    /// Each bin is divided by its width, which makes unequal bins comparable.
+    #[serde(alias = "per_unit")]
+    Width,
 }
 
 impl Normalise {
     /// The column of a `histogram`'s table that each gives.
-    pub const COLUMNS: [(&str, Self); 3] =
-        [("count", Self::None), ("fraction", Self::Fraction), ("density", Self::Density)];
+    pub const COLUMNS: [(&str, Self); 4] =
+        [("count", Self::None), ("fraction", Self::Fraction), ("density", Self::Density), ("per_unit", Self::Width)];
 
-    /// What multiplies each bin's count.
-    pub fn factors(self, bins: &Bins, counts: &[Count]) -> Vec<f64> {
-        let total: f64 = counts.iter().map(|count| count.sum).sum();
-        bins.spans().map(|edges| self.factor(total, edges)).collect()
+    pub fn column(self) -> &'static str {
+        Self::COLUMNS[self as usize].0
+    }
+
+    /// Scales each group. A flow bin has no width, so it is emptied by a scaling that needs one.
+    pub fn apply(self, histogram: &mut Histogram) {
+        if self == Self::None {
+            return;
+        }
+        let shape = histogram.emptied();
+        let mut places = vec![0; shape.axes.len()];
+        let mut volume = |cell| {
+            shape.places(cell, &mut places);
+            let width = |(axis, &place): (&Axis, &usize)| axis.bins.edges()[place] - axis.bins.edges()[place - 1];
+            shape.is_inside(&places).then(|| shape.axes.iter().zip(&places).map(width).product::<f64>())
+        };
+        for group in &mut histogram.groups {
+            let inside = group.cells.filled().filter(|(cell, count)| volume(*cell).is_some() && !count.sum.is_nan());
+            let total: f64 = inside.map(|(_, count)| count.sum).sum();
+            let mut scale = |cell, count: &mut Count| {
+                let factor = match volume(cell) {
+                    Some(volume) => self.factor(total, [0.0, volume]),
+                    None if self == Self::Fraction && total != 0.0 => 1.0 / total,
+                    None => 0.0,
+                };
+                *count = count.scaled(factor);
+            };
+            match &mut group.cells {
+                Storage::Dense(counts) => {
+                    for (cell, count) in (0..).zip(counts) {
+                        scale(cell, count);
+                    }
+                }
+                Storage::Sparse(filled) => {
+                    for (cell, count) in filled {
+                        scale(*cell, count);
+                    }
+                }
+            }
+        }
     }
 
     /// The one that gave this column of a `histogram`'s table.
@@ -44,6 +83,7 @@ impl Normalise {
     pub fn factor(self, total: f64, [low, high]: [f64; 2]) -> f64 {
         match self {
             Self::None => 1.0,
+            Self::Width => 1.0 / (high - low),
             _ if total == 0.0 => f64::NAN,
             Self::Fraction => 1.0 / total,
             Self::Density => 1.0 / (total * (high - low)),
@@ -61,6 +101,9 @@ impl Normalise {
             (Self::Density, Some(unit)) if unit.contains('/') => format!("Density [1/({unit})]"),
             (Self::Density, Some(unit)) => format!("Density [1/{unit}]"),
             (Self::Density, None) => "Density".to_owned(),
+            (Self::Width, Some(unit)) if unit.contains('/') => format!("Entries / ({unit})"),
+            (Self::Width, Some(unit)) => format!("Entries / {unit}"),
+            (Self::Width, None) => format!("Entries / unit of {}", literal(&x.name)),
         }
     }
 }
@@ -85,7 +128,7 @@ impl<'a> Binning<'a> {
         self.plan(plan, "");
         plan_range(plan, self.range, self.log, "range");
         plan.require(self.edges.is_empty() || self.range == [None; 2], "range", "give `edges` or `range`, not both");
-        plan.require(self.range.iter().flatten().all(|end| end.is_finite()), "range", "both ends must be finite");
+        plan.require(self.range.iter().flatten().all(|end| end.is_finite()), "range", "both ends must be finite. `edges` may be infinite");
     }
 
     /// `parent` is the path of the settings, with its dot.
@@ -94,8 +137,8 @@ impl<'a> Binning<'a> {
         plan.require(is_usable, format!("{parent}bins"), format_args!("there are 1 to {MAX_BINS} bins"));
         if let [first, ..] = self.edges {
             let at = format!("{parent}edges");
-            let rise = self.edges.len() > 1 && self.edges.is_sorted_by(|a, b| a < b && (b - a).is_finite());
-            plan.require(rise, &at, "edges are at least two finite numbers, each above the last");
+            let rise = self.edges.len() > 1 && self.edges.is_sorted_by(|a, b| a < b);
+            plan.require(rise, &at, "edges are at least two numbers, each above the last");
             plan.require(self.count.is_none(), &at, "give `edges` or `bins`, not both");
             plan_range(plan, [Some(*first), None], self.log, &at);
         }
@@ -143,13 +186,4 @@ impl<'a> Binning<'a> {
         ensure!(is_sound, "the range from {low:?} to {high:?} cannot be cut into {count} bins");
         Ok(bins)
     }
-}
-
-/// Checks a value to be binned, which may be a column of lists. Gives its unit.
-pub fn plan_values(plan: &mut Plan<'_>, input: &str, expr: &Expr, at: &str) -> Option<String> {
-    let field = plan.expression(input, expr, at)?;
-    let element = if let Type::List(element) = &field.ty { element } else { &field.ty };
-    let is_usable = element.is_number() || *element == Type::Bool;
-    plan.require(is_usable, at, format_args!("`{expr}` is {}, where a number is wanted", field.ty));
-    field.unit
 }

@@ -3,6 +3,7 @@
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Legend, Marker, Point, Series, short_number};
 
+pub use cutflow_api::histogram::COUNTED;
 use cutflow_api::prelude::*;
 
 const SIZES: std::ops::RangeInclusive<f64> = 200.0..=4000.0;
@@ -74,6 +75,7 @@ macro_rules! look_settings {
 }
 pub(super) use look_settings;
 
+#[derive(Clone, Copy)]
 pub struct Look<'a> {
     pub title: &'a Option<String>,
     pub labels: [&'a Option<String>; 2],
@@ -213,9 +215,6 @@ pub fn nth_series(index: usize, label: String, shape: figure::Shape, points: Vec
     let dash = if shape == figure::Shape::Joined { Dash::Solid } else { Dash::nth(index) };
     Series { dash, marker: Marker::nth(index), ..Series::new(label, shape, Colour::nth(index), points) }
 }
-
-/// The column of a `histogram`'s table that names what it counted.
-pub const COUNTED: &str = "counted";
 
 /// What an axis shows.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -3,24 +3,22 @@
 mod binned;
 mod curves;
 mod derived;
-mod entries;
-mod filled;
 mod fit_curve;
 mod fit_mass;
 mod groups;
 mod heights;
-mod histogram;
+mod histograms;
 mod look;
 mod plot;
 mod report;
-mod reweight;
 pub(crate) mod text_or;
 
 use cutflow_api::{Entry, entry};
 
 pub const KINDS: &[Entry] = &[
-    entry::<histogram::Histogram>(),
-    entry::<reweight::Reweight>(),
+    entry::<histograms::histogram::Histogram>(),
+    entry::<histograms::efficiency::Efficiency>(),
+    entry::<histograms::reweight::Reweight>(),
     entry::<fit_mass::FitMass>(),
     entry::<fit_curve::FitCurve>(),
     entry::<plot::Plot>(),

@@ -3,6 +3,7 @@
 pub use cutflow_histogram::Count;
 use libm::exp;
 
+use crate::binomial::Proportion;
 use crate::special::ln_upper_gamma;
 
 /// The Gaussian probability beyond one standard deviation, on one side.
@@ -19,9 +20,7 @@ pub fn wilson(passed: f64, total: f64) -> Interval {
     if !(total > 0.0) {
         return Interval { low: 0.0, high: 1.0 };
     }
-    let passed = passed.clamp(0.0, total);
-    let spread = (passed * (total - passed) / total + 0.25).sqrt();
-    Interval { low: (passed + 0.5 - spread) / (total + 1.0), high: (passed + 0.5 + spread) / (total + 1.0) }
+    Proportion { passed: passed.clamp(0.0, total), total }.wilson(1.0)
 }
 
 /// The error of the share of `all` that `passed`, which is never 0.

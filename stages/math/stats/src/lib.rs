@@ -1,5 +1,6 @@
 //! Special functions, intervals, histograms, minimisation and fits.
 
+pub mod binomial;
 pub mod histogram;
 pub mod interval;
 mod matrix;

@@ -2,16 +2,20 @@
 
 use cutflow_figure::markup::literal;
 use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Shape};
-use cutflow_stats::histogram::Bins;
+use cutflow_api::histogram::{Bins, scalar};
 
 use super::super::curves::{curve_positions, evaluate_curve};
-use super::super::entries::{histograms, left_out};
 use super::super::groups::{self, Key};
 use super::super::heights::Heights;
+use super::super::histograms::drawing;
+use super::super::histograms::entries::Grid;
+use super::super::histograms::flow::{Flow, Unseen};
 use super::super::look::{Quantity, nth_series, tidy};
 use super::layer::{Content, Layer, Trace, is_text, places};
 use super::stack::scale_and_stack;
 use super::{Counted, Draft, Plot, map};
+use super::stored::close_open_ends;
+use crate::shared::groups::key_name;
 use cutflow_api::prelude::*;
 
 const MAX_SERIES: usize = 200;
@@ -36,10 +40,12 @@ pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Si
         }
     }
     // All histograms share their range, so that their bins line up.
-    let samples: Vec<&Column> = entries.iter().flatten().map(|entries| &entries.values).collect();
+    let samples: Vec<&Column> = entries.iter().flatten().map(|entries| &entries.values[0]).collect();
 
     let mut figure = Figure::default();
     let mut counted = None;
+    let mut unseen = Unseen::default();
+    let mut hides_values = false;
     let mut traces: Vec<Vec<Trace>> = layers.iter().map(|_| Vec::new()).collect();
     // From the last, so that the first layer names the axes.
     for (index, (layer, frame)) in layers.iter().zip(&frames).enumerate().rev() {
@@ -54,38 +60,76 @@ pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Si
         counted = None;
         figure.x = quantity.axis();
         figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
+        let stored = layer.histograms(task, frame)?;
+        for histogram in &stored {
+            unseen.add(histogram, &plot.look().ranges);
+            // The histogram's own stage has reported its flow.
+            hides_values |= Unseen::of(histogram, &plot.look().ranges) != Unseen::of(histogram, &[]);
+        }
+        if let Some(histogram) = stored.first() {
+            figure.x.label = drawing::figure_axis(&histogram.axes[0]).label;
+            figure.notes = histogram.axes.iter().filter_map(drawing::open_ends).collect();
+        }
         if let Some(entries) = &entries[index] {
             let normalise = layer.normalise.unwrap_or_default();
             let bins = match names[0].len() {
                 0 => plot.binning(layer, 0).bins_for(&samples)?,
                 count => Bins::uniform(count, [-0.5, count as f64 - 0.5]),
             };
-            let (cells, mut outside) = entries.fill(&bins)?;
-            // An end that the user gave the axis is a view of the rows, and loses none of them.
-            let [low, high] = if layer.edges.is_empty() { plot.binning(layer, 0).range } else { [None; 2] };
-            outside.below *= u64::from(low.is_none());
-            outside.above *= u64::from(high.is_none());
-            if let Some(warning) = left_out(x, &bins, outside) {
+            let grid = Grid { axes: vec![bins.clone()] };
+            let tally = entries.fill(&grid)?;
+            let mut histogram = tally.histogram(&grid, [key_name(x)])?;
+            plot.flow.apply(&mut histogram)?;
+            if let Some(warning) = plot.flow.left_out(&key_name(x), &bins, tally.outside[0]) {
                 out.warn(warning);
             }
-            let filled = histograms(&entries.keys, &bins, &cells);
-            let trace = |(key, counts): (Key, Vec<_>)| Trace {
-                key,
-                heights: Heights::of(&bins, &counts),
-                binned: true,
-                ..Trace::default()
-            };
-            traces[index] = filled.into_iter().map(trace).collect();
+            unseen.add(&histogram, &plot.look().ranges[..1]);
+            let drawn = drawing::drawn_bins(&histogram.axes[0]);
+            for group in &histogram.groups {
+                let heights = Heights::of(&drawn, &histogram.inside(group)?);
+                let key = group.key.iter().map(scalar).collect();
+                traces[index].push(Trace { key, heights, binned: true, ..Trace::default() });
+            }
             counted = Some(Counted { x: quantity, bins, normalise });
+        } else if let Some(histogram) = stored.first().filter(|histogram| histogram.axes.len() == 2) {
+            let group = histogram.only().context("a map shows one histogram")?;
+            let mut map = drawing::map(histogram, group, layer.normalise.unwrap_or_default())?;
+            for value in &mut map.values {
+                *value *= layer.scale.unwrap_or(1.0);
+            }
+            figure.map = Some(map);
+            figure.main.y = drawing::figure_axis(&histogram.axes[1]);
+            names = [0, 1].map(|axis| drawing::figure_axis(&histogram.axes[axis]).categories);
         } else if layer.content() == Content::Map {
             let binnings = [0, 1].map(|axis| plot.binning(layer, axis));
-            figure.map = Some(map::of(layer, frame, [x, &layer.y[0]], binnings, &mut names)?);
+            let (map, outside) = map::of(layer, frame, [x, &layer.y[0]], binnings, &mut names)?;
+            figure.map = Some(map);
+            unseen.add_rows(outside, frame.rows());
+            hides_values |= outside > 0;
         } else {
-            traces[index] = layer.rows(frame, x, &mut names)?;
+            let mut frame = frame.clone();
+            let mut quantity = quantity;
+            if let Some(histogram) = stored.first() {
+                close_open_ends(&mut frame, histogram)?;
+                quantity = drawing::quantity(&histogram.axes[0]);
+            }
+            traces[index] = layer.rows(&frame, x, &mut names)?;
+            if !traces[index].iter().any(|trace| trace.binned) && layer.shape().is_none_or(Shape::has_markers) {
+                let outside = points_outside(&traces[index], plot.look().ranges[0]);
+                if outside > 0 && plot.flow == Flow::Keep {
+                    out.warn(format!("{outside} point(s) lie past `x_range`"));
+                }
+            }
             counted = traces[index].first().and_then(|trace| layer.counted(trace, quantity));
         }
     }
     [figure.x.categories, figure.main.y.categories] = names;
+    if let Some(text) = unseen.text().filter(|_| plot.flow == Flow::Keep) {
+        if hides_values {
+            out.warn(format!("the figure has {text}"));
+        }
+        figure.notes.push(text);
+    }
 
     let reach = traces
         .iter()
@@ -125,6 +169,11 @@ pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Si
         figure.lower = Some(ratios(&figure.main.series, if stack.is_empty() { &[0] } else { &stack })?);
     }
     Ok(Draft { figure, counted })
+}
+
+fn points_outside(traces: &[Trace], [low, high]: [Option<f64>; 2]) -> usize {
+    let is_outside = |point: &&Point| low.is_some_and(|low| point.x < low) || high.is_some_and(|high| point.x > high);
+    traces.iter().flat_map(|trace| &trace.heights.points).filter(is_outside).count()
 }
 
 /// `identities` are the groups so far. One that comes again in another layer keeps its colour.

@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 
 use cutflow_figure::{self as figure, Dash, Marker, Point};
-use cutflow_stats::histogram::Bins;
+use cutflow_api::histogram::{Bins, Histogram};
 
-use super::super::binned::{self, Binning, Normalise};
+use super::super::binned::{Binning, Normalise};
 use super::super::curves::plan_curve;
-use super::super::entries::Entries;
 use super::super::groups::{self, Key, Styles, value_label};
 use super::super::heights::{self, Heights};
+use super::super::histograms::counting::plan_numbers;
+use super::super::histograms::entries::{Asked, Entries};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
 use super::Counted;
 use super::spans::Spans;
 use super::stack::add_repeats;
+use super::stored::{Source, Stored, drawn_groups};
 use crate::shared::cuts::Cuts;
 use crate::shared::groups::key_name;
 use cutflow_api::prelude::*;
@@ -102,6 +104,9 @@ with_layer_settings! {
         pub marker: Option<Marker>,
         /// The pattern of its line.
         pub dash: Option<Dash>,
+        /// If it draws an input that is a histogram.
+        #[serde(skip)]
+        pub stored: Option<Stored>,
     }
 }
 
@@ -139,22 +144,24 @@ impl Layer {
         Style { label: None, draw: self.draw, colour: self.colour.clone(), marker: self.marker, dash: self.dash }
     }
 
-    /// A `histogram`'s table needs no `x` or `y`, and its leading columns are its groups.
-    pub fn fill_in(&mut self, schema: &Schema) {
-        if let Some(first) = schema.position("low").filter(|_| self.x.is_none() && schema.has("centre")) {
-            self.x = Some(Expr::column("centre"));
-            if self.y.is_empty() {
-                let height = ["density", "fraction", "count"].into_iter().find(|name| schema.has(name));
-                self.y.extend(height.map(Expr::column));
+    /// A histogram needs no `x` or `y`, and its categories are the layer's groups.
+    pub fn fill_in(&mut self, source: &Source<'_>) {
+        let schema = source.schema;
+        if let Some(stored) = source.stored.clone().filter(|_| self.x.is_none()) {
+            self.x = Some(Expr::column(&stored.places[0]));
+            if let Some(second) = stored.places.get(1) {
+                self.y = vec![Expr::column(second)];
+                self.map = true;
+            } else if self.by.is_empty() {
+                self.by = stored.by.iter().map(|name| Expr::column(name)).collect();
             }
-            if self.by.is_empty() {
-                let last = schema.position("count_error").unwrap_or(usize::MAX);
-                let is_group = |&(place, name): &(usize, &str)| {
-                    let is_own = name == COUNTED || ["density", "fraction"].iter().any(|start| name.starts_with(start));
-                    place < first || (place > last && !is_own)
-                };
-                self.by = schema.names().enumerate().filter(is_group).map(|(_, name)| Expr::column(name)).collect();
+            if let Some(height) = stored.height.as_deref().map(Expr::column).filter(|_| self.y.is_empty()) {
+                if Normalise::of_column(&height).is_none() && !self.stack {
+                    self.draw = self.draw.or(Some(figure::Shape::Points));
+                }
+                self.y = vec![height];
             }
+            self.stored = Some(stored);
         }
         // Histograms that were each scaled on their own do not add up, so a stack scales their counts anew.
         if let [y] = &self.y[..]
@@ -190,9 +197,16 @@ impl Layer {
         let Some(x) = &self.x else {
             return plan.mistake(parent.trim_end_matches('.'), "say what to draw: `x`, `curve` or `points`");
         };
+        if let Some(stored) = self.stored.as_ref().filter(|stored| stored.is_value) {
+            let message = format_args!("a figure shows two axes. Project `{input}` with a `histogram` stage");
+            plan.require(stored.places.len() <= 2, parent.trim_end_matches('.'), message);
+            for name in &stored.by {
+                plan.read(input, name, &at("by"));
+            }
+        }
         match content {
             Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
-            Content::Histogram => drop(binned::plan_values(plan, input, x, &at("x"))),
+            Content::Histogram => drop(plan_numbers(plan, input, x, &at("x"))),
             Content::Map => {
                 plan.require(self.y.len() == 1 && self.by.is_empty(), at("y"), "a map has one `y`, and no `by`")
             }
@@ -244,12 +258,27 @@ impl Layer {
     }
 
     /// What a histogram counts: numbers, or the places of texts among `names`.
-    pub fn entries<'a>(&self, frame: &'a Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries<'a>> {
-        let values = match is_text(frame.schema(), x) {
-            true => places(frame, x, names)?.into_owned().into(),
-            false => frame.evaluate(x)?,
+    pub fn entries(&self, frame: &Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries> {
+        const PLACE: &str = "#place";
+        let asked = Asked { values: std::slice::from_ref(x), weight: self.weight.as_ref(), by: &self.by, item_cuts: &[] };
+        if !is_text(frame.schema(), x) {
+            return Entries::of(frame, asked);
+        }
+        let placed = frame.clone().with(PLACE, places(frame, x, names)?.into_owned());
+        Entries::of(&placed, Asked { values: &[Expr::column(PLACE)], ..asked })
+    }
+
+    /// The histograms that it draws, if its input is one. `rows` are those of their table that its cuts keep.
+    pub fn histograms(&self, task: &Task, rows: &Frame) -> Result<Vec<Histogram>> {
+        let (Some(input), Some(Stored { is_value: true, .. })) = (&self.table, &self.stored) else {
+            return Ok(Vec::new());
         };
-        Entries::of(frame, values, self.weight.as_ref(), &self.by)
+        let mut drawn = Vec::new();
+        for histogram in task.histograms(input)? {
+            drawn.push(drawn_groups(histogram, rows)?);
+        }
+        drawn.retain(|histogram| !histogram.groups.is_empty());
+        Ok(drawn)
     }
 
     /// For a `histogram`'s table, what labels the y axis as in its own figure.
@@ -318,7 +347,7 @@ impl Layer {
 fn check_addable(frame: &Frame, rows: &[u32], y: &Expr, stored: Option<Normalise>) -> Result<()> {
     let advice = "Add to `by` the column that tells them apart";
     ensure!(
-        stored.is_none_or(|stored| stored == Normalise::None),
+        stored.is_none_or(|stored| matches!(stored, Normalise::None | Normalise::Width)),
         "one series has several histograms, and their `{y}` does not add up. {advice}, or draw `y: count` with \
          `normalise: {y}`"
     );

@@ -12,13 +12,14 @@ use cutflow_api::prelude::*;
 /// A value with no more different numbers than this is taken for one side of a grid.
 const GRID_SIDE: usize = 60;
 
+/// Also says how many rows are outside it.
 pub fn of(
     layer: &Layer,
     frame: &Frame,
     axes: [&Expr; 2],
     binnings: [Binning<'_>; 2],
     names: &mut [Vec<String>; 2],
-) -> Result<Map> {
+) -> Result<(Map, usize)> {
     let (xs, ys) = (places(frame, axes[0], &mut names[0])?, places(frame, axes[1], &mut names[1])?);
     let bins = |values: &[f64], binning: Binning<'_>| match binning.count {
         None if layer.z.is_some() && binning.edges.is_empty() && !binning.log => {
@@ -48,12 +49,16 @@ pub fn of(
         _ => layer.scale.unwrap_or(1.0) * if zs.is_some() { sum / count } else { count },
     };
     let z = layer.z.as_ref().map_or_else(|| Axis::new("Entries"), |z| Quantity::of(frame, z).axis());
-    Ok(Map {
+    let ([left, right], [bottom, top]) = (x_bins.range(), y_bins.range());
+    let is_outside = |(&x, &y): (&f64, &f64)| (x < left) | (x > right) | (y < bottom) | (y > top);
+    let outside = xs.iter().zip(ys.iter()).map(|point| usize::from(is_outside(point))).sum();
+    let map = Map {
         x_edges: x_bins.edges().to_vec(),
         y_edges: y_bins.edges().to_vec(),
         values: cells.as_chunks().0.iter().map(value).collect(),
         z,
-    })
+    };
+    Ok((map, outside))
 }
 
 /// A cell around each different value, if there are few.

@@ -5,15 +5,18 @@ mod layer;
 mod map;
 mod spans;
 mod stack;
+mod stored;
 
 use cutflow_figure as figure;
-use cutflow_stats::histogram::Bins;
 use layer::{Content, Layer, with_layer_settings};
+use stored::Source;
 
 use super::binned::{Binning, Normalise};
 use super::groups::Styles;
+use super::histograms::flow::Flow;
 use super::look::{Quantity, look_settings, plan_range, tidy, with_figure_settings};
 use crate::shared::cuts::Cuts;
+use cutflow_api::histogram::{Bins, Layout};
 use cutflow_api::prelude::*;
 use cutflow_api::{Data, PortType};
 
@@ -21,7 +24,7 @@ with_layer_settings! {
     with_figure_settings,
     /// Draws histograms, points with error bars, curves and maps, from any number of tables.
     ///
-    /// `x` alone makes a histogram, `x` and `y` make points, and a `histogram`'s table needs neither. Without `layers`
+    /// `x` alone makes a histogram, `x` and `y` make points, and an input that is a histogram needs neither. Without `layers`
     /// each input is drawn that way. With `layers`, the settings from `x` to `series` are their defaults.
     pub struct Plot {
         /// What to draw, from the back to the front.
@@ -30,6 +33,9 @@ with_layer_settings! {
         /// Adds a strip with each series divided by the first, or by the first stack. They must share their `x`.
         #[serde(default)]
         ratio: bool,
+        /// What becomes of the values outside `x_range` or the bins.
+        #[serde(default)]
+        flow: Flow,
         /// The label of a map's colour bar.
         z_label: Option<String>,
         /// The ends of the colour bar.
@@ -72,8 +78,11 @@ impl Kind for Plot {
             return plan
                 .mistake("", format!("input `{}` is a {}, not a table", input.name, input.shape.holds().name()));
         }
-        let tables: Vec<(&str, &Schema)> =
-            plan.inputs.iter().map(|input| (input.name, plan.schema(input.name))).collect();
+        let tables =
+            Vec::from_iter(plan.inputs.iter().map(|input| Source::new(input.name, plan.schema(input.name), input.layout)));
+        for table in tables.iter().filter(|table| table.stored.as_ref().is_some_and(|stored| stored.is_value)) {
+            plan.read_histogram(table.name, "");
+        }
         let layers = self.resolved(&tables);
         plan.require(!layers.is_empty(), "", "there is nothing to draw: give an input, or `layers`");
         plan.require(
@@ -81,6 +90,9 @@ impl Kind for Plot {
             "",
             "a plot has one map at most",
         );
+        let is_folded_here = |layer: &Layer| layer.stored.is_none() && layer.content() != Content::Map;
+        let message = "only a histogram of rows is folded here. Give `flow: fold` to a `histogram` stage, and plot that";
+        plan.require(self.flow != Flow::Fold || layers.iter().all(is_folded_here), "flow", message);
         for (index, layer) in layers.iter().enumerate() {
             // A mistake is shown where its setting was written: in the layer, or among the defaults.
             let own = self.layers.get(index).and_then(|own| serde_json::to_value(own).ok());
@@ -98,7 +110,7 @@ impl Kind for Plot {
                         at("table"),
                         "input",
                         name,
-                        tables.iter().map(|table| table.0),
+                        tables.iter().map(|table| table.name),
                     ));
                 }
                 None if !matches!(layer.content(), Content::Curve | Content::Written) => {
@@ -110,11 +122,14 @@ impl Kind for Plot {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let tables = task.inputs.iter().filter_map(|(name, data)| match data {
-            Data::Table { frame, .. } => Some((name.as_str(), frame.schema())),
-            Data::Blobs(_) => None,
-        });
-        let layers = self.resolved(&tables.collect::<Vec<_>>());
+        let mut tables = Vec::new();
+        for (name, data) in &task.inputs {
+            if let Data::Table { frame, .. } = data {
+                let layout = task.histograms(name).ok().and_then(<[_]>::first).map(Layout::of);
+                tables.push(Source::new(name, frame.schema(), layout.as_ref()));
+            }
+        }
+        let layers = self.resolved(&tables);
         for (name, _) in
             task.inputs.iter().filter(|(name, _)| layers.iter().all(|layer| layer.table.as_ref() != Some(name)))
         {
@@ -144,18 +159,18 @@ impl Kind for Plot {
 
 impl Plot {
     /// The layers, with their tables and the defaults filled in.
-    fn resolved(&self, tables: &[(&str, &Schema)]) -> Vec<Layer> {
+    fn resolved(&self, tables: &[Source<'_>]) -> Vec<Layer> {
         fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
             if own.is_empty() { default } else { own }.to_vec()
         }
         // An input with none of the columns is there for `$in`. If no input has any, that is a mistake to report.
         let wanted: Vec<&str> = self.x.iter().chain(&self.y).flat_map(Expr::columns).collect();
-        let is_drawn = |schema: &Schema| {
-            if self.x.is_none() { schema.has("centre") } else { wanted.iter().any(|name| schema.has(name)) }
+        let is_drawn = |table: &Source<'_>| {
+            if self.x.is_none() { table.stored.is_some() } else { wanted.iter().any(|name| table.schema.has(name)) }
         };
         let drawn: Vec<_> =
-            tables.iter().filter(|table| is_drawn(table.1) || !tables.iter().any(|other| is_drawn(other.1))).collect();
-        let for_input = |&&(name, _): &&(&str, &Schema)| {
+            tables.iter().filter(|table| is_drawn(table) || !tables.iter().any(is_drawn)).collect();
+        let for_input = |&&Source { name, .. }: &&Source<'_>| {
             let label = (drawn.len() > 1).then(|| figure::markup::literal(name));
             Layer { table: Some(name.to_owned()), label, ..Layer::default() }
         };
@@ -164,7 +179,7 @@ impl Plot {
                 return own;
             }
             let mut layer = Layer {
-                table: own.table.clone().or(tables.first().map(|table| table.0.to_owned())),
+                table: own.table.clone().or(tables.first().map(|table| table.name.to_owned())),
                 x: own.x.clone().or(self.x.clone()),
                 y: or(&own.y, &self.y),
                 x_error: or(&own.x_error, &self.x_error),
@@ -184,8 +199,8 @@ impl Plot {
                 series: if own.series.is_empty() { &self.series } else { &own.series }.clone(),
                 ..own
             };
-            if let Some((_, schema)) = tables.iter().find(|table| Some(table.0) == layer.table.as_deref()) {
-                layer.fill_in(schema);
+            if let Some(table) = tables.iter().find(|table| Some(table.name) == layer.table.as_deref()) {
+                layer.fill_in(table);
             }
             layer
         };

@@ -1,0 +1,14 @@
+//! Filling histograms, making one from another, and the kinds that do so.
+
+mod arithmetic;
+pub mod counting;
+pub mod drawing;
+pub mod efficiency;
+pub mod entries;
+mod filled;
+pub mod flow;
+pub mod histogram;
+mod per_axis;
+mod reshape;
+pub mod reweight;
+mod slices;

@@ -1,0 +1,137 @@
+//! Intervals for the share of trials that succeed, with or without weights.
+
+use libm::{exp, log, log1p};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::interval::{Count, Interval};
+use crate::special::{ln_gamma, normal_quantile};
+
+/// The Gaussian probability within one standard deviation.
+pub const ONE_SIGMA: f64 = 0.682_689_492_137_085_9;
+/// With this many of the rarer outcome, the two methods differ by less than a thousandth of the interval.
+const GAUSSIAN_COUNT: f64 = 1e6;
+const MAX_NEWTON_STEPS: usize = 100;
+const MAX_FRACTION_TERMS: usize = 10_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    /// It never covers less than it says. ROOT's TEfficiency has it by default.
+    #[default]
+    ClopperPearson,
+    /// It is shorter, and covers what it says on average.
+    Wilson,
+}
+
+/// The numbers need not be whole.
+#[derive(Clone, Copy, Debug)]
+pub struct Proportion {
+    pub passed: f64,
+    pub total: f64,
+}
+
+/// A value and so many of its errors on each side.
+pub fn gaussian(value: Count, confidence: f64) -> Interval {
+    let reach = normal_quantile(0.5 + 0.5 * confidence) * value.error();
+    Interval { low: value.sum - reach, high: value.sum + reach }
+}
+
+impl Proportion {
+    /// The trials without weights that have the same share and the same variance. There are none if negative weights
+    /// put the share outside 0 to 1.
+    pub fn of_weights(passed: Count, all: Count) -> Option<Self> {
+        let share = passed.sum / all.sum;
+        if !((0.0..=1.0).contains(&share) && all.squares > 0.0) {
+            return None;
+        }
+        if passed.is_of_rows() && all.is_of_rows() {
+            return Some(Self { passed: passed.sum, total: all.sum });
+        }
+        let failed_squares = (all.squares - passed.squares).max(0.0);
+        let spread = (1.0 - share) * (1.0 - share) * passed.squares + share * share * failed_squares;
+        let effective = all.sum * all.sum / all.squares;
+        if spread == 0.0 {
+            return Some(Self { passed: share * effective, total: effective });
+        }
+        let total = share * (1.0 - share) * all.sum * all.sum / spread;
+        (total > 0.0).then_some(Self { passed: share * total, total })
+    }
+
+    /// The central interval.
+    pub fn interval(self, method: Method, confidence: f64) -> Interval {
+        let Self { passed, total } = self;
+        let failed = total - passed;
+        let wilson = self.wilson(normal_quantile(0.5 + 0.5 * confidence));
+        if method == Method::Wilson || passed.min(failed) > GAUSSIAN_COUNT {
+            return wilson;
+        }
+        let tail = 0.5 - 0.5 * confidence;
+        Interval {
+            low: if passed > 0.0 { beta_quantile(passed, failed + 1.0, tail, wilson.low) } else { 0.0 },
+            high: if failed > 0.0 { beta_quantile(passed + 1.0, failed, 1.0 - tail, wilson.high) } else { 1.0 },
+        }
+    }
+
+    /// Wilson's score interval of so many standard deviations.
+    pub fn wilson(self, sigmas: f64) -> Interval {
+        let Self { passed, total } = self;
+        let square = sigmas * sigmas;
+        let middle = passed + 0.5 * square;
+        let spread = sigmas * (passed * (total - passed) / total + 0.25 * square).sqrt();
+        Interval {
+            low: ((middle - spread) / (total + square)).max(0.0),
+            high: ((middle + spread) / (total + square)).min(1.0),
+        }
+    }
+}
+
+/// Where the beta distribution reaches a probability, by Newton's method within a shrinking bracket.
+fn beta_quantile(a: f64, b: f64, probability: f64, start: f64) -> f64 {
+    let ln_beta = ln_gamma(a) + ln_gamma(b) - ln_gamma(a + b);
+    let mut bracket = Interval { low: 0.0, high: 1.0 };
+    let mut x = if start > 0.0 && start < 1.0 { start } else { 0.5 };
+    for _ in 0..MAX_NEWTON_STEPS {
+        let front = exp(a * log(x) + b * log1p(-x) - ln_beta);
+        let below = if x < (a + 1.0) / (a + b + 2.0) {
+            front * beta_fraction(a, b, x)
+        } else {
+            1.0 - front * beta_fraction(b, a, 1.0 - x)
+        };
+        if below < probability { bracket.low = x } else { bracket.high = x }
+        let step = (probability - below) * x * (1.0 - x) / front;
+        if step.abs() <= 1e-11 * x.min(1.0 - x) {
+            return x + step;
+        }
+        let next = if x + step > bracket.low && x + step < bracket.high { x + step } else { 0.5 * (bracket.low + bracket.high) };
+        if next <= bracket.low || next >= bracket.high {
+            break;
+        }
+        x = next;
+    }
+    x
+}
+
+/// The incomplete beta function over x^a (1 − x)^b / B(a, b): the continued fraction of DLMF 8.17.22, by Lentz's method.
+fn beta_fraction(a: f64, b: f64, x: f64) -> f64 {
+    let nonzero = |value: f64| if value == 0.0 { f64::MIN_POSITIVE } else { value };
+    let mut numerators = 1.0;
+    let mut denominators = 0.0;
+    let mut fraction = 1.0;
+    for index in 1..MAX_FRACTION_TERMS {
+        let m = (index / 2) as f64;
+        let term = if index % 2 == 0 {
+            m * (b - m) * x / ((a + 2.0 * m - 1.0) * (a + 2.0 * m))
+        } else {
+            -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0))
+        };
+        denominators = 1.0 / nonzero(1.0 + term * denominators);
+        numerators = nonzero(1.0 + term / numerators);
+        let change = numerators * denominators;
+        fraction *= change;
+        if index % 2 == 1 && (change - 1.0).abs() < 1e-14 {
+            break;
+        }
+    }
+    1.0 / (a * fraction)
+}
