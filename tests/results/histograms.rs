@@ -46,6 +46,23 @@ fn each_element_of_a_list_counts_with_its_rows_weight() {
 }
 
 #[test]
+fn items_have_their_own_weights_cuts_and_groups() {
+    let project =
+        histogram("column: pt, edges: [0, 50, 100], weight: w * sf, cuts: [w < 50, abs(eta) < 2], by: eta > 0");
+    let lists = |items: [f32; 5]| Column::from_lists(&[0, 2, 2, 4, 5], items.to_vec());
+    let rows = Frame::new(4)
+        .with("pt", lists([30.0, 60.0, 70.0, 20.0, 40.0]))
+        .with("eta", lists([1.0, -1.0, 3.0, 0.5, 0.5]))
+        .with("sf", lists([0.5, 2.0, f32::NAN, 4.0, 1.0]))
+        .with("other", Column::from_lists(&[0, 1, 2, 4, 5], vec![1.0; 5]))
+        .with("w", vec![1.0, 2.0, 10.0, 100.0]);
+    project.write_table("data.parquet", &rows).edit("data.csv", "data.parquet");
+    assert_eq!(floats(&project.table("h"), "count"), [0.0, 2.0, 40.5, 0.0]);
+    assert_has(&project.edit("w * sf", "other").refusal(""), "`pt` has 2 item(s) and `other` has 1");
+    assert_has(&project.edit("column: pt", "column: w").edit(", by: eta > 0", "").refusal(""), "a row is counted once");
+}
+
+#[test]
 fn both_zeros_are_one_group_in_any_file() {
     let project =
         with_csv("x\n-0.2\n", "  h: {uses: histogram, in: data, with: {column: x, edges: [-1, 1], by: round(x)}}");

@@ -6,6 +6,7 @@ mod histograms;
 mod on_demand;
 mod plots;
 mod reports;
+mod reshaping;
 mod reweight;
 mod stacks;
 

@@ -34,3 +34,14 @@ fn rows_in_no_bin_are_reported() {
     assert_has(&said, "in `target`, `x` is in no bin for 1 of 2 values: 1 below 0");
     assert_eq!(floats(&project.table("out"), "weight"), [1.0, 0.0, 0.0]);
 }
+
+#[test]
+fn a_target_that_is_a_histogram_gives_the_bins_of_several_axes() {
+    let project = with_csv(
+        "x,y,w\n0.5,0.5,1\n0.5,1.5,2\n1.5,0.5,3\n1.5,0.5,3\n",
+        "  h: {uses: histogram, in: data, with: {column: [x, y], edges: [0, 1, 2], weight: w}}
+  out: {uses: reweight, in: {table: data, target: h}, with: {column: [x, y]}}",
+    );
+    let ninths = Vec::from_iter(floats(&project.table("out"), "weight").iter().map(|weight| (9.0 * weight).round()));
+    assert_eq!(ninths, [4.0, 8.0, 12.0, 12.0]);
+}

@@ -286,7 +286,10 @@ impl Task {
         }
         if let Content::Values(name) = &first.content {
             let keys: HashSet<&[Category]> = first.groups.iter().map(|group| &group.key[..]).collect();
-            ensure!(keys.len() == first.groups.len(), "input `{input}` has several histograms, whose `{name}` does not add up");
+            ensure!(
+                keys.len() == first.groups.len(),
+                "input `{input}` has several histograms, whose `{name}` does not add up"
+            );
         }
         Ok(first)
     }

@@ -128,7 +128,11 @@ impl<'a> Binning<'a> {
         self.plan(plan, "");
         plan_range(plan, self.range, self.log, "range");
         plan.require(self.edges.is_empty() || self.range == [None; 2], "range", "give `edges` or `range`, not both");
-        plan.require(self.range.iter().flatten().all(|end| end.is_finite()), "range", "both ends must be finite. `edges` may be infinite");
+        plan.require(
+            self.range.iter().flatten().all(|end| end.is_finite()),
+            "range",
+            "both ends must be finite. `edges` may be infinite",
+        );
     }
 
     /// `parent` is the path of the settings, with its dot.

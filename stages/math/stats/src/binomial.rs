@@ -98,12 +98,20 @@ fn beta_quantile(a: f64, b: f64, probability: f64, start: f64) -> f64 {
         } else {
             1.0 - front * beta_fraction(b, a, 1.0 - x)
         };
-        if below < probability { bracket.low = x } else { bracket.high = x }
+        if below < probability {
+            bracket.low = x
+        } else {
+            bracket.high = x
+        }
         let step = (probability - below) * x * (1.0 - x) / front;
         if step.abs() <= 1e-11 * x.min(1.0 - x) {
             return x + step;
         }
-        let next = if x + step > bracket.low && x + step < bracket.high { x + step } else { 0.5 * (bracket.low + bracket.high) };
+        let next = if x + step > bracket.low && x + step < bracket.high {
+            x + step
+        } else {
+            0.5 * (bracket.low + bracket.high)
+        };
         if next <= bracket.low || next >= bracket.high {
             break;
         }

@@ -185,7 +185,8 @@ impl Counting<'_> {
         plan.require(!self.columns.is_empty(), "", "`column` is missing: say what to count");
         plan.require(self.rebin.is_empty(), "rebin", "this is for an input that is a histogram. Give `bins`");
         let mistakes = plan.mistakes.len();
-        let mut layout = Layout { by: Vec::new(), axes: Vec::new(), content: Content::Counts, titles: Titles::default() };
+        let mut layout =
+            Layout { by: Vec::new(), axes: Vec::new(), content: Content::Counts, titles: Titles::default() };
         let mut counts_items = false;
         for (position, column) in self.columns.iter().enumerate() {
             let field = plan_numbers(plan, input, column, &entry_path("column", position, self.columns.len()));
@@ -197,7 +198,11 @@ impl Counting<'_> {
             let Some(field) = plan.expression(input, key, &format!("by.{position}")) else { continue };
             counts_items |= field.ty.is_list();
             let ty = item_type(&field.ty).clone();
-            plan.require(ty.value_type().is_some(), format!("by.{position}"), format_args!("rows cannot be grouped by a {ty}"));
+            plan.require(
+                ty.value_type().is_some(),
+                format!("by.{position}"),
+                format_args!("rows cannot be grouped by a {ty}"),
+            );
             layout.by.push(Field { name: key_name(key), ty, ..field });
         }
         let may_be_lists = counts_items || plan.mistakes.len() > mistakes;
@@ -230,7 +235,13 @@ impl Counting<'_> {
         let fields = Vec::from_iter(self.columns.iter().chain(self.by).map(|expr| plan.expression(input, expr, at)));
         // Their own mistakes have been reported where they are written.
         plan.mistakes.truncate(mistakes);
-        plan_cut(plan, input, condition, fields.iter().any(|field| field.as_ref().is_none_or(|field| field.ty.is_list())), at);
+        plan_cut(
+            plan,
+            input,
+            condition,
+            fields.iter().any(|field| field.as_ref().is_none_or(|field| field.ty.is_list())),
+            at,
+        );
     }
 
     /// Whether the settings give all the bins, so that rows can be counted a part at a time.
@@ -310,7 +321,11 @@ impl Counting<'_> {
     /// The histogram in an input as the settings shape it, of the cells that also pass `further`.
     pub fn reshaped(&self, task: &Task, input: &str, further: Option<&Expr>, out: &mut dyn Sink) -> Result<Counted> {
         let (histogram, by) = self.reshape(task, input, further, out)?;
-        ensure!(histogram.groups.len() <= groups::MAX_GROUPS, "`by` makes more groups than the limit of {}", groups::MAX_GROUPS);
+        ensure!(
+            histogram.groups.len() <= groups::MAX_GROUPS,
+            "`by` makes more groups than the limit of {}",
+            groups::MAX_GROUPS
+        );
         Ok(Counted { histogram, by, outside: Vec::new() })
     }
 }
@@ -331,7 +346,9 @@ impl Counted {
         flow.apply(&mut self.histogram)?;
         let Self { histogram, outside, .. } = self;
         if outside.is_empty() && flow == Flow::Keep {
-            return Ok(Vec::from_iter(Unseen::of(histogram, &[]).text().map(|text| format!("the histogram has {text}"))));
+            return Ok(Vec::from_iter(
+                Unseen::of(histogram, &[]).text().map(|text| format!("the histogram has {text}")),
+            ));
         }
         let axes = histogram.axes.iter().zip(outside.iter());
         Ok(axes.filter_map(|(axis, outside)| flow.left_out(&axis.name, &axis.bins, *outside)).collect())

@@ -57,7 +57,8 @@ fn from_root(title: &str) -> String {
 
 /// A label as ROOT writes it: `$\chi^2$` is `#chi^{2}`.
 fn to_root(label: &str) -> String {
-    let label = ["\\mathrm{", "\\text{"].iter().fold(tidy(label), |label, upright| label.replace(upright, "#font[42]{"));
+    let label =
+        ["\\mathrm{", "\\text{"].iter().fold(tidy(label), |label, upright| label.replace(upright, "#font[42]{"));
     let mut title = String::new();
     let mut is_math = false;
     let mut letters = label.chars().peekable();
@@ -65,7 +66,9 @@ fn to_root(label: &str) -> String {
         match letter {
             '$' => is_math = !is_math,
             '\\' if letters.peek().is_some_and(char::is_ascii_alphabetic) => title.push('#'),
-            '\\' => title.extend(letters.next().map(|escaped| if matches!(escaped, ',' | ';') { ' ' } else { escaped })),
+            '\\' => {
+                title.extend(letters.next().map(|escaped| if matches!(escaped, ',' | ';') { ' ' } else { escaped }))
+            }
             '_' | '^' if is_math && letters.peek() != Some(&'{') => {
                 title.extend([letter, '{']);
                 if letters.next_if_eq(&'\\').is_some() {
@@ -120,7 +123,9 @@ pub fn open_ends(axis: &Axis) -> Option<String> {
     match axis.bins.range().map(f64::is_infinite) {
         [false, false] => None,
         [true, true] => Some(format!("The outer bins of {} have no end", literal(&axis.name))),
-        [_, is_last] => Some(format!("The {} bin of {} has no end", if is_last { "last" } else { "first" }, literal(&axis.name))),
+        [_, is_last] => {
+            Some(format!("The {} bin of {} has no end", if is_last { "last" } else { "first" }, literal(&axis.name)))
+        }
     }
 }
 
@@ -234,12 +239,14 @@ impl Appearance<'_> {
 
     pub fn draw(&self, drawing: Drawing, out: &mut dyn Sink) -> Result<()> {
         let histogram = &drawing.histogram;
-        let mut figure = Figure { x: figure_axis(&histogram.axes[0]), notes: drawing.notes.clone(), ..Figure::default() };
+        let mut figure =
+            Figure { x: figure_axis(&histogram.axes[0]), notes: drawing.notes.clone(), ..Figure::default() };
         match &histogram.axes[..] {
             [_] => self.add_series(&drawing, &mut figure, out)?,
             [_, y] => {
                 figure.main.y = figure_axis(y);
-                figure.map = histogram.groups.first().map(|group| map(histogram, group, drawing.normalise)).transpose()?;
+                figure.map =
+                    histogram.groups.first().map(|group| map(histogram, group, drawing.normalise)).transpose()?;
             }
             axes => bail!(
                 "a figure shows two axes, and this `{}` has {}. Choose a bin of the others with a `histogram` stage",
@@ -276,7 +283,8 @@ impl Appearance<'_> {
             figure.notes.push(format!("The first {MAX_DRAWN} of {} groups", order.len()));
         }
         let counted = || drawing.normalise.label(&axis.bins, &quantity(axis).labelled(self.look.labels[0]));
-        figure.main.y.label = content_label(histogram).filter(|_| drawing.normalise == Normalise::None).unwrap_or_else(counted);
+        figure.main.y.label =
+            content_label(histogram).filter(|_| drawing.normalise == Normalise::None).unwrap_or_else(counted);
 
         let by = Vec::from_iter(histogram.by.iter().map(|name| key_expression(name)));
         let has_points = by.is_empty() || histogram.content != Content::Counts;

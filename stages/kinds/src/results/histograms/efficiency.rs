@@ -36,7 +36,10 @@ with_counting_settings! {
 enum Partial<'a> {
     /// Rows that are also grouped by `passing`, which comes last.
     Rows(#[serde(borrow)] Piece<'a>),
-    Whole { passed: Counted, total: Counted },
+    Whole {
+        passed: Counted,
+        total: Counted,
+    },
 }
 
 fn piece_of(bytes: &[u8]) -> Result<Piece<'_>> {
@@ -80,7 +83,8 @@ impl Kind for Efficiency {
             ([true, false, false], Some(passing)) => self.plan_table(plan, passing),
             ([false, true, true], None) => self.plan_pair(plan),
             _ => {
-                return plan.mistake("", "give the inputs `passed` and `total`, or else one input and the setting `passing`");
+                return plan
+                    .mistake("", "give the inputs `passed` and `total`, or else one input and the setting `passing`");
             }
         };
         if let Content::Values(name) = &layout.content {
@@ -142,7 +146,12 @@ impl Kind for Efficiency {
         }
 
         let column = |value: fn(&Measured) -> f64| known_values(rows.iter().map(value).collect());
-        let columns = [column(|bin| bin.interval[0]), column(|bin| bin.interval[1]), column(|bin| bin.passed), column(|bin| bin.total)];
+        let columns = [
+            column(|bin| bin.interval[0]),
+            column(|bin| bin.interval[1]),
+            column(|bin| bin.passed),
+            column(|bin| bin.total),
+        ];
         let mut table = layout.table(&histogram)?;
         for (name, column) in COLUMNS.into_iter().zip(columns) {
             table.set(name, column);
@@ -216,7 +225,10 @@ impl Efficiency {
             let all = group.cells.dense(cell_count)?;
             let inner_cells = shape.inner_cells();
             let measure = |&cell: &usize| {
-                self.measure_bin(found.map_or(Count::default(), |found| passed.groups[found].cells.get(cell as u128)), all[cell])
+                self.measure_bin(
+                    found.map_or(Count::default(), |found| passed.groups[found].cells.get(cell as u128)),
+                    all[cell],
+                )
             };
             let bins: Vec<Measured> = inner_cells.par_iter().with_min_len(256).map(measure).collect();
             let mut cells = vec![Count::default(); all.len()];

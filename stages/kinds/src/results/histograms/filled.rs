@@ -69,7 +69,11 @@ impl<'a> Total<'a> {
     fn new(grid: &'a Grid, keys: Frame, is_weighted: bool) -> Result<Self> {
         let cells = Cells::new(grid.cell_count(keys.rows())?, is_weighted);
         let outside = vec![Outside::default(); grid.axes.len()];
-        Ok(Self { grid, groups: Groups::of(&keys)?, tally: Tally { sizes: vec![0; keys.rows()], keys, cells, outside } })
+        Ok(Self {
+            grid,
+            groups: Groups::of(&keys)?,
+            tally: Tally { sizes: vec![0; keys.rows()], keys, cells, outside },
+        })
     }
 
     /// The number here of each of a part's groups. Those that are new get their cells.
@@ -101,7 +105,8 @@ impl<'a> Total<'a> {
         }
         let stride = self.grid.cell_count(1)? as u32;
         let is_in_order = numbers.iter().copied().eq(0..numbers.len() as u32);
-        let place = |cell: u32| if is_in_order { cell } else { numbers[(cell / stride) as usize] * stride + cell % stride };
+        let place =
+            |cell: u32| if is_in_order { cell } else { numbers[(cell / stride) as usize] * stride + cell % stride };
         match &part.contents {
             Contents::Cells(cells) => tally.cells.merge(cells, |cell| place(cell as u32) as usize),
             Contents::Entries { cells, weights } => {

@@ -51,7 +51,9 @@ fn counts_of(bytes: &[u8]) -> Result<Piece<'_>> {
 }
 
 fn errors_of(bytes: &[u8]) -> Result<Piece<'_>> {
-    let Partial::Rows { errors: Some(errors), .. } = postcard::from_bytes(bytes)? else { bail!("a part has no errors") };
+    let Partial::Rows { errors: Some(errors), .. } = postcard::from_bytes(bytes)? else {
+        bail!("a part has no errors")
+    };
     Ok(errors)
 }
 
@@ -84,7 +86,11 @@ impl Kind for Histogram {
             plan.by_rows("table");
         }
         if let Some(error) = &self.weight_error {
-            plan.require(!is_reshaped && self.weight.is_some(), "weight_error", "this is for rows that have a `weight`");
+            plan.require(
+                !is_reshaped && self.weight.is_some(),
+                "weight_error",
+                "this is for rows that have a `weight`",
+            );
             if !is_reshaped {
                 plan_numbers(plan, "table", error, "weight_error");
             }
@@ -119,7 +125,9 @@ impl Kind for Histogram {
             return out.partial(&Partial::Reshaped { counted, operands });
         }
         counting.piece(task, "table", |counts| match self.counting_errors() {
-            Some(errors) => errors.piece(task, "table", |errors| out.partial(&Partial::Rows { counts, errors: Some(errors) })),
+            Some(errors) => {
+                errors.piece(task, "table", |errors| out.partial(&Partial::Rows { counts, errors: Some(errors) }))
+            }
             None => out.partial(&Partial::Rows { counts, errors: None }),
         })
     }
@@ -134,7 +142,8 @@ impl Kind for Histogram {
             out.warn(warning);
         }
         let histogram = &mut counted.histogram;
-        let combined = |content, (operation, theirs): &(Operation, value::Histogram)| operation.content(&content, &theirs.content);
+        let combined =
+            |content, (operation, theirs): &(Operation, value::Histogram)| operation.content(&content, &theirs.content);
         let content = self.named(operands.iter().fold(histogram.content.clone(), combined));
         for (operation, mut theirs) in operands {
             if theirs.content == Content::Counts {

@@ -44,7 +44,8 @@ pub fn of_axis<T>(setting: &[T], axis: usize) -> Option<&T> {
 
 /// Checks that a setting has one entry for each axis, or one for all.
 pub fn plan_length(plan: &mut Plan<'_>, length: usize, axes: usize, at: &str) {
-    let message = format_args!("there are {length} of these for {axes} axis or axes. Give one for each, or one for all");
+    let message =
+        format_args!("there are {length} of these for {axes} axis or axes. Give one for each, or one for all");
     plan.require(length <= 1 || length == axes, at, message);
 }
 

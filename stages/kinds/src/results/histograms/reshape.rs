@@ -157,7 +157,10 @@ impl Counting<'_> {
         ensure!(edges.len() > 1 && edges.is_sorted_by(|a, b| a < b), "two of the new edges of `{name}` are the same");
         if let Some(count) = binning.count {
             let found = edges.len() - 1;
-            ensure!(found.is_multiple_of(count), "the {found} bins of `{name}` cannot be merged into {count} of equal size");
+            ensure!(
+                found.is_multiple_of(count),
+                "the {found} bins of `{name}` cannot be merged into {count} of equal size"
+            );
             edges = edges.into_iter().step_by(found / count).collect();
         }
         if let Some(&factor) = of_axis(self.rebin, target) {
@@ -293,7 +296,10 @@ impl<'a> Reshaping<'a> {
             cell_count <= ALWAYS_DENSE || from.groups.iter().all(|group| matches!(group.cells, Storage::Dense(_)));
         for key in keys {
             let held = cell_count * (self.groups.len() as u128 + 1);
-            ensure!(!is_dense || held <= MAX_DENSE_CELLS, "the result has more bins than the limit of {MAX_DENSE_CELLS}");
+            ensure!(
+                !is_dense || held <= MAX_DENSE_CELLS,
+                "the result has more bins than the limit of {MAX_DENSE_CELLS}"
+            );
             self.groups.entry(key).or_insert_with(|| {
                 let dense = || Storage::Dense(vec![Count::default(); cell_count as usize]);
                 NewGroup { entries: 0.0, cells: if is_dense { dense() } else { Storage::Sparse(Vec::new()) } }

@@ -70,8 +70,14 @@ impl Kind for Reweight {
         let table = task.table("table")?;
         let weight = self.weight(table.schema());
         let cuts = Cuts::default();
-        let counting =
-            Counting { columns: &self.column, binnings: self.binnings(), rebin: &[], by: &[], weight: weight.as_ref(), cuts: &cuts };
+        let counting = Counting {
+            columns: &self.column,
+            binnings: self.binnings(),
+            rebin: &[],
+            by: &[],
+            weight: weight.as_ref(),
+            cuts: &cuts,
+        };
         let entries = counting.entries(table)?;
         let wanted = if task.has_histogram("target") {
             task.histogram("target")?.clone()

@@ -1,8 +1,8 @@
 //! Puts a plot's layers in one figure: shared bins and axes, default styles, stacks and ratios.
 
+use cutflow_api::histogram::{Bins, scalar};
 use cutflow_figure::markup::literal;
 use cutflow_figure::{Axis, Colour, Dash, Figure, Mark, Panel, Point, Series, Shape};
-use cutflow_api::histogram::{Bins, scalar};
 
 use super::super::curves::{curve_positions, evaluate_curve};
 use super::super::groups::{self, Key};
@@ -13,8 +13,8 @@ use super::super::histograms::flow::{Flow, Unseen};
 use super::super::look::{Quantity, nth_series, tidy};
 use super::layer::{Content, Layer, Trace, is_text, places};
 use super::stack::scale_and_stack;
-use super::{Counted, Draft, Plot, map};
 use super::stored::close_open_ends;
+use super::{Counted, Draft, Plot, map};
 use crate::shared::groups::key_name;
 use cutflow_api::prelude::*;
 

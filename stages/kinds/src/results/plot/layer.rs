@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use cutflow_figure::{self as figure, Dash, Marker, Point};
 use cutflow_api::histogram::{Bins, Histogram};
+use cutflow_figure::{self as figure, Dash, Marker, Point};
 
 use super::super::binned::{Binning, Normalise};
 use super::super::curves::plan_curve;
@@ -260,7 +260,8 @@ impl Layer {
     /// What a histogram counts: numbers, or the places of texts among `names`.
     pub fn entries(&self, frame: &Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries> {
         const PLACE: &str = "#place";
-        let asked = Asked { values: std::slice::from_ref(x), weight: self.weight.as_ref(), by: &self.by, item_cuts: &[] };
+        let asked =
+            Asked { values: std::slice::from_ref(x), weight: self.weight.as_ref(), by: &self.by, item_cuts: &[] };
         if !is_text(frame.schema(), x) {
             return Entries::of(frame, asked);
         }

@@ -78,8 +78,9 @@ impl Kind for Plot {
             return plan
                 .mistake("", format!("input `{}` is a {}, not a table", input.name, input.shape.holds().name()));
         }
-        let tables =
-            Vec::from_iter(plan.inputs.iter().map(|input| Source::new(input.name, plan.schema(input.name), input.layout)));
+        let tables = Vec::from_iter(
+            plan.inputs.iter().map(|input| Source::new(input.name, plan.schema(input.name), input.layout)),
+        );
         for table in tables.iter().filter(|table| table.stored.as_ref().is_some_and(|stored| stored.is_value)) {
             plan.read_histogram(table.name, "");
         }
@@ -91,7 +92,8 @@ impl Kind for Plot {
             "a plot has one map at most",
         );
         let is_folded_here = |layer: &Layer| layer.stored.is_none() && layer.content() != Content::Map;
-        let message = "only a histogram of rows is folded here. Give `flow: fold` to a `histogram` stage, and plot that";
+        let message =
+            "only a histogram of rows is folded here. Give `flow: fold` to a `histogram` stage, and plot that";
         plan.require(self.flow != Flow::Fold || layers.iter().all(is_folded_here), "flow", message);
         for (index, layer) in layers.iter().enumerate() {
             // A mistake is shown where its setting was written: in the layer, or among the defaults.
@@ -168,8 +170,7 @@ impl Plot {
         let is_drawn = |table: &Source<'_>| {
             if self.x.is_none() { table.stored.is_some() } else { wanted.iter().any(|name| table.schema.has(name)) }
         };
-        let drawn: Vec<_> =
-            tables.iter().filter(|table| is_drawn(table) || !tables.iter().any(is_drawn)).collect();
+        let drawn: Vec<_> = tables.iter().filter(|table| is_drawn(table) || !tables.iter().any(is_drawn)).collect();
         let for_input = |&&Source { name, .. }: &&Source<'_>| {
             let label = (drawn.len() > 1).then(|| figure::markup::literal(name));
             Layer { table: Some(name.to_owned()), label, ..Layer::default() }
