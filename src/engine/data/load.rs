@@ -22,7 +22,7 @@ const LOADER_BYTES: usize = 64 << 20;
 const LOADER_MASKS: usize = 64;
 
 /// A column this small is remembered for the whole run, which keeps tables that are split and stacked again cheap.
-const SMALL_ROWS: usize = 2048;
+pub const SMALL_ROWS: usize = 2048;
 
 /// One column of one part, as it is found in memory.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -19,7 +19,7 @@ use super::task::{Assignment, JobContext, Runner, TaskInput};
 use crate::engine::Engine;
 use crate::engine::data::defined::Asked;
 use crate::engine::data::hold::Held;
-use crate::engine::data::load::Loader;
+use crate::engine::data::load::{Loader, SMALL_ROWS};
 use crate::engine::data::record::{Share, Sharer};
 use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
@@ -197,6 +197,15 @@ impl Job<'_> {
     pub(super) fn is_light(&self) -> bool {
         let rows: u64 = self.planned.inputs.iter().map(|input| input.rows()).sum();
         self.tasks.len() == 1 && !self.context.is_costly && rows <= cutflow_table::PART_ROWS as u64
+    }
+
+    /// Whether other stages gain by working on its rows while they are decoded. Small columns stay in memory anyway.
+    pub(super) fn is_worth_riding(&self, waiting: &[usize]) -> bool {
+        match waiting {
+            [] => false,
+            &[only] => self.planned.definer.is_some() && self.size(only) > SMALL_ROWS as u64,
+            _ => true,
+        }
     }
 
     /// Runs one task, and then its riders.

@@ -68,11 +68,11 @@ impl<'a> Engine<'a> {
         let look_up = |task: &super::task::Assignment| job.context.look_up(&self.store, &job.book, task.key);
         let mut results: Vec<Option<Obtained>> = job.tasks.par_iter().with_min_len(16).map(look_up).collect();
         // Each step costs two switches of thread, which for a light stage is most of its time.
-        if candidates.is_some() && job.is_light() && results[0].is_none() {
+        if candidates.is_some() && job.is_light() && !job.is_worth_riding(&[0]) && results[0].is_none() {
             results[0] = Some(job.run(&self.store, 0, None)?);
         }
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
-        if let Some(candidates) = candidates.filter(|_| waiting.len() > 1) {
+        if let Some(candidates) = candidates.filter(|_| job.is_worth_riding(&waiting)) {
             self.foresee(&job.configured, &job.planned)?;
             self.find_riders(&mut job, waiting.len(), &candidates);
             job.hold(&self.store, &waiting)?;

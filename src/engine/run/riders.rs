@@ -31,8 +31,8 @@ use crate::engine::plan::content::Use;
 use crate::graph::{Id, Wire};
 use crate::panics::caught;
 
-/// Each rider holds its plan in memory, and that grows with its table's columns. So a rider takes a place for each
-/// column, and some for itself. Those that find none ride with a later stage.
+/// A rider takes some places, and while those below it are found, one more for each column of its plan. Those that find
+/// none ride with a later stage.
 const PLACES: usize = 1 << 17;
 const PLACES_FOR_A_RIDER: usize = 64;
 pub const MAX_SIBLINGS: usize = 256;
@@ -180,14 +180,17 @@ impl Search<'_> {
             return None;
         }
         let width = planned.inputs[planned.work.leader].schema().ok()?.fields.len();
-        self.places_left = self.places_left.saturating_sub(width);
+        let for_plan = width.min(self.places_left);
         let context = engine.job_context(&configured, &planned);
         self.reads.extend(planned.stored_reads(context.leader).into_iter().map(str::to_owned));
+        self.places_left -= for_plan;
+        let riders = self.below(id, &planned);
+        self.places_left += for_plan;
         Some(Rider {
             id,
             unsplit: context.unsplit_origins(&engine.store).ok()?,
             book: engine.book(id, context.settings),
-            riders: self.below(id, &planned),
+            riders,
             stage: configured.stage,
             context,
             has_failed: AtomicBool::new(false),

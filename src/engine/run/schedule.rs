@@ -18,7 +18,7 @@ use super::placement::{Demand, Load, Place, Placement};
 use super::prepare::Running;
 use super::riders::{Candidates, MAX_SIBLINGS};
 use crate::engine::{Engine, Outcome, Status};
-use crate::graph::Id;
+use crate::graph::{Id, Wire};
 use crate::panics::caught;
 use crate::pipeline::Resources;
 
@@ -213,7 +213,8 @@ impl<'a> Coordinator<'a, '_> {
     /// Takes out of the queue the instances that are ready to work through the same parts as this one.
     fn claim_siblings(&mut self, id: Id) -> Vec<Id> {
         let engine = self.engine;
-        let wire = engine.ridden_wire(id).filter(|wire| !self.have_ridden.contains(&id) && engine.part_count(wire) > 1);
+        let is_worth_it = |wire: &&Wire| engine.part_count(wire) > 1 || engine.graph[id].has_variations();
+        let wire = engine.ridden_wire(id).filter(|_| !self.have_ridden.contains(&id)).filter(is_worth_it);
         let Some(wire) = wire else { return Vec::new() };
         let mut siblings = Vec::new();
         for other in engine.graph.consumers(wire.sources[0].instance) {

@@ -1,0 +1,2 @@
+stages:
+  events: {uses: read, with: {path: events.jsonl}}
