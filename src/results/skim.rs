@@ -21,8 +21,7 @@ use crate::engine::data::value::digest;
 use crate::graph::Wire;
 
 pub const EVENTS: &str = "Events";
-const RUNS: &str = "Runs";
-pub const COMPANIONS: [&str; 2] = [RUNS, "LuminosityBlocks"];
+pub const COMPANIONS: [&str; 2] = ["Runs", "LuminosityBlocks"];
 const EVENT_ID: [&str; 3] = ["run", "luminosityBlock", "event"];
 
 pub struct Skim {
@@ -106,7 +105,7 @@ fn open(path: &Path, tree: &str) -> Result<ColumnarFile> {
 fn companions_hash(path: &Path) -> Result<Option<Hash>> {
     let trees = tree_names(path)?;
     let has = |name: &str| trees.iter().any(|tree| tree == name);
-    if !has(EVENTS) || !has(RUNS) {
+    if !has(EVENTS) {
         return Ok(None);
     }
     let mut hashes = Vec::new();

@@ -97,7 +97,7 @@ def describe(found):
     else:
         axes = [counts.GetXaxis(), counts.GetYaxis(), counts.GetZaxis()][: counts.GetDimension()]
     places = itertools.product(*[range(axis.GetNbins() + 2) for axis in axes])
-    cells = [found.GetBin(array("i", at)) if found.InheritsFrom("THnBase") else counts.GetBin(*at) for at in places]
+    cells = [array("i", at) if found.InheritsFrom("THnBase") else counts.GetBin(*at) for at in places]
     if found.InheritsFrom("TEfficiency"):
         # A TEfficiency that has been read uses its stored choice of interval only once that is set again.
         found.SetStatisticOption(found.GetStatisticOption())

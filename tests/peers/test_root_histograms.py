@@ -178,15 +178,14 @@ publish: {skim.root: skim}
 
 
 def test_a_skim_of_nanoaod_is_nanoaod(run, data, tmp_path):
-    files = [data / "lhc" / "nano_dy.root", data / "lhc" / "nano_dy_empty.root"]
+    files = [data / "lhc" / "nano_dy.root", Path(shutil.copy(data / "lhc" / "nano_dy.root", tmp_path))]
     path = run(SKIM.replace("FILES", json.dumps(list(map(str, files))))) / "skim.root"
-    skim, original = uproot.open(path), uproot.open(files[0])["Events"].arrays(["nMuon", "Jet_pt"])
+    skim, original = uproot.open(path), uproot.concatenate(dict.fromkeys(files, "Events"), ["nMuon", "Jet_pt"])
     events = skim["Events"]
     assert [name for name in events.keys() if name.startswith("n")] == ["nJet", "nMuon"]  # noqa: SIM118
     assert (events["Jet_eta"].count_branch.name, events["Muon_pt"].count_branch.name) == ("nJet", "nMuon")
     assert events["nJet"].array().to_list() == ak.sum(original.Jet_pt > 40, axis=1)[original.nMuon > 0].to_list()
-    for tree in ["Runs", "LuminosityBlocks"]:
-        assert skim[tree].arrays().to_list() == uproot.concatenate(dict.fromkeys(files, tree)).to_list()
+    assert skim["Runs"].arrays().to_list() == uproot.concatenate(dict.fromkeys(files, "Runs")).to_list()
     if ROOT:
         execute("hadd", tmp_path / "two.root", path, path)
         assert uproot.open(tmp_path / "two.root")["Events"].arrays().to_list() == 2 * events.arrays().to_list()

@@ -76,6 +76,11 @@ impl<'a> Cursor<'a> {
         Ok(String::from_utf8_lossy(self.text_bytes()?).into_owned())
     }
 
+    /// Whether the length of an object comes next, and not a version.
+    pub fn is_at_length(mut self) -> bool {
+        self.u32().is_ok_and(|word| word & HAS_BYTE_COUNT != 0)
+    }
+
     /// Passes one object. Gives its class's version and its members.
     pub fn object(&mut self) -> Result<(u16, Self)> {
         let length = self.u32()?.checked_sub(HAS_BYTE_COUNT).context("an object has no length, so it is damaged")?;

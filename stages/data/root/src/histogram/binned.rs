@@ -21,23 +21,47 @@ const LABELS_SINCE: u16 = 7;
 const SECOND_BITS_SINCE: u16 = 8;
 const TOO_OLD: &str = "it was written by a ROOT from before 2003. Copy the file with `hadd`";
 
-/// A `TH1F`, a `TH2D` or their like.
-pub fn histogram(buffer: &Buffer, cursor: &mut Cursor<'_>, axis_count: usize, element: Element) -> Result<Histogram> {
-    let (_, mut own) = cursor.object()?;
-    let (mut version, mut members) = own.object()?;
-    if axis_count > 1 {
-        (version, members) = members.object()?;
+/// An object whose members are being read. Geant4 writes no lengths before a histogram and its bases.
+pub struct Entered<'a> {
+    version: u16,
+    /// Where it ends, if it says.
+    after: Option<Cursor<'a>>,
+}
+
+impl<'a> Entered<'a> {
+    /// Moves the cursor to the first member.
+    pub fn at(cursor: &mut Cursor<'a>) -> Result<Self> {
+        if !cursor.is_at_length() {
+            return Ok(Self { version: cursor.u16()?, after: None });
+        }
+        let (version, members) = cursor.object()?;
+        Ok(Self { version, after: Some(std::mem::replace(cursor, members)) })
     }
+
+    /// Moves the cursor past the object. `skip` passes the remaining members of one that has no length.
+    fn leave(self, cursor: &mut Cursor<'a>, skip: impl FnOnce(&mut Cursor<'a>) -> Result<()>) -> Result<()> {
+        let Some(after) = self.after else { return skip(cursor) };
+        *cursor = after;
+        Ok(())
+    }
+}
+
+/// A `TH1F`, a `TH2D` or their like.
+pub fn histogram(buffer: &Buffer, members: &mut Cursor<'_>, axis_count: usize, element: Element) -> Result<Histogram> {
+    let own = Entered::at(members)?;
+    let further_axes = (axis_count > 1).then(|| Entered::at(members)).transpose()?;
+    let base = Entered::at(members)?;
+    let version = base.version;
     ensure!(version >= OLDEST_HISTOGRAM, TOO_OLD);
-    let (_, title) = named(&mut members)?;
-    skip_drawing_style(&mut members)?;
+    let (_, title) = named(members)?;
+    skip_drawing_style(members)?;
     let _cells = members.u32()?;
 
     let mut axes = Vec::new();
     let mut content_title = String::new();
     for (index, name) in ["x", "y", "z"].into_iter().enumerate() {
         if index < axis_count {
-            let next = axis(buffer, &mut members, &axes)?;
+            let next = axis(buffer, members, &axes)?;
             axes.push(Axis { name: name.to_owned(), ..next });
         } else if index == axis_count {
             content_title = named(&mut members.object()?.1)?.1;
@@ -50,13 +74,29 @@ pub fn histogram(buffer: &Buffer, cursor: &mut Cursor<'_>, axis_count: usize, el
     let _bars = members.take(2 * size_of::<u16>())?;
     let entries = members.f64()?;
     let _moments_and_limits = members.take(7 * size_of::<f64>())?;
-    let _contours = Numbers::doubles(&mut members)?;
-    let squares = Numbers::doubles(&mut members)?;
+    let _contours = Numbers::doubles(members)?;
+    let squares = Numbers::doubles(members)?;
+    let _options = members.text_bytes()?;
+    let _functions = buffer.pointer(members)?;
     if version >= BUFFERS_SINCE {
-        require_empty_buffer(buffer, members)?;
+        require_empty_buffer(*members)?;
     }
-    let counts = Numbers::array(&mut own, element)?.counts(squares, cells)?;
+    base.leave(members, |_| Ok(()))?;
+    if let Some(further_axes) = further_axes {
+        further_axes.leave(members, |members| skip_moments(members, axis_count))?;
+    }
+    let counts = Numbers::array(members, element)?.counts(squares, cells)?;
+    own.leave(members, |_| Ok(()))?;
     Ok(Histogram { title, content_title, ..Histogram::new(axes, Storage::Dense(counts), entries)? })
+}
+
+/// Passes what `TH2` or `TH3` adds to `TH1`.
+fn skip_moments(members: &mut Cursor<'_>, axis_count: usize) -> Result<()> {
+    if axis_count == 3 {
+        Entered::at(members)?.leave(members, |_| Ok(()))?;
+    }
+    let moments = if axis_count == 3 { 7 } else { 4 };
+    members.take(moments * size_of::<f64>()).map(drop)
 }
 
 /// Passes `TAttLine`, `TAttFill` and `TAttMarker`.
@@ -75,9 +115,7 @@ pub fn cell_count(axes: &[Axis]) -> Result<usize> {
 }
 
 /// A histogram that chooses its own range keeps its first entries aside, and may be saved before they are in any bin.
-fn require_empty_buffer(buffer: &Buffer, mut members: Cursor<'_>) -> Result<()> {
-    let _options = members.text_bytes()?;
-    let _functions = buffer.pointer(&mut members)?;
+fn require_empty_buffer(mut members: Cursor<'_>) -> Result<()> {
     if members.u32()? > 0 && members.u8()? != 0 {
         let waiting = members.f64()?;
         ensure!(

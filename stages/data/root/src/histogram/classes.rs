@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::graph::Errors;
 use super::{Object, binned, efficiency, graph, many_axes, profile};
 use crate::Element;
-use crate::cursor::{Cursor, HAS_BYTE_COUNT};
+use crate::cursor::Cursor;
 use crate::tree::buffer::{Buffer, Pointer, named, object_base};
 
 /// No class here is further from `TNamed`.
@@ -87,8 +87,7 @@ impl Class {
 pub fn name_of(mut cursor: Cursor<'_>) -> Result<String> {
     for _ in 0..MAX_BASE_CLASSES {
         cursor = cursor.object()?.1;
-        let mut next = cursor;
-        if next.u32()? & HAS_BYTE_COUNT == 0 {
+        if !cursor.is_at_length() {
             object_base(&mut cursor)?;
             return cursor.text();
         }

@@ -1,6 +1,6 @@
 //! Reads histograms, profiles, efficiencies and graphs, in folders and in lists.
 //!
-//! Their classes have only ever gained members at their ends, and every object says how long it is. So they are read
+//! Their classes have only ever gained members at their ends, and an object says how long it is. So they are read
 //! without the file's descriptions of its classes, which take longer to read than most histograms do.
 
 mod add;

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use cutflow_histogram::{Content, Count, Histogram, Storage};
 use serde::{Deserialize, Serialize};
 
-use super::binned::{cell_count, histogram};
+use super::binned::{Entered, cell_count, histogram};
 use super::numbers::Numbers;
 use crate::Element;
 use crate::cursor::Cursor;
@@ -32,8 +32,8 @@ pub(super) enum Errors {
     OfWeights,
 }
 
-pub fn read(buffer: &Buffer, mut cursor: Cursor<'_>, axes: usize) -> Result<Profile> {
-    let (_, mut members) = cursor.object()?;
+pub fn read(buffer: &Buffer, mut members: Cursor<'_>, axes: usize) -> Result<Profile> {
+    Entered::at(&mut members)?;
     let values = histogram(buffer, &mut members, axes, Element::F64)?;
     let sums = Numbers::doubles(&mut members)?;
     let errors = match members.u32()? {
