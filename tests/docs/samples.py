@@ -103,7 +103,7 @@ def write_samples(folder):
         assert found, name
     (pipelines / "justice1996.yaml").write_text(paper)
 
-    for name in ("data", "pipelines/data", "bucket/ntuples", "web"):
+    for name in ("data", "pipelines/data", "bucket/ntuples", "web", "jobs", "nano"):
         (folder / name).mkdir(parents=True)
     found, candidates = tracks(rng), v0s(rng)
     vertices = pl.DataFrame({"event": np.arange(EVENTS), "x": 0.0, "y": 0.0, "z": 0.0})
@@ -115,3 +115,7 @@ def write_samples(folder):
     for name in ("ntuple.root", "web/extra.root"):
         write_root(folder / name, "candidates", {column.name: column.to_numpy() for column in candidates})
     write_root(folder / "data" / "nanoaod.root", "Events", nanoaod(rng))
+    write_root(folder / "nano" / "1.root", "Events", nanoaod(rng) | {"luminosityBlock": np.ones(EVENTS, int)})
+    for job, part in enumerate(candidates.iter_slices(CANDIDATES // 2)):
+        with uproot.recreate(folder / "jobs" / f"{job}.root") as file:
+            file["task/hMassVsPt"] = np.histogram2d(part["mass"], part["pt"], [40, 10], [[0.4, 0.6], [0, 50]])
