@@ -125,7 +125,8 @@ fn output_name(engine: &Engine<'_>, wire: &Wire) -> String {
 fn implied_categories(wire: &Wire) -> Vec<String> {
     let mut names = Vec::new();
     for item in wire.sources.iter().flat_map(|source| &source.stacked) {
-        for (name, _) in &item.columns {
+        let columns = item.columns.iter().map(|(name, _)| name);
+        for name in columns.chain(item.fields.iter().map(|(field, _)| &field.name)) {
             if *name != item.axis && !names.contains(name) {
                 names.push(name.clone());
             }

@@ -48,7 +48,10 @@ def others(random):
         for _ in range(60):
             at = [random.Gaus() for _ in range(axes)]
             passed = random.Uniform(-1, 1) < at[0]
-            efficiency.FillWeighted(passed, random.Uniform(0.5, 2) if weighted else 1, *at)
+            if weighted:
+                efficiency.FillWeighted(passed, random.Uniform(0.5, 2), *at)
+            else:
+                efficiency.Fill(passed, *at)
         yield efficiency
     for name, arrays in [("TGraph", 2), ("TGraphErrors", 4), ("TGraphAsymmErrors", 6)]:
         graph = getattr(ROOT, name)(3, *[array("d", [random.Rndm() for _ in range(3)]) for _ in range(arrays)])

@@ -47,13 +47,18 @@ def assert_as_root(results, described, tolerance=1e-12):
             inner = np.reshape(values, shape)[(slice(1, -1),) * len(shape)].ravel() if shape else values
             # A small spread is the difference of two large numbers.
             close = {"rtol": max(tolerance, 1e-9), "atol": 1e-7} if "count" not in column else {"rtol": tolerance}
-            np.testing.assert_allclose(table[column].to_numpy(), inner, **close, err_msg=f"{name} {column}")
+            # ROOT gives NaN for the empty bins of a weighted efficiency.
+            kept = ~np.isnan(inner) if "efficiency" in column else slice(None)
+            ours = table[column].to_numpy()[kept]
+            np.testing.assert_allclose(ours, np.array(inner)[kept], **close, err_msg=f"{name} {column}")
         if not 1 <= len(shape) <= 3:
             continue
         with uproot.open(results / "again.root") as file:
             again = file[f"h{index}"]
-        with_flow = np.nan_to_num(next(iter(found["columns"].values())), posinf=np.inf, neginf=-np.inf)
-        np.testing.assert_allclose(np.nan_to_num(again.values(flow=True).ravel()), with_flow, rtol=max(tolerance, 1e-9))
+        with_flow = np.array(next(iter(found["columns"].values())))
+        kept = ~np.isnan(with_flow)
+        ours = again.values(flow=True).ravel()[kept]
+        np.testing.assert_allclose(ours, with_flow[kept], rtol=max(tolerance, 1e-9), err_msg=name)
         if "count_error" in found["columns"]:
             errors = found["columns"]["count_error"]
             np.testing.assert_allclose(again.errors(flow=True).ravel(), errors, rtol=tolerance, err_msg=name)
