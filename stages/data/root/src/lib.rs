@@ -9,6 +9,7 @@ mod cursor;
 mod directory;
 mod expanded;
 mod file;
+mod four_vectors;
 pub mod histogram;
 mod ntuple;
 mod tree;
@@ -96,7 +97,8 @@ impl Tree {
                     .map_or_else(|| Streamers::read(&file, directory.streamers), Ok)
                     .and_then(|known| tree::open(&file, key, streamers.insert(known))),
             };
-            let contents = contents.with_context(|| format!("tree `{path}` cannot be read"))?;
+            let mut contents = contents.with_context(|| format!("tree `{path}` cannot be read"))?;
+            four_vectors::rename(&mut contents.columns);
             let entries = contents.entries;
             ensure!(entries as u64 / MAX_ENTRIES_PER_BYTE <= file.length, "it is too short for its {entries} entries");
             trees.push(Self { file, path: path.clone(), contents, compression: directory.compression });

@@ -5,6 +5,7 @@
 use super::real::Packing;
 use super::shape::{Length, Shape};
 use super::streamers::{Object, Streamers, code, element_of};
+use super::vectors::Coordinate;
 use crate::Element::{self, *};
 
 /// `TBranchElement::fType` of the branch that counts a split collection, and of those that hold its members.
@@ -28,6 +29,9 @@ pub fn leaf(class: &str, leaf: &Object<'_>) -> Result<Shape, String> {
         "TLeafD" => Shape::Number(F64),
         "TLeafF16" => packed(F32, leaf_range(&leaf.title))?,
         "TLeafD32" => packed(F64, leaf_range(&leaf.title))?,
+        "TLeafObject" if let Some(first) = Coordinate::of_class(&leaf.title) => {
+            return Ok(Shape::Named(Box::new(Shape::Coordinate(first))));
+        }
         _ => return Err(unsplit(&leaf.title)),
     };
     fixed(item, leaf)
@@ -50,7 +54,7 @@ pub fn element(
     } else {
         match named_type(class, 0) {
             Some(list @ Shape::List(..)) => Ok(list.object()),
-            Some(Shape::Text) => Ok(Shape::Text),
+            Some(one @ (Shape::Text | Shape::Coordinate(_))) => Ok(one),
             _ => Err(unsplit(class)),
         }
     })
@@ -79,6 +83,9 @@ fn member(streamers: &Streamers, branch: &Object<'_>, leaf: &Object<'_>, in_coll
             Ok(Shape::Flagged(Box::new(number(code - code::COUNTED_ARRAY)?.list(Length::Rest))))
         }
         code::TSTRING => Ok(each(Shape::Text)),
+        code::OBJECT | code::ANY => {
+            Coordinate::of_class(&described()?.type_name).map(Shape::Coordinate).map(each).ok_or_else(refusal)
+        }
         code::CONTAINER | code::STD_STRING | code::OWN_STREAMER => match named_type(&described()?.type_name, 0) {
             Some(shape @ (Shape::List(..) | Shape::Text)) => Ok(each(shape).object()),
             _ => Err(refusal()),
@@ -116,6 +123,9 @@ fn fixed(item: Shape, leaf: &Object<'_>) -> Result<Shape, String> {
 /// A C++ type as it is stored within a container.
 fn named_type(name: &str, depth: usize) -> Option<Shape> {
     let name = name.trim().trim_start_matches("std::");
+    if let Some(first) = Coordinate::of_class(name) {
+        return Some(Shape::Coordinate(first));
+    }
     if let Some((container, arguments)) = name.split_once('<') {
         let arguments =
             arguments.strip_suffix('>').filter(|_| SEQUENCES.contains(&container) && depth < MAX_NESTING)?;

@@ -6,6 +6,7 @@ mod interpret;
 mod real;
 mod shape;
 pub mod streamers;
+mod vectors;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -21,9 +22,11 @@ use basket::{Baskets, EntryLengths};
 use buffer::{Buffer, Pointer};
 use shape::{Length, Shape};
 use streamers::{Object, Streamers};
+use vectors::{Clones, Coordinate, skip_class_name};
 
 struct Branch {
-    baskets: Baskets,
+    /// The coordinates of an unsplit vector share them.
+    baskets: Arc<Baskets>,
     /// The shapes of its leaves, which follow one another in each entry.
     leaves: Vec<Shape>,
     entry_bytes: Option<usize>,
@@ -88,14 +91,20 @@ impl<'a> Survey<'a> {
     fn add(&mut self, class: &str, branch: &Object<'_>, has_branches: bool, outermost: &Arc<str>) -> Result<()> {
         let pointers: Vec<Pointer> = branch.array(self.buffer, "fLeaves")?.into_iter().flatten().collect();
         let leaves: Vec<_> = pointers.iter().map(|&pointer| self.visit(pointer)).collect::<Result<_>>()?;
+        let baskets = Arc::new(Baskets::of(self.file, self.buffer, branch)?);
         let shapes: Vec<Result<Shape, String>> = match (class, leaves.as_slice()) {
             ("TBranchElement", [(_, leaf)]) => {
                 interpret::element(self.streamers, branch, leaf, has_branches).into_iter().collect()
             }
             _ if has_branches => Vec::new(),
+            ("TBranchObject", [(_, leaf)])
+                if leaf.title == "TClonesArray"
+                    && let Some(first) = self.vectors_in_clones(&baskets) =>
+            {
+                vec![Ok(Shape::Named(Box::new(Shape::Clones(first))))]
+            }
             _ => (0..leaves.len()).map(|index| counted(&leaves, &pointers, index)).collect(),
         };
-        let baskets = Baskets::of(self.file, self.buffer, branch)?;
         self.filled = self.filled.max(Some(baskets.entries()));
         let refusal = if !branch.text("fFileName").is_empty() {
             Some(format!("values in another file, {}", branch.text("fFileName")))
@@ -104,8 +113,18 @@ impl<'a> Survey<'a> {
         } else {
             shapes.iter().find_map(|shape| shape.clone().err())
         };
-        let name = branch.name.split('[').next().unwrap_or_default().trim_end_matches('.');
+        let name = name_of(branch, outermost);
         let known: Vec<Shape> = shapes.iter().flatten().cloned().collect();
+        let coordinates = known.first().filter(|_| refusal.is_none()).map_or_else(Vec::new, Shape::coordinates);
+        if !coordinates.is_empty() {
+            for (coordinate, shape) in coordinates {
+                self.columns
+                    .push((Column { name: format!("{name}.{coordinate}"), ty: Ok(shape.ty()) }, outermost.clone()));
+                let branch = Branch { baskets: baskets.clone(), leaves: vec![shape], entry_bytes: None, counter: None };
+                self.leaves.0.push(Some((Arc::new(branch), 0)));
+            }
+            return Ok(());
+        }
         let entry_bytes = known.iter().try_fold(0, |sum: usize, shape| sum.checked_add(shape.bytes()?));
         let counter = match leaves.as_slice() {
             [(_, leaf)] if branch.may_lack_offsets() => leaf.pointer("fLeafCount"),
@@ -117,13 +136,32 @@ impl<'a> Survey<'a> {
             if counter.is_none() && matches!(shapes[index], Ok(Shape::Number(_))) {
                 self.counters.insert(pointers[index], self.columns.len());
             }
-            let name = if shapes.len() > 1 { format!("{name}.{}", leaves[index].1.name) } else { name.to_owned() };
+            let name = if shapes.len() > 1 { format!("{name}.{}", leaves[index].1.name) } else { name.clone() };
             let ty = refusal.clone().map_or_else(|| Ok(branch.leaves[index].ty()), Err);
             self.leaves.0.push(ty.is_ok().then(|| (branch.clone(), index)));
             self.columns.push((Column { name, ty }, outermost.clone()));
         }
         Ok(())
     }
+
+    /// Only its entries say what an unsplit `TClonesArray` holds.
+    fn vectors_in_clones(&self, baskets: &Baskets) -> Option<Coordinate> {
+        let lengths = EntryLengths { fixed: None, counted: &|_| anyhow::bail!("its entries have no offsets") };
+        let first = baskets.read(self.file, 0..baskets.entries().min(1), lengths).next()?.ok()?;
+        let mut entry = Cursor::new(&first.bytes);
+        skip_class_name(&mut entry).ok()?;
+        Coordinate::of_class(&Clones::parse(&mut entry).ok()?.class)
+    }
+}
+
+/// ROOT leaves a split object's name out of its members', where those of a vector would say nothing.
+fn name_of(branch: &Object<'_>, outermost: &str) -> String {
+    let name = branch.name.split('[').next().unwrap_or_default().trim_end_matches('.');
+    let is_bare = matches!(name.split('.').next(), Some("fCoordinates" | "fP" | "fE")) && name != outermost;
+    if is_bare && Coordinate::of_class(branch.text("fClassName")).is_some() {
+        return format!("{outermost}.{name}");
+    }
+    name.to_owned()
 }
 
 /// A leaf of a plain branch, as a list if another leaf counts it.

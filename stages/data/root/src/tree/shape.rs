@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::buffer::IS_REFERENCED;
 use super::real::Packing;
+use super::vectors::{Clones, Coordinate, skip_class_name};
 use crate::cursor::{Cursor, TOO_SHORT};
 use crate::{Array, Element, Type};
 
@@ -25,6 +26,12 @@ pub enum Shape {
     Object(Box<Shape>),
     /// After a byte that says whether a pointer was null.
     Flagged(Box<Shape>),
+    /// One coordinate of an unsplit vector, such as a `TLorentzVector`.
+    Coordinate(Coordinate),
+    /// The same of each vector in an unsplit `TClonesArray`.
+    Clones(Coordinate),
+    /// After the name of its class.
+    Named(Box<Shape>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,8 +63,40 @@ impl Shape {
                 let ty = item.ty();
                 Type { depth: ty.depth + 1, ..ty }
             }
-            Self::Object(inner) | Self::Flagged(inner) => inner.ty(),
+            Self::Object(inner) | Self::Flagged(inner) | Self::Named(inner) => inner.ty(),
+            Self::Coordinate(coordinate) => Type { element: coordinate.element, depth: 0 },
+            Self::Clones(coordinate) => Type { element: coordinate.element, depth: 1 },
         }
+    }
+
+    fn coordinate(&mut self) -> Option<&mut Coordinate> {
+        match self {
+            Self::Coordinate(coordinate) | Self::Clones(coordinate) => Some(coordinate),
+            Self::List(_, inner) | Self::Object(inner) | Self::Flagged(inner) | Self::Named(inner) => {
+                inner.coordinate()
+            }
+            _ => None,
+        }
+    }
+
+    /// If it holds unsplit vectors, the name and the shape of each of their coordinates.
+    pub fn coordinates(&self) -> Vec<(String, Self)> {
+        let mut shape = self.clone();
+        let siblings = shape.coordinate().map(|first| first.siblings());
+        let mut all = Vec::new();
+        for sibling in siblings.into_iter().flatten() {
+            if let Some(coordinate) = shape.coordinate() {
+                *coordinate = sibling;
+            }
+            all.push((sibling.name(), shape.clone()));
+        }
+        all
+    }
+
+    /// Whether a container of this shape that is stored member by member has its items one after the other.
+    fn has_items_of_one_member(&self) -> bool {
+        let Self::List(Length::Stated, item) = self else { return false };
+        matches!(**item, Self::Coordinate(coordinate) if coordinate.has_one_member())
     }
 
     /// Its bytes, if they are the same in every entry.
@@ -96,6 +135,11 @@ impl Shape {
                 let packed = take(packing.bytes())?.chunks_exact(packing.bytes());
                 out.values.extend_reals(packed.map(|bytes| packing.unpack(bytes)))?;
             }
+            Self::Coordinate(coordinate) => {
+                for _ in 0..count {
+                    out.values.extend::<true>(coordinate.bytes(from)?);
+                }
+            }
             _ => (0..count).try_for_each(|_| self.read_one(from, leaves, out, depth))?,
         }
         Ok(())
@@ -103,7 +147,19 @@ impl Shape {
 
     fn read_one(&self, from: &mut Cursor<'_>, leaves: &[usize], out: &mut Array, depth: usize) -> Result<()> {
         match self {
-            Self::Number(_) | Self::Packed(..) => self.read(1, from, leaves, out, depth)?,
+            Self::Number(_) | Self::Packed(..) | Self::Coordinate(_) => self.read(1, from, leaves, out, depth)?,
+            Self::Named(inner) => {
+                skip_class_name(from)?;
+                inner.read_one(from, leaves, out, depth)?;
+            }
+            Self::Clones(coordinate) => {
+                let Clones { count, mut objects, .. } = Clones::parse(from)?;
+                for _ in 0..count {
+                    ensure!(objects.u8()? != 0, "a TClonesArray has a gap");
+                    out.values.extend::<true>(coordinate.bytes(&mut objects)?);
+                }
+                out.push_list(depth, count);
+            }
             Self::ObjectBits => {
                 let bits = from.u32()?;
                 out.values.extend::<true>(&bits.to_be_bytes());
@@ -114,7 +170,13 @@ impl Shape {
             Self::Flagged(inner) => from.u8().and_then(|_| inner.read_one(from, leaves, out, depth))?,
             Self::Object(inner) => {
                 let (version, mut members) = from.object()?;
-                ensure!(version & MEMBERWISE == 0, "it is stored member by member, which cannot be read");
+                if version & MEMBERWISE != 0 {
+                    ensure!(inner.has_items_of_one_member(), "it is stored member by member, which cannot be read");
+                    // The items' class has a version, or else a checksum.
+                    if members.u16()? == 0 {
+                        members.u32()?;
+                    }
+                }
                 inner.read_one(&mut members, leaves, out, depth)?;
                 ensure!(members.rest().is_empty(), "a container holds more than its items");
             }
