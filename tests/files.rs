@@ -216,11 +216,7 @@ fn real_root_files_give_what_uproot_reads() {
     }
     println!("{matched} columns match, and {} are refused: {refused:?}", refused.len());
     assert!(matched > 3500);
-    assert!(
-        refused
-            .iter()
-            .all(|kind| ["map<", "TLorentzVector", "TVector", "`Event`"].iter().any(|class| kind.contains(class)))
-    );
+    assert!(refused.iter().all(|kind| ["map<", "`Event`"].iter().any(|class| kind.contains(class))));
 }
 
 fn template(name: &str, data: &Path) -> Project {

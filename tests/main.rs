@@ -17,6 +17,7 @@ mod results;
 mod safety;
 mod samples;
 mod stored_histograms;
+mod stored_tracks;
 mod text;
 mod tpc;
 mod tracking;

@@ -2,6 +2,7 @@
 
 mod histogram;
 mod likely_columns;
+mod tracks;
 
 use std::cmp::Reverse;
 use std::path::Path;
@@ -15,6 +16,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use self::likely_columns::{MASS_WORDS, MOMENTUM_WORDS, Sample, is_called, likeliest};
+use self::tracks::Conversion;
 use crate::cli::arguments::Reading;
 use crate::cli::preview::{Preview, first_file, type_name};
 use crate::cli::stored_histograms::{Outline, outlines};
@@ -65,6 +67,7 @@ pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Re
         ),
     };
     let (fit, all_columns) = (example_fit(&plotted).unwrap_or_default(), column_list(table.schema()));
+    let Conversion { reading, stage: tracks, advice: on_tracks } = Conversion::of(table.schema());
     let pipeline = format!(
         "description: {title}
 
@@ -75,7 +78,7 @@ stages:
   data:
     uses: read
     with:
-      path: $params.path    # a file, a list of them, or a glob such as data/*.root{tree}{names}
+      path: $params.path    # a file, a list of them, or a glob such as data/*.root{tree}{names}{reading}
 
   selected:
     uses: select
@@ -83,7 +86,7 @@ stages:
     with:
       define:   # new columns, each as `name: expression`
       cuts:     # each as `name: condition`{cut}
-{histograms}{fit}
+{histograms}{fit}{tracks}
   report:
     uses: report
     in:
@@ -96,7 +99,7 @@ publish:
 
 {all_columns}"
     );
-    Ok(Start { pipeline, companions: Vec::new(), advice: advice(&preview, &plotted) })
+    Ok(Start { pipeline, companions: Vec::new(), advice: advice(&preview, &plotted) + &on_tracks })
 }
 
 const HISTOGRAMS: &str = "

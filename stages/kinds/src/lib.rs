@@ -13,6 +13,7 @@ mod tracking;
 
 pub use conversions::CONVERSIONS;
 use cutflow_api::Entry;
+pub use decays::{StoredTracks, stored_tracks};
 pub use tables::read_histogram as stored_histogram;
 
 pub const SUBJECTS: &[&[Entry]] = &[

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 
 use super::read_defaults::Defaults;
 
-/// What each new column sums.
+/// What each new column sums. Of several sources, a file gives the first that it has.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 #[schemars(inline)]
-pub struct Totals(IndexMap<String, String>);
+pub struct Totals(IndexMap<String, Vec<String>>);
 
 /// One file's share of each total, if it has one.
 pub type Shares = Vec<Option<Sum>>;
@@ -27,17 +27,26 @@ impl Totals {
 
     /// What they depend on in a file with these columns.
     pub fn reads(&self, file: &Schema) -> Vec<String> {
-        self.0.values().map(|source| if file.has(source) { source.clone() } else { name_of_total(source) }).collect()
+        self.0
+            .values()
+            .flatten()
+            .map(|source| if file.has(source) { source.clone() } else { name_of_total(source) })
+            .collect()
     }
 
     pub fn shares(&self, file: &ColumnarFile) -> Result<Shares> {
-        let share = |(name, source)| file.total(source).with_context(|| format!("the total `{name}` cannot be summed"));
-        self.0.iter().map(|(name, source)| share((name, source.as_str()))).collect()
+        let mut shares = Vec::new();
+        for (name, sources) in &self.0 {
+            let first = sources.iter().find_map(|source| file.total(source).transpose());
+            shares.push(first.transpose().with_context(|| format!("the total `{name}` cannot be summed"))?);
+        }
+        Ok(shares)
     }
 
     /// Adds the columns. Data has no generator's weights, so a total that no file has is no error.
     pub fn fill(&self, files: &[&Shares], defaults: &Defaults, out: &mut dyn Sink) -> Result<()> {
-        for (index, (name, source)) in self.0.iter().enumerate() {
+        for (index, (name, sources)) in self.0.iter().enumerate() {
+            let source = sources.join("` or `");
             let having = files.iter().position(|shares| shares[index].is_some());
             let lacking = files.iter().position(|shares| shares[index].is_none());
             let value = match (having, lacking) {

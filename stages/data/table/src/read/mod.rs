@@ -27,7 +27,7 @@ use rayon::prelude::*;
 use crate::{Column, Schema, Type};
 use blocks::Blocks;
 use chain::Chain;
-pub use chain::FOLDER;
+pub use chain::{FOLDER, TREE_ENTRY};
 pub use explode::Explosion;
 use friends::Friends;
 pub use friends::names_in_friend;

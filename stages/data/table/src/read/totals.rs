@@ -1,7 +1,9 @@
 //! Sums that a file keeps beside its table, such as that of the generator's weights before any skim.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use cutflow_expr::unknown_name;
 use cutflow_numeric::Sum;
+use cutflow_root::histogram::{self, Missing, Object};
 use rayon::prelude::*;
 
 use super::{ColumnarFile, Source, View};
@@ -72,7 +74,43 @@ impl ColumnarFile {
         Ok(total)
     }
 
-    fn total_of_histogram(&self, _source: &str) -> Result<Option<Sum>> {
-        Ok(None)
+    fn total_of_histogram(&self, source: &str) -> Result<Option<Sum>> {
+        let with_bin = source.strip_suffix(']').and_then(|rest| rest.split_once('['));
+        let path = with_bin.map_or(source, |(path, _)| path);
+        let histogram = match histogram::read(self.file.clone(), path) {
+            Ok(Object::Histogram(histogram)) => histogram,
+            Ok(_) => bail!("`{path}` is not a histogram of counts"),
+            Err(error) if error.is::<Missing>() => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let cells = &histogram.only()?.cells;
+        let mut total = Sum::default();
+        match (with_bin, histogram.axes.as_slice()) {
+            (None, _) => {
+                for (_, count) in cells.filled() {
+                    total.add(count.sum);
+                }
+            }
+            (Some((_, bin)), [axis]) => {
+                let number = bin_number(bin.trim(), axis.bins.count(), &axis.labels);
+                total.add(cells.get(number.with_context(|| format!("in `{path}`"))? as u128).sum);
+            }
+            (Some(_), axes) => bail!("`{path}` has {} axes, so one number names no bin", axes.len()),
+        }
+        Ok(Some(total))
     }
+}
+
+/// `bin` is a number as ROOT counts them, or a label, which needs quotes only if it looks like a number.
+fn bin_number(bin: &str, bins: usize, labels: &[String]) -> Result<usize> {
+    if let Ok(number) = bin.parse::<i64>() {
+        ensure!(
+            (1..=bins as i64).contains(&number),
+            "there is no bin {number}: they count from 1 to {bins}, as in ROOT"
+        );
+        return Ok(number as usize);
+    }
+    let label = bin.trim_matches(['"', '\'']);
+    let position = labels.iter().position(|known| known == label);
+    Ok(1 + position.with_context(|| unknown_name("label", label, labels.iter().map(String::as_str)))?)
 }
