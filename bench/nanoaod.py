@@ -15,6 +15,9 @@ import uproot
 
 CLUSTER = 20_000
 FIRST_RUN, RUNS, BLOCKS = 297_050, 20, 100
+LUMINOSITY = 3378.0
+# About this part of the data is in the luminosity mask.
+CERTIFIED = 0.84
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,18 @@ class Sample:
     # The part of its jets that are b jets.
     b_jets: float
     is_data: bool = False
+    xsec: float = 0.0
+    # If there are any, each event is drawn as one of these, in proportion to their shares.
+    mixture: tuple["Sample", ...] = ()
 
 
-SAMPLES = {
-    "ttbar": Sample(0.4, jets=7, leptons=1.6, b_jets=0.25),
-    "single_top_t": Sample(0.1, jets=5, leptons=1.2, b_jets=0.2),
-    "single_top_tw": Sample(0.1, jets=6, leptons=1.4, b_jets=0.15),
-    "wjets": Sample(0.2, jets=2, leptons=1.2, b_jets=0.01),
-    "data": Sample(0.2, jets=4, leptons=1.4, b_jets=0.12, is_data=True),
+SIMULATED = {
+    "ttbar": Sample(0.4, jets=7, leptons=1.6, b_jets=0.25, xsec=729.84),
+    "single_top_t": Sample(0.1, jets=5, leptons=1.2, b_jets=0.2, xsec=59.12),
+    "single_top_tw": Sample(0.1, jets=6, leptons=1.4, b_jets=0.15, xsec=75.84),
+    "wjets": Sample(0.2, jets=4, leptons=1.2, b_jets=0.03, xsec=15487.2),
 }
+SAMPLES = SIMULATED | {"data": Sample(0.2, jets=0, leptons=0, b_jets=0, is_data=True, mixture=(*SIMULATED.values(),))}
 
 
 def collection(counts: np.ndarray, members: dict[str, np.ndarray]) -> ak.Array:
@@ -71,9 +77,11 @@ def leptons(counts: np.ndarray, rng: np.random.Generator, mass: float) -> dict[s
 
 def events(count: int, rng: np.random.Generator, sample: Sample = SAMPLES["ttbar"], first: int = 0) -> dict[str, Any]:
     """Each collection is one array of records. Events are numbered from `first`."""
-    jets, muons, electrons = (rng.poisson(mean, count) for mean in (sample.jets, *[sample.leptons / 2] * 2))
+    kinds = np.array([[kind.share, kind.jets, kind.leptons, kind.b_jets] for kind in sample.mixture or [sample]])
+    _, mean_jets, mean_leptons, b_jets = kinds[rng.choice(len(kinds), count, p=kinds[:, 0] / kinds[:, 0].sum())].T
+    jets, muons, electrons = (rng.poisson(mean) for mean in (mean_jets, mean_leptons / 2, mean_leptons / 2))
     jet = kinematics(jets, rng, 15, 55)
-    is_b = rng.random(jets.sum()) < sample.b_jets
+    is_b = rng.random(jets.sum()) < b_jets.repeat(jets)
     jet["mass"] = coarse(jet["pt"] * rng.uniform(0.08, 0.2, jets.sum()))
     jet["btagDeepFlavB"] = coarse(rng.random(jets.sum()) ** np.where(is_b, 0.3, 25))
     jet["jetId"] = rng.choice(np.array([0, 2, 6], "i4"), jets.sum(), p=[0.03, 0.07, 0.9])
@@ -104,8 +112,10 @@ def events(count: int, rng: np.random.Generator, sample: Sample = SAMPLES["ttbar
     return branches
 
 
-def write(path: Path, count: int, rng: np.random.Generator, sample: Sample = SAMPLES["ttbar"], first: int = 0) -> None:
-    """The trees `Events` and `Runs`. The events are a skim: `Runs` has twice their weight."""
+def write(
+    path: Path, count: int, rng: np.random.Generator, sample: Sample = SAMPLES["ttbar"], first: int = 0, kept: float = 1
+) -> None:
+    """The trees `Events` and `Runs`. The events are a skim, which has `kept` of the weight in `Runs`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     weight = 0.0
     with uproot.recreate(path) as file:
@@ -115,7 +125,7 @@ def write(path: Path, count: int, rng: np.random.Generator, sample: Sample = SAM
                 file.mktree("Events", {name: ak.type(values).content for name, values in branches.items()})
             file["Events"].extend(branches)
             weight += np.sum(branches.get("genWeight", 0), dtype="f8")
-        runs = {"run": np.ones(1, "u4")} | ({} if sample.is_data else {"genEventSumw": np.array([2 * weight])})
+        runs = {"run": np.ones(1, "u4")} | ({} if sample.is_data else {"genEventSumw": np.array([weight / kept])})
         file.mktree("Runs", runs)
 
 
@@ -156,11 +166,14 @@ def write_corrections(folder: Path, rng: np.random.Generator) -> None:
 
 
 def write_ttbar(folder: Path, count: int, rng: np.random.Generator) -> None:
-    """Two files of each sample, under data/."""
+    """Two files of each sample, under data/. The simulated ones predict the data."""
+    data = SAMPLES["data"]
+    certified = CERTIFIED * count * data.share
     for name, sample in SAMPLES.items():
         each = int(count * sample.share / 2)
+        kept = certified * sample.share / (1 - data.share) / (sample.xsec * LUMINOSITY) if sample.xsec else 1
         for number in range(2):
-            write(folder / "data" / name / f"{number}.root", each, rng, sample, number * each)
+            write(folder / "data" / name / f"{number}.root", each, rng, sample, number * each, kept)
     write_corrections(folder / "data", rng)
 
 

@@ -5,6 +5,7 @@
 mod project;
 
 mod analysis;
+mod called;
 mod clusters;
 mod columnar;
 mod engine;

@@ -7,7 +7,6 @@ import os
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import awkward as ak
 import correctionlib
@@ -24,6 +23,7 @@ LUMINOSITY, BTAG = 3378.0, 0.3
 CROSS_SECTIONS = {"ttbar": 729.84, "single_top_t": 59.12, "single_top_tw": 75.84, "wjets": 15487.2, "data": 0.0}
 # The factors on the jets and on the muons.
 SHIFTS = {"jes_up": (1.03, 1), "jes_down": (0.97, 1), "muon_scale_up": (1, 1.01), "muon_scale_down": (1, 0.99)}
+Histograms = dict[tuple[str, str, str], hist.Hist]
 
 
 class Ttbar(processor.ProcessorABC):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class Ttbar(processor.ProcessorABC):  # type: ignore[misc]
         edges = tuple(axis.edges() for axis in stored.axes)
         self.id_sf, self.id_error = dense_lookup(stored.values(), edges), dense_lookup(stored.errors(), edges)
 
-    def weights(self, events: Any, electrons: Any, b_jets: Any, is_varied: bool) -> Weights:
+    def weights(self, events: ak.Array, electrons: ak.Array, b_jets: ak.Array, is_varied: bool) -> Weights:
         weights = Weights(len(events))
         if events.metadata["dataset"] == "data":
             return weights
@@ -48,7 +48,7 @@ class Ttbar(processor.ProcessorABC):  # type: ignore[misc]
             weights.add("scale", np.ones(len(events)), events.LHEScaleWeight[:, 8], events.LHEScaleWeight[:, 0])
         return weights
 
-    def process(self, events: Any) -> dict[tuple[str, str, str], hist.Hist]:
+    def process(self, events: ak.Array) -> Histograms:
         sample, filled = events.metadata["dataset"], {}
         passes = events.HLT.IsoMu27 | events.HLT.Ele32_WPTight_Gsf
         if sample == "data":
@@ -90,7 +90,7 @@ class Ttbar(processor.ProcessorABC):  # type: ignore[misc]
                     filled[sample, region, variation] = histogram
         return filled
 
-    def postprocess(self, accumulator: Any) -> Any:
+    def postprocess(self, accumulator: Histograms) -> Histograms:
         return accumulator
 
 

@@ -3,6 +3,7 @@
 mod error_bars;
 mod fits;
 mod histograms;
+mod models;
 mod on_demand;
 mod plots;
 mod reports;

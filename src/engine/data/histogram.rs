@@ -80,7 +80,12 @@ impl HistogramValue {
             for group in &mut histogram.groups {
                 group.key.splice(0..0, key.iter().cloned());
             }
-            match binnings.iter_mut().find(|known| known.check_same_bins(&histogram).is_ok()) {
+            // The items of an axis, such as regions, may count different things in the same bins.
+            let has_its_axes = |known: &Histogram| {
+                let names_agree = known.axes.iter().zip(&histogram.axes).all(|(ours, theirs)| ours.name == theirs.name);
+                known.check_same_bins(&histogram).is_ok() && (names_agree || key.is_empty())
+            };
+            match binnings.iter_mut().find(|known| has_its_axes(known)) {
                 Some(known) => known.groups.append(&mut histogram.groups),
                 None => binnings.push(histogram),
             }

@@ -229,11 +229,24 @@ impl<'a> Engine<'a> {
         if !mistakes.is_empty() {
             return self.blame(configured.id, mistakes, configured.provisional).map(|()| None);
         }
+        if let Some(wire) =
+            configured.wires.iter().find(|wire| work.called.has(&wire.name) && wire.sole_source().is_none())
+        {
+            let message = "a stack of instances cannot be called. Choose one, or join them with a `histogram` stage";
+            return Err(Mistakes(vec![Mistake::new(&wire.at, message)]).into());
+        }
+        // Of a fanned-out stage, only some instances may call a function.
+        let is_optional = |wire: &Wire| {
+            let is_callable =
+                |value: &Arc<Value>| value.histogram.is_some() || matches!(value.shape, Shape::Function(_));
+            let mut given = configured.wires.iter().zip(&inputs);
+            !instance.coordinates.is_empty()
+                && given.any(|(given, value)| given.name == wire.name && is_callable(value))
+        };
         let is_used = |wire: &Wire| {
             self.is_port(configured.id, wire)
                 || work.called.has(&wire.name)
-                // Another of its variations may call it.
-                || instance.has_variations()
+                || is_optional(wire)
                 || self.pipeline.takes_values_from(&wire.name)
         };
         if let Some(wire) = configured.wires.iter().find(|wire| !is_used(wire))

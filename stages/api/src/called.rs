@@ -11,6 +11,8 @@ use cutflow_corrections::Function;
 use cutflow_expr::{Callable, Expr, Signature, Tally};
 use serde::{Deserialize, Serialize};
 
+use crate::called_histogram::{self, CalledHistogram};
+use crate::histogram::{Histogram, Layout};
 use crate::{Data, Plan, Shape, Task};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -37,7 +39,7 @@ impl Plan<'_> {
     fn signature(&self, input: &str) -> Option<Signature> {
         match self.shape(input)? {
             Shape::Function(signature) => Some(signature.clone()),
-            _ => None,
+            _ => self.layout(input).map(called_histogram::signature),
         }
     }
 
@@ -46,6 +48,9 @@ impl Plan<'_> {
         for name in expr.called() {
             if let Some(signature) = self.signature(name) {
                 self.work.called.signatures.insert(name.to_owned(), Arc::new(signature));
+                if self.layout(name).is_some() {
+                    self.read_histogram(name, at);
+                }
             } else if let Some(shape) = self.shape(name) {
                 let holds = shape.holds().name();
                 let callables = "a histogram, and what `read` gives with `correction` or `luminosity_mask`";
@@ -72,7 +77,11 @@ impl CalledInputs {
         let loaded = match self.loaded.get() {
             Some(loaded) => loaded,
             None => {
-                let made = self.signatures.keys().map(|input| load(input, task.blob(input)?)).collect::<Result<_>>()?;
+                let make = |input: &String| match task.has_histogram(input) {
+                    true => of_histogram(input, task.histogram(input)?),
+                    false => load(input, task.blob(input)?),
+                };
+                let made = self.signatures.keys().map(make).collect::<Result<_>>()?;
                 self.loaded.get_or_init(|| made)
             }
         };
@@ -89,8 +98,16 @@ impl CalledInputs {
 
 /// Makes an input callable, from its bytes.
 pub fn load(name: &str, bytes: &[u8]) -> Result<Callable> {
-    let function = Function::from_bytes(bytes).context("internal error: the input is no function")??;
+    let Some(function) = Function::from_bytes(bytes).transpose()? else {
+        return of_histogram(name, &Histogram::from_bytes(bytes)?);
+    };
     Ok(Callable::new(name, Arc::new(function.signature()), Some(Arc::new(function))))
+}
+
+fn of_histogram(name: &str, histogram: &Histogram) -> Result<Callable> {
+    let layout = Layout::of(histogram);
+    let evaluator = CalledHistogram::new(histogram, &layout).with_context(|| format!("input `{name}`"))?;
+    Ok(Callable::new(name, Arc::new(called_histogram::signature(&layout)), Some(Arc::new(evaluator))))
 }
 
 /// What the calls of each input have met.

@@ -3,6 +3,7 @@
 //! A kind is a pure function of its settings and its inputs. It sees neither the cache nor the pipeline file.
 
 pub mod called;
+mod called_histogram;
 pub mod defined;
 mod entry;
 pub mod events;

@@ -165,18 +165,4 @@ impl Expr {
         }
         names
     }
-
-    /// For each of its calls of an input's values or errors, the input and the condition `NAME.outside(…)`.
-    pub fn outside_conditions(&self) -> Vec<(&str, Self)> {
-        let mut conditions = Vec::new();
-        for part in self.parts() {
-            if let Node::Called(spelling, arguments) = part.node()
-                && let (name, Wanted::Value | Wanted::Error) = Wanted::split(spelling)
-            {
-                let condition = Node::Called(format!("{name}{}", Wanted::Outside.suffix()), arguments.clone());
-                conditions.push((name, condition.into()));
-            }
-        }
-        conditions
-    }
 }

@@ -124,8 +124,13 @@ impl Look<'_> {
         }
     }
 
-    /// Puts these settings in place of the figure's own, and stores it as `figure`.
-    pub fn publish(&self, mut figure: Figure, out: &mut dyn Sink) -> Result<()> {
+    /// Stores the figure as `figure`, with these settings.
+    pub fn publish(&self, figure: Figure, out: &mut dyn Sink) -> Result<()> {
+        out.blob("figure", self.applied(figure).to_svg().into_bytes())
+    }
+
+    /// Puts these settings in place of the figure's own.
+    pub fn applied(&self, mut figure: Figure) -> Figure {
         figure.title = self.title.as_deref().map(tidy).unwrap_or_default();
         (figure.legend, figure.size) = (self.legend, self.size);
         figure.notes.splice(0..0, self.notes.iter().map(|note| tidy(note)));
@@ -158,7 +163,7 @@ impl Look<'_> {
                 });
             }
         }
-        out.blob("figure", figure.to_svg().into_bytes())
+        figure
     }
 }
 

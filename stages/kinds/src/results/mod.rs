@@ -11,6 +11,7 @@ mod histograms;
 mod look;
 mod plot;
 mod report;
+mod stack;
 pub(crate) mod text_or;
 
 use cutflow_api::{Entry, entry};
@@ -22,5 +23,6 @@ pub const KINDS: &[Entry] = &[
     entry::<fit_mass::FitMass>(),
     entry::<fit_curve::FitCurve>(),
     entry::<plot::Plot>(),
+    entry::<stack::Stack>(),
     entry::<report::Report>(),
 ];

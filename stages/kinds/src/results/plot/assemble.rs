@@ -277,7 +277,7 @@ fn share_x(a: &Series, b: &Series) -> bool {
 }
 
 /// Each series over the first of `reference`, whose own errors are a band around one.
-fn ratios(series: &[Series], reference: &[usize]) -> Result<Panel> {
+pub fn ratios(series: &[Series], reference: &[usize]) -> Result<Panel> {
     let mut panel =
         Panel { y: Axis::new("Ratio"), series: Vec::new(), marks: vec![Mark::horizontal(1.0, Dash::Solid)] };
     let Some(first) = reference.iter().filter_map(|&index| series.get(index)).find(|series| !series.points.is_empty())

@@ -7,6 +7,7 @@ mod spans;
 mod stack;
 mod stored;
 
+pub use assemble::ratios;
 use cutflow_figure as figure;
 use layer::{Content, Layer, with_layer_settings};
 use stored::Source;

@@ -1,0 +1,1 @@
+python nanoaod.py . 10000
