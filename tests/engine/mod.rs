@@ -9,6 +9,7 @@ mod definitions;
 mod event_ids;
 mod events;
 mod every_setting;
+mod explode;
 mod fan_out;
 mod flow;
 mod mistakes;

@@ -66,7 +66,8 @@ impl Definer {
     /// With only what the output needs, so that a cut which passes the same rows leaves the same record.
     pub fn for_output(&self) -> Option<Self> {
         let defined = DefinedColumns { for_tasks: IndexSet::new(), ..self.defined.clone() };
-        (!defined.for_output.is_empty()).then(|| Self::new(defined.pruned(), self.called.clone()))
+        let is_needed = !defined.for_output.is_empty() || !defined.exploded.is_empty();
+        is_needed.then(|| Self::new(defined.pruned(), self.called.clone()))
     }
 
     pub fn columns(&self, audience: Audience) -> &IndexSet<String> {

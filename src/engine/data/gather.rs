@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
-use cutflow_table::{Column, Field, Mask};
+use anyhow::{Result, bail};
+use cutflow_table::{Column, Field, Mask, Type};
 use rayon::prelude::*;
 
 use super::load::{ColumnKey, Loader, Purpose, Reuse, fill_gaps};
@@ -107,6 +107,7 @@ impl Loader<'_> {
                 let mask = self.mask(selection, stored)?;
                 Ok(each_column(self.span(from, span, fields, reuse)?, |column| column.filter(&mask)))
             }
+            Within::Items { lengths, lists } => self.items(from, lengths, lists, fields, reuse),
             Within::List { rows, .. } => {
                 let list = Column::decode(self.store.get(rows)?)?;
                 let rows = list.numbers::<u32>()?;
@@ -116,6 +117,36 @@ impl Loader<'_> {
                 fill_gaps(fields, found, |fields| self.gathered(from, span.clone(), &rows, fields, reuse))
             }
         }
+    }
+
+    /// The items of the `lists`, and the other columns once for each item.
+    fn items(&self, from: &Part, lengths: &Stored, lists: &[String], fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+        let lengths = Column::decode(self.store.get(lengths)?)?;
+        let lengths = lengths.numbers::<u32>()?;
+        let mut owners = Vec::new();
+        if fields.iter().any(|field| !lists.contains(&field.name)) {
+            owners.extend((0..).zip(lengths.iter()).flat_map(|(row, &length)| std::iter::repeat_n(row, length as usize)));
+        }
+        let beneath = Vec::from_iter(fields.iter().map(|&field| match lists.contains(&field.name) {
+            true => Field::new(&field.name, Type::list(field.ty.clone())),
+            false => field.clone(),
+        }));
+        let mut columns = self.columns(from, &Vec::from_iter(&beneath), reuse)?;
+        for (column, Field { name, .. }) in columns.iter_mut().zip(&beneath) {
+            let Some(own) = lists.contains(name).then(|| column.lists()).flatten() else {
+                *column = column.take(&owners);
+                continue;
+            };
+            if let Some(row) = (0..lengths.len()).find(|&row| own.range(row).len() != lengths[row] as usize) {
+                bail!(
+                    "`{name}` cannot be exploded with the first list of `explode`: in one row they have {} and {} items",
+                    own.range(row).len(),
+                    lengths[row]
+                );
+            }
+            *column = own.values;
+        }
+        Ok(columns)
     }
 
     /// Listed rows of a span. Each piece gives its own, so the pieces are never joined whole.

@@ -18,7 +18,7 @@ use super::definer::{Audience, Definer};
 use super::histogram::HistogramValue;
 use super::input_file::InputFile;
 use super::part::{Cells, Entrance, Node, NumberedFile, Part, Stored};
-use super::selection::Selection;
+use super::selection::{Items, Selection};
 use super::value::Value;
 
 /// So few columns are listed again, and not taken from the input.
@@ -89,8 +89,8 @@ pub enum Lineage {
     Made { source: Option<u64>, files: Vec<NumberedFile> },
     /// In one of the stage's files.
     File { file: usize, view: View, first_row: usize, entrance: Entrance },
-    /// At these rows of one of the record's shares.
-    Passed { share: usize, selection: Selection },
+    /// At these rows of one of the record's shares, or at their `items`.
+    Passed { share: usize, selection: Selection, items: Option<Items> },
 }
 
 /// An input's parts, from which shares are taken. All those that take from the whole of it take from one part.
@@ -189,8 +189,13 @@ impl PartRecord {
                 let node = Node::File { file: files[*file].clone(), view: view.clone(), first_row: *first_row };
                 Part::new(self.rows, node, [*entrance].into()).with(self.cells.clone())
             }
-            Lineage::Passed { share, selection } => {
-                shares[*share].take(selection).defining(definer, Audience::Output).with(self.cells.clone())
+            Lineage::Passed { share, selection, items } => {
+                let mut part = shares[*share].take(selection).defining(definer, Audience::Output);
+                if let Some(items) = items {
+                    let lists = definer.map_or(&[][..], |definer| &definer.defined.exploded);
+                    part = part.take(&items.selection(part.rows, lists));
+                }
+                part.with(self.cells.clone())
             }
         }
     }
@@ -231,8 +236,9 @@ impl OutputRecord {
         for part in &self.parts {
             objects.extend(part.cells.iter().filter_map(|(_, cell)| cell.object()));
             objects.extend(part.kept.as_ref().and_then(Selection::object));
-            if let Lineage::Passed { selection, .. } = &part.lineage {
+            if let Lineage::Passed { selection, items, .. } = &part.lineage {
                 objects.extend(selection.object());
+                objects.extend(items.as_ref().and_then(|items| items.lengths.object()));
             }
         }
         objects

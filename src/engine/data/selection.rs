@@ -1,6 +1,7 @@
 //! Which rows a part takes from another, and how that is stored.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
 use cutflow_api::Rows;
@@ -29,6 +30,8 @@ pub enum Within {
     All,
     Mask(Stored),
     List { rows: Stored, is_rising: bool },
+    /// Each row as often as its lists are long. Each copy has one item of these `lists`, and all of the other columns.
+    Items { lengths: Stored, lists: Arc<[String]> },
 }
 
 impl Selection {
@@ -39,8 +42,22 @@ impl Selection {
     pub fn object(&self) -> Option<Hash> {
         match &self.within {
             Within::All => None,
-            Within::Mask(stored) | Within::List { rows: stored, .. } => stored.object(),
+            Within::Mask(stored) | Within::List { rows: stored, .. } | Within::Items { lengths: stored, .. } => stored.object(),
         }
+    }
+}
+
+/// The items of some rows. Which lists they are of is the stage's matter, and not its tasks'.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Items {
+    pub lengths: Stored,
+    pub count: usize,
+}
+
+impl Items {
+    pub fn selection(&self, rows: usize, lists: &[String]) -> Selection {
+        let within = Within::Items { lengths: self.lengths.clone(), lists: lists.into() };
+        Selection { span: 0..rows, within, rows: self.count }
     }
 }
 

@@ -89,7 +89,7 @@ fn name_of(engine: &Engine<'_>, job: &Job<'_>, task: usize) -> String {
 /// Where a part's other columns are. `share` has the rows that it passes on or was made from, and stands at `position`.
 pub fn made_lineage(made: &MadePart, share: Option<&Part>, position: usize) -> Lineage {
     if let Some(passed) = &made.passed {
-        return Lineage::Passed { share: position, selection: passed.selection.clone() };
+        return Lineage::Passed { share: position, selection: passed.selection.clone(), items: passed.items.clone() };
     }
     let Some(share) = share else { return Lineage::Made { source: None, files: Vec::new() } };
     let source = share.source();
@@ -277,8 +277,11 @@ impl<'a> Assembly<'a> {
             let Shape::Table(planned) = shape else { bail!("it is not a table") };
             let inherited =
                 part.passed.as_ref().map(|passed| self.job.planned.inputs[passed.input].schema()).transpose()?;
-            let defined = self.job.planned.definer.as_ref().map(|definer| &definer.defined.for_output);
-            check_columns(&part.schema, inherited, planned, |name| defined.is_some_and(|names| names.contains(name)))
+            let defined = self.job.planned.definer.as_ref().map(|definer| &definer.defined);
+            let is_defined = |name: &str| {
+                defined.is_some_and(|own| own.for_output.contains(name) || own.exploded.iter().any(|list| list == name))
+            };
+            check_columns(&part.schema, inherited, planned, is_defined)
         };
         check().with_context(|| format!("internal error: output `{}` is not as planned", self.output.name))
     }

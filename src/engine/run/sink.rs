@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::data::load::Loader;
 use crate::engine::data::part::{Cell, Cells, Part, Stored};
-use crate::engine::data::selection::Selection;
+use crate::engine::data::selection::{Items, Selection};
 use crate::engine::data::store::Store;
 
 /// More than for a column, since no other record repeats a partial result.
@@ -63,6 +63,7 @@ pub struct MadePart {
 pub struct Passed {
     pub input: usize,
     pub selection: Selection,
+    pub items: Option<Items>,
 }
 
 impl MadePart {
@@ -90,6 +91,7 @@ impl TaskRecord {
                 Made::Part(part) => {
                     objects.extend(part.cells.iter().filter_map(Cell::object));
                     objects.extend(part.passed.as_ref().and_then(|passed| passed.selection.object()));
+                    objects.extend(part.passed.as_ref().and_then(|passed| passed.items.as_ref()?.lengths.object()));
                 }
                 Made::Blob(bytes) | Made::Original { bytes, .. } => objects.extend(bytes.object()),
                 Made::File { .. } => {}
@@ -116,6 +118,23 @@ pub struct Recorder<'a> {
 /// The stretches into which so many rows are cut.
 fn stretches(rows: usize) -> Vec<std::ops::Range<usize>> {
     if rows > MAX_PART_ROWS { cutflow_table::parts(rows).collect() } else { Vec::from_iter(Some(0..rows)) }
+}
+
+/// The stretches of lists whose items make one part, each with its number of items.
+fn whole_lists(lengths: &[u32]) -> Vec<(std::ops::Range<usize>, usize)> {
+    let mut stretches = Vec::new();
+    let mut start = 0;
+    let mut items = 0;
+    for (list, &length) in lengths.iter().enumerate() {
+        if list > start && (items + length as usize > MAX_PART_ROWS || list - start == MAX_PART_ROWS) {
+            stretches.push((start..list, items));
+            start = list;
+            items = 0;
+        }
+        items += length as usize;
+    }
+    stretches.push((start..lengths.len(), items));
+    stretches
 }
 
 impl Recorder<'_> {
@@ -188,11 +207,23 @@ impl Sink for Recorder<'_> {
                 loader.offer_mask(&selection, mask);
             }
             ensure!(selection.span.end <= length, "internal error: a passed row is not in the input");
-            Ok((self.store_part(&frame, Some(Passed { input, selection }))?, frame))
+            Ok((self.store_part(&frame, Some(Passed { input, selection, items: None }))?, frame))
         };
         let parts =
             cut_up(rows, length, count).into_par_iter().zip(stretches(count)).map(store).collect::<Result<_>>()?;
         self.add(output, parts);
+        Ok(())
+    }
+
+    fn pass_items(&mut self, output: &str, rows: &[u32], lengths: &[u32]) -> Result<()> {
+        let input = self.leader;
+        for (stretch, count) in whole_lists(lengths) {
+            let selection = self.store.select(Rows::List(rows[stretch.clone()].to_vec()), self.inputs[input].1)?;
+            let lengths = self.store.put(&Column::from(lengths[stretch].to_vec()).encode())?;
+            let passed = Passed { input, selection, items: Some(Items { lengths, count }) };
+            let frame = Frame::new(count);
+            self.add(output, vec![(self.store_part(&frame, Some(passed))?, frame)]);
+        }
         Ok(())
     }
 

@@ -35,6 +35,8 @@ pub struct DefinedColumns {
     pub for_tasks: IndexSet<String>,
     /// Those that the rows which it passes on gain.
     pub for_output: IndexSet<String>,
+    /// The lists, defined or the input's, of whose items the output has one in each row.
+    pub exploded: Vec<String>,
 }
 
 /// A name as some expression uses it.
@@ -129,6 +131,7 @@ impl DefinedColumns {
             event: self.event.clone(),
             for_tasks: self.for_tasks.clone(),
             for_output: self.for_output.clone(),
+            exploded: self.exploded.clone(),
         }
     }
 

@@ -30,6 +30,10 @@ pub trait Sink: Send {
     /// leading one can be passed on.
     fn pass_rows(&mut self, output: &str, input: Option<&str>, rows: Rows, added: Frame) -> Result<()>;
 
+    /// Adds a row for each item of the lists that [`crate::defined::DefinedColumns::exploded`] names. `lengths` has their
+    /// length in each of these `rows` of the leading input.
+    fn pass_items(&mut self, output: &str, rows: &[u32], lengths: &[u32]) -> Result<()>;
+
     /// Makes a table of the task's file, whose columns are decoded when a later stage reads them.
     fn file(&mut self, output: &str, view: View, schema: Schema, rows: usize);
 

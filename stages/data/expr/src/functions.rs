@@ -1,6 +1,6 @@
 //! The table of functions. Each has one row, which the parser, the compiler and the evaluator all read.
 
-use cutflow_numeric::{exp, ln, map_f64, vectorised};
+use cutflow_numeric::{cosines, exp, hyperbolic_sines, ln, map_f64, sines, vectorised};
 
 use crate::compile::{Call, Compiled, Compiler, GeneralCall, Term};
 use crate::compile::{calls, collections, concat, kinematics, lists, picks, random, vectors, without};
@@ -82,14 +82,14 @@ static TABLE: &[Row] = &[
     Row::new(&["exp"], 1, Rising(exponentials)),
     Row::new(&["log"], 1, Rising(logarithms)),
     Row::new(&["log10"], 1, Rising(each!(libm::log10))),
-    Row::new(&["sin"], 1, Real(each!(libm::sin))),
-    Row::new(&["cos"], 1, Real(each!(libm::cos))),
+    Row::new(&["sin"], 1, Real(sines)),
+    Row::new(&["cos"], 1, Real(cosines)),
     Row::new(&["tan"], 1, Real(each!(libm::tan))),
     Row::new(&["asin", "arcsin"], 1, Rising(each!(libm::asin))),
     Row::new(&["acos", "arccos"], 1, Real(each!(libm::acos))),
     Row::new(&["atan", "arctan"], 1, Rising(each!(libm::atan))),
     Row::new(&["atan2", "arctan2"], 2, Built(calls::atan2)),
-    Row::new(&["sinh"], 1, Rising(each!(libm::sinh))),
+    Row::new(&["sinh"], 1, Rising(hyperbolic_sines)),
     Row::new(&["cosh"], 1, Real(each!(libm::cosh))),
     Row::new(&["tanh"], 1, Rising(each!(libm::tanh))),
     Row::new(&["asinh", "arcsinh"], 1, Rising(each!(libm::asinh))),

@@ -91,6 +91,12 @@ impl Expr {
         Node::Column(name.to_owned()).into()
     }
 
+    /// A call of a function that the language has.
+    pub fn call<const N: usize>(name: &str, arguments: [&Self; N]) -> Self {
+        let function = functions::Function::named(name).expect("the table has this function");
+        Node::Call(function, arguments.map(Self::clone).to_vec()).into()
+    }
+
     pub fn as_column(&self) -> Option<&str> {
         match self.node() {
             Node::Column(name) | Node::External(name) => Some(name),
@@ -132,12 +138,6 @@ impl Expr {
     /// The type of its result, given that of each column.
     pub fn check(&self, columns: &dyn Fn(&str) -> Option<ExprType>) -> Result<ExprType, Error> {
         Compiler::new(columns).output(self)
-    }
-
-    /// Whether computing it costs about as little as reading a stored copy would.
-    pub fn is_cheap(&self, columns: &dyn Fn(&str) -> Option<ExprType>) -> bool {
-        let mut compiler = Compiler::new(columns);
-        compiler.output(self).is_ok() && compiler.finish().is_cheap()
     }
 
     /// Its value, if it has one without any column.

@@ -9,9 +9,6 @@ use crate::functions::Function;
 use crate::syntax::Comparison;
 use crate::{Constant, Expr, Results, ValueType};
 
-const MAX_CHEAP_INPUTS: usize = 3;
-const MAX_CHEAP_INSTRUCTIONS: usize = 24;
-
 /// A position in one of several sources has the source's number above these bits.
 pub const SOURCE_SHIFT: u32 = 40;
 
@@ -223,21 +220,5 @@ impl Program {
             Results::Float(values) => Constant::Float(values[0]),
             Results::Text(values) => Constant::Text(values[0].to_owned()),
         })
-    }
-
-    /// Whether it is a few vector instructions on a few columns.
-    pub(crate) fn is_cheap(&self) -> bool {
-        let is_slow = |instruction: &Instruction| match instruction.operation {
-            Operation::Real(function) => function.name() != "sqrt",
-            Operation::Arithmetic(arithmetic) => matches!(
-                arithmetic,
-                Arithmetic::FloorDivide | Arithmetic::Remainder | Arithmetic::Power | Arithmetic::Atan2
-            ),
-            Operation::LoadOffsets { .. } => true,
-            _ => instruction.value_type == ValueType::Text,
-        };
-        self.inputs.len() <= MAX_CHEAP_INPUTS
-            && self.instructions.len() <= MAX_CHEAP_INSTRUCTIONS
-            && !self.instructions.iter().any(is_slow)
     }
 }

@@ -10,6 +10,7 @@ mod level;
 mod random;
 mod real;
 mod sum;
+mod trigonometric;
 
 pub use elementary::{exp, fused, ln, map_f64, polynomial};
 pub use fearless_simd::{self as simd, Level, Simd};
@@ -17,6 +18,7 @@ pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};
 pub use real::{MOST_LANES, Mask, Real};
 pub use sum::{Sum, Sums, WeightSum};
+pub use trigonometric::{cosines, hyperbolic_sines, sines};
 
 /// Runs `$body` with `$simd` bound to the best instruction set that the processor has and `CUTFLOW_SIMD` allows, or
 /// to that of a given level.

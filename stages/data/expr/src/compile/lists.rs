@@ -85,7 +85,7 @@ pub fn lengths(compiler: &mut Compiler<'_>, call: &GeneralCall<'_>) -> Result<Co
 
 pub fn indices(compiler: &mut Compiler<'_>, call: &GeneralCall<'_>) -> Result<Compiled, Error> {
     let offsets = compiler.offsets_of_first(call)?;
-    Ok(compiler.indices(offsets).into())
+    Ok(compiler.indices(compiler.offsets_at(offsets, 1)).into())
 }
 
 pub fn flatten(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {

@@ -446,7 +446,7 @@ impl Argument<'_> {
         let Some(quotient) = &self.term.quotient else { return Ok(()) };
         let Node::Binary(_, dividend, divisor) = quotient.node() else { return Ok(()) };
         let floored: Expr = Node::Binary(Operator::FloorDivide, dividend.clone(), divisor.clone()).into();
-        let fraction: Expr = Node::Binary(Operator::Divide, call_of("float", [dividend]), divisor.clone()).into();
+        let fraction: Expr = Node::Binary(Operator::Divide, Expr::call("float", [dividend]), divisor.clone()).into();
         Err(Error::Ambiguous(format!(
             "`{quotient}` divides integers, which gives an integer in ROOT and a fraction in Python. Write \
              `int({quotient})` for ROOT's, `{floored}` to round down, or `{fraction}` for the fraction"
@@ -461,11 +461,6 @@ fn with_stack<T>(work: impl FnOnce() -> T) -> T {
 
 fn function(name: &str) -> Function {
     Function::named(name).expect("the table has this function")
-}
-
-/// A call, to suggest in a message.
-fn call_of<const N: usize>(name: &str, arguments: [&Expr; N]) -> Expr {
-    Node::Call(function(name), arguments.map(Expr::clone).to_vec()).into()
 }
 
 /// Adds the text if it is new.

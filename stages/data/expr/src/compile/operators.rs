@@ -1,7 +1,7 @@
 //! Arithmetic, bitwise and logical operators.
 
 use super::records::Shape;
-use super::{Argument, Compiled, Compiler, Term, call_of};
+use super::{Argument, Compiled, Compiler, Term};
 use crate::program::{Arithmetic, Operation, Value};
 use crate::syntax::{Node, Operator};
 use crate::{Error, Expr, ValueType};
@@ -174,8 +174,8 @@ impl Compiler<'_> {
         if self.value_type(in_python) == ValueType::Float {
             return Ok(in_python.into());
         }
-        self.program.sources[in_root.0] = call_of("fmod", [left.expr, right.expr]);
-        self.program.sources[in_python.0] = call_of("mod", [left.expr, right.expr]);
+        self.program.sources[in_root.0] = Expr::call("fmod", [left.expr, right.expr]);
+        self.program.sources[in_python.0] = Expr::call("mod", [left.expr, right.expr]);
         Ok(self.each(Operation::Either, &[in_root, in_python], ValueType::Int).into())
     }
 

@@ -1,7 +1,7 @@
 //! Picking from a list or a collection: `x[0]`, `x[mask]`, `x[1:3]` and `take`.
 
 use super::records::{Record, Shape};
-use super::{AnyArgument, Argument, Compiled, Compiler, GeneralCall, Term, call_of};
+use super::{AnyArgument, Argument, Compiled, Compiler, GeneralCall, Term};
 use crate::program::{Arithmetic, Domain, Operation, Value};
 use crate::syntax::{Comparison, Node};
 use crate::{Error, Expr, ValueType};
@@ -265,7 +265,7 @@ fn mask_or_positions(list: &Expr, index: &Expr) -> Error {
     Error::Ambiguous(format!(
         "`{index}` is a list of integers, which ROOT takes for a mask and Python for positions. Write `{as_mask}` or \
          `{}`",
-        call_of("take", [list, index])
+        Expr::call("take", [list, index])
     ))
 }
 

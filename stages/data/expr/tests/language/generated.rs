@@ -74,7 +74,7 @@ const FORMS: &[(ValueType, &str, &str)] = &[
     (Float, "abs({})", "f"),
     (Float, "sqrt({})", "n"),
     (Float, "floor({})", "n"),
-    (Float, "cos({})", "n"),
+    (Float, "tan({})", "n"),
     (Float, "{}**2", "f"),
     (Float, "{}**3", "f"),
     (Float, "ifnull({}, {})", "nf"),

@@ -144,7 +144,7 @@ fn floats(form: &str, a: f64, b: f64) -> f64 {
         "abs({})" => a.abs(),
         "sqrt({})" => a.sqrt(),
         "floor({})" => a.floor(),
-        "cos({})" => libm::cos(a),
+        "tan({})" => libm::tan(a),
         "{}**2" => a * a,
         "{}**3" => libm::pow(a, 3.0),
         "{} + {}" => a + b,

@@ -87,6 +87,13 @@ impl Computed {
         self.defined.definitions.push(Definition { column: name.clone(), name, expr });
     }
 
+    /// One more column for the output, whose expression is known to be sound.
+    pub(super) fn define(&mut self, field: Field, expr: Expr) {
+        self.own.insert(field.name.clone());
+        self.add(field.name.clone(), expr);
+        self.visible.set(field);
+    }
+
     /// Has the tasks read an expression as the column `name`.
     pub fn read(&mut self, plan: &mut Plan<'_>, name: String, expr: &Expr, at: &str) -> Option<Type> {
         let ty = plan.expression_after(INPUT, plan.schema(INPUT), &self.computation(), expr, at)?.ty;
@@ -137,6 +144,7 @@ impl Computed {
             self.identify_events(plan, event);
         }
         self.defined.for_output = output.names().filter(|name| self.own.contains(*name)).map(str::to_owned).collect();
+        self.defined.exploded.retain(|list| output.has(list));
         plan.define(INPUT, self.defined, self.for_tasks);
     }
 }

@@ -2,6 +2,7 @@
 
 mod best;
 mod definitions;
+mod explode;
 mod leaders;
 mod vary;
 
@@ -23,7 +24,8 @@ const MAX_LIMIT_BY_PARTS: usize = PART_ROWS / 8;
 
 /// Defines columns, applies cuts and counts what passes.
 ///
-/// The steps come in this order: `define` and `vary`, `cuts`, `sample`, `best`, `sort`, `limit`, `keep`, `drop`.
+/// The steps come in this order: `define` and `vary`, `cuts`, `sample`, `best`, `sort`, `limit`, `explode`, `keep`,
+/// `drop`.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Select {
@@ -51,6 +53,9 @@ pub struct Select {
     sort: Vec<Expr>,
     /// Keeps only the first rows.
     limit: Option<usize>,
+    /// Gives a row for each item of these collections or lists, by name or pattern, with its position as `item`. The
+    /// other columns are repeated.
+    explode: Vec<String>,
     /// The columns to keep, in this order, by name or by a pattern such as `p?`. By default, all.
     keep: Option<Vec<String>>,
     /// The columns to leave out, by name or pattern.
@@ -95,6 +100,7 @@ impl Kind for Select {
             "sample",
             "a fraction lies between 0 and 1",
         );
+        explode::plan(plan, &mut computed, &self.explode);
         match self.output_schema(&computed.visible) {
             Ok(schema) => {
                 computed.declare(plan, &schema, &self.event);
@@ -125,7 +131,7 @@ impl Kind for Select {
         }
 
         let mut leaders = None;
-        if self.sort.is_empty() && self.limit.is_none() {
+        if self.sort.is_empty() && self.limit.is_none() && self.explode.is_empty() {
             if selection.mask.passing() == input.rows() {
                 out.pass("table", None, Frame::new(input.rows()))?;
             } else {
@@ -138,8 +144,12 @@ impl Kind for Select {
             if self.limit.is_some() {
                 selection.narrow("limit", Passing { mask: Mask::from_rows(&rows, input.rows()), unknown: 0 })?;
             }
-            let added = Frame::new(rows.len());
-            out.pass("table", Some(rows), added)?;
+            if self.explode.is_empty() {
+                let added = Frame::new(rows.len());
+                out.pass("table", Some(rows), added)?;
+            } else {
+                explode::pass(input, &rows, out)?;
+            }
         }
         out.partial(&Partial { flow: selection.flow, leaders })
     }
@@ -209,7 +219,7 @@ impl Select {
     }
 
     fn limit_by_parts(&self) -> Option<usize> {
-        self.limit.filter(|&limit| limit <= MAX_LIMIT_BY_PARTS && self.best.is_none())
+        self.limit.filter(|&limit| limit <= MAX_LIMIT_BY_PARTS && self.best.is_none() && self.explode.is_empty())
     }
 
     fn plan_split(&self, plan: &mut Plan<'_>) {
@@ -251,6 +261,9 @@ impl Select {
 
     /// The rows that pass, in the order of the keys, up to the limit.
     fn first_rows(&self, keys: &Frame, mask: &Mask) -> Result<Vec<u32>> {
+        if self.sort.is_empty() && self.limit.is_none() {
+            return Ok(mask.passing_rows());
+        }
         let order = keys.filter(mask).first_sorted_rows(self.limit.unwrap_or(usize::MAX))?;
         if mask.passing() == mask.rows() {
             return Ok(order);
