@@ -33,6 +33,8 @@ class Peer:
     before: Callable[[], object] = nothing
     # How many times as fast cutflow is meant to be, if not the job's own target.
     target: float | None = None
+    # Whether the command first prints the seconds that count, which leave out its start-up.
+    times_itself: bool = False
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def empty_cache(folder: Path) -> None:
 def time_peer(peer: Peer, folder: Path) -> tuple[Timing, object]:
     """Polars is timed with each of its engines, and the faster counts."""
     if not callable(peer.run):
-        return time_command(peer.run, folder, peer.before)
+        return time_command(peer.run, folder, peer.before, peer.times_itself)
     if "Polars" not in peer.name:
         return time_function(peer.run, peer.before)
     timed = []

@@ -44,8 +44,10 @@ def execute(command: Sequence[str], folder: Path) -> str:
         return out.read()
 
 
-def time_command(command: Sequence[str], folder: Path, before: Callable[[], object] = nothing) -> tuple[Timing, str]:
-    """The whole command, start-up included, and what it printed last."""
+def time_command(
+    command: Sequence[str], folder: Path, before: Callable[[], object] = nothing, times_itself: bool = False
+) -> tuple[Timing, str]:
+    """The whole command, start-up included, or else the seconds that it prints first. Also what it printed last."""
     # GNU time starts the first run, since a child of Python inherits Python's own peak.
     with tempfile.NamedTemporaryFile("r") as peak:
         before()
@@ -54,6 +56,8 @@ def time_command(command: Sequence[str], folder: Path, before: Callable[[], obje
         first = time.perf_counter() - start
         megabytes = int(peak.read()) / 1024
     seconds = fastest(lambda: printed.append(execute(command, folder)), before, [first])
+    if times_itself:
+        seconds = min(float(text.split()[0]) for text in printed)
     return Timing(seconds, megabytes), printed[-1]
 
 

@@ -85,7 +85,10 @@ def nanoaod(rng):
         "run": np.ones(EVENTS, int),
         "event": np.arange(EVENTS),
         "Muon": collection(rng.poisson(2, EVENTS), mass=[0.1057], charge=[-1, 1], jetIdx=[-1, 0, 1]),
-        "Jet": collection(rng.poisson(4, EVENTS)),
+        "Jet": collection(rng.poisson(4, EVENTS), mass=[5.0, 10.0], btag=[0.1, 0.5, 0.9]),
+        "Electron": collection(rng.poisson(1, EVENTS), mass=[0.000511], charge=[-1, 1]),
+        "MET_pt": rng.exponential(30, EVENTS),
+        "MET_phi": rng.uniform(-3, 3, EVENTS),
     }
 
 

@@ -32,7 +32,7 @@ publish: {total.csv: total}",
     );
     assert!(!project.traced("run").spans("decode").contains("Jet_unused"));
     // Each five events have 2 + 3 + 4 such jets.
-    assert_eq!(project.result("total.csv"), "n,pt,ht,item\n180000,3800000.0,12800000.0,200000\n");
+    assert_eq!(project.csv("total"), "n,pt,ht,item\n180000,3800000.0,12800000.0,200000\n");
 }
 
 #[test]
@@ -45,9 +45,8 @@ fn combinations_are_exploded_after_the_sort_and_the_limit() {
   hard: {uses: select, in: pairs, with: {cuts: [p.a.pt > 10]}}
 publish: {hard.csv: hard}",
     );
-    project.run("run");
     let rows = "99999,3,20.0,30.0\n99999,4,20.0,40.0\n99999,5,30.0,40.0\n99998,2,20.0,30.0\n";
-    assert_eq!(project.result("hard.csv"), format!("event,item,p.a.pt,p.b.pt\n{rows}"));
+    assert_eq!(project.csv("hard"), format!("event,item,p.a.pt,p.b.pt\n{rows}"));
 }
 
 #[test]
@@ -56,8 +55,8 @@ fn lists_of_other_lengths_and_unknown_names_are_refused() {
         "  jets: {uses: select, in: data, with: {define: {hard: 'Jet[Jet.pt > 10]'}, explode: [Jet, hard]}}
 publish: {jets.csv: jets}",
     );
-    assert_has(&project.fail("run"), "`hard.pt` cannot be exploded with the first list");
-    assert_has(&project.edit("[Jet, hard]", "Jets").fail("run"), "Did you mean `Jet`?");
+    assert_has(&project.refusal(""), "`hard.pt` cannot be exploded with the first list");
+    assert_has(&project.edit("[Jet, hard]", "Jets").refusal(""), "Did you mean `Jet`?");
 }
 
 #[test]
@@ -68,7 +67,6 @@ fn a_record_works_in_later_stages_but_for_without() {
   total: {uses: aggregate, in: second, with: {values: {pt: max(last.pt), same: count(same)}}}
 publish: {total.csv: total}",
     );
-    project.run("run");
-    assert_eq!(project.result("total.csv"), "pt,same\n40.0,100000\n");
-    assert_has(&project.edit("hard[-1]", "without(Jet, hard)").fail("run"), "in the `select` that defines both");
+    assert_eq!(project.csv("total"), "pt,same\n40.0,100000\n");
+    assert_has(&project.edit("hard[-1]", "without(Jet, hard)").refusal(""), "in the `select` that defines both");
 }

@@ -120,12 +120,20 @@ impl Loader<'_> {
     }
 
     /// The items of the `lists`, and the other columns once for each item.
-    fn items(&self, from: &Part, lengths: &Stored, lists: &[String], fields: &[&Field], reuse: Reuse) -> Result<Vec<Column>> {
+    fn items(
+        &self,
+        from: &Part,
+        lengths: &Stored,
+        lists: &[String],
+        fields: &[&Field],
+        reuse: Reuse,
+    ) -> Result<Vec<Column>> {
         let lengths = Column::decode(self.store.get(lengths)?)?;
         let lengths = lengths.numbers::<u32>()?;
         let mut owners = Vec::new();
         if fields.iter().any(|field| !lists.contains(&field.name)) {
-            owners.extend((0..).zip(lengths.iter()).flat_map(|(row, &length)| std::iter::repeat_n(row, length as usize)));
+            owners
+                .extend((0..).zip(lengths.iter()).flat_map(|(row, &length)| std::iter::repeat_n(row, length as usize)));
         }
         let beneath = Vec::from_iter(fields.iter().map(|&field| match lists.contains(&field.name) {
             true => Field::new(&field.name, Type::list(field.ty.clone())),

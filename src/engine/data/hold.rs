@@ -55,7 +55,8 @@ fn demands<'a>(parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> V
             Node::Defined { base, .. } => waiting.push((base, field)),
             Node::Concat { parts, .. } => waiting.extend(parts.iter().map(|part| (part, field))),
             // Beneath it the column is of another type.
-            Node::Take { selection: Selection { within: Within::Items { lists, .. }, .. }, .. } if lists.contains(&field.name) => {}
+            Node::Take { selection: Selection { within: Within::Items { lists, .. }, .. }, .. }
+                if lists.contains(&field.name) => {}
             Node::Take { from, selection } if scatters(from, selection) => {
                 let new = || Demand { table: from, takers: HashSet::default(), rows: 0, fields: IndexSet::new() };
                 let demand = demands.entry(from.serial).or_insert_with(new);

@@ -29,9 +29,15 @@ pub struct Selection {
 pub enum Within {
     All,
     Mask(Stored),
-    List { rows: Stored, is_rising: bool },
+    List {
+        rows: Stored,
+        is_rising: bool,
+    },
     /// Each row as often as its lists are long. Each copy has one item of these `lists`, and all of the other columns.
-    Items { lengths: Stored, lists: Arc<[String]> },
+    Items {
+        lengths: Stored,
+        lists: Arc<[String]>,
+    },
 }
 
 impl Selection {
@@ -42,7 +48,9 @@ impl Selection {
     pub fn object(&self) -> Option<Hash> {
         match &self.within {
             Within::All => None,
-            Within::Mask(stored) | Within::List { rows: stored, .. } | Within::Items { lengths: stored, .. } => stored.object(),
+            Within::Mask(stored) | Within::List { rows: stored, .. } | Within::Items { lengths: stored, .. } => {
+                stored.object()
+            }
         }
     }
 }

@@ -103,7 +103,11 @@ mod tests {
 
     #[test]
     fn they_agree_with_libm() {
-        let cases = [(sines as fn(&mut [f64]), libm::sin as fn(f64) -> f64), (cosines, libm::cos), (hyperbolic_sines, libm::sinh)];
+        let cases = [
+            (sines as fn(&mut [f64]), libm::sin as fn(f64) -> f64),
+            (cosines, libm::cos),
+            (hyperbolic_sines, libm::sinh),
+        ];
         for (ours, theirs) in cases {
             let mut results = inputs();
             ours(&mut results);

@@ -43,7 +43,8 @@ fn lists_of(visible: &Schema, name: &str, at: String) -> Result<Vec<String>, Mis
         Some(("_", member)) => !visible.has(&format!("{name}.{member}")),
         _ => false,
     };
-    let is_meant = |field: &&Field| if is_record { is_member(&field.name) } else { patterns::matches(name, &field.name) };
+    let is_meant =
+        |field: &&Field| if is_record { is_member(&field.name) } else { patterns::matches(name, &field.name) };
     let meant = Vec::from_iter(visible.fields.iter().filter(is_meant));
     if meant.is_empty() {
         let mut names = Vec::new();
