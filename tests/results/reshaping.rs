@@ -89,6 +89,9 @@ fn stacked_instances_are_one_histogram_with_their_flow() {
     assert_eq!(floats(&project.table("h"), "count"), [211.0, 44.0, 211_000.0, 44_000.0]);
     assert_eq!(floats(&project.edit("ewk: 1000", "ewk: 2").table("h"), "count"), [211.0, 44.0, 422.0, 88.0]);
     assert_has(&project.edit(", by: sample", "").edit("sample", "variation").refusal("h"), "would count events twice");
+    project.edit("  h: {", "  p: {uses: plot, in: each@*, with: {stack: true}}\n  h: {");
+    assert_has(&project.refusal("p"), "would count events twice");
+    project.edit("stack: true", "stack: false").run("p");
     assert_has(&project.edit("[0, 2, 4]", "[0, $item.variation, 4]").refusal("h"), "different bins on axis `x`");
 }
 

@@ -2,8 +2,9 @@
 
 use cutflow_api::histogram::{Content, Count, Histogram, Layout, Storage};
 use cutflow_api::prelude::*;
+use cutflow_stats::binomial::beta_quantile;
 use cutflow_stats::interval::Interval;
-use cutflow_stats::special::{IncompleteBeta, normal_quantile};
+use cutflow_stats::special::normal_quantile;
 use cutflow_table::root_histogram::{Efficiency, Statistic};
 use rayon::prelude::*;
 
@@ -106,18 +107,4 @@ fn beta_mode(a: f64, b: f64) -> f64 {
     } else {
         f64::from(a > b)
     }
-}
-
-/// By bisection, to the last digit or so.
-fn beta_quantile(probability: f64, a: f64, b: f64) -> f64 {
-    if !(a > 0.0 && b > 0.0 && (a + b).is_finite()) {
-        return f64::NAN;
-    }
-    let (distribution, target) = (IncompleteBeta::new(a, b), libm::log(probability));
-    let Interval { mut low, mut high } = ANY;
-    for _ in 0..52 {
-        let middle = 0.5 * (low + high);
-        if distribution.ln(libm::log(middle)) < target { low = middle } else { high = middle }
-    }
-    0.5 * (low + high)
 }

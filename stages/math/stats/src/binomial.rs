@@ -5,14 +5,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::interval::{Count, Interval};
-use crate::special::{ln_gamma, normal_quantile};
+use crate::special::{IncompleteBeta, ln_gamma, normal_quantile};
 
 /// The Gaussian probability within one standard deviation.
 pub const ONE_SIGMA: f64 = 0.682_689_492_137_085_9;
 /// With this many of the rarer outcome, the two methods differ by less than a thousandth of the interval.
 const GAUSSIAN_COUNT: f64 = 1e6;
 const MAX_NEWTON_STEPS: usize = 100;
-const MAX_FRACTION_TERMS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -62,14 +61,13 @@ impl Proportion {
     pub fn interval(self, method: Method, confidence: f64) -> Interval {
         let Self { passed, total } = self;
         let failed = total - passed;
-        let wilson = self.wilson(normal_quantile(0.5 + 0.5 * confidence));
         if method == Method::Wilson || passed.min(failed) > GAUSSIAN_COUNT {
-            return wilson;
+            return self.wilson(normal_quantile(0.5 + 0.5 * confidence));
         }
         let tail = 0.5 - 0.5 * confidence;
         Interval {
-            low: if passed > 0.0 { beta_quantile(passed, failed + 1.0, tail, wilson.low) } else { 0.0 },
-            high: if failed > 0.0 { beta_quantile(passed + 1.0, failed, 1.0 - tail, wilson.high) } else { 1.0 },
+            low: if passed > 0.0 { beta_quantile(tail, passed, failed + 1.0) } else { 0.0 },
+            high: if failed > 0.0 { beta_quantile(1.0 - tail, passed + 1.0, failed) } else { 1.0 },
         }
     }
 
@@ -87,24 +85,26 @@ impl Proportion {
 }
 
 /// Where the beta distribution reaches a probability, by Newton's method within a shrinking bracket.
-fn beta_quantile(a: f64, b: f64, probability: f64, start: f64) -> f64 {
+pub fn beta_quantile(probability: f64, a: f64, b: f64) -> f64 {
+    if !(a > 0.0 && b > 0.0 && (a + b).is_finite()) {
+        return f64::NAN;
+    }
+    let distribution = IncompleteBeta::new(a, b);
+    let mean = a / (a + b);
+    let start = mean + normal_quantile(probability) * (mean * (1.0 - mean) / (a + b + 1.0)).sqrt();
     let ln_beta = ln_gamma(a) + ln_gamma(b) - ln_gamma(a + b);
     let mut bracket = Interval { low: 0.0, high: 1.0 };
-    let mut x = if start > 0.0 && start < 1.0 { start } else { 0.5 };
+    let mut x = if start > 0.0 && start < 1.0 { start } else { mean };
     for _ in 0..MAX_NEWTON_STEPS {
         let front = exp(a * log(x) + b * log1p(-x) - ln_beta);
-        let below = if x < (a + 1.0) / (a + b + 2.0) {
-            front * beta_fraction(a, b, x)
-        } else {
-            1.0 - front * beta_fraction(b, a, 1.0 - x)
-        };
+        let below = exp(distribution.ln(log(x)));
         if below < probability {
             bracket.low = x
         } else {
             bracket.high = x
         }
         let step = (probability - below) * x * (1.0 - x) / front;
-        if step.abs() <= 1e-11 * x.min(1.0 - x) {
+        if step.abs() <= 1e-9 * x.min(1.0 - x) {
             return x + step;
         }
         let next = if x + step > bracket.low && x + step < bracket.high {
@@ -118,28 +118,4 @@ fn beta_quantile(a: f64, b: f64, probability: f64, start: f64) -> f64 {
         x = next;
     }
     x
-}
-
-/// The incomplete beta function over x^a (1 − x)^b / B(a, b): the continued fraction of DLMF 8.17.22, by Lentz's method.
-fn beta_fraction(a: f64, b: f64, x: f64) -> f64 {
-    let nonzero = |value: f64| if value == 0.0 { f64::MIN_POSITIVE } else { value };
-    let mut numerators = 1.0;
-    let mut denominators = 0.0;
-    let mut fraction = 1.0;
-    for index in 1..MAX_FRACTION_TERMS {
-        let m = (index / 2) as f64;
-        let term = if index % 2 == 0 {
-            m * (b - m) * x / ((a + 2.0 * m - 1.0) * (a + 2.0 * m))
-        } else {
-            -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0))
-        };
-        denominators = 1.0 / nonzero(1.0 + term * denominators);
-        numerators = nonzero(1.0 + term / numerators);
-        let change = numerators * denominators;
-        fraction *= change;
-        if index % 2 == 1 && (change - 1.0).abs() < 1e-14 {
-            break;
-        }
-    }
-    1.0 / (a * fraction)
 }

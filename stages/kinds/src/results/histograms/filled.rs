@@ -15,8 +15,8 @@ use cutflow_api::prelude::*;
 
 /// A cell with weights takes about the room and the time of so many entries.
 const ENTRIES_PER_WEIGHTED_CELL: usize = 6;
-/// The cells of a cached part take no more room than this, beside the sums that they are added to.
-const CHUNK: usize = 1 << 12;
+/// So many of a part's entries are added at a time, which keeps them in the processor's fastest cache.
+const CHUNK: usize = 1 << 11;
 
 #[derive(Serialize, Deserialize)]
 pub struct Filled<'a> {
@@ -104,15 +104,23 @@ impl<'a> Total<'a> {
             tally.sizes[number as usize] += size;
         }
         let stride = self.grid.cell_count(1)? as u32;
-        let is_in_order = numbers.iter().copied().eq(0..numbers.len() as u32);
-        let place =
-            |cell: u32| if is_in_order { cell } else { numbers[(cell / stride) as usize] * stride + cell % stride };
+        let shifts =
+            Vec::from_iter((0..).zip(&numbers).map(|(own, number)| number.wrapping_sub(own).wrapping_mul(stride)));
+        // An integer division for each entry would take as long as adding it.
+        let per_cell = 1.0 / f64::from(stride);
+        let place = |cell: u32| cell.wrapping_add(shifts[((f64::from(cell) + 0.5) * per_cell) as u32 as usize]);
         match &part.contents {
             Contents::Cells(cells) => tally.cells.merge(cells, |cell| place(cell as u32) as usize),
             Contents::Entries { cells, weights } => {
+                let is_in_order = shifts.iter().all(|&shift| shift == 0);
                 let mut weights = weights.map(|bytes| bytes.chunks(CHUNK * size_of::<f64>()));
-                for cells in cells.as_chunks().0.chunks(CHUNK) {
-                    let cells: Vec<u32> = cells.iter().map(|&bytes| place(u32::from_ne_bytes(bytes))).collect();
+                for bytes in cells.chunks(CHUNK * size_of::<u32>()) {
+                    let mut cells: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
+                    if !is_in_order {
+                        for cell in &mut cells {
+                            *cell = place(*cell);
+                        }
+                    }
                     let weights: Option<Vec<f64>> =
                         weights.as_mut().and_then(Iterator::next).map(bytemuck::pod_collect_to_vec);
                     tally.cells.add(&cells, weights.as_deref());

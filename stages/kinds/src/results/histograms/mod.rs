@@ -12,3 +12,6 @@ mod per_axis;
 mod reshape;
 pub mod reweight;
 mod slices;
+
+/// The axis that `vary` makes. Each of its values holds the same events again, so they must never be added up.
+pub const VARIATION: &str = "variation";

@@ -10,6 +10,7 @@ use cutflow_figure::short_number;
 use indexmap::IndexMap;
 
 use super::super::groups::MAX_GROUPS;
+use super::VARIATION;
 use super::counting::Counting;
 use super::per_axis::{entry_path, of_axis, plan_length};
 use super::slices::{self, Slice};
@@ -17,8 +18,6 @@ use crate::shared::groups::key_name;
 use crate::shared::weights;
 use cutflow_api::prelude::*;
 
-/// Each of its values holds the same events again.
-const VARIATION: &str = "variation";
 /// A result with no more cells than this stores all of them, even if it comes from a sparse histogram.
 const ALWAYS_DENSE: u128 = 1 << 20;
 

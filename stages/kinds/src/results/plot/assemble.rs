@@ -60,6 +60,7 @@ pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Si
         counted = None;
         figure.x = quantity.axis();
         figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
+        layer.check_variations(frame)?;
         let stored = layer.histograms(task, frame)?;
         for histogram in &stored {
             unseen.add(histogram, &plot.look().ranges);

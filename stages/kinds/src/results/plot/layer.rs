@@ -9,6 +9,7 @@ use super::super::binned::{Binning, Normalise};
 use super::super::curves::plan_curve;
 use super::super::groups::{self, Key, Styles, value_label};
 use super::super::heights::{self, Heights};
+use super::super::histograms::VARIATION;
 use super::super::histograms::counting::plan_numbers;
 use super::super::histograms::entries::{Asked, Entries};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
@@ -17,7 +18,7 @@ use super::spans::Spans;
 use super::stack::add_repeats;
 use super::stored::{Source, Stored, drawn_groups};
 use crate::shared::cuts::Cuts;
-use crate::shared::groups::key_name;
+use crate::shared::groups::{Groups, key_name};
 use cutflow_api::prelude::*;
 
 /// Adds the settings that a layer has, and its plot too as their defaults. The macro `$finish` takes the struct on.
@@ -200,9 +201,12 @@ impl Layer {
         if let Some(stored) = self.stored.as_ref().filter(|stored| stored.is_value) {
             let message = format_args!("a figure shows two axes. Project `{input}` with a `histogram` stage");
             plan.require(stored.places.len() <= 2, parent.trim_end_matches('.'), message);
-            for name in &stored.by {
-                plan.read(input, name, &at("by"));
+            for field in plan.layout(input).into_iter().flat_map(|layout| &layout.by) {
+                plan.read(input, &field.name, &at("by"));
             }
+        }
+        if self.adds_variations(plan.schema(input)) {
+            plan.read(input, VARIATION, &at("by"));
         }
         match content {
             Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
@@ -267,6 +271,24 @@ impl Layer {
         }
         let placed = frame.clone().with(PLACE, places(frame, x, names)?.into_owned());
         Entries::of(&placed, Asked { values: &[Expr::column(PLACE)], ..asked })
+    }
+
+    /// Refuses to add up or pile up several variations. `rows` are those that its cuts keep.
+    pub fn check_variations(&self, rows: &Frame) -> Result<()> {
+        if !self.adds_variations(rows.schema()) {
+            return Ok(());
+        }
+        ensure!(
+            Groups::new(rows.rows(), [rows.column(VARIATION)?])?.count() <= 1,
+            "adding up several values of `{VARIATION}` would count events twice. Choose one in `cuts`, or draw them as \
+             a band with the kind `stack`"
+        );
+        Ok(())
+    }
+
+    fn adds_variations(&self, schema: &Schema) -> bool {
+        let is_apart = !self.stack && self.by.iter().any(|key| key.columns().contains(&VARIATION));
+        self.stored.is_some() && schema.has(VARIATION) && !is_apart
     }
 
     /// The histograms that it draws, if its input is one. `rows` are those of their table that its cuts keep.

@@ -27,12 +27,14 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn of(layout: &Layout) -> Self {
+    fn of(layout: &Layout, schema: &Schema) -> Self {
         let place = |axis: usize| layout.column(axis, if layout.axes[axis].has_labels { "label" } else { "centre" });
+        // The fields of stacked items come after the bins, and tell no groups apart that their item does not.
+        let is_axis = |name: &&str| schema.position(name) < schema.position(&place(0));
         Self {
             places: (0..layout.axes.len()).map(place).collect(),
             height: Some(layout.content.name().to_owned()),
-            by: layout.by.iter().map(|field| field.name.clone()).collect(),
+            by: layout.by.iter().map(|field| field.name.as_str()).filter(is_axis).map(str::to_owned).collect(),
             is_value: true,
         }
     }
@@ -57,7 +59,11 @@ impl Stored {
 
 impl<'a> Source<'a> {
     pub fn new(name: &'a str, schema: &'a Schema, layout: Option<&Layout>) -> Self {
-        Self { name, schema, stored: layout.map(Stored::of).or_else(|| Stored::of_table(schema)) }
+        Self {
+            name,
+            schema,
+            stored: layout.map(|layout| Stored::of(layout, schema)).or_else(|| Stored::of_table(schema)),
+        }
     }
 }
 
