@@ -421,7 +421,7 @@ fn factors(name: &str, spec: &StageSpec, kind: &Entry, params: &Value) -> Result
                 .flat_map(|(name, value)| input_factors(Some(name), value, &format!("{at}.{name}"), params))
                 .collect()
         }
-        _ if kind.any_inputs && (spec.inputs.is_array() || kind.inputs.is_empty()) => {
+        _ if kind.any_inputs && kind.inputs.first().is_none_or(|port| !port.required && spec.inputs.is_array()) => {
             input_factors(None, &spec.inputs, &at, params)
         }
         _ => {

@@ -124,6 +124,8 @@ impl Value {
                     other.holds().name()
                 ),
             }
+        }
+        for layer in layers {
             layer.add_to(&mut stack);
         }
         if let Shape::Table(schema) = &stack.shape {
@@ -155,7 +157,13 @@ impl Layer<'_> {
 
     fn add_to(&self, stack: &mut Value) {
         let constant = |(field, value): &(Field, Scalar)| (field.name.clone(), Cell::Constant(value.clone()));
-        let parts = self.value.parts.iter().map(|part| part.clone().with(self.fields.iter().map(constant).collect()));
+        let mut constants: Cells = self.fields.iter().map(constant).collect();
+        if let (Shape::Table(all), Shape::Table(own)) = (&stack.shape, &self.value.shape) {
+            let is_missing = |name: &str| !own.has(name) && self.constants().all(|(added, _)| added != name);
+            let missing = all.fields.iter().filter(|field| field.is_optional && is_missing(&field.name));
+            constants.extend(missing.map(|field| (field.name.clone(), Cell::Constant(Scalar::Null))));
+        }
+        let parts = self.value.parts.iter().map(|part| part.clone().with(constants.clone()));
         if self.columns.is_empty() {
             stack.parts.extend(parts);
         } else {

@@ -26,8 +26,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const INPUTS: &'static [Port];
     /// The first is the main one.
     const OUTPUTS: &'static [Port];
-    /// Whether it also takes inputs under any other name. A list in `in` is then not stacked: each entry is an input,
-    /// named as it is written.
+    /// Whether it also takes inputs under any other name. Unless its first input is required, a list in `in` is then
+    /// not stacked: each entry is an input, named as it is written.
     const ANY_INPUTS: bool = false;
     /// Whether its tasks get [`crate::About`], which then enters its key.
     const DESCRIBES_PIPELINE: bool = false;

@@ -138,11 +138,13 @@ pub struct Field {
     pub ty: Type,
     /// For axis labels. It follows the column from stage to stage.
     pub unit: Option<String>,
+    /// Whether a table that lacks it stacks with this one all the same, and is null there. A fit's parameter is so.
+    pub is_optional: bool,
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, unit: None }
+        Self { name: name.into(), ty, unit: None, is_optional: false }
     }
 
     pub fn with_unit(self, unit: impl Into<String>) -> Self {
@@ -249,7 +251,7 @@ impl Schema {
         }
         let is_unreadable = |field: &Field| matches!(field.ty, Type::Unsupported(_));
         let alone = |field: &Field, has, lacks, names| {
-            if is_unreadable(field) {
+            if is_unreadable(field) || field.is_optional {
                 return Ok(Some(field.clone()));
             }
             let ty = settle(&field.name, Difference::Missing { has, lacks, names })?;
@@ -281,7 +283,7 @@ impl Schema {
                 )?,
             };
             let unit = if ours.unit == theirs.unit { ours.unit.clone() } else { None };
-            fields.extend(ty.map(|ty| Field { name: name.to_owned(), ty, unit }));
+            fields.extend(ty.map(|ty| Field { ty, unit, ..ours.clone() }));
         }
         for theirs in &other.fields {
             if unmatched.contains_key(theirs.name.as_str()) {

@@ -3,6 +3,7 @@
 mod binned;
 mod curves;
 mod derived;
+mod fit;
 mod fit_curve;
 mod fit_mass;
 mod groups;
@@ -20,6 +21,7 @@ pub const KINDS: &[Entry] = &[
     entry::<histograms::histogram::Histogram>(),
     entry::<histograms::efficiency::Efficiency>(),
     entry::<histograms::reweight::Reweight>(),
+    entry::<fit::Fit>(),
     entry::<fit_mass::FitMass>(),
     entry::<fit_curve::FitCurve>(),
     entry::<plot::Plot>(),

@@ -1,11 +1,13 @@
 //! Special functions, intervals, histograms, minimisation and fits.
 
 pub mod binomial;
+pub mod fit;
 pub mod histogram;
 pub mod interval;
 mod matrix;
-mod minimise;
-pub mod peak;
+mod newton;
+mod outcome;
 pub mod special;
 
-pub use minimise::{Estimate, Failure};
+pub use matrix::Matrix;
+pub use outcome::{Estimate, Failure};

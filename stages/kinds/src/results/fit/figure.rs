@@ -1,0 +1,206 @@
+//! The figure of a fit: the data, the curves and the pulls, for each category and observable.
+
+use std::collections::BTreeMap;
+
+use cutflow_api::prelude::*;
+use cutflow_figure::markup::literal;
+use cutflow_figure::{self as figure, Colour, Dash, Figure, Point, Series};
+use cutflow_stats::fit::{self as stats, Model};
+use cutflow_stats::histogram::Bins;
+
+use super::super::binned::Normalise;
+use super::super::heights::Heights;
+use super::super::look::{Look, Quantity, measurement, pull_panel};
+use super::outcome::{Fitted, Projection, spell_key};
+use super::{Fit, Setup};
+
+const CURVE_STEPS: usize = 400;
+/// A bin that a gap has cut to under this share of the others' width is not drawn, as its bar would fill the frame.
+const SLIVER: f64 = 0.3;
+/// The figure lists the yields of so many components at most.
+const MOST_NOTES: usize = 4;
+
+/// The components of one category along one observable.
+pub struct Curves {
+    pub x: Vec<f64>,
+    /// Rows per unit of the observable.
+    pub total: Vec<f64>,
+    pub components: Vec<Vec<f64>>,
+}
+
+impl Curves {
+    pub fn new(model: &Model, fit: &stats::Fit, category: usize, axis: usize) -> Self {
+        let density = model.density(&fit.values, category);
+        let range = model.observables[axis].range;
+        let mut x = Bins::uniform(CURVE_STEPS, range).edges().to_vec();
+        let step = (range[1] - range[0]) / CURVE_STEPS as f64;
+        for component in 0..model.components.len() {
+            // What is narrow gets more points.
+            for pair in density.knots(component, axis).windows(2).filter(|pair| pair[1] - pair[0] < 4.0 * step) {
+                x.extend((0..4).map(|i| pair[0] + 0.25 * f64::from(i) * (pair[1] - pair[0])));
+            }
+        }
+        x.sort_by(f64::total_cmp);
+        x.dedup_by(|a, b| *a - *b < 1e-3 * step && *a < range[1]);
+        let heights = |(component, size): (usize, f64)| {
+            Vec::from_iter(density.along(component, axis, &x).iter().map(|height| size * height))
+        };
+        let components: Vec<Vec<f64>> = density.projected_yields(axis).into_iter().enumerate().map(heights).collect();
+        // Where the density is held at zero, it is so only to a small tolerance.
+        let floor = if fit.method == stats::Method::LeastSquares { f64::NEG_INFINITY } else { 0.0 };
+        let total = (0..x.len()).map(|i| components.iter().map(|heights| heights[i]).sum::<f64>().max(floor)).collect();
+        Self { x, total, components }
+    }
+}
+
+/// The width of most bins, to which the others are scaled.
+fn usual_width(bins: &Bins) -> f64 {
+    let mut widths: Vec<f64> = bins.spans().map(|[low, high]| high - low).collect();
+    widths.sort_by(f64::total_cmp);
+    widths[widths.len() / 2]
+}
+
+/// One frame. `labels` names the components that get a curve of their own.
+pub fn panel(
+    model: &Model,
+    fitted: &Fitted,
+    category: usize,
+    axis: usize,
+    x: &Quantity,
+    labels: &[(usize, String)],
+) -> Figure {
+    let Projection { bins, counts } = &fitted.projections[category][axis];
+    let observable = &model.observables[axis];
+    let width = usual_width(bins);
+    let mut figure = Figure { x: x.axis(), ..Figure::default() };
+    figure.x.range = observable.range.map(|end| end.is_finite().then_some(end));
+    figure.main.y.label = Normalise::None.label(&Bins::new(vec![0.0, width]), x);
+
+    let is_cut = |span: &[f64; 2]| {
+        span[1] - span[0] < SLIVER * width && observable.gaps.iter().flatten().any(|end| span.contains(end))
+    };
+    let is_shown = |point: &Point| observable.holds_bin(point.x_span) && !is_cut(&point.x_span);
+    let mut heights = Heights::of(bins, counts);
+    if bins.width().is_none() {
+        heights.scale(|[low, high]| width / (high - low));
+    }
+    let data = Series::new(
+        "Data",
+        figure::Shape::Points,
+        Colour::BLACK,
+        heights.into_points().into_iter().filter(is_shown).collect(),
+    );
+    figure.main.series.push(Series { binned: true, ..data });
+    for gap in &observable.gaps {
+        let at = [gap[0].max(observable.range[0]), gap[1].min(observable.range[1])];
+        figure.main.marks.push(figure::Mark {
+            label: String::new(),
+            vertical: true,
+            at,
+            colour: Colour::GREY,
+            dash: Dash::Dashed,
+        });
+    }
+    let fit = match fitted.answer(category) {
+        Ok(fit) => fit,
+        Err(failure) => {
+            figure.notes.push(format!("No fit: {}", literal(&failure.to_string().replace('`', ""))));
+            return figure;
+        }
+    };
+
+    let curves = Curves::new(model, fit, category, axis);
+    let line = |label: &str, colour, dash, heights: &[f64]| {
+        let points = curves.x.iter().zip(heights).map(|(&x, height)| Point::new(x, width * height));
+        Series { dash, ..Series::new(label, figure::Shape::Line, colour, points.collect()) }
+    };
+    figure.main.series.push(line("Fit", Colour::BLUE, Dash::Solid, &curves.total));
+    for (number, (component, label)) in labels.iter().enumerate() {
+        let dash = [Dash::Dashed, Dash::Dotted][number % 2];
+        figure.main.series.push(line(label, Colour::nth(number + 1), dash, &curves.components[*component]));
+    }
+    let pulls = bins.spans().zip(fitted.pulls(model, fit, category, axis)).map(|(span, pull)| Point::bin(span, pull));
+    figure.lower = Some(pull_panel(pulls.collect(), true));
+    figure
+}
+
+/// The user's label for an observable or a component, or else its name.
+fn label(labels: &BTreeMap<String, String>, name: &str) -> String {
+    labels.get(name).cloned().unwrap_or_else(|| literal(name))
+}
+
+impl Fit {
+    pub(super) fn plan_figure(&self, plan: &mut Plan<'_>) {
+        self.plan_look(plan);
+        plan.output("figure", Shape::Figure);
+    }
+
+    pub(super) fn plan_look(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        let valid = || self.components.keys().chain(self.observables.keys());
+        for name in self.labels.keys().filter(|name| valid().all(|valid| valid != *name)) {
+            plan.mistakes
+                .push(Mistake::unknown(format!("labels.{name}"), "component or observable", name, valid()).at_key());
+        }
+    }
+
+    pub(super) fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let fitted: Fitted = task.state()?;
+        let model = self.model(&fitted.setup)?;
+        let mut panels = Vec::new();
+        for (category, key) in fitted.setup.keys.iter().enumerate() {
+            for axis in 0..model.observables.len() {
+                panels.push((spell_key(&self.by, key), self.panel(&model, &fitted, category, axis)));
+            }
+        }
+        let svg = match panels.len() {
+            0 => self
+                .look()
+                .applied(Figure { notes: vec!["No fit: there are no rows to fit".to_owned()], ..Figure::default() })
+                .to_svg(),
+            1 if self.by.is_empty() => panels.remove(0).1,
+            _ => figure::grid(&panels),
+        };
+        out.blob("figure", svg.into_bytes())
+    }
+
+    /// The settings of the axes and the marks are for the first observable.
+    fn panel(&self, model: &Model, fitted: &Fitted, category: usize, axis: usize) -> String {
+        let Setup { observables, quantities, .. } = &fitted.setup;
+        let x_label = self.x_label.clone().filter(|_| axis == 0).or(self.labels.get(&observables[axis].name).cloned());
+        let x = quantities[axis].clone().labelled(&x_label);
+        let names = model.components.iter().map(|component| label(&self.labels, &component.name));
+        let labels: Vec<(usize, String)> = names.enumerate().collect();
+        let mut figure = panel(model, fitted, category, axis, &x, if labels.len() > 1 { &labels } else { &[] });
+        if let (Ok(fit), false) = (fitted.answer(category), self.hide_values) {
+            let has_peak = model.components.iter().any(stats::Component::is_peak);
+            let listed = model
+                .components
+                .iter()
+                .zip(&labels)
+                .filter(|(component, _)| axis == 0 && component.is_peak() == has_peak);
+            for (component, (_, label)) in listed.take(MOST_NOTES) {
+                let size = fit.estimate(model.position(component.size, category));
+                figure.notes.push(format!("$N$({label}) = {}", measurement(size.value, size.error)));
+            }
+            let test = fitted.test(model, fit, category, axis);
+            figure.notes.extend((test.ndof > 0).then(|| format!("$\\chi^2$/ndof = {:.1}/{}", test.chi2, test.ndof)));
+        }
+        let look = self.look();
+        if axis == 0 {
+            return Look { labels: [&x_label, &self.y_label], ..look }.applied(figure).to_svg();
+        }
+        let is_decay =
+            model.components.iter().any(|component| matches!(component.factors[axis].shape, stats::Shape::Decay));
+        Look {
+            labels: [&x_label, &None],
+            ranges: [[None; 2]; 2],
+            log: [false, self.log_y || is_decay],
+            notes: &[],
+            marks: &[],
+            ..look
+        }
+        .applied(figure)
+        .to_svg()
+    }
+}

@@ -1,0 +1,219 @@
+//! Some terms of a likelihood as a function of some of its parameters, for the minimiser.
+
+use cutflow_numeric::Level;
+
+use super::Likelihood;
+use super::model::{Rule, Slopes};
+use super::shape::Meaning;
+use super::sums::{Pass, Settings};
+use super::term::{Second, Term};
+use crate::matrix::Matrix;
+use crate::newton::{Curvature, Descent, Evaluation, Goal, Objective, minimise};
+
+/// How far a penalty lets the density sink below zero: see [`Settings::give`]. A soft one leads the way to a firm one.
+pub const SOFT: f64 = 0.3;
+pub const FIRM: f64 = 0.005;
+/// The step of the differences of the ties' gradients, as a share of a parameter's scale.
+const NUDGE: f64 = 1e-6;
+/// The scale of 1/n.
+const EXPONENT_SCALE: f64 = 0.3;
+
+/// Its variables are the values at `free`, but for exponents, of which they are the reciprocals.
+pub struct Cost<'a> {
+    pub likelihood: &'a Likelihood<'a>,
+    pub terms: &'a [Term<'a>],
+    /// The values that do not vary are taken from here.
+    pub values: Vec<f64>,
+    pub free: Vec<usize>,
+    pub give: f64,
+    pub level: Level,
+}
+
+impl<'a> Cost<'a> {
+    pub fn new(likelihood: &'a Likelihood<'a>, terms: &'a [Term<'a>], values: Vec<f64>, free: Vec<usize>) -> Self {
+        Self { likelihood, terms, values, free, give: SOFT, level: cutflow_numeric::level() }
+    }
+
+    fn is_reciprocal(&self, position: usize) -> bool {
+        self.likelihood.meaning(position) == Some(Meaning::Exponent)
+    }
+
+    pub fn variables(&self) -> Vec<f64> {
+        let variable = |&position: &usize| match self.values[position] {
+            value if self.is_reciprocal(position) => 1.0 / value,
+            value => value,
+        };
+        self.free.iter().map(variable).collect()
+    }
+
+    /// All values, and their derivatives by the variables.
+    pub fn chain(&self, at: &[f64]) -> (Vec<f64>, Slopes) {
+        let mut values = self.values.clone();
+        let mut slopes = vec![Vec::new(); values.len()];
+        for (variable, (&position, &x)) in self.free.iter().zip(at).enumerate() {
+            let [value, slope] = if self.is_reciprocal(position) { [1.0 / x, -1.0 / (x * x)] } else { [x, 1.0] };
+            values[position] = value;
+            slopes[position].push((variable, slope));
+        }
+        self.likelihood.model.resolve_with_slopes(&mut values, &mut slopes);
+        (values, slopes)
+    }
+
+    /// Moves `values` to the minimum, within the bounds of each position.
+    pub fn descend(&mut self, bounds: &[[f64; 2]], goal: Goal) -> Option<Descent> {
+        let of_variable = |&position: &usize| match bounds[position] {
+            [low, high] if self.is_reciprocal(position) => [1.0 / high, 1.0 / low],
+            bounds => bounds,
+        };
+        let limits: Vec<[f64; 2]> = self.free.iter().map(of_variable).collect();
+        let descent = minimise(self, &limits, &self.variables(), goal)?;
+        self.values = self.chain(&descent.at).0;
+        // The reciprocal of a reciprocal may miss its bound by a bit.
+        for ((&position, limits), x) in self.free.iter().zip(limits).zip(&descent.at) {
+            if let Some(end) = limits.iter().position(|limit| limit == x).filter(|_| self.is_reciprocal(position)) {
+                self.values[position] = bounds[position][1 - end];
+            }
+        }
+        Some(descent)
+    }
+
+    fn settings(&self, second: Second) -> Settings {
+        let give = self.likelihood.must_be_positive().then_some(self.give);
+        Settings { second, unit: self.likelihood.unit, give, level: self.level }
+    }
+
+    /// The value alone, or infinity where the model is not allowed.
+    pub fn value(&self) -> f64 {
+        let constant = Self { values: self.values.clone(), free: Vec::new(), ..*self };
+        let value = constant.derivatives(&[], Second::Expected).map(|evaluation| evaluation.value);
+        value.filter(|value| !value.is_nan()).unwrap_or(f64::INFINITY)
+    }
+
+    /// Each category in which the density has sunk below zero, with the component that takes it there.
+    pub fn negative_components(&self) -> Vec<(usize, usize)> {
+        let culprit = |term: &Term| {
+            let pass =
+                Pass::new(self.likelihood.model, term, &self.values, |_| false, self.settings(Second::Expected))?;
+            Some((term.category, pass.most_negative()?))
+        };
+        self.terms.iter().filter(|_| self.likelihood.must_be_positive()).filter_map(culprit).collect()
+    }
+
+    pub fn derivatives(&self, at: &[f64], second: Second) -> Option<Evaluation> {
+        let model = self.likelihood.model;
+        let (values, slopes) = self.chain(at);
+        let mut value = 0.0;
+        let mut by_position = vec![0.0; values.len()];
+        let mut curvature = Matrix::zeros(at.len());
+        let mut add_curvature = |first: usize, second: usize, amount: f64| {
+            for &(i, by_i) in &slopes[first] {
+                for &(j, by_j) in &slopes[second] {
+                    curvature[(i, j)] += amount * by_i * by_j;
+                }
+            }
+        };
+        for term in self.terms {
+            let pass = Pass::new(model, term, &values, |position| !slopes[position].is_empty(), self.settings(second))?;
+            let sums = pass.sums(self.likelihood.sizes[term.category]);
+            value += sums.value;
+            for (i, &first) in sums.positions.iter().enumerate() {
+                by_position[first] += sums.gradient[i];
+                for (j, &second) in sums.positions.iter().enumerate() {
+                    add_curvature(first, second, sums.curvature[(i, j)]);
+                }
+            }
+        }
+        for (index, parameter) in model.parameters.iter().enumerate() {
+            let Some(measured) = parameter.constraint else { continue };
+            for position in model.positions(index) {
+                let pull = (values[position] - measured.value) / measured.error;
+                value += 0.5 * pull * pull;
+                by_position[position] += pull / measured.error;
+                add_curvature(position, position, 1.0 / (measured.error * measured.error));
+            }
+        }
+        let gradient = pull_back(&by_position, &slopes, at.len());
+        if second == Second::Exact {
+            self.add_bending(at, &slopes, &by_position, &gradient, &mut curvature);
+        }
+        Some(Evaluation { value, gradient, curvature })
+    }
+
+    /// Adds the curvature that comes from the second derivatives of ties and of reciprocals.
+    fn add_bending(&self, at: &[f64], slopes: &Slopes, by_position: &[f64], gradient: &[f64], curvature: &mut Matrix) {
+        let model = self.likelihood.model;
+        let mut is_bent: Vec<bool> = self.free.iter().map(|&position| self.is_reciprocal(position)).collect();
+        for tied in (0..model.parameters.len()).filter(|&index| matches!(model.parameters[index].rule, Rule::Tied(_))) {
+            for &(variable, _) in slopes[model.positions(tied)].iter().flatten() {
+                is_bent[variable] = true;
+            }
+        }
+        if !is_bent.contains(&true) {
+            return;
+        }
+        let scales = self.scales(at);
+        for i in (0..at.len()).filter(|&i| is_bent[i]) {
+            let mut moved = at.to_vec();
+            moved[i] += NUDGE * if self.is_reciprocal(self.free[i]) { at[i] } else { scales[i] };
+            let there = pull_back(by_position, &self.chain(&moved).1, at.len());
+            for j in (0..at.len()).filter(|&j| is_bent[j]) {
+                let change = 0.5 * (there[j] - gradient[j]) / (moved[i] - at[i]);
+                if change.is_finite() {
+                    curvature[(i, j)] += change;
+                    curvature[(j, i)] += change;
+                }
+            }
+        }
+    }
+}
+
+/// From derivatives by the values to derivatives by the variables.
+fn pull_back(by_position: &[f64], slopes: &Slopes, variables: usize) -> Vec<f64> {
+    let mut gradient = vec![0.0; variables];
+    for (outer, slopes) in by_position.iter().zip(slopes) {
+        for &(variable, inner) in slopes {
+            gradient[variable] += outer * inner;
+        }
+    }
+    gradient
+}
+
+impl Objective for Cost<'_> {
+    fn evaluate(&self, at: &[f64], curvature: Curvature) -> Option<Evaluation> {
+        self.derivatives(at, if curvature == Curvature::Exact { Second::Exact } else { Second::Expected })
+    }
+
+    /// A variable's scale is the least change that moves a yield or a shape's parameter by that one's own scale.
+    fn scales(&self, at: &[f64]) -> Vec<f64> {
+        let model = self.likelihood.model;
+        let (values, slopes) = self.chain(at);
+        let mut scales = vec![f64::INFINITY; at.len()];
+        let mut limit = |position: usize, scale: f64| {
+            for &(variable, slope) in &slopes[position] {
+                scales[variable] = scales[variable].min(scale / slope.abs());
+            }
+        };
+        for term in self.terms {
+            let density = model.density(&values, term.category);
+            for (index, component) in model.components.iter().enumerate() {
+                let size = model.position(component.size, term.category);
+                limit(size, self.likelihood.sizes[term.category].max(values[size].abs()));
+                for &observable in &term.observables {
+                    let factor = density.factor(index, observable);
+                    for (parameter, scale) in factor.factor.parameters().zip(factor.scales()) {
+                        limit(model.position(parameter, term.category), scale);
+                    }
+                }
+            }
+        }
+        for (variable, scale) in scales.iter_mut().enumerate() {
+            let position = self.free[variable];
+            if self.is_reciprocal(position) {
+                *scale = at[variable].max(EXPONENT_SCALE);
+            } else if !scale.is_normal() {
+                *scale = at[variable].abs().max(1.0);
+            }
+        }
+        scales
+    }
+}

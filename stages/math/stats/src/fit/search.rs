@@ -1,0 +1,630 @@
+//! The search for a start, in histograms of one observable at a time.
+//!
+//! The backgrounds are fitted alone first. Then each peak is tried at the best few bumps of what is left, and stays
+//! where it gains most. A peak gains nothing in a histogram by being narrower than a bin, so none ends as a spike.
+
+use super::bumps::{Bump, COARSE_BINS, Spectrum};
+use super::channels::Channels;
+use super::cost::Cost;
+use super::model::{Factor, Model, Observable, Role, Rule};
+use super::shape::{Meaning, Shape};
+use super::term::Term;
+use super::{Likelihood, Method};
+use crate::Failure;
+use crate::histogram::Bins;
+use crate::newton::Goal;
+
+const FINE_BINS: [usize; 2] = [256, 8192];
+const ROWS_IN_FINE_BIN: usize = 8;
+/// How near trial fits go to their minimum, in variances.
+const TRIAL: Goal = Goal::Rough(0.05);
+const FINAL: Goal = Goal::Rough(1e-3);
+/// A bump above this is a peak beyond doubt, unless it is so wide a share of the range that it may be only its top.
+const SURE: f64 = 6.0;
+const WIDE: f64 = 0.075;
+/// A peak under this share of the range is a spike, unless it gains `CONVINCING` more than chance would give somewhere
+/// in the range. So is any peak of fewer rows than `FEWEST_ROWS`.
+const NARROW: f64 = 1.0 / 200.0;
+const CONVINCING: f64 = 3.0;
+const FEWEST_ROWS: f64 = 2.5;
+/// A width may shrink by this factor from one stage of the fit to the next.
+const SHRINKAGE: f64 = 5.0;
+
+pub(super) struct Start {
+    pub values: Vec<f64>,
+    /// Positions of widths, each with the least value that is not a spike.
+    pub floors: Vec<(usize, f64)>,
+}
+
+impl From<Vec<f64>> for Start {
+    fn from(values: Vec<f64>) -> Self {
+        Self { values, floors: Vec::new() }
+    }
+}
+
+/// A peak, in the categories that share its position. They are numbered as the likelihood's terms are.
+struct Peak<'a> {
+    component: usize,
+    factor: &'a Factor,
+    terms: Vec<usize>,
+}
+
+/// The search in one observable.
+struct Search<'a> {
+    likelihood: &'a Likelihood<'a>,
+    model: &'a Model,
+    observable: usize,
+    /// Whether it is the first to be searched, which gives the yields.
+    is_first: bool,
+    /// One for each term.
+    spectra: Vec<Spectrum<'a>>,
+    values: Vec<f64>,
+    bounds: Vec<[f64; 2]>,
+    /// The positions that this observable can measure.
+    free: Vec<usize>,
+    /// Whether each position has its start. A peak's parameters get theirs as it is placed.
+    is_placed: Vec<bool>,
+}
+
+impl Likelihood<'_> {
+    pub(super) fn search(&self) -> Result<Start, Failure> {
+        let model = self.model;
+        let mut start = Start::from(model.starting_values());
+        let has_peak =
+            |observable: usize| model.components.iter().any(|component| component.factors[observable].shape.is_peak());
+        let mut observables = Vec::from_iter(0..model.observables.len());
+        observables.sort_by_key(|&observable| !has_peak(observable));
+        for (number, observable) in observables.into_iter().enumerate() {
+            let bins = self.fine_bins(observable);
+            let mut search = Search::new(self, observable, &bins, number == 0, start.values);
+            search.guess();
+            search.fit_backgrounds();
+            for peak in search.peaks() {
+                search.place(&peak);
+            }
+            start.floors.extend(search.finish()?);
+            start.values = search.values;
+        }
+        Ok(start)
+    }
+
+    fn fine_bins(&self, axis: usize) -> Bins {
+        let columns: Vec<&[f64]> = self.terms.iter().filter_map(|term| Some(&term.rows?.columns[axis][..])).collect();
+        if columns.is_empty() {
+            return Bins::new(self.terms[0].edges[axis].clone());
+        }
+        let rows: usize = columns.iter().map(|column| column.len()).sum();
+        let count = (rows / ROWS_IN_FINE_BIN).clamp(FINE_BINS[0], FINE_BINS[1]);
+        let mut observable = self.model.observables[axis].clone();
+        // The rows of a single observable on a lattice would have come as bins.
+        match (self.model.observables.len() > 1).then(|| Channels::of(&columns, observable.range)).flatten() {
+            Some(channels) => {
+                channels.align(&mut observable);
+                channels.bins(count, observable.range)
+            }
+            None => Bins::uniform(count, observable.range),
+        }
+    }
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        likelihood: &'a Likelihood<'a>,
+        observable: usize,
+        bins: &'a Bins,
+        is_first: bool,
+        values: Vec<f64>,
+    ) -> Self {
+        let model = likelihood.model;
+        let along = &model.observables[observable];
+        let spectrum = |term: &Term| {
+            let mut counts = match term.rows {
+                Some(rows) => bins.fill(&rows.columns[observable], rows.weights.as_deref()),
+                None => term.projected(observable),
+            };
+            counts.resize(bins.count(), Default::default());
+            for (count, _) in counts.iter_mut().zip(bins.spans()).filter(|(_, span)| !along.holds_bin(*span)) {
+                *count = Default::default();
+            }
+            Spectrum { observable: along, edges: bins.edges(), counts }
+        };
+        let mut free = likelihood.free();
+        free.retain(|&position| match model.role(model.owner(position).0) {
+            Role::Yield { .. } | Role::Indirect => is_first,
+            Role::Shape { observable: own, .. } | Role::Formula { observable: own, .. } => own == observable,
+        });
+        let is_placed = |position: usize| match model.role(model.owner(position).0) {
+            Role::Yield { component } => !model.components[component].is_peak(),
+            Role::Shape { component, observable, .. } => {
+                !model.components[component].factors[observable].shape.is_peak()
+            }
+            Role::Formula { .. } => true,
+            Role::Indirect => false,
+        };
+        Self {
+            likelihood,
+            model,
+            observable,
+            is_first,
+            spectra: likelihood.terms.iter().map(spectrum).collect(),
+            bounds: likelihood.all_bounds(),
+            is_placed: (0..values.len()).map(is_placed).collect(),
+            values,
+            free,
+        }
+    }
+
+    fn along(&self) -> &'a Observable {
+        &self.model.observables[self.observable]
+    }
+
+    fn category(&self, term: usize) -> usize {
+        self.likelihood.terms[term].category
+    }
+
+    fn position(&self, parameter: usize, term: usize) -> usize {
+        self.model.position(parameter, self.category(term))
+    }
+
+    fn all_terms(&self) -> Vec<usize> {
+        (0..self.spectra.len()).collect()
+    }
+
+    fn is_subtracted(&self) -> bool {
+        self.likelihood.method == Method::LeastSquares
+    }
+
+    fn total(&self, term: usize) -> f64 {
+        let weight = self.likelihood.amounts[self.category(term)].weight;
+        weight.sum.max(weight.squares.sqrt())
+    }
+
+    /// Whether it is ours to choose where a parameter starts.
+    fn is_open(&self, parameter: usize) -> bool {
+        let parameter = &self.model.parameters[parameter];
+        parameter.is_free() && parameter.start.is_none() && parameter.constraint.is_none()
+    }
+
+    fn suggest(&self, values: &mut [f64], parameter: usize, term: usize, value: f64) {
+        let position = self.position(parameter, term);
+        if self.is_open(parameter) && self.free.contains(&position) && value.is_finite() {
+            values[position] = value.max(self.bounds[position][0]).min(self.bounds[position][1]);
+        }
+    }
+
+    fn pooled(&self, terms: &[usize]) -> Spectrum<'a> {
+        let mut pooled = self.spectra[terms[0]].clone();
+        for &term in &terms[1..] {
+            pooled.add(&self.spectra[term]);
+        }
+        pooled
+    }
+
+    /// Sets the backgrounds from the totals, the means and the ends of the data.
+    fn guess(&mut self) {
+        let mut values = self.values.clone();
+        let pooled = self.pooled(&self.all_terms());
+        let range = self.along().range;
+        let mean = pooled.whole().map_or(f64::NAN, |whole| whole.mean);
+        let is_filled = |bin: &usize| pooled.counts[*bin].squares > 0.0;
+        let first = (0..pooled.counts.len()).find(is_filled).map_or(range[0], |bin| pooled.span(bin)[0]);
+        let last = (0..pooled.counts.len()).rfind(is_filled).map_or(range[1], |bin| pooled.span(bin)[1]);
+        let backgrounds = self.model.components.iter().filter(|component| !component.is_peak()).count();
+        for term in self.all_terms() {
+            // Two components of one shape must not start alike.
+            let mut stretch = 1.0;
+            for component in &self.model.components {
+                let size = if component.is_peak() { 0.0 } else { self.total(term) / backgrounds as f64 };
+                self.suggest(&mut values, component.size, term, size);
+                let factor = &component.factors[self.observable];
+                let reach = stretch * (mean - range[0].max(0.0)).abs();
+                let margin = 1e-3 * self.along().length();
+                let guess = match factor.shape {
+                    Shape::Exponential => {
+                        (mean - 0.5 * (range[0] + range[1])) / ((mean - range[0]) * (range[1] - mean)) * 2.0 / stretch
+                    }
+                    Shape::Decay => reach,
+                    Shape::Argus => last + margin,
+                    Shape::Dstar => first - margin,
+                    _ => continue,
+                };
+                self.suggest(&mut values, factor.slots[0], term, guess);
+                stretch *= 0.4;
+            }
+        }
+        self.model.resolve(&mut values);
+        self.values = values;
+    }
+
+    /// The terms of a trial fit, in bins that resolve the peaks so far and these bumps.
+    fn histograms(&self, terms: &[usize], bumps: &[Bump]) -> Vec<Term<'static>> {
+        let of_term = |&term: &usize| {
+            let mut peaks: Vec<[f64; 2]> = bumps.iter().map(|bump| [bump.mean, bump.sigma]).collect();
+            for component in &self.model.components {
+                let factor = &component.factors[self.observable];
+                let p = self.model.arguments(factor, &self.values, self.category(term));
+                let is_there = |&first: &usize| self.is_placed[self.position(first, term)] || !self.is_open(first);
+                if let Some(sigma) = factor.shape.core_width(&p).filter(|_| factor.slots.first().is_some_and(is_there))
+                {
+                    peaks.push([p[0], sigma]);
+                } else if matches!(factor.shape, Shape::Decay) {
+                    peaks.push([p[2], p[1].max(0.3 * p[0])]);
+                } else if matches!(factor.shape, Shape::Argus | Shape::Dstar) {
+                    peaks.push([p[0], 0.3 * self.along().length() / COARSE_BINS]);
+                }
+            }
+            let spectrum = &self.spectra[term];
+            let binned = spectrum.merged(&spectrum.coarse_edges(&peaks));
+            Term::of_bins(self.model, self.category(term), vec![self.observable], &binned, self.likelihood.method)
+        };
+        terms.iter().map(of_term).collect()
+    }
+
+    /// The free positions that are these terms' own, or shared. What others share stays, once it has been placed.
+    fn free_in(&self, terms: &[usize], is_wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        let is_theirs = |position: usize| {
+            let (parameter, category) = self.model.owner(position);
+            if self.model.parameters[parameter].shared {
+                return terms.len() == self.spectra.len() || !self.is_placed[position];
+            }
+            terms.iter().any(|&term| self.category(term) == category)
+        };
+        self.free.iter().copied().filter(|&position| is_theirs(position) && is_wanted(position)).collect()
+    }
+
+    /// Gives the value at the minimum, and leaves `values` there.
+    fn fit(
+        &self,
+        histograms: &[Term],
+        values: &mut Vec<f64>,
+        free: Vec<usize>,
+        bounds: &[[f64; 2]],
+        goal: Goal,
+    ) -> f64 {
+        let mut cost = Cost::new(self.likelihood, histograms, std::mem::take(values), free);
+        let descent = cost.descend(bounds, goal);
+        *values = cost.values;
+        descent.map_or(f64::INFINITY, |descent| descent.last.value)
+    }
+
+    fn fit_backgrounds(&mut self) {
+        let terms = self.all_terms();
+        let histograms = self.histograms(&terms, &[]);
+        let mut values = self.values.clone();
+        try_formulas(self.model, self.observable, &mut values, |values| {
+            Cost::new(self.likelihood, &histograms, values.to_vec(), Vec::new()).value()
+        });
+        // An endpoint is guessed well, and a background that has to stand in for a peak would only pull it away.
+        let is_end =
+            |position| matches!(self.likelihood.meaning(position), Some(Meaning::Endpoint | Meaning::Threshold));
+        let free = self.free_in(&terms, |position| self.is_placed[position] && !is_end(position));
+        self.fit(&histograms, &mut values, free, &self.bounds, TRIAL);
+        self.values = values;
+    }
+
+    /// First those whose position is known, and last those whose position follows from another's.
+    fn peaks(&self) -> Vec<Peak<'a>> {
+        let mut peaks = Vec::new();
+        for (component, factors) in self.model.components.iter().map(|component| &component.factors).enumerate() {
+            let factor = &factors[self.observable];
+            let Some(&centre) = factor.placing().first() else { continue };
+            if self.model.parameters[centre].shared {
+                peaks.push(Peak { component, factor, terms: self.all_terms() });
+            } else {
+                // The fullest category goes first, and gives the others what they share.
+                let mut terms = self.all_terms();
+                terms.sort_by(|&a, &b| self.total(b).total_cmp(&self.total(a)));
+                peaks.extend(terms.into_iter().map(|term| Peak { component, factor, terms: vec![term] }));
+            }
+        }
+        peaks.sort_by_key(|peak| {
+            let centre = peak.factor.slots[0];
+            (matches!(self.model.parameters[centre].rule, Rule::Tied(_)), self.is_open(centre))
+        });
+        peaks
+    }
+
+    /// Where a peak might be.
+    fn candidates(&self, peak: &Peak) -> Vec<Bump> {
+        let centre = peak.factor.slots[0];
+        let p = self.model.arguments(peak.factor, &self.values, self.category(peak.terms[0]));
+        let near = (!self.is_open(centre)).then_some(p[0]);
+        let as_given = Bump {
+            mean: p[0],
+            sigma: peak.factor.shape.core_width(&p).unwrap_or_default(),
+            excess: 0.0,
+            significance: 0.0,
+        };
+        if !peak.factor.placing().iter().any(|&parameter| self.is_open(parameter)) {
+            return vec![as_given];
+        }
+        let bumps_in = |terms: &[usize]| {
+            let spectrum = self.pooled(terms);
+            let mut expected = vec![0.0; spectrum.counts.len()];
+            for &term in terms {
+                let mut values = self.values.clone();
+                values[self.position(self.model.components[peak.component].size, term)] = 0.0;
+                for counts in self.model.density(&values, self.category(term)).counts(self.observable, spectrum.edges) {
+                    for (total, count) in expected.iter_mut().zip(counts).filter(|(_, count)| count.is_finite()) {
+                        *total += count;
+                    }
+                }
+            }
+            let mut bumps = spectrum.bumps(&expected, self.is_subtracted(), near);
+            let [low, high] = self.bounds[self.position(centre, terms[0])];
+            bumps.retain(|bump| near.is_some() || (low - bump.sigma..=high + bump.sigma).contains(&bump.mean));
+            bumps
+        };
+        let mut bumps = bumps_in(&peak.terms);
+        if bumps.first().is_none_or(|best| best.significance < SURE || best.sigma > WIDE * self.along().length()) {
+            let whole = self.pooled(&peak.terms).whole();
+            bumps.extend(whole.map(|whole| Bump { mean: near.unwrap_or(whole.mean), ..whole }));
+            if peak.terms.len() < self.spectra.len() {
+                bumps.extend(bumps_in(&self.all_terms()).first().map(|bump| Bump { excess: 0.0, ..*bump }));
+            }
+            let [low, high] = self.bounds[self.position(centre, peak.terms[0])];
+            if near.is_some() || high - low < self.along().length() {
+                bumps.push(as_given);
+            }
+        }
+        bumps
+    }
+
+    /// The values with a peak put on a bump. Peaks that wait at a known place take the bump's width for now.
+    fn put(&self, peak: &Peak, bump: Bump) -> Vec<f64> {
+        let mut values = self.values.clone();
+        let all: f64 = peak.terms.iter().map(|&term| self.total(term)).sum();
+        let share = (bump.excess / all).clamp(0.0, 0.98);
+        for &term in &peak.terms {
+            for (index, component) in self.model.components.iter().enumerate() {
+                let factor = &component.factors[self.observable];
+                for (&parameter, width) in factor.slots.iter().skip(1).zip(factor.shape.widths_for(bump.sigma)) {
+                    if !self.is_placed[self.position(parameter, term)] {
+                        self.suggest(&mut values, parameter, term, width);
+                    }
+                }
+                let size = values[self.position(component.size, term)];
+                if index == peak.component {
+                    self.suggest(&mut values, component.size, term, share.max(1e-4) * self.total(term));
+                    self.suggest(&mut values, factor.slots[0], term, bump.mean);
+                } else if !component.is_peak() {
+                    self.suggest(&mut values, component.size, term, size * (1.0 - share));
+                }
+                // A polynomial that had to stand in for a large peak is bent out of all use.
+                if share > 0.2 && matches!(factor.shape, Shape::Legendre(_) | Shape::Chebyshev(_) | Shape::Bernstein(_))
+                {
+                    for (&parameter, slot) in factor.slots.iter().zip(factor.shape.slots()) {
+                        self.suggest(&mut values, parameter, term, slot.start(self.along().range));
+                    }
+                }
+            }
+        }
+        self.model.resolve(&mut values);
+        values
+    }
+
+    /// Keeps each placed peak, and `peak`, near where it is and about as wide.
+    fn tethered(&self, values: &[f64], peak: Option<&Peak>) -> Vec<[f64; 2]> {
+        let mut bounds = self.bounds.clone();
+        for term in self.all_terms() {
+            for (index, component) in self.model.components.iter().enumerate() {
+                let factor = &component.factors[self.observable];
+                let Some(sigma) = factor.shape.core_width(&self.model.arguments(factor, values, self.category(term)))
+                else {
+                    continue;
+                };
+                for (&parameter, slot) in factor.slots.iter().zip(factor.shape.slots()) {
+                    let position = self.position(parameter, term);
+                    let [low, high] = self.bounds[position];
+                    let value = values[position].max(low).min(high);
+                    let is_on_trial = peak.is_some_and(|peak| peak.component == index);
+                    bounds[position] = match slot.meaning {
+                        Meaning::Position if is_on_trial => {
+                            [low.max(value - 3.0 * sigma), high.min(value + 3.0 * sigma)]
+                        }
+                        Meaning::Width => [low.max(value / SHRINKAGE), high],
+                        _ => continue,
+                    };
+                }
+            }
+        }
+        bounds
+    }
+
+    fn place(&mut self, peak: &Peak) {
+        let model = self.model;
+        let bumps = self.candidates(peak);
+        let histograms = self.histograms(&peak.terms, &bumps);
+        let size = model.components[peak.component].size;
+        let mut own = Vec::new();
+        let mut yields = Vec::new();
+        for &term in &peak.terms {
+            own.extend(peak.factor.placing().iter().map(|&parameter| self.position(parameter, term)));
+            // A peak whose place is known, or follows from this one's, takes its rows at once.
+            let is_awake = |factor: &Factor| factor.slots.first().is_some_and(|&centre| !self.is_open(centre));
+            let awake = model.components.iter().filter(|component| is_awake(&component.factors[self.observable]));
+            yields.extend(awake.map(|component| component.size).chain([size]).map(|size| self.position(size, term)));
+        }
+        let is_indirect = |position: usize| matches!(model.role(model.owner(position).0), Role::Indirect);
+        let is_background = |position: usize| match self.likelihood.meaning(position) {
+            Some(Meaning::Position | Meaning::Width | Meaning::Endpoint | Meaning::Threshold) => false,
+            _ => self.is_placed[position],
+        };
+        let first = self.free_in(&peak.terms, |position| {
+            is_background(position) || yields.contains(&position) || is_indirect(position)
+        });
+        let second = self.free_in(&peak.terms, |position| {
+            first.contains(&position) || own.contains(&position) || self.is_placed[position]
+        });
+        let without = Cost::new(self.likelihood, &histograms, self.values.clone(), Vec::new()).value();
+
+        let mut best = None;
+        let mut least = f64::INFINITY;
+        for &bump in &bumps {
+            let mut values = self.put(peak, bump);
+            let bounds = self.tethered(&values, Some(peak));
+            self.fit(&histograms, &mut values, first.clone(), &bounds, Goal::Rough(1.0));
+            let value = self.fit(&histograms, &mut values, second.clone(), &bounds, TRIAL);
+            let Some(price) = self.price(peak, &values, without - value) else { continue };
+            if value + price < least {
+                least = value + price;
+                best = Some(values);
+            }
+        }
+        // A peak that was not found stays out, with no rows.
+        if let Some(values) = best {
+            self.values = values;
+            for position in own
+                .into_iter()
+                .chain(peak.terms.iter().map(|&term| model.position(size, self.likelihood.terms[term].category)))
+            {
+                self.is_placed[position] = true;
+            }
+        }
+    }
+
+    /// What a fitted peak must gain to be believed, for the many places in which it could have been. `None` for a spike.
+    fn price(&self, peak: &Peak, values: &[f64], gain: f64) -> Option<f64> {
+        let placing = peak.factor.placing();
+        let size = self.model.components[peak.component].size;
+        let p = self.model.arguments(peak.factor, values, self.category(peak.terms[0]));
+        let share = peak.factor.shape.core_width(&p)? / self.along().length();
+        let price = if self.is_open(placing[0]) { -libm::log(share.min(WIDE)) } else { 0.0 };
+        let is_sought = |&width: &usize| self.is_open(width) && !self.is_placed[self.position(width, peak.terms[0])];
+        if !placing[1..].iter().any(is_sought) || !self.is_first {
+            return Some(price);
+        }
+        let rows: f64 = peak.terms.iter().map(|&term| values[self.position(size, term)]).sum();
+        let is_few = !self.is_subtracted() && self.is_open(size) && rows < FEWEST_ROWS * self.likelihood.unit;
+        (!is_few && (share > NARROW || gain > price + CONVINCING)).then_some(price)
+    }
+
+    /// Fits all that is placed together, with its tails. Gives the floors of the widths.
+    fn finish(&mut self) -> Result<Vec<(usize, f64)>, Failure> {
+        let model = self.model;
+        let terms = self.all_terms();
+        let mut floors = Vec::new();
+        let mut absent = Vec::new();
+        let mut any_found = None;
+        for peak in self.peaks() {
+            let size = model.components[peak.component].size;
+            let is_found = self.is_placed[self.position(peak.factor.slots[0], peak.terms[0])];
+            any_found = Some(any_found.unwrap_or(Err(size)).or(if is_found { Ok(()) } else { Err(size) }));
+            for &term in peak.terms.iter().filter(|_| !is_found) {
+                absent.extend(peak.factor.placing().iter().map(|&parameter| self.position(parameter, term)));
+            }
+        }
+        if let Some(Err(size)) = any_found {
+            return Err(Failure::Undetermined(model.parameters[size].name.clone()));
+        }
+
+        let histograms = self.histograms(&terms, &[]);
+        let free = self.free_in(&terms, |position| !absent.contains(&position) || self.is_placed[position]);
+        let bounds = self.tethered(&self.values, None);
+        let mut values = self.values.clone();
+        let mut least = self.fit(&histograms, &mut values, free.clone(), &bounds, FINAL);
+        for mut mirrored in self.mirrored(&values) {
+            let value = self.fit(&histograms, &mut mirrored, free.clone(), &bounds, FINAL);
+            if value < least {
+                least = value;
+                values = mirrored;
+            }
+        }
+
+        let bin_width = self.along().length() / self.spectra[0].counts.len() as f64;
+        for &position in &self.free {
+            // The histogram cannot tell where in a bin the last row is.
+            let [guess, margin] = [self.values[position], 0.3 * self.along().length() / COARSE_BINS];
+            match self.likelihood.meaning(position).filter(|_| self.likelihood.method == Method::Unbinned) {
+                Some(Meaning::Width) if values[position] > bin_width => {
+                    floors.push((position, values[position] / SHRINKAGE))
+                }
+                Some(Meaning::Endpoint) => {
+                    values[position] = values[position].max(guess.min(values[position] + margin))
+                }
+                Some(Meaning::Threshold) => {
+                    values[position] = values[position].min(guess.max(values[position] - margin))
+                }
+                _ => {}
+            }
+        }
+        self.values = values;
+        Ok(floors)
+    }
+
+    /// A subtracted polynomial keeps its slope when its yield and its coefficients change sign together. No path leads
+    /// from the one to the other, so both are tried.
+    fn mirrored(&self, values: &[f64]) -> Vec<Vec<f64>> {
+        let mut starts = Vec::new();
+        for component in self.model.components.iter().filter(|_| self.is_subtracted() && self.is_first) {
+            let factor = &component.factors[self.observable];
+            if !matches!(factor.shape, Shape::Legendre(1..) | Shape::Chebyshev(1..)) {
+                continue;
+            }
+            for term in self.all_terms() {
+                let mut mirrored = values.to_vec();
+                let size = values[self.position(component.size, term)];
+                let moved = -size.abs().max(0.1 * self.total(term)).copysign(size);
+                self.suggest(&mut mirrored, component.size, term, moved);
+                for &parameter in &factor.slots {
+                    self.suggest(&mut mirrored, parameter, term, values[self.position(parameter, term)] * size / moved);
+                }
+                starts.push(mirrored);
+            }
+        }
+        starts
+    }
+}
+
+/// Tries the values that such numbers usually have for each parameter of a formula that has no start, and keeps those
+/// that cost least.
+pub fn try_formulas(model: &Model, observable: usize, values: &mut [f64], cost: impl Fn(&[f64]) -> f64) {
+    let is_open = |&index: &usize| {
+        let parameter = &model.parameters[index];
+        matches!(model.role(index), Role::Formula { observable: own, .. } if own == observable)
+            && parameter.is_free()
+            && parameter.start.is_none()
+            && parameter.constraint.is_none()
+    };
+    let open: Vec<usize> = (0..model.parameters.len()).filter(is_open).collect();
+    if open.is_empty() {
+        return;
+    }
+    let [low, high] = model.observables[observable].range;
+    let length = high - low;
+    let usual = [0.0, 1.0, -1.0, 2.0, -3.0 / length, 3.0 / length, 0.1 * length, length, low, 0.5 * (low + high), high];
+    let set = |values: &mut [f64], parameter: usize, value: f64| {
+        let [least, most] = model.parameters[parameter].bounds;
+        values[model.positions(parameter)].fill(value.max(least.unwrap_or(value)).min(most.unwrap_or(f64::INFINITY)));
+        model.resolve(values);
+    };
+    let mut least = cost(values);
+    // Several may have to change at once before the formula is finite.
+    for &value in &usual {
+        if least.is_finite() {
+            break;
+        }
+        for &parameter in &open {
+            set(values, parameter, value);
+        }
+        least = cost(values);
+    }
+    if !least.is_finite() {
+        for &parameter in &open {
+            set(values, parameter, 1.0);
+        }
+    }
+    for &parameter in open.iter().chain(&open) {
+        let mut best = values[model.position(parameter, 0)];
+        for value in usual {
+            set(values, parameter, value);
+            let here = cost(values);
+            // A factor before the whole formula gains only rounding.
+            if here < least - 1e-6 {
+                least = here;
+                best = value;
+            }
+        }
+        set(values, parameter, best);
+    }
+}
