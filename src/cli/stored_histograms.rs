@@ -9,17 +9,32 @@ use cutflow_table::root_histogram::{Listed, Object};
 
 use crate::cli::terminal::count;
 
-/// More axes than this are listed one to a line.
+/// With more axes than this, only their number is given.
 const MAX_AXES_ABREAST: usize = 3;
 
 pub struct Outline {
     pub title: String,
     /// A graph has none.
-    pub axes: Vec<Axis>,
+    pub axes: Vec<AxisOutline>,
     /// Or a graph's points.
     pub entries: f64,
     /// Whether its bins add up, as those of a profile do not.
     pub is_counts: bool,
+}
+
+/// It has no edges, since a file may have thousands of histograms.
+pub struct AxisOutline {
+    pub name: String,
+    bins: usize,
+    /// With the name that cuts call it by.
+    pub line: String,
+}
+
+impl AxisOutline {
+    fn of(axis: Axis) -> Self {
+        let line = one_line(&format!("{}: {}  {}", axis.name, axis.bins, axis.title));
+        Self { name: axis.name, bins: axis.bins.count(), line }
+    }
 }
 
 /// Other formats have none.
@@ -32,7 +47,7 @@ impl Outline {
     pub fn of(object: Object) -> Self {
         let of_histogram = |Histogram { title, axes, groups, .. }, is_counts| Self {
             title,
-            axes,
+            axes: axes.into_iter().map(AxisOutline::of).collect(),
             entries: groups.iter().map(|group| group.entries).sum(),
             is_counts,
         };
@@ -51,16 +66,10 @@ impl Outline {
         if self.axes.is_empty() {
             return count(self.entries as usize, "point");
         }
-        let bins = Vec::from_iter(self.axes.iter().map(|axis| axis.bins.count().to_string())).join(" × ");
+        let bins = Vec::from_iter(self.axes.iter().map(|axis| axis.bins.to_string())).join(" × ");
         let bins =
             if self.axes.len() > MAX_AXES_ABREAST { format!("{} axes", self.axes.len()) } else { bins + " bins" };
         format!("{bins}, {:.0} {}", self.entries, if self.entries == 1.0 { "entry" } else { "entries" })
-    }
-
-    /// A line for each, with the name that cuts call it by.
-    pub fn axis_lines(&self) -> Vec<String> {
-        let line = |axis: &Axis| one_line(&format!("{}: {}  {}", axis.name, axis.bins, axis.title));
-        self.axes.iter().map(line).collect()
     }
 }
 

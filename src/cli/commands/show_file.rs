@@ -73,7 +73,7 @@ fn show_histogram(path: &Path, name: &str, rows: usize) -> Result<Exit> {
     let object = stored_histogram::read(path, name).with_context(|| path.display().to_string())?;
     let outline = Outline::of(object.clone());
     let table = pool().install(|| stored_histogram::Finished::of(object))?.table;
-    let axes: String = outline.axis_lines().iter().map(|line| format!(" {line}\n")).collect();
+    let axes: String = outline.axes.iter().map(|axis| format!(" {}\n", axis.line)).collect();
     let bins = terminal(&Grid::of(&table.slice(0..rows.min(table.rows()))));
     print(format!("{}: {}\n{axes}\n{bins}", name.escape_debug(), outline.size()))?;
     if table.rows() > rows {

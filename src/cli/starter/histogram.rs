@@ -31,7 +31,7 @@ pub fn start(name: &str, outline: &Outline, listed: &[Listed<Outline>], title: &
     if (1..=3).contains(&names.len()) {
         published += "\n  sum.root: stored";
     }
-    let axes: String = outline.axis_lines().iter().map(|line| format!("\n    #   {line}")).collect();
+    let axes: String = outline.axes.iter().map(|axis| format!("\n    #   {}", axis.line)).collect();
     let axes = if axes.is_empty() { axes } else { format!("\n    # Its axes are{axes}") };
     let lines = listing(&listed[..listed.len().min(MAX_LISTED)]);
     let mut others: String = lines.iter().map(|line| format!("#   {line}\n")).collect();
