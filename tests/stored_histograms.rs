@@ -143,6 +143,10 @@ publish: {skim.root: skim}",
     }
     assert_eq!(open("Events").rows(), 2);
     assert!(open("Events").schema().has("nJet"));
+    let said = project.edit("{cuts:", "{define: {Jet: 'Jet[Jet.pt > 60]'}, cuts:").cutflow("run").expect(0).stderr;
+    assert_has(&said, "written in the place of `Jet_pt`");
+    assert_eq!(Vec::from_iter(open("Events").schema().names())[3..], ["nJet", "Jet_pt"]);
+    assert_eq!(open("Events").column("nJet", 0..2).unwrap().values(), Some(&[0i32, 0][..]));
     project.edit("skim.root: skim", "skim.root: {flat: skim}").run("");
     assert_eq!(tree_names(&skim).unwrap(), ["flat"]);
 }

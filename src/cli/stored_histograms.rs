@@ -67,8 +67,11 @@ impl Outline {
             return count(self.entries as usize, "point");
         }
         let bins = Vec::from_iter(self.axes.iter().map(|axis| axis.bins.to_string())).join(" × ");
-        let bins =
-            if self.axes.len() > MAX_AXES_ABREAST { format!("{} axes", self.axes.len()) } else { bins + " bins" };
+        let bins = match self.axes.len() {
+            1 => count(self.axes[0].bins, "bin"),
+            ..=MAX_AXES_ABREAST => bins + " bins",
+            axes => format!("{axes} axes"),
+        };
         format!("{bins}, {:.0} {}", self.entries, if self.entries == 1.0 { "entry" } else { "entries" })
     }
 }

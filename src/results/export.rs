@@ -104,7 +104,8 @@ impl Export {
     pub fn write(&self, store: &Store, mut out: &mut (dyn Write + Send), warnings: &mut Vec<String>) -> Result<()> {
         let bytes = match self {
             Self::Table(format, value) => {
-                return with_parts(store, value, |schema, parts| write(format, schema, parts, &mut out));
+                let schema = value.schema()?;
+                return with_parts(store, value, schema, |parts| write(format, schema, parts, &mut out));
             }
             Self::Root(file) => return file.write(store, out, warnings),
             Self::Plain(value) | Self::Converted(_, value) if let Some((_, original)) = &value.original => {
@@ -117,17 +118,17 @@ impl Export {
     }
 }
 
-/// Loads a table's parts as `consume` asks for them.
+/// Loads some columns of a table's parts as `consume` asks for them.
 pub(super) fn with_parts<T>(
     store: &Store,
     value: &Value,
-    consume: impl FnOnce(&Schema, Parts<'_>) -> Result<T>,
+    schema: &Schema,
+    consume: impl FnOnce(Parts<'_>) -> Result<T>,
 ) -> Result<T> {
-    let schema = value.schema()?;
     let _held = store.hold(&value.parts, schema)?;
     let load_part = |part| Loader::new(store, Purpose::Export).frame(part, schema, Reuse::Never);
     let load = |parts| <&[Part]>::into_par_iter(parts).map(load_part).collect::<Vec<_>>();
-    consume(schema, &mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load))
+    consume(&mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load))
 }
 
 fn blobs(store: &Store, value: &Value) -> Result<Vec<(String, Vec<u8>)>> {

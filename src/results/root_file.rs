@@ -74,13 +74,16 @@ impl RootFile {
     pub fn write(&self, store: &Store, out: &mut dyn Write, warnings: &mut Vec<String>) -> Result<()> {
         let mut file = RootWriter::new()?;
         for object in &self.objects {
-            if object.value.histogram.is_none() {
-                warnings
-                    .extend(with_parts(store, &object.value, |schema, parts| file.tree(&object.path, schema, parts))?);
-                continue;
-            }
-            for histogram in store.histograms(&object.value)? {
-                object.write_groups(histogram, &mut file)?;
+            let Object { path, value, .. } = object;
+            if value.histogram.is_some() {
+                for histogram in store.histograms(value)? {
+                    object.write_groups(histogram, &mut file)?;
+                }
+            } else if self.skim.is_some() && path == skim::EVENTS {
+                skim::write_events(store, value, &mut file, warnings)?;
+            } else {
+                let schema = value.schema()?;
+                warnings.extend(with_parts(store, value, schema, |parts| file.tree(path, schema, parts))?);
             }
         }
         if let Some(skim) = &self.skim {

@@ -9,20 +9,23 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use cutflow_cache::Hash;
 use cutflow_table::read::{ColumnarFile, View, tree_names};
-use cutflow_table::write::RootWriter;
-use cutflow_table::{Frame, Schema, Type, parts};
+use cutflow_table::write::{Parts, RootWriter};
+use cutflow_table::{Field, Frame, Schema, Type, parts};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::export::with_parts;
 use crate::engine::Engine;
 use crate::engine::data::input_file::InputFile;
 use crate::engine::data::store::Store;
-use crate::engine::data::value::digest;
+use crate::engine::data::value::{Value, digest};
 use crate::graph::Wire;
+use crate::wording::abridged;
 
 pub const EVENTS: &str = "Events";
 pub const COMPANIONS: [&str; 2] = ["Runs", "LuminosityBlocks"];
 const EVENT_ID: [&str; 3] = ["run", "luminosityBlock", "event"];
+const NAMES_SHOWN: usize = 5;
 
 pub struct Skim {
     files: Vec<InputFile>,
@@ -63,7 +66,7 @@ impl Skim {
         let left_out = schema.fields.extract_if(.., |field| matches!(field.ty, Type::Unsupported(_)));
         let left_out = Vec::from_iter(left_out.map(|field| format!("`{}`", field.name)));
         if !left_out.is_empty() {
-            let names = crate::wording::abridged(&left_out, 5, ", ");
+            let names = abridged(&left_out, NAMES_SHOWN, ", ");
             warnings.push(format!("its tree `{tree}` lacks {names}, which not all of its input files give"));
         }
         let frames = trees.into_iter().flatten().flat_map(|found| found.frames);
@@ -71,6 +74,33 @@ impl Skim {
         warnings.extend(out.tree(tree, &schema, &mut frames).with_context(|| format!("tree `{tree}`"))?);
         Ok(())
     }
+}
+
+/// Writes the members of a record as NanoAOD spells them: `Jet.pt` as `Jet_pt`, in the place of any such column.
+pub fn write_events(store: &Store, value: &Value, out: &mut RootWriter, warnings: &mut Vec<String>) -> Result<()> {
+    let mut branches: IndexMap<String, &Field> = IndexMap::new();
+    let mut replaced = Vec::new();
+    for field in &value.schema()?.fields {
+        let branch = field.name.replace('.', "_");
+        let kept = branches.entry(branch).or_insert(field);
+        if kept.name != field.name {
+            let old = if field.name.contains('.') { std::mem::replace(kept, field) } else { field };
+            replaced.push(format!("`{}`", old.name));
+        }
+    }
+    if !replaced.is_empty() {
+        let names = abridged(&replaced, NAMES_SHOWN, ", ");
+        warnings.push(format!("the members of a record are written in the place of {names}. Drop those to say so"));
+    }
+    let loaded: Schema = branches.values().map(|&field| field.clone()).collect();
+    let written: Schema = branches.iter().map(|(branch, field)| field.renamed(branch)).collect();
+    let rename = |frame: Frame| {
+        let columns = frame.columns().map(|(_, column)| column.clone()).collect();
+        Frame::from_columns(frame.rows(), written.clone(), columns)
+    };
+    let write = |parts: Parts<'_>| out.tree(EVENTS, &written, &mut parts.map(|part| part.map(rename)));
+    warnings.extend(with_parts(store, value, &loaded, write)?);
+    Ok(())
 }
 
 /// The files at the head of a table's chain of first inputs, each once. `None` if any is known to be read otherwise.

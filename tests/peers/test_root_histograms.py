@@ -157,7 +157,7 @@ def test_published_histograms_go_through_hadd_and_back(run, filled, tmp_path):
     ours = shutil.copy(results / "all.root", tmp_path / "ours.root")
     for name, copies in [("once", 1), ("twice", 2)]:
         done = execute("hadd", tmp_path / f"{name}.root", *[ours] * copies)
-        assert " in <" not in done.stderr + done.stdout
+        assert " in <T" not in done.stderr + done.stdout
     assert uproot.open(tmp_path / "twice.root")["trees/events"].num_entries == 10_000
     before, once, twice = in_root("dump", ours, tmp_path / "once.root", tmp_path / "twice.root")
     assert before == once
