@@ -96,7 +96,7 @@ impl<'a> Engine<'a> {
             name: instance.own_name().into_owned(),
             settings: self.store.key(Role::Job, &shared),
             is_forced: self.slots[configured.id].is_forced,
-            is_costly: instance.kind.is_costly,
+            is_costly: instance.kind.is_costly && !planned.work.has_quick_tasks,
             has_few_tasks: false,
             inputs,
             leader: planned.work.leader,

@@ -101,6 +101,8 @@ pub struct Work {
     pub numberings: Vec<(&'static str, Numbering)>,
     /// The columns of an open output's guess that its tasks will give to `Sink::hide`.
     pub hidden: Vec<String>,
+    /// Whether these tasks of a costly kind take less time than looking them up by their values would.
+    pub has_quick_tasks: bool,
     /// Whether the engine drops the rows of events that an earlier file of the stage has too.
     pub drops_repeated_events: bool,
     /// See [`Plan::define`].

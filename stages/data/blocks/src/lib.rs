@@ -2,8 +2,10 @@
 
 mod bytes;
 mod identity;
+mod read_ahead;
 mod shelf;
 
 pub use bytes::{LocalFile, ReadAt, SharedFile, Stream};
 pub use identity::{Described, hash_ranges};
+pub use read_ahead::ReadAhead;
 pub use shelf::{Block, Shelf, overlaps};

@@ -45,6 +45,15 @@ impl Key {
         Ok(Self { class, name, cycle, length, object: Record { position, stored, length: object_length } })
     }
 
+    /// Passes a key, and gives its name.
+    fn skip<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
+        let (_total, version) = (cursor.u32()?, cursor.u16()?);
+        let _lengths_date_and_cycle = cursor.take(12)?;
+        let _positions = cursor.take(if version > LARGE_KEY { 16 } else { 8 })?;
+        let (_class, name, _title) = (cursor.text_bytes()?, cursor.text_bytes()?, cursor.text_bytes()?);
+        Ok(name)
+    }
+
     /// The key at a position, and the bytes within its length that follow the usual fields.
     pub fn at(file: &File, position: u64) -> Result<(Self, Vec<u8>)> {
         let mut bytes = file.read_at_most(position, USUAL_KEY_BYTES)?;
@@ -104,7 +113,7 @@ impl Header {
         let (mut folders, mut seen) = (vec![(String::new(), self.top)], HashSet::new());
         while let Some((prefix, position)) = folders.pop() {
             ensure!(seen.insert(position) && prefix.len() < MAX_PATH_BYTES, "its folders contain one another");
-            let mut keys = keys(file, position)?;
+            let mut keys = keys(file, position, |_| true)?;
             keys.sort_by_key(|key| key.cycle);
             for key in keys {
                 let path = format!("{prefix}{}", key.name);
@@ -158,8 +167,8 @@ impl Directory {
     }
 }
 
-/// The keys in the folder at a position.
-pub fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
+/// The keys of the wanted names in the folder at a position.
+pub fn keys(file: &File, folder: u64, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Vec<Key>> {
     let bytes = file.read_at_most(folder, FOLDER_BYTES)?;
     let mut cursor = Cursor::new(&bytes);
     let (large, _dates, length, _name_bytes) = (cursor.u16()? > LARGE_KEY, cursor.u64()?, cursor.u32()?, cursor.u32()?);
@@ -170,6 +179,13 @@ pub fn keys(file: &File, folder: u64) -> Result<Vec<Key>> {
     }
     let bytes = file.read(position, length as usize)?;
     let mut cursor = Cursor::new(&bytes);
-    Key::parse(&mut cursor)?;
-    (0..cursor.u32()?).map(|_| Key::parse(&mut cursor)).collect()
+    Key::skip(&mut cursor)?;
+    let mut keys = Vec::new();
+    for _ in 0..cursor.u32()? {
+        let mut start = cursor;
+        if is_wanted(Key::skip(&mut cursor)?) {
+            keys.push(Key::parse(&mut start)?);
+        }
+    }
+    Ok(keys)
 }

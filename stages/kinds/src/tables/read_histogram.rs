@@ -33,6 +33,7 @@ pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
     }
     if bytes(&object) * plan.files.len() <= MAX_CACHED_BYTES {
         plan.by_files();
+        plan.work.has_quick_tasks = true;
     }
     match &object {
         Object::Histogram(histogram) => plan.histogram_output("table", Layout::of(histogram)),

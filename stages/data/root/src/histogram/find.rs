@@ -43,7 +43,9 @@ pub fn key<'a>(file: &File, path: &'a str) -> Result<(Key, &'a str)> {
             let rest = cycle.map_or_else(|| after(path, &key.name), |cycle| after(cycle, &key.cycle.to_string()))?;
             Some((key, rest))
         };
-        let matching = keys(file, folder)?.into_iter().filter_map(with_rest);
+        // A name that is not UTF-8 is spelled otherwise than it is stored.
+        let may_match = |name: &[u8]| path.as_bytes().starts_with(name) || !name.is_ascii();
+        let matching = keys(file, folder, may_match)?.into_iter().filter_map(with_rest);
         let (key, rest) = matching.max_by_key(|(key, _)| (key.name.len(), key.cycle)).ok_or(Missing)?;
         if !key.is_folder() {
             return Ok((key, rest));

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use anyhow::Result;
-use cutflow_blocks::LocalFile;
+use cutflow_blocks::{LocalFile, ReadAhead};
 use cutflow_root::histogram::{self, Listed, Object};
 
 pub fn read_histogram(path: &Path, name: &str) -> Result<Object> {
-    histogram::read(LocalFile::open(path)?, name)
+    histogram::read(ReadAhead::of(LocalFile::open(path)?), name)
 }
 
 /// All the bytes that [`read_histogram`] depends on.
 pub fn stored_histogram(path: &Path, name: &str) -> Result<Vec<u8>> {
-    histogram::stored_bytes(LocalFile::open(path)?, name)
+    histogram::stored_bytes(ReadAhead::of(LocalFile::open(path)?), name)
 }
 
 /// A summary of each. Other formats have none.
