@@ -79,7 +79,7 @@ def events(count: int, rng: np.random.Generator, sample: Sample = SAMPLES["ttbar
     """Each collection is one array of records. Events are numbered from `first`."""
     kinds = np.array([[kind.share, kind.jets, kind.leptons, kind.b_jets] for kind in sample.mixture or [sample]])
     _, mean_jets, mean_leptons, b_jets = kinds[rng.choice(len(kinds), count, p=kinds[:, 0] / kinds[:, 0].sum())].T
-    jets, muons, electrons = (rng.poisson(mean) for mean in (mean_jets, mean_leptons / 2, mean_leptons / 2))
+    jets, muons, electrons = (rng.poisson(mean, count) for mean in (mean_jets, mean_leptons / 2, mean_leptons / 2))
     jet = kinematics(jets, rng, 15, 55)
     is_b = rng.random(jets.sum()) < b_jets.repeat(jets)
     jet["mass"] = coarse(jet["pt"] * rng.uniform(0.08, 0.2, jets.sum()))

@@ -109,7 +109,7 @@ publish: {total.csv: total}
     def total() -> float:
         theirs = correctionlib.CorrectionSet.from_file(str(folder / "sf.json"))["sf"]
         table = pl.read_parquet(folder / "jets.parquet")
-        return float(theirs.evaluate("nominal", table["eta"].to_numpy(), table["pt"].to_numpy()).sum())
+        return float(np.sum(theirs.evaluate("nominal", table["eta"].to_numpy(), table["pt"].to_numpy())))
 
     def agree(theirs: float) -> bool:
         return bool(np.isclose(pl.read_csv(folder / RESULTS / "total.csv").item(), theirs, rtol=1e-11))

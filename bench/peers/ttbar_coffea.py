@@ -23,7 +23,7 @@ LUMINOSITY, BTAG = 3378.0, 0.3
 CROSS_SECTIONS = {"ttbar": 729.84, "single_top_t": 59.12, "single_top_tw": 75.84, "wjets": 15487.2, "data": 0.0}
 # The factors on the jets and on the muons.
 SHIFTS = {"jes_up": (1.03, 1), "jes_down": (0.97, 1), "muon_scale_up": (1, 1.01), "muon_scale_down": (1, 0.99)}
-Histograms = dict[tuple[str, str, str], hist.Hist]
+Histograms = dict[tuple[str, str, str], hist.Hist[hist.storage.Weight]]
 
 
 class Ttbar(processor.ProcessorABC):  # type: ignore[misc]

@@ -47,6 +47,8 @@ pub enum Error {
     Syntax(String),
     #[error("there is no column `{0}`")]
     UnknownColumn(String),
+    #[error("in `{0}`, a record has no member that can be read")]
+    NoMembers(Expr),
     #[error("{0}")]
     Type(String),
     /// It means one thing in ROOT and another in Python. The message has a spelling for each.

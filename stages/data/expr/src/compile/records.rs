@@ -77,7 +77,7 @@ impl Compiler<'_> {
                 Ok(Some(Compiled::Column(column))) if (self.column_type)(&column).is_none() => {}
                 Ok(Some(Compiled::Column(_) | Compiled::Term(_))) => columns.push(format!("{name}.{path}")),
                 // A member that cannot be read is left out.
-                Ok(_) | Err(Error::UnknownColumn(_)) => {}
+                Ok(_) | Err(Error::UnknownColumn(_) | Error::NoMembers(_)) => {}
                 Err(error) => return Err(error),
             }
         }
@@ -379,7 +379,7 @@ impl Compiler<'_> {
                 break;
             }
         }
-        let refusal = Error::Type(format!("in `{}`, a record has no member that can be read", self.source));
+        let refusal = Error::NoMembers(self.source.clone());
         self.member_value(first)?.ok_or(refusal)
     }
 
