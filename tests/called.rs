@@ -75,7 +75,7 @@ fn any_kind_can_call_and_a_null_weight_is_explained() {
         ))
     };
     assert_eq!(*histogram("map", "f(pt)").table("out").floats("count").unwrap(), [9.0]);
-    let said = histogram("sf", r#"f("nominal", flavour, pt)"#).cutflow("run").expect(1).stderr;
+    let said = histogram("sf", r#"f("nominal", flavour, pt)"#).cutflow("run").expect(2).stderr;
     assert_has(&said, "In one, `pt` is 5");
 }
 
@@ -94,7 +94,7 @@ fn a_wrong_call_is_a_mistake_at_its_line() {
         ("[map, map]", "f(pt)", "a stack of instances cannot be called"),
         ("map", "pt", "there is no input `f`"),
     ] {
-        let said = defining(input, call).refusal("run");
+        let said = defining(input, call).refusal("");
         assert_has(&said, message);
         assert_has(&said, "pipeline.yaml:7");
     }
@@ -117,7 +117,7 @@ fn a_faulty_file_is_refused_with_its_cause() {
     ] {
         let project = defining("sf", r#"f("up", 5, pt)"#);
         project.write("sf.json", CORRECTIONS.replace(from, to));
-        assert_has(&project.refusal("run"), message);
+        assert_has(&project.refusal(""), message);
     }
 }
 

@@ -54,7 +54,7 @@ fn a_sample_without_a_variation_counts_as_nominal_and_processes_move_together() 
 #[test]
 fn numbered_variations_need_a_meaning() {
     let members = "w,w+jets,pdf_0,1.5,17\nw,w+jets,pdf_1,1.5,21\nw,w+jets,pdf_2,1.5,25\n";
-    assert_has(&stack(members, "").cutflow("run").expect(1).stderr, "`families: {pdf: envelope}`");
+    assert_has(&stack(members, "").cutflow("run").expect(2).stderr, "`families: {pdf: envelope}`");
     for (family, up, down) in [("envelope", 25.0, 9.0), ("replicas", 16.0, 16.0), ("independent", 35.0, 35.0)] {
         let yields = stack(members, &format!("families: {{pdf: {family}}}")).table("model");
         let found = ["systematic_up", "systematic_down"].map(|side| floats(&yields, side)[1].powi(2));
