@@ -146,3 +146,15 @@ fn calls_give_the_same_bits_and_are_counted_over_all_parts() {
     assert_has(&project.cutflow("run").expect(0).stderr, "past its edges in 100000 of 300000 calls");
     project.assert_same_bits("");
 }
+
+#[test]
+fn other_kinds_call_on_their_inputs_rows() {
+    let with = |kind: &str, settings: &str| {
+        with_stage(&format!("{{uses: {kind}, in: {{table: filled, f: map}}, with: {{{settings}}}}}"))
+    };
+    let summed = with("aggregate", "define: {v: f(x)}, by: ['f(x) > 2'], values: {w: sum(v * f.error(x))}");
+    assert_eq!(values(&summed), "[1.0, 32.0]");
+    let passing = with("efficiency", "column: x, edges: [0, 20], passing: 'f(x) > 2'");
+    assert_eq!(*passing.table("out").floats("efficiency").unwrap(), [0.8]);
+    assert_has(&with("aggregate", "values: {w: f(count())}").refusal(""), "input `f` cannot be called here");
+}

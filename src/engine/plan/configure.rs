@@ -167,7 +167,7 @@ impl<'a> Engine<'a> {
     fn may_call(&self, id: Id, wire: &Wire) -> bool {
         let name = &wire.name;
         let with = self.pipeline.stages[self.graph[id].stage].with.to_string();
-        let is_written = ["(", " (", ".error", ".outside"].iter().any(|next| with.contains(&format!("{name}{next}")));
+        let is_written = ["(", " (", "."].iter().any(|next| with.contains(&format!("{name}{next}")));
         let may_be_in_a_parameter = with.contains('$') && !self.pipeline.takes_values_from(name);
         let is_given = |port: &cutflow_api::Port| self.graph[id].wires().iter().any(|wire| wire.name == port.name);
         let inputs = self.graph[id].kind.inputs;

@@ -43,10 +43,12 @@ impl Plan<'_> {
         }
     }
 
-    /// Declares that tasks make the calls in `expr`.
-    pub(crate) fn note_calls(&mut self, expr: &Expr, at: &str) {
+    /// Declares that tasks make the calls in `expr`, on the rows of `input`.
+    pub(crate) fn note_calls(&mut self, input: &str, expr: &Expr, at: &str) {
         for name in expr.called() {
-            if let Some(signature) = self.signature(name) {
+            if self.has(name) && !self.has(input) {
+                self.mistake(at, format_args!("input `{name}` cannot be called here. Call it in a later `select`"));
+            } else if let Some(signature) = self.signature(name) {
                 self.work.called.signatures.insert(name.to_owned(), Arc::new(signature));
                 if self.layout(name).is_some() {
                     self.read_histogram(name, at);

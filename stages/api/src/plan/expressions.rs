@@ -49,7 +49,7 @@ impl Plan<'_> {
         let mut all = Vec::new();
         for (index, (&(name, expr), fields)) in computation.define.iter().zip(checked).enumerate() {
             let at = &places[index];
-            self.check_names(schema, &computation.define[..index], expr, at);
+            self.check_names(input, schema, &computation.define[..index], expr, at);
             // A faulty definition still makes its column, so that one mistake is reported once.
             all.push(fields.unwrap_or_else(|error| {
                 let before = Computation { define: computation.define[..index].to_vec(), ..computation.clone() };
@@ -70,7 +70,7 @@ impl Plan<'_> {
         at: &str,
     ) -> Option<Field> {
         let mistakes = self.mistakes.len();
-        self.check_names(schema, &computation.define, expr, at);
+        self.check_names(input, schema, &computation.define, expr, at);
         let mut compiler = computation.compiler(schema, &self.callables());
         let checked = schema.field_of(&mut compiler, expr);
         let field = checked.map_err(|error| self.report(input, schema, computation, expr, error, at)).ok()?;
@@ -100,8 +100,8 @@ impl Plan<'_> {
     }
 
     /// What goes by an expression's text alone.
-    fn check_names(&mut self, schema: &Schema, definitions: &[(&str, &Expr)], expr: &Expr, at: &str) {
-        self.note_calls(expr, at);
+    fn check_names(&mut self, input: &str, schema: &Schema, definitions: &[(&str, &Expr)], expr: &Expr, at: &str) {
+        self.note_calls(input, expr, at);
         if expr.uses_pi() && (schema.has("pi") || definitions.iter().any(|(name, _)| *name == "pi")) {
             self.mistake(
                 at,

@@ -392,7 +392,11 @@ impl Compiler<'_> {
                 let is_member = |name: &str| member_name(name, prefix, &SEPARATORS).is_some();
                 if !self.program.inputs().any(is_member) && self.defined_members(prefix, *scope, &SEPARATORS).is_empty()
                 {
-                    self.typical_member(record)?;
+                    match self.typical_member(record) {
+                        // Files of two versions may share no member of `Muon_mva`, which is then only listed.
+                        Ok(_) | Err(Error::NoMembers(_)) => {}
+                        Err(error) => return Err(error),
+                    }
                 }
             }
             self.records.anchored += 1;
