@@ -8,6 +8,7 @@ mod analysis;
 mod called;
 mod clusters;
 mod columnar;
+mod decays;
 mod engine;
 mod external;
 mod faults;

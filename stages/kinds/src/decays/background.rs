@@ -1,7 +1,6 @@
-//! Pairs that cannot be a decay, and so show the combinatorial background: moves the negative tracks for them.
+//! Combinations that cannot be a decay, and so show the combinatorial background.
 
-use std::borrow::Cow;
-
+use super::inputs::{Floats, Measured};
 use super::pairing::Grouped;
 use super::physics::covariance_columns;
 use cutflow_api::prelude::*;
@@ -12,35 +11,25 @@ const ALIGNED: f64 = 1e-9;
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pairs {
-    /// A positive and a negative track of one event.
+    /// The products as they are given, from one event.
     #[default]
     Opposite,
-    /// Two positive or two negative tracks of one event, each pair once. `pos` and `neg` then only name their roles.
+    /// The last charged product has the other charge. `fit_v0` takes two positive or two negative tracks, each pair
+    /// once, and `pos` and `neg` then only name their roles.
     SameSign,
-    /// The negative track is turned half-way round the beam, through the nearest primary vertex.
+    /// The last product is turned half-way round the beam, through the nearest primary vertex.
     Rotated,
-    /// The negative track is from another event with about as many tracks, moved so that the primary vertices meet.
+    /// The last product is from another event, moved so that the primary vertices meet.
     Mixed,
 }
 
-pub type Floats<'a> = Cow<'a, [f64]>;
 type Vector = [f64; 3];
-
-/// The tracks as they are fitted.
-pub struct Measured<'a> {
-    /// Only the bending depends on it.
-    pub charge: Floats<'a>,
-    pub position: [Floats<'a>; 3],
-    pub momentum: [Floats<'a>; 3],
-    /// Elements of the upper triangle, by row and column.
-    pub covariance: Vec<(usize, usize, Floats<'a>)>,
-}
 
 fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-fn at(vector: &[Floats<'_>; 3], row: usize) -> Vector {
+pub fn at(vector: &[Floats<'_>; 3], row: usize) -> Vector {
     vector.each_ref().map(|column| column[row])
 }
 
@@ -55,22 +44,11 @@ pub fn turned_field(field: Vector, beam: Vector) -> Option<f64> {
 }
 
 impl Measured<'_> {
-    /// Moves each event's `tracks` so that the first vertex of its donor lies on its own.
-    pub fn shift(&mut self, tracks: &Grouped, donors: &[Option<usize>], vertices: &Grouped, points: &[Floats<'_>; 3]) {
-        for (event, donor) in donors.iter().enumerate().filter_map(|(event, donor)| Some((event, (*donor)?))) {
-            let [to, from] = [event, donor].map(|event| at(points, vertices.of(event)[0] as usize));
-            for &row in tracks.of(event) {
-                let position = at(&self.position, row as usize);
-                set(&mut self.position, row as usize, [0, 1, 2].map(|i| position[i] - from[i] + to[i]));
-            }
-        }
-    }
-
-    /// Turns the `tracks` as whole helices, so that each keeps its distance from its vertex. `field_sign` is from
+    /// Turns each event's tracks as whole helices, so that each keeps its distance from its vertex. `field_sign` is from
     /// [`turned_field`].
     pub fn turn(
         &mut self,
-        tracks: &Grouped,
+        bounds: &[usize],
         beam: Vector,
         field_sign: f64,
         vertices: &Grouped,
@@ -78,8 +56,8 @@ impl Measured<'_> {
     ) {
         let turn = |v: Vector| [0, 1, 2].map(|i| 2.0 * beam[i] * dot(v, beam) / dot(beam, beam) - v[i]);
         let mut rows = Vec::new();
-        for event in tracks.events() {
-            for row in tracks.of(event).iter().map(|&row| row as usize) {
+        for event in vertices.events() {
+            for row in bounds[event]..bounds[event + 1] {
                 let (position, momentum) = (at(&self.position, row), at(&self.momentum, row));
                 let from = |vertex: &u32| [0, 1, 2].map(|i| position[i] - points[i][*vertex as usize]);
                 let miss = |gap: &Vector| {
@@ -92,6 +70,11 @@ impl Measured<'_> {
                 set(&mut self.position, row, [0, 1, 2].map(|i| position[i] - gap[i] + turned[i]));
                 set(&mut self.momentum, row, turn(momentum));
                 self.charge.to_mut()[row] *= field_sign;
+                if let Some(masses) = &mut self.masses {
+                    for vector in [&mut masses.with_position, &mut masses.with_momentum] {
+                        set(vector, row, turn(at(vector, row)));
+                    }
+                }
                 rows.push(row);
             }
         }

@@ -1,11 +1,13 @@
-//! Chooses the events that exchange tracks for mixed pairs.
+//! Chooses the events that lend one another tracks for mixed pairs.
 //!
-//! Events are put in the order of their ids and cut into pools, within which those of like size are matched. A hash of
-//! the id says where a pool starts. So neither the order of the events nor their division into files plays a part, and
-//! more events change only the pools that they fall into.
+//! Events are put in the order of their ids, so neither their order in the table nor their division into files plays a
+//! part. With classes, each takes the next few of its class. Without, they are cut into pools, within which those of
+//! like size are matched. A hash of the id says where a pool starts, so more events change only the pools that they
+//! fall into.
 
 use cutflow_api::events::{EventId, stretches};
 use cutflow_api::prelude::*;
+use indexmap::IndexMap;
 
 use super::pairing::Grouped;
 
@@ -13,6 +15,87 @@ use super::pairing::Grouped;
 const POOL_EVENTS: f64 = 256.0;
 /// Keeps the pools apart from any sample or split of the same events.
 const SEED: u64 = 0x006d_6978_6564;
+const MOST_DEPTH: usize = 100;
+/// In a class's expression, the number of the event's tracks.
+const MULTIPLICITY: &str = "multiplicity";
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Mixing {
+    /// Events are mixed only if each of these is the same for them, as in `[floor(z / 2), floor(multiplicity / 10)]`.
+    /// They see the event's first vertex, or without that input its first track, and `multiplicity`, its number of tracks.
+    #[serde(default)]
+    by: Vec<Expr>,
+    /// How many others each event is mixed with.
+    #[serde(default = "one")]
+    depth: usize,
+}
+
+fn one() -> usize {
+    1
+}
+
+impl Mixing {
+    /// `input` describes the events.
+    pub fn plan(&self, plan: &mut Plan<'_>, input: &str) {
+        plan.require((1..=MOST_DEPTH).contains(&self.depth), "mix.depth", format_args!("this is 1 to {MOST_DEPTH}"));
+        let mut visible = plan.schema(input).clone();
+        if !visible.has(MULTIPLICITY) {
+            visible = visible.with(MULTIPLICITY, Type::I64);
+        }
+        for (index, class) in self.by.iter().enumerate() {
+            let at = format!("mix.by.{index}");
+            if let Some(field) = plan.expression_in(input, &visible, class, &at) {
+                plan.require(
+                    field.ty.value_type().is_some(),
+                    at,
+                    format_args!("`{class}` is {}, not a class", field.ty),
+                );
+            }
+        }
+    }
+
+    fn donors(&self, members: &[Member], events: &Events<'_>) -> Result<Vec<Vec<usize>>> {
+        let mut described = match events.vertex_table {
+            Some(table) => {
+                table.take(&Vec::from_iter(members.iter().map(|member| events.vertices.of(member.event)[0])))
+            }
+            None => {
+                events.tracks.take(&Vec::from_iter(members.iter().map(|member| events.bounds[member.event] as u32)))
+            }
+        };
+        if !described.has(MULTIPLICITY) {
+            described.set(MULTIPLICITY, Vec::from_iter(members.iter().map(|member| member.tracks as i64)));
+        }
+        let values = self.by.iter().map(|class| described.evaluate(class)).collect::<Result<Vec<_>>>()?;
+        let mut classes: IndexMap<Vec<String>, Vec<usize>> = IndexMap::new();
+        for (row, member) in members.iter().enumerate() {
+            let label = |column: &Column| match column.get(row) {
+                // Rounding gives a zero of either sign, and this makes them one.
+                Scalar::Float(value) => (value + 0.0).to_string(),
+                other => other.to_string(),
+            };
+            classes.entry(values.iter().map(label).collect()).or_default().push(member.event);
+        }
+        let mut donors = vec![Vec::new(); events.bounds.len() - 1];
+        for class in classes.values() {
+            for (place, &event) in class.iter().enumerate() {
+                donors[event].extend((1..class.len()).take(self.depth).map(|step| class[(place + step) % class.len()]));
+            }
+        }
+        Ok(donors)
+    }
+}
+
+/// Event `i` has the rows `bounds[i]..bounds[i + 1]` of `tracks`.
+pub struct Events<'a> {
+    pub tracks: &'a Frame,
+    pub id: &'a [String],
+    pub bounds: &'a [usize],
+    pub vertices: &'a Grouped,
+    pub vertex_table: Option<&'a Frame>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Member {
@@ -23,8 +106,9 @@ struct Member {
     event: usize,
 }
 
-/// For each event, the one that gives it negative tracks. Event `i` has the rows `bounds[i]..bounds[i + 1]`.
-pub fn donors(tracks: &Frame, id: &[String], bounds: &[usize], vertices: &Grouped) -> Result<Vec<Option<usize>>> {
+/// For each event, those that lend it their tracks.
+pub fn donors(events: &Events<'_>, mixing: Option<&Mixing>) -> Result<Vec<Vec<usize>>> {
+    let Events { tracks, id, bounds, vertices, .. } = *events;
     let runs = stretches(tracks, if id.len() > 1 { &id[..1] } else { &[] })?;
     let ids = stretches(tracks, id)?;
     let mut members = Vec::new();
@@ -41,8 +125,11 @@ pub fn donors(tracks: &Frame, id: &[String], bounds: &[usize], vertices: &Groupe
         });
     }
     members.sort_unstable();
+    if let Some(mixing) = mixing {
+        return mixing.donors(&members, events);
+    }
 
-    let mut donors = vec![None; bounds.len() - 1];
+    let mut donors = vec![Vec::new(); bounds.len() - 1];
     let mut alone_in_their_runs = Vec::new();
     for run in members.chunk_by(|a, b| a.run == b.run) {
         match run {
@@ -55,7 +142,7 @@ pub fn donors(tracks: &Frame, id: &[String], bounds: &[usize], vertices: &Groupe
 }
 
 /// Cuts `members` into pools of at least two events, and matches the events of each.
-fn mix(members: &[Member], donors: &mut [Option<usize>]) {
+fn mix(members: &[Member], donors: &mut [Vec<usize>]) {
     let mut pool = Vec::new();
     for (place, member) in members.iter().enumerate() {
         let is_last = place + 1 == members.len();
@@ -68,13 +155,13 @@ fn mix(members: &[Member], donors: &mut [Option<usize>]) {
 }
 
 /// Neighbours in size exchange tracks. Of an odd number, the last three pass theirs round.
-fn match_by_size(mut pool: Vec<Member>, donors: &mut [Option<usize>]) {
+fn match_by_size(mut pool: Vec<Member>, donors: &mut [Vec<usize>]) {
     pool.sort_by_key(|member| member.tracks);
     let mut rest = &pool[..];
     while rest.len() > 1 {
         let size = if rest.len() == 3 { 3 } else { 2 };
         for place in 0..size {
-            donors[rest[place].event] = Some(rest[(place + 1) % size].event);
+            donors[rest[place].event].push(rest[(place + 1) % size].event);
         }
         rest = &rest[size..];
     }

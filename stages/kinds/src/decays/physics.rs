@@ -1,34 +1,8 @@
-//! The decay, the units and the tracks' errors, as `fit_v0`'s settings give them.
-
-use cutflow_particles::mass::{PION, PROTON};
+//! The units, the tracks' errors and the material, as the fits' settings give them.
 
 use cutflow_api::prelude::*;
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-pub enum Decay {
-    Lambda,
-    Antilambda,
-    K0s,
-    /// Of the positive daughter and the negative one.
-    Masses([f64; 2]),
-}
-
-impl Decay {
-    /// Of the positive daughter and the negative one.
-    pub fn masses(&self, units: &Units) -> [f64; 2] {
-        let in_gev = match self {
-            Self::Lambda => [PROTON, PION],
-            Self::Antilambda => [PION, PROTON],
-            Self::K0s => [PION, PION],
-            Self::Masses(masses) => return *masses,
-        };
-        in_gev.map(|mass| mass * units.momentum.per_gev())
-    }
-}
-
-#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 #[schemars(inline)]
 pub struct Units {
@@ -36,6 +10,17 @@ pub struct Units {
     pub length: Length,
     /// Of momenta and masses.
     pub momentum: Momentum,
+}
+
+impl Units {
+    /// Those that a table's `x` and `px` are marked with, or else cm and GeV.
+    pub fn of(tracks: &Schema) -> Self {
+        let mark = |column: &str| tracks.get(column).and_then(|field| field.unit.as_deref());
+        Self {
+            length: Length::ALL.into_iter().find(|unit| mark("x") == Some(unit.name())).unwrap_or_default(),
+            momentum: Momentum::ALL.into_iter().find(|unit| mark("px") == Some(unit.name())).unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -93,9 +78,43 @@ pub struct Resolution {
     pub momentum: f64,
 }
 
+impl Resolution {
+    pub fn check(&self, plan: &mut Plan<'_>) {
+        let are_sizes = [self.position, self.angle, self.momentum].into_iter().all(is_size);
+        plan.require(are_sizes, "resolution", "an error is finite and not negative");
+        plan.require(
+            self.position > 0.0 || self.angle > 0.0,
+            "resolution",
+            "`position` or `angle` must be more than zero",
+        );
+    }
+}
+
+pub fn is_size(value: f64) -> bool {
+    value.is_finite() && value >= 0.0
+}
+
 impl From<Resolution> for cutflow_vertex::Resolution {
     fn from(Resolution { position, angle, momentum }: Resolution) -> Self {
         Self { position, angle, momentum }
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Plane {
+    /// Where it crosses the z axis.
+    pub z: f64,
+    /// Its thickness.
+    pub radiation_lengths: f64,
+    /// Makes it a disc round the axis.
+    pub radius: Option<f64>,
+}
+
+impl From<Plane> for cutflow_vertex::Plane {
+    fn from(Plane { z, radiation_lengths, radius }: Plane) -> Self {
+        Self { z, radiation_lengths, radius: radius.unwrap_or(f64::INFINITY) }
     }
 }
 
@@ -107,3 +126,7 @@ pub fn covariance_columns() -> impl Iterator<Item = (usize, usize, String)> {
     let name = |i: usize| [POSITION, MOMENTUM][i / 3][i % 3];
     (0..6).flat_map(move |i| (i..6).map(move |j| (i, j, format!("cov_{}_{}", name(i), name(j)))))
 }
+
+/// The covariance of a candidate's mass with each of x, y, z, px, py and pz.
+pub const WITH_MASS: [&str; 6] =
+    ["cov_x_mass", "cov_y_mass", "cov_z_mass", "cov_px_mass", "cov_py_mass", "cov_pz_mass"];

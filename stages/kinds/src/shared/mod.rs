@@ -5,6 +5,7 @@ pub mod cuts;
 pub mod groups;
 pub mod numbers;
 pub mod parallel;
+pub mod particles;
 pub mod patterns;
 pub mod stored;
 pub mod weights;

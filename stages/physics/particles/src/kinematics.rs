@@ -1,4 +1,4 @@
-//! Three-vectors, boosts and two-body decays.
+//! Three-vectors, boosts and decays.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -23,6 +23,12 @@ impl Vector {
     }
 
     #[inline]
+    pub fn cross(self, other: Self) -> Self {
+        let x = self.y * other.z - self.z * other.y;
+        Self::new(x, self.z * other.x - self.x * other.z, self.x * other.y - self.y * other.x)
+    }
+
+    #[inline]
     pub fn squared(self) -> f64 {
         self.dot(self)
     }
@@ -36,6 +42,12 @@ impl Vector {
 impl From<Vector> for [f64; 3] {
     fn from(Vector { x, y, z }: Vector) -> Self {
         [x, y, z]
+    }
+}
+
+impl From<[f64; 3]> for Vector {
+    fn from([x, y, z]: [f64; 3]) -> Self {
+        Self { x, y, z }
     }
 }
 
@@ -102,9 +114,37 @@ fn isotropic(rng: &mut Rng) -> Vector {
 
 /// The momenta of two bodies into which a system breaks up isotropically. It must be heavier than they are together.
 pub fn two_body(mass: f64, momentum: Vector, [a, b]: [f64; 2], rng: &mut Rng) -> [Vector; 2] {
-    let at_rest = ((mass * mass - (a + b) * (a + b)) * (mass * mass - (a - b) * (a - b))).sqrt() / (2.0 * mass);
-    let first = boost(a, isotropic(rng) * at_rest, momentum * (1.0 / mass));
+    let first = boost(a, isotropic(rng) * momentum_at_rest(mass, a, b), momentum * (1.0 / mass));
     [first, momentum - first]
+}
+
+fn momentum_at_rest(mass: f64, a: f64, b: f64) -> f64 {
+    ((mass * mass - (a + b) * (a + b)) * (mass * mass - (a - b) * (a - b))).sqrt() / (2.0 * mass)
+}
+
+/// As [`two_body`], for any number of bodies, evenly in phase space (the method of Raubold and Lynch).
+pub(crate) fn phase_space(mass: f64, mut momentum: Vector, masses: &[f64], rng: &mut Rng) -> Vec<Vector> {
+    let last = masses.len() - 1;
+    let threshold = |body: usize| masses[..=body].iter().sum::<f64>();
+    let spare = mass - threshold(last);
+    let largest: f64 =
+        (1..=last).map(|i| momentum_at_rest(threshold(i) + spare, threshold(i - 1), masses[i])).product();
+    // The mass of the system of each body and those before it.
+    let systems = loop {
+        let mut shares: Vec<f64> = (1..last).map(|_| rng.uniform()).chain([0.0, 1.0]).collect();
+        shares.sort_by(f64::total_cmp);
+        let systems: Vec<f64> = (0..=last).map(|i| threshold(i) + shares[i] * spare).collect();
+        let weight: f64 = (1..=last).map(|i| momentum_at_rest(systems[i], systems[i - 1], masses[i])).product();
+        if rng.uniform() * largest <= weight {
+            break systems;
+        }
+    };
+    let mut momenta = vec![Vector::default(); masses.len()];
+    for i in (1..=last).rev() {
+        [momenta[i], momentum] = two_body(systems[i], momentum, [masses[i], systems[i - 1]], rng);
+    }
+    momenta[0] = momentum;
+    momenta
 }
 
 #[cfg(test)]

@@ -1,28 +1,37 @@
 //! What the simulations and the fits share. Units are cm, GeV and tesla, and the data are the Particle Data Group's.
 
+mod chain;
 mod kinematics;
+pub mod source;
+mod table;
 
+pub use chain::{Chain, ChainError};
 pub use kinematics::{Vector, azimuth, boost, energy, two_body};
+pub use table::Particle;
 
 /// GeV of momentum for each cm of radius, for a unit charge in one tesla.
 pub const RIGIDITY: f64 = 0.002_997_924_58;
 
 /// Of the charged one, where a name could mean two.
 pub mod mass {
-    pub const ELECTRON: f64 = 0.000_510_999;
-    pub const MUON: f64 = 0.105_658_38;
-    pub const PION: f64 = 0.139_570_39;
-    pub const KAON: f64 = 0.493_677;
-    pub const K0: f64 = 0.497_611;
-    pub const PROTON: f64 = 0.938_272_09;
-    pub const LAMBDA: f64 = 1.115_683;
+    use crate::Particle;
+
+    pub const ELECTRON: f64 = Particle::known(11).mass;
+    pub const MUON: f64 = Particle::known(13).mass;
+    pub const PION: f64 = Particle::known(211).mass;
+    pub const KAON: f64 = Particle::known(321).mass;
+    pub const K0: f64 = Particle::known(310).mass;
+    pub const PROTON: f64 = Particle::known(2212).mass;
+    pub const LAMBDA: f64 = Particle::known(3122).mass;
 }
 
 pub mod ctau {
-    pub const PION: f64 = 780.45;
-    pub const KAON: f64 = 371.1;
-    pub const K0S: f64 = 2.6844;
-    pub const LAMBDA: f64 = 7.845;
+    use crate::Particle;
+
+    pub const PION: f64 = Particle::known(211).ctau;
+    pub const KAON: f64 = Particle::known(321).ctau;
+    pub const K0S: f64 = Particle::known(310).ctau;
+    pub const LAMBDA: f64 = Particle::known(3122).ctau;
 }
 
 /// The branching fractions to two charged particles.

@@ -1,7 +1,7 @@
 //! The particles of the simulation: masses (GeV), lifetimes (cm) and two-body decays, from the Particle Data Group.
 
 use cutflow_numeric::Rng;
-use cutflow_particles::{charged_share, ctau, mass};
+use cutflow_particles::{Particle, charged_share, ctau, mass};
 
 #[derive(Debug)]
 pub struct Species {
@@ -46,15 +46,15 @@ static MU_PLUS: Species = stable(-13, mass::MUON, 1);
 static MU_MINUS: Species = stable(13, mass::MUON, -1);
 
 /// Its photons are not followed.
-static PI_ZERO: Species = Species { ctau: 0.0, ..stable(111, 0.134_976_8, 0) };
+static PI_ZERO: Species = Species { ctau: 0.0, ..stable(111, Particle::known(111).mass, 0) };
 pub static PI_PLUS: Species =
     Species { ctau: ctau::PION, decays: &[(1.0, [&MU_PLUS, &NEUTRINO])], ..stable(211, mass::PION, 1) };
 pub static PI_MINUS: Species =
     Species { ctau: ctau::PION, decays: &[(1.0, [&MU_MINUS, &ANTINEUTRINO])], ..stable(-211, mass::PION, -1) };
 
 pub static PROTON: Species = stable(2212, mass::PROTON, 1);
-pub static NEUTRON: Species = stable(2112, 0.939_565_42, 0);
-pub static DEUTERON: Species = stable(1_000_010_020, 1.875_613, 1);
+pub static NEUTRON: Species = stable(2112, Particle::known(2112).mass, 0);
+pub static DEUTERON: Species = stable(1_000_010_020, Particle::known(1_000_010_020).mass, 1);
 
 pub static DELTA_PLUS: Species = Species {
     ctau: 0.0,
@@ -85,11 +85,14 @@ pub static LAMBDA: Species = Species {
     ..strange(3122, mass::LAMBDA, 0)
 };
 pub static SIGMA_ZERO: Species =
-    Species { ctau: 0.0, decays: &[(1.0, [&LAMBDA, &PHOTON])], ..strange(3212, 1.192_642, 0) };
+    Species { ctau: 0.0, decays: &[(1.0, [&LAMBDA, &PHOTON])], ..strange(3212, Particle::known(3212).mass, 0) };
 pub static SIGMA_PLUS: Species = Species {
-    ctau: 2.404,
+    ctau: Particle::known(3222).ctau,
     decays: &[(0.516, [&PROTON, &PI_ZERO]), (0.483, [&NEUTRON, &PI_PLUS])],
-    ..strange(3222, 1.189_37, 1)
+    ..strange(3222, Particle::known(3222).mass, 1)
 };
-pub static SIGMA_MINUS: Species =
-    Species { ctau: 4.434, decays: &[(0.998, [&NEUTRON, &PI_MINUS])], ..strange(3112, 1.197_449, -1) };
+pub static SIGMA_MINUS: Species = Species {
+    ctau: Particle::known(3112).ctau,
+    decays: &[(0.998, [&NEUTRON, &PI_MINUS])],
+    ..strange(3112, Particle::known(3112).mass, -1)
+};

@@ -7,6 +7,7 @@
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Mask, Real, Simd};
 
+use crate::apart;
 use crate::helix::{Helix, LARGEST_TURN, ROUGHNESS};
 use crate::space::Vector;
 
@@ -37,6 +38,13 @@ pub struct Limits<S: Simd> {
     pub max_dr: Real<S>,
     /// Distances are found to within this.
     pub tolerance: Real<S>,
+}
+
+impl<S: Simd> Limits<S> {
+    #[inline(always)]
+    pub fn new(simd: S, max_dr: f64, tolerance: f64) -> Self {
+        Self { max_dr: Real::splat(simd, max_dr), tolerance: Real::splat(simd, tolerance) }
+    }
 }
 
 /// The searches of a pair, the more promising first.
@@ -70,6 +78,37 @@ impl<S: Simd> Approach<S> {
             best: best.no_less_than(distance * distance.constant(FLOOR_APART).when(apart, distance.constant(FLOOR))),
             other,
         }
+    }
+
+    /// The whole search, for a few pairs. A batch is faster, since it takes on only the pairs that are still open.
+    #[inline(never)]
+    pub fn search(simd: S, tracks: &[Helix<S>; 2], tolerance: f64) -> Self {
+        apart!(simd, {
+            let limits = Limits::new(simd, f64::INFINITY, tolerance);
+            let mut approach = Self::start(tracks, limits);
+            for _ in 0..MOST_STEPS {
+                let open = approach.is_open(limits);
+                if open.all_false() {
+                    break;
+                }
+                let next = approach.advance(tracks, limits);
+                approach.best = next.best.when(open, &approach.best);
+                approach.other = next.other.when(open, &approach.other);
+            }
+            Self::ended(approach.best.t, approach.best.finish(tracks, limits))
+        })
+    }
+
+    #[inline(always)]
+    pub fn ended(t: [Real<S>; 2], distance: Real<S>) -> Self {
+        let never = distance.constant(f64::INFINITY);
+        Self { best: Search { t, least: distance, most: distance }, other: Search { t, least: never, most: never } }
+    }
+
+    /// Of one that has ended.
+    #[inline(always)]
+    pub fn distance(&self) -> Real<S> {
+        self.best.most
     }
 
     /// Takes one more step of a search that is open.

@@ -39,6 +39,11 @@ pub struct Transport<S: Simd> {
 
 impl<S: Simd> Helix<S> {
     #[inline(always)]
+    pub fn new(position: Vector<S>, momentum: Vector<S>, k: Real<S>) -> Self {
+        Self { position, momentum, k, inverse_k: k.recip().when(k.recip().is_finite(), k.constant(0.0)) }
+    }
+
+    #[inline(always)]
     pub fn from_fields([x, y, z, px, py, pz, k, inverse_k]: [Real<S>; FIELDS]) -> Self {
         Self { position: Vector::new(x, y, z), momentum: Vector::new(px, py, pz), k, inverse_k }
     }
@@ -113,6 +118,12 @@ impl<S: Simd> Transport<S> {
     pub fn transposed(&self) -> Self {
         Self { sin: -self.sin, sideways: -self.sideways, ..*self }
     }
+}
+
+#[inline(always)]
+pub fn turn_slightly<S: Simd>(p: Vector<S>, angle: Real<S>) -> Vector<S> {
+    let cos = angle.constant(1.0) - angle.square() * 0.5;
+    Vector::new(p.x.mul_add(cos, p.y * angle), p.y.mul_add(cos, -(p.x * angle)), p.z)
 }
 
 /// 1 / first!, -1 / (first + 2)!, ...

@@ -1,4 +1,4 @@
-//! The ways between lanes and memory: records for tracks, which are read in any order, and columns for pairs.
+//! The ways between lanes and memory: records for tracks, which are read in any order, and columns for candidates.
 
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::{mask32x8, u32x8};
@@ -14,6 +14,13 @@ pub struct Record(pub [f64; FIELDS]);
 
 /// A row number for each lane.
 pub type Rows = [u32; MOST_LANES];
+
+/// The rows in the lanes: those from one of [`starts`] on, or any.
+#[derive(Clone, Copy)]
+pub enum Lanes<'a> {
+    From(usize),
+    At(&'a Rows),
+}
 
 /// Row numbers, followed by copies of the last so that every lane has one.
 #[derive(Default)]
@@ -165,6 +172,22 @@ impl<const N: usize> Columns<N> {
     #[inline(always)]
     pub fn store<S: Simd>(&mut self, start: usize, fields: [Real<S>; N]) {
         self.0[start / MOST_LANES].store(start, fields);
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S, lanes: Lanes) -> [Real<S>; N] {
+        match lanes {
+            Lanes::From(start) => self.load(simd, start),
+            Lanes::At(rows) => self.pick(simd, rows),
+        }
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, lanes: Lanes, fields: [Real<S>; N]) {
+        match lanes {
+            Lanes::From(start) => self.store(start, fields),
+            Lanes::At(rows) => self.put(rows, fields),
+        }
     }
 
     #[inline(always)]

@@ -6,29 +6,67 @@ use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Real, Simd};
 
 use crate::helix::{Helix, LARGEST_TURN};
-use crate::lanes::{Record, Rows, gather_rising};
-use crate::space::Vector;
+use crate::lanes::{Record, Rows, gather, gather_rising};
+use crate::space::{Matrix, Vector};
 
 /// A search that takes longer ends where it is, which is still a place on the track.
 const MOST_STEPS: usize = 24;
 
+/// Primary vertices as a table holds them.
+#[derive(Clone, Copy, Default)]
+pub struct Vertices<'a> {
+    pub position: [&'a [f64]; 3],
+    /// The upper triangle. What is not there is zero.
+    pub covariance: [[Option<&'a [f64]>; 3]; 3],
+}
+
+impl Vertices<'_> {
+    pub fn is_usable(&self, row: usize) -> bool {
+        let mut size: f64 = self.position.iter().map(|column| column[row] * column[row]).sum();
+        for (i, elements) in self.covariance.iter().enumerate() {
+            if elements[i].is_some_and(|variance| variance[row] < 0.0) {
+                return false;
+            }
+            size += elements.iter().flatten().map(|column| column[row]).sum::<f64>();
+        }
+        size.is_finite()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Primary<S: Simd> {
+    pub position: Vector<S>,
+    /// Its place among the [`Primaries`].
+    pub number: Real<S>,
+}
+
 /// In the field's frame, event by event.
 pub struct Primaries {
+    /// The position, and then the number.
     points: Vec<[Record; 1]>,
+    /// Empty if the vertices are exact.
+    covariances: Vec<[Record; 1]>,
     bounds: Vec<u32>,
     /// The most that any event has.
     most: u32,
 }
 
 impl Primaries {
-    pub fn new<'a>(frame: [[f64; 3]; 3], columns: [&[f64]; 3], events: impl Iterator<Item = &'a [u32]>) -> Self {
-        let mut primaries = Self { points: vec![], bounds: vec![0], most: 0 };
+    pub fn new<'a>(frame: [[f64; 3]; 3], vertices: &Vertices, events: impl Iterator<Item = &'a [u32]>) -> Self {
+        let mut primaries = Self { points: vec![], covariances: vec![], bounds: vec![0], most: 0 };
+        let has_errors = vertices.covariance.as_flattened().iter().any(Option::is_some);
+        let turned = |[x, y, z]: [f64; 3]| frame.map(|axis| axis[0] * x + axis[1] * y + axis[2] * z);
         for rows in events {
-            primaries.points.extend(rows.iter().map(|&row| {
-                let [x, y, z] = columns.map(|column| column[row as usize]);
-                let [x, y, z] = frame.map(|axis| axis[0] * x + axis[1] * y + axis[2] * z);
-                [Record([x, y, z, 0.0, 0.0, 0.0, 0.0, 0.0])]
-            }));
+            for row in rows.iter().map(|&row| row as usize) {
+                let [x, y, z] = turned(vertices.position.map(|column| column[row]));
+                primaries.points.push([Record([x, y, z, primaries.points.len() as f64, 0.0, 0.0, 0.0, 0.0])]);
+                if has_errors {
+                    let element = |i: usize, j: usize| vertices.covariance[i.min(j)][i.max(j)].map_or(0.0, |c| c[row]);
+                    let half = [0, 1, 2].map(|i| turned([0, 1, 2].map(|j| element(i, j))));
+                    let [x, y, z] = [0, 1, 2].map(|j| turned(half.map(|row| row[j])));
+                    primaries.covariances.push([Record([x[0], x[1], x[2], y[1], y[2], z[2], 0.0, 0.0])]);
+                }
+            }
             primaries.bounds.push(primaries.points.len() as u32);
             primaries.most = primaries.most.max(rows.len() as u32);
         }
@@ -37,15 +75,30 @@ impl Primaries {
 
     /// The vertex of an event that has just one.
     #[inline(always)]
-    pub fn only(&self, event: u32) -> Option<[f64; 3]> {
+    pub fn only<S: Simd>(&self, simd: S, event: u32) -> Option<Primary<S>> {
         let rows = self.bounds[event as usize] as usize..self.bounds[event as usize + 1] as usize;
-        let [[Record([x, y, z, ..])]] = self.points[rows] else { return None };
-        Some([x, y, z])
+        let [[Record([x, y, z, number, ..])]] = self.points[rows] else { return None };
+        Some(Primary { position: Vector::splat(simd, [x, y, z]), number: Real::splat(simd, number) })
+    }
+
+    /// The position as it was measured, and its covariance.
+    #[inline(always)]
+    pub fn measured<S: Simd>(&self, simd: S, number: Real<S>) -> (Vector<S>, Matrix<S>) {
+        let mut rows = Rows::default();
+        for (row, &number) in rows.iter_mut().zip(number.lanes()) {
+            *row = number as u32;
+        }
+        let [x, y, z, ..] = gather(simd, &self.points, 0, &rows);
+        if self.covariances.is_empty() {
+            return (Vector::new(x, y, z), Matrix::splat(simd, [[0.0; 3]; 3]));
+        }
+        let [xx, xy, xz, yy, yz, zz, ..] = gather(simd, &self.covariances, 0, &rows);
+        (Vector::new(x, y, z), Matrix::symmetric([xx, xy, xz, yy, yz, zz]))
     }
 
     /// `events` never fall.
     #[inline(always)]
-    pub fn of<S: Simd>(&self, events: &Rows) -> Vertices<'_> {
+    pub fn of<S: Simd>(&self, events: &Rows) -> Choices<'_> {
         let (mut first, mut last, mut more) = (*events, *events, 0);
         if self.most > 1 {
             for lane in 0..Real::<S>::LANES {
@@ -54,34 +107,40 @@ impl Primaries {
                 more = more.max(last[lane] - first[lane]);
             }
         }
-        Vertices { points: &self.points, first, last, steps: 0..more + 1 }
+        Choices { points: &self.points, first, last, steps: 0..more + 1 }
     }
 }
 
 /// Goes through the vertices of each lane's event. A lane that has run out repeats its last one.
-pub struct Vertices<'a> {
+pub struct Choices<'a> {
     points: &'a [[Record; 1]],
     first: Rows,
     last: Rows,
     steps: Range<u32>,
 }
 
-impl Vertices<'_> {
+impl Choices<'_> {
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S) -> Option<Vector<S>> {
+    pub fn next<S: Simd>(&mut self, simd: S) -> Option<Primary<S>> {
         let (step, mut rows) = (self.steps.next()?, self.first);
         for lane in 0..Real::<S>::LANES {
             rows[lane] = (rows[lane] + step).min(self.last[lane]);
         }
-        let [x, y, z, ..] = gather_rising(simd, self.points, 0, &rows);
-        Some(Vector::new(x, y, z))
+        let [x, y, z, number, ..] = gather_rising(simd, self.points, 0, &rows);
+        Some(Primary { position: Vector::new(x, y, z), number })
     }
 }
 
+/// Where a track is nearest to a point.
+pub struct Nearest<S: Simd> {
+    pub t: Real<S>,
+    pub distance: Real<S>,
+}
+
 impl<S: Simd> Helix<S> {
-    /// The least distance to `point`, on the turn that passes it nearest to the given point.
+    /// On the turn that passes `point` nearest to the given point.
     #[inline(always)]
-    pub fn distance_to(&self, point: Vector<S>, tolerance: Real<S>) -> Real<S> {
+    pub fn nearest(&self, point: Vector<S>, tolerance: Real<S>) -> Nearest<S> {
         let (d, p) = (point - self.position, self.momentum);
         let mut t = self.turn_towards(p.dot_xy(p) - self.k * d.cross_z(p), self.k * d.dot_xy(p));
         let (sag, stiffness) = (self.sag(), p.square());
@@ -94,7 +153,8 @@ impl<S: Simd> Helix<S> {
             let arrived = (sag * step.square()).below(tolerance);
             steps += 1;
             if arrived.all_true() || steps == MOST_STEPS {
-                return momentum.mul_add(step, gap).when(arrived, gap).norm();
+                let distance = momentum.mul_add(step, gap).when(arrived, gap).norm();
+                return Nearest { t: (t + step).when(arrived, t), distance };
             }
             t = t.when(arrived, t + self.limited(step));
         }

@@ -1,10 +1,11 @@
-//! Vectors in three dimensions, and the frame in which the field lies along z.
+//! Vectors and matrices in three dimensions, and the frame in which the field lies along z.
 
 use std::ops::{Add, Mul, Neg, Sub};
 
 use cutflow_numeric::{Mask, Real, Simd};
 
 use crate::lanes::{Rows, pick};
+
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd> {
     pub x: Real<S>,
@@ -21,6 +22,11 @@ impl<S: Simd> Vector<S> {
     #[inline(always)]
     pub fn splat(simd: S, [x, y, z]: [f64; 3]) -> Self {
         Self::new(Real::splat(simd, x), Real::splat(simd, y), Real::splat(simd, z))
+    }
+
+    #[inline(always)]
+    pub fn zero(simd: S) -> Self {
+        Self::splat(simd, [0.0; 3])
     }
 
     #[inline(always)]
@@ -58,6 +64,21 @@ impl<S: Simd> Vector<S> {
     #[inline(always)]
     pub fn norm(self) -> Real<S> {
         self.square().sqrt()
+    }
+
+    #[inline(always)]
+    pub fn unit(self) -> Self {
+        self * self.norm().recip()
+    }
+
+    /// Two unit vectors across this one and across each other (Duff and others, JCGT 6, 2017).
+    #[inline(always)]
+    pub fn normals(self) -> [Self; 2] {
+        let Self { x, y, z } = self.unit();
+        let sign = z.constant(1.0).copysign(z);
+        let a = -(sign + z).recip();
+        let b = x * y * a;
+        [Self::new(sign * x * x * a + 1.0, sign * b, -sign * x), Self::new(b, sign + y * y * a, -y)]
     }
 
     /// `self * factor + term`.
@@ -120,6 +141,56 @@ impl<S: Simd> Matrix<S> {
     }
 
     #[inline(always)]
+    pub fn diagonal(value: Real<S>) -> Self {
+        let zero = value.constant(0.0);
+        Self::symmetric([value, zero, zero, value, zero, value])
+    }
+
+    /// `left` times `right` transposed.
+    #[inline(always)]
+    pub fn outer(left: Vector<S>, right: Vector<S>) -> Self {
+        Self([right * left.x, right * left.y, right * left.z])
+    }
+
+    /// The symmetric matrix with this upper triangle. The other is then never computed.
+    #[inline(always)]
+    pub fn upper(&self) -> Self {
+        let [x, y, z] = self.0;
+        Self::symmetric([x.x, x.y, x.z, y.y, y.z, z.z])
+    }
+
+    #[inline(always)]
+    pub fn trace(&self) -> Real<S> {
+        self.0[0].x + self.0[1].y + self.0[2].z
+    }
+
+    /// Of a symmetric matrix.
+    #[inline(always)]
+    pub fn inverse(&self) -> Self {
+        let [x, y, z] = self.0;
+        let adjugate = Self([y.cross(z), z.cross(x), x.cross(y)]);
+        (adjugate * x.dot(adjugate.0[0]).recip()).upper()
+    }
+
+    /// The inverse of a symmetric matrix within the plane across `axis`. It takes `axis` itself to zero.
+    #[inline(always)]
+    pub fn inverse_across(&self, axis: Vector<S>) -> Self {
+        // A quarter turn about the axis makes the adjugate of the part in the plane, and removes the rest.
+        let [x, y, z] = self.0;
+        let [x, y, z] = Self([axis.cross(x), axis.cross(y), axis.cross(z)]).transposed().0;
+        let adjugate = Self([axis.cross(x), axis.cross(y), axis.cross(z)]).upper();
+        let [x, y, z] = adjugate.0;
+        let minors = x.x.mul_add(y.y + z.z, y.y * z.z) - x.y.mul_add(x.y, x.z.mul_add(x.z, y.z.square()));
+        (adjugate * (axis.square() / minors)).upper()
+    }
+
+    /// Of a gap that has this weight. It is as large as can be if the errors that made the weight are zero.
+    #[inline(always)]
+    pub fn chi2_of(&self, gap: Vector<S>) -> Real<S> {
+        gap.dot(self.times(gap)).min(gap.x.constant(f64::MAX)).at_least(0.0)
+    }
+
+    #[inline(always)]
     pub fn times(&self, vector: Vector<S>) -> Vector<S> {
         Vector::new(self.0[0].dot(vector), self.0[1].dot(vector), self.0[2].dot(vector))
     }
@@ -143,6 +214,30 @@ impl<S: Simd> Matrix<S> {
         let [x, y, z] = self.0;
         let left = matrix.transposed();
         Self([self.times(left.times(x)), self.times(left.times(y)), self.times(left.times(z))])
+    }
+}
+
+impl<S: Simd> Add for Matrix<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] + x, self.0[1] + y, self.0[2] + z])
+    }
+}
+
+impl<S: Simd> Sub for Matrix<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn sub(self, Self([x, y, z]): Self) -> Self {
+        Self([self.0[0] - x, self.0[1] - y, self.0[2] - z])
+    }
+}
+
+impl<S: Simd> Mul<Real<S>> for Matrix<S> {
+    type Output = Self;
+    #[inline(always)]
+    fn mul(self, factor: Real<S>) -> Self {
+        Self([self.0[0] * factor, self.0[1] * factor, self.0[2] * factor])
     }
 }
 

@@ -4,6 +4,7 @@ mod truth;
 
 use cutflow_learn::Split;
 
+use crate::shared::particles::Written;
 use cutflow_api::Rows;
 use cutflow_api::events::{ENTRY, FILE};
 use cutflow_api::prelude::*;
@@ -11,7 +12,7 @@ use cutflow_api::prelude::*;
 /// Marks rows as true or false, and divides the events into a training and a test sample.
 ///
 /// Say what is true in one of four ways: with the condition `signal`; with the two inputs `signal` and `background`;
-/// for decays, with the input `truth` and `pdg`; or for tracks, with the input `truth` and `segments`.
+/// for decays, with the input `truth` and `decay` or `pdg`; or for tracks, with the input `truth` and `segments`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Label {
@@ -19,10 +20,14 @@ pub struct Label {
     signal: Option<Expr>,
     /// With `signal`, the condition for a false row, such as the sidebands. Rows that meet neither are left out.
     background: Option<Expr>,
-    /// The PDG code of the decaying particle, or a list of them. A row is true if its daughters all have one parent of
-    /// this species. `truth` needs the columns `particle` (an id within the event), `pdg` and `parent` (-1 for none).
+    /// A whole chain, as in `Xi- -> (Lambda -> p+ pi-) pi-`. A row is true if its `daughters` are just these final
+    /// particles of one such decay or of its conjugate. Resonances on the way, and radiated photons, are passed over.
+    /// `truth` needs the columns `particle` (an id within the event), `pdg` and `parent` (-1 for none).
+    decay: Option<Written>,
+    /// In place of `decay`, the PDG code of the decaying particle, or a list of them. A row is true if its daughters all
+    /// have one parent of this species, whatever they are.
     pdg: Vec<i64>,
-    /// With `pdg`, the columns that hold each daughter's `particle`, which is negative for none.
+    /// The columns that hold each daughter's `particle`, which is negative for none. With `decay`, they are in its order.
     daughters: Vec<String>,
     /// List columns with the hit ids of each segment of a track. A track is true if one particle made `min_fraction` of
     /// the hits in each segment that has any. `truth` needs the columns `hit` and `particle`, which is negative for noise.
@@ -43,6 +48,7 @@ impl Default for Label {
         Self {
             signal: None,
             background: None,
+            decay: None,
             pdg: Vec::new(),
             daughters: vec!["particle_pos".into(), "particle_neg".into()],
             segments: Vec::new(),
@@ -74,13 +80,15 @@ impl Kind for Label {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         let inputs = ["table", "truth", "signal", "background"].map(|input| plan.has(input));
-        let schema = match (inputs, [self.signal.is_some(), !self.pdg.is_empty(), !self.segments.is_empty()]) {
+        plan.require(self.decay.is_none() || self.pdg.is_empty(), "pdg", "give this or `decay`, but not both");
+        let is_decay = self.decay.is_some() || !self.pdg.is_empty();
+        let schema = match (inputs, [self.signal.is_some(), is_decay, !self.segments.is_empty()]) {
             ([true, false, false, false], [true, false, false]) => self.plan_conditions(plan),
             ([true, true, false, false], [false, true, false] | [false, false, true]) => self.plan_truth(plan),
             ([false, false, true, true], [false, false, false]) => self.plan_two_tables(plan),
             _ => {
                 let ways = "one table and the condition `signal`; the inputs `signal` and `background`; or the inputs \
-                            `table` and `truth`, with `pdg` or `segments`";
+                            `table` and `truth`, with `decay`, `pdg` or `segments`";
                 return plan.mistake("", format_args!("say what is true in one of these ways: {ways}"));
             }
         };
@@ -113,9 +121,10 @@ impl Kind for Label {
         let (added, kept) = match &self.signal {
             Some(signal) => self.by_conditions(table, signal, out)?,
             None => {
-                let particles = match self.pdg.is_empty() {
-                    true => truth::owners(task, &self.segments, self.min_fraction)?,
-                    false => truth::parents(task, &self.daughters, &self.pdg)?,
+                let particles = match &self.decay {
+                    Some(Written(chain)) => truth::chains(task, &self.daughters, chain)?,
+                    None if self.pdg.is_empty() => truth::owners(task, &self.segments, self.min_fraction)?,
+                    None => truth::parents(task, &self.daughters, &self.pdg)?,
                 };
                 let labels: Vec<bool> = particles.iter().map(|&particle| particle != truth::NONE).collect();
                 (Frame::new(table.rows()).with("label", labels).with("particle", particles), None)
@@ -170,6 +179,10 @@ impl Label {
     fn plan_truth(&self, plan: &mut Plan<'_>) -> Schema {
         if self.segments.is_empty() {
             plan.require(!self.daughters.is_empty(), "daughters", "name at least one column");
+            if let Some(Written(chain)) = &self.decay {
+                let rule = format!("name a column for each of the {} final particles of `decay`", chain.ends());
+                plan.require(self.daughters.len() == chain.ends(), "daughters", rule);
+            }
             self.daughters.iter().for_each(|column| _ = plan.read_number("table", column, "daughters"));
             ["particle", "pdg", "parent"].iter().for_each(|column| _ = plan.read_number("truth", column, "pdg"));
         } else {

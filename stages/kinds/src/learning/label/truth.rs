@@ -3,12 +3,16 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use cutflow_particles::{Chain, Particle};
 use cutflow_table::{Lists, Number};
 
 use cutflow_api::prelude::*;
 
 /// The particle of a false row.
 pub const NONE: i64 = -1;
+const PHOTON: i64 = 22;
+/// In a row between a decay and a product. Generators list many copies of one particle.
+const MOST_RESONANCES: usize = 100;
 /// So that 7 hits of 10 are 70%.
 const ROUNDING: f64 = 1e-9;
 
@@ -40,13 +44,75 @@ fn place<T>(sorted: &[T], id: i64, id_of: impl Fn(&T) -> i64) -> usize {
     }
 }
 
-/// For each row, the parent that its distinct daughters share, if that is of a wanted species.
-pub fn parents(task: &Task, daughters: &[String], species: &[i64]) -> Result<Vec<i64>> {
+/// The simulated particles of one event.
+struct Family<'a> {
+    pdg: &'a [i64],
+    parent: &'a [i64],
+    /// Each one's id and its row.
+    sorted: &'a [(i64, usize)],
+}
+
+impl Family<'_> {
+    #[inline(always)]
+    fn row_of(&self, id: i64) -> Option<usize> {
+        let at = place(self.sorted, id, |entry| entry.0);
+        self.sorted.get(at).filter(|entry| entry.0 == id && id >= 0).map(|entry| entry.1)
+    }
+
+    /// The id of the particle that decayed as `chain` says, into `ends`.
+    fn origin(&self, chain: &Chain, mut ends: &[i64]) -> Option<i64> {
+        let is_wanted = |id: i64| Some(self.pdg[self.row_of(id)?] == i64::from(chain.particle.pdg));
+        if chain.products.is_empty() {
+            return is_wanted(ends[0])?.then_some(ends[0]);
+        }
+        let mut products = Vec::new();
+        for product in &chain.products {
+            let own = ends.split_off(..product.ends())?;
+            let mut id = self.origin(product, own);
+            // The products of a K0S keep their order when its parent is conjugated.
+            if id.is_none() && product.particle.is_own_antiparticle() {
+                id = self.origin(&product.conjugate(), own);
+            }
+            products.push(id.filter(|id| !products.contains(id))?);
+        }
+        let mut origin = None;
+        // The origin, and the resonances between it and the products.
+        let mut decayed = Vec::new();
+        for &product in &products {
+            let mut id = self.parent[self.row_of(product)?];
+            for _ in 0..MOST_RESONANCES {
+                decayed.push(id);
+                let row = self.row_of(id)?;
+                if is_wanted(id)? || Particle::with_code(self.pdg[row]).is_some_and(|particle| particle.flies()) {
+                    break;
+                }
+                id = self.parent[row];
+            }
+            if !is_wanted(id)? || *origin.get_or_insert(id) != id {
+                return None;
+            }
+        }
+        let is_missing = |&(id, row): &(i64, usize)| {
+            decayed.contains(&self.parent[row])
+                && self.pdg[row] != PHOTON
+                && !products.contains(&id)
+                && !decayed.contains(&id)
+        };
+        origin.filter(|_| !self.sorted.iter().any(is_missing))
+    }
+}
+
+/// Gives `find` each row's event and its daughters' ids.
+fn match_rows(
+    task: &Task,
+    daughters: &[String],
+    find: impl Fn(&Family<'_>, &[i64]) -> Option<i64>,
+) -> Result<Vec<i64>> {
     let (table, truth) = (task.table("table")?, task.table("truth")?);
     let daughters: Vec<_> = daughters.iter().map(|name| named_ids(table, name)).collect::<Result<_>>()?;
     let (particle, pdg, parent) =
         (named_ids(truth, "particle")?, named_ids(truth, "pdg")?, named_ids(truth, "parent")?);
-    let (mut found, mut sorted) = (vec![NONE; table.rows()], Vec::new());
+    let (mut found, mut sorted, mut ids) = (vec![NONE; table.rows()], Vec::new(), Vec::new());
     for (rows, truth_rows) in events(task)? {
         sorted.clear();
         sorted.extend(truth_rows.map(|row| (particle[row], row)));
@@ -54,24 +120,33 @@ pub fn parents(task: &Task, daughters: &[String], species: &[i64]) -> Result<Vec
         if let Some(twins) = sorted.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].0 >= 0) {
             bail!("`truth` lists particle {} twice in one event", twins[0].0);
         }
-        let row_of = |id: i64| {
-            let at = place(&sorted, id, |entry| entry.0);
-            sorted.get(at).filter(|entry| entry.0 == id && id >= 0).map(|entry| entry.1)
-        };
+        let family = Family { pdg: &pdg, parent: &parent, sorted: &sorted };
         for row in rows {
-            let Some(shared) = row_of(daughters[0][row]).map(|first| parent[first]) else { continue };
-            let is_sister = |(i, ids): (usize, &Cow<'_, [i64]>)| {
-                daughters[..i].iter().all(|other| other[row] != ids[row])
-                    && row_of(ids[row]).is_some_and(|at| parent[at] == shared)
-            };
-            if daughters.iter().enumerate().all(is_sister)
-                && row_of(shared).is_some_and(|at| species.contains(&pdg[at]))
-            {
-                found[row] = shared;
-            }
+            ids.clear();
+            ids.extend(daughters.iter().map(|column| column[row]));
+            found[row] = find(&family, &ids).unwrap_or(NONE);
         }
     }
     Ok(found)
+}
+
+/// For each row, the parent that its distinct daughters share, if that is of a wanted species.
+pub fn parents(task: &Task, daughters: &[String], species: &[i64]) -> Result<Vec<i64>> {
+    match_rows(task, daughters, |family, ids| {
+        let shared = family.parent[family.row_of(ids[0])?];
+        for (place, id) in ids.iter().enumerate().skip(1) {
+            if ids[..place].contains(id) || family.parent[family.row_of(*id)?] != shared {
+                return None;
+            }
+        }
+        species.contains(&family.pdg[family.row_of(shared)?]).then_some(shared)
+    })
+}
+
+/// For each row, the particle whose decay by this `chain`, or by its conjugate, made its daughters.
+pub fn chains(task: &Task, daughters: &[String], chain: &Chain) -> Result<Vec<i64>> {
+    let both = [chain, &chain.conjugate()];
+    match_rows(task, daughters, |family, ids| both.iter().find_map(|chain| family.origin(chain, ids)))
 }
 
 /// For each track, the particle that made at least `fraction` of the hits in each segment that has any.

@@ -1,5 +1,6 @@
 //! The finder against decays whose truth is known, and against searches by brute force.
 
+mod general;
 mod toy;
 
 use std::array::from_fn;
@@ -24,13 +25,13 @@ const EVERYTHING: [Quantity; 17] = [
     Vertex(0),
     VertexError(1),
     Momentum(2),
-    DaughterMomentum(1, 0),
+    ProductMomentum(1, 0),
     Mass,
     MassError,
     Chi2,
     Dr,
-    Dca(0),
-    Dca(1),
+    ProductDca(0),
+    ProductDca(1),
     Flight,
     FlightError,
     ImpactParameter,
@@ -159,7 +160,7 @@ fn distances_agree_with_brute_force() {
     let (mut rng, field) = (Rng::new(5, 0), [0.3, 1.3, 0.2]);
     let vertices = [[0.5, 0.0, -1.0], [0.0, 0.3, 1.5]];
     let pairs: Vec<_> = (0..60).map(|_| random_pair(&mut rng, 0.5)).collect();
-    let found = find(&setup(field), &pairs, ERRORS, &vertices, &[Dr, Dca(0), Dca(1)]);
+    let found = find(&setup(field), &pairs, ERRORS, &vertices, &[Dr, ProductDca(0), ProductDca(1)]);
     assert!(found.rows.len() > 55, "{:?}", found.counts);
     for (pair, row) in found.rows {
         let reach = |track: Track| 0.9 * track.half_turn(field);

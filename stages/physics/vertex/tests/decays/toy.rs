@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::f64::consts::{PI, TAU};
 
 use cutflow_numeric::Rng;
-use cutflow_vertex::{Batch, Counts, Errors, Event, Finder, Quantity, Resolution, Setup, Tracks};
+use cutflow_vertex::{Batch, Counts, Errors, Event, Finder, Product, Quantity, Resolution, Setup, Tracks, Vertices};
 
 pub type Vector = [f64; 3];
 
@@ -92,18 +92,7 @@ pub fn decay(rng: &mut Rng) -> [Track; 2] {
 }
 
 pub fn setup(field: Vector) -> Setup {
-    let level = cutflow_numeric::level();
-    Setup {
-        field,
-        beam: [0.0, 0.0, 1.0],
-        masses: DAUGHTERS,
-        max_dr: f64::INFINITY,
-        min_dca: [0.0; 2],
-        same_sign: false,
-        cm: 1.0,
-        gev: 1.0,
-        level,
-    }
+    Setup::new(field, DAUGHTERS.map(Product::track).to_vec())
 }
 
 pub struct Found {
@@ -124,20 +113,24 @@ pub fn find(setup: &Setup, pairs: &[[Track; 2]], errors: Errors, vertices: &[Vec
         position: from_fn(|i| &position[i][..]),
         momentum: from_fn(|i| &momentum[i][..]),
         errors,
+        masses: None,
+        makeup: None,
     };
     assert!(tracks.usable().iter().all(|&usable| usable));
 
     let numbers: Vec<u32> = (0..(2 * pairs.len()).max(vertices.len()) as u32).collect();
     let event = |i: usize| Event {
-        positive: &numbers[2 * i..][..1],
-        negative: &numbers[2 * i + 1..][..1],
+        products: [&numbers[2 * i..][..1], &numbers[2 * i + 1..][..1], &[], &[], &[], &[]],
         vertices: &numbers[..vertices.len()],
+        ..Event::default()
     };
     let events: Vec<Event> = (0..pairs.len()).map(event).collect();
-    let finder = Finder::new(setup, &tracks, from_fn(|i| &points[i][..]), &events);
+    let vertices = Vertices { position: from_fn(|i| &points[i][..]), ..Vertices::default() };
+    let finder = Finder::new(setup, &[tracks.clone(), tracks], &vertices, &events).unwrap();
     let (mut rows, mut room) = (vec![], Batch::default());
     for number in 0..finder.batches() {
-        let batch = finder.find(number, &mut room);
+        let mut batch = finder.find(number, &mut room);
+        batch.fit();
         let mut columns = vec![vec![]; asked.len()];
         batch.measure(asked, &mut columns);
         for (i, track) in batch.track_rows(0).enumerate() {

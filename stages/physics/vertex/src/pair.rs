@@ -8,9 +8,9 @@
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Mask, Real, Simd};
 
-use crate::helix::{Helix, Transport};
-use crate::lanes::FIELDS;
-use crate::space::{Matrix, Vector};
+use crate::helix::{Helix, Transport, turn_slightly};
+use crate::space::Vector;
+use crate::state::{Covariance, Parameters};
 
 const MOST_ITERATIONS: usize = 20;
 const FULL_STEPS: usize = 3;
@@ -20,67 +20,6 @@ const SHORT_STEP: f64 = 0.4;
 const CONVERGENCE: f64 = 0.01;
 /// Tracks are parallel if the sine of their angle is less than this.
 const PARALLEL: f64 = 1e-6;
-
-/// A change of a track's given point and momentum, or a gradient with respect to them.
-#[derive(Clone, Copy)]
-struct Parameters<S: Simd> {
-    position: Vector<S>,
-    momentum: Vector<S>,
-}
-
-impl<S: Simd> Parameters<S> {
-    #[inline(always)]
-    fn dot(&self, other: &Self) -> Real<S> {
-        self.position.dot(other.position) + self.momentum.dot(other.momentum)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Covariance<S: Simd> {
-    pub position: Matrix<S>,
-    /// A row for each coordinate, and a column for each component of the momentum.
-    pub mixed: Matrix<S>,
-    pub momentum: Matrix<S>,
-    /// If set, `position` is known to be a multiple of the unit matrix and `mixed` to be zero. That only saves work.
-    pub is_round: bool,
-}
-
-impl<S: Simd> Covariance<S> {
-    #[inline(always)]
-    pub fn from_fields(fields: [[Real<S>; FIELDS]; 3], is_round: bool) -> Self {
-        let [[xx, xy, xz, yy, yz, zz, _, last], [a, b, c, d, e, f, g, h], [uu, uv, uw, vv, vw, ww, ..]] = fields;
-        Self {
-            position: Matrix::symmetric([xx, xy, xz, yy, yz, zz]),
-            mixed: Matrix([Vector::new(a, b, c), Vector::new(d, e, f), Vector::new(g, h, last)]),
-            momentum: Matrix::symmetric([uu, uv, uw, vv, vw, ww]),
-            is_round,
-        }
-    }
-
-    #[inline(always)]
-    pub fn fields(&self) -> [[Real<S>; FIELDS]; 3] {
-        let ([x, y, z], [a, b, c], [u, v, w]) = (self.position.0, self.mixed.0, self.momentum.0);
-        let unused = x.x.constant(0.0);
-        [
-            [x.x, x.y, x.z, y.y, y.z, z.z, unused, c.z],
-            [a.x, a.y, a.z, b.x, b.y, b.z, c.x, c.y],
-            [u.x, u.y, u.z, v.y, v.z, w.z, unused, unused],
-        ]
-    }
-
-    #[inline(always)]
-    fn times(&self, h: &Parameters<S>) -> Parameters<S> {
-        if self.is_round {
-            let zero = h.position.x.constant(0.0);
-            let momentum = self.momentum.times_add(h.momentum, Vector::new(zero, zero, zero));
-            return Parameters { position: h.position * self.position.0[0].x, momentum };
-        }
-        Parameters {
-            position: self.mixed.times_add(h.momentum, self.position.times(h.position)),
-            momentum: self.momentum.times_add(h.momentum, self.mixed.transposed().times(h.position)),
-        }
-    }
-}
 
 /// Two measured tracks.
 pub struct Pair<S: Simd> {
@@ -94,20 +33,6 @@ pub struct Fit<S: Simd> {
     pub momenta: [Vector<S>; 2],
     pub t: [Real<S>; 2],
     pub chi2: Real<S>,
-}
-
-impl<S: Simd> Fit<S> {
-    #[inline(always)]
-    pub fn from_fields([x, y, z, px, py, pz, qx, qy, qz, t0, t1, chi2]: [Real<S>; 12]) -> Self {
-        let momenta = [Vector::new(px, py, pz), Vector::new(qx, qy, qz)];
-        Self { vertex: Vector::new(x, y, z), momenta, t: [t0, t1], chi2 }
-    }
-
-    #[inline(always)]
-    pub fn fields(&self) -> [Real<S>; 12] {
-        let Self { vertex: v, momenta: [p, q], t, chi2 } = *self;
-        [v.x, v.y, v.z, p.x, p.y, p.z, q.x, q.y, q.z, t[0], t[1], chi2]
-    }
 }
 
 /// The lanes that get past each way in which a fit can fail, and those before it.
@@ -211,9 +136,9 @@ impl<S: Simd> Pair<S> {
         }
     }
 
-    /// The error of a function of the fitted vertex and momenta, from its gradients with respect to them.
+    /// The variance of a function of the fitted vertex and momenta, from its gradients with respect to them.
     #[inline(always)]
-    pub fn error(&self, fit: &Fit<S>, by_vertex: Vector<S>, by_momenta: [Vector<S>; 2]) -> Real<S> {
+    pub fn variance(&self, fit: &Fit<S>, by_vertex: Vector<S>, by_momenta: [Vector<S>; 2]) -> Real<S> {
         let transports = [self.tracks[0].transport(fit.t[0]), self.tracks[1].transport(fit.t[1])];
         let Constraint { slides, gain, variance, .. } = self.constraint(transports, fit.momenta);
         let momenta = fit.momenta;
@@ -227,7 +152,7 @@ impl<S: Simd> Pair<S> {
         let second = at_given_point(&transports[1], -by_gap, by_momenta[1]);
         let free = first.dot(&self.covariances[0].times(&first)) + second.dot(&self.covariances[1].times(&second));
         let with_constraint = first.dot(&gain[0]) - second.dot(&gain[1]);
-        (free - with_constraint.square() / variance).at_least(0.0).sqrt()
+        free - with_constraint.square() / variance
     }
 }
 
@@ -235,10 +160,4 @@ impl<S: Simd> Pair<S> {
 fn at_given_point<S: Simd>(transport: &Transport<S>, by_position: Vector<S>, by_momentum: Vector<S>) -> Parameters<S> {
     let back = transport.transposed();
     Parameters { position: by_position, momentum: back.displacement(by_position) + back.turn(by_momentum) }
-}
-
-#[inline(always)]
-fn turn_slightly<S: Simd>(p: Vector<S>, angle: Real<S>) -> Vector<S> {
-    let cos = angle.constant(1.0) - angle.square() * 0.5;
-    Vector::new(p.x.mul_add(cos, p.y * angle), p.y.mul_add(cos, -(p.x * angle)), p.z)
 }
