@@ -262,3 +262,20 @@ publish: {{good.parquet: good}}
     expected = [tuple(pair) for pair in pairs.tolist() if tuple(pair) in good]
     assert 0 < len(expected) < len(pairs)
     assert pl.read_parquet(results / "good.parquet").rows() == expected
+
+
+def test_a_real_histogram_gives_what_the_same_map_does_in_correctionlib(run, tmp_path, data):
+    rng, name = np.random.default_rng(5), "scalefactors_Tight_Electron"
+    eta, pt = rng.uniform(-3, 3, ROWS), rng.uniform(0, 600, ROWS)
+    pl.DataFrame({"eta": eta, "pt": pt}).write_parquet(tmp_path / "rows.parquet")
+    results = run(f"""
+stages:
+  rows: {{uses: read, with: {{path: rows.parquet}}}}
+  map: {{uses: read, with: {{path: {data}/lhc/testSF2d.histo.root, histogram: {name}}}}}
+  out: {{uses: select, in: {{table: rows, sf: map}}, with: {{define: {{w: 'sf(eta, pt)', past: 'sf.outside(eta, pt)'}}}}}}
+publish: {{out.parquet: out}}
+""")
+    ours = pl.read_parquet(results / "out.parquet")
+    theirs = correctionlib.CorrectionSet.from_file(str(data / "lhc" / "testSF2d.corr.json.gz"))[name]
+    np.testing.assert_allclose(ours["w"], theirs.evaluate(eta.clip(-2.49, 2.49), pt.clip(11, 499)), rtol=1e-15)
+    assert ours["past"].to_list() == ((abs(eta) > 2.5) | (pt < 10) | (pt > 500)).tolist()
