@@ -87,7 +87,7 @@ fn a_total_is_exact_and_follows_the_bytes_that_it_sums() {
     project.edit(", defaults: {other: 1}", "");
     assert_has(&project.cutflow("run data").expect(0).stderr, "no file has `Runs/w`, so `other` is null");
     project.write_table("c.parquet", &Frame::new(1).with("x", vec![3]));
-    assert_has(&project.refusal("data"), "file 1 has `w` and file 3 lacks it");
+    assert_has(&project.refusal("data"), "a.parquet and c.parquet: only the first has `w`");
 }
 
 #[test]
@@ -113,6 +113,22 @@ fn unique_keeps_an_event_in_the_first_file_that_has_it_with_all_its_rows() {
     project.write_table("d.parquet", &events(4, 0..5)).write_table("b.parquet", &events(5, 0..5));
     let decoded = project.traced("run data").spans("decode");
     assert!(decoded.contains("e.parquet") && !decoded.contains("a.parquet"), "{decoded}");
+}
+
+#[test]
+fn a_changed_value_among_many_files_is_seen_through_a_definition() {
+    let stages = "  sum: {uses: select, in: data, with: {define: {s: a + b}, keep: [s, c]}}
+  total: {uses: aggregate, in: sum, with: {values: {total: sum(s * c)}}}";
+    let project = reading("path: '*.arrow'");
+    project.write("pipeline.yaml", project.read("pipeline.yaml") + stages);
+    let file =
+        |a: i64, b: i64| Frame::new(1).with("a", vec![a]).with("b", vec![b]).with("c", vec![2]).with("d", vec![0]);
+    for number in 0..6 {
+        project.write_table(&format!("{number}.arrow"), &file(number, 1));
+    }
+    let hashed = project.traced("run total -j1").spans("hash");
+    assert!(hashed.matches(".arrow: ").count() == 18 && !hashed.contains(": d"), "{hashed}");
+    assert_eq!(project.write_table("4.arrow", &file(4, 9)).csv("total -j1"), "total\n58\n");
 }
 
 #[test]

@@ -384,6 +384,10 @@ impl Store {
         links
     }
 
+    pub fn has_more_files_than_stay_open(&self) -> bool {
+        self.input_file_count() > OPEN_FILES_PER_THREAD * rayon::current_num_threads()
+    }
+
     pub fn input_file_count(&self) -> usize {
         self.files.named.lock().len()
     }

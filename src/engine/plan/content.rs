@@ -9,17 +9,19 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use cutflow_api::events::MARK;
 use cutflow_cache::Hash;
+use cutflow_table::read::View;
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::engine::Engine;
 use crate::engine::data::definer::Audience;
+use crate::engine::data::input_file::InputFile;
 use crate::engine::data::part::find_cell;
 use crate::engine::data::record::{Lineage, OutputRecord};
 use crate::engine::data::value::digest;
-use crate::graph::{Source, Wire};
+use crate::graph::{Id, Source, Wire};
 
 /// What has been found for an output's columns.
 #[derive(Default)]
@@ -66,7 +68,60 @@ impl Engine<'_> {
         if !self.is_in_files(wire) {
             return Ok(Vec::new());
         }
+        if columns.len() > 1 && self.store.has_more_files_than_stay_open() {
+            self.hash_file_by_file(wire, columns)?;
+        }
         columns.par_iter().map(|column| self.content_of_wire(wire, column, how)).collect()
+    }
+
+    /// Hashes all that these columns stand on in one file before going to the next, since opening a wide tree can take
+    /// longer than hashing a branch.
+    fn hash_file_by_file(&self, wire: &Wire, columns: &[&str]) -> Result<()> {
+        let mut waiting: Vec<(&Source, &str)> = Vec::new();
+        for source in &wire.sources {
+            waiting.extend(columns.iter().map(|&column| (source, column)));
+        }
+        let mut seen = HashSet::default();
+        let mut by_file: IndexMap<(Id, usize), (&View, Vec<&str>)> = IndexMap::new();
+        while let Some((source, column)) = waiting.pop() {
+            let owner = self.owner(source, column);
+            let Some(output) = self.output(owner).filter(|output| output.is_in_files && column != MARK) else {
+                continue;
+            };
+            let is_known = |how| output.contents.known.lock().contains_key(&(column.to_owned(), how));
+            if !seen.insert((std::ptr::from_ref(output), column)) || is_known(Use::Certain) || is_known(Use::Likely) {
+                continue;
+            }
+            for (file, view) in own_files(output.record(), column) {
+                by_file.entry((owner.instance, file)).or_insert((view, Vec::new())).1.push(column);
+            }
+            let inherited = inherited(output.record(), column);
+            if !inherited.is_empty() {
+                let wires = self.ports(owner.instance)?;
+                for (input, column) in inherited {
+                    waiting.extend(wires[input].sources.iter().map(|source| (source, column)));
+                }
+            }
+        }
+        Vec::from_iter(by_file).into_par_iter().try_for_each(|((instance, file), (view, columns))| {
+            for column in columns {
+                self.store.stored_hashes(&self.files_of(instance)[file], view, column)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The nearest output above that does more with a column than hand it on.
+    fn owner<'s>(&'s self, source: &'s Source, column: &str) -> &'s Source {
+        let mut owner = source;
+        while let Some(shortcut) = self.shortcut(owner).filter(|shortcut| !shortcut.own.contains(column)) {
+            owner = &shortcut.parent;
+        }
+        owner
+    }
+
+    fn files_of(&self, instance: Id) -> &[InputFile] {
+        self.slots[instance].done.get().map_or(&[], |done| &done.files)
     }
 
     fn content_of_wire(&self, wire: &Wire, column: &str, how: Use) -> Result<Option<Hash>> {
@@ -86,10 +141,7 @@ impl Engine<'_> {
             return Ok(known);
         }
         // Remembering each column at each stage of a long chain of a wide table would fill the memory.
-        let mut owner = source;
-        while let Some(shortcut) = self.shortcut(owner).filter(|shortcut| !shortcut.own.contains(column)) {
-            owner = &shortcut.parent;
-        }
+        let owner = self.owner(source, column);
         if !std::ptr::eq(owner, source) {
             return self.content_of(owner, column, how);
         }
@@ -127,24 +179,29 @@ impl Engine<'_> {
         column: &str,
         how: Use,
     ) -> Result<Vec<Hash>> {
-        let mut tables = Vec::new();
-        for part in &record.parts {
-            if let Lineage::File { file, view, .. } = &part.lineage
-                && tables.last().is_none_or(|(last, _)| last != file)
-                && find_cell(&part.cells, column).is_none()
-            {
-                tables.push((*file, view));
-            }
-        }
-        let files = self.slots[source.instance].done.get().map_or(&[][..], |done| &done.files);
-        let hash = |(file, view): (usize, &cutflow_table::read::View)| {
+        let files = self.files_of(source.instance);
+        let hash = |(file, view): (usize, &View)| {
             if how == Use::Certain {
                 files[file].note_use(view.stored_columns(column));
             }
             self.store.stored_hashes(&files[file], view, column)
         };
-        Ok(tables.into_par_iter().map(hash).collect::<Result<Vec<_>>>()?.concat())
+        Ok(own_files(record, column).into_par_iter().map(hash).collect::<Result<Vec<_>>>()?.concat())
     }
+}
+
+/// Those of its stage's files from which an output takes this column.
+fn own_files<'a>(record: &'a OutputRecord, column: &str) -> Vec<(usize, &'a View)> {
+    let mut files = Vec::new();
+    for part in &record.parts {
+        if let Lineage::File { file, view, .. } = &part.lineage
+            && files.last().is_none_or(|(last, _)| last != file)
+            && find_cell(&part.cells, column).is_none()
+        {
+            files.push((*file, view));
+        }
+    }
+    files
 }
 
 /// The inputs' columns from which an output takes or computes this one.

@@ -4,11 +4,15 @@
 //! numbers it has events in each group, and that is remembered. Only the groups in which two files overlap are compared
 //! event by event, a batch at a time. So files that share no event are not read again, and memory follows the batch.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+
 use anyhow::{Context, Result};
 use cutflow_api::events::{ENTRY, EventId, FILE, Ids, MAX_ID_COLUMNS};
 use cutflow_api::{Rows, Shape};
 use cutflow_table::{Mask, Schema};
-use indexmap::{IndexMap, IndexSet};
+use foldhash::{HashMap, HashMapExt};
+use indexmap::IndexMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +23,8 @@ use crate::engine::data::record::OutputRecord;
 use crate::engine::data::role::Role;
 use crate::engine::data::store::Store;
 
-/// About so many events are compared at a time.
-const BATCH_EVENTS: usize = 1 << 20;
+/// About so many rows are compared at a time.
+const BATCH_ROWS: usize = 1 << 20;
 
 type ByGroup<T> = IndexMap<EventId, T, foldhash::fast::RandomState>;
 
@@ -29,17 +33,28 @@ type ByGroup<T> = IndexMap<EventId, T, foldhash::fast::RandomState>;
 struct Extent {
     lowest: u64,
     highest: u64,
-    events: usize,
+    rows: usize,
 }
 
-/// Neighbouring rows of one event. They sort by event, and then as the table does.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The events that a part has in some groups.
+struct Events {
+    part: usize,
+    numbers: Vec<u64>,
+    stretches: Vec<Stretch>,
+}
+
+/// Neighbouring rows of one group.
 struct Stretch {
-    group: u32,
-    number: u64,
+    group: usize,
+    first_row: usize,
+    /// Where their numbers stand in [`Events::numbers`].
+    numbers: Range<usize>,
+}
+
+#[derive(Clone, Copy)]
+struct Row {
     part: u32,
-    start: u32,
-    end: u32,
+    row: u32,
 }
 
 struct Table<'a> {
@@ -61,13 +76,13 @@ pub fn drop_repeated_events(store: &Store, record: &mut OutputRecord, files: &[I
     let mut dropped_bits: Vec<Vec<u64>> = vec![Vec::new(); table.parts.len()];
     let mut dropped_rows = 0;
     for batch in table.overlapping_groups()? {
-        for Stretch { part, start, end, .. } in table.repeats(&batch)? {
+        for Row { part, row } in table.repeats(&batch)?.into_iter().flatten() {
             let bits = &mut dropped_bits[part as usize];
-            bits.resize(table.parts[part as usize].rows.div_ceil(64), 0);
-            for row in start as usize..end as usize {
-                bits[row / 64] |= 1 << (row % 64);
+            if bits.is_empty() {
+                bits.resize(table.parts[part as usize].rows.div_ceil(64), 0);
             }
-            dropped_rows += u64::from(end - start);
+            bits[row as usize / 64] |= 1 << (row % 64);
+            dropped_rows += 1;
         }
     }
     for (part, dropped) in record.parts.iter_mut().zip(dropped_bits) {
@@ -86,20 +101,18 @@ pub fn drop_repeated_events(store: &Store, record: &mut OutputRecord, files: &[I
 #[derive(Default)]
 struct Batch {
     groups: ByGroup<()>,
-    parts: IndexSet<usize>,
-    events: usize,
+    parts: BTreeSet<usize>,
+    rows: usize,
 }
 
 impl Table<'_> {
-    /// Calls `visit` with the group, the number and the rows of each stretch of a part.
-    fn each_stretch(&self, part: usize, mut visit: impl FnMut(&EventId, u64, [u32; 2])) -> Result<()> {
+    /// Calls `visit` with the group, the first row and the events' numbers of each stretch of a part.
+    fn each_stretch(&self, part: usize, mut visit: impl FnMut(EventId, usize, &[u64])) -> Result<()> {
         let frame = Loader::new(self.store, Purpose::Export).frame(&self.parts[part], &self.id, Reuse::Never)?;
-        let ids = Ids::of(&frame, &Vec::from_iter(self.id.names().map(str::to_owned)))?;
-        let last = self.id.fields.len() - 1;
-        for bounds in ids.bounds().windows(2) {
-            let mut group = ids.get(bounds[0]);
-            let number = std::mem::take(&mut group.0[last]);
-            visit(&group, number, [bounds[0] as u32, bounds[1] as u32]);
+        let mut groups = Ids::of(&frame, &Vec::from_iter(self.id.names().map(str::to_owned)))?;
+        let numbers = groups.words.pop().unwrap_or_default();
+        for bounds in groups.bounds().windows(2) {
+            visit(groups.get(bounds[0]), bounds[0], &numbers[bounds[0]..bounds[1]]);
         }
         Ok(())
     }
@@ -108,11 +121,13 @@ impl Table<'_> {
         let origins = self.store.origins(&self.parts[part], self.id.names())?;
         self.store.memoised(self.store.key(Role::EventExtents, &origins), || {
             let mut extents = ByGroup::default();
-            self.each_stretch(part, |group, number, _| {
-                let extent = extents.entry(*group).or_insert(Extent { lowest: number, highest: number, events: 0 });
-                extent.lowest = extent.lowest.min(number);
-                extent.highest = extent.highest.max(number);
-                extent.events += 1;
+            self.each_stretch(part, |group, _, numbers| {
+                let extent = extents.entry(group).or_insert(Extent { lowest: u64::MAX, highest: 0, rows: 0 });
+                for &number in numbers {
+                    extent.lowest = extent.lowest.min(number);
+                    extent.highest = extent.highest.max(number);
+                }
+                extent.rows += numbers.len();
             })?;
             Ok(extents.into_iter().collect())
         })
@@ -140,9 +155,9 @@ impl Table<'_> {
             batch.groups.insert(group, ());
             for (part, extent) in extents {
                 batch.parts.insert(part);
-                batch.events += extent.events;
+                batch.rows += extent.rows;
             }
-            if batch.events >= BATCH_EVENTS {
+            if batch.rows >= BATCH_ROWS {
                 batches.push(std::mem::take(&mut batch));
             }
         }
@@ -164,29 +179,42 @@ impl Table<'_> {
         false
     }
 
-    /// The stretches of a batch whose events were first met in another file.
-    fn repeats(&self, batch: &Batch) -> Result<Vec<Stretch>> {
-        let stretches_of = |&part: &usize| {
-            let mut stretches = Vec::new();
-            let mut latest: Option<(EventId, Option<usize>)> = None;
-            self.each_stretch(part, |group, number, [start, end]| {
-                if latest.is_none_or(|(known, _)| known != *group) {
-                    latest = Some((*group, batch.groups.get_index_of(group)));
-                }
-                if let Some((_, Some(group))) = latest {
-                    stretches.push(Stretch { group: group as u32, number, part: part as u32, start, end });
-                }
-            })?;
-            Ok(stretches)
-        };
-        let parts = Vec::from_iter(batch.parts.iter().copied());
-        let mut stretches = parts.par_iter().map(stretches_of).collect::<Result<Vec<_>>>()?.concat();
-        stretches.par_sort();
-        let source = |stretch: &Stretch| self.parts[stretch.part as usize].source();
-        let mut repeats = Vec::new();
-        for event in stretches.chunk_by(|a, b| (a.group, a.number) == (b.group, b.number)) {
-            repeats.extend(event[1..].iter().filter(|later| source(later) != source(&event[0])));
+    fn events(&self, part: usize, groups: &ByGroup<()>) -> Result<Events> {
+        let mut events = Events { part, numbers: Vec::new(), stretches: Vec::new() };
+        self.each_stretch(part, |group, first_row, numbers| {
+            if let Some(group) = groups.get_index_of(&group) {
+                let start = events.numbers.len();
+                events.numbers.extend_from_slice(numbers);
+                events.stretches.push(Stretch { group, first_row, numbers: start..events.numbers.len() });
+            }
+        })?;
+        Ok(events)
+    }
+
+    /// For each group of a batch, the rows whose events were first met in another file.
+    fn repeats(&self, batch: &Batch) -> Result<Vec<Vec<Row>>> {
+        let parts = Vec::from_iter(batch.parts.iter().copied()).into_par_iter();
+        let parts = parts.map(|part| self.events(part, &batch.groups)).collect::<Result<Vec<_>>>()?;
+        let mut groups: Vec<Vec<(&Events, &Stretch)>> = vec![Vec::new(); batch.groups.len()];
+        for events in &parts {
+            for stretch in &events.stretches {
+                groups[stretch.group].push((events, stretch));
+            }
         }
-        Ok(repeats)
+        let repeats_in = |stretches: Vec<(&Events, &Stretch)>| {
+            let rows = stretches.iter().map(|(_, stretch)| stretch.numbers.len()).sum();
+            let mut first_sources = HashMap::with_capacity(rows);
+            let mut repeats = Vec::new();
+            for (events, stretch) in stretches {
+                let source = self.parts[events.part].source().unwrap_or_default();
+                for (row, &number) in (stretch.first_row..).zip(&events.numbers[stretch.numbers.clone()]) {
+                    if *first_sources.entry(number).or_insert(source) != source {
+                        repeats.push(Row { part: events.part as u32, row: row as u32 });
+                    }
+                }
+            }
+            repeats
+        };
+        Ok(groups.into_par_iter().map(repeats_in).collect())
     }
 }

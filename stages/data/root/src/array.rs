@@ -21,7 +21,11 @@ pub struct Array {
 
 impl Array {
     pub(crate) fn new(ty: Type, entries: usize) -> Self {
-        Self { offsets: vec![vec![0]; ty.depth], values: Values::new(ty.element, entries.min(MAX_RESERVED)) }
+        let mut offsets = vec![vec![0]; ty.depth];
+        if let Some(outermost) = offsets.first_mut() {
+            outermost.reserve(entries.min(MAX_RESERVED));
+        }
+        Self { offsets, values: Values::new(ty.element, entries.min(MAX_RESERVED)) }
     }
 
     pub(crate) fn push_list(&mut self, depth: usize, length: usize) {
@@ -54,6 +58,15 @@ macro_rules! elements {
                     Element::Bool => Self::Bool(Vec::with_capacity(capacity)),
                     Element::Text => Self::Text(Vec::new()),
                     $(Element::$variant => Self::$variant(Vec::with_capacity(capacity))),+
+                }
+            }
+
+            /// Makes room for a guess at how many more there are.
+            pub(crate) fn reserve(&mut self, more: usize) {
+                match self {
+                    Self::Bool(values) => values.reserve(more.min(MAX_RESERVED)),
+                    Self::Text(_) => {}
+                    $(Self::$variant(values) => values.reserve(more.min(MAX_RESERVED))),+
                 }
             }
 

@@ -47,7 +47,7 @@ struct Contents {
 }
 
 trait Decoder: Send + Sync {
-    /// Appends some entries of a column that has a type.
+    /// Fills an empty array with some entries of a column that has a type.
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()>;
     /// All the bytes that decoding a column can depend on, beside those that opening read.
     fn stored_ranges(&self, column: usize) -> Vec<Range<u64>>;

@@ -1,5 +1,7 @@
 //! The part of `read` that sums a number over all files, such as the generator's weights, into a constant column.
 
+use anyhow::anyhow;
+use cutflow_api::FileFault;
 use cutflow_api::prelude::*;
 use cutflow_numeric::Sum;
 use cutflow_table::read::{ColumnarFile, name_of_total};
@@ -50,11 +52,10 @@ impl Totals {
             let having = files.iter().position(|shares| shares[index].is_some());
             let lacking = files.iter().position(|shares| shares[index].is_none());
             let value = match (having, lacking) {
-                (Some(having), Some(lacking)) => bail!(
-                    "file {} has `{source}` and file {} lacks it, so the total `{name}` would be too small",
-                    having + 1,
-                    lacking + 1
-                ),
+                (Some(having), Some(lacking)) => {
+                    let cause = anyhow!("only the first has `{source}`, so the total `{name}` would be too small");
+                    return Err(FileFault::at([having, lacking], cause));
+                }
                 (Some(_), None) => {
                     let mut total = Sum::default();
                     for share in files.iter().filter_map(|shares| shares[index].as_ref()) {

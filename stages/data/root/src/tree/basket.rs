@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cutflow_blocks::overlaps;
 
 use super::buffer::Buffer;
@@ -27,6 +27,11 @@ pub struct EntryLengths<'a> {
     pub counted: &'a dyn Fn(Range<usize>) -> Result<Vec<usize>>,
 }
 
+impl EntryLengths<'_> {
+    /// For a branch whose baskets must say it themselves.
+    pub const STORED: Self = Self { fixed: None, counted: &|_| bail!("its entries have no offsets") };
+}
+
 pub struct Baskets {
     baskets: Vec<Basket>,
     expanded: Expanded,
@@ -41,7 +46,7 @@ enum Place {
     /// The bytes of its key and its record.
     File(Range<u64>),
     /// The last basket may still have been in memory when the tree was written, and then lies within it.
-    Tree(Header, Vec<u8>),
+    Tree(Box<(Header, Vec<u8>)>),
 }
 
 /// A basket's bytes are its entries, and then a count and each entry's offset if their lengths can differ.
@@ -105,7 +110,7 @@ fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
         let _displacements = table()?;
     }
     let (_key, data) = (cursor.take(header.key_length)?, cursor.take(header.data_length)?);
-    Ok(Place::Tree(header, [data, offsets].concat()))
+    Ok(Place::Tree(Box::new((header, [data, offsets].concat()))))
 }
 
 impl Baskets {
@@ -114,7 +119,7 @@ impl Baskets {
         let (starts, positions) = (branch.wholes("fBasketEntry"), branch.wholes("fBasketSeek"));
         let lengths = branch.wholes("fBasketBytes");
         let in_tree = branch.array(buffer, "fBaskets")?;
-        let (mut baskets, mut start) = (Vec::new(), 0);
+        let (mut baskets, mut start) = (Vec::with_capacity(written.min(positions.len()) + 1), 0);
         for index in 0..=written.min(positions.len()) {
             let stated = starts.get(index + 1).filter(|_| index < written);
             let end = stated.map_or(entries, |&end| end as usize);
@@ -167,7 +172,7 @@ impl Baskets {
         let basket = &self.baskets[index];
         let header = match &basket.place {
             Place::File(place) => Header::at(file, place)?,
-            Place::Tree(header, _) => *header,
+            Place::Tree(held) => held.0,
         };
         let Header { entries, data_length, key_length, record, .. } = header;
         ensure!(entries == basket.entries.len(), "a basket has {entries} entries, which is not what the tree says");
@@ -177,7 +182,7 @@ impl Baskets {
         };
         let bytes = |range: Range<usize>| match &basket.place {
             Place::File(_) => self.expanded.read(file, record, range, &following),
-            Place::Tree(_, bytes) => Ok(bytes.get(range).context(TOO_SHORT)?.to_vec().into()),
+            Place::Tree(held) => Ok(held.1.get(range).context(TOO_SHORT)?.to_vec().into()),
         };
         let count = wanted.len();
         // Some writers leave the offsets out where the entries happen to be equally long.

@@ -2,6 +2,7 @@
 
 mod basket;
 pub mod buffer;
+mod coordinates;
 mod interpret;
 mod real;
 mod shape;
@@ -12,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::cursor::Cursor;
 use crate::directory::Key;
@@ -20,13 +21,13 @@ use crate::file::File;
 use crate::{Array, Column, Contents, Decoder};
 use basket::{Baskets, EntryLengths};
 use buffer::{Buffer, Pointer};
+use coordinates::Coordinates;
 use shape::{Length, Shape};
 use streamers::{Object, Streamers};
 use vectors::{Clones, Coordinate, skip_class_name};
 
 struct Branch {
-    /// The coordinates of an unsplit vector share them.
-    baskets: Arc<Baskets>,
+    baskets: Baskets,
     /// The shapes of its leaves, which follow one another in each entry.
     leaves: Vec<Shape>,
     entry_bytes: Option<usize>,
@@ -34,8 +35,15 @@ struct Branch {
     counter: Option<usize>,
 }
 
-/// For each column that can be read, its branch and its position among that one's leaves.
-struct Leaves(Vec<Option<(Arc<Branch>, usize)>>);
+/// Where each column is.
+struct Leaves(Vec<Place>);
+
+enum Place {
+    Unreadable,
+    /// With its position among the branch's leaves.
+    Leaf(Arc<Branch>, usize),
+    Coordinate(Arc<Coordinates>, usize),
+}
 
 struct Survey<'a> {
     file: &'a File,
@@ -91,7 +99,7 @@ impl<'a> Survey<'a> {
     fn add(&mut self, class: &str, branch: &Object<'_>, has_branches: bool, outermost: &Arc<str>) -> Result<()> {
         let pointers: Vec<Pointer> = branch.array(self.buffer, "fLeaves")?.into_iter().flatten().collect();
         let leaves: Vec<_> = pointers.iter().map(|&pointer| self.visit(pointer)).collect::<Result<_>>()?;
-        let baskets = Arc::new(Baskets::of(self.file, self.buffer, branch)?);
+        let baskets = Baskets::of(self.file, self.buffer, branch)?;
         let shapes: Vec<Result<Shape, String>> = match (class, leaves.as_slice()) {
             ("TBranchElement", [(_, leaf)]) => {
                 interpret::element(self.streamers, branch, leaf, has_branches).into_iter().collect()
@@ -117,11 +125,12 @@ impl<'a> Survey<'a> {
         let known: Vec<Shape> = shapes.iter().flatten().cloned().collect();
         let coordinates = known.first().filter(|_| refusal.is_none()).map_or_else(Vec::new, Shape::coordinates);
         if !coordinates.is_empty() {
-            for (coordinate, shape) in coordinates {
-                self.columns
-                    .push((Column { name: format!("{name}.{coordinate}"), ty: Ok(shape.ty()) }, outermost.clone()));
-                let branch = Branch { baskets: baskets.clone(), leaves: vec![shape], entry_bytes: None, counter: None };
-                self.leaves.0.push(Some((Arc::new(branch), 0)));
+            let (names, shapes): (Vec<String>, Vec<Shape>) = coordinates.into_iter().unzip();
+            let shared = Arc::new(Coordinates::new(baskets, shapes.clone()));
+            for (index, (coordinate, shape)) in names.iter().zip(shapes).enumerate() {
+                let column = Column { name: format!("{name}.{coordinate}"), ty: Ok(shape.ty()) };
+                self.columns.push((column, outermost.clone()));
+                self.leaves.0.push(Place::Coordinate(shared.clone(), index));
             }
             return Ok(());
         }
@@ -138,7 +147,7 @@ impl<'a> Survey<'a> {
             }
             let name = if shapes.len() > 1 { format!("{name}.{}", leaves[index].1.name) } else { name.clone() };
             let ty = refusal.clone().map_or_else(|| Ok(branch.leaves[index].ty()), Err);
-            self.leaves.0.push(ty.is_ok().then(|| (branch.clone(), index)));
+            self.leaves.0.push(if ty.is_ok() { Place::Leaf(branch.clone(), index) } else { Place::Unreadable });
             self.columns.push((Column { name, ty }, outermost.clone()));
         }
         Ok(())
@@ -146,8 +155,7 @@ impl<'a> Survey<'a> {
 
     /// Only its entries say what an unsplit `TClonesArray` holds.
     fn vectors_in_clones(&self, baskets: &Baskets) -> Option<Coordinate> {
-        let lengths = EntryLengths { fixed: None, counted: &|_| anyhow::bail!("its entries have no offsets") };
-        let first = baskets.read(self.file, 0..baskets.entries().min(1), lengths).next()?.ok()?;
+        let first = baskets.read(self.file, 0..baskets.entries().min(1), EntryLengths::STORED).next()?.ok()?;
         let mut entry = Cursor::new(&first.bytes);
         skip_class_name(&mut entry).ok()?;
         Coordinate::of_class(&Clones::parse(&mut entry).ok()?.class)
@@ -199,7 +207,7 @@ impl Leaves {
     fn counted_lengths(&self, file: &File, branch: &Branch, entries: Range<usize>) -> Result<Vec<usize>> {
         let lacking = "its entries have no offsets, and no branch that counts their items";
         let column = branch.counter.context(lacking)?;
-        let (counter, leaf) = self.0[column].as_ref().context(lacking)?;
+        let Place::Leaf(counter, leaf) = &self.0[column] else { bail!(lacking) };
         let mut counts = Array::new(counter.leaves[*leaf].ty(), entries.len());
         self.decode(file, column, entries.clone(), &mut counts)?;
         let counts = counts.values.counts();
@@ -210,7 +218,11 @@ impl Leaves {
 
 impl Decoder for Leaves {
     fn stored_ranges(&self, column: usize) -> Vec<Range<u64>> {
-        let Some((branch, _)) = &self.0[column] else { return Vec::new() };
+        let branch = match &self.0[column] {
+            Place::Unreadable => return Vec::new(),
+            Place::Coordinate(shared, _) => return shared.baskets.stored_ranges(),
+            Place::Leaf(branch, _) => branch,
+        };
         let mut ranges = branch.baskets.stored_ranges();
         if let Some(counter) = branch.counter {
             ranges.extend(self.stored_ranges(counter));
@@ -219,8 +231,14 @@ impl Decoder for Leaves {
     }
 
     fn decode(&self, file: &File, column: usize, entries: Range<usize>, out: &mut Array) -> Result<()> {
-        let (branch, wanted) = self.0[column].as_ref().context("it has no type")?;
+        let (branch, wanted) = match &self.0[column] {
+            Place::Unreadable => bail!("it has no type"),
+            Place::Coordinate(shared, index) => return shared.read(file, *index, entries).map(|array| *out = array),
+            Place::Leaf(branch, wanted) => (branch, wanted),
+        };
         let mut earlier = Vec::new();
+        // A little is added, since later entries may have more items than the first basket's.
+        let wanted_entries = entries.len() + entries.len() / 16;
         let counted = |entries| self.counted_lengths(file, branch, entries);
         for entries in branch.baskets.read(file, entries, EntryLengths { fixed: branch.entry_bytes, counted: &counted })
         {
@@ -235,12 +253,19 @@ impl Decoder for Leaves {
                 && let Some(size) = item.bytes()
             {
                 let first = out.offsets[0][out.offsets[0].len() - 1];
-                let mut spare_bytes = 0;
-                out.offsets[0].extend(entries.ends.iter().map(|end| {
-                    spare_bytes |= end % size;
-                    first + end / size
-                }));
-                ensure!(spare_bytes == 0, "an entry ends within an item");
+                // Nearly all items are numbers, and a shift is many times as quick as a division.
+                let is_whole = if size.is_power_of_two() {
+                    out.offsets[0].extend(entries.ends.iter().map(|end| first + (end >> size.trailing_zeros())));
+                    entries.ends.iter().fold(0, |bits, end| bits | end).is_multiple_of(size)
+                } else {
+                    out.offsets[0].extend(entries.ends.iter().map(|end| first + end / size));
+                    entries.ends.iter().all(|end| end.is_multiple_of(size))
+                };
+                ensure!(is_whole, "an entry ends within an item");
+                if first == 0 {
+                    out.values
+                        .reserve((entries.bytes.len() / size).saturating_mul(wanted_entries) / entries.count.max(1));
+                }
                 item.read(entries.bytes.len() / size, &mut bytes, &[], out, 1)?;
                 continue;
             }

@@ -29,6 +29,8 @@ pub mod code {
     pub const OWN_STREAMER: u32 = 500;
 }
 
+/// A branch has about so many, and a leaf fewer.
+const USUAL_MEMBERS: usize = 24;
 const MAX_BASE_CLASSES: usize = 8;
 /// In place of the flag before a counted array, old versions say so that its positions take eight bytes.
 const WIDENED_ARRAY: u8 = 2;
@@ -106,7 +108,8 @@ impl Streamers {
     }
 
     pub fn object<'a>(&'a self, buffer: &Buffer, class: &str, mut cursor: Cursor<'a>) -> Result<Object<'a>> {
-        let mut object = Object { name: String::new(), title: String::new(), members: Vec::new() };
+        let mut object =
+            Object { name: String::new(), title: String::new(), members: Vec::with_capacity(USUAL_MEMBERS) };
         self.fill(buffer, class, &mut cursor, &mut object, 0).map(|()| object)
     }
 
@@ -180,6 +183,16 @@ fn whole(element: Element, cursor: &mut Cursor<'_>) -> Result<i64> {
     })
 }
 
+/// A wide tree has millions of these in its tables of baskets.
+fn wholes(element: Element, count: usize, cursor: &mut Cursor<'_>) -> Result<Vec<i64>> {
+    let bytes = cursor.take(count.saturating_mul(element.bytes()))?;
+    match element {
+        Element::I32 => Ok(bytes.as_chunks().0.iter().map(|&word| i32::from_be_bytes(word).into()).collect()),
+        Element::I64 => Ok(bytes.as_chunks().0.iter().map(|&word| i64::from_be_bytes(word)).collect()),
+        _ => bytes.chunks(element.bytes()).map(|number| whole(element, &mut Cursor::new(number))).collect(),
+    }
+}
+
 fn value<'a>(buffer: &Buffer, member: &Member, before: &Object<'_>, cursor: &mut Cursor<'a>) -> Result<Value<'a>> {
     Ok(match member.code {
         code if let Some(element) = element_of(code) => Value::Whole(whole(element, cursor)?),
@@ -187,7 +200,7 @@ fn value<'a>(buffer: &Buffer, member: &Member, before: &Object<'_>, cursor: &mut
             let flag = cursor.u8()?;
             let element = if flag == WIDENED_ARRAY { Element::I64 } else { element };
             let count = if flag == 0 { 0 } else { before.count(&member.count)? };
-            Value::Wholes((0..count).map(|_| whole(element, cursor)).collect::<Result<_>>()?)
+            Value::Wholes(wholes(element, count, cursor)?)
         }
         code::TSTRING => Value::Text(cursor.text()?),
         code::POINTER => Value::Pointer(buffer.pointer(cursor)?),
