@@ -41,7 +41,7 @@ fn combinations_are_exploded_after_the_sort_and_the_limit() {
         "  pairs:
     uses: select
     in: data
-    with: {define: {p: 'combinations(Jet, 2)'}, sort: [-event], limit: 3, explode: p, keep: [event, item, p.?.pt]}
+    with: {define: {p: 'combinations(Jet, 2)'}, sort: [-event], limit: 3, explode: p, keep: [event, item, p], drop: ['*.unused']}
   hard: {uses: select, in: pairs, with: {cuts: [p.a.pt > 10]}}
 publish: {hard.csv: hard}",
     );

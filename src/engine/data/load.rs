@@ -110,7 +110,7 @@ impl Store {
 }
 
 impl Part {
-    /// Its first rows. Those of a file's part are decoded alone, which spares the rest of a large block.
+    /// Its first rows. Those of a file's part are decoded alone, and defined columns are computed for them alone.
     fn head(&self, rows: usize) -> Self {
         match &self.node {
             _ if rows >= self.rows => self.clone(),
@@ -118,6 +118,7 @@ impl Part {
                 let node = Node::File { file: file.clone(), view: view.clone(), first_row: *first_row };
                 Self::new(rows, node, self.entrances.clone())
             }
+            Node::Defined { base, definer, audience } => base.head(rows).defining(Some(definer), *audience),
             _ => self.take(&Selection::span(0..rows)),
         }
     }

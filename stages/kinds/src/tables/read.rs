@@ -349,7 +349,7 @@ impl Read {
     fn kept_columns(&self, file: &Schema) -> Result<Schema, Mistake> {
         let mut kept = self.columns.as_ref().map_or_else(|| file.clone(), |_| Schema::default());
         for (index, pattern) in self.columns.iter().flatten().enumerate() {
-            match patterns::pick(file, std::slice::from_ref(pattern), "") {
+            match patterns::pick_with_records(file, std::slice::from_ref(pattern), "") {
                 Ok(picked) => {
                     for field in picked.fields {
                         kept.set(field);

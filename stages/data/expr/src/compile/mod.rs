@@ -5,9 +5,12 @@ pub mod calls;
 pub mod collections;
 mod comparisons;
 pub mod concat;
+mod constants;
 mod emit;
+mod extent;
 pub mod kinematics;
 pub mod lists;
+mod member_names;
 mod names;
 mod operators;
 pub mod picks;
@@ -25,7 +28,7 @@ use records::{Record, Records};
 use crate::functions::{Function, Meaning};
 use crate::program::{Domain, Instruction, Operation, Value};
 use crate::syntax::{Comparison, Node, Operator};
-use crate::{Constant, Error, Expr, ExprType, Program, ValueType};
+use crate::{Error, Expr, ExprType, Program, ValueType};
 
 /// A compiled expression, with what its form says of the author's meaning.
 #[derive(Clone)]
@@ -183,7 +186,7 @@ impl<'a> Compiler<'a> {
     /// Adds an output.
     pub fn output(&mut self, expr: &Expr) -> Result<ExprType, Error> {
         let value = self.term(expr)?.value;
-        self.add_output(value)?;
+        self.add_output(value);
         let depth = self.depth(self.domain(value));
         Ok((0..depth).fold(self.value_type(value).into(), |item, _| ExprType::list(item)))
     }
@@ -195,7 +198,8 @@ impl<'a> Compiler<'a> {
         if self.offsets(value).is_some() {
             return Err(Error::Type(format!("`{expr}` is a list, not a number")));
         }
-        self.add_output(value)
+        self.add_output(value);
+        Ok(())
     }
 
     /// Adds an output that is the condition in the rows that passed the cuts before it, and false in the others.
@@ -211,17 +215,18 @@ impl<'a> Compiler<'a> {
             value = self.each(Operation::And, &[passed, value], ValueType::Bool);
         }
         self.last_cut = Some(value);
-        self.add_output(value)
+        self.add_output(value);
+        Ok(())
     }
 
     pub fn finish(self) -> Program {
         self.program
     }
 
-    fn add_output(&mut self, value: Value) -> Result<(), Error> {
+    fn add_output(&mut self, value: Value) {
         let value = self.spread(value, Domain::Rows);
         self.program.outputs.push(value);
-        self.anchor_records()
+        self.anchor_records();
     }
 
     fn any_argument<'e>(&mut self, expr: &'e Expr) -> Result<AnyArgument<'e>, Error> {
@@ -298,41 +303,6 @@ impl<'a> Compiler<'a> {
             Node::Keyword(_, value) => self.compile(value),
             Node::Slice(..) | Node::Inner(_) => unreachable!("the parser makes these only as an index"),
         }
-    }
-
-    /// `where`. A branch that a constant rules out may name columns that do not exist. It is read only if it widens
-    /// the result, to floats or to a list.
-    fn conditional(&mut self, expr: &Expr, function: Function, arguments: &[Expr]) -> Result<Compiled, Error> {
-        let condition = self.any_argument(&arguments[0])?;
-        let plain = self.plain(&condition)?;
-        let holds = self.condition(&plain)?;
-        let Some(Constant::Bool(holds)) = self.value_of_constant(holds) else {
-            let arguments = vec![condition, self.any_argument(&arguments[1])?, self.any_argument(&arguments[2])?];
-            return self.general_call(function, &GeneralCall { expr, arguments });
-        };
-        let taken = self.any_argument(&arguments[if holds { 1 } else { 2 }])?;
-        if taken.record().is_some() {
-            return Ok(taken.compiled);
-        }
-        let term = self.plain(&taken)?.term;
-        let mut trial = self.clone();
-        let Ok(other) = trial.argument(&arguments[if holds { 2 } else { 1 }]) else { return Ok(Compiled::Term(term)) };
-        let is_alike = trial.value_type(other.term.value) == trial.value_type(term.value)
-            && trial.depth(trial.domain(other.term.value)) <= trial.depth(trial.domain(term.value));
-        if is_alike {
-            return Ok(Compiled::Term(term));
-        }
-        *self = trial;
-        let taken = Argument { expr: taken.expr, term };
-        let arguments = if holds { vec![plain, taken, other] } else { vec![plain, other, taken] };
-        calls::choose(self, &Call { expr, arguments }).map(Compiled::Term)
-    }
-
-    /// What a value that reads no column comes to.
-    fn value_of_constant(&self, value: Value) -> Option<Constant> {
-        // A plan cannot call an input, and a task must compile as its plan did.
-        let is_known = self.domain(value) == Domain::Constant && !self.program.calls_for(value);
-        if is_known { Program { outputs: vec![value], ..self.program.clone() }.constant() } else { None }
     }
 
     fn general_call(&mut self, function: Function, call: &GeneralCall<'_>) -> Result<Compiled, Error> {

@@ -3,17 +3,13 @@
 //! A record is no instruction. It only says how to compile each of its members, and that is done when the member is
 //! asked for. `Jet[Jet.pt > 30].eta` thus becomes the instructions of `Jet_eta[Jet_pt > 30]`, and reads no other column.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::concat::Concatenation;
-use super::names::{SEPARATORS, member_name};
 use super::picks::Pick;
-use super::vectors::{self, POLAR};
-use super::{Compiled, Compiler, Term};
-use crate::program::{Arithmetic, Domain, Value};
-use crate::{Error, Expr, unknown_name};
-
-const MAX_FLAT_COLUMNS: usize = 2000;
+use super::{Compiled, Compiler, Term, vectors};
+use crate::Error;
+use crate::program::{Arithmetic, Value};
 
 /// The members of a combination.
 pub const SLOTS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
@@ -58,35 +54,16 @@ pub enum Member {
 
 #[derive(Clone, Default)]
 pub struct Records {
-    shapes: Vec<Shape>,
+    pub(super) shapes: Vec<Shape>,
     known: HashMap<Shape, Record>,
     members: HashMap<(Record, String), Option<Compiled>>,
     /// How many [`Compiler::anchor_records`] has seen.
-    anchored: usize,
+    pub(super) anchored: usize,
 }
 
 type Found = Result<Option<Compiled>, Error>;
 
 impl Compiler<'_> {
-    /// The columns that hold what `name` stands for: itself or, for a record, one for each member.
-    pub fn flat_columns(&mut self, name: &str) -> Result<Vec<String>, Error> {
-        let Compiled::Record(record) = self.compile(&Expr::column(name))? else { return Ok(vec![name.to_owned()]) };
-        let mut columns = Vec::new();
-        for path in self.member_names(record)? {
-            match self.member_at(record, &path) {
-                Ok(Some(Compiled::Column(column))) if (self.column_type)(&column).is_none() => {}
-                Ok(Some(Compiled::Column(_) | Compiled::Term(_))) => columns.push(format!("{name}.{path}")),
-                // A member that cannot be read is left out.
-                Ok(_) | Err(Error::UnknownColumn(_) | Error::NoMembers(_)) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if columns.is_empty() {
-            return Err(Error::Type(format!("`{name}` would have no members. {}", vectors::NEEDS)));
-        }
-        Ok(columns)
-    }
-
     pub(super) fn record(&mut self, shape: Shape) -> Record {
         let Records { shapes, known, .. } = &mut self.records;
         *known.entry(shape).or_insert_with_key(|shape| {
@@ -99,35 +76,8 @@ impl Compiler<'_> {
         self.records.shapes[record.0].clone()
     }
 
-    /// `owner` is the record's source.
-    pub(super) fn required_member(&mut self, record: Record, owner: &Expr, path: &str) -> Result<Compiled, Error> {
-        if let Some(member) = self.member_at(record, path)? {
-            return Ok(member);
-        }
-        let wanted = owner.member(path).to_string();
-        if vectors::is_derived(path.rsplit('.').next().unwrap_or(path)) {
-            return Err(Error::Type(format!(
-                "there is no column `{wanted}`, and it cannot be computed. {}",
-                vectors::NEEDS
-            )));
-        }
-        let names = self.member_names(record)?;
-        let others = names.iter().filter(|name| *name != path).map(|name| owner.member(name).to_string());
-        Err(Error::Type(unknown_name("column", &wanted, others)))
-    }
-
-    /// The refusal of a record where a value is wanted.
-    pub(super) fn not_a_value(&mut self, record: Record, expr: &Expr) -> Error {
-        let names = self.member_names(record).unwrap_or_default();
-        let example = names.iter().find(|name| *name == "pt").or(names.first()).map_or("pt", String::as_str);
-        Error::Type(format!(
-            "`{expr}` is a record, where a value is wanted. Pick a member, as in `{}`",
-            expr.member(example)
-        ))
-    }
-
     /// A member, or a member's member such as `a.pt`.
-    fn member_at(&mut self, record: Record, path: &str) -> Found {
+    pub(super) fn member_at(&mut self, record: Record, path: &str) -> Found {
         if let Some(member) = self.member(record, path)? {
             return Ok(Some(member));
         }
@@ -250,158 +200,6 @@ impl Compiler<'_> {
             return Ok(Common::None);
         }
         Ok(self.in_one_type(&values).map_or(Common::None, Common::Values))
-    }
-
-    /// The paths of the members that are worth a column. Some may turn out not to exist.
-    fn member_names(&mut self, record: Record) -> Result<Vec<String>, Error> {
-        let owned = |names: &[&str]| Vec::from_iter(names.iter().map(|&name| name.to_owned()));
-        let summed = || [owned(&POLAR), owned(&["charge"])].concat();
-        let mut names = match self.shape(record) {
-            Shape::Stored { prefix, scope } => {
-                let mut names = self.within(scope, |compiler| compiler.stored_member_names(&prefix));
-                for defined in self.defined_members(&prefix, scope, &['.']) {
-                    names.extend(self.inner_names(record, &defined)?);
-                }
-                names
-            }
-            Shape::Built { base, members } => {
-                let mut names = base.map(|base| self.member_names(base)).transpose()?.unwrap_or_default();
-                for (name, _) in members.iter().rev() {
-                    names.push(name.clone());
-                    names.extend(self.inner_names(record, name)?);
-                }
-                names
-            }
-            Shape::Picked { of, .. } => super::with_stack(|| self.member_names(of))?,
-            Shape::Combination(parts) => {
-                let mut names = summed();
-                for slot in &SLOTS[..parts.len()] {
-                    names.extend(self.inner_names(record, slot)?);
-                }
-                names
-            }
-            // Its energy may be negative.
-            Shape::Sum(Arithmetic::Subtract, _) => [summed(), owned(&["energy"])].concat(),
-            Shape::Sum(..) | Shape::Total(_) => summed(),
-            Shape::Concatenated(_, parts) => [owned(&POLAR), self.member_names(parts[0])?, owned(&["source"])].concat(),
-            Shape::Chosen(_, [yes, _]) => [owned(&POLAR), self.member_names(yes)?].concat(),
-        };
-        let mut seen = HashSet::new();
-        names.retain(|name| seen.insert(name.clone()));
-        if names.len() > MAX_FLAT_COLUMNS {
-            return Err(Error::Type(format!(
-                "a record has more members than the limit of {MAX_FLAT_COLUMNS}, with those of its members. Combine \
-                 collections that have fewer, such as those that `p4` makes"
-            )));
-        }
-        Ok(names)
-    }
-
-    /// The paths through a member that is a record.
-    fn inner_names(&mut self, record: Record, name: &str) -> Result<Vec<String>, Error> {
-        let Some(Compiled::Record(inner)) = self.own_member(record, name)? else { return Ok(Vec::new()) };
-        Ok(self.member_names(inner)?.iter().map(|path| format!("{name}.{path}")).collect())
-    }
-
-    /// What the record has one of in each row: `Rows`, or the items of a list.
-    pub(super) fn record_domain(&mut self, record: Record) -> Result<Domain, Error> {
-        let parts = match self.shape(record) {
-            Shape::Stored { .. } => {
-                let member = self.typical_member(record)?;
-                let offsets = self.offsets(member).map(|offsets| self.offsets_at(offsets, 1));
-                return Ok(offsets.map_or(Domain::Rows, Domain::Items));
-            }
-            Shape::Built { base: None, .. } => {
-                let member = self.typical_member(record)?;
-                return Ok(self.domain(member));
-            }
-            Shape::Picked { of, pick } => {
-                let located = self.locate_in_record(of, pick)?;
-                // Picking one list of several gives its items.
-                let is_from_outer_list = self.depth(self.domain(located.from)) + 1 < self.known_depth(of)?;
-                let member = if is_from_outer_list { self.typical_member(record)? } else { located.positions };
-                return Ok(self.domain(member));
-            }
-            Shape::Total(of) => {
-                let Domain::Items(offsets) = self.record_domain(of)? else { unreachable!("it is a sum of a list") };
-                return Ok(self.domain(offsets));
-            }
-            Shape::Concatenated(layout, _) => return Ok(self.domain(layout.positions)),
-            Shape::Built { base: Some(base), .. } => vec![base],
-            Shape::Combination(parts) => parts,
-            Shape::Sum(_, parts) | Shape::Chosen(_, parts) => parts.to_vec(),
-        };
-        let mut domain = match self.shape(record) {
-            Shape::Chosen(condition, _) => self.domain(condition),
-            _ => Domain::Rows,
-        };
-        for part in parts {
-            let own = self.record_domain(part)?;
-            domain = self.joint(domain, own);
-        }
-        Ok(domain)
-    }
-
-    /// How deep its lists lie, without reading a column to tell.
-    fn known_depth(&mut self, record: Record) -> Result<usize, Error> {
-        if matches!(self.shape(record), Shape::Stored { .. }) {
-            return Ok(1);
-        }
-        let domain = self.record_domain(record)?;
-        Ok(self.depth(domain))
-    }
-
-    /// The member that tells how many objects there are: the momentum, or else the first list by name.
-    pub(super) fn typical_member(&mut self, record: Record) -> Result<Value, Error> {
-        for coordinate in ["pt", "px"] {
-            let member = self.spelt_member(record, coordinate)?;
-            if let Some(value) = self.member_value(member)? {
-                return Ok(value);
-            }
-        }
-        let mut names = self.member_names(record)?;
-        names.sort();
-        let mut first = None;
-        for name in names {
-            let member = self.member_at(record, &name)?;
-            let is_list = match &member {
-                Some(Compiled::Term(term)) => self.offsets(term.value).is_some(),
-                Some(Compiled::Column(column)) => match (self.column_type)(column) {
-                    Some(column_type) => matches!(column_type, crate::ExprType::List(_)),
-                    None => continue,
-                },
-                Some(Compiled::Record(_)) | None => continue,
-            };
-            if is_list || first.is_none() {
-                first = member;
-            }
-            if is_list {
-                break;
-            }
-        }
-        let refusal = Error::NoMembers(self.source.clone());
-        self.member_value(first)?.ok_or(refusal)
-    }
-
-    /// Reads a member of each record that was only named, as `Jet` is in `len(Jet[good])`. Else the name would mean
-    /// nothing in a table of the program's inputs.
-    pub(super) fn anchor_records(&mut self) -> Result<(), Error> {
-        while let Some(shape) = self.records.shapes.get(self.records.anchored) {
-            let record = Record(self.records.anchored);
-            if let Shape::Stored { prefix, scope } = shape {
-                let is_member = |name: &str| member_name(name, prefix, &SEPARATORS).is_some();
-                if !self.program.inputs().any(is_member) && self.defined_members(prefix, *scope, &SEPARATORS).is_empty()
-                {
-                    match self.typical_member(record) {
-                        // Files of two versions may share no member of `Muon_mva`, which is then only listed.
-                        Ok(_) | Err(Error::NoMembers(_)) => {}
-                        Err(error) => return Err(error),
-                    }
-                }
-            }
-            self.records.anchored += 1;
-        }
-        Ok(())
     }
 }
 

@@ -120,6 +120,8 @@ pub fn both_valid(one: Option<&Bitmap>, other: Option<&Bitmap>, len: usize) -> O
     }
 }
 
+const MAX_FREE_BUFFERS: usize = 32;
+
 /// The buffers of blocks that are no longer needed. The last one freed is taken first, while it is still in the cache.
 #[derive(Default)]
 pub struct Buffers {
@@ -130,16 +132,12 @@ pub struct Buffers {
 impl Buffers {
     /// Its values are arbitrary.
     pub fn floats(&mut self, len: usize) -> Vec<f64> {
-        let mut buffer = self.floats.pop().unwrap_or_default();
-        buffer.resize(len, 0.0);
-        buffer
+        reused(&mut self.floats, len)
     }
 
     /// Its values are arbitrary.
     pub fn ints(&mut self, len: usize) -> Vec<i64> {
-        let mut buffer = self.ints.pop().unwrap_or_default();
-        buffer.resize(len, 0);
-        buffer
+        reused(&mut self.ints, len)
     }
 
     pub fn copy<'a>(&mut self, lanes: &Lanes<'a>) -> Lanes<'a> {
@@ -157,4 +155,16 @@ impl Buffers {
             _ => {}
         }
     }
+}
+
+/// A buffer that grows must be filled first, so rows and items each keep to buffers of about their own length.
+fn reused<T: Copy + Default>(free: &mut Vec<Vec<T>>, len: usize) -> Vec<T> {
+    let is_near = |buffer: &Vec<T>| buffer.len().abs_diff(len) <= len / 4;
+    let mut buffer = match free.iter().rposition(is_near) {
+        Some(position) => free.remove(position),
+        None if free.len() > MAX_FREE_BUFFERS => free.remove(0),
+        None => Vec::new(),
+    };
+    buffer.resize(len, T::default());
+    buffer
 }

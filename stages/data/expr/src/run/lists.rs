@@ -155,14 +155,19 @@ pub fn find<'a>(extreme: Extreme, offsets: &[usize], items: &Block<'a>, buffers:
 }
 
 fn find_extremes<T: Copy + PartialOrd>(extreme: Extreme, offsets: &[usize], values: &[T], positions: &mut [i64]) {
-    for (position, list) in positions.iter_mut().zip(ranges(offsets)) {
-        let Some(&(mut best)) = values.get(list.start) else { continue };
-        let mut best_item = list.start;
-        for (item, &value) in list.clone().zip(&values[list]) {
-            let wins = if extreme == Extreme::Least { value < best } else { value > best };
-            best = std::hint::select_unpredictable(wins, value, best);
-            best_item = std::hint::select_unpredictable(wins, item, best_item);
+    fn search<T: Copy>(offsets: &[usize], values: &[T], positions: &mut [i64], beats: impl Fn(T, T) -> bool) {
+        for (position, list) in positions.iter_mut().zip(ranges(offsets)) {
+            let Some(&(mut best)) = values.get(list.start) else { continue };
+            let mut best_item = list.start;
+            for (item, &value) in list.clone().zip(&values[list]) {
+                best_item = std::hint::select_unpredictable(beats(value, best), item, best_item);
+                best = if beats(value, best) { value } else { best };
+            }
+            *position = best_item as i64;
         }
-        *position = best_item as i64;
+    }
+    match extreme {
+        Extreme::Least => search(offsets, values, positions, |value, best| value < best),
+        Extreme::Greatest => search(offsets, values, positions, |value, best| value > best),
     }
 }

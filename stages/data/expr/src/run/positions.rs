@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::block::{Block, Buffers, CHECKED, Lanes};
-use super::lists::{self, ranges};
+use super::block::{Block, Buffers, Lanes};
+use super::lists::ranges;
 use crate::Bitmap;
 use crate::program::SOURCE_SHIFT;
 
@@ -61,40 +61,40 @@ pub fn interleave<'a>(sources: &[&[usize]], buffers: &mut Buffers) -> Block<'a> 
     runs(&offsets, &starts, buffers)
 }
 
-/// Lays the sources end to end, and gathers from that.
+/// No position is null.
 pub fn gather_among<'a>(positions: &Block<'a>, sources: &[&Block<'a>], buffers: &mut Buffers) -> Block<'a> {
-    let mut starts = vec![0];
-    for source in sources {
-        starts.push(starts[starts.len() - 1] + source.len());
+    fn split(position: i64) -> (usize, usize) {
+        ((position >> SOURCE_SHIFT) as usize, (position & ((1 << SOURCE_SHIFT) - 1)) as usize)
     }
-    let joined_bits = |bits: &dyn Fn(&Block<'a>) -> Bitmap| {
-        let mut all = Bitmap::default();
-        for source in sources {
-            all.append(&bits(source));
+    fn pick<T: Copy>(mut results: Vec<T>, sources: &[impl AsRef<[T]>], positions: &[i64]) -> Vec<T> {
+        let sources = Vec::from_iter(sources.iter().map(AsRef::as_ref));
+        for (result, &position) in results.iter_mut().zip(positions) {
+            let (source, item) = split(position);
+            *result = sources[source][item];
         }
-        all
+        results
+    }
+    let at = positions.positions();
+    let len = at.len();
+    let pick_bits = |bit: fn(&Block<'_>, usize) -> bool| {
+        Bitmap::from_fn(len, |index| {
+            let (source, item) = split(at[index]);
+            bit(sources[source], item)
+        })
     };
+    let each = || sources.iter().copied();
     let lanes = match sources[0].lanes {
-        Lanes::Bool(_) => Lanes::Bool(joined_bits(&|source| source.holds().clone())),
-        Lanes::Float(_) => Lanes::Float(Vec::from_iter(sources.iter().map(|source| source.floats())).concat().into()),
-        Lanes::Offsets(_) => unreachable!("{CHECKED}"),
-        _ if sources.iter().all(|source| matches!(source.lanes, Lanes::Int(_))) => {
-            Lanes::Int(Vec::from_iter(sources.iter().map(|source| source.positions())).concat().into())
+        Lanes::Bool(_) => Lanes::Bool(pick_bits(|source, item| source.holds().get(item))),
+        Lanes::Float(_) => {
+            Lanes::Float(pick(buffers.floats(len), &Vec::from_iter(each().map(Block::floats)), &at).into())
         }
-        _ => Lanes::Wide(Vec::from_iter(sources.iter().map(|source| source.wide())).concat()),
+        _ if each().all(|source| matches!(source.lanes, Lanes::Int(_))) => {
+            Lanes::Int(pick(buffers.ints(len), &Vec::from_iter(each().map(Block::positions)), &at).into())
+        }
+        _ => Lanes::narrowest(pick(vec![0; len], &Vec::from_iter(each().map(Block::wide)), &at)),
     };
-    let has_nulls = sources.iter().any(|source| source.valid.is_some());
-    let valid = has_nulls.then(|| joined_bits(&|source| source.valid_bits(source.len()).into_owned()));
-
-    let marked = positions.positions();
-    let mut joined_positions = buffers.ints(marked.len());
-    for (position, &marked) in joined_positions.iter_mut().zip(marked.iter()) {
-        *position = starts[(marked >> SOURCE_SHIFT) as usize] as i64 + (marked & ((1 << SOURCE_SHIFT) - 1));
-    }
-    let joined_positions = Block::from(Lanes::Int(joined_positions.into()));
-    let gathered = lists::gather([&Block { lanes, valid }, &joined_positions], buffers);
-    buffers.free(joined_positions);
-    gathered
+    let has_nulls = each().any(|source| source.valid.is_some());
+    Block::new(lanes, has_nulls.then(|| pick_bits(|source, item| source.is_valid(item))))
 }
 
 /// For each size and slot, what that slot holds in each subset of the longest list so far, counted from the list's end.

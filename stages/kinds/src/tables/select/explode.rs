@@ -36,16 +36,7 @@ pub fn plan(plan: &mut Plan<'_>, computed: &mut Computed, asked: &[String]) {
 
 /// The lists that a name means: a column, those that match a pattern, or a collection's members.
 fn lists_of(visible: &Schema, name: &str, at: String) -> Result<Vec<String>, Mistake> {
-    let is_record = !visible.has(name) && !patterns::is_pattern(name);
-    let is_member = |column: &str| match column.strip_prefix(name).and_then(|rest| rest.split_at_checked(1)) {
-        Some((".", _)) => true,
-        // Where a definition has replaced `Jet`, its members are not the old `Jet_pt` and `Jet_eta`.
-        Some(("_", member)) => !visible.has(&format!("{name}.{member}")),
-        _ => false,
-    };
-    let is_meant =
-        |field: &&Field| if is_record { is_member(&field.name) } else { patterns::matches(name, &field.name) };
-    let meant = Vec::from_iter(visible.fields.iter().filter(is_meant));
+    let meant = patterns::meant(visible, name);
     if meant.is_empty() {
         let mut names = Vec::new();
         for list in visible.fields.iter().filter(|field| field.ty.is_list()) {

@@ -56,9 +56,9 @@ pub struct Select {
     /// Gives a row for each item of these collections or lists, by name or pattern, with its position as `item`. The
     /// other columns are repeated.
     explode: Vec<String>,
-    /// The columns to keep, in this order, by name or by a pattern such as `p?`. By default, all.
+    /// The columns to keep, in this order, by name, by record or by a pattern such as `p?`. By default, all.
     keep: Option<Vec<String>>,
-    /// The columns to leave out, by name or pattern.
+    /// The columns to leave out, by name, record or pattern.
     drop: Vec<String>,
     /// Units for axis labels and table headings, as a map from column to unit. No value is converted.
     units: BTreeMap<String, String>,
@@ -242,21 +242,18 @@ impl Select {
     }
 
     fn output_schema(&self, visible: &Schema) -> Result<Schema, Mistake> {
-        patterns::pick(visible, &self.drop, "drop")?;
-        let mut schema =
-            self.keep.as_ref().map_or(Ok(visible.clone()), |keep| patterns::pick(visible, keep, "keep"))?;
-        schema.fields.retain(|field| self.keeps(&field.name));
+        let dropped = patterns::pick_with_records(visible, &self.drop, "drop")?;
+        let mut schema = self
+            .keep
+            .as_ref()
+            .map_or(Ok(visible.clone()), |keep| patterns::pick_with_records(visible, keep, "keep"))?;
+        schema.fields.retain(|field| !dropped.has(&field.name));
         for (name, unit) in &self.units {
             let unknown = || Mistake::unknown(format!("units.{name}"), "column", name, schema.names()).at_key();
             let index = schema.position(name).ok_or_else(unknown)?;
             schema.fields[index].unit = Some(unit.clone());
         }
         Ok(schema)
-    }
-
-    fn keeps(&self, column: &str) -> bool {
-        let listed = |list: &Vec<String>| list.iter().any(|pattern| patterns::matches(pattern, column));
-        self.keep.as_ref().is_none_or(listed) && !listed(&self.drop)
     }
 
     /// The rows that pass, in the order of the keys, up to the limit.
