@@ -52,7 +52,7 @@ Three top_jets(const Vectors &jets) {
 
 bool is_near(float eta, float phi, Floats lepton_pt, Floats lepton_eta, Floats lepton_phi) {
   for (size_t i = 0; i < lepton_pt.size(); i++)
-    if (lepton_pt[i] > 10 && DeltaR2(eta, lepton_eta[i], phi, lepton_phi[i]) < 0.16) return true;
+    if (lepton_pt[i] > 10 && DeltaR(eta, lepton_eta[i], phi, lepton_phi[i]) < 0.4) return true;
   return false;
 }
 
