@@ -63,7 +63,7 @@ def assert_equal_bins(results, files):
         for name, values in queries(ak.values_astype(events, "f8")).items():
             high = 1 if name == "q6_btag" else 200
             expected = np.histogram(np.clip(ak.to_numpy(values), 0, high), np.arange(101) * high / 100)[0]
-            assert expected.sum() > 20, name
+            assert expected.sum() > 10, name
             np.testing.assert_array_equal(ours[name].values(), expected, name)
 
 

@@ -83,6 +83,9 @@ pub enum Operation {
     Abs,
     /// From an energy and the square of a momentum.
     Mass,
+    /// The mass of the sum of so many four-vectors, each from positions and the px, py, pz and energy to gather there.
+    /// Further operands are checks. It has the bits that the single steps would give.
+    GatheredMass(usize),
     /// Hashes a value into the state of a random stream.
     Mix,
     /// From the state of a stream.

@@ -1,7 +1,8 @@
 //! A column's canonical bytes: equal values give equal bytes, with one NaN and zeros under nulls.
 //!
 //! The values come first, so that decoding copies nothing. Then come a byte for each row's validity, if any row is
-//! null, and a trailer of the row count, the type's tag and whether there are nulls.
+//! null, and a trailer of the row count, the type's tag and whether there are nulls. Texts and lists have their lengths
+//! after their values, in one byte each or in four, and then that width.
 
 use std::borrow::Cow;
 
@@ -33,12 +34,11 @@ impl Column {
     }
 
     fn encode_other(&self) -> Vec<Cow<'_, [u8]>> {
-        let lengths = |lengths: Vec<u32>| Cow::Owned(bytemuck::cast_slice(&lengths).to_vec());
         if let Some(texts) = self.texts() {
-            vec![texts.concat().into_bytes().into(), lengths(texts.iter().map(|text| text.len() as u32).collect())]
+            vec![texts.concat().into_bytes().into(), encode_lengths(texts.iter().map(|text| text.len()))]
         } else if let Some(lists) = self.lists() {
-            let sizes = lists.offsets.windows(2).map(|pair| (pair[1] - pair[0]) as u32).collect();
-            vec![lists.values.encode().concat().into(), lengths(sizes)]
+            let sizes = lists.offsets.windows(2).map(|pair| pair[1] - pair[0]);
+            vec![lists.values.encode().concat().into(), encode_lengths(sizes)]
         } else {
             vec![self.bools().unwrap_or_default().into_iter().map(u8::from).collect()]
         }
@@ -47,6 +47,31 @@ impl Column {
     pub fn decode(bytes: Vec<u8>) -> Result<Self> {
         decode(bytes.into()).context("a stored column is malformed")
     }
+}
+
+/// Four bytes for a length would be most of a collection that has one or two objects in a row.
+fn encode_lengths<'a>(lengths: impl Iterator<Item = usize> + Clone) -> Cow<'a, [u8]> {
+    if lengths.clone().fold(0, |bits, length| bits | length) <= usize::from(u8::MAX) {
+        return lengths.map(|length| length as u8).chain([1]).collect();
+    }
+    lengths.flat_map(|length| (length as u32).to_le_bytes()).chain([4]).collect()
+}
+
+fn decode_offsets(bytes: &mut Buffer<u8>, rows: usize) -> Result<Vec<usize>> {
+    let width = usize::from(split_tail(bytes, 1)?[0]);
+    let lengths = split_tail(bytes, rows * width)?;
+    let mut end = 0;
+    let mut add = |length: u32| {
+        end += length as usize;
+        end
+    };
+    let mut offsets = Vec::with_capacity(rows + 1);
+    offsets.push(0);
+    match width {
+        1 => offsets.extend(lengths.iter().map(|&length| add(length.into()))),
+        _ => offsets.extend(lengths.as_chunks().0.iter().map(|&length| add(u32::from_le_bytes(length)))),
+    }
+    Ok(offsets)
 }
 
 #[allow(clippy::eq_op)]
@@ -76,23 +101,15 @@ fn decode(mut bytes: Buffer<u8>) -> Result<Column> {
     let (rows, tag, has_nulls) = (rows as usize, flags as u8, flags >> 8 != 0);
     let flags = |bytes: &[u8]| bytes.iter().map(|&byte| byte != 0).collect::<Vec<bool>>();
     let valid = flags(&split_tail(&mut bytes, if has_nulls { rows } else { 0 })?);
-    let offsets = |bytes: &mut Buffer<u8>| -> Result<Vec<usize>> {
-        let lengths: Vec<u32> = bytemuck::pod_collect_to_vec(&split_tail(bytes, rows * size_of::<u32>())?);
-        let ends = lengths.iter().scan(0, |end, &length| {
-            *end += length as usize;
-            Some(*end)
-        });
-        Ok(std::iter::once(0).chain(ends).collect())
-    };
     let column = match FLAT_TYPES.get(usize::from(tag)) {
         Some(Type::Bool) => flags(&bytes).into(),
         Some(Type::Text) => {
-            let offsets = offsets(&mut bytes)?;
+            let offsets = decode_offsets(&mut bytes, rows)?;
             let text = str::from_utf8(&bytes)?;
             offsets.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect::<Vec<&str>>().into()
         }
         Some(ty) => with_number!(ty, T => numbers::<T>(bytes), bail!("it has no type")),
-        None => Column::from_lists(&offsets(&mut bytes)?, decode(bytes)?),
+        None => Column::from_lists(&decode_offsets(&mut bytes, rows)?, decode(bytes)?),
     };
     Ok(column.with_valid(&valid))
 }
@@ -120,12 +137,13 @@ mod tests {
 
     #[test]
     fn every_type_comes_back_with_its_nulls() {
-        let columns: [Column; 6] = [
+        let columns: [Column; 7] = [
             vec![1u8, 2, 3].into(),
             vec![u64::MAX, 0, 1].into(),
             vec![0.5f32, -0.0, f32::INFINITY].into(),
             vec![true, false, true].into(),
             vec!["", "é", "a text too long to be held inline"].into(),
+            Column::from_lists(&[0, 255, 511, 512], vec![7u8; 512]),
             Column::from_lists(&[0, 2, 3, 3], Column::from_lists(&[0, 1, 1, 3], vec![1i16, 2, 3])),
         ];
         for whole in columns {

@@ -113,6 +113,7 @@ impl Compiler<'_> {
             Shape::Picked { of, pick } => self.picked_member(of, pick, name),
             Shape::Combination(parts) => match SLOTS.iter().zip(&parts).find(|(slot, _)| **slot == name) {
                 Some((_, &part)) => Ok(Some(Compiled::Record(part))),
+                None if name == "mass" => self.gathered_mass(&parts),
                 None => self.summed_member(Arithmetic::Add, &parts, name),
             },
             Shape::Sum(arithmetic, parts) => self.summed_member(arithmetic, &parts, name),

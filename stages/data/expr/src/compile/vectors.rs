@@ -178,6 +178,36 @@ impl Compiler<'_> {
         Ok(total.map(Compiled::from))
     }
 
+    /// The mass of a combination in one instruction, which is several times as fast as gathering and adding each
+    /// component. `None` leaves it to be derived.
+    pub(super) fn gathered_mass(&mut self, parts: &[Record]) -> Found {
+        let mut operands = Vec::new();
+        let mut checks: Vec<Value> = Vec::new();
+        for &part in parts {
+            let first = operands.len();
+            for name in CARTESIAN {
+                let Some(value) = self.component(part, name)? else { return Ok(None) };
+                let gather = &self.program.instructions[value.0];
+                let (Operation::Gather, [values, positions, own_checks @ ..]) =
+                    (gather.operation, &gather.operands[..])
+                else {
+                    return Ok(None);
+                };
+                if operands.len() == first {
+                    operands.push(*positions);
+                }
+                if operands[first] != *positions || self.domain(*positions) != self.domain(operands[0]) {
+                    return Ok(None);
+                }
+                operands.push(*values);
+                checks.extend(own_checks);
+            }
+        }
+        let domain = self.domain(operands[0]);
+        operands.extend(checks);
+        Ok(Some(self.emit(Operation::GatheredMass(parts.len()), &operands, ValueType::Float, domain).into()))
+    }
+
     pub(super) fn total_member(&mut self, of: Record, name: &str) -> Found {
         let Some(value) = self.additive(of, name)? else { return Ok(None) };
         let domain = self.record_domain(of)?;

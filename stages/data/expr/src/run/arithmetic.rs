@@ -37,19 +37,6 @@ pub fn of_slices(arithmetic: Arithmetic, out: &mut [f64], a: &[f64], b: &[f64]) 
     }
 }
 
-/// As in ROOT, a spacelike vector has a negative mass. One that only rounding makes so has none.
-pub fn mass<'a>([energy, momentum_squared]: [&Block<'a>; 2], len: usize, buffers: &mut Buffers) -> Block<'a> {
-    const ROUNDING: f64 = 32.0 * f64::EPSILON;
-    let mut results = buffers.floats(len);
-    zip(&mut results, energy.floats(), momentum_squared.floats(), |energy, momentum_squared| {
-        let square = energy * energy - momentum_squared;
-        let is_rounding = (square < 0.0) & (-square < ROUNDING * momentum_squared);
-        if is_rounding { 0.0 } else { square.abs().sqrt().copysign(square) }
-    });
-    let valid = both_valid(energy.valid.as_ref(), momentum_squared.valid.as_ref(), len);
-    Block { lanes: Lanes::Float(results.into()), valid }
-}
-
 /// In 64 bits where that does not overflow, and else in 128. `None` if those overflow too.
 pub fn of_integers<'a>(
     arithmetic: Arithmetic,

@@ -59,8 +59,7 @@ pub fn gather<'a>([values, positions]: [&Block<'a>; 2], buffers: &mut Buffers) -
     }
     let at = positions.positions();
     let len = at.len();
-    let pick_bits =
-        |bits: &Bitmap| Bitmap::from_fn(len, |index| (at[index] as usize) < bits.len() && bits.get(at[index] as usize));
+    let pick_bits = |bits: &Bitmap| gather_bits(bits, &at);
     let lanes = match &values.lanes {
         Lanes::Bool(bits) => Lanes::Bool(pick_bits(bits)),
         Lanes::Int(values) => Lanes::Int(pick(buffers.ints(len), values, &at).into()),
@@ -69,6 +68,12 @@ pub fn gather<'a>([values, positions]: [&Block<'a>; 2], buffers: &mut Buffers) -
         Lanes::Offsets(_) => unreachable!("{CHECKED}"),
     };
     Block::new(lanes, both_valid(positions.valid.as_ref(), values.valid.as_ref().map(pick_bits).as_ref(), len))
+}
+
+pub fn gather_bits(bits: &Bitmap, positions: &[i64]) -> Bitmap {
+    Bitmap::from_fn(positions.len(), |index| {
+        (positions[index] as usize) < bits.len() && bits.get(positions[index] as usize)
+    })
 }
 
 /// Which lists have a 1.

@@ -7,6 +7,7 @@ mod inputs;
 mod lists;
 mod logic;
 pub mod loops;
+mod masses;
 mod outputs;
 mod positions;
 mod random;
@@ -198,7 +199,11 @@ impl<'a> Run<'a> {
                 let values = loops::map(buffers.floats(len), operand(0).floats(), f64::abs);
                 Block { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
             }
-            Operation::Mass => arithmetic::mass(pair(), len, buffers),
+            Operation::Mass => masses::mass(pair(), len, buffers),
+            Operation::GatheredMass(parts) => {
+                let parts = Vec::from_iter((0..parts).map(|part| std::array::from_fn(|at| operand(5 * part + at))));
+                masses::gathered_mass(&parts, len, buffers)
+            }
             Operation::Mix => random::mixed(pair(), program.instructions[instruction.operands[1].0].value_type, inputs),
             Operation::Draw(distribution) => random::draw(distribution, operand(0), buffers),
             Operation::Real(function) => {
