@@ -75,39 +75,67 @@ impl FieldMap {
         [0, 1, 2].map(|axis| f64::from(Some(axis) == main))
     }
 
-    /// Past the grid, the field is as at its edge.
-    pub fn at(&self, [x, y, z]: [f64; 3]) -> [f64; 3] {
-        // The corners of the cell, with their weights.
-        let mut corners = [(0, 1.0); 8];
-        let mut count = 1;
-        let mut radius = None;
-        for Axis { coordinate, points, stride } in &self.axes {
+    /// The field, and how far the point is outside the grid. There, the field is as at the edge.
+    #[inline]
+    pub(crate) fn at(&self, point: [f64; 3]) -> ([f64; 3], f64) {
+        match self.axes.len() {
+            1 => self.interpolate::<1>(point),
+            2 => self.interpolate::<2>(point),
+            _ => self.interpolate::<3>(point),
+        }
+    }
+
+    #[inline(always)]
+    fn interpolate<const AXES: usize>(&self, [x, y, z]: [f64; 3]) -> ([f64; 3], f64) {
+        // The cell's first corner, and along each axis the way to the other and the point's share of that.
+        let (mut first, mut strides, mut shares) = (0, [0; AXES], [0.0; AXES]);
+        let (mut radius, mut outside) = (None, 0f64);
+        for (axis, Axis { coordinate, points, stride }) in self.axes[..AXES].iter().enumerate() {
             let value = match coordinate {
                 Coordinate::X => x,
                 Coordinate::Y => y,
                 Coordinate::Z => z,
                 Coordinate::R => *radius.insert((x * x + y * y).sqrt()),
             };
-            if points.len() == 1 {
-                continue;
+            if let [low, inner @ .., high] = &points[..] {
+                let cell = inner.partition_point(|&point| point <= value);
+                first += cell * stride;
+                strides[axis] = *stride;
+                shares[axis] = ((value - points[cell]) / (points[cell + 1] - points[cell])).clamp(0.0, 1.0);
+                outside = outside.max(low - value).max(value - high);
             }
-            let cell = points[1..points.len() - 1].partition_point(|&point| point <= value);
-            let share = ((value - points[cell]) / (points[cell + 1] - points[cell])).clamp(0.0, 1.0);
-            for corner in 0..count {
-                let (place, weight) = corners[corner];
-                corners[corner] = (place + cell * stride, weight * (1.0 - share));
-                corners[corner + count] = (place + (cell + 1) * stride, weight * share);
-            }
-            count *= 2;
         }
         let mut field = [0.0; 3];
-        for &(place, weight) in &corners[..count] {
-            for axis in 0..3 {
-                field[axis] += weight * self.values[place][axis];
+        for corner in 0..1 << AXES {
+            let (mut place, mut weight) = (first, 1.0);
+            for axis in 0..AXES {
+                let is_far = corner >> axis & 1 == 1;
+                place += if is_far { strides[axis] } else { 0 };
+                weight *= if is_far { shares[axis] } else { 1.0 - shares[axis] };
+            }
+            for component in 0..3 {
+                field[component] += weight * self.values[place][component];
             }
         }
-        let Some(radius) = radius else { return field };
+        let Some(radius) = radius else { return (field, outside) };
         let (cos, sin) = if radius > 0.0 { (x / radius, y / radius) } else { (0.0, 0.0) };
-        [field[0] * cos - field[1] * sin, field[0] * sin + field[1] * cos, field[2]]
+        ([field[0] * cos - field[1] * sin, field[0] * sin + field[1] * cos, field[2]], outside)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_map_in_r_and_z_points_away_from_the_axis_and_keeps_its_edge() {
+        let grid = [(Coordinate::R, &[10.0, 0.0, 0.0, 10.0][..]), (Coordinate::Z, &[0.0, 0.0, 4.0, 4.0])];
+        let map = FieldMap::new(&grid, [&[2.0, 0.0, 0.0, 2.0], &[0.0; 4], &[1.0, 1.0, 3.0, 3.0]]).unwrap();
+        assert_eq!(map.at([3.0, -4.0, 1.0]), ([0.6, -0.8, 1.5], 0.0));
+        assert_eq!(map.at([0.0, 0.0, 9.0]), ([0.0, 0.0, 3.0], 5.0));
+        let twice = FieldMap::new(&[(Coordinate::Z, &[1.0, 2.0, 1.0])], [&[0.0; 3]; 3]);
+        assert_eq!(twice.unwrap_err(), MapError::Repeated(2));
+        let sparse = FieldMap::new(&[(Coordinate::X, &[1.0, 2.0]), (Coordinate::Z, &[1.0, 2.0])], [&[0.0; 2]; 3]);
+        assert_eq!(sparse.unwrap_err(), MapError::NotGrid(4));
     }
 }

@@ -18,7 +18,7 @@ use crate::setup::Setup;
 use crate::space::{Matrix, Vector};
 use crate::state::{Motion, State};
 
-/// A step is at most so many cm and radians, unless there would be more than `MOST_STEPS`.
+/// A step is at most so many cm within a map, and so many radians, unless there would be more than `MOST_STEPS`.
 const STEP_LENGTH: f64 = 10.0;
 const STEP_TURN: f64 = 0.1;
 const MOST_STEPS: usize = 100;
@@ -142,25 +142,27 @@ impl<S: Simd> Mover<'_, S> {
         if self.setup.medium.is_none() {
             return *helix;
         }
-        let strength = self.field(helix.position).z;
+        let strength = self.field(helix.position).0.z;
         Helix::new(helix.position, helix.momentum, helix.k * strength.abs().at_least(LEAST_FIELD).copysign(strength))
     }
 
+    /// The field, and how far one can go before it begins to change.
     #[inline(never)]
-    fn field(&self, position: Vector<S>) -> Vector<S> {
+    fn field(&self, position: Vector<S>) -> (Vector<S>, Real<S>) {
         apart!(self.simd, {
             let Some(map) = self.setup.medium.as_ref().and_then(|medium| medium.map.as_deref()) else {
-                return Vector::splat(self.simd, [0.0, 0.0, 1.0]);
+                return (Vector::splat(self.simd, [0.0, 0.0, 1.0]), Real::splat(self.simd, f64::INFINITY));
             };
             let frame = Matrix::splat(self.simd, *self.frame);
             let Vector { x, y, z } = frame.transposed().times(position);
-            let mut field = [[0.0; MOST_LANES]; 3];
+            let mut found = [[0.0; MOST_LANES]; 4];
             for lane in 0..Real::<S>::LANES {
-                let [bx, by, bz] = map.at([x.lanes()[lane], y.lanes()[lane], z.lanes()[lane]]);
-                (field[0][lane], field[1][lane], field[2][lane]) = (bx, by, bz);
+                let ([bx, by, bz], outside) = map.at([x.lanes()[lane], y.lanes()[lane], z.lanes()[lane]]);
+                (found[0][lane], found[1][lane], found[2][lane], found[3][lane]) = (bx, by, bz, outside);
             }
-            let [x, y, z] = &field;
-            frame.times(Vector::new(Real::load(self.simd, x), Real::load(self.simd, y), Real::load(self.simd, z)))
+            let [x, y, z, outside] = &found;
+            let field = Vector::new(Real::load(self.simd, x), Real::load(self.simd, y), Real::load(self.simd, z));
+            (frame.times(field), Real::load(self.simd, outside))
         })
     }
 
@@ -175,7 +177,8 @@ impl<S: Simd> Mover<'_, S> {
     #[inline(never)]
     fn carry(&self, helix: &mut Helix<S>, mut errors: Option<&mut State<S>>, t: Real<S>) {
         apart!(self.simd, {
-            let longest = helix.momentum.norm().recip() * (STEP_LENGTH * self.setup.cm);
+            let per_length = helix.momentum.norm().recip();
+            let (mut field, mut outside) = self.field(helix.position);
             let shortest = t.abs() / MOST_STEPS as f64;
             let mut left = t;
             for _ in 0..=MOST_STEPS {
@@ -184,15 +187,15 @@ impl<S: Simd> Mover<'_, S> {
                     break;
                 }
                 let Helix { position: r, momentum: p, k, .. } = *helix;
-                let first = self.field(r) * k;
+                let (first, longest) = (field * k, outside.at_least(STEP_LENGTH * self.setup.cm) * per_length);
                 let size = (first.norm().recip() * STEP_TURN).min(longest).max(shortest);
                 let h = left.abs().min(size).copysign(left).when(moves, t.constant(0.0));
                 let a1 = p.cross(first);
-                let middle = self.field(a1.mul_add(h * 0.25, p).mul_add(h * 0.5, r)) * k;
+                let middle = self.field(a1.mul_add(h * 0.25, p).mul_add(h * 0.5, r)).0 * k;
                 let a2 = a1.mul_add(h * 0.5, p).cross(middle);
                 let a3 = a2.mul_add(h * 0.5, p).cross(middle);
-                let last = self.field(a3.mul_add(h * 0.5, p).mul_add(h, r)) * k;
-                let a4 = a3.mul_add(h, p).cross(last);
+                (field, outside) = self.field(a3.mul_add(h * 0.5, p).mul_add(h, r));
+                let a4 = a3.mul_add(h, p).cross(field * k);
                 helix.position = (a1 + a2 + a3).mul_add(h / 6.0, p).mul_add(h, r).when(moves, r);
                 helix.momentum = (a1 + a2 + a2 + a3 + a3 + a4).mul_add(h / 6.0, p).when(moves, p);
                 left = left - h;
