@@ -77,10 +77,13 @@ impl<K: Kind> Stage for Configured<K> {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        match self.step {
-            Some(step) => (step.run)(&self.kind, task, out),
-            None => self.kind.run(task, out),
+        if let Some(step) = self.step {
+            return (step.run)(&self.kind, task, out);
         }
+        if !(K::COPIES_COLUMNS || K::STARTS_PROGRAMS || K::DESCRIBES_PIPELINE) {
+            crate::sweights::warn_of_misuse(task, out);
+        }
+        self.kind.run(task, out)
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {

@@ -33,6 +33,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     const DESCRIBES_PIPELINE: bool = false;
     /// Whether it starts other programs, whose needs cannot be foreseen.
     const STARTS_PROGRAMS: bool = false;
+    /// Whether it reads columns only to copy them, so that reading two says nothing of how they are used.
+    const COPIES_COLUMNS: bool = false;
     /// Whether its tasks cost much more than hashing what they read. They are then also looked up by those values, so
     /// that a file which is saved again with the same rows does not run them again.
     const COSTLY: bool = false;

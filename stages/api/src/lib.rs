@@ -18,6 +18,7 @@ pub mod secrets;
 pub mod settings;
 mod shape;
 mod sink;
+mod sweights;
 mod task;
 mod watchdog;
 

@@ -140,11 +140,13 @@ pub struct Field {
     pub unit: Option<String>,
     /// Whether a table that lacks it stacks with this one all the same, and is null there. A fit's parameter is so.
     pub is_optional: bool,
+    /// For an sWeight, the columns of its fit's observables. They follow the column as its unit does.
+    pub fitted_columns: Vec<String>,
 }
 
 impl Field {
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, unit: None, is_optional: false }
+        Self { name: name.into(), ty, unit: None, is_optional: false, fitted_columns: Vec::new() }
     }
 
     pub fn with_unit(self, unit: impl Into<String>) -> Self {

@@ -73,6 +73,7 @@ fn columns_of<'a>(frame: &'a Frame, names: &[String]) -> Result<Vec<&'a Column>>
 
 impl Kind for Join {
     const NAME: &'static str = "join";
+    const COPIES_COLUMNS: bool = true;
     const INPUTS: &'static [Port] = &[
         Port::table("left", "The rows that set the order. All its columns are kept."),
         Port::table("right", "The rows that are looked up."),
