@@ -3,6 +3,7 @@
 mod error_bars;
 mod fits;
 mod histograms;
+mod inference;
 mod models;
 mod on_demand;
 mod plots;

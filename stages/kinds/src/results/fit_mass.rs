@@ -6,12 +6,11 @@ use cutflow_api::Step;
 use cutflow_api::prelude::*;
 use cutflow_stats::Estimate;
 use cutflow_stats::fit::goodness::Chi2;
-use cutflow_stats::fit::{
-    self as stats, Component, Factor, Method, Model, Observable, Parameter, Rule, SWeights, Sample,
-};
+use cutflow_stats::fit::{self as stats, Component, Factor, Model, Observable, Parameter, Rule};
 
-use super::fit::data::{Asked, Gaps, INPUT, Source};
+use super::fit::data::{Asked, Gaps, Source};
 use super::fit::figure::panel;
+use super::fit::inference::weights::{self, Withheld};
 use super::fit::model::plan_value;
 use super::fit::outcome::{Fitted, peak_width};
 use super::fit::table::{estimate_fields, set_estimates, texts, unit_of};
@@ -22,7 +21,6 @@ const WINDOW_SIGMAS: f64 = 3.0;
 const COMPONENTS: [&str; 2] = ["signal", "background"];
 const FIRST_COLUMNS: [&str; 4] = ["mean", "sigma", "signal", "background"];
 const IN_WINDOW: [&str; 3] = ["window_signal", "window_background", "window_purity"];
-const WEIGHTS: [&str; 2] = ["sweight_signal", "sweight_background"];
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -306,38 +304,11 @@ impl FitMass {
     }
 
     fn plan_sweights(&self, plan: &mut Plan<'_>) {
-        self.source().plan_rows(plan);
-        plan.whole(INPUT);
-        plan.output("weights", plan.schema(INPUT).clone().with(WEIGHTS[0], Type::F64).with(WEIGHTS[1], Type::F64));
+        weights::plan(plan, &self.source(), COMPONENTS);
     }
 
     fn sweights(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let frame = task.table(INPUT)?;
         let fitted: Fitted = task.state()?;
-        let model = self.model(&fitted.setup.observables);
-        let columns = self.source().columns(frame)?;
-        // They divide by the density, which in a subtracted spectrum passes through zero.
-        let fit = fitted.answer(0).ok().filter(|fit| fit.method != Method::LeastSquares);
-        let sweights = fit
-            .and_then(|fit| SWeights::new(&model, &fit.values, 0, &Sample::Rows(columns.inside(&model.observables))));
-        if sweights.is_none() && frame.rows() > 0 {
-            out.warn(
-                "the fit gives no sWeights, as it has no answer or its spectrum is subtracted. They are all zero"
-                    .to_owned(),
-            );
-        }
-        out.pass_in_parts("weights", frame.rows(), |rows| {
-            let weights = columns.weights.as_ref().map(|weights| &weights[rows.clone()]);
-            let of_components = match fit.zip(sweights.as_ref()) {
-                Some((fit, sweights)) => {
-                    sweights.of(&model, &fit.values, 0, &[&columns.values[0][rows.clone()]], weights)
-                }
-                None => vec![vec![0.0; rows.len()]; 2],
-            };
-            WEIGHTS
-                .into_iter()
-                .zip(of_components)
-                .fold(Frame::new(rows.len()), |frame, (name, values)| frame.with(name, values))
-        })
+        weights::run(task, &self.source(), &self.model(&fitted.setup.observables), &fitted, Withheld::default(), out)
     }
 }

@@ -24,6 +24,7 @@ pub const KINDS: &[Entry] = &[
     entry::<fit::Fit>(),
     entry::<fit_mass::FitMass>(),
     entry::<fit_curve::FitCurve>(),
+    entry::<fit::generate::Generate>(),
     entry::<plot::Plot>(),
     entry::<stack::Stack>(),
     entry::<report::Report>(),

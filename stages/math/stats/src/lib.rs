@@ -3,6 +3,7 @@
 pub mod binomial;
 pub mod fit;
 pub mod histogram;
+pub mod inference;
 pub mod interval;
 mod matrix;
 mod newton;

@@ -81,7 +81,7 @@ impl ShapeName {
 
 /// One of `shape`, `formula` and `template`. Any other key is `yield` or a parameter, with a number or an expression of
 /// other parameters, or else an observable, with all this for that one.
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct Component {
     /// A shape by name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -110,7 +110,7 @@ pub struct Component {
 
 pub const SETTINGS: [&str; 7] = ["shape", "degree", "formula", "template", "bins", "weight", "acceptance"];
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Entry {
     Parameter(Expr),

@@ -68,7 +68,7 @@ impl Columns<'_> {
         self.values.iter().map(|values| &**values).collect()
     }
 
-    fn take(&self, rows: &[u32]) -> Self {
+    pub fn take(&self, rows: &[u32]) -> Self {
         let take = |values: &Cow<'_, [f64]>| Cow::Owned(rows.iter().map(|&row| values[row as usize]).collect());
         Self { values: self.values.iter().map(take).collect(), weights: self.weights.as_ref().map(take) }
     }

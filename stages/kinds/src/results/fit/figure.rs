@@ -170,22 +170,23 @@ impl Fit {
         let x_label = self.x_label.clone().filter(|_| axis == 0).or(self.labels.get(&observables[axis].name).cloned());
         let x = quantities[axis].clone().labelled(&x_label);
         let names = model.components.iter().map(|component| label(&self.labels, &component.name));
-        let labels: Vec<(usize, String)> = names.enumerate().collect();
+        let mut labels: Vec<(usize, String)> = names.enumerate().collect();
+        labels.retain(|(index, _)| {
+            !self.has_blind_parameter() && !fitted.hidden.contains(&model.components[*index].size)
+        });
         let mut figure = panel(model, fitted, category, axis, &x, if labels.len() > 1 { &labels } else { &[] });
         if let (Ok(fit), false) = (fitted.answer(category), self.hide_values) {
             let has_peak = model.components.iter().any(stats::Component::is_peak);
-            let listed = model
-                .components
-                .iter()
-                .zip(&labels)
-                .filter(|(component, _)| axis == 0 && component.is_peak() == has_peak);
-            for (component, (_, label)) in listed.take(MOST_NOTES) {
+            let all = labels.iter().map(|(index, label)| (&model.components[*index], label));
+            let listed = all.filter(|(component, _)| axis == 0 && component.is_peak() == has_peak);
+            for (component, label) in listed.take(MOST_NOTES) {
                 let size = fit.estimate(model.position(component.size, category));
                 figure.notes.push(format!("$N$({label}) = {}", measurement(size.value, size.error)));
             }
             let test = fitted.test(model, fit, category, axis);
             figure.notes.extend((test.ndof > 0).then(|| format!("$\\chi^2$/ndof = {:.1}/{}", test.chi2, test.ndof)));
         }
+        self.hide_in(&mut figure);
         let look = self.look();
         if axis == 0 {
             return Look { labels: [&x_label, &self.y_label], ..look }.applied(figure).to_svg();

@@ -3,7 +3,9 @@
 mod component;
 pub mod data;
 pub mod figure;
+pub mod generate;
 mod histograms;
+pub mod inference;
 pub mod model;
 pub mod outcome;
 pub mod table;
@@ -30,6 +32,7 @@ with_figure_settings! {
     ///
     /// A parameter goes by its component's name and its own, as `signal.yield` and `signal.mean` do. Starting values
     /// come from the data. A fit with no answer does not stop the run: its `status` says why and its values are null.
+    #[derive(Default)]
     pub struct Fit {
         /// Each column, expression or axis to fit, with its range: `{mass: [1.75, 2.1]}`. `null` takes in all values.
         observables: IndexMap<String, Option<[f64; 2]>>,
@@ -64,6 +67,31 @@ with_figure_settings! {
         /// Fits the counts in those `bins` in place of the rows: by default 100, or 20 for each of several observables.
         #[serde(default)]
         binned: bool,
+        /// More columns with errors, as formulas of the parameters: `{ratio: ds.yield / dplus.yield}`.
+        #[serde(default)]
+        derive: IndexMap<String, Expr>,
+        /// Parameters that get an interval from the profile likelihood, as `_low` and `_high`. A component means its yield.
+        #[serde(default)]
+        profile: Vec<String>,
+        /// Components or parameters that get a `_significance`: their distance from zero, by the likelihood ratio.
+        #[serde(default)]
+        significance: Vec<String>,
+        /// Components or parameters that get an upper `_limit` and a `_limit_expected` with its bands, by asymptotic CLs.
+        #[serde(default)]
+        limit: Vec<String>,
+        /// The confidence level of `limit`.
+        #[serde(default = "inference::usual_confidence")]
+        confidence: f64,
+        /// A region or parameters to keep out of every output.
+        blind: Option<inference::blind::Blind>,
+        /// The number of toys in the output `toys`: by default 100, and at most 100,000.
+        toys: Option<usize>,
+        /// Values from which the toys are drawn, in place of the fitted ones.
+        #[serde(default)]
+        inject: BTreeMap<String, f64>,
+        /// Another gives other toys.
+        #[serde(default)]
+        seed: u64,
         /// What the figure calls components and observables.
         #[serde(default)]
         labels: BTreeMap<String, String>,
@@ -94,6 +122,12 @@ impl Kind for Fit {
         Port::table("covariance", "A row and a column for each free parameter."),
         Port::table("curves", "The `total` and each component at points `x` of each `observable`, in rows per unit."),
         Port::figure("figure", "The data and the fit, with pulls, for each category and observable."),
+        Port::table("weights", "The input with `sweight_NAME` for each component, zero outside the range."),
+        Port::table("profile", "The likelihood's `delta_nll` at each `value` of each `parameter` in `profile`."),
+        Port::table(
+            "toys",
+            "A row for each `toy` and category: `status`, and each parameter with its `_error` and `_pull`.",
+        ),
     ];
     const STEPS: &'static [Step<Self>] = &[
         Step {
@@ -104,6 +138,9 @@ impl Kind for Fit {
         },
         Step { outputs: &["covariance"], settings: &[], plan: Self::plan_covariance, run: Self::covariance },
         Step { outputs: &["curves"], settings: &[], plan: Self::plan_curves, run: Self::curves },
+        Step { outputs: &["weights"], settings: &[], plan: Self::plan_sweights, run: Self::sweights },
+        Step { outputs: &["profile"], settings: &[], plan: Self::plan_scan, run: Self::scan },
+        Step { outputs: &["toys"], settings: &["toys", "inject", "seed"], plan: Self::plan_toys, run: Self::study },
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
@@ -139,20 +176,25 @@ impl Kind for Fit {
                 self.plan_values(plan, &model);
                 self.plan_formulas(plan, &model);
                 self.plan_names(plan, &model);
-                plan.output("table", table::schema(&model, &by, &units));
+                let mut schema = table::schema(&model, &by, &units);
+                self.plan_inference(plan, &model, &units, &mut schema);
+                plan.output("table", schema);
             }
             Err(mistakes) => plan.mistakes.extend(mistakes),
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let Problem { model, data } = self.problem(task)?;
+        let problem = self.problem(task)?;
+        let Problem { model, data } = &problem;
         let source = self.source(task.table(INPUT)?.schema());
-        let fitted = Fitted::new(&model, &source, &data);
-        for warning in fitted.warnings(&model, &source, &data) {
+        let fitted = Fitted { hidden: self.hidden(model), ..Fitted::new(model, &source, data) };
+        for warning in fitted.warnings(model, &source, data) {
             out.warn(warning);
         }
-        out.table("table", fitted.table(&model)?)?;
+        let mut table = fitted.table(model)?;
+        self.infer(&problem, &fitted, &mut table, out)?;
+        out.table("table", table)?;
         out.state(&fitted)
     }
 }
@@ -168,7 +210,8 @@ impl Fit {
             bins: self.bins.get(index).or(self.bins.first()).copied(),
             at: ["observables", "observables", "exclude"].map(|setting| format!("{setting}.{name}")),
         };
-        let observables = self.observables.iter().enumerate().map(asked).collect();
+        let observables =
+            self.observables.iter().enumerate().map(asked).map(|asked| self.with_blind_gap(asked)).collect();
         Source { observables, weight: self.weight.as_ref(), by: &self.by, binned: self.binned }
     }
 
@@ -194,6 +237,10 @@ impl Fit {
     }
 
     fn model(&self, setup: &Setup) -> Result<Model> {
+        Ok(self.without_signals(self.model_as_written(setup)?))
+    }
+
+    fn model_as_written(&self, setup: &Setup) -> Result<Model> {
         self.build(setup).map_err(|mistakes| anyhow::anyhow!("{}", mistakes[0].text()))
     }
 

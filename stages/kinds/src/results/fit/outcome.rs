@@ -43,6 +43,8 @@ pub struct Fitted {
     pub entries: Vec<i64>,
     /// For each category, one for each observable.
     pub projections: Vec<Vec<Projection>>,
+    /// The parameters whose values must not be shown.
+    pub hidden: Vec<usize>,
 }
 
 impl Fitted {
@@ -70,7 +72,7 @@ impl Fitted {
         };
         let of_category = |category| (0..model.observables.len()).map(|axis| projection(category, axis)).collect();
         let projections = (0..model.categories).map(of_category).collect();
-        Self { fit, setup: data.setup.clone(), entries: data.entries.clone(), projections }
+        Self { fit, setup: data.setup.clone(), entries: data.entries.clone(), projections, hidden: Vec::new() }
     }
 
     /// The fit, if it has an answer for this category.
@@ -92,6 +94,7 @@ impl Fitted {
         let fit = self.answer(category).ok()?;
         let held =
             (0..model.parameters.len()).filter(|&parameter| fit.held.contains(&model.position(parameter, category)));
+        let held = held.filter(|parameter| !self.hidden.contains(parameter));
         Some(held.map(|parameter| model.parameters[parameter].name.as_str()).collect())
     }
 

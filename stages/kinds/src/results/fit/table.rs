@@ -60,7 +60,7 @@ pub fn schema(model: &Model, by: &[Field], units: &[Option<String>]) -> Schema {
 
 impl Fitted {
     /// The values of `by` for these categories.
-    fn keys(&self, categories: &[usize]) -> Result<Frame> {
+    pub(super) fn keys(&self, categories: &[usize]) -> Result<Frame> {
         let mut frame = Frame::new(categories.len());
         for (column, field) in self.setup.by.iter().enumerate() {
             let cells: Vec<Scalar> =
@@ -151,7 +151,7 @@ impl Fit {
         let mut categories = Vec::new();
         let mut observables = Vec::new();
         let mut columns = vec![Vec::new(); 2 + model.components.len()];
-        for category in 0..model.categories {
+        for category in (0..model.categories).filter(|_| !self.has_blind_parameter()) {
             let Ok(fit) = fitted.answer(category) else { continue };
             for (axis, observable) in model.observables.iter().enumerate() {
                 let Curves { x, total, components } = Curves::new(&model, fit, category, axis);

@@ -126,7 +126,8 @@ impl<'a> Cost<'a> {
         for (index, parameter) in model.parameters.iter().enumerate() {
             let Some(measured) = parameter.constraint else { continue };
             for position in model.positions(index) {
-                let pull = (values[position] - measured.value) / measured.error;
+                let centre = self.likelihood.measurements.as_ref().map_or(measured.value, |centres| centres[position]);
+                let pull = (values[position] - centre) / measured.error;
                 value += 0.5 * pull * pull;
                 by_position[position] += pull / measured.error;
                 add_curvature(position, position, 1.0 / (measured.error * measured.error));

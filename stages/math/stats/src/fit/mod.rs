@@ -87,6 +87,8 @@ pub struct Likelihood<'a> {
     sizes: Vec<f64>,
     /// The sum of the squared weights over that of the weights.
     unit: f64,
+    /// For each position, the centre of its constraint, if not the model's.
+    measurements: Option<Vec<f64>>,
 }
 
 impl<'a> Likelihood<'a> {
@@ -118,7 +120,12 @@ impl<'a> Likelihood<'a> {
             Sample::Rows(rows) => Term::of_rows(model, category, rows),
         };
         let terms = (0..samples.len()).filter(|&category| failures[category].is_none()).map(term).collect();
-        Self { model, method, terms, failures, amounts, sizes, unit }
+        Self { model, method, terms, failures, amounts, sizes, unit, measurements: None }
+    }
+
+    /// With the constraints centred on these values, one for each position, as in a toy.
+    pub fn with_measurements(self, measurements: Vec<f64>) -> Self {
+        Self { measurements: Some(measurements), ..self }
     }
 
     pub fn method(&self) -> Method {

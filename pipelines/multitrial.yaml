@@ -1,0 +1,63 @@
+# For your own, replace `candidates` by a `read` stage.
+description: A yield with its systematic error, from fits with several shapes and ranges
+
+params:
+  seed: 1
+  generated: 5000  # what the fits should get back
+
+stages:
+  candidates:
+    uses: generate
+    with:
+      seed: $params.seed
+      observables: {mass: [1.7, 2.06]}
+      components:
+        signal: {shape: gaussian, yield: $params.generated, mean: 1.865, sigma: 0.012}
+        background: {shape: exponential, yield: 40000, slope: -4}
+
+  trial:
+    uses: fit
+    in: candidates
+    foreach:
+      width: {free: {shape: {shape: gaussian}}, simulated: {shape: {shape: gaussian, sigma: 0.012}}}
+      continuum:
+        exponential: {shape: {shape: exponential}}
+        parabola: {shape: {shape: chebyshev, degree: 2}}
+        cubic: {shape: {shape: chebyshev, degree: 3}}
+      low: [1.7, 1.74]
+      high: [2.0, 2.06]
+    with:
+      observables: {mass: [$item.low, $item.high]}
+      components: {signal: $item.width.shape, background: $item.continuum.shape}
+      x_label: $K^-\pi^+$ mass [GeV]
+
+  accepted:
+    uses: select
+    in: trial@*
+    with: {cuts: {converged: status == "converged", describes the data: p_value > 0.001}}
+
+  result:
+    description: The systematic error is the trials' spread and their shift from the central fit, in quadrature.
+    uses: aggregate
+    in: {table: accepted, central: trial@width=free@continuum=exponential@low=1.7@high=2.06}
+    with:
+      values:
+        trials: count()
+        signal: $in.central.signal.yield
+        signal_error: $in.central.signal.yield_error
+        systematic: sqrt(mean((signal.yield - $in.central.signal.yield) ** 2))
+
+  yields:
+    uses: plot
+    in: accepted
+    with: {x: signal.yield, bins: 12, x_label: signal yield, y_label: trials}
+
+publish:
+  result.csv: result
+  trials.csv: trial@*
+  yields.pdf: yields
+  central.pdf: trial.figure@width=free@continuum=exponential@low=1.7@high=2.06
+
+checks:
+  result:
+    assert: [trials >= 20, 0 < systematic < signal_error, abs(signal - $params.generated) < 4 * signal_error]
