@@ -14,7 +14,11 @@ def convert(stored: NDArray[np.float32]) -> NDArray[np.float64]:
         jacobian, covariance, half = np.zeros((6, 5)), np.empty((5, 5)), np.empty((6, 5))
         for track in range(first * block, min(tracks, (first + 1) * block)):
             d0, z0 = np.float64(stored[0, track]), np.float64(stored[1, track])
-            phi, theta, q_over_p = np.float64(stored[2, track]), np.float64(stored[3, track]), np.float64(stored[4, track])
+            phi, theta, q_over_p = (
+                np.float64(stored[2, track]),
+                np.float64(stored[3, track]),
+                np.float64(stored[4, track]),
+            )
             sin, cos, p = np.sin(phi), np.cos(phi), 1 / abs(q_over_p)
             pt, pz = p * np.sin(theta), p * np.cos(theta)
             x, y, px, py = -d0 * sin, d0 * cos, pt * cos, pt * sin

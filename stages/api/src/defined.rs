@@ -73,7 +73,11 @@ impl DefinedColumns {
     /// A name that is used after the first `before` definitions.
     fn mention<'a>(&self, name: &'a str, before: usize) -> Mention<'a> {
         let last = self.definitions[..before].iter().rfind(|definition| definition.name == name);
-        let is_column = last.map_or_else(|| self.inputs.has(name), |definition| !definition.is_record());
+        // The column that counts a split branch's objects may stand for them.
+        let has_members =
+            || self.inputs.names().any(|column| column.strip_prefix(name).is_some_and(|rest| rest.starts_with('.')));
+        let is_column =
+            last.map_or_else(|| self.inputs.has(name) && !has_members(), |definition| !definition.is_record());
         Mention { name, is_column: is_column && !name.contains('.') }
     }
 

@@ -177,6 +177,11 @@ impl Function {
         TABLE[self.0].of_records
     }
 
+    /// Whether a name that is both a collection and the count of its objects means the collection.
+    pub fn prefers_collections(self) -> bool {
+        matches!(self.meaning(), General(_)) || matches!(self.name(), "sum" | "delta_r" | "delta_phi")
+    }
+
     /// What can be checked without types. `name` is the spelling that was used.
     pub fn check_arguments(self, name: &str, arguments: &[Expr]) -> Result<(), String> {
         let row = &TABLE[self.0];

@@ -290,8 +290,13 @@ impl<'a> Compiler<'a> {
                 self.conditional(expr, *function, arguments)
             }
             Node::Call(function, arguments) => {
-                let arguments =
+                let mut arguments: Vec<_> =
                     arguments.iter().map(|argument| self.any_argument(argument)).collect::<Result<_, _>>()?;
+                if function.prefers_collections() {
+                    for argument in &mut arguments {
+                        self.prefer_collection(argument);
+                    }
+                }
                 self.general_call(*function, &GeneralCall { expr, arguments })
             }
             Node::Called(name, arguments) => self.called(name, arguments).map(Compiled::Term),

@@ -4,7 +4,7 @@
 //! in a fixed order. So a table that is cut down to a program's inputs compiles to the same program.
 
 use super::records::{Member, Record, Shape};
-use super::{Compiled, Compiler, Term, position_in};
+use super::{AnyArgument, Compiled, Compiler, Term, position_in};
 use crate::program::{Domain, Operation};
 use crate::{Error, Expr, ExprType, ValueType};
 
@@ -89,6 +89,19 @@ impl Compiler<'_> {
 
     fn stored_record(&mut self, prefix: &str) -> Option<Record> {
         self.has_members(prefix).then(|| self.record(Shape::Stored { prefix: prefix.to_owned(), scope: self.scope }))
+    }
+
+    /// For a place where a number would make no sense. A split branch, as in Delphes and EDM4hep, has a column `Jet`
+    /// that counts the objects whose members are `Jet.PT` and so on.
+    pub(super) fn prefer_collection(&mut self, argument: &mut AnyArgument<'_>) {
+        if let Compiled::Column(name) = &argument.compiled
+            && argument.expr.as_column() == Some(name)
+            && (self.column_type)(name) == Some(ValueType::Int.into())
+            && self.columns.iter().any(|column| member_name(column, name, &['.']).is_some())
+            && let Some(record) = self.stored_record(name)
+        {
+            argument.compiled = record.into();
+        }
     }
 
     /// Does `work` with only the first `scope` definitions in sight.

@@ -42,7 +42,8 @@ impl Pick {
 impl Compiler<'_> {
     /// `list[index]`.
     pub(super) fn index(&mut self, list: &Expr, index: &Expr) -> Result<Compiled, Error> {
-        let list = self.any_argument(list)?;
+        let mut list = self.any_argument(list)?;
+        self.prefer_collection(&mut list);
         let Node::Inner(index) = index.node() else {
             let own_offsets = if list.record().is_some() { None } else { Some(self.offsets_to_pick_from(&list)?) };
             let pick = self.pick(&list, own_offsets, index, 0)?;

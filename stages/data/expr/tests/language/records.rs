@@ -52,6 +52,21 @@ fn every_rule_for_a_list_holds_for_a_collection() {
 }
 
 #[test]
+fn the_count_of_a_split_branch_is_its_collection_where_a_list_is_wanted() {
+    let columns = vec![
+        Column::parse("Jet", "i32", "2 0"),
+        Column::parse("Jet.PT", "f32", "[50 20] []"),
+        Column::parse("Jet.Phi", "f32", "[0 0] []"),
+    ];
+    Table(columns).assert_values(&[
+        ("Jet + Jet", "4 0"),
+        ("Jet[Jet - 1].pt", "20 ?"),
+        ("sum(Jet).pt", "70 0"),
+        ("len(combinations(Jet, 2)) + len(Jet)", "3 0"),
+    ]);
+}
+
+#[test]
 fn a_definition_replaces_or_adds_a_member() {
     table().assert_values(&[
         ("Jet_pt: 2 * Jet_pt; Jet[0].px", "100 ? 64.83627670417677"),
