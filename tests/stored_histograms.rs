@@ -53,6 +53,15 @@ fn files_that_do_not_add_up_are_named() {
 }
 
 #[test]
+fn a_job_that_filled_nothing_may_come_first() {
+    let mut steps = flat(1, 2.0);
+    steps.axes[0].labels = vec!["all".to_owned()];
+    let project = Project::new(SUM);
+    project.write("job1.root", job(flat(5, 0.0), 0.0)).write("job2.root", job(steps, 0.0));
+    assert_has(&project.csv("mass"), "0.0,1.0,0.5,all,2.0,");
+}
+
+#[test]
 fn a_wrong_name_or_setting_is_a_mistake() {
     let project = Project::new(SUM);
     project.write("job1.root", job(flat(1, 1.0), 0.0));

@@ -1,13 +1,13 @@
 //! `read` with `histogram`: a ROOT histogram, profile, efficiency or graph, summed over the files.
 
-use std::ops::Range;
 use std::path::Path;
 
 use cutflow_api::FileFault;
 use cutflow_api::histogram::{Histogram, Layout, Storage};
 use cutflow_api::prelude::*;
 use cutflow_table::read::{list_histograms, read_histogram};
-use cutflow_table::root_histogram::{Graph, Missing, Object, Statistic};
+use cutflow_table::root_histogram::{Graph, Missing, Object, Statistic, Total};
+use rayon::prelude::*;
 
 use super::read::Read;
 use super::read_efficiency;
@@ -15,6 +15,10 @@ use super::read_efficiency;
 /// While all the files' histograms are no larger than this, each is cached, so that a new file costs only that file.
 /// Larger ones take as long to read from the cache as from their files, and are summed in one task as they are read.
 const MAX_CACHED_BYTES: usize = 16 << 20;
+/// How much is read before it is added. A first histogram that is nearly empty says little of the others' size.
+const BYTES_PER_THREAD: usize = 2 << 20;
+const MAX_BYTES_AT_ONCE: usize = 1 << 30;
+const MIN_BYTES: usize = 64 << 10;
 
 pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
     refuse_other_settings(settings, plan);
@@ -27,8 +31,10 @@ pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
     if object.is_empty() {
         let mut others = plan.files[1..].iter().map_while(|file| read_histogram(file, name).ok());
         if let Some(filled) = others.find(|other| !other.is_empty()) {
+            let mut total = Total::new(object);
             // The run says so if they do not add up.
-            let _ = object.add(filled);
+            let _ = total.add(filled);
+            object = total.finish();
         }
     }
     if bytes(&object) * plan.files.len() <= MAX_CACHED_BYTES {
@@ -88,11 +94,11 @@ pub(super) fn run(name: &str, task: &Task, out: &mut dyn Sink) -> Result<()> {
         return out.partial(&read(only, name)?);
     }
     let read = |file: usize| read(&task.files[file], name).map_err(|cause| FileFault::at([file], cause));
-    out.partial(&sum(0..task.files.len(), &read)?)
+    out.partial(&sum(task.files.len(), &read)?)
 }
 
 pub(super) fn merge(partials: &Partials<'_>, out: &mut dyn Sink) -> Result<()> {
-    let total = sum(0..partials.count(), &|task| Ok(postcard::from_bytes(&partials.bytes(task)?)?))?;
+    let total = sum(partials.count(), &|task| Ok(postcard::from_bytes(&partials.bytes(task)?)?))?;
     if let Object::Efficiency(efficiency) = &total
         && let Statistic::Other(name) = &efficiency.statistic
     {
@@ -128,17 +134,20 @@ impl Finished {
     }
 }
 
-/// Adds by halves, so that the order of the additions does not depend on the threads, and few are in memory at once.
-fn sum(files: Range<usize>, get: &(dyn Fn(usize) -> Result<Object> + Sync)) -> Result<Object> {
-    if files.len() == 1 {
-        return get(files.start);
+/// Reads a few at a time on all threads, and adds them in their order.
+fn sum(files: usize, get: &(dyn Fn(usize) -> Result<Object> + Sync)) -> Result<Object> {
+    let first = get(0)?;
+    let size = bytes(&first).max(MIN_BYTES);
+    let at_once =
+        (rayon::current_num_threads() * BYTES_PER_THREAD.div_ceil(size)).min(MAX_BYTES_AT_ONCE.div_ceil(size));
+    let mut total = Total::new(first);
+    for start in (1..files).step_by(at_once) {
+        let batch: Vec<Result<Object>> = (start..files.min(start + at_once)).into_par_iter().map(get).collect();
+        for (file, object) in (start..).zip(batch) {
+            total.add(object?).map_err(|cause| FileFault::at([0, file], cause.context("they cannot be added")))?;
+        }
     }
-    let middle = files.start.midpoint(files.end);
-    let (first, second) = rayon::join(|| sum(files.start..middle, get), || sum(middle..files.end, get));
-    let mut first = first?;
-    let refusal = |cause: anyhow::Error| FileFault::at([files.start, middle], cause.context("they cannot be added"));
-    first.add(second?).map_err(refusal)?;
-    Ok(first)
+    Ok(total.finish())
 }
 
 fn points(graph: &Graph) -> Frame {

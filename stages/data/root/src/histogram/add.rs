@@ -1,16 +1,56 @@
-//! Adds the objects of two files, as `hadd` does.
+//! Adds up the objects of several files, as `hadd` does.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use cutflow_histogram::{Axis, Bins, Histogram, Storage};
+use rayon::prelude::*;
 
 use super::Object;
 use super::many_axes::kept_sparse;
 
-impl Object {
+/// A sparse histogram's new bins are sorted in once they are as many as the others, and so many more.
+const MIN_UNSORTED_BINS: usize = 1 << 20;
+
+/// A sum in the making. Each bin is summed in the order of the additions.
+pub struct Total {
+    /// If it is sparse, its bins after the first `sorted` are in any order, and may repeat.
+    object: Object,
+    sorted: usize,
+}
+
+impl Total {
+    pub fn new(first: Object) -> Self {
+        Self { object: first, sorted: 0 }
+    }
+
     /// Bins add up, and a graph gains the other's points.
-    pub fn add(&mut self, other: Self) -> Result<()> {
+    pub fn add(&mut self, other: Object) -> Result<()> {
+        self.object.add(other)?;
+        self.sort_beyond(2 * self.sorted + MIN_UNSORTED_BINS);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Object {
+        self.sort_beyond(0);
+        self.object
+    }
+
+    fn sort_beyond(&mut self, limit: usize) {
+        let Object::Histogram(histogram) = &mut self.object else { return };
+        let cells = &mut histogram.groups[0].cells;
+        if let Storage::Sparse(filled) = cells
+            && filled.len() > limit
+        {
+            filled.par_sort_by_key(|(cell, _)| *cell);
+            *cells = kept_sparse(std::mem::take(filled));
+            self.sorted = cells.filled().count();
+        }
+    }
+}
+
+impl Object {
+    fn add(&mut self, other: Self) -> Result<()> {
         match (self, other) {
             (Self::Histogram(ours), Self::Histogram(theirs)) => add(&mut [ours], &mut [theirs]),
             (Self::Profile(ours), Self::Profile(theirs)) => {
@@ -82,7 +122,6 @@ fn add(ours: &mut [&mut Histogram], theirs: &mut [Histogram]) -> Result<()> {
         ours.entries += theirs.entries;
         if let (Storage::Sparse(filled), Storage::Sparse(more)) = (&mut ours.cells, &mut theirs.cells) {
             filled.append(more);
-            ours.cells = kept_sparse(std::mem::take(filled));
         } else {
             ours.cells.add(&theirs.cells, cell_count);
         }

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Writer;
 use crate::file::File;
+pub use add::Total;
 pub use efficiency::{Efficiency, Statistic};
 pub use find::{Listed, Missing, list};
 pub use graph::Graph;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cutflow_histogram::{Count, Histogram};
 use cutflow_numeric::Rng;
-use cutflow_root::histogram::{Missing, Object, file_of, list, read, stored_bytes};
+use cutflow_root::histogram::{Missing, Object, Total, file_of, list, read, stored_bytes};
 
 use super::{damage, fixture};
 
@@ -19,6 +19,11 @@ fn object(path: &str) -> Object {
 fn histogram(object: Object) -> Histogram {
     let Object::Histogram(histogram) = object else { panic!("it is no histogram") };
     histogram
+}
+
+fn sum(first: Object, second: Object) -> anyhow::Result<Object> {
+    let mut total = Total::new(first);
+    total.add(second).map(|()| total.finish())
 }
 
 /// Each filled bin's places, sum and squares.
@@ -59,6 +64,8 @@ fn many_axes_profiles_efficiencies_and_graphs_have_what_was_filled() {
     assert_eq!([&sparse.axes[0].name, &sparse.axes[1].name], ["axis0", "mass"]);
     let expected = [(vec![1, 300, 1, 1, 1, 1, 1, 1000], 3.0, 9.0), (vec![0, 1, 1, 1, 1, 1, 1, 1001], 5.0, 25.0)];
     assert_eq!(filled(&sparse), expected);
+    let twice = expected.map(|(places, sum, squares)| (places, 2.0 * sum, 2.0 * squares));
+    assert_eq!(filled(&histogram(sum(object("sparse"), object("sparse")).unwrap())), twice);
     assert_eq!(filled(&histogram(object("dense"))), [(vec![1, 1], 3.0, 3.0)]);
     let Object::Profile(profile) = object("profile") else { panic!("it is a profile") };
     assert_eq!(filled(&profile.means().unwrap()), [(vec![1], 2.0, 0.5)]);
@@ -71,10 +78,9 @@ fn many_axes_profiles_efficiencies_and_graphs_have_what_was_filled() {
 
 #[test]
 fn bins_with_labels_are_added_by_label() {
-    let mut sum = object("task/output/ab");
-    sum.add(object("task/output/cb")).unwrap();
-    assert!(sum.clone().add(object("uneven")).unwrap_err().to_string().contains("bin 1 of one has none"));
-    let sum = histogram(sum);
+    let refusal = sum(object("task/output/ab"), object("uneven")).unwrap_err();
+    assert!(refusal.to_string().contains("bin 1 of one has none"));
+    let sum = histogram(sum(object("task/output/ab"), object("task/output/cb")).unwrap());
     assert_eq!(sum.axes[0].labels, ["a", "b", "c"]);
     assert_eq!(filled(&sum), [(vec![1], 1.0, 1.0), (vec![2], 4.0, 8.0), (vec![3], 1.0, 1.0)]);
 }
@@ -100,11 +106,11 @@ fn is_refused(bytes: Vec<u8>, originals: &[(String, Object)]) -> bool {
     let file = Arc::new(bytes);
     let mut refused = list(file.clone(), drop).map_or(true, |listed| listed.iter().any(|one| one.summary.is_err()));
     for (path, original) in originals {
-        let Ok(mut object) = read(file.clone(), path) else {
+        let Ok(object) = read(file.clone(), path) else {
             refused = true;
             continue;
         };
-        refused |= object.add(original.clone()).is_err();
+        refused |= sum(object.clone(), original.clone()).is_err();
         match object {
             Object::Histogram(histogram) if histogram.axes.len() <= 3 => {
                 refused |= file_of(&[("again".to_owned(), histogram)]).is_err();
