@@ -14,7 +14,7 @@ from harness import NUMERICAL, Case, Job, Peer, cutflow
 from numpy.typing import NDArray
 from peers.root import compiled
 
-type Columns = dict[str, NDArray[Any]]
+Columns = dict[str, NDArray[Any]]
 
 LOW, HIGH, RUNS, BASKET = -4, 4, 1000, 100_000
 RANGE = f"range: [{LOW}, {HIGH}]"

@@ -117,5 +117,18 @@ pub fn label(by: &[Expr], key: &Key) -> String {
         (None, Scalar::Bool(false)) => literal(&format!("not ({expr})")),
         (name, _) => format!("{} = {}", literal(name.unwrap_or(&expr.to_string())), value_label(value)),
     };
-    by.iter().zip(key).map(part).collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    let mut pairs = by.iter().zip(key).peekable();
+    while let Some((expr, value)) = pairs.next() {
+        // The bins of an axis that became groups.
+        let axis = expr.as_column().and_then(|name| name.strip_suffix("_low"));
+        let is_upper_edge = |(next, _): &(&Expr, &Scalar)| {
+            axis.is_some() && next.as_column().and_then(|name| name.strip_suffix("_high")) == axis
+        };
+        parts.push(match axis.zip(pairs.next_if(is_upper_edge)) {
+            Some((axis, (_, high))) => format!("{} ≤ {} < {}", value_label(value), literal(axis), value_label(high)),
+            None => part((expr, value)),
+        });
+    }
+    parts.join(", ")
 }

@@ -129,7 +129,8 @@ pub fn open_ends(axis: &Axis) -> Option<String> {
     }
 }
 
-fn content_label(histogram: &Histogram) -> Option<String> {
+/// `None` for counts with no title of their own.
+pub fn content_label(histogram: &Histogram) -> Option<String> {
     match &histogram.content {
         _ if !histogram.content_title.is_empty() => Some(from_root(&histogram.content_title)),
         Content::Counts => None,

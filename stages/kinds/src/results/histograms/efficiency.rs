@@ -239,7 +239,7 @@ impl Efficiency {
             rows.extend(bins);
         }
         total.content = Content::Values(EFFICIENCY.to_owned());
-        total.content_title.clear();
+        total.content_title = "Efficiency".to_owned();
         Ok(rows)
     }
 

@@ -122,6 +122,13 @@ pub(super) fn draft(plot: &Plot, layers: &[Layer], task: &Task, out: &mut dyn Si
                 }
             }
             counted = traces[index].first().and_then(|trace| layer.counted(trace, quantity));
+            if let Some(histogram) = stored.first().filter(|histogram| !histogram.content_title.is_empty())
+                && layer.normalise.is_none()
+                && layer.y == [Expr::column(histogram.content.name())]
+            {
+                figure.main.y.label = drawing::content_label(histogram).unwrap_or_default();
+                counted = None;
+            }
         }
     }
     [figure.x.categories, figure.main.y.categories] = names;

@@ -17,11 +17,10 @@ use prediction::Prediction;
 use variations::Family;
 
 use super::groups::{self, Styles};
+use super::histograms::VARIATION;
 use super::look::{look_settings, with_figure_settings};
 
 const INPUT: &str = "histograms";
-/// The category that tells a histogram's variation.
-const VARIATION: &str = "variation";
 /// A smaller factor is a relative error that was written in its place.
 const LEAST_RATE: f64 = 0.5;
 
