@@ -1,4 +1,4 @@
-//! The two templates of a whole analysis.
+//! The templates of a whole analysis.
 
 use std::fs;
 
@@ -20,6 +20,29 @@ fn the_spectrum_comes_back_and_an_empty_bin_stops_no_other() {
     assert_eq!(after[..5], before);
     assert!(after[6].is_nan());
     assert_has(&project.csv("spectrum"), "converged");
+}
+
+#[test]
+fn a_corrected_spectrum_from_root_files_is_the_one_that_was_generated() {
+    let project = Project::new("");
+    project.cutflow("init corrected -o corrected.yaml").expect(0);
+    project.cutflow("run corrected/example.yaml").expect(0);
+    project.cutflow("run corrected.yaml").expect(0);
+    project.write(
+        "pipeline.yaml",
+        "stages:
+  spectrum: {uses: read, with: {path: results/corrected/spectrum.root, histogram: spectrum}}
+  truth: {uses: read, with: {path: corrected/results/example/truth.csv}}",
+    );
+    let spectrum = project.table("spectrum");
+    let [low, high, found, errors] = ["low", "high", "count", "count_error"].map(|name| floats(&spectrum, name));
+    let generated = floats(&project.table("truth"), "count");
+    assert_eq!(low, [0.2, 0.35, 0.5, 0.65, 0.8]);
+    for bin in 0..low.len() {
+        let expected = generated[bin] / 1e5 / (high[bin] - low[bin]);
+        assert!((found[bin] - expected).abs() < 3.0 * errors[bin], "{found:?} in bin {bin}, against {expected}");
+        assert!(errors[bin] < 0.2 * expected);
+    }
 }
 
 #[test]

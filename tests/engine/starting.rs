@@ -33,7 +33,9 @@ fn every_pipeline_is_a_template_that_needs_no_checkout() {
         project.cutflow(&format!("init {name}")).expect(0);
         assert!(!project.read("pipeline.yaml").contains(&format!("{name}.yaml")));
         project.cutflow("dag").expect(0);
-        let is_data = |file: &std::path::Path| file.extension().is_some_and(|end| end == "csv" || end == "py");
+        let is_data = |file: &std::path::Path| {
+            file.extension().is_some_and(|end| end == "csv" || end == "py") || file.ends_with("example.yaml")
+        };
         if path.with_extension("").is_dir() {
             let mut files = [project.files(name), project.files(path.with_extension("").to_str().unwrap())];
             files.iter_mut().for_each(|files| files.retain(|file, _| is_data(file)));

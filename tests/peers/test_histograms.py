@@ -1,9 +1,12 @@
 """`histogram` against boost-histogram, and `efficiency` against SciPy and ensembles of toys."""
 
+from pathlib import Path
+
 import boost_histogram as bh
 import numpy as np
 import polars as pl
 import pytest
+import uproot
 from scipy import stats
 
 ONE_SIGMA = stats.norm.cdf(1) - stats.norm.cdf(-1)
@@ -81,3 +84,27 @@ def test_weighted_intervals_cover(run, tmp_path, negative):
         0.683, abs=0.04
     )
     assert ours["efficiency_error"].mean() == pytest.approx(ours["efficiency"].std(), rel=0.08)
+
+
+def test_the_template_corrects_a_spectrum_from_another_programs_files(run, tmp_path):
+    rng = np.random.default_rng(2)
+    edges = np.array([0.2, 0.35, 0.5, 0.65, 0.8, 1.1])
+    shares = np.array([0.1, 0.2, 0.3, 0.35, 0.4])
+    pt = rng.uniform(0.2, 1.1, 400_000)
+    found = pt[rng.random(len(pt)) < shares[np.digitize(pt, edges) - 1]]
+    masses = np.append(rng.normal(1.1157, 0.002, len(found)), rng.uniform(1.09, 1.15, 200_000))
+    stored = bh.Histogram(bh.axis.Regular(120, 1.09, 1.15), bh.axis.Regular(40, 0, 2))
+    efficiency = bh.Histogram(bh.axis.Variable(edges), storage=bh.storage.Weight())
+    efficiency[...] = np.column_stack([shares, (0.003 * shares) ** 2])
+    with uproot.recreate(tmp_path / "own.root") as file:
+        file["lambda/mass_pt"] = stored.fill(masses, np.append(found, rng.exponential(0.5, 200_000)))
+        file["lambda/efficiency"] = efficiency
+    template = (Path(__file__).parents[2] / "pipelines" / "corrected.yaml").read_text()
+    results = run(template, "-S", "data=own.root", "-S", "simulation=own.root", "-S", "events=1000")
+    with uproot.open(results / "spectrum.root") as file:
+        spectrum = file["spectrum"]
+        truth = np.histogram(pt, edges)[0] / np.diff(edges) / 1000
+        assert np.all(np.abs(spectrum.values() - truth) < 3 * spectrum.errors())
+        assert np.all(spectrum.errors() < 0.04 * truth)
+        assert spectrum.axis().member("fTitle") == "p_{T} [GeV]"
+        assert len(file.keys(filter_classname="TH1D")) == 8
