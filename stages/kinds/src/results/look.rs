@@ -238,7 +238,8 @@ impl Quantity {
 
     pub fn of(frame: &Frame, expr: &Expr) -> Self {
         let Some(column) = expr.as_column() else { return Self { name: expr.to_string(), unit: None } };
-        let names = frame.column(COUNTED).ok().filter(|_| column == "centre").and_then(Column::texts);
+        let is_of_table = column == "centre" && frame.has(COUNTED);
+        let names = if is_of_table { frame.column(COUNTED).ok().and_then(Column::texts) } else { None };
         let counted =
             names.and_then(|names| names.first().copied().filter(|first| names.iter().all(|name| name == first)));
         Self { name: counted.unwrap_or(column).to_owned(), unit: frame.unit(column).map(str::to_owned) }

@@ -48,7 +48,13 @@ pub(crate) use with_values;
 /// Gives `visit` some rows of a column as floats, a block at a time, with NaN for null.
 pub fn for_blocks(column: &Column, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, &[f64])) -> Result<()> {
     let blocks = rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS));
-    if *column.ty() == Type::F64 || !column.ty().is_number() || column.null_count() > 0 {
+    if let Some(floats) = column.values::<f64>().filter(|_| column.null_count() == 0) {
+        for block in blocks {
+            visit(block.clone(), &floats[block]);
+        }
+        return Ok(());
+    }
+    if !column.ty().is_number() || column.null_count() > 0 {
         let slice = column.slice(rows.clone());
         for (block, floats) in blocks.zip(slice.floats()?.chunks(BLOCK_ROWS)) {
             visit(block, floats);

@@ -12,8 +12,8 @@ use crate::{Cells, Count};
 
 /// So many values are put in their bins at a time, which keeps them in the processor's fastest cache.
 const BLOCK: usize = 1024;
-/// Stands for the bin of a value that is too near an edge to be placed by arithmetic.
-const NEAR_EDGE: u32 = u32::MAX;
+/// Adding this rounds a small number to an integer, which it leaves in the low bits.
+const SHIFTER: f64 = (3u64 << 51) as f64;
 /// Edges that lie further than so many bins from their even places are searched.
 const MAX_SLACK: f64 = 0.01;
 /// With so few edges, comparing a value with all of them on vectors is quicker than a search.
@@ -140,7 +140,7 @@ impl Bins {
     pub fn places(&self, values: &[f64], found: &mut [u32]) {
         match self.density {
             Some(density) => self.places_by_arithmetic(density, values, found),
-            None if self.edges.len() <= FEW_EDGES => self.places_by_comparing(values, found),
+            None if self.edges.len() <= FEW_EDGES => vectorised!(_ => places_by_comparing(&self.edges, values, found)),
             None => {
                 for (place, &x) in found.iter_mut().zip(values) {
                     *place = self.place(x) as u32;
@@ -150,48 +150,13 @@ impl Bins {
     }
 
     fn places_by_arithmetic(&self, density: f64, values: &[f64], found: &mut [u32]) {
-        /// Adding this rounds a small number to an integer, which it leaves in the low bits.
-        const SHIFTER: f64 = (3u64 << 51) as f64;
-        let [low, high] = self.range();
-        let above = self.count() as u32 + 1;
-        let slack = self.slack;
-        // The position never falls as x rises. So a value whose position is clear of every edge's is between them.
-        let any_near = vectorised!(_ => {
-            let mut any_near = false;
-            for (place, &x) in found.iter_mut().zip(values) {
-                let position = (x - low) * density;
-                let shifted = position + SHIFTER;
-                let past_edge = position - (shifted - SHIFTER);
-                let guess = (shifted.to_bits() as u32).wrapping_add(u32::from(past_edge >= 0.0));
-                let is_inside = (x >= low) & (x <= high);
-                let is_clear = past_edge.abs() > slack;
-                any_near |= is_inside & !is_clear;
-                let inner = if is_clear { guess } else { NEAR_EDGE };
-                let outer = if x < low { 0 } else { above + u32::from(x.is_nan()) };
-                *place = if is_inside { inner } else { outer };
-            }
-            any_near
-        });
-        if any_near {
-            for (place, &x) in found.iter_mut().zip(values).filter(|(place, _)| **place == NEAR_EDGE) {
+        let above = self.count() as f64 + 1.0;
+        let ruler = Ruler { low: self.edges[0], density, above, clear: 0.5 - self.slack - 2.0 * f64::EPSILON * above };
+        if vectorised!(_ => ruler.places(values, found)) {
+            for (place, &x) in found.iter_mut().zip(values).filter(|(_, x)| ruler.is_near_edge(ruler.position(**x))) {
                 *place = self.place(x) as u32;
             }
         }
-    }
-
-    fn places_by_comparing(&self, values: &[f64], found: &mut [u32]) {
-        let high = self.range()[1];
-        let unknown = self.count() as u32 + 2;
-        vectorised!(_ => for (found, values) in found.chunks_mut(BLOCK).zip(values.chunks(BLOCK)) {
-            for (place, &x) in found.iter_mut().zip(values) {
-                *place = if x.is_nan() { unknown } else { u32::from(x > high) };
-            }
-            for &edge in &self.edges[..self.count()] {
-                for (place, &x) in found.iter_mut().zip(values) {
-                    *place += u32::from(x >= edge);
-                }
-            }
-        });
     }
 
     /// As [`Self::find`] of each value, on vectors.
@@ -254,6 +219,70 @@ impl Bins {
         let mut counts = total.map(|cells| cells.counts()).unwrap_or_default();
         counts.truncate(self.count());
         counts
+    }
+}
+
+/// Places values in bins of equal width by arithmetic.
+#[derive(Clone, Copy)]
+struct Ruler {
+    low: f64,
+    density: f64,
+    /// The place of the overflow.
+    above: f64,
+    /// The position never falls as x rises. So a value that is nearer than this to a place's middle is in that place.
+    clear: f64,
+}
+
+impl Ruler {
+    /// A place's middle is a whole number.
+    #[inline(always)]
+    fn position(self, x: f64) -> f64 {
+        let position = (x - self.low) * self.density + 0.5;
+        let position = if position < 0.0 { 0.0 } else { position };
+        let position = if position > self.above { self.above } else { position };
+        if x.is_nan() { self.above + 1.0 } else { position }
+    }
+
+    #[inline(always)]
+    fn is_near_edge(self, position: f64) -> bool {
+        (position - (position + SHIFTER - SHIFTER)).abs() >= self.clear
+    }
+
+    /// Says whether any value was too near an edge for its place to be sure.
+    #[inline(always)]
+    fn places(self, values: &[f64], found: &mut [u32]) -> bool {
+        let mut near = 0u64;
+        for (place, &x) in found.iter_mut().zip(values) {
+            let position = self.position(x);
+            near += u64::from(self.is_near_edge(position));
+            *place = (position + SHIFTER).to_bits() as u32;
+        }
+        near > 0
+    }
+}
+
+/// A value's place is the number of lower edges that it has reached.
+#[inline(always)]
+fn places_by_comparing(edges: &[f64], values: &[f64], found: &mut [u32]) {
+    let Some((&high, lower_edges)) = edges.split_last() else { return };
+    let unknown = edges.len() as u32 + 1;
+    let (fours, rest) = lower_edges.as_chunks::<4>();
+    // Nothing reaches NaN, so it pads the last four.
+    let mut last_four = [f64::NAN; 4];
+    last_four[..rest.len()].copy_from_slice(rest);
+    let reached =
+        |x: f64, [a, b, c, d]: [f64; 4]| u64::from(x >= a) + u64::from(x >= b) + u64::from(x >= c) + u64::from(x >= d);
+    for (found, values) in found.chunks_mut(BLOCK).zip(values.chunks(BLOCK)) {
+        let mut counts = [0u64; BLOCK];
+        for &four in fours {
+            for (count, &x) in counts.iter_mut().zip(values) {
+                *count += reached(x, four);
+            }
+        }
+        for ((place, count), &x) in found.iter_mut().zip(&counts).zip(values) {
+            let count = count + reached(x, last_four) + u64::from(x > high);
+            *place = if x.is_nan() { unknown } else { count as u32 };
+        }
     }
 }
 

@@ -15,6 +15,13 @@ pub enum Cells {
     Weights(Vec<Sums<2>>),
 }
 
+#[inline(always)]
+fn add_weights(sums: &mut [Sums<2>], cells: &[u32], weights: &[f64]) {
+    for (&cell, &weight) in cells.iter().zip(weights) {
+        sums[cell as usize].add([weight, weight * weight]);
+    }
+}
+
 impl Cells {
     pub fn new(count: usize, is_weighted: bool) -> Self {
         if is_weighted { Self::Weights(vec![Sums::default(); count]) } else { Self::Rows(vec![0; count]) }
@@ -35,12 +42,7 @@ impl Cells {
                     counts[cell as usize] += 1;
                 }
             }
-            Self::Weights(sums) => {
-                let sums = sums.as_mut_slice();
-                vectorised!(_ => for (&cell, &weight) in cells.iter().zip(weights.unwrap_or_default()) {
-                    sums[cell as usize].add([weight, weight * weight]);
-                });
-            }
+            Self::Weights(sums) => vectorised!(_ => add_weights(sums, cells, weights.unwrap_or_default())),
         }
     }
 

@@ -25,6 +25,17 @@ pub struct Lookup {
     errors: Vec<f64>,
 }
 
+/// Divides each point's bin by one more axis, which has `count` bins. A point that is `nowhere` stays there.
+#[inline(always)]
+fn add_axis(bins: &mut [u32], is_past: &mut [u32], places: &[u32], count: u32, nowhere: u32) {
+    for ((bin, is_past), &place) in bins.iter_mut().zip(is_past).zip(places) {
+        let nearest = place.max(1).min(count);
+        let is_known = (place <= count + 1) & (*bin < nowhere);
+        *is_past |= u32::from(nearest != place);
+        *bin = if is_known { bin.wrapping_mul(count).wrapping_add(nearest - 1) } else { nowhere };
+    }
+}
+
 impl Lookup {
     pub fn new(histogram: &Histogram) -> Result<Self> {
         let cells = histogram.cell_count().saturating_mul(histogram.groups.len() as u128);
@@ -73,13 +84,7 @@ impl Lookup {
             for (axis, values) in self.axes.iter().zip(arguments) {
                 let places = &mut places[..out.len()];
                 axis.places(&values[points.clone()], places);
-                let count = axis.count() as u32;
-                vectorised!(_ => for ((bin, is_past), &place) in bins.iter_mut().zip(&mut is_past).zip(&*places) {
-                    let nearest = place.max(1).min(count);
-                    let is_known = (place <= count + 1) & (*bin < nowhere);
-                    *is_past |= u32::from(nearest != place);
-                    *bin = if is_known { bin.wrapping_mul(count).wrapping_add(nearest - 1) } else { nowhere };
-                });
+                vectorised!(_ => add_axis(&mut bins, &mut is_past, places, axis.count() as u32, nowhere));
             }
             for ((value, &bin), &is_past) in out.iter_mut().zip(&bins).zip(&is_past) {
                 *value = contents[bin.min(nowhere) as usize];

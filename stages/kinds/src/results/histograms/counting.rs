@@ -6,7 +6,6 @@
 use cutflow_api::histogram::{AxisLayout, Content, Histogram, Layout, Outside, Titles};
 
 use super::super::groups;
-use super::super::look::Quantity;
 use super::entries::{Asked, Entries, Grid, Tally};
 use super::filled::{self, Filled};
 use super::flow::{Flow, Unseen};
@@ -279,7 +278,7 @@ impl Counting<'_> {
     }
 
     fn units(&self, frame: &Frame) -> Vec<Option<String>> {
-        self.columns.iter().map(|column| Quantity::of(frame, column).unit).collect()
+        self.columns.iter().map(|column| Some(frame.unit(column.as_column()?)?.to_owned())).collect()
     }
 
     /// Counts a task's rows, and gives `visit` what the merge needs of them.

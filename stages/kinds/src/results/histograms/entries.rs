@@ -36,8 +36,8 @@ pub struct Asked<'a> {
 pub struct Entries {
     /// A column for each axis.
     pub values: Vec<Column>,
-    /// Finite values of f64.
-    weights: Option<Column>,
+    /// Finite values of f32 or f64.
+    pub weights: Option<Column>,
     groups: Groups,
     /// A row for each group.
     pub keys: Frame,
@@ -97,6 +97,10 @@ fn flatten(asked: &[&Expr], columns: &mut [Column]) -> Result<()> {
 }
 
 fn checked_weights(weight: &Expr, column: Column) -> Result<Column> {
+    let singles = column.values::<f32>().filter(|_| column.null_count() == 0);
+    if singles.is_some_and(|singles| vectorised!(_ => singles.iter().fold(true, |all, one| all & one.is_finite()))) {
+        return Ok(column);
+    }
     let floats = column.floats()?;
     weights::check(weight, &floats)?;
     Ok(if let Cow::Owned(floats) = floats { floats.into() } else { column })
@@ -133,10 +137,6 @@ impl Entries {
         self.groups.rows()
     }
 
-    pub fn weights(&self) -> Option<&[f64]> {
-        self.weights.as_ref()?.values()
-    }
-
     /// The number of entries in each group.
     pub fn sizes(&self) -> Vec<u64> {
         if self.groups.of_row().is_none() {
@@ -145,7 +145,7 @@ impl Entries {
         self.groups.sizes().into_iter().map(u64::from).collect()
     }
 
-    /// Gives `visit` the cells and the weights of some entries, a chunk at a time. Says how many are outside each axis.
+    /// Gives `visit` the cells and the weights of some entries, some at a time. Says how many are outside each axis.
     pub fn locate(
         &self,
         grid: &Grid,
@@ -170,7 +170,12 @@ impl Entries {
                     *outside += vectorised!(_ => add_places(&mut cells[block.start - start..], places, length));
                 })?;
             }
-            visit(cells, self.weights().map(|weights| &weights[chunk]));
+            match &self.weights {
+                Some(column) => for_blocks(column, chunk, |block, weights| {
+                    visit(&cells[block.start - start..block.end - start], Some(weights));
+                })?,
+                None => visit(cells, None),
+            }
         }
         Ok(outside)
     }

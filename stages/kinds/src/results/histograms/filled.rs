@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use cutflow_api::histogram::{Cells, Outside};
+use cutflow_numeric::Sums;
 use cutflow_table::PART_ROWS;
 use rayon::prelude::*;
 
@@ -32,6 +33,8 @@ pub struct Filled<'a> {
 #[derive(Serialize, Deserialize)]
 enum Contents<'a> {
     Cells(Cells),
+    /// The cells with weights that are not empty, each after its distance from the one before.
+    Filled(Vec<(u32, Sums<2>)>),
     /// With many groups or bins, a part leaves most cells empty, and its entries are smaller than they. These are the
     /// bytes of each entry's cell and weight.
     Entries {
@@ -39,21 +42,52 @@ enum Contents<'a> {
         cells: Cow<'a, [u8]>,
         #[serde(borrow, with = "serde_bytes")]
         weights: Option<&'a [u8]>,
+        /// Whether the weights are f32, and not f64.
+        is_single: bool,
     },
+}
+
+impl Contents<'_> {
+    fn of(cells: Cells) -> Self {
+        let Cells::Weights(all) = cells else { return Self::Cells(cells) };
+        let mut filled = Vec::with_capacity(all.len());
+        let mut previous = 0;
+        for (cell, sums) in (0..).zip(all) {
+            if sums.to_sums().iter().any(|sum| sum.value() != 0.0) {
+                filled.push((cell - previous, sums));
+                previous = cell;
+            }
+        }
+        Self::Filled(filled)
+    }
+}
+
+/// Puts the weights of some entries in `buffer`.
+fn read_weights(bytes: &[u8], is_single: bool, entries: Range<usize>, buffer: &mut Vec<f64>) {
+    buffer.clear();
+    if is_single {
+        buffer.extend(bytes.as_chunks().0[entries].iter().map(|&bytes| f64::from(f32::from_ne_bytes(bytes))));
+    } else {
+        buffer.extend(bytes.as_chunks().0[entries].iter().map(|&bytes| f64::from_ne_bytes(bytes)));
+    }
 }
 
 impl<'a> Filled<'a> {
     pub fn of(entries: &'a Entries, grid: &Grid) -> Result<Self> {
         let count = entries.count();
-        let entries_per_cell = if entries.weights().is_some() { ENTRIES_PER_WEIGHTED_CELL } else { 1 };
+        let entries_per_cell = if entries.weights.is_some() { ENTRIES_PER_WEIGHTED_CELL } else { 1 };
         if entries_per_cell * grid.cell_count(entries.keys.rows())? <= count {
             let Tally { keys, cells, sizes, outside } = entries.fill(grid)?;
-            return Ok(Self { keys, sizes, outside, contents: Contents::Cells(cells) });
+            return Ok(Self { keys, sizes, outside, contents: Contents::of(cells) });
         }
         let mut cells = Vec::with_capacity(count * size_of::<u32>());
         let outside =
             entries.locate(grid, 0..count, |found, _| cells.extend_from_slice(bytemuck::cast_slice(found)))?;
-        let contents = Contents::Entries { cells: cells.into(), weights: entries.weights().map(bytemuck::cast_slice) };
+        let weights = entries.weights.as_ref();
+        let singles = weights.and_then(Column::values::<f32>).map(bytemuck::cast_slice);
+        let doubles = weights.and_then(Column::values::<f64>).map(bytemuck::cast_slice);
+        let contents =
+            Contents::Entries { cells: cells.into(), weights: singles.or(doubles), is_single: singles.is_some() };
         Ok(Self { keys: entries.keys.clone(), sizes: entries.sizes(), outside, contents })
     }
 }
@@ -111,19 +145,30 @@ impl<'a> Total<'a> {
         let place = |cell: u32| cell.wrapping_add(shifts[((f64::from(cell) + 0.5) * per_cell) as u32 as usize]);
         match &part.contents {
             Contents::Cells(cells) => tally.cells.merge(cells, |cell| place(cell as u32) as usize),
-            Contents::Entries { cells, weights } => {
+            Contents::Filled(filled) => {
+                let Cells::Weights(totals) = &mut tally.cells else { bail!("only one part has weights") };
+                let mut cell = 0;
+                for (distance, sums) in filled {
+                    cell += distance;
+                    totals[place(cell) as usize] += sums;
+                }
+            }
+            Contents::Entries { cells, weights, is_single } => {
                 let is_in_order = shifts.iter().all(|&shift| shift == 0);
-                let mut weights = weights.map(|bytes| bytes.chunks(CHUNK * size_of::<f64>()));
-                for bytes in cells.chunks(CHUNK * size_of::<u32>()) {
-                    let mut cells: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
-                    if !is_in_order {
-                        for cell in &mut cells {
-                            *cell = place(*cell);
-                        }
+                let mut placed = Vec::with_capacity(CHUNK);
+                let mut buffer = Vec::with_capacity(CHUNK);
+                for (start, chunk) in (0..).step_by(CHUNK).zip(cells.as_chunks().0.chunks(CHUNK)) {
+                    let own = chunk.iter().map(|&bytes| u32::from_ne_bytes(bytes));
+                    placed.clear();
+                    if is_in_order {
+                        placed.extend(own)
+                    } else {
+                        placed.extend(own.map(place))
                     }
-                    let weights: Option<Vec<f64>> =
-                        weights.as_mut().and_then(Iterator::next).map(bytemuck::pod_collect_to_vec);
-                    tally.cells.add(&cells, weights.as_deref());
+                    if let Some(bytes) = weights {
+                        read_weights(bytes, *is_single, start..start + chunk.len(), &mut buffer);
+                    }
+                    tally.cells.add(&placed, Some(&buffer));
                 }
             }
         }
