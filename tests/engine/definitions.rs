@@ -69,3 +69,37 @@ fn a_long_chain_of_them_is_read_at_its_end() {
     project.run("");
     assert_eq!(project.read("results/pipeline/end.csv"), format!("x\n{}\n", STAGES + 1));
 }
+
+#[test]
+fn a_cut_guards_those_after_it() {
+    let project = Project::new(
+        "stages:
+  data: {uses: read, with: {path: a.jsonl}}
+  cut: {uses: select, in: data, with: {cuts: [len(a) == len(b), n < $params.n, sum(a * b) > 2]}}
+params: {n: 0}",
+    );
+    let rows =
+        [("[1, 2]", "[1]"), ("[3]", "[1]"), ("[1]", "[1]"), ("[null]", "[1]"), ("[2, 2]", "[1, 1]"), ("[9]", "[1]")];
+    let line = |(n, (a, b))| format!("{{\"n\": {n}, \"a\": {a}, \"b\": {b}}}\n");
+    project.write("a.jsonl", String::from_iter(rows.into_iter().enumerate().map(line)));
+    for (limit, passed, unknown) in [(0, 0, 0), (2, 1, 0), (4, 1, 1), (9, 3, 1)] {
+        project.edit("params: {n: ", &format!("params: {{n: {limit}, was{limit}: ")).run("");
+        let flow = project.table("cut.cutflow");
+        let last = |column| flow.floats(column).unwrap()[3];
+        assert_eq!([last("passed"), last("unknown")], [passed, unknown].map(f64::from));
+    }
+}
+
+#[test]
+fn a_cut_on_lists_is_computed_only_for_the_few_rows_that_reach_it() {
+    let project = with_rows(
+        "  cut: {uses: select, in: data, with: {cuts: [y == 0, sum(list) > 5, x > 0]}}
+  total: {uses: aggregate, in: cut, with: {values: {rows: count()}}}",
+    );
+    let offsets = Vec::from_iter((0..=ROWS).map(|row| 2 * row));
+    let list = cutflow_table::Column::from_lists(&offsets, Vec::from_iter((0..2 * ROWS).map(|item| (item % 5) as f64)));
+    project.write_table("a.arrow", &rows(0, ROWS).with("list", list));
+    assert_eq!(project.traced("run -j1").spans("define"), "#cut0 ×3, #cut1 #cut2 ×3");
+    let passes = |row: &usize| row.is_multiple_of(7) && 2 * row % 5 + (2 * row + 1) % 5 > 5 && !row.is_multiple_of(10);
+    assert_eq!(project.csv("total"), format!("rows\n{}\n", (0..ROWS).filter(passes).count()));
+}

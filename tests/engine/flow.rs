@@ -44,6 +44,17 @@ fn a_sweep_and_the_chains_below_it_decode_each_column_once() {
 }
 
 #[test]
+fn a_simulation_keeps_the_parts_that_it_chose() {
+    let project = Project::new(
+        "stages:
+  sim: {uses: simulate_tracker, with: {events: 60}}
+  hits: {uses: select, in: sim.hits, with: {cuts: [event >= 0]}}",
+    );
+    assert_eq!(project.traced("run").tasks(), "hits, sim");
+    assert!(project.table("hits.cutflow").floats("passed").unwrap()[0] > 2.0 * cutflow_table::PART_ROWS as f64);
+}
+
+#[test]
 fn a_failure_while_riding_is_charged_to_its_own_stage_and_those_above_are_kept() {
     let project = sweep();
     project.edit("cuts: [y > 0]", "cuts: [y > 0], weight: 1 / y");

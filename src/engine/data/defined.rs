@@ -42,7 +42,7 @@ impl Asked {
 }
 
 /// One program's work on one part.
-struct Pass<'a> {
+pub(super) struct Pass<'a> {
     loader: &'a Loader<'a>,
     base: &'a Part,
     definer: &'a Arc<Definer>,
@@ -79,16 +79,11 @@ impl Loader<'_> {
             }
             fill_gaps(fields, found, |fields| {
                 let start = Instant::now();
-                let pass = Pass::new(self, base, definer, fields);
-                // An error in what nobody has asked for must not stop those who ask for the rest.
-                let columns = match self.purpose {
-                    Purpose::Stage => pass.run(Some((&others, *audience))).or_else(|_| pass.run(None)),
-                    Purpose::Export | Purpose::Look => pass.run(None),
-                };
-                let columns = match is_output {
-                    true => columns
-                        .with_context(|| format!("in `{}`, which an earlier stage defines", names(fields, "`, `")))?,
-                    false => columns?,
+                let columns = if is_output {
+                    let blame = || format!("in `{}`, which an earlier stage defines", names(fields, "`, `"));
+                    Pass::new(self, base, definer, fields).run(&others, Audience::Output).with_context(blame)?
+                } else {
+                    self.for_tasks(part, fields, &others)?
                 };
                 self.keep_if_slow(part, fields, &columns, start.elapsed())?;
                 Ok(columns)
@@ -134,7 +129,12 @@ impl Loader<'_> {
 }
 
 impl<'a> Pass<'a> {
-    fn new(loader: &'a Loader<'a>, base: &'a Part, definer: &'a Arc<Definer>, wanted: &'a [&'a Field]) -> Self {
+    pub(super) fn new(
+        loader: &'a Loader<'a>,
+        base: &'a Part,
+        definer: &'a Arc<Definer>,
+        wanted: &'a [&'a Field],
+    ) -> Self {
         let mut needs_definition = vec![false; definer.defined.definitions.len()];
         let mut needs_input = vec![false; definer.defined.inputs.fields.len()];
         for field in wanted {
@@ -188,8 +188,17 @@ impl<'a> Pass<'a> {
         Ok(found)
     }
 
+    /// Gives the wanted columns. `others` are those that are likely to be asked of the stage's output next.
+    pub(super) fn run(&self, others: &[Field], audience: Audience) -> Result<Vec<Column>> {
+        match self.loader.purpose {
+            // An error in what nobody has asked for must not stop those who ask for the rest.
+            Purpose::Stage => self.compute(Some((others, audience))).or_else(|_| self.compute(None)),
+            Purpose::Export | Purpose::Look => self.compute(None),
+        }
+    }
+
     /// With `sharing`, it uses what is at hand, and leaves more there: intermediates, and these other columns.
-    fn run(&self, sharing: Option<(&[Field], Audience)>) -> Result<Vec<Column>> {
+    fn compute(&self, sharing: Option<(&[Field], Audience)>) -> Result<Vec<Column>> {
         let Self { loader, definer, wanted, .. } = *self;
         let defined = &definer.defined;
         let mut extras = Vec::new();

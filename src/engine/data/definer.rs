@@ -65,7 +65,7 @@ impl Definer {
 
     /// With only what the output needs, so that a cut which passes the same rows leaves the same record.
     pub fn for_output(&self) -> Option<Self> {
-        let defined = DefinedColumns { for_tasks: IndexSet::new(), ..self.defined.clone() };
+        let defined = DefinedColumns { for_tasks: IndexSet::new(), cuts: Vec::new(), ..self.defined.clone() };
         let is_needed = !defined.for_output.is_empty() || !defined.exploded.is_empty();
         is_needed.then(|| Self::new(defined.pruned(), self.called.clone()))
     }
@@ -121,7 +121,8 @@ impl Definer {
         let typed = Vec::from_iter(inputs.iter().map(|&input| (&schema.fields[input].name, &schema.fields[input].ty)));
         let is_called = |input: &&CalledInput| computation.define.iter().any(|(_, expr)| input.is_called_by(expr));
         let called = Vec::from_iter(self.called.iter().filter(is_called).map(CalledInput::hash));
-        let hash = digest(&(column, &computation.define, typed, called));
+        let event = computation.event.filter(|_| computation.define.iter().any(|(_, expr)| expr.is_random()));
+        let hash = digest(&(column, &computation.define, typed, called, event));
         Dependence { definitions, inputs, hash }
     }
 

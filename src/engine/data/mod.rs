@@ -12,6 +12,7 @@
 
 pub mod calls;
 mod cells;
+mod cuts;
 mod decoded;
 pub mod defined;
 pub mod definer;

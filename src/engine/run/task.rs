@@ -305,7 +305,8 @@ impl Runner<'_> {
         if let (Some(Unit::File(_)), [file]) = (&task.unit, files) {
             return file.reading(|| self.stage.run(&given, out));
         }
-        let callables = context.called.attach(&mut given)?;
+        // A definer makes its own calls.
+        let callables = if context.definer.is_some() { Vec::new() } else { context.called.attach(&mut given)? };
         let name = |file: usize| files[file].path.display().to_string();
         let result = self.stage.run(&given, out).map_err(|error| cutflow_api::FileFault::explain(error, name));
         out.record.tallies = Tallies::of(&callables);

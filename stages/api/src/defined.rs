@@ -33,6 +33,8 @@ pub struct DefinedColumns {
     pub event: Option<Vec<String>>,
     /// The defined columns that the stage's own tasks read, beside those of their leading input.
     pub for_tasks: IndexSet<String>,
+    /// Those of them that are cuts, in order. Each is false wherever the one before it is not true.
+    pub cuts: Vec<String>,
     /// Those that the rows which it passes on gain.
     pub for_output: IndexSet<String>,
     /// The lists, defined or the input's, of whose items the output has one in each row.
@@ -134,6 +136,7 @@ impl DefinedColumns {
             definitions,
             event: self.event.clone(),
             for_tasks: self.for_tasks.clone(),
+            cuts: self.cuts.clone(),
             for_output: self.for_output.clone(),
             exploded: self.exploded.clone(),
         }

@@ -27,7 +27,6 @@ pub struct Computed {
     /// The visible columns that are defined here.
     own: HashSet<String>,
     for_tasks: Vec<Field>,
-    last_cut: Option<String>,
 }
 
 impl Computed {
@@ -65,7 +64,6 @@ impl Computed {
             defined: DefinedColumns { inputs: stored.clone(), ..DefinedColumns::default() },
             own: HashSet::default(),
             for_tasks: Vec::new(),
-            last_cut: None,
         };
         for (Step { name, expr, .. }, fields) in steps.iter().zip(all_fields) {
             let column = fields.first().map_or(name, |field| &field.name).clone();
@@ -109,11 +107,12 @@ impl Computed {
         if plan.mistakes.len() > mistakes {
             return;
         }
-        let before = self.last_cut.replace(name.clone());
+        let before = self.defined.cuts.last();
         let passed = before.map_or_else(|| "true".to_owned(), |before| format!("ifnull(`{before}`, false)"));
         match Expr::parse(&format!("{passed} and not not ({cut})")) {
             Ok(expr) => {
                 self.for_tasks.push(Field::new(&name, Type::Bool));
+                self.defined.cuts.push(name.clone());
                 self.add(name, expr);
             }
             Err(error) => plan.mistake(at, error),
