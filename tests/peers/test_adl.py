@@ -10,7 +10,7 @@ import vector
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.append(str(REPOSITORY / "bench"))
-import nanoaod  # noqa: E402
+import nanoaod
 
 TEMPLATE = (REPOSITORY / "pipelines" / "adl.yaml").read_text()
 MEMBERS = {"Jet": "btagDeepFlavB", "Muon": "charge", "Electron": "charge"}
