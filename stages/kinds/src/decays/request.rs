@@ -96,7 +96,7 @@ pub fn along_z() -> [f64; 3] {
 
 /// Whether a table holds the results of an earlier fit.
 pub fn holds_candidates(table: &Schema) -> bool {
-    table.has("mass_error") && (table.has("cos_pointing") || table.has("tracks"))
+    table.has("mass_error") && ["cos_pointing", "tracks", "cov_x_mass"].iter().any(|column| table.has(column))
 }
 
 /// The input whose events a task is given, of those that the products come from.

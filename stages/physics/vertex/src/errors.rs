@@ -50,7 +50,7 @@ impl Candidates<'_> {
                 if !is_fast || parameters > 0 {
                     self.batch.load_tracks(&mut fitter, self.finder, Lanes::From(start));
                     self.batch.load_fit(&mut fitter, self.finder, Lanes::From(start));
-                    fitter.linearise();
+                    fitter.linearise(true);
                 }
                 self.parent_covariance(&fitter, start, &directions.axes, parameters, &mut rows, &mut covariance);
                 let (primary, primary_covariance) = match primaries.get(group) {

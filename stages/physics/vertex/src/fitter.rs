@@ -141,15 +141,25 @@ impl<'a, S: Simd> Fitter<'a, S> {
             let resonance = self.legs.iter().find(|leg| !leg.flies).map(|leg| leg.given.helix.position);
             let mut midpoint = Vector::zero(self.mover.simd);
             for (product, leg) in self.legs.iter_mut().enumerate() {
-                let t = match resonance {
-                    _ if !leg.flies => t[0].constant(0.0),
-                    None if product < 2 => t[product],
-                    _ => self.mover.nearest(&leg.given.helix, resonance.unwrap_or(midpoint)).t,
+                let (given, target) = (&leg.given.helix, resonance.unwrap_or(midpoint));
+                let is_placed = !leg.flies || (resonance.is_none() && product < 2);
+                let t = if !leg.flies {
+                    t[0].constant(0.0)
+                } else if is_placed {
+                    t[product]
+                } else if self.mover.setup.medium.is_some() {
+                    self.mover.nearest(given, target).t
+                } else {
+                    given.abreast_of(target)
                 };
-                let Helix { position, momentum, .. } = self.mover.helix_at(&leg.given.helix, t);
+                let Helix { position, momentum, k, .. } = self.mover.helix_at(given, t);
                 leg.place = Place { t, momentum, mass: leg.given.mass };
-                if product < 2 {
+                if is_placed {
                     midpoint = position.mul_add(t.constant(0.5), midpoint);
+                } else {
+                    // One step along the tangent is near enough, since the fit slides the track anyway.
+                    let slide = (target - position).dot(momentum) / momentum.square();
+                    leg.place = Place { t: t + slide, momentum: turn_slightly(momentum, k * slide), ..leg.place };
                 }
             }
             self.vertex = resonance.unwrap_or(midpoint);
@@ -170,7 +180,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
             };
             let (mut vertex, mut primary) = (self.vertex, self.vertex);
             for step in 0..most_steps {
-                let has_errors = self.linearise();
+                let has_errors = self.linearise(false);
                 if step == 0 {
                     outcome.has_errors = has_errors;
                 }
@@ -183,12 +193,13 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 if let Some(origin) = &self.origin {
                     primary = primary.when(done, origin.fitted);
                 }
-                let share = zero.constant(if step < FULL_STEPS { 0.0 } else { 0.5 });
                 for leg in &mut self.legs {
                     leg.result = leg.result.when(done, &leg.next);
-                    let lag = turn_slightly(leg.place.momentum, leg.here.helix.k * (leg.next.t - leg.place.t));
-                    leg.place =
-                        Place { momentum: (lag - leg.next.momentum).mul_add(share, leg.next.momentum), ..leg.next };
+                    if step >= FULL_STEPS {
+                        let lag = turn_slightly(leg.place.momentum, leg.here.helix.k * (leg.next.t - leg.place.t));
+                        leg.next.momentum = (lag + leg.next.momentum) * zero.constant(0.5);
+                    }
+                    leg.place = leg.next;
                 }
                 self.vertex = self.next_vertex;
                 outcome.converged = done | (converges & outcome.has_errors);
@@ -207,14 +218,20 @@ impl<'a, S: Simd> Fitter<'a, S> {
         })
     }
 
-    /// Solves the fit to first order about the current places. Says where the errors allow that.
+    /// Solves the fit to first order about the current places. Says where the errors allow that. With
+    /// `for_errors`, it can then give [rows](Self::row).
     #[inline(never)]
-    pub fn linearise(&mut self) -> Mask<S> {
+    pub fn linearise(&mut self, for_errors: bool) -> Mask<S> {
         apart!(self.mover.simd, {
             let zero = Real::splat(self.mover.simd, 0.0);
+            let is_brief = !for_errors && !self.is_constrained() && self.mover.setup.medium.is_none();
             let (mut total, mut has_errors) = (Matrix::diagonal(zero), zero.is_zero());
             for leg in &mut self.legs {
-                leg.here = self.mover.state_at(&leg.given, leg.place.t);
+                if is_brief {
+                    leg.here.take_for_step(&leg.given.at(leg.place.t));
+                } else {
+                    leg.here = self.mover.state_at(&leg.given, leg.place.t);
+                }
                 let covariance = &leg.here.covariance.position;
                 leg.weight =
                     if leg.flies { covariance.inverse_across(leg.place.momentum) } else { covariance.inverse() };

@@ -103,9 +103,7 @@ impl Batch {
         let mut fitter = Fitter::new(finder.mover(simd));
         for start in starts::<S>(self.len()) {
             for (product, leg) in fitter.legs.iter_mut().enumerate() {
-                let (side, tracks) = (finder.side(product), self.products[product].at(start));
-                leg.given.helix = side.helix::<S, false>(simd, tracks);
-                leg.given.mass = side.mass(simd, tracks);
+                finder.side(product).load_helix(simd, self.products[product].at(start), &mut leg.given);
             }
             fitter.start(self.starts_at(simd, Lanes::From(start)));
             self.store(&fitter, Real::splat(simd, 0.0), Lanes::From(start));
@@ -203,7 +201,7 @@ impl Batch {
                 Lanes::From(start) => *self.products[product].at(start),
                 Lanes::At(rows) => self.tracks_of::<S>(product, rows),
             };
-            leg.given = finder.side(product).state(fitter.mover.simd, &tracks);
+            finder.side(product).load_state(fitter.mover.simd, &tracks, &mut leg.given);
         }
     }
 

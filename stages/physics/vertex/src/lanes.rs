@@ -263,8 +263,14 @@ pub fn gather_rising<S: Simd, const N: usize>(
     if rows[0] != rows[Real::<S>::LANES - 1] {
         return gather(simd, records, part, rows);
     }
+    spread(simd, &records[rows[0] as usize][part])
+}
+
+/// One record in all lanes.
+#[inline(always)]
+pub fn spread<S: Simd>(simd: S, record: &Record) -> [Real<S>; FIELDS] {
     let mut fields = [Real::splat(simd, 0.0); FIELDS];
-    for (field, &value) in fields.iter_mut().zip(&records[rows[0] as usize][part].0) {
+    for (field, &value) in fields.iter_mut().zip(&record.0) {
         *field = Real::splat(simd, value);
     }
     fields

@@ -138,12 +138,18 @@ pub struct Nearest<S: Simd> {
 }
 
 impl<S: Simd> Helix<S> {
+    /// Roughly the t at which, seen along the field, the track is nearest to `point`.
+    #[inline(always)]
+    pub fn abreast_of(&self, point: Vector<S>) -> Real<S> {
+        let (d, p) = (point - self.position, self.momentum);
+        self.turn_towards(p.dot_xy(p) - self.k * d.cross_z(p), self.k * d.dot_xy(p))
+    }
+
     /// On the turn that passes `point` nearest to the given point.
     #[inline(always)]
     pub fn nearest(&self, point: Vector<S>, tolerance: Real<S>) -> Nearest<S> {
-        let (d, p) = (point - self.position, self.momentum);
-        let mut t = self.turn_towards(p.dot_xy(p) - self.k * d.cross_z(p), self.k * d.dot_xy(p));
-        let (sag, stiffness) = (self.sag(), p.square());
+        let mut t = self.abreast_of(point);
+        let (sag, stiffness) = (self.sag(), self.momentum.square());
         let mut steps = 0;
         loop {
             let (position, momentum) = self.at(t);

@@ -6,12 +6,12 @@ use cutflow_numeric::{MOST_LANES, Real, Simd, mix, vectorised};
 
 use crate::finder::Event;
 use crate::helix::Helix;
-use crate::lanes::{List, Record, Rows, gather, gather_rising, pick, retain, scatter, starts};
+use crate::lanes::{List, Record, Rows, gather, gather_rising, pick, retain, scatter, spread, starts};
 use crate::medium::Mover;
 use crate::primary::{Primaries, Vertices};
 use crate::setup::{Mass, Product, Setup};
 use crate::space::{Matrix, Vector};
-use crate::state::{Change, Covariance, State};
+use crate::state::{Covariance, State};
 use crate::tracks::{Makeup, Tracks};
 
 /// How near some tracks come to the nearest of their events' primary vertices.
@@ -251,22 +251,41 @@ impl Side<'_> {
         Covariance::from_fields([first, second, self.part::<S, RISING>(simd, 3, tracks)], is_round)
     }
 
+    /// Whether all lanes have one track, as all but the last of three or more products mostly do.
     #[inline(always)]
-    pub fn state<S: Simd>(&self, simd: S, tracks: &Rows) -> State<S> {
-        let mut state = State {
-            helix: self.helix::<S, false>(simd, tracks),
-            covariance: self.covariance::<S, false>(simd, tracks, false),
-            mass: self.mass(simd, tracks),
-            with_mass: Change::zero(simd),
-        };
+    fn is_one<S: Simd>(tracks: &Rows) -> bool {
+        tracks[1..Real::<S>::LANES].iter().fold(0, |others, &track| others | (track ^ tracks[0])) == 0
+    }
+
+    /// Sets the helix and the mass alone.
+    #[inline(always)]
+    pub fn load_helix<S: Simd>(&self, simd: S, tracks: &Rows, state: &mut State<S>) {
+        if Self::is_one::<S>(tracks) {
+            state.helix = Helix::from_fields(spread(simd, &self.records[tracks[0] as usize][0]));
+        } else {
+            state.helix = self.helix::<S, false>(simd, tracks);
+        }
+        state.mass = self.mass(simd, tracks);
+    }
+
+    /// `state` has held no other product's.
+    #[inline(always)]
+    pub fn load_state<S: Simd>(&self, simd: S, tracks: &Rows, state: &mut State<S>) {
+        self.load_helix(simd, tracks, state);
+        if Self::is_one::<S>(tracks) {
+            let [_, first, second, third] = &self.records[tracks[0] as usize];
+            let fields = [spread(simd, first), spread(simd, second), spread(simd, third)];
+            state.covariance = Covariance::from_fields(fields, false);
+        } else {
+            state.covariance = self.covariance::<S, false>(simd, tracks, false);
+        }
         if self.product.mass == Mass::Measured {
             state.set_mass_fields(gather(simd, &self.masses, 0, tracks));
         }
-        state
     }
 
     #[inline(always)]
-    pub fn mass<S: Simd>(&self, simd: S, tracks: &Rows) -> Real<S> {
+    fn mass<S: Simd>(&self, simd: S, tracks: &Rows) -> Real<S> {
         match self.product.mass {
             Mass::Given(mass) | Mass::Constrained(mass) => Real::splat(simd, mass),
             Mass::Measured => gather(simd, &self.masses, 0, tracks)[0],

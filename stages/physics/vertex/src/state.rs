@@ -190,6 +190,16 @@ impl<S: Simd> State<S> {
         Self { helix, covariance, mass: self.mass, with_mass }
     }
 
+    /// Takes what a step of a fit without constraints reads. The compiler then computes no more of `other`.
+    #[inline(always)]
+    pub fn take_for_step(&mut self, other: &Self) {
+        self.helix = other.helix;
+        self.covariance.position = other.covariance.position;
+        self.covariance.mixed = other.covariance.mixed;
+        self.mass = other.mass;
+        self.with_mass.position = other.with_mass.position;
+    }
+
     /// The covariance times a gradient.
     #[inline(always)]
     pub fn spread(&self, gradient: &Change<S>) -> Change<S> {
