@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import uproot
+from conftest import PROGRAM
 
 CARTESIAN = ["px", "py", "pz", "energy"]
 
@@ -141,6 +142,12 @@ def test_an_id_that_repeats_in_two_folders_is_refused(run, folders):
   tracks: {uses: read, with: {path: AO2D_0.root, tree: DF_*/O2track, event: fIndexCollisions}}
   best: {uses: select, in: tracks, with: {best: {highest: fPt}}}
 publish: {best.parquet: best}""")
+
+
+def test_a_first_pipeline_takes_all_folders(folders, tmp_path):
+    assert folders
+    subprocess.run([PROGRAM, "init", "--from", "AO2D_0.root"], cwd=tmp_path, check=True, capture_output=True)
+    assert "tree: DF_*/O2track\n" in (tmp_path / "pipeline.yaml").read_text()
 
 
 def test_lists_explode_across_folders(run, folders):

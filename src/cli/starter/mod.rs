@@ -5,6 +5,7 @@ mod likely_columns;
 mod tracks;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -47,7 +48,7 @@ pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Re
         }
     }
 
-    let preview = Preview::of(&files[0], reading)?;
+    let preview = preview_of(&files[0], reading)?;
     let table = &preview.tables[0];
     let plotted = likeliest(table);
     let tree = table.tree.as_ref().map_or_else(String::new, |tree| format!("\n      tree: {}", scalar(tree)));
@@ -100,6 +101,20 @@ publish:
 {all_columns}"
     );
     Ok(Start { pipeline, companions: Vec::new(), advice: advice(&preview, &plotted) + &on_tracks })
+}
+
+/// ALICE's files have the same trees in a folder for each time frame, and one of those is only a piece of the table.
+fn preview_of(file: &Path, reading: &Reading) -> Result<Preview> {
+    let preview = Preview::of(file, reading)?;
+    match preview.tables[0].tree.as_deref().and_then(|tree| tree.split_once('/')) {
+        Some((folder, name)) if reading.tree.is_none() && folder.starts_with("DF_") => {
+            let all = Preview::of(file, &Reading { tree: Some(format!("DF_*/{name}")), histogram: None, names: None })?;
+            let others = preview.tables[1..].iter().filter_map(|table| table.tree.as_deref()?.split_once('/'));
+            let names: BTreeSet<&str> = others.map(|(_, other)| other).filter(|other| *other != name).collect();
+            Ok(Preview { other_trees: names.iter().map(|other| format!("DF_*/{other}")).collect(), ..all })
+        }
+        _ => Ok(preview),
+    }
 }
 
 const HISTOGRAMS: &str = "
