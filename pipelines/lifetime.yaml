@@ -38,6 +38,7 @@ stages:
           time: {shape: decay, resolution: $params.resolution}
       derive: {ctau: 299.792458 * signal.lifetime}  # in micrometres
       profile: [signal.lifetime]
+      labels: {mass: 'mass [GeV]', time: 'decay time [ps]'}
 
   # A fit of the mass alone unfolds the signal's decay time, with no model of the background's.
   peak:

@@ -42,5 +42,5 @@ checks:
   the background is described: {stage: search, assert: [status == "converged", p_value > 0.001]}
   the limit is the one to expect:
     stage: search
-    # 60 background candidates lie within 2.7 sigma of the peak, so about 2 sqrt(50) / 4 can be excluded.
+    # About 40 background candidates lie beneath the peak, so some 2 sqrt(40) signal candidates can be excluded.
     assert: [2.5 < branching_limit_expected < 5, isnull(branching_limit) or branching_limit > $params.generated]

@@ -72,6 +72,7 @@ def blast_wave(folder: Path, count: int, rng: np.random.Generator) -> Case:
     columns = {"x": np.tile(x, count), "y": rng.normal(y, 0.02 * y), "y_error": 0.02 * y}
     file = write(folder, stages, "data.parquet", bin=np.repeat(np.arange(count), len(x)), **columns)
 
+    @np.errstate(invalid="ignore")
     def with_scipy() -> Floats:
         spectra = pl.read_parquet(file).partition_by("bin", include_key=False)
         points = [[column.to_numpy() for column in spectrum] for spectrum in spectra]
@@ -86,5 +87,5 @@ def blast_wave(folder: Path, count: int, rng: np.random.Generator) -> Case:
 
 JOBS = [
     Job(f"`fit`, {TOYS:,} toys of a Gaussian on a line", toy_study, (5000, "rows each"), 5.0),
-    Job("`fit_curve`, blast waves of 40 points", blast_wave, (100, "spectra"), NUMERICAL),
+    Job("`fit_curve`, blast waves of 40 points", blast_wave, (30, "spectra"), NUMERICAL),
 ]

@@ -1,5 +1,6 @@
 """A toy study in iminuit. Each core takes whole toys, with a likelihood by numba, and fits from the true values."""
 
+import atexit
 import functools
 import multiprocessing
 import os
@@ -25,7 +26,9 @@ def toy(rows: int, share: float, seed: int) -> float:
 @functools.cache
 def workers() -> ProcessPoolExecutor:
     """They are kept, so that a timed run pays neither for their start nor for compiling."""
-    return ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+    atexit.register(pool.shutdown)
+    return pool
 
 
 def study(toys: int, rows: int, share: float) -> Floats:

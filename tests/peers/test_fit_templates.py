@@ -20,7 +20,7 @@ CASES = {
     "multitrial": ("multitrial", "candidates", "trial@*", []),
     "blinded": ("search", "candidates", "search", []),
     "search": ("search", "candidates", "search", OPEN),
-    "deficit": ("search", "candidates", "search", [*OPEN, "-S", "seed=2"]),
+    "deficit": ("search", "candidates", "search", [*OPEN, "-S", "seed=3"]),
     "excess": ("search", "candidates", "search", [*OPEN, "-S", "generated=6"]),
 }
 

@@ -45,7 +45,7 @@ fn a_count_has_the_interval_of_poissons_likelihood() {
     let project =
         search(0, 10, &["profile: [background]", "derive: {root: sqrt(background.yield)}", "fix: {signal.yield: 0}"]);
     let row = project.table("fit");
-    let rise = |mean: f64| mean - 10.0 - 10.0 * libm::log(mean / 10.0);
+    let rise = |mean: f64| mean - 10.0 - 10.0 * (mean / 10.0).ln();
     for (end, expected) in [("low", 7.162), ("high", 13.504)] {
         assert_near(value(&row, &format!("background.yield_{end}")), expected, 0.001);
     }
@@ -74,6 +74,14 @@ fn on_a_large_background_the_limits_are_those_of_a_gaussian() {
         assert_near(value(&row, &format!("signal.yield_limit_expected{band}")) / error / sigmas, 1.0, 0.04);
     }
     assert_near(value(&row, "signal.yield_significance"), value(&row, "signal.yield") / error, 0.03);
+}
+
+#[test]
+fn a_limit_on_hardly_any_background_gets_a_warning() {
+    for (background, is_warned) in [(10, true), (100, false)] {
+        let printed = search(0, background, &["limit: [signal]"]).cutflow("run").expect(0).stderr;
+        assert_eq!(printed.contains("may be too low"), is_warned, "{printed}");
+    }
 }
 
 #[test]
@@ -218,6 +226,33 @@ fn a_blinded_parameter_is_shifted_or_left_out_everywhere() {
     let figure = words(&shown(&project, "fit.figure", "fit.svg"));
     assert!(figure.contains("|Blinded|") && !figure.contains("Data") && !figure.contains("signal"), "{figure}");
     assert!(value(&project.edit("owl", "lark").table("fit"), "size") != value(&blinded, "size"));
+}
+
+#[test]
+fn inference_and_curves_have_the_same_bits_everywhere() {
+    let project = Project::new(
+        "stages:
+  data:
+    uses: generate
+    with:
+      observables: {mass: [0.4, 0.6]}
+      components: {signal: {shape: gaussian, yield: 50, mean: 0.5, sigma: 0.005}, rest: {formula: mass**2.5, yield: 900}}
+  fit:
+    uses: fit
+    in: data
+    with:
+      observables: {mass: [0.4, 0.6]}
+      components: {signal: {shape: gaussian, mean: 0.5, sigma: 0.005}, rest: {shape: exponential}}
+      profile: signal
+      limit: signal
+      toys: 8
+  curve:
+    uses: fit_curve
+    in: fit.profile
+    with: {x: value, y: delta_nll, model: a * r * (x - b)**2, over: {r: [0, 1]}, start: {a: 1, b: 40}}
+publish: {data.csv: data, fit.csv: fit, toys.csv: fit.toys, weights.csv: fit.weights, curve.csv: curve}",
+    );
+    project.assert_same_bits("");
 }
 
 #[test]

@@ -15,6 +15,8 @@ const BATCH: usize = 2048;
 const BATCH_WITH_QUADRATURE: usize = 64;
 const MAX_ITERATIONS: usize = 1000;
 const FIRST_DAMPING: f64 = 1e-3;
+/// As a share of the length of each derivative.
+const RETURN_DAMPING: f64 = 0.03;
 const DAMPING: Range<f64> = 1e-30..1e12;
 /// The distance from the minimum, in variances, at which the search ends.
 const CONVERGED: f64 = 1e-12;
@@ -84,9 +86,15 @@ impl<'a> Squares<'a> {
             let undamped = linear.restricted(&moving, |_| 0.0);
             let dependent = undamped.first_dependent();
             let distance = if dependent.is_some() { f64::INFINITY } else { undamped.gain() / self.variance(best.chi2) };
-            let improve = |problem: &Triangle, share: f64| {
-                let step: Vec<f64> = problem.solve(problem.right_side()).iter().map(|step| share * step).collect();
-                Some(self.trial(self.stepped(&best.at, &moving, &step))).filter(|trial| trial.chi2 < best.chi2)
+            let improve = |weight: &dyn Fn(usize) -> f64, share: f64| {
+                let mut trial = self.descended(&best.at, &linear, &moving, weight, share);
+                // A long step leaves a curved valley, and a damped one from its end leads back to the floor.
+                if trial.chi2 >= best.chi2 && trial.chi2.is_finite() && distance > 1.0 {
+                    let there = self.linearised(&trial.at);
+                    let weight = |k: usize| weight(k).max(RETURN_DAMPING * there.length(k));
+                    trial = self.descended(&trial.at, &there, &moving, &weight, 1.0);
+                }
+                (trial.chi2 < best.chi2).then_some(trial)
             };
 
             // The memory keeps a parameter damped whose derivative happens to pass through zero.
@@ -95,18 +103,18 @@ impl<'a> Squares<'a> {
             }
             let mut better = None;
             if distance > CONVERGED && (distance < 1e3 || damping < FIRST_DAMPING * FIRST_DAMPING) {
-                better = if dependent.is_none() { improve(&undamped, 1.0) } else { None };
+                better = if dependent.is_none() { improve(&|_| 0.0, 1.0) } else { None };
             }
             // This near, a step that gains nothing is lost in the rounding of chi2, and a shorter one would be too.
             let is_rounding = distance * self.variance(best.chi2) < 1e-12 * best.chi2;
             while better.is_none() && distance > CONVERGED && !is_rounding && damping < DAMPING.end {
                 let weight = |k: usize| damping.sqrt() * if stiffness[k] > 0.0 { stiffness[k] } else { 1.0 };
-                better = improve(&linear.restricted(&moving, weight), 1.0);
+                better = improve(&weight, 1.0);
                 damping = if better.is_some() { (damping / 8.0).max(DAMPING.start) } else { damping * 4.0 };
             }
             // Along a narrow valley, damped steps are too short to show in chi2.
             if better.is_none() && dependent.is_none() && distance > NEAR_ENOUGH {
-                better = (0..20).find_map(|halvings| improve(&undamped, 1.0 / f64::from(1 << halvings)));
+                better = (0..20).find_map(|halvings| improve(&|_| 0.0, 1.0 / f64::from(1 << halvings)));
                 damping = FIRST_DAMPING;
             }
             match (better, dependent) {
@@ -154,6 +162,20 @@ impl<'a> Squares<'a> {
             at[i] = (at[i] - step).clamp(low, high);
         }
         at
+    }
+
+    /// The end of a `share` of the linear problem's step, with each parameter damped by its `weight`.
+    fn descended(
+        &self,
+        at: &[f64],
+        linear: &Triangle,
+        moving: &[usize],
+        weight: &dyn Fn(usize) -> f64,
+        share: f64,
+    ) -> Trial {
+        let problem = linear.restricted(moving, weight);
+        let step: Vec<f64> = problem.solve(problem.right_side()).iter().map(|step| share * step).collect();
+        self.trial(self.stepped(at, moving, &step))
     }
 
     fn trial(&self, at: Vec<f64>) -> Trial {

@@ -96,7 +96,7 @@ impl Fitted {
 
 impl Fit {
     pub(super) fn plan_covariance(&self, plan: &mut Plan<'_>) {
-        match self.planned_model(plan).ok().filter(|_| self.by.is_empty()) {
+        match self.planned_model(plan).ok().filter(|_| self.by.is_empty()).map(|model| self.without_signals(model)) {
             Some(model) => {
                 let free = model.parameters.iter().filter(|parameter| parameter.is_free());
                 let fields =

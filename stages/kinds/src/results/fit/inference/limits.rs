@@ -3,6 +3,7 @@
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Component, Factor, Model};
 use cutflow_stats::inference::Limit;
+use cutflow_stats::special::normal_quantile;
 
 use super::blind::{carried_over, dependents};
 use super::{Answer, find_all, optional_field, set_known};
@@ -17,6 +18,9 @@ const COLUMNS: [&str; 6] = [
     "limit_expected_plus_1",
     "limit_expected_plus_2",
 ];
+
+/// With a background of about three rows beneath it, a signal's expected limit is this many rows at 95%.
+const FEW_ROWS: f64 = 4.8;
 
 pub fn usual_confidence() -> f64 {
     0.95
@@ -93,12 +97,35 @@ impl Fit {
             {
                 out.warn(format!("a limit on `{name}` is null: the data exclude no value within its bounds"));
             }
+            if answer.is_some_and(|answer| self.is_nearly_background_free(answer, parameter, &found)) {
+                out.warn(format!(
+                    "under about three background rows lie beneath the signal, and so the asymptotic limit on `{name}` \
+                     may be too low, by up to a third. With no row seen, the exact limit is 3.0 rows at 95%"
+                ));
+            }
             set_known(table, format!("{name}_{}", COLUMNS[0]), found.iter().map(|limit| limit.as_ref()?.observed));
             for (band, column) in COLUMNS[1..].iter().enumerate() {
                 set_known(table, format!("{name}_{column}"), found.iter().map(|limit| limit.as_ref()?.expected[band]));
             }
         }
         Ok(())
+    }
+
+    /// Whether the expected limit stands for so few rows that the formulae fail.
+    fn is_nearly_background_free(&self, answer: &Answer, parameter: usize, limits: &[Option<Limit>]) -> bool {
+        let model = answer.model;
+        let few = FEW_ROWS * normal_quantile(0.5 + 0.5 * self.confidence) / normal_quantile(0.975);
+        limits.iter().enumerate().any(|(category, limit)| {
+            let Some(expected) = limit.as_ref().and_then(|limit| limit.expected[2]) else { return false };
+            let [without, with] = [0.0, expected].map(|value| {
+                let mut values = answer.fit.values.clone();
+                values[model.position(parameter, category)] = value;
+                model.resolve(&mut values);
+                Vec::from_iter((0..model.categories).flat_map(|each| model.density(&values, each).yields()))
+            });
+            let rows: f64 = with.iter().zip(without).map(|(with, without)| (with - without).abs()).sum();
+            rows > 0.0 && rows < few
+        })
     }
 
     fn limits(&self, answer: &Answer, parameter: usize) -> Result<Vec<Option<Limit>>> {

@@ -8,8 +8,8 @@ pub mod weights;
 
 use cutflow_api::histogram::known_values;
 use cutflow_api::prelude::*;
-use cutflow_stats::Estimate;
 use cutflow_stats::fit::{self as stats, Likelihood, Model, Sample};
+use cutflow_stats::{Estimate, Failure};
 
 use super::component::YIELD;
 use super::outcome::Fitted;
@@ -146,6 +146,11 @@ impl Fit {
     ) -> Result<()> {
         let model = &problem.model;
         let answer = Answer::new(problem, fitted);
+        if self.blind_region().is_some() && matches!(fitted.fit, Err(Failure::Undetermined(_))) {
+            out.warn(
+                "a signal within the blinded region cannot be fitted. Name it in `limit`, or fix its yield".to_owned(),
+            );
+        }
         self.hide(model, fitted, table);
         self.add_derived(model, fitted, table)?;
         self.add_counts_in_region(model, fitted, table);
