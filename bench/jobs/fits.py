@@ -1,10 +1,9 @@
-"""`histogram`, `reweight`, `fit_mass` and `fit_curve`, each from a file to its numbers."""
+"""`fit`, `fit_mass` and `fit_curve`, each from a file to its numbers."""
 
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import boost_histogram as bh
 import numpy as np
 import polars as pl
 import uproot
@@ -16,10 +15,8 @@ from peers.root import compiled
 from scipy.optimize import curve_fit
 from scipy.stats import crystalball, truncexpon
 
-BINS, RUNS, SLICE = 100, 1000, 10_000
-AXIS = bh.axis.Regular(BINS, LOW, HIGH)
+SLICE = 10_000
 MASS = f"column: mass, range: [{LOW}, {HIGH}]"
-BIN = ((pl.col.mass - LOW) * (BINS / (HIGH - LOW))).cast(pl.Int32).alias("bin")
 
 
 def masses(rows: int, rng: np.random.Generator, share: float = 0.2) -> Floats:
@@ -50,61 +47,6 @@ def ours(folder: Path, output: str = "result") -> pl.DataFrame:
     return pl.read_parquet(folder / "ours.parquet")
 
 
-def histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
-    file = write(
-        folder, f"result: {{uses: histogram, in: data, with: {{{MASS}, bins: {BINS}}}}}", mass=masses(rows, rng)
-    )
-
-    def with_polars() -> Floats:
-        inside = pl.scan_parquet(file).filter(pl.col.mass.is_between(LOW, HIGH))
-        return inside.group_by(BIN).len().sort("bin").collect(engine="streaming")["len"].to_numpy()
-
-    def agree(counts: Floats) -> bool:
-        return np.array_equal(counts, ours(folder)["count"])
-
-    with_boost = Peer("boost-histogram", lambda: bh.Histogram(AXIS).fill(load(file), threads=2).values(), agree)
-    return Case([Peer("Polars", with_polars, agree), with_boost], is_table_work=True)
-
-
-def grouped_histogram(folder: Path, rows: int, rng: np.random.Generator) -> Case:
-    stage = f"result: {{uses: histogram, in: data, with: {{{MASS}, bins: {BINS}, weight: w, by: run}}}}"
-    file = write(folder, stage, mass=masses(rows, rng), w=rng.normal(1, 0.5, rows), run=rng.integers(RUNS, size=rows))
-
-    def with_polars() -> Floats:
-        inside = pl.scan_parquet(file).filter(pl.col.mass.is_between(LOW, HIGH))
-        sums = inside.group_by("run", BIN).agg(pl.col.w.sum(), squares=(pl.col.w**2).sum()).collect(engine="streaming")
-        counts = np.zeros((RUNS, BINS))
-        counts[sums["run"], sums["bin"]] = sums["w"]
-        return counts
-
-    def with_boost() -> Floats:
-        table, empty = pl.read_parquet(file), bh.Histogram(bh.axis.Integer(0, RUNS), AXIS, storage=bh.storage.Weight())
-        run, mass, weight = (table[name].to_numpy() for name in ("run", "mass", "w"))
-        return empty.fill(run, mass, weight=weight, threads=2).values()
-
-    def agree(counts: Floats) -> bool:
-        return np.allclose(counts.ravel(), ours(folder)["count"], rtol=0, atol=1e-9)
-
-    return Case([Peer("Polars", with_polars, agree), Peer("boost-histogram", with_boost, agree)], is_table_work=True)
-
-
-def reweight(folder: Path, rows: int, rng: np.random.Generator) -> Case:
-    target = folder / "target.parquet"
-    pl.DataFrame({"mass": masses(rows, rng)}).write_parquet(target)
-    stages = f"""target: {{uses: read, with: {{path: target.parquet}}}}
-  result: {{uses: reweight, in: {{table: data, target: target}}, with: {{{MASS}, bins: {BINS}}}}}"""
-    file = write(folder, stages, mass=rng.uniform(LOW, HIGH, rows))
-
-    def with_boost() -> Floats:
-        x = load(file)
-        found, wanted = (bh.Histogram(AXIS).fill(values, threads=2).values() for values in (x, load(target)))
-        factors = pl.lit(pl.Series(wanted / found * found.sum() / wanted.sum()))
-        return pl.LazyFrame({"mass": x}).select(factors.gather(BIN)).collect().to_series().to_numpy()
-
-    peer = Peer("boost-histogram and Polars", with_boost, lambda weights: np.allclose(weights, ours(folder)["weight"]))
-    return Case([peer], is_table_work=True)
-
-
 def same_yield(folder: Path, signal: float | list[float] | str, output: str = "result") -> bool:
     peak = ours(folder, output)
     return bool(
@@ -131,6 +73,37 @@ def faint_peak(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     file = write(folder, f"result: {{uses: fit_mass, in: data, with: {{{MASS}, {shapes}}}}}", "data.root", mass=mass)
     iminuit = Peer("iminuit and numba", lambda: peaks.fit_crystal_ball(load(file), 0.01), partial(same_yield, folder))
     return Case([iminuit, roofit(folder, "crystal_ball", 0.01)])
+
+
+def simultaneous(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    first = crystalball.rvs(peaks.ALPHA, peaks.N, MEAN, SIGMA, rows // 5, random_state=rng)
+    second = rng.normal(peaks.SECOND_MEAN, SIGMA, rows // 10)
+    u = rng.uniform(-1, 1, rows - len(first) - len(second))
+    background = (LOW + HIGH + (HIGH - LOW) * np.where(rng.uniform(-1, 1, len(u)) < peaks.C1 * u, u, -u)) / 2
+    mass = rng.permutation(np.concatenate([first[first > LOW], second, background]))
+    stage = f"""result:
+    uses: fit
+    in: data
+    with:
+      observables: {{mass: [{LOW}, {HIGH}]}}
+      components:
+        first: {{shape: crystal_ball, n: {peaks.N}}}
+        second: {{shape: gaussian}}
+        background: {{shape: chebyshev, degree: 2}}
+      by: category
+      shared: ['*.mean', '*.sigma', first.alpha]"""
+    file = write(folder, stage, "data.root", mass=mass, category=rng.integers(2, size=len(mass), dtype=np.int32))
+
+    def with_iminuit() -> float:
+        columns = uproot.open(file)["tree"].arrays(library="np")
+        return peaks.fit_simultaneous(columns["mass"], columns["category"])
+
+    def agree(size: float | str) -> bool:
+        fit = ours(folder).row(0, named=True)
+        return bool(abs(fit["first.yield"] - float(size)) < 0.25 * fit["first.yield_error"])
+
+    program = compiled("roofit_simultaneous.cpp", "RooFitCore", "RooFit")
+    return Case([Peer("iminuit and numba", with_iminuit, agree), Peer("RooFit in C++", [program], agree)])
 
 
 def binned_peak(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -180,9 +153,7 @@ def curve(folder: Path, rows: int, rng: np.random.Generator) -> Case:
 
 
 JOBS = [
-    Job("`histogram`", histogram, (30_000_000, "rows"), heavy=True),
-    Job(f"`histogram`, weighted, in {RUNS:,} groups", grouped_histogram, (10_000_000, "rows")),
-    Job("`reweight`", reweight, (10_000_000, "rows")),
+    Job("`fit`, simultaneous, 15 parameters", simultaneous, (1_000_000, "rows"), 5, heavy=True),
     Job("`fit_mass`, a Gaussian on a line", gaussian_peak, (3_000_000, "rows"), NUMERICAL, heavy=True),
     Job("`fit_mass`, a 1% Crystal Ball on an exponential", faint_peak, (3_000_000, "rows"), NUMERICAL),
     Job("`fit_mass`, one small fit", partial(gaussian_peak, name="data.parquet"), (SLICE, "rows"), NUMERICAL),

@@ -49,6 +49,21 @@ fn a_pipeline_file_has_limits() {
 }
 
 #[test]
+fn a_fit_has_limits() {
+    let fit = |components: &str, more: &str| {
+        stage(&format!("uses: fit, with: {{observables: {{x: [0, 2]}}, components: {{{components}}}, {more}}}"))
+    };
+    assert_refused(&fit(&listed(70, |peak| format!("p{peak}: {{shape: gaussian}}")), ""), "the limit is 200");
+    assert_refused(&fit("a: {shape: bernstein, degree: 1e9}", ""), "at most 10");
+    for (categories, limit) in [(5000, "the limit is 100."), (100, "the limit is 1000")] {
+        let project = fit("a: {shape: chebyshev, degree: 10}", "by: event");
+        let rows = (0..categories).map(|event| format!("{event},0.5\n"));
+        project.edit("rows.csv", "many.csv").write("many.csv", format!("event,x\n{}", String::from_iter(rows)));
+        assert_refused(&project, limit);
+    }
+}
+
+#[test]
 fn a_text_file_has_limits() {
     let project = Project::new("stages: {rows: {uses: read, with: {path: big.csv}}}");
     assert_refused(project.write("big.csv", "a".repeat(5_000_000)), "line 1 is past the limit of 4000000 bytes");

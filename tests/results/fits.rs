@@ -1,5 +1,3 @@
-use cutflow_table::Scalar;
-
 use super::*;
 use crate::project::{assert_has, test_data};
 
@@ -65,11 +63,11 @@ fn a_fit_with_no_answer_is_null_and_the_other_bins_go_on() {
     let project = with_peak(500, 1000, &[rest, &FIT.replace("data", "bin")].concat());
     let said = project.cutflow("run").expect(0).stderr;
     assert_has(&said, "there are no rows to fit");
-    assert_has(&said, "`background` ended on its bound");
     let table = project.table("peak@*");
-    assert_eq!(table.column("status").unwrap().texts().unwrap(), ["converged", "empty", "at_bound"]);
-    assert_eq!(table.column("mean").unwrap().valid().unwrap(), [true, false, false]);
-    assert_eq!(project.table("peak.weights@part=pure").column("sweight_signal").unwrap().get(0), Scalar::Null);
+    assert_eq!(table.column("status").unwrap().texts().unwrap(), ["converged", "empty", "converged"]);
+    assert_eq!(table.column("mean").unwrap().valid().unwrap(), [true, false, true]);
+    assert_has(table.column("held").unwrap().texts().unwrap()[2], "background");
+    assert!((floats(&table, "signal")[2] - 500.0).abs() < 1e-3);
     assert_has(&words(&shown(&project, "peak.figure@part=none", "f.svg")), "No fit");
 }
 

@@ -1,5 +1,6 @@
 //! Histograms, fits, figures and reports.
 
+mod components;
 mod error_bars;
 mod fits;
 mod histograms;

@@ -8,8 +8,8 @@ use cutflow_stats::Estimate;
 use cutflow_stats::fit::goodness::Chi2;
 use cutflow_stats::fit::{self as stats, Component, Factor, Model, Observable, Parameter, Rule};
 
-use super::fit::data::{Asked, Gaps, Source};
-use super::fit::figure::panel;
+use super::fit::data::{Asked, Data, Gaps, INPUT, Source};
+use super::fit::figure::{floor_log_axis, panel};
 use super::fit::inference::weights::{self, Withheld};
 use super::fit::model::plan_value;
 use super::fit::outcome::{Fitted, peak_width};
@@ -122,6 +122,10 @@ impl Kind for FitMass {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         let (units, _) = self.source().plan(plan);
+        if self.source().streamed().is_some() && !plan.work.needs.iter().any(|needs| needs.histogram) {
+            plan.by_rows(INPUT);
+            plan.work.has_quick_tasks = true;
+        }
         plan_range(plan, self.window.map_or([None; 2], |window| window.map(Some)), false, "window");
         self.look().plan(plan);
         let model = self.model(&[Observable { name: String::new(), range: [0.0, 1.0], gaps: Vec::new() }]);
@@ -153,15 +157,14 @@ impl Kind for FitMass {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let source = self.source();
-        let data = source.gather(task)?;
-        let model = self.model(&data.setup.observables);
-        let fitted = Fitted::new(&model, &source, &data);
-        for warning in fitted.warnings(&model, &source, &data) {
-            out.warn(warning);
+        match self.source().tally(task)? {
+            Some(tally) => out.partial(&tally),
+            None => self.fit(&self.source().gather(task)?, out),
         }
-        out.table("table", self.row(&model, &fitted)?)?;
-        out.state(&fitted)
+    }
+
+    fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
+        self.fit(&self.source().merged(partials)?, out)
     }
 }
 
@@ -246,6 +249,17 @@ impl FitMass {
         Model::new(observables.to_vec(), components, parameters, 1).expect("the preset has no ties")
     }
 
+    fn fit(&self, data: &Data, out: &mut dyn Sink) -> Result<()> {
+        let source = self.source();
+        let model = self.model(&data.setup.observables);
+        let fitted = Fitted::new(&model, &source, data);
+        for warning in fitted.warnings(&model, &source, data) {
+            out.warn(warning);
+        }
+        out.table("table", self.row(&model, &fitted)?)?;
+        out.state(&fitted)
+    }
+
     fn row(&self, model: &Model, fitted: &Fitted) -> Result<Frame> {
         let fit = fitted.answer(0).ok();
         let mut frame = Frame::new(1).with("status", vec![fitted.status(0)]).with("entries", fitted.entries.clone());
@@ -299,6 +313,9 @@ impl FitMass {
                 format!("$\\sigma$ = {}", x.amount(&shown("sigma"))),
                 format!("$\\chi^2$/ndof = {chi2:.1}/{ndof}"),
             ];
+        }
+        if self.log_y {
+            floor_log_axis(&mut figure);
         }
         self.look().publish(figure, out)
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Binned, Channels, Observable, Rows, Sample};
-use cutflow_stats::histogram::Bins;
+use cutflow_stats::histogram::{Bins, Outside};
 
 use super::super::binned::Binning;
 use super::super::groups::{self, Key};
@@ -122,7 +122,7 @@ impl Source<'_> {
         units
     }
 
-    fn fitted_bins(&self, asked: &Asked) -> usize {
+    pub fn fitted_bins(&self, asked: &Asked) -> usize {
         asked.bins.unwrap_or(DEFAULT_BINS[usize::from(self.observables.len() > 1)])
     }
 
@@ -175,7 +175,7 @@ impl Source<'_> {
             if let Some(channels) = channels {
                 channels.align(&mut observable);
             }
-            data.note_unusable(asked, values, range);
+            data.note_unusable(asked, Bins::new(range.to_vec()).outside(values), || extremes(values));
             data.channels.push(channels);
             data.setup.observables.push(observable);
             data.setup.quantities.push(Quantity::of(frame, &asked.expr));
@@ -212,6 +212,11 @@ impl Source<'_> {
     }
 }
 
+/// The least and the greatest of the values that are not NaN.
+pub fn extremes(values: &[f64]) -> [f64; 2] {
+    [f64::min, f64::max].map(|extreme| values.iter().copied().fold(f64::NAN, extreme))
+}
+
 pub fn check_categories(count: usize) -> Result<()> {
     ensure!(
         count <= MAX_CATEGORIES,
@@ -234,8 +239,7 @@ impl Data {
     }
 
     /// Counts the values that no range can hold, and notes if all the others miss this one.
-    fn note_unusable(&mut self, asked: &Asked, values: &[f64], range: [f64; 2]) {
-        let outside = Bins::new(range.to_vec()).outside(values);
+    pub fn note_unusable(&mut self, asked: &Asked, outside: Outside, extremes: impl Fn() -> [f64; 2]) {
         if outside.unknown > 0 {
             self.warnings
                 .push(format!("`{}` is NaN or missing in {} row(s), which are left out", asked.expr, outside.unknown));
@@ -246,7 +250,7 @@ impl Data {
         }
         let known = outside.of - outside.unknown;
         if known > 0 && outside.below.max(outside.above) == known {
-            let [least, most] = [f64::min, f64::max].map(|extreme| values.iter().copied().fold(f64::NAN, extreme));
+            let [least, most] = extremes();
             self.hint = format!(". The values lie between {least} and {most}, outside the range");
         }
     }

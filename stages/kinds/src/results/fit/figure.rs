@@ -124,6 +124,13 @@ pub fn panel(
     figure
 }
 
+/// Keeps a logarithmic axis from following the curves far below the data.
+pub fn floor_log_axis(figure: &mut Figure) {
+    let data = figure.main.series.iter().take(1).flat_map(|data| &data.points);
+    let lowest = data.map(|point| point.y).filter(|&y| y > 0.0).reduce(f64::min);
+    figure.main.y.range[0] = lowest.map(|lowest| 0.3 * lowest);
+}
+
 /// The user's label for an observable or a component, or else its name.
 fn label(labels: &BTreeMap<String, String>, name: &str) -> String {
     labels.get(name).cloned().unwrap_or_else(|| literal(name))
@@ -187,21 +194,22 @@ impl Fit {
             figure.notes.extend((test.ndof > 0).then(|| format!("$\\chi^2$/ndof = {:.1}/{}", test.chi2, test.ndof)));
         }
         self.hide_in(&mut figure);
-        let look = self.look();
-        if axis == 0 {
-            return Look { labels: [&x_label, &self.y_label], ..look }.applied(figure).to_svg();
+        let is_decay = |component: &stats::Component| matches!(component.factors[axis].shape, stats::Shape::Decay);
+        let is_log = self.log_y || (axis > 0 && model.components.iter().any(is_decay));
+        if is_log {
+            floor_log_axis(&mut figure);
         }
-        let is_decay =
-            model.components.iter().any(|component| matches!(component.factors[axis].shape, stats::Shape::Decay));
-        Look {
-            labels: [&x_label, &None],
-            ranges: [[None; 2]; 2],
-            log: [false, self.log_y || is_decay],
-            notes: &[],
-            marks: &[],
-            ..look
+        let mut look = Look { labels: [&x_label, &self.y_label], ..self.look() };
+        if axis > 0 {
+            look = Look {
+                labels: [&x_label, &None],
+                ranges: [[None; 2]; 2],
+                log: [false, is_log],
+                notes: &[],
+                marks: &[],
+                ..look
+            };
         }
-        .applied(figure)
-        .to_svg()
+        look.applied(figure).to_svg()
     }
 }

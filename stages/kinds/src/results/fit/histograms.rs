@@ -8,7 +8,7 @@ use cutflow_stats::interval::Count;
 
 use super::super::groups::{self, Key};
 use super::super::look::Quantity;
-use super::data::{Asked, Columns, Data, INPUT, Source, check_categories};
+use super::data::{Asked, Columns, Data, INPUT, Source, check_categories, extremes};
 use crate::shared::groups::key_name;
 
 /// The columns of a histogram's table.
@@ -281,7 +281,7 @@ fn even_bins(centres: &[f64], categories: usize, rows_of: &dyn Fn(usize) -> Vec<
     if !(FEWEST_BINS * categories.max(1)..=cutflow_stats::fit::MAX_CHANNELS * categories).contains(&centres.len()) {
         return None;
     }
-    let range = [f64::min, f64::max].map(|extreme| centres.iter().copied().fold(f64::NAN, extreme));
+    let range = extremes(centres);
     let channels = Channels::of(&[centres], range)?;
     let mut observable = Observable { name: String::new(), range, gaps: Vec::new() };
     channels.align(&mut observable);

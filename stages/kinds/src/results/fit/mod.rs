@@ -8,6 +8,7 @@ mod histograms;
 pub mod inference;
 pub mod model;
 pub mod outcome;
+mod streamed;
 pub mod table;
 mod templates;
 

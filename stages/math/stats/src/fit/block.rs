@@ -1,11 +1,14 @@
 //! Values in blocks, and the arithmetic on them that the kernels share.
 
+use std::f64::consts::{LN_2, LOG2_E};
+
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Real, Simd};
 
 /// So many rows are evaluated together. All their derivatives fit in the first-level cache.
 pub const BLOCK: usize = 128;
 pub type Block = [f64; BLOCK];
+const LANES: usize = 16;
 
 pub fn blocks(count: usize) -> Vec<Block> {
     vec![[0.0; BLOCK]; count]
@@ -21,13 +24,28 @@ pub fn padded(values: &[f64], start: usize, padding: f64) -> Block {
     block
 }
 
-/// It is zero where its square would be a subnormal number, which some processors handle very slowly.
+/// To 14 digits, in half the time that all of them and the subnormal numbers would take. It is zero where its square
+/// would be one of those, which some processors handle very slowly.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Real<S>) -> Real<S> {
-    const FLOOR: f64 = -300.0;
-    let is_tiny = x.below(x.constant(FLOOR));
-    let usable = x.constant(0.0).when(is_tiny, x);
-    x.constant(0.0).when(is_tiny, Real(cutflow_numeric::exp(x.0.token(), usable.0)))
+    const REACH: [f64; 2] = [-300.0, 709.0];
+    /// Adding this rounds a number to an integer, and leaves the bits of two to that power at the low end.
+    const SHIFTER: f64 = (3u64 << 51) as f64 + 1023.0;
+    const TAYLOR: [f64; 12] = {
+        let mut terms = [1.0; 12];
+        let mut i = 1;
+        while i < terms.len() {
+            terms[i] = terms[i - 1] / i as f64;
+            i += 1;
+        }
+        terms
+    };
+    let shifted = x * LOG2_E + SHIFTER;
+    let reduced = (shifted - SHIFTER).mul_add(x.constant(-LN_2), x);
+    let power_of_two = Real((shifted.0.bitcast::<S::u64s>() << 52).bitcast());
+    let value =
+        x.constant(f64::INFINITY).when(x.above(x.constant(REACH[1])), reduced.polynomial(&TAYLOR) * power_of_two);
+    x.constant(0.0).when(x.below(x.constant(REACH[0])), value)
 }
 
 #[inline(always)]
@@ -37,18 +55,19 @@ pub fn ln<S: Simd>(x: Real<S>) -> Real<S> {
 
 /// A sum that runs in the same lanes at every vector width.
 #[derive(Clone, Copy, Default)]
-pub struct Lanes([f64; 16]);
+pub struct Lanes([f64; LANES]);
 
 impl Lanes {
     #[inline(always)]
-    pub fn add_products(&mut self, a: &Block, b: &Block) {
-        let mut sums = self.0;
-        for start in (0..BLOCK).step_by(sums.len()) {
-            for lane in 0..sums.len() {
-                sums[lane] += a[start + lane] * b[start + lane];
+    pub fn add_products<S: Simd>(&mut self, simd: S, a: &Block, b: &Block) {
+        for lane in (0..LANES).step_by(Real::<S>::LANES) {
+            let mut sum = Real::load(simd, &self.0[lane..]);
+            for row in 0..BLOCK / LANES {
+                let start = row * LANES + lane;
+                sum = sum + Real::load(simd, &a[start..]) * Real::load(simd, &b[start..]);
             }
+            sum.store(&mut self.0[lane..]);
         }
-        self.0 = sums;
     }
 
     pub fn total(&self) -> f64 {

@@ -106,19 +106,21 @@ impl Spectrum<'_> {
             let mut sums = running[bin];
             if self.is_fitted(bin) {
                 let [low, high] = self.span(bin);
-                sums.residual += self.counts[bin].sum - expected[bin];
+                let expected = if is_subtracted { expected[bin] } else { expected[bin].max(0.0) };
+                sums.residual += self.counts[bin].sum - expected;
                 sums.squares += self.counts[bin].squares;
-                sums.profile += floor * (high - low) + if is_subtracted { 0.0 } else { expected[bin].max(0.0) };
+                sums.profile += floor * (high - low) + if is_subtracted { 0.0 } else { expected };
             }
             running[bin + 1] = sums;
         }
         let mut windows = self.windows(&running, near);
+        let most = windows.iter().map(|window| window.significance).fold(0.0, f64::max);
+        windows.retain(|window| window.significance >= RIVAL * most);
         windows.sort_by(|a, b| b.score.total_cmp(&a.score));
 
-        let most = windows.iter().map(|window| window.significance).fold(0.0, f64::max);
         let mut chosen: Vec<Window> = Vec::new();
         let mut bumps: Vec<Bump> = Vec::new();
-        for window in windows.into_iter().filter(|window| window.significance >= RIVAL * most) {
+        for window in windows {
             let is_like = |other: &Window| {
                 window.centre.abs_diff(other.centre) < window.half + other.half
                     && window.half.max(other.half) < 4 * window.half.min(other.half)
@@ -158,7 +160,11 @@ impl Spectrum<'_> {
                 let [first, last] = [&running[centre.saturating_sub(3 * half)], &running[count.min(centre + 3 * half)]];
                 let share = (to.profile - from.profile) / (last.profile - first.profile);
                 let above = to.residual - from.residual - share * (last.residual - first.residual);
-                let variance = share * (1.0 - share) * (last.squares - first.squares);
+                // Two parts of the expected variance and one of the observed give nearly the likelihood ratio, also
+                // where a few rows are found and almost none were expected.
+                let [core, all] = [to.squares - from.squares, last.squares - first.squares];
+                let observed = (1.0 - share) * (1.0 - share) * core + share * share * (all - core);
+                let variance = (2.0 * share * (1.0 - share) * all + observed) / 3.0;
                 if !(above > 0.0 && variance > 0.0 && above * above > LEAST_SIGNIFICANCE * variance && share < 0.999) {
                     continue;
                 }

@@ -113,6 +113,19 @@ impl Channels {
     }
 }
 
+/// The values within `range`, rising, each with its number of rows. `None` if they cannot be part of a lattice.
+pub fn repeated_values(values: &[f64], range: [f64; 2]) -> Option<Vec<(f64, f64)>> {
+    let sorted = |most: usize| {
+        let mut inside: Vec<f64> =
+            values.iter().copied().filter(|&x| x >= range[0] && x <= range[1]).take(most).collect();
+        inside.sort_unstable_by(f64::total_cmp);
+        let least_step = (1.0 - 2.0 * TOLERANCE) * (range[1] - range[0]) / MAX_CHANNELS as f64;
+        inside.is_sorted_by(|a, b| a == b || b - a >= least_step).then_some(inside)
+    };
+    sorted(GLANCE)?;
+    Some(sorted(usize::MAX)?.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use cutflow_numeric::Rng;

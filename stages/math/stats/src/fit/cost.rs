@@ -3,7 +3,7 @@
 use cutflow_numeric::Level;
 
 use super::Likelihood;
-use super::model::{Rule, Slopes};
+use super::model::{Role, Rule, Slopes};
 use super::shape::Meaning;
 use super::sums::{Pass, Settings};
 use super::term::{Second, Term};
@@ -66,7 +66,14 @@ impl<'a> Cost<'a> {
             bounds => bounds,
         };
         let limits: Vec<[f64; 2]> = self.free.iter().map(of_variable).collect();
-        let descent = minimise(self, &limits, &self.variables(), goal)?;
+        let mut descent = minimise(self, &limits, &self.variables(), goal);
+        // A start from other data, or from other bins, may make the density negative at a row.
+        for share in [0.01, 0.1, 0.5, 1.0] {
+            if descent.is_none() && self.retreat(share) {
+                descent = minimise(self, &limits, &self.variables(), goal);
+            }
+        }
+        let descent = descent?;
         self.values = self.chain(&descent.at).0;
         // The reciprocal of a reciprocal may miss its bound by a bit.
         for ((&position, limits), x) in self.free.iter().zip(limits).zip(&descent.at) {
@@ -75,6 +82,35 @@ impl<'a> Cost<'a> {
             }
         }
         Some(descent)
+    }
+
+    /// Takes each variable that can make the density negative this share of the way to where it cannot. False if there
+    /// is none.
+    fn retreat(&mut self, share: f64) -> bool {
+        let model = self.likelihood.model;
+        let mut has_moved = false;
+        for &position in &self.free {
+            let (parameter, category) = model.owner(position);
+            let value = self.values[position];
+            let safe = match model.role(parameter) {
+                Role::Yield { .. } if value < 0.0 => 0.0,
+                Role::Yield { component } if !model.components[component].is_peak() => {
+                    value.max(self.likelihood.sizes[category])
+                }
+                Role::Shape { component, observable, slot }
+                    if matches!(slot.meaning, Meaning::Number | Meaning::Coefficient) =>
+                {
+                    let factor = &model.components[component].factors[observable];
+                    let may_be_negative =
+                        factor.shape.may_be_negative(&model.arguments(factor, &self.values, category));
+                    if may_be_negative { slot.start(model.observables[observable].range) } else { value }
+                }
+                _ => value,
+            };
+            self.values[position] += share * (safe - value);
+            has_moved |= safe != value;
+        }
+        has_moved
     }
 
     fn settings(&self, second: Second) -> Settings {

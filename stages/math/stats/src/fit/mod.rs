@@ -22,7 +22,7 @@ mod term;
 #[cfg(test)]
 mod tests;
 
-pub use channels::{Channels, MAX_CHANNELS};
+pub use channels::{Channels, MAX_CHANNELS, repeated_values};
 use cost::{Cost, FIRM};
 pub use density::Density;
 pub use model::{Call, Circle, Component, Factor, Formula, Model, Observable, Parameter, Role, Rule};
@@ -44,6 +44,9 @@ const ROWS_IN_BIN: usize = 25;
 const SUBTRACTED_BINS: [usize; 2] = [40, 400];
 /// A subtracted background is near zero, so its slope may be a large multiple of it.
 const SUBTRACTED_REACH: f64 = 100.0;
+/// A tail of a lower exponent, or a second Gaussian wider than this share of the range, is a pedestal.
+const LEAST_EXPONENT: f64 = 1.0;
+const WIDEST_TAIL: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fit {
@@ -137,19 +140,19 @@ impl<'a> Likelihood<'a> {
         self.has_data()?;
         let start = self.search()?;
         let goal = if self.model.observables.len() == 1 { Goal::Polish } else { Goal::Precise };
-        self.with_errors(self.settle(start, &[], goal)?)
+        self.with_errors(self.settle_boldly(start, &[], goal)?)
     }
 
     /// Fits from `start`, with no search. The positions in `fixed` keep their values.
     pub fn refit(&self, start: &[f64], fixed: &[usize]) -> Result<Fit, Failure> {
         self.has_data()?;
-        self.with_errors(self.settle(start.to_vec().into(), fixed, Goal::Precise)?)
+        self.with_errors(self.settle_boldly(start.to_vec().into(), fixed, Goal::Precise)?)
     }
 
     /// As [`Self::refit`], without errors. It has an answer also where the signal is undetermined.
     pub fn minimum(&self, start: &[f64], fixed: &[usize]) -> Result<Minimum, Failure> {
         self.has_data()?;
-        let settled = self.settle(start.to_vec().into(), fixed, Goal::Precise)?;
+        let settled = self.settle(start.to_vec().into(), fixed, self.cautious_bounds(start), Goal::Precise)?;
         Ok(Minimum { nll: settled.last.value, values: settled.cost.values })
     }
 
@@ -187,6 +190,28 @@ impl<'a> Likelihood<'a> {
             [None, Some(high)] => [low.min(high), high],
             [None, None] => [low, high],
         }
+    }
+
+    /// All bounds, narrowed so that no tail which is not yet there spreads out into a pedestal. Such a tail is nearly
+    /// degenerate with the background, and takes thousands of its rows for a gain that chance often gives.
+    fn cautious_bounds(&self, values: &[f64]) -> Vec<[f64; 2]> {
+        let model = self.model;
+        let mut bounds = self.all_bounds();
+        for (position, [low, high]) in bounds.iter_mut().enumerate() {
+            let parameter = model.owner(position).0;
+            let Role::Shape { component, observable, slot } = model.role(parameter) else { continue };
+            if model.parameters[parameter].bounds != [None; 2] || model.components.len() == 1 {
+                continue;
+            }
+            let is_double = matches!(model.components[component].factors[observable].shape, Shape::DoubleGaussian);
+            let widest = WIDEST_TAIL * model.observables[observable].length();
+            match slot.meaning {
+                Meaning::Exponent if values[position] >= LEAST_EXPONENT => *low = LEAST_EXPONENT,
+                Meaning::Width if is_double && values[position] <= widest => *high = widest,
+                _ => {}
+            }
+        }
+        bounds
     }
 
     fn all_bounds(&self) -> Vec<[f64; 2]> {

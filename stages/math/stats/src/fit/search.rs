@@ -9,7 +9,7 @@ use super::cost::Cost;
 use super::model::{Factor, Model, Observable, Role, Rule};
 use super::shape::{Meaning, Shape};
 use super::term::Term;
-use super::{Likelihood, Method};
+use super::{Likelihood, Method, WIDEST_TAIL};
 use crate::Failure;
 use crate::histogram::Bins;
 use crate::newton::Goal;
@@ -29,6 +29,8 @@ const CONVINCING: f64 = 3.0;
 const FEWEST_ROWS: f64 = 2.5;
 /// A width may shrink by this factor from one stage of the fit to the next.
 const SHRINKAGE: f64 = 5.0;
+/// It may shrink further if it is narrower than a bin, and its peak has more rows than this.
+const PLENTY: f64 = 15.0;
 
 pub(super) struct Start {
     pub values: Vec<f64>,
@@ -378,7 +380,10 @@ impl<'a> Search<'a> {
         for &term in &peak.terms {
             for (index, component) in self.model.components.iter().enumerate() {
                 let factor = &component.factors[self.observable];
-                for (&parameter, width) in factor.slots.iter().skip(1).zip(factor.shape.widths_for(bump.sigma)) {
+                let is_double = matches!(factor.shape, Shape::DoubleGaussian) && self.model.components.len() > 1;
+                let sigma =
+                    if is_double { bump.sigma.min(0.4 * WIDEST_TAIL * self.along().length()) } else { bump.sigma };
+                for (&parameter, width) in factor.slots.iter().skip(1).zip(factor.shape.widths_for(sigma)) {
                     if !self.is_placed[self.position(parameter, term)] {
                         self.suggest(&mut values, parameter, term, width);
                     }
@@ -405,7 +410,7 @@ impl<'a> Search<'a> {
 
     /// Keeps each placed peak, and `peak`, near where it is and about as wide.
     fn tethered(&self, values: &[f64], peak: Option<&Peak>) -> Vec<[f64; 2]> {
-        let mut bounds = self.bounds.clone();
+        let mut bounds = self.likelihood.cautious_bounds(values);
         for term in self.all_terms() {
             for (index, component) in self.model.components.iter().enumerate() {
                 let factor = &component.factors[self.observable];
@@ -415,7 +420,7 @@ impl<'a> Search<'a> {
                 };
                 for (&parameter, slot) in factor.slots.iter().zip(factor.shape.slots()) {
                     let position = self.position(parameter, term);
-                    let [low, high] = self.bounds[position];
+                    let [low, high] = bounds[position];
                     let value = values[position].max(low).min(high);
                     let is_on_trial = peak.is_some_and(|peak| peak.component == index);
                     bounds[position] = match slot.meaning {
@@ -536,7 +541,7 @@ impl<'a> Search<'a> {
             // The histogram cannot tell where in a bin the last row is.
             let [guess, margin] = [self.values[position], 0.3 * self.along().length() / COARSE_BINS];
             match self.likelihood.meaning(position).filter(|_| self.likelihood.method == Method::Unbinned) {
-                Some(Meaning::Width) if values[position] > bin_width => {
+                Some(Meaning::Width) if values[position] > bin_width || !self.is_plentiful(position, &values) => {
                     floors.push((position, values[position] / SHRINKAGE))
                 }
                 Some(Meaning::Endpoint) => {
@@ -550,6 +555,13 @@ impl<'a> Search<'a> {
         }
         self.values = values;
         Ok(floors)
+    }
+
+    /// Whether the peak with this parameter has rows enough to tell a width that the histogram cannot resolve.
+    fn is_plentiful(&self, position: usize, values: &[f64]) -> bool {
+        let (parameter, category) = self.model.owner(position);
+        let Role::Shape { component, .. } = self.model.role(parameter) else { return true };
+        values[self.model.position(self.model.components[component].size, category)] > PLENTY * self.likelihood.unit
     }
 
     /// A subtracted polynomial keeps its slope when its yield and its coefficients change sign together. No path leads

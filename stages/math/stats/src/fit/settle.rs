@@ -16,6 +16,8 @@ const FLAT: f64 = 1e-3;
 const NEAR_ENOUGH: f64 = 1e-3;
 /// A held yield's error is half the distance over which the likelihood falls by this much, as at two sigma.
 const TWO_SIGMA: f64 = 2.0;
+/// A gain in log-likelihood that chance seldom gives.
+const CONVINCING: f64 = 4.5;
 
 /// What a parameter matters for. Where several are degenerate, the last in this order is held.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,11 +63,34 @@ impl<'a> Likelihood<'a> {
         }
     }
 
-    pub(super) fn settle(&'a self, start: Start, fixed: &[usize], mut goal: Goal) -> Result<Settled<'a>, Failure> {
+    /// Settles within the cautious bounds, and passes those only for a convincing gain.
+    pub(super) fn settle_boldly(&'a self, start: Start, fixed: &[usize], goal: Goal) -> Result<Settled<'a>, Failure> {
+        let floors = start.floors.clone();
+        let [cautious, wide] = [self.cautious_bounds(&start.values), self.all_bounds()];
+        let settled = self.settle(start, fixed, cautious.clone(), goal)?;
+        let values = &settled.cost.values;
+        let is_restrained = |&position: &usize| {
+            cautious[position].contains(&values[position]) && !wide[position].contains(&values[position])
+        };
+        if !settled.cost.free.iter().any(is_restrained) {
+            return Ok(settled);
+        }
+        match self.settle(Start { values: values.clone(), floors }, fixed, wide, Goal::Precise) {
+            Ok(bold) if bold.last.value < settled.last.value - CONVINCING => Ok(bold),
+            _ => Ok(settled),
+        }
+    }
+
+    pub(super) fn settle(
+        &'a self,
+        start: Start,
+        fixed: &[usize],
+        mut bounds: Vec<[f64; 2]>,
+        mut goal: Goal,
+    ) -> Result<Settled<'a>, Failure> {
         let mut free = self.free();
         free.retain(|position| !fixed.contains(position));
         let mut cost = Cost::new(self, &self.terms, start.values.clone(), free);
-        let mut bounds = self.all_bounds();
         let mut floors = start.floors;
         floors.retain(|&(position, floor)| floor > bounds[position][0]);
         for &(position, floor) in &floors {
@@ -174,7 +199,7 @@ impl<'a> Likelihood<'a> {
         let component = &self.model.components[component];
         let size = self.model.position(component.size, category);
         if cost.values[size] < 0.0 {
-            return Some(size);
+            return cost.free.contains(&size).then_some(size);
         }
         let of_shapes =
             component.factors.iter().filter(|factor| !factor.shape.is_peak()).flat_map(|factor| factor.parameters());
@@ -241,16 +266,19 @@ impl<'a> Likelihood<'a> {
             let mut lost = None;
             for (factor, observable) in component.factors.iter().zip(&model.observables) {
                 let Some(width) = factor.shape.core_width(&model.arguments(factor, values, category)) else { continue };
-                let is_extreme = !(1e-5..0.99).contains(&(width / observable.length()));
+                // Half a peak on the edge of the range, or one as wide as the range, is only a bend in the background.
+                let is_extreme = |parameter: usize| {
+                    if parameter == factor.slots[0] {
+                        return observable.range.contains(&values[model.position(parameter, category)]);
+                    }
+                    !(1e-5..0.99).contains(&(width / observable.length()))
+                };
                 for &parameter in
                     factor.placing().iter().filter(|&&parameter| held.contains(&model.position(parameter, category)))
                 {
                     if is_absent {
                         lost = Some(component.size);
-                    } else if is_extreme
-                        && parameter != factor.slots[0]
-                        && model.parameters[parameter].bounds == [None; 2]
-                    {
+                    } else if is_extreme(parameter) && model.parameters[parameter].bounds == [None; 2] {
                         lost = Some(parameter);
                     }
                 }

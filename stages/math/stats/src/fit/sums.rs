@@ -204,15 +204,15 @@ impl<'a> Pass<'a> {
         let (mut products, mut of_nudges) = rest.split_at_mut(self.active.len() * (self.active.len() + 1) / 2);
         vectorised!(level, simd => {
             loss.of(simd, density, contents, second, unit, losses);
-            value[0].add_products(&losses.values, &[1.0; BLOCK]);
+            value[0].add_products(simd, &losses.values, &[1.0; BLOCK]);
             for (i, &column) in self.active.iter().enumerate() {
-                gradient[i].add_products(&losses.first, &slopes[column]);
+                gradient[i].add_products(simd, &losses.first, &slopes[column]);
                 let mut weighted = slopes[column];
                 multiply(&mut weighted, &losses.second);
                 let row;
                 (row, products) = std::mem::take(&mut products).split_at_mut(i + 1);
                 for (sum, &other) in row.iter_mut().zip(&self.active) {
-                    sum.add_products(&weighted, &slopes[other]);
+                    sum.add_products(simd, &weighted, &slopes[other]);
                 }
             }
         });
@@ -222,9 +222,9 @@ impl<'a> Pass<'a> {
             let active = &self.active[self.active_in(nudged.product)];
             let sums;
             (sums, of_nudges) = of_nudges.split_at_mut(active.len());
-            vectorised!(level, _ => {
+            vectorised!(level, simd => {
                 for (sum, column) in sums.iter_mut().zip(active) {
-                    sum.add_products(&losses.first, &moved[column - product.columns.start]);
+                    sum.add_products(simd, &losses.first, &moved[column - product.columns.start]);
                 }
             });
         }

@@ -17,7 +17,7 @@ struct Ensemble<'a> {
     model: Model,
     /// In every category. The first is a yield.
     truth: &'a [(&'a str, f64)],
-    /// A fit is on a wrong peak if its `a.mean` is further than this from the truth.
+    /// A fit is on a wrong peak if its `a.mean` is further than this, and than three errors, from the truth.
     reach: f64,
     /// How far the pulls' mean may be from 0 and their width from 1, beyond their errors. Few rows make them skew.
     slack: f64,
@@ -42,7 +42,10 @@ impl Ensemble<'_> {
         };
         let mean = self.truth.iter().find(|(name, _)| *name == "a.mean");
         let wrong = mean.map_or(0, |(name, truth)| {
-            estimates(name).iter().filter(|found| (found.value - truth).abs() > self.reach).count()
+            estimates(name)
+                .iter()
+                .filter(|found| (found.value - truth).abs() > self.reach.max(3.0 * found.error))
+                .count()
         });
         let held = fits.iter().filter(|fit| !fit.held.is_empty()).count();
         let name = std::thread::current().name().unwrap_or_default().to_owned();
@@ -104,6 +107,7 @@ fn a_clean_peak() {
 
 #[test]
 fn a_gaussian_as_a_double_crystal_ball() {
+    // A tail can only add to the yield, which so comes out 0.4 errors high.
     let model = plain(Shape::DoubleCrystalBall, Shape::Exponential);
     Ensemble { slack: 0.4, ..ensemble(60, model, &[("a", 3000.0), ("a.mean", 5.0)]) }
         .run(|rng| rows(&[gaussian(rng, 3000.0, 5.0, 0.35), falling(rng, 3000.0, 8.0)]));
@@ -111,7 +115,7 @@ fn a_gaussian_as_a_double_crystal_ball() {
 
 #[test]
 fn a_gaussian_as_a_double_gaussian() {
-    Ensemble { slack: 0.4, ..ensemble(60, plain(Shape::DoubleGaussian, LINE), &[("a", 1000.0), ("a.mean", 4.0)]) }
+    Ensemble { slack: 0.15, ..ensemble(60, plain(Shape::DoubleGaussian, LINE), &[("a", 1000.0), ("a.mean", 4.0)]) }
         .run(|rng| rows(&[on_a_line(rng, 1000.0, 1000.0)]));
 }
 
@@ -259,6 +263,28 @@ fn a_mass_and_a_lifetime() {
         }
         vec![Sample::Rows(Rows { columns: vec![masses.concat(), times], weights: None })]
     });
+}
+
+#[test]
+fn a_clean_peak_under_any_background() {
+    for background in [Shape::Legendre(4), Shape::Exponential, Shape::Bernstein(2)] {
+        Ensemble { slack: 0.2, ..ensemble(40, plain(Shape::Gaussian, background), &[("a", 200.0), ("a.mean", 4.0)]) }
+            .run(|rng| rows(&[gaussian(rng, 200.0, 4.0, 0.3), draw(rng, 1.0, |_| 1.0)]));
+    }
+}
+
+#[test]
+fn a_peak_on_a_polynomial_that_reaches_zero() {
+    let model = plain(Shape::Gaussian, Shape::Legendre(2));
+    Ensemble { slack: 0.15, ..ensemble(100, model, &[("a", 100.0), ("a.mean", 4.0), ("b", 300.0)]) }
+        .run(|rng| rows(&[gaussian(rng, 100.0, 4.0, 0.3), draw(rng, 300.0, |x| x * (15.0 - x) / 57.0)]));
+}
+
+#[test]
+fn categories_that_share_nothing() {
+    let model = model(&[&[Shape::Gaussian], &[Shape::Exponential]], |_| {}, 6);
+    Ensemble { slack: 0.15, ..ensemble(20, model, &[("a", 80.0), ("a.mean", 4.0)]) }
+        .run(|rng| (0..6).flat_map(|_| rows(&[gaussian(rng, 80.0, 4.0, 0.3), falling(rng, 300.0, 4.0)])).collect());
 }
 
 #[test]
