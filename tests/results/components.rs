@@ -46,6 +46,17 @@ fn formulas_give_what_their_shapes_and_the_preset_give() {
 }
 
 #[test]
+fn a_weak_peak_is_found_by_the_strong_one_that_is_tied_to_it() {
+    let moved = "  moved: {uses: select, in: data, with: {define: {mass: '1000 * (mass - where(label and t > 4, 0.04, 0))'}}}\n";
+    let components = "rest: {formula: a * exp(b * x + c * x**2)}, weak: {shape: gaussian}, \
+                      strong: {shape: gaussian, mean: weak.mean + 40}";
+    let project = with_peak(3000, 3000, &[moved, &fit("moved", components, "")].concat());
+    let row = project.edit("0.42, 0.58", "420, 550").table("fit");
+    assert_near(&row, "weak.mean", 460.0, 0.2);
+    assert_near(&row, "weak.yield", 406.0, 40.0);
+}
+
+#[test]
 fn an_asymmetry_has_the_binomial_error() {
     let rows =
         (0..1000).map(|row| format!("{},{}\n", 0.43 + 0.004 * f64::from(row).sqrt(), if row < 600 { 1 } else { -1 }));

@@ -6,7 +6,7 @@
 use super::bumps::{Bump, COARSE_BINS, Spectrum};
 use super::channels::Channels;
 use super::cost::Cost;
-use super::model::{Factor, Model, Observable, Role, Rule};
+use super::model::{Factor, Model, Observable, Parameter, Role, Rule};
 use super::shape::{Meaning, Shape};
 use super::term::Term;
 use super::{Likelihood, Method, WIDEST_TAIL};
@@ -72,6 +72,14 @@ impl Likelihood<'_> {
     pub(super) fn search(&self) -> Result<Start, Failure> {
         let model = self.model;
         let mut start = Start::from(model.starting_values());
+        // A value that another fit failed to give is NaN.
+        let is_missing = |parameter: &Parameter| {
+            matches!(parameter.rule, Rule::Fixed(value) if value.is_nan())
+                || parameter.constraint.is_some_and(|measured| (measured.value + measured.error).is_nan())
+        };
+        if model.parameters.iter().any(is_missing) {
+            return Err(Failure::BadStart);
+        }
         let has_peak =
             |observable: usize| model.components.iter().any(|component| component.factors[observable].shape.is_peak());
         let mut observables = Vec::from_iter(0..model.observables.len());
@@ -340,6 +348,10 @@ impl<'a> Search<'a> {
         if !peak.factor.placing().iter().any(|&parameter| self.is_open(parameter)) {
             return vec![as_given];
         }
+        let centres =
+            self.model.components.iter().filter_map(|component| component.factors[self.observable].placing().first());
+        let is_tied = |centre: &&usize| matches!(self.model.parameters[**centre].rule, Rule::Tied(_));
+        let followers = if near.is_some() { 0 } else { centres.filter(is_tied).count() };
         let bumps_in = |terms: &[usize]| {
             let spectrum = self.pooled(terms);
             let mut expected = vec![0.0; spectrum.counts.len()];
@@ -352,7 +364,7 @@ impl<'a> Search<'a> {
                     }
                 }
             }
-            let mut bumps = spectrum.bumps(&expected, self.is_subtracted(), near);
+            let mut bumps = spectrum.bumps(&expected, self.is_subtracted(), near, followers);
             let [low, high] = self.bounds[self.position(centre, terms[0])];
             bumps.retain(|bump| near.is_some() || (low - bump.sigma..=high + bump.sigma).contains(&bump.mean));
             bumps
@@ -612,11 +624,13 @@ pub fn try_formulas(model: &Model, observable: usize, values: &mut [f64], cost: 
     };
     let mut least = cost(values);
     // Several may have to change at once before the formula is finite.
-    for &value in &usual {
+    let zeros_and_ones = (0..1_usize << open.len().min(8))
+        .map(|bits| Vec::from_iter((0..open.len()).map(|i| ((bits >> (i % 8)) & 1) as f64)));
+    for start in zeros_and_ones.chain(usual.map(|value| vec![value; open.len()])) {
         if least.is_finite() {
             break;
         }
-        for &parameter in &open {
+        for (&parameter, value) in open.iter().zip(start) {
             set(values, parameter, value);
         }
         least = cost(values);
