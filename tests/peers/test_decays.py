@@ -124,7 +124,6 @@ def test_the_pulls_are_unit_gaussians_and_the_probability_is_flat(run, case):
         pulls = ((both[name] - both[f"{name}_true"]) / error).to_numpy()
         # Where two tracks come within their errors of each other twice, nothing tells which place is right.
         core = pulls[np.abs(pulls) < 5]
-        print(f"{case}: {name} {core.mean():.3f} {core.std():.3f}, tails {1 - len(core) / len(pulls):.4f}, {share:.4f}")
         assert len(core) > 0.99 * len(pulls) and abs(core.mean()) < 0.06 and abs(core.std() - 1) < 0.05, name
     assert (both["ndof"] == CASES[case][2]).all()
     for column, degrees in [("chi2", CASES[case][2]), ("ip_chi2", 2)]:
@@ -152,3 +151,67 @@ def test_the_particles_have_the_masses_and_charges_of_the_pdg(run, tmp_path):
         # The package gives the masses of atoms.
         electrons = 0.511 * particle.charge if particle.pdgid.is_nucleus and int(code) > 10**9 else 0
         assert charge == particle.charge and abs(1000 * mass - (particle.mass - electrons)) < 0.02, particle
+
+
+IN_MEV = """
+stages:
+  source:
+    uses: simulate_decays
+    with: {events: 400, prompt: 10, vertex_error: 0, decays: [{decay: Xi- -> (Lambda -> p+ pi-) pi-, per_event: 1}]}
+  stored:
+    uses: select
+    in: source.tracks
+    with:
+      define: {d0: 0, z0: 0, phi: 'atan2(py, px)', theta: 'atan2(hypot(px, py), pz)', vx: 10 * x, vy: 10 * y, vz: 10 * z,
+               q_over_p: charge / 1000 / sqrt(px**2 + py**2 + pz**2)}
+      keep: [event, d0, z0, phi, theta, q_over_p, vx, vy, vz]
+  tracks: {uses: convert_tracks, in: stored, with: {form: perigee, units: {length: mm, momentum: MeV}}}
+  vertices: {uses: select, in: source.vertices, with: {define: {x: 10 * x, y: 10 * y, z: 10 * z}}}
+  lambdas:
+    uses: fit_decay
+    in: {tracks: tracks, vertices: vertices}
+    with: &common
+      products: {p: {particle: p+}, pi: {particle: pi-}}
+      conjugate: true
+      field: [0, 0, 2]
+      resolution: {position: 0.02, angle: 0.001, momentum: 0.01}
+      cuts: [1105 < mass < 1126, chi2 < 10, d > 5]
+  xis:
+    uses: fit_decay
+    in: {tracks: tracks, lambdas: lambdas, vertices: vertices}
+    foreach: {pairs: [opposite, same_sign, rotated, mixed]}
+    with:
+      <<: *common
+      products:
+        lambda: {from: lambdas, particle: lambda, constrain_mass: true}
+        bachelor: {particle: pi-, cuts: [ip_chi2 > 4]}
+      pairs: $item.pairs
+      cuts: [chi2 < 1000]
+publish: {xis.parquet: xis@*}
+"""
+
+
+def test_converted_tracks_bring_their_units_and_the_backgrounds_have_no_peak(run):
+    found = pl.read_parquet(run(IN_MEV) / "xis.parquet")
+    in_peak = dict(
+        found.group_by("pairs").agg((((pl.col("mass") - 1321.71).abs() < 5) & (pl.col("chi2") < 10)).sum()).rows()
+    )
+    assert in_peak.pop("opposite") > 300
+    assert len(in_peak) == 3 and max(in_peak.values()) < 15, in_peak
+
+
+def test_a_plane_of_material_adds_highlands_scattering_to_a_track_that_crosses_it(run, tmp_path):
+    (tmp_path / "tracks.csv").write_text("event,charge,x,y,z,px,py,pz\n1,1,0,0,100,0,0,2\n1,-1,30,0,40,0.3,0,0.4\n")
+    settings = {"decay": "k0s", "field": [0, 0, 0], "primary_vertex": [0, 1, 0], "extra": ["ip_chi2_*"]}
+    settings["resolution"] = {"position": 0.01, "angle": 0, "momentum": 0.01}
+    # The second track passes outside the disc, and is given before the far plane.
+    settings["material"] = [{"z": 20, "radiation_lengths": 0.1, "radius": 5}, {"z": 50, "radiation_lengths": 0.04}]
+    stages = {"tracks": {"uses": "read", "with": {"path": "tracks.csv"}}}
+    stages["v0"] = {"uses": "fit_v0", "in": "tracks", "with": settings}
+    found = pl.read_parquet(run(json.dumps({"stages": stages, "publish": {"v0.parquet": "v0"}})) / "v0.parquet")
+
+    def angle(thickness):
+        return 0.0136 * np.hypot(2, 0.13957) / 4 * np.sqrt(thickness) * (1 + 0.038 * np.log(thickness))
+
+    variance = 0.01**2 + (20 * angle(0.1)) ** 2 + (50 * angle(0.04)) ** 2
+    np.testing.assert_allclose(found.select("ip_chi2_pos", "ip_chi2_neg").row(0), [1 / variance, 1e4], rtol=1e-6)
