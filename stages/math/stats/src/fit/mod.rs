@@ -5,7 +5,6 @@
 //! ties and constraints, `sums` passes over the data, and `curve` normalises a `shape`.
 
 mod block;
-mod bumps;
 mod channels;
 mod cost;
 mod curve;

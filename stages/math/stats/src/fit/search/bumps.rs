@@ -3,8 +3,8 @@
 //! A window's rows are held against those of its sidebands, in the proportion that the model so far predicts. So a
 //! steep or curved background hides no peak, and a background that fits poorly makes no false one.
 
-use super::model::Observable;
-use super::sample::{Binned, add};
+use crate::fit::model::Observable;
+use crate::fit::sample::{Binned, add, total};
 use crate::interval::Count;
 
 /// The half-width of a window in sigmas: where a Gaussian stands out best from a background.
@@ -218,7 +218,7 @@ impl Spectrum<'_> {
     }
 
     pub fn merged(&self, edges: &[usize]) -> Binned {
-        let merged = |pair: &[usize]| super::sample::total(self.counts[pair[0]..pair[1]].iter().copied());
+        let merged = |pair: &[usize]| total(self.counts[pair[0]..pair[1]].iter().copied());
         Binned {
             edges: vec![edges.iter().map(|&edge| self.edges[edge]).collect()],
             counts: edges.windows(2).map(merged).collect(),
