@@ -256,7 +256,7 @@ publish: {data.csv: data, fit.csv: fit, toys.csv: fit.toys, weights.csv: fit.wei
 }
 
 #[test]
-fn bad_settings_are_refused_before_any_work() {
+fn bad_settings_are_refused() {
     for (setting, message) in [
         ("toys: 100001", "from 1 to 100000 toys"),
         ("profile: [signal.yeild]", "signal.yield"),
@@ -270,6 +270,8 @@ fn bad_settings_are_refused_before_any_work() {
     ] {
         assert_has(&search(1, 1, &[setting]).refusal(""), message);
     }
+    let huge = search(20, 100, &["inject: {signal: 1e9}"]);
+    assert_has(&huge.cutflow("show pipeline.yaml fit.toys").expect(2).stderr, "at most 1e8");
     assert_has(&search(1, 1, &["limit: [signal]"]).edit("mean: 0.5, ", "").refusal(""), "`signal.mean`");
 }
 

@@ -195,7 +195,8 @@ impl Fit {
         }
         self.hide_in(&mut figure);
         let is_decay = |component: &stats::Component| matches!(component.factors[axis].shape, stats::Shape::Decay);
-        let is_log = self.log_y || (axis > 0 && model.components.iter().any(is_decay));
+        let is_pulls = self.has_blind_parameter();
+        let is_log = !is_pulls && (self.log_y || (axis > 0 && model.components.iter().any(is_decay)));
         if is_log {
             floor_log_axis(&mut figure);
         }
@@ -209,6 +210,11 @@ impl Fit {
                 marks: &[],
                 ..look
             };
+        }
+        if is_pulls {
+            look.labels[1] = &None;
+            look.ranges[1] = [None; 2];
+            look.log[1] = false;
         }
         look.applied(figure).to_svg()
     }
