@@ -44,7 +44,8 @@ void make(int files, int histograms, int axes, int bins, int entries, int seed) 
 """
 PROJECT = """TFile file("hadd.root", "UPDATE");
 auto projection = file.Get<THnSparse>("task/h0")->Projection(0);
-file.Get<TDirectory>("task")->WriteTObject(projection, "h0", "Overwrite");"""
+file.Get<TDirectory>("task")->WriteTObject(projection, "h0", "Overwrite");
+file.Close();"""
 
 
 def agree(folder: Path, names: list[str], is_sparse: bool, _: object) -> None:
