@@ -6,6 +6,7 @@
 #include <RooCategory.h>
 #include <RooChebychev.h>
 #include <RooDataSet.h>
+#include <RooFitResult.h>
 #include <RooGaussian.h>
 #include <RooMsgService.h>
 #include <RooRealVar.h>

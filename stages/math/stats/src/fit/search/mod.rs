@@ -52,6 +52,8 @@ struct Search<'a> {
     /// One for each term.
     spectra: Vec<Spectrum<'a>>,
     values: Vec<f64>,
+    /// The values before the backgrounds were fitted alone.
+    unfitted: Vec<f64>,
     bounds: Vec<[f64; 2]>,
     /// The positions that this observable can measure.
     free: Vec<usize>,
@@ -150,6 +152,7 @@ impl<'a> Search<'a> {
             spectra: likelihood.terms.iter().map(spectrum).collect(),
             bounds: likelihood.all_bounds(),
             is_placed: (0..values.len()).map(is_placed).collect(),
+            unfitted: Vec::new(),
             values,
             free,
         }
@@ -295,6 +298,7 @@ impl<'a> Search<'a> {
         try_formulas(self.model, self.observable, &mut values, |values| {
             Cost::new(self.likelihood, &histograms, values.to_vec(), Vec::new()).value()
         });
+        self.unfitted = values.clone();
         // An endpoint is guessed well, and a background that has to stand in for a peak would only pull it away.
         let is_end =
             |position| matches!(self.likelihood.meaning(position), Some(Meaning::Endpoint | Meaning::Threshold));

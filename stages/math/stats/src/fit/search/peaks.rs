@@ -47,6 +47,13 @@ impl<'a> Search<'a> {
         peaks
     }
 
+    /// The number of peaks whose position is tied.
+    fn followers(&self) -> usize {
+        let centres =
+            self.model.components.iter().filter_map(|component| component.factors[self.observable].placing().first());
+        centres.filter(|&&centre| matches!(self.model.parameters[centre].rule, Rule::Tied(_))).count()
+    }
+
     /// Where a peak might be.
     fn candidates(&self, peak: &Peak) -> Vec<Bump> {
         let centre = peak.factor.slots[0];
@@ -61,10 +68,7 @@ impl<'a> Search<'a> {
         if !peak.factor.placing().iter().any(|&parameter| self.is_open(parameter)) {
             return vec![as_given];
         }
-        let centres =
-            self.model.components.iter().filter_map(|component| component.factors[self.observable].placing().first());
-        let is_tied = |centre: &&usize| matches!(self.model.parameters[**centre].rule, Rule::Tied(_));
-        let followers = if near.is_some() { 0 } else { centres.filter(is_tied).count() };
+        let followers = if near.is_some() { 0 } else { self.followers() };
         let bumps_in = |terms: &[usize]| {
             let spectrum = self.pooled(terms);
             let mut expected = vec![0.0; spectrum.counts.len()];
@@ -120,11 +124,11 @@ impl<'a> Search<'a> {
                 } else if !component.is_peak() {
                     self.suggest(&mut values, component.size, term, size * (1.0 - share));
                 }
-                // A polynomial that had to stand in for a large peak is bent out of all use.
-                if share > 0.2 && matches!(factor.shape, Shape::Legendre(_) | Shape::Chebyshev(_) | Shape::Bernstein(_))
-                {
-                    for (&parameter, slot) in factor.slots.iter().zip(factor.shape.slots()) {
-                        self.suggest(&mut values, parameter, term, slot.start(self.along().range));
+                // A polynomial or a formula that had to stand in for a large peak is bent out of all use.
+                let is_pliant = matches!(factor.shape, Shape::Legendre(_) | Shape::Chebyshev(_) | Shape::Bernstein(_));
+                if is_pliant && (share > 0.2 || self.followers() > 0) {
+                    for parameter in factor.parameters() {
+                        self.suggest(&mut values, parameter, term, self.unfitted[self.position(parameter, term)]);
                     }
                 }
             }
