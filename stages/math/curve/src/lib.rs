@@ -65,14 +65,14 @@ pub fn fit(curve: &Curve, points: Points<'_>, unknowns: &[Unknown]) -> Result<Cu
         return Err(Failure::TooFewRows { rows, parameters: free });
     }
     let mut squares = Squares::new(curve, points, unknowns);
-    let mut start = squares.approach();
-    if points.x_errors.is_some() {
+    let mut fit = if points.x_errors.is_some() {
         // From far away, a fit with errors in x lowers chi2 by making the curve steep, so one without them goes first.
         let y_errors = points.y_errors.filter(|errors| errors.iter().all(|&error| error > 0.0));
-        let plain = Squares::new(curve, Points { x_errors: None, y_errors, ..points }, unknowns);
-        start = plain.minimise(plain.approach()).map_or(start, |fit| fit.values);
-    }
-    let mut fit = squares.minimise(start)?;
+        let plain = Squares::new(curve, Points { x_errors: None, y_errors, ..points }, unknowns).search();
+        plain.and_then(|rough| squares.minimise(rough.values)).or_else(|_| squares.search())?
+    } else {
+        squares.search()?
+    };
     while curve.has_quadrature(points.x) {
         let finer = Squares::new(&curve.with_fineness(fit.fineness + 1), points, unknowns);
         let tolerance = QUADRATURE_TOLERANCE * squares.variance(fit.chi2).sqrt();

@@ -20,6 +20,8 @@ const RETURN_DAMPING: f64 = 0.03;
 const DAMPING: Range<f64> = 1e-30..1e12;
 /// The distance from the minimum, in variances, at which the search ends.
 const CONVERGED: f64 = 1e-12;
+/// Within this distance, the undamped step is tried first.
+const IN_VALLEY: f64 = 1e3;
 /// When rounding allows no further step, a point this near still counts as the minimum.
 const NEAR_ENOUGH: f64 = 1e-3;
 /// Residuals below this share of the data are rounding errors.
@@ -55,21 +57,61 @@ impl<'a> Squares<'a> {
         }
     }
 
-    /// Where to start. Of very many rows, a few from every batch find the way to near the minimum.
-    pub fn approach(&self) -> Vec<f64> {
+    /// Fits from the starting values. Of very many rows, a few from every batch find the way to near the minimum.
+    pub fn search(&self) -> Result<CurveFit, Failure> {
         const ONE_IN: usize = 32;
+        if self.batches.len() >= 2 * ONE_IN {
+            let mut few = Self::new(&self.curve, self.points, self.unknowns);
+            for rows in &mut few.batches {
+                rows.end = rows.start + rows.len().div_ceil(ONE_IN);
+            }
+            if let Ok(fit) = few.best_of_two().and_then(|rough| self.minimise(rough.values)) {
+                return Ok(fit);
+            }
+        }
+        self.best_of_two()
+    }
+
+    /// A start of 1 for an amplitude of thousands sends the other parameters astray. So unless the first fit is good,
+    /// a second starts with the amplitudes at their best values.
+    fn best_of_two(&self) -> Result<CurveFit, Failure> {
         let start: Vec<f64> = self.unknowns.iter().map(|unknown| unknown.start).collect();
-        if self.batches.len() < 2 * ONE_IN {
-            return start;
+        let first = self.minimise(start.clone());
+        if self.points.have_errors() && first.as_ref().is_ok_and(|fit| fit.chi2 < 2.0 * (fit.ndof + 1) as f64) {
+            return first;
         }
-        let mut few = Self::new(&self.curve, self.points, self.unknowns);
-        for rows in &mut few.batches {
-            rows.end = rows.start + rows.len().div_ceil(ONE_IN);
+        let Some(second) = self.with_amplitudes_fitted(start).and_then(|start| self.minimise(start).ok()) else {
+            return first;
+        };
+        let margin = NEAR_ENOUGH * self.variance(second.chi2);
+        match first {
+            Ok(first) if first.chi2 <= second.chi2 + margin => Ok(first),
+            _ => Ok(second),
         }
-        match few.minimise(start.clone()) {
-            Ok(rough) if self.chi2(&rough.values).is_finite() => rough.values,
-            _ => start,
+    }
+
+    /// An amplitude is a parameter whose derivative does not depend on it. `None` unless only some parameters are such.
+    fn with_amplitudes_fitted(&self, start: Vec<f64>) -> Option<Vec<f64>> {
+        let rows = self.batches[0].clone();
+        let count = rows.len();
+        let x = self.points.x.slice(rows);
+        let here = self.curve.evaluate(Order::Gradient, x, &start);
+        let mut unknowns = Vec::new();
+        for (i, unknown) in self.unknowns.iter().enumerate() {
+            let mut moved = start.clone();
+            moved[i] += 1.0 + start[i].abs();
+            let there = self.curve.evaluate(Order::Gradient, x, &moved);
+            let run = (1 + i) * count..(2 + i) * count;
+            let is_amplitude = here[run.clone()] == there[run.clone()] && here[run].iter().any(|&slope| slope != 0.0);
+            let fixed = unknown.fixed || !is_amplitude;
+            unknowns.push(Unknown { name: unknown.name.clone(), start: unknown.start, bounds: unknown.bounds, fixed });
         }
+        let mut amplitudes = Squares::new(&self.curve, self.points, &unknowns);
+        if amplitudes.free.is_empty() || amplitudes.free.len() == self.free.len() {
+            return None;
+        }
+        amplitudes.batches = self.batches.clone();
+        amplitudes.minimise(start).ok().map(|fit| fit.values)
     }
 
     pub fn minimise(&self, start: Vec<f64>) -> Result<CurveFit, Failure> {
@@ -89,7 +131,7 @@ impl<'a> Squares<'a> {
             let improve = |weight: &dyn Fn(usize) -> f64, share: f64| {
                 let mut trial = self.descended(&best.at, &linear, &moving, weight, share);
                 // A long step leaves a curved valley, and a damped one from its end leads back to the floor.
-                if trial.chi2 >= best.chi2 && trial.chi2.is_finite() && distance > 1.0 {
+                if trial.chi2 >= best.chi2 && trial.chi2.is_finite() && (1.0..IN_VALLEY).contains(&distance) {
                     let there = self.linearised(&trial.at);
                     let weight = |k: usize| weight(k).max(RETURN_DAMPING * there.length(k));
                     trial = self.descended(&trial.at, &there, &moving, &weight, 1.0);
@@ -102,7 +144,7 @@ impl<'a> Squares<'a> {
                 stiffness[k] = linear.length(k).max(0.55 * stiffness[k]);
             }
             let mut better = None;
-            if distance > CONVERGED && (distance < 1e3 || damping < FIRST_DAMPING * FIRST_DAMPING) {
+            if distance > CONVERGED && (distance < IN_VALLEY || damping < FIRST_DAMPING * FIRST_DAMPING) {
                 better = if dependent.is_none() { improve(&|_| 0.0, 1.0) } else { None };
             }
             // This near, a step that gains nothing is lost in the rounding of chi2, and a shorter one would be too.

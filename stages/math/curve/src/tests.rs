@@ -78,6 +78,17 @@ fn exact_data_give_back_their_parameters_from_a_poor_start() {
 }
 
 #[test]
+fn a_start_of_one_serves_for_any_amplitude() {
+    let x: Vec<f64> = (0..12).map(|i| 0.25 + 0.5 * f64::from(i)).collect();
+    for amplitude in [1e-3, 30.0, 2600.0, 1e5, 1e9] {
+        let y: Vec<f64> = x.iter().map(|x| amplitude * libm::exp(-x / 2.0)).collect();
+        let errors: Vec<f64> = y.iter().map(|y| 0.02 * (y * amplitude).sqrt()).collect();
+        let found = fitted("a * exp(-x / b)", Points { y_errors: Some(&errors), ..points(&x, &y) }, &[1.0; 2]).unwrap();
+        assert_close(found.values[1], 2.0, 1e-6);
+    }
+}
+
+#[test]
 fn the_mean_in_a_bin_is_right_beside_a_pole_and_across_a_narrow_peak() {
     let bins = |y| Points { x: Positions::Across { low: &[0.0, 1.0], high: &[1.0, 4.0] }, ..points(&[], y) };
     assert_close(fitted("a / sqrt(x)", bins(&[2.0, 2.0 / 3.0]), &[3.0]).unwrap().values[0], 1.0, 2e-5);
