@@ -156,5 +156,5 @@ fn other_kinds_call_on_their_inputs_rows() {
     assert_eq!(values(&summed), "[1.0, 32.0]");
     let passing = with("efficiency", "column: x, edges: [0, 20], passing: 'f(x) > 2'");
     assert_eq!(*passing.table("out").floats("efficiency").unwrap(), [0.8]);
-    assert_has(&with("aggregate", "values: {w: f(count())}").refusal(""), "input `f` cannot be called here");
+    assert_has(&with("aggregate", "values: {w: 1 + f(count())}").refusal(""), "input `f` cannot be called here");
 }

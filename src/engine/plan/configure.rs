@@ -166,8 +166,13 @@ impl<'a> Engine<'a> {
     /// Whether the stage's expressions may call an input. Its plan says whether they do.
     fn may_call(&self, id: Id, wire: &Wire) -> bool {
         let name = &wire.name;
-        let with = self.pipeline.stages[self.graph[id].stage].with.to_string();
-        let is_written = ["(", " (", "."].iter().any(|next| with.contains(&format!("{name}{next}")));
+        let with = self.pipeline.stages[self.graph[id].stage].with.to_string().replace("\\n", " ");
+        // Not the end of another name, and not as in `$in.best.threshold`.
+        let starts_name = |at: usize| !with[..at].ends_with(|last: char| last.is_alphanumeric() || "_.".contains(last));
+        let is_written = with.match_indices(name.as_str()).any(|(at, _)| {
+            let after = with[at + name.len()..].trim_start();
+            starts_name(at) && after.starts_with(['(', '.'])
+        });
         let may_be_in_a_parameter = with.contains('$') && !self.pipeline.takes_values_from(name);
         let is_given = |port: &cutflow_api::Port| self.graph[id].wires().iter().any(|wire| wire.name == port.name);
         let inputs = self.graph[id].kind.inputs;

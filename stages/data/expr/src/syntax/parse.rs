@@ -258,8 +258,10 @@ impl<'a> Parser<'a, '_> {
             return Ok(node.into());
         }
         let Some(function) = Function::named(name) else {
-            // The compiler does not know the external names, so it could not suggest one.
-            if crate::nearest_name(name, &names).is_some() {
+            // The compiler does not know the external names, so it could not suggest one. An outermost call is
+            // meant as one of those.
+            let is_outermost = self.nesting == 1 && !names.is_empty();
+            if is_outermost || crate::nearest_name(name, &names).is_some() {
                 return Err(unknown_name("function", name, names.into_iter().chain(Function::names())));
             }
             return Ok(Node::Called(name.to_owned(), arguments).into());
