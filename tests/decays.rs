@@ -116,6 +116,20 @@ fn each_cut_is_applied_as_soon_as_it_can_be_decided() {
 }
 
 #[test]
+fn tracks_that_meet_at_the_primary_vertex_are_not_fitted() {
+    // Three tracks meet at z = 4, and three at the origin. No track of one set comes near one of the other.
+    let tracks = star(&[1, -1, 1]) + "1,1,0,0,0,1,0,0\n1,-1,0,0,0,0,1,0\n1,1,0,0,0,1,1,0\n";
+    let pair = "products: {u: {particle: pi+}, v: {particle: K-}}";
+    let three = "products: {u: {particle: pi+}, v: {particle: K-}, w: {particle: pi+}}";
+    for (products, left) in [(pair, 2), (three, 1)] {
+        let project = project(&tracks, &format!("{products}, max_dr: 0.01, min_flight: 3.9"));
+        assert_has(&flow(&project), &format!("min_flight {left},"));
+        assert!(floats(&project.table("fit"), "z").iter().all(|z| (z - 4.0).abs() < 1e-6));
+        assert_has(&flow(project.edit("3.9", "4.1")), "min_flight 0,");
+    }
+}
+
+#[test]
 fn significances_include_the_primary_vertex_and_other_masses_follow_the_charge() {
     let products = "products: {he: {particle: He3}, pi: {particle: pi-}}, hypotheses: {lambda: {he: p+}}, extra: '*'";
     let project = project("1,1,0,0,4,0.3,0,0.4\n1,-1,0,0,4,-0.6,0,0.8\n", products);

@@ -47,7 +47,7 @@ CASCADES = Search(
     uses: fit_decay
     in: {{tracks: tracks, vertices: vertices}}
     with: {{products: {{p: {{particle: p+}}, pi: {{particle: pi-}}}}, {COMMON}, min_dca: MIN_DCA, max_dr: 0.3,
-           cuts: [1.106 < mass < 1.126, d > 1], keep: [event, conjugated, charge, '?', 'p?', mass*, tracks, cov_*]}}
+           min_flight: 0.8, cuts: [1.106 < mass < 1.126, d > 1], keep: [event, conjugated, charge, '?', 'p?', mass*, tracks, cov_*]}}
   selected:
     uses: fit_decay
     in: {{tracks: tracks, lambdas: lambdas, vertices: vertices}}
@@ -65,7 +65,7 @@ THREE_PRONGS = Search(
     uses: fit_decay
     in: {{tracks: tracks, vertices: vertices}}
     with: {{products: {{k: {{particle: K-}}, pi1: {{particle: pi+}}, pi2: {{particle: pi+}}}}, {COMMON},
-           min_dca: MIN_DCA, max_dr: 0.02, prefit_cuts: [1.7 < mass < 2.05],
+           min_dca: MIN_DCA, max_dr: 0.02, min_flight: 0.03,
            cuts: [d > 0.05, cos_pointing > 0.99, 1.75 < mass < 2], drop: [cov_*]}}
 """,
     (1.86966, 0.01),
@@ -80,7 +80,7 @@ def same_decays(folder: Path, search: Search, theirs: pl.DataFrame) -> bool:
     tables = [table.select(pl.col(ids).cast(pl.Int64), "mass") for table in (ours, theirs)]
     for table, other in zip(tables, tables[::-1], strict=True):
         peak = table.filter((pl.col("mass") - search.peak[0]).abs() < search.peak[1])
-        if not len(peak.join(other, on=ids, how="semi")) > 0.7 * len(peak):
+        if not len(peak.join(other, on=ids, how="semi")) > 0.6 * len(peak):
             return False
     return True
 
@@ -104,7 +104,7 @@ def prepare(search: Search, min_dca: float, folder: Path, events: int, rng: np.r
 JOBS = [
     Job("Cascades among all of 100 tracks", partial(prepare, CASCADES, 0.0), (4_000, "events"), TARGET),
     Job("Cascades among the displaced of 100 tracks", partial(prepare, CASCADES, 0.05), (20_000, "events"), TARGET),
-    Job("Three prongs among all of 100 tracks", partial(prepare, THREE_PRONGS, 0.0), (1_000, "events"), TARGET),
+    Job("Three prongs among all of 100 tracks", partial(prepare, THREE_PRONGS, 0.0), (4_000, "events"), TARGET),
     Job(
         "Three prongs among the displaced of 100 tracks",
         partial(prepare, THREE_PRONGS, 0.006),

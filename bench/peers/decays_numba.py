@@ -109,7 +109,8 @@ def three_prongs(tracks: Floats, vertex: Triple, min_dca: float, found: Floats) 
     for a in range(size):
         for b in range(a + 1, size):
             dr, point, t, u = closest_approach(helices[rows[a]], helices[rows[b]])
-            if dr < 0.02:
+            flight = add(point, -1.0, vertex)
+            if dr < 0.02 and dot(flight, flight) > 0.03**2:
                 close[a, b] = close[b, a] = True
                 p, q = add(ZERO, -tracks[rows[a], 0] * BENDING, t), add(ZERO, -tracks[rows[b], 0] * BENDING, u)
                 pairs[a, b] = *point, *p, energy(p, PION), energy(p, KAON)

@@ -61,6 +61,8 @@ pub struct FitDecay {
     min_dca: Vec<f64>,
     /// Only combinations in which every two products come closer than this are fitted. By default, all.
     max_dr: Option<f64>,
+    /// Only those in which every two come closest further than this from every primary vertex. By default, all.
+    min_flight: Option<f64>,
     /// New columns, as a map from name to expression. These and the cuts may use every output column, those of `extra`,
     /// and any column of a product's input as `COLUMN_PRODUCT`.
     #[serde(default)]
@@ -209,6 +211,7 @@ impl FitDecay {
             mix: self.mix.as_ref(),
             min_dca: &self.min_dca,
             max_dr: self.max_dr,
+            min_flight: self.min_flight,
             define: &self.define,
             prefit_cuts: &self.prefit_cuts,
             cuts: &self.cuts,

@@ -53,6 +53,8 @@ pub struct FitV0 {
     min_dca: Vec<f64>,
     /// Only pairs whose closest approach `dr` is less than this are fitted. By default, all.
     max_dr: Option<f64>,
+    /// Only pairs that come closest further than this from every primary vertex are fitted. By default, all.
+    min_flight: Option<f64>,
     /// New columns, as a map from name to expression. These and `cuts` may use every output column, those of `extra`,
     /// and any column of the tracks as `NAME_pos` and `NAME_neg`.
     #[serde(default)]
@@ -178,6 +180,7 @@ impl FitV0 {
             mix: self.mix.as_ref(),
             min_dca: &self.min_dca,
             max_dr: self.max_dr,
+            min_flight: self.min_flight,
             define: &self.define,
             prefit_cuts: &self.prefit_cuts,
             cuts: &self.cuts,

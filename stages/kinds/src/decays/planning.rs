@@ -36,6 +36,7 @@ impl Request<'_> {
         plan.require(finite(&self.beam) && self.beam != [0.0; 3], "beam", "a direction is finite and not zero");
         plan.require(self.primary_vertex.is_none_or(|point| finite(&point)), "primary_vertex", "it must be finite");
         plan.require(self.max_dr.is_none_or(|length| length > 0.0), "max_dr", "it must be more than zero");
+        plan.require(self.min_flight.is_none_or(is_size), "min_flight", "a length is finite and not negative");
         let has_one_each = self.min_dca.len() <= 1 || self.min_dca.len() == self.roles.len();
         let are_lengths = self.min_dca.iter().all(|&length| is_size(length));
         plan.require(has_one_each && are_lengths, "min_dca", "it takes one length, or one for each product");

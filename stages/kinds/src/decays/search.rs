@@ -178,7 +178,7 @@ impl Search<'_> {
 
     /// Puts the finder's steps and the cuts in the order in which they were applied.
     fn flow(&self, counts: Counts, mut cuts: Vec<Step>) -> CutFlow {
-        let Request { style, min_dca, max_dr, roles, .. } = self.request;
+        let Request { style, min_dca, max_dr, min_flight, roles, .. } = self.request;
         let mut steps = Vec::new();
         if !min_dca.is_empty() {
             steps.push(Step::counted("min_dca", counts.displaced));
@@ -186,14 +186,19 @@ impl Search<'_> {
         let is_pair = roles.len() == 2;
         if *style == Style::Decay {
             // Of more than two products, those that are far apart are never listed, and so not told from the rest.
-            steps.push(Step::counted(
-                if is_pair || max_dr.is_none() { "distinct_tracks" } else { "max_dr" },
-                counts.distinct,
-            ));
+            let name = match (is_pair, max_dr, min_flight) {
+                (false, _, Some(_)) => "min_flight",
+                (false, Some(_), None) => "max_dr",
+                _ => "distinct_tracks",
+            };
+            steps.push(Step::counted(name, counts.distinct));
         }
         steps.push(Step::counted("closest_approach", counts.approached));
         if is_pair && max_dr.is_some() {
             steps.push(Step::counted("max_dr", counts.close));
+        }
+        if is_pair && min_flight.is_some() {
+            steps.push(Step::counted("min_flight", counts.away));
         }
         let after_fit = cuts.split_off(cuts.len() - self.schedule.on_fits.len());
         steps.extend(cuts);

@@ -16,11 +16,13 @@ use crate::side::Side;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Counts {
     pub displaced: u64,
-    /// No track is used twice. Of three or more products, every two also come within `max_dr`.
+    /// No track is used twice. Of three or more products, every two also pass `max_dr` and `min_flight`.
     pub distinct: u64,
     /// The search for the closest approach came to an end.
     pub approached: u64,
     pub close: u64,
+    /// Of two products, those that meet beyond `min_flight`.
+    pub away: u64,
     /// They passed the cuts before the fit.
     pub fitted: u64,
     pub not_parallel: u64,
@@ -37,6 +39,7 @@ impl AddAssign for Counts {
         self.distinct += other.distinct;
         self.approached += other.approached;
         self.close += other.close;
+        self.away += other.away;
         self.fitted += other.fitted;
         self.not_parallel += other.not_parallel;
         self.has_errors += other.has_errors;
@@ -218,6 +221,36 @@ impl Batch {
         }
         vectorised!(level, simd => self.keep_close(simd, finder));
         unfinished
+    }
+
+    /// After [`Self::approach`], keeps the pairs that meet beyond `min_flight`. `first` is the first of their products.
+    pub(crate) fn keep_away(&mut self, finder: &Finder, first: usize) {
+        if finder.setup.min_flight == 0.0 {
+            return;
+        }
+        let away = vectorised!(finder.setup.level, simd => self.find_away(simd, finder, finder.side(first)));
+        for i in 0..2 {
+            self.products[i].retain(away.rows());
+            retain(&mut self.starts[i], away.rows());
+        }
+        self.searches.retain(away.rows());
+    }
+
+    #[inline(always)]
+    fn find_away<S: Simd>(&self, simd: S, finder: &Finder, side: &Side) -> List {
+        let least = Real::splat(simd, finder.setup.min_flight).square();
+        let mut away = Sieve::new(self.len());
+        for start in starts::<S>(self.len()) {
+            let (tracks, t) = (self.products[0].at(start), Real::load(simd, &self.starts[0][start..]));
+            let point = finder.mover(simd).helix_at(&side.helix::<S, true>(simd, tracks), t).position;
+            let mut nearest = Real::splat(simd, f64::MAX);
+            let mut primaries = finder.primaries.of::<S>(&look_up::<S, _>(side.events.rows(), tracks));
+            while let Some(primary) = primaries.next(simd) {
+                nearest = (point - primary.position).square().min(nearest);
+            }
+            away.sift_next(simd, nearest.above(least));
+        }
+        away.finish()
     }
 
     /// Each round takes only the pairs whose search is still open.

@@ -1,8 +1,8 @@
 //! Lists the combinations of three or more products.
 //!
-//! Every two tracks are tried once, and are linked if they share no track and come within `max_dr`. A combination is a
-//! choice of tracks that are all linked, so the others are never listed. Nor are these kept: a batch finds its own
-//! again, from where the one before it ends.
+//! Every two tracks are tried once, and are linked if they share no track and pass `max_dr` and `min_flight`. A
+//! combination is a choice of tracks that are all linked, so the others are never listed.
+//! Nor are these kept: a batch finds its own again, from where the one before it ends.
 
 use crate::batch::Batch;
 use crate::finder::{BATCH, Finder, MOST_COMBINATIONS, TooMany};
@@ -71,8 +71,9 @@ impl Links {
                     }
                 }
             });
-            if finder.setup.max_dr.is_finite() {
+            if finder.setup.max_dr.is_finite() || finder.setup.min_flight > 0.0 {
                 batch.approach(finder, products);
+                batch.keep_away(finder, products[0]);
             }
             for (&track, &partner) in batch.products[0].rows().iter().zip(batch.products[1].rows()) {
                 let bit = partner - second.of_event(first.event_of(track)).start;

@@ -217,6 +217,8 @@ impl Pairs {
         batch.counts.distinct += distinct;
         batch.counts.approached += distinct - unfinished;
         batch.counts.close += batch.len() as u64;
+        batch.keep_away(finder, 0);
+        batch.counts.away += batch.len() as u64;
     }
 }
 

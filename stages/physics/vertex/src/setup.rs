@@ -22,6 +22,8 @@ pub struct Setup {
     /// Each gives some of the products other masses.
     pub hypotheses: Vec<Vec<Option<Hypothesis>>>,
     pub max_dr: f64,
+    /// Every two products must come closest further than this from every primary vertex.
+    pub min_flight: f64,
     /// Whether a track may be listed as both of two products. Two such tracks are paired once, and none with itself.
     pub same_sign: bool,
     /// Whether the parent bends on its way from the primary vertex.
@@ -86,6 +88,7 @@ impl Setup {
             products,
             hypotheses: Vec::new(),
             max_dr: f64::INFINITY,
+            min_flight: 0.0,
             same_sign: false,
             parent_bends: false,
             collinear: false,
