@@ -6,7 +6,7 @@ description: |
   They are those of github.com/iris-hep/adl-benchmarks-index. Its own file calls the b tag `Jet_btag`.
 params: {path: data/*.root}
 
-x-bins: &bins {bins: 100, range: [0, 200], flow: fold}
+x-bins: &bins {bins: 100, range: [0, 200], flow: fold, draw: steps}
 
 stages:
   events: {uses: read, with: {path: $params.path, tree: Events}}

@@ -47,7 +47,8 @@ def query(number: int, folder: Path, events: int, rng: np.random.Generator) -> C
         return bool(np.abs(ours - theirs).sum() <= 1e-4 * theirs.sum())
 
     command = [compiled("adl.cpp"), "data/events.root", str(number)]
-    return Case([Peer("RDataFrame, compiled, its event loop alone", command, agree, times_itself=True)])
+    peer = Peer("RDataFrame, compiled, its event loop alone", command, agree, times_itself=True)
+    return Case([peer], f"run {' '.join(histograms)}")
 
 
 JOBS = [

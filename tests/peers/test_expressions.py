@@ -118,7 +118,9 @@ def refusals_of(folder, sources):
     refusals = {}
     while True:
         left = [source for source in sources if source not in refusals]
-        stages = [f"  e{n}: {{uses: select, in: rows, with: {{define: {{e: '{e}'}}}}}}" for n, e in enumerate(left)]
+        # A definition is computed only if something reads it.
+        settings = [f"define: {{e: '{e}'}}, sort: [e]" for e in left]
+        stages = [f"  e{n}: {{uses: select, in: rows, with: {{{own}}}}}" for n, own in enumerate(settings)]
         (folder / "probe.yaml").write_text("\n".join(["stages:", *stages, READ]))
         command = [PROGRAM, "run", "probe.yaml", "--keep-going", "--json"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

@@ -80,7 +80,11 @@ impl Loader<'_> {
             fill_gaps(fields, found, |fields| {
                 let start = Instant::now();
                 let columns = if is_output {
-                    let blame = || format!("in `{}`, which an earlier stage defines", names(fields, "`, `"));
+                    // A record alone may be hundreds of columns.
+                    let blame = || match fields.len() {
+                        count @ 9.. => format!("in one of {count} columns that an earlier stage defines"),
+                        _ => format!("in `{}`, which an earlier stage defines", names(fields, "`, `")),
+                    };
                     Pass::new(self, base, definer, fields).run(&others, Audience::Output).with_context(blame)?
                 } else {
                     self.for_tasks(part, fields, &others)?
