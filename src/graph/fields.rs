@@ -39,24 +39,31 @@ pub fn add(items: &mut [Item], bindings: &Bindings<'_>, pipeline: &Pipeline) {
     }
 }
 
+/// One field in all the sources of a stack.
+struct Stacked {
+    /// `None` if no type holds them all.
+    ty: Option<Type>,
+    cells: Vec<Scalar>,
+}
+
 /// For each source the same fields, with null where its items lack one. Those that `is_taken` names are left out.
 ///
 /// A field that two axes have is named after each, as `sample_label` and `region_label`.
 pub fn of_stack(sources: &[Source], is_taken: impl Fn(&str) -> bool) -> Vec<Vec<(Field, Scalar)>> {
     // By axis and field.
-    let mut columns: IndexMap<(&str, &str), (Option<Type>, Vec<Scalar>)> = IndexMap::new();
+    let mut columns: IndexMap<(&str, &str), Stacked> = IndexMap::new();
     for (row, source) in sources.iter().enumerate() {
         for item in &source.stacked {
             for (field, cell) in &item.fields {
-                let new = || (Some(field.ty.clone()), vec![Scalar::Null; sources.len()]);
-                let (ty, cells) = columns.entry((&item.axis, &field.name)).or_insert_with(new);
+                let new = || Stacked { ty: Some(field.ty.clone()), cells: vec![Scalar::Null; sources.len()] };
+                let Stacked { ty, cells } = columns.entry((&item.axis, &field.name)).or_insert_with(new);
                 *ty = ty.as_ref().and_then(|ty| ty.widen(&field.ty));
                 cells[row] = cell.clone();
             }
         }
     }
     let mut rows = vec![Vec::new(); sources.len()];
-    for (&(axis, name), (ty, cells)) in &columns {
+    for (&(axis, name), Stacked { ty, cells }) in &columns {
         let is_shared = columns.keys().any(|&(other_axis, other)| other == name && other_axis != axis);
         let name = if is_shared { format!("{axis}_{name}") } else { name.to_owned() };
         let mut axes = sources.iter().flat_map(|source| &source.stacked).flat_map(|item| &item.columns);

@@ -286,7 +286,7 @@ impl Graph {
                 stage,
                 kind,
                 coordinates: Vec::new(),
-                with: None,
+                with: variation::nominal(&pipeline.stages[stage].with, kind),
                 inputs: None,
                 step: None,
             });

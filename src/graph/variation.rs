@@ -120,6 +120,13 @@ pub fn add(
     Ok(all)
 }
 
+/// A stage's `with` without its variations, if it has any.
+pub fn nominal(with: &Value, kind: &Entry) -> Option<Arc<Value>> {
+    let mut with = with.as_object()?.clone();
+    with.shift_remove(kind.variations?)?;
+    Some(Arc::new(with.into()))
+}
+
 /// The variations by their labels.
 fn entries(vary: &Value, bindings: &Bindings<'_>) -> Result<IndexMap<String, Own>, Mistake> {
     let written = match bindings.written(vary)? {

@@ -28,7 +28,8 @@ fn dag_draws_each_stage_once_in_every_format() {
 fn stages_describes_each_setting_from_the_code() {
     let project = Project::new("");
     assert_has(&project.cutflow("stages").expect(0).stdout, "fit_v0");
-    assert_has(&project.cutflow("stages read").expect(0).stdout, "path (list of text, required)");
+    assert_has(&project.cutflow("stages read").expect(0).stdout, "path (list of text)");
+    assert_has(&project.cutflow("stages fit_curve").expect(0).stdout, "model (expression, required)");
     assert_has(&project.cutflow("stages fit_vo").expect(2).stderr, "Did you mean `fit_v0`?");
 }
 

@@ -152,7 +152,7 @@ fn mistakes_are_located() {
         ("vary: {a: {items: 2, x: x}}", "2", "these would all be alike"),
         ("vary: {a: {items: 99999, x: $item.variation.index}}", "99999", "past the limit of 10000"),
         ("vary: {a_0: {x: 1}, a: {items: 2, x: $item.variation.index}}", "a", "`a_0` is given twice"),
-        ("vary: [x]", "[x]", "expected a map of variations"),
+        ("vary: [x]", "vary", "expected a map of variations"),
         ("define: {y: y + x, s: 1}, vary: {up: {x: x + s}}", "up", "`y` must follow this variation"),
     ] {
         let project = with_csv(TABLE, &format!("  out: {{uses: select, in: data, with: {{{with}}}}}"));

@@ -1,5 +1,6 @@
 //! One bit for each row: which rows pass.
 
+use polars_arrow::array::ListArray;
 use polars_arrow::bitmap::Bitmap;
 use polars_core::prelude::BooleanChunked;
 
@@ -109,6 +110,35 @@ impl Column {
 
     /// The rows that pass. The mask has as many rows as the column.
     pub fn filter(&self, mask: &Mask) -> Self {
-        Self::of_series(self.series().filter(&mask.to_polars()).expect("the mask fits the column"))
+        match self.array::<ListArray<i64>>().zip(self.all_items()) {
+            Some((lists, items)) if self.null_count() == 0 && items.len() < u32::MAX as usize => {
+                filter_lists(lists.offsets().as_slice(), &items, mask)
+            }
+            _ => Self::of_series(self.series().filter(&mask.to_polars()).expect("the mask fits the column")),
+        }
     }
+}
+
+/// One gather of all the items. Polars copies each list through a virtual call, which is slow for an event's few objects.
+fn filter_lists(bounds: &[i64], items: &Column, mask: &Mask) -> Column {
+    /// So many positions are written for every list, which spares most of them a branch on their length.
+    const AHEAD: usize = 8;
+    let rows = Vec::from_iter(mask.0.true_idx_iter());
+    let mut offsets = Vec::with_capacity(rows.len() + 1);
+    let mut count = 0;
+    offsets.push(0);
+    for &row in &rows {
+        count += (bounds[row + 1] - bounds[row]) as usize;
+        offsets.push(count);
+    }
+    let mut positions = vec![0_u32; count + AHEAD];
+    for (&row, span) in rows.iter().zip(offsets.windows(2)) {
+        let first = bounds[row] as u32;
+        let start: [u32; AHEAD] = std::array::from_fn(|step| first.wrapping_add(step as u32));
+        positions[span[0]..span[0] + AHEAD].copy_from_slice(&start);
+        for step in AHEAD..span[1] - span[0] {
+            positions[span[0] + step] = first + step as u32;
+        }
+    }
+    Column::from_lists(&offsets, items.take(&positions[..count]))
 }

@@ -97,7 +97,8 @@ impl Kind for Read {
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         let files = cutflow_api::paths::listed_files(folder, &self.path, &self.list)?;
         if files.is_empty() {
-            return Err(Mistake::new("path", "there are no files to read. Name them with `path` or `list`"));
+            let mistake = Mistake::new("path", "there are no files to read. Name them with `path` or `list`");
+            return Err(mistake.of_kind(cutflow_api::settings::MistakeKind::Missing));
         }
         Ok(files)
     }

@@ -52,7 +52,7 @@ pub struct Finder<'a> {
 
 enum Queue {
     Pairs(Pairs),
-    Combinations(Combinations),
+    Combinations(Box<Combinations>),
 }
 
 #[derive(Default)]
@@ -94,7 +94,7 @@ impl<'a> Finder<'a> {
         let mut finder = Self { setup, events, frame, primaries, has_round_errors, sides, side_of, queue };
         finder.queue = match setup.products.len() {
             2 => Queue::Pairs(Pairs::new(&finder)),
-            _ => Queue::Combinations(Combinations::new(&finder)?),
+            _ => Queue::Combinations(Box::new(Combinations::new(&finder)?)),
         };
         Ok(finder)
     }

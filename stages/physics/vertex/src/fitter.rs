@@ -186,7 +186,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
                 }
                 let converges = self.step(&mut history, step >= PLAIN_STEPS) & has_errors;
 
-                outcome.is_hopeless = outcome.is_hopeless & !history.chi2.below(zero.constant(HOPELESS_CHI2));
+                outcome.is_hopeless &= !history.chi2.below(zero.constant(HOPELESS_CHI2));
                 let done = outcome.converged;
                 vertex = vertex.when(done, self.next_vertex);
                 outcome.chi2 = outcome.chi2.when(done, history.chi2);
@@ -324,7 +324,7 @@ impl<'a, S: Simd> Fitter<'a, S> {
         let mut is_small = neglected.below(scale * (CONVERGENCE * CONVERGENCE));
         is_small = is_small & self.next_vertex.square().is_finite() & chi2.below(one * LARGEST_CHI2);
         if self.is_constrained() {
-            is_small = is_small & (chi2 - history.chi2).abs().below(scale * CHI2_CHANGE);
+            is_small &= (chi2 - history.chi2).abs().below(scale * CHI2_CHANGE);
         }
         let small_steps = (history.small_steps + 1.0).when(is_small, one.constant(0.0));
         *history = History { step, gradient, chi2: chi2.abs(), small_steps };

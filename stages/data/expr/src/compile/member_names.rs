@@ -1,6 +1,6 @@
 //! The names of a record's members: the columns that a definition gives, and the advice on a wrong one.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::records::{Record, SLOTS, Shape};
 use super::vectors::{self, POLAR};
@@ -91,7 +91,7 @@ impl Compiler<'_> {
             Shape::Concatenated(_, parts) => [owned(&POLAR), self.member_names(parts[0])?, owned(&["source"])].concat(),
             Shape::Chosen(_, [yes, _]) => [owned(&POLAR), self.member_names(yes)?].concat(),
         };
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         names.retain(|name| seen.insert(name.clone()));
         if names.len() > MAX_FLAT_COLUMNS {
             return Err(Error::Type(format!(

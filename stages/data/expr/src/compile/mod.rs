@@ -19,7 +19,7 @@ mod records;
 pub mod vectors;
 pub mod without;
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 use std::rc::Rc;
 
 use names::Definition;
@@ -156,7 +156,7 @@ impl<'a> Compiler<'a> {
             records: Records::default(),
             origins: Vec::new(),
             program: Program::default(),
-            emitted: HashMap::new(),
+            emitted: HashMap::default(),
             source: Node::Bool(true).into(),
             last_cut: None,
         }

@@ -3,7 +3,7 @@
 //! A record is no instruction. It only says how to compile each of its members, and that is done when the member is
 //! asked for. `Jet[Jet.pt > 30].eta` thus becomes the instructions of `Jet_eta[Jet_pt > 30]`, and reads no other column.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::concat::Concatenation;
 use super::picks::Pick;

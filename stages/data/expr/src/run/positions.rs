@@ -1,6 +1,6 @@
 //! The instructions that make new lists, as offsets and as positions to gather from.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::block::{Block, Buffers, Lanes};
 use super::lists::ranges;

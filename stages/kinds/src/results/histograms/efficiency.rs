@@ -251,7 +251,8 @@ impl Efficiency {
         let confidence = self.confidence.unwrap_or(ONE_SIGMA);
         let mut proportion = None;
         if !is_excess && !efficiency.sum.is_nan() {
-            efficiency.squares = efficiency_error(passed, all).powi(2);
+            let error = efficiency_error(passed, all);
+            efficiency.squares = error * error;
             proportion = Proportion::of_weights(passed, all);
         }
         let interval = match proportion {

@@ -32,6 +32,7 @@ with_counting_settings! {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "only one is in memory at a time")]
 enum Partial<'a> {
     /// With `weight_error`, those errors are counted as weights too.
     Rows {

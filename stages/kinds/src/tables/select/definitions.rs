@@ -71,7 +71,7 @@ impl Computed {
             computed.own.extend(fields.iter().map(|field| field.name.clone()));
             computed.visible.define(name, fields);
         }
-        computed.visible.fields.retain(|field| !(field.name.starts_with('#') && !stored.has(&field.name)));
+        computed.visible.fields.retain(|field| !field.name.starts_with('#') || stored.has(&field.name));
         computed
     }
 

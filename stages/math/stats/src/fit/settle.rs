@@ -165,7 +165,7 @@ impl<'a> Likelihood<'a> {
     }
 
     /// Makes `sigma` the narrower of two Gaussians, or the one that is there. True if it changed any.
-    fn put_cores_first(&self, cost: &mut Cost, bounds: &mut [[f64; 2]], floors: &mut Vec<(usize, f64)>) -> bool {
+    fn put_cores_first(&self, cost: &mut Cost, bounds: &mut [[f64; 2]], floors: &mut [(usize, f64)]) -> bool {
         let model = self.model;
         let mut has_swapped = false;
         let factors = model.components.iter().flat_map(|component| &component.factors);
