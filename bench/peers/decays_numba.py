@@ -10,8 +10,20 @@ import numba
 import numpy as np
 import polars as pl
 
-from peers.v0_numba import BENDING, DCA, PION, Floats, Integers, Triple, add, angle_towards, at
-from peers.v0_numba import closest_approach, distance_to, dot
+from peers.v0_numba import (
+    BENDING,
+    DCA,
+    PION,
+    Floats,
+    Integers,
+    Triple,
+    add,
+    angle_towards,
+    at,
+    closest_approach,
+    distance_to,
+    dot,
+)
 
 KAON, PROTON, LAMBDA = 0.493677, 0.93827209, 1.115683
 ZERO = (0.0, 0.0, 0.0)

@@ -215,3 +215,24 @@ def test_a_plane_of_material_adds_highlands_scattering_to_a_track_that_crosses_i
 
     variance = 0.01**2 + (20 * angle(0.1)) ** 2 + (50 * angle(0.04)) ** 2
     np.testing.assert_allclose(found.select("ip_chi2_pos", "ip_chi2_neg").row(0), [1 / variance, 1e4], rtol=1e-6)
+
+
+@pytest.mark.parametrize("decay", ["gamma", {"masses": [0.000511, 0.000511]}], ids=["collinear", "free"])
+def test_fit_v0_keeps_conversions(run, decay):
+    simulation = {
+        "events": 3000,
+        "prompt": 0,
+        "field": [0, 0, 0.5],
+        "decays": [{"decay": "gamma -> e+ e-", "per_event": 1}],
+    }
+    stages = {
+        "source": {"uses": "simulate_decays", "with": simulation},
+        "tracks": {"uses": "select", "in": "source.tracks", "with": {"cuts": ["particle < 3"]}},
+        "v0": {
+            "uses": "fit_v0",
+            "in": {"tracks": "tracks", "vertices": "source.vertices"},
+            "with": {"decay": decay, "field": [0, 0, 0.5], "cuts": ["chi2 < 20"]},
+        },
+    }
+    flow = pl.read_parquet(run(json.dumps({"stages": stages, "publish": {"a.parquet": "v0.cutflow"}})) / "a.parquet")
+    assert flow["passed"][0] > 1000 and flow["efficiency"][-1] > 0.99
