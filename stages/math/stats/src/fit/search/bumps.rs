@@ -96,9 +96,8 @@ impl Spectrum<'_> {
         Some(Bump { mean, sigma: (0.6 * spread).max(0.5 * self.bin_width_at(mean)), excess, significance: 0.0 })
     }
 
-    /// The best few bumps above `expected`, or those that cover `near`. A peak that has `followers` at places that
-    /// depend on its own may be weaker than those, so it gets more bumps.
-    pub fn bumps(&self, expected: &[f64], is_subtracted: bool, near: Option<f64>, followers: usize) -> Vec<Bump> {
+    /// The best few bumps above `expected`, or those that cover `near`.
+    pub fn bumps(&self, expected: &[f64], is_subtracted: bool, near: Option<f64>) -> Vec<Bump> {
         let count = self.counts.len();
         let size: f64 = expected.iter().map(|expected| expected.abs()).sum();
         let floor = if size > 0.0 { 1e-6 * size } else { 1.0 } / self.observable.length();
@@ -116,7 +115,7 @@ impl Spectrum<'_> {
         }
         let mut windows = self.windows(&running, near);
         let most = windows.iter().map(|window| window.significance).fold(0.0, f64::max);
-        windows.retain(|window| followers > 0 || window.significance >= RIVAL * most);
+        windows.retain(|window| window.significance >= RIVAL * most);
         windows.sort_by(|a, b| b.score.total_cmp(&a.score));
 
         let mut chosen: Vec<Window> = Vec::new();
@@ -139,8 +138,7 @@ impl Spectrum<'_> {
             if let Some(bump) = self.bump_in(window, &running).filter(is_new) {
                 bumps.push(bump);
             }
-            let wanted = MOST_BUMPS + 2 * followers;
-            if bumps.len() == wanted || chosen.len() == 3 * wanted {
+            if bumps.len() == MOST_BUMPS || chosen.len() == 3 * MOST_BUMPS {
                 break;
             }
         }

@@ -47,11 +47,11 @@ impl<'a> Search<'a> {
         peaks
     }
 
-    /// The number of peaks whose position is tied.
-    fn followers(&self) -> usize {
+    /// The positions of peaks that are tied, as parameters.
+    fn followers(&self) -> Vec<usize> {
         let centres =
             self.model.components.iter().filter_map(|component| component.factors[self.observable].placing().first());
-        centres.filter(|&&centre| matches!(self.model.parameters[centre].rule, Rule::Tied(_))).count()
+        centres.copied().filter(|&centre| matches!(self.model.parameters[centre].rule, Rule::Tied(_))).collect()
     }
 
     /// Where a peak might be.
@@ -68,7 +68,6 @@ impl<'a> Search<'a> {
         if !peak.factor.placing().iter().any(|&parameter| self.is_open(parameter)) {
             return vec![as_given];
         }
-        let followers = if near.is_some() { 0 } else { self.followers() };
         let bumps_in = |terms: &[usize]| {
             let spectrum = self.pooled(terms);
             let mut expected = vec![0.0; spectrum.counts.len()];
@@ -81,12 +80,22 @@ impl<'a> Search<'a> {
                     }
                 }
             }
-            let mut bumps = spectrum.bumps(&expected, self.is_subtracted(), near, followers);
+            let mut bumps = spectrum.bumps(&expected, self.is_subtracted(), near);
             let [low, high] = self.bounds[self.position(centre, terms[0])];
             bumps.retain(|bump| near.is_some() || (low - bump.sigma..=high + bump.sigma).contains(&bump.mean));
             bumps
         };
         let mut bumps = bumps_in(&peak.terms);
+        // The best bump may be that of a peak whose position is tied to this one's.
+        if let Some(best) = bumps.first().copied().filter(|_| near.is_none()) {
+            let [low, high] = self.bounds[self.position(centre, peak.terms[0])];
+            for follower in self.followers() {
+                let mean = best.mean - (self.values[self.position(follower, peak.terms[0])] - p[0]);
+                if mean > low && mean < high {
+                    bumps.push(Bump { mean, excess: 0.0, ..best });
+                }
+            }
+        }
         if bumps.first().is_none_or(|best| best.significance < SURE || best.sigma > WIDE * self.along().length()) {
             let whole = self.pooled(&peak.terms).whole();
             bumps.extend(whole.map(|whole| Bump { mean: near.unwrap_or(whole.mean), ..whole }));
@@ -126,7 +135,7 @@ impl<'a> Search<'a> {
                 }
                 // A polynomial or a formula that had to stand in for a large peak is bent out of all use.
                 let is_pliant = matches!(factor.shape, Shape::Legendre(_) | Shape::Chebyshev(_) | Shape::Bernstein(_));
-                if is_pliant && (share > 0.2 || self.followers() > 0) {
+                if is_pliant && (share > 0.2 || !self.followers().is_empty()) {
                     for parameter in factor.parameters() {
                         self.suggest(&mut values, parameter, term, self.unfitted[self.position(parameter, term)]);
                     }
