@@ -92,32 +92,32 @@ stages:
       x_label: mass [GeV]
   yields:
     uses: select
-    in: peak
-    foreach: *baryons
+    in: peak@*
     with:
-      define: {shift: mean - $item.baryon.mass}
-      keep: [status, signal, signal_error, shift, mean_error, sigma]
-  flows: {uses: select, in: cascades.cutflow@sample=data, with: {keep: [cut, passed, relative]}}
+      define: {shift: mean - mass, shift_error: mean_error}    # `mass` is a field of each baryon
+      keep: [baryon, status, signal, signal_error, shift, shift_error, sigma, sigma_error]
+      units: {shift: GeV}
+  flows: {uses: select, in: cascades.cutflow@sample=data@*, with: {keep: [baryon, cut, passed, relative]}}
 
   report:
     uses: report
-    in: [yields@*, peak.figure@*, model.overtraining@*, model.sculpting@*, flows@*]
+    in: [yields, peak.figure@*, model.overtraining@*, model.sculpting@*, flows]
     with:
       title: $\Xi$ and $\Omega$ baryons
       sections:
         - title: Peaks
           show:
             - {input: peak.figure@*, caption: The mass after the classifier.}
-            - {input: yields@*, caption: The fitted yields. The shift is from the known mass.}
+            - {input: yields, caption: The fitted yields. The shift is from the known mass.}
         - title: Selection
           show:
-            - {input: flows@*, caption: From Lambdas and tracks to fitted cascades.}
+            - {input: flows, caption: From Lambdas and tracks to fitted cascades.}
             - {input: model.overtraining@*, caption: The scores of true and false candidates in simulation.}
             - {input: model.sculpting@*, caption: A cut that does not sculpt the mass is flat here.}
 
 publish:
-  yields.csv: yields@*
+  yields.csv: yields
   report.html: report
 
 checks:
-  yields: {assert: [status == "converged", signal > 8 * signal_error, abs(shift) < 4 * mean_error]}
+  yields: {assert: [status == "converged", signal > 8 * signal_error, abs(shift) < 4 * shift_error]}
