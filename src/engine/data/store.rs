@@ -1,7 +1,7 @@
 //! The cache as the engine uses it, and what one run keeps in memory.
 
 use std::path::Path;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
@@ -23,6 +23,10 @@ use super::value::{digest, encode};
 use crate::engine::trace::Trace;
 
 const MAX_INLINE_BYTES: usize = 400;
+/// More than for a column, since no other record repeats a partial result.
+const MAX_INLINE_PARTIAL_BYTES: usize = 8 << 10;
+/// Inline results stay in memory until their stage ends, so a run has only so many bytes of them.
+const ALL_INLINE_PARTIAL_BYTES: usize = 32 << 20;
 const SMALL_COLUMN_BYTES: usize = 8 << 20;
 const STRADDLED_BYTES_PER_THREAD: usize = 20 << 20;
 
@@ -43,6 +47,7 @@ pub struct Store {
     pub(super) callables: Mutex<HashMap<Hash, Callable>>,
     /// How much of input files' decoded columns this run has put in the cache.
     pub(super) kept_bytes: AtomicUsize,
+    inline_partial_bytes: AtomicUsize,
 }
 
 impl Store {
@@ -60,6 +65,7 @@ impl Store {
             held_columns: Mutex::default(),
             callables: Mutex::default(),
             kept_bytes: AtomicUsize::new(0),
+            inline_partial_bytes: AtomicUsize::new(0),
         }
     }
 
@@ -72,6 +78,13 @@ impl Store {
             return Ok(Stored::Inline(pieces.iter().flat_map(AsRef::as_ref).copied().collect()));
         }
         Ok(Stored::Object(self.cache.put(pieces)?))
+    }
+
+    /// What a task leaves for its stage's merge. Its hash is the same wherever it lies.
+    pub fn put_partial(&self, bytes: Vec<u8>) -> Result<Stored> {
+        let is_inline = bytes.len() <= MAX_INLINE_PARTIAL_BYTES
+            && self.inline_partial_bytes.fetch_add(bytes.len(), Relaxed) < ALL_INLINE_PARTIAL_BYTES;
+        if is_inline { Ok(Stored::Inline(bytes)) } else { self.put(&[bytes]) }
     }
 
     pub fn get(&self, stored: &Stored) -> Result<Vec<u8>> {

@@ -16,8 +16,6 @@ use crate::engine::data::part::{Cell, Cells, Part, Stored};
 use crate::engine::data::selection::{Items, Selection};
 use crate::engine::data::store::Store;
 
-/// More than for a column, since no other record repeats a partial result.
-const MAX_INLINE_PARTIAL_BYTES: usize = 8 << 10;
 /// A larger part is cut up. One that is only a little too large, as a task's events often are, stays whole.
 const MAX_PART_ROWS: usize = 2 * PART_ROWS;
 
@@ -255,8 +253,7 @@ impl Sink for Recorder<'_> {
     }
 
     fn partial_bytes(&mut self, bytes: Vec<u8>) -> Result<()> {
-        let is_small = bytes.len() <= MAX_INLINE_PARTIAL_BYTES;
-        self.record.partials.push(if is_small { Stored::Inline(bytes) } else { self.store.put(&[bytes])? });
+        self.record.partials.push(self.store.put_partial(bytes)?);
         Ok(())
     }
 
