@@ -1,8 +1,7 @@
 """A toy study in iminuit. Each core takes whole toys, with a likelihood by numba, and fits from the true values."""
 
-import atexit
 import functools
-import multiprocessing
+import multiprocessing.util
 import os
 from concurrent.futures import ProcessPoolExecutor
 
@@ -27,7 +26,8 @@ def toy(rows: int, share: float, seed: int) -> float:
 def workers() -> ProcessPoolExecutor:
     """They are kept, so that a timed run pays neither for their start nor for compiling."""
     pool = ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
-    atexit.register(pool.shutdown)
+    # A group runs in a child process, which waits for its own children and never calls `atexit`.
+    multiprocessing.util.Finalize(pool, pool.shutdown, exitpriority=100)
     return pool
 
 
