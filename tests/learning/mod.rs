@@ -1,5 +1,6 @@
-//! `label`, `train`, `score`, `scan` and `optimise_cuts`.
+//! `label`, `train`, `score`, `calibrate`, `scan` and `optimise_cuts`.
 
+mod calibrate;
 mod cuts;
 mod events;
 mod label;

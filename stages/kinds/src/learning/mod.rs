@@ -1,5 +1,6 @@
 //! Labels, classifiers and the choice of a cut.
 
+mod calibrate;
 mod classes;
 mod inputs;
 mod label;
@@ -15,5 +16,6 @@ pub const KINDS: &[Entry] = &[
     entry::<train::Train>(),
     entry::<optimise_cuts::OptimiseCuts>(),
     entry::<score::Score>(),
+    entry::<calibrate::Calibrate>(),
     entry::<scan::Scan>(),
 ];

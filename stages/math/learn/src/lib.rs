@@ -2,6 +2,7 @@
 //!
 //! Every result has the same bits at any vector width and thread count.
 
+pub mod calibration;
 pub mod cuts;
 mod decimals;
 mod diagnostics;

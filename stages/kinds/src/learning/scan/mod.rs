@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use self::columns::Layout;
 use self::groups::{Division, Group};
 use self::settings::Errors;
-pub use self::settings::Scan;
+pub use self::settings::{Expected, Scan};
 use self::thresholds::Given;
 use super::classes::Labelled;
 use super::inputs::{self, nullable};

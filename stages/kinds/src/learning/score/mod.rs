@@ -99,7 +99,7 @@ impl Kind for Score {
     const FILE_SETTINGS: &'static [&'static str] = &["model"];
     const INPUTS: &'static [Port] = &[
         Port::table("table", "The rows to score."),
-        Port::model("model", "From `train` or `optimise_cuts`.").optional(),
+        Port::model("model", "From `train`, `calibrate` or `optimise_cuts`.").optional(),
     ];
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The rows with their score.")];
 

@@ -38,6 +38,13 @@ pub struct Network {
 }
 
 impl Network {
+    /// The logistic function of one transformed feature plus `shift`.
+    pub(crate) fn logistic(transform: Transform, shift: f64) -> Self {
+        let neuron = PlainLayer { weights: vec![vec![1.0]], biases: vec![shift as f32] };
+        let layers = vec![neuron].try_into().expect("one neuron with one input is a network");
+        Self { transforms: vec![transform], activation: Activation::default(), output: Output::Sigmoid, layers }
+    }
+
     pub(crate) fn fits(&self, features: usize) -> bool {
         self.layers.features() == features
             && self.transforms.len() == features
