@@ -93,6 +93,9 @@ pub struct Common {
     /// Keep at most N threads busy [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = |text: &str| text.parse::<NonZeroU16>().or(Err("give 1 or more")))]
     pub jobs: Option<NonZeroU16>,
+    /// List every stage, with its time and the reason why it runs
+    #[arg(short, long)]
+    pub verbose: bool,
     /// The cache's folder [default: .cutflow beside the pipeline]
     #[arg(long, value_name = "FOLDER", env = "CUTFLOW_CACHE")]
     pub cache: Option<PathBuf>,
@@ -149,7 +152,7 @@ impl Common {
     pub fn options(&self) -> Options {
         Options {
             program: &crate::PROGRAM,
-            frontend: &Terminal,
+            frontend: if self.verbose { &Terminal { is_verbose: true } } else { &Terminal { is_verbose: false } },
             cache: self.cache(),
             out: self.out(),
             remote: self.remote.clone(),

@@ -19,7 +19,13 @@ pub struct Closing {
 }
 
 /// Publishes what is up to date, and sums the run up.
-pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], start: Instant) -> Result<Closing> {
+pub fn close(
+    workspace: &Workspace,
+    engine: &Engine<'_>,
+    outcomes: &[Outcome],
+    start: Instant,
+    is_verbose: bool,
+) -> Result<Closing> {
     let mut published = publish(engine, &workspace.out, &workspace.early_drafts, false)?;
     published.errors.extend(engine.save_history().err());
     let errors: String =
@@ -28,7 +34,7 @@ pub fn close(workspace: &Workspace, engine: &Engine<'_>, outcomes: &[Outcome], s
     let stage_errors = summary::failures(engine, outcomes);
     let failures = if succeeded { None } else { Some(format!("{stage_errors}{errors}")) };
     let text = [
-        summary::stages(engine, outcomes),
+        summary::stages(engine, outcomes, is_verbose),
         summary::warnings(engine, outcomes),
         published.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect(),
         stage_errors,

@@ -54,6 +54,9 @@ pub enum Status {
     Skipped,
 }
 
+/// The reason of an instance that no earlier run knows.
+pub const FIRST_RUN: &str = "it has not run before";
+
 /// What became, or would become, of one instance.
 pub struct Outcome {
     pub id: Id,

@@ -96,7 +96,7 @@ publish: {cut.png: cut, ";
     }
     assert_eq!(said.matches("error: ").count(), 10, "{said}");
     assert_has(&said, "d: {uses: select, in: cut, with: {cuts: [rr > 1]}}");
-    assert!(!said.contains("[1/") && !project.path("results").exists());
+    assert!(!said.contains(" ran") && !project.path("results").exists());
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod random_edits;
 mod select;
 mod stale;
 mod starting;
+mod terminal;
 pub mod tweaking;
 mod variations;
 

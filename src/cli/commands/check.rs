@@ -50,7 +50,7 @@ fn run_checks(common: &Common, options: &arguments::Check) -> Result<(Exit, Stri
     let targets = if common.stages().is_empty() { workspace.graph.default_targets() } else { checked_stages() };
     let (_, outcome) = workspace.bring_up_to_date(&request(targets), |engine, outcomes| {
         let checked: Vec<Checked> = checks.par_iter().map(|check| examine(engine, check)).collect::<Result<_>>()?;
-        let closing = close(&workspace, engine, outcomes, start)?;
+        let closing = close(&workspace, engine, outcomes, start, common.verbose)?;
         say(&closing.text);
         let mut failure = closing.failures;
         if let Some(path) = &options.junit {

@@ -29,10 +29,10 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
     let request =
         Request { targets, forced, keep_going: run.keep_going, dry_run: run.dry_run, rehash: false, publishes: true };
     if run.dry_run {
-        return forecast(&workspace, &request, run.json);
+        return forecast(common, &workspace, &request, run.json);
     }
     let (_, (data, closing)) = workspace.bring_up_to_date(&request, |engine, outcomes| {
-        let closing = close(&workspace, engine, outcomes, start)?;
+        let closing = close(&workspace, engine, outcomes, start, common.verbose)?;
         let data = match (run.json, run.moved) {
             (true, _) => summary::json(engine, outcomes, Vec::new()),
             (_, true) => moved::since_last_run(engine, &closing.changed_in_place),
@@ -48,11 +48,8 @@ pub fn run(common: &Common, run: &Run) -> Result<Exit> {
 
 pub fn status(common: &Common, json: bool) -> Result<Exit> {
     let workspace = common.open()?;
-    forecast(
-        &workspace,
-        &Request { targets: workspace.targets(common.stages())?, dry_run: true, ..Request::default() },
-        json,
-    )?;
+    let request = Request { targets: workspace.targets(common.stages())?, dry_run: true, ..Request::default() };
+    forecast(common, &workspace, &request, json)?;
     if !json {
         let size = bytesize::ByteSize(Cache::at(&workspace.cache).size()).display().si();
         print(format!("The cache in {} holds about {size}.\n", workspace.cache.display()))?;
@@ -60,14 +57,14 @@ pub fn status(common: &Common, json: bool) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn forecast(workspace: &Workspace, request: &Request, json: bool) -> Result<Exit> {
+fn forecast(common: &Common, workspace: &Workspace, request: &Request, json: bool) -> Result<Exit> {
     let describe = |engine: &Engine<'_>, outcomes: &[Outcome]| {
         if json {
             return Ok(summary::json(engine, outcomes, Vec::new()));
         }
         let files =
             summary::files(&publish(engine, &workspace.out, &workspace.early_drafts, true)?, &workspace.out, true);
-        Ok(format!("{}{files}{}\n", summary::stages(engine, outcomes), summary::totals(outcomes)))
+        Ok(format!("{}{files}{}\n", summary::stages(engine, outcomes, common.verbose), summary::totals(outcomes)))
     };
     print(workspace.bring_up_to_date(request, describe)?.1).map(|()| Exit::Success)
 }

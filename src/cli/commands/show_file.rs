@@ -15,7 +15,6 @@ use crate::cli::arguments::Show;
 use crate::cli::preview::{Preview, Table, first_file, type_name};
 use crate::cli::stored_histograms::{Outline, listing, outlines};
 use crate::cli::terminal::{by_column, count, fits_screen, print, say};
-use cutflow_core::wording::abridged;
 
 const ROWS_SHOWN: usize = 5;
 const BINS_SHOWN: usize = 40;
@@ -62,9 +61,10 @@ pub fn show(pattern: &str, options: &Show) -> Result<Exit> {
     for warning in warnings {
         say(format_args!("warning: {warning}"));
     }
-    let left_out: Vec<&String> = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees).collect();
+    let trees = listed.iter().filter_map(|table| table.tree.as_ref()).chain(&other_trees);
+    let left_out: Vec<&str> = trees.map(String::as_str).collect();
     if !left_out.is_empty() {
-        say(format_args!("\n--tree shows any other tree: {}", abridged(&left_out, 8, ", ")));
+        say(format_args!("\n--tree shows any other tree: {}", left_out.join(", ")));
     }
     Ok(Exit::Success)
 }

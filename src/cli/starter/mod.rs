@@ -131,7 +131,9 @@ fn advice(Preview { tables, other_trees }: &Preview, plotted: &[Sample<'_>]) -> 
     let mut advice = format!("It lists the {columns}{of_tree}, and draws {} of them.", plotted.len());
     let others: Vec<&String> = tables[1..].iter().filter_map(|table| table.tree.as_ref()).chain(other_trees).collect();
     if !others.is_empty() {
-        advice += &format!("\nThat is the largest tree. --tree chooses another: {}.", abridged(&others, 8, ", "));
+        let others = abridged(&others, 8, ", ");
+        advice +=
+            &format!("\nThat is the largest tree. --tree chooses another: {others}. `cutflow show FILE` lists them.");
     }
     advice.extend(tables[0].warnings.iter().map(|warning| format!("\nwarning: {warning}")));
     advice

@@ -5,6 +5,7 @@ mod document;
 pub mod moved;
 mod progress;
 pub mod settings;
+mod stage_lines;
 pub mod summary;
 mod table;
 
@@ -24,7 +25,9 @@ use cutflow_core::pipeline::Rendered;
 
 const PAGE_WIDTH: usize = 100;
 
-pub struct Terminal;
+pub struct Terminal {
+    pub is_verbose: bool,
+}
 
 impl cutflow_core::Frontend for Terminal {
     fn say(&self, line: &str) {
@@ -32,7 +35,7 @@ impl cutflow_core::Frontend for Terminal {
     }
 
     fn progress<'a>(&self, graph: &'a Graph, pending: usize) -> Box<dyn Observer + 'a> {
-        Box::new(Progress::new(graph, pending))
+        Box::new(Progress::new(graph, pending, self.is_verbose))
     }
 }
 

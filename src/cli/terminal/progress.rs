@@ -12,7 +12,7 @@ use super::{say, seconds};
 use cutflow_core::engine::{Observer, Outcome, Status};
 use cutflow_core::graph::{Graph, Id};
 
-/// Without a terminal, a long stage gets a line this often.
+/// Without a terminal, a line this often shows that a long run is alive.
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 const TICK: Duration = Duration::from_millis(100);
 
@@ -24,6 +24,8 @@ pub struct Progress<'a> {
     /// Each with what it counts.
     bars: HashMap<Id, (ProgressBar, &'static str)>,
     last_line: Instant,
+    /// Whether each stage gets a line in a log.
+    is_verbose: bool,
 }
 
 fn style(template: &str) -> ProgressStyle {
@@ -34,7 +36,7 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(graph: &'a Graph, pending: usize) -> Self {
+    pub fn new(graph: &'a Graph, pending: usize, is_verbose: bool) -> Self {
         let screen =
             (std::io::stderr().is_terminal() && !ProgressDrawTarget::stderr().is_hidden()).then(MultiProgress::new);
         let overall = ProgressBar::with_draw_target(Some(pending as u64), ProgressDrawTarget::hidden());
@@ -43,7 +45,7 @@ impl<'a> Progress<'a> {
                 .add(overall.clone().with_style(style("{spinner} {pos} of {len} stages, {elapsed}")))
                 .enable_steady_tick(TICK);
         }
-        Self { graph, screen, overall, bars: HashMap::default(), last_line: Instant::now() }
+        Self { graph, screen, overall, bars: HashMap::default(), last_line: Instant::now(), is_verbose }
     }
 }
 
@@ -82,15 +84,15 @@ impl Observer for Progress<'_> {
         self.overall.inc(1);
         let Some((bar, measure)) = self.bars.remove(&outcome.id) else { return };
         bar.finish_and_clear();
-        match &self.screen {
-            Some(screen) => screen.remove(&bar),
-            None if outcome.status == Status::Ran => {
-                let (done, all, name) =
-                    (self.overall.position(), self.overall.length().unwrap_or(0), self.graph[outcome.id].own_name());
-                let size = super::count(bar.position() as usize, measure.trim_end_matches('s'));
-                say(format_args!("[{done}/{all}] {name}: {size} in {}", seconds(outcome.seconds)));
-            }
-            None => {}
+        if let Some(screen) = &self.screen {
+            screen.remove(&bar);
+        } else if outcome.status == Status::Ran && (self.is_verbose || self.last_line.elapsed() > LINE_INTERVAL) {
+            let done = self.overall.position();
+            let all = self.overall.length().unwrap_or(0);
+            let name = self.graph[outcome.id].own_name();
+            let size = super::count(bar.position() as usize, measure.trim_end_matches('s'));
+            say(format_args!("[{done}/{all}] {name}: {size} in {}", seconds(outcome.seconds)));
+            self.last_line = Instant::now();
         }
     }
 }

@@ -5,75 +5,18 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{count, seconds};
+use super::count;
+use super::stage_lines::{in_brief, in_full, slowest, word};
 use cutflow_core::engine::{Engine, Outcome, Status};
 use cutflow_core::graph::Id;
 use cutflow_core::results::publish::{Published, State};
 use cutflow_core::wording::abridged;
 
 const NAMES_SHOWN: usize = 8;
-/// A stage gets this many lines at most, however its instances' reasons differ.
-const LINES_FOR_A_STAGE: usize = 4;
 
-fn word(status: Status) -> &'static str {
-    match status {
-        Status::Cached => "cached",
-        Status::WillRun => "will run",
-        Status::MayRun => "may run",
-        Status::Ran => "ran",
-        Status::Failed => "failed",
-        Status::Skipped => "skipped",
-    }
-}
-
-/// A line for each stage that is not cached, and one for those that are.
-pub fn stages(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
-    let mut groups: IndexMap<(&str, &str, &str), Vec<&Outcome>> = IndexMap::new();
-    let (mut cached, mut lines_of): (IndexMap<&str, usize>, IndexMap<&str, usize>) = Default::default();
-    for outcome in outcomes {
-        let stage = engine.stage_name(outcome.id);
-        if outcome.status == Status::Cached {
-            *cached.entry(stage).or_default() += 1;
-            continue;
-        }
-        let mut group = (word(outcome.status), stage, outcome.reason.as_str());
-        if !groups.contains_key(&group) {
-            let lines = lines_of.entry(stage).or_default();
-            *lines += 1;
-            if *lines >= LINES_FOR_A_STAGE {
-                group.2 = "for other reasons";
-            }
-        }
-        groups.entry(group).or_default().push(outcome);
-    }
-    let name = |stage: &str, members: &[&Outcome]| match members {
-        [only] => engine.graph[only.id].name.clone(),
-        _ => format!("{stage} ×{}", members.len()),
-    };
-    let width = groups.iter().map(|((_, stage, _), members)| name(stage, members).chars().count()).max().unwrap_or(0);
-    let mut text = String::new();
-    for ((status, stage, reason), members) in &groups {
-        let time = match (members.iter().map(|outcome| outcome.seconds).sum(), members[0].status) {
-            (0.0, _) => String::new(),
-            (time, Status::WillRun | Status::MayRun) => format!("last {}", seconds(time)),
-            (time, _) => seconds(time),
-        };
-        let time_width = if matches!(members[0].status, Status::WillRun | Status::MayRun) { 11 } else { 6 };
-        text += format!("{status:<8} {:<width$}  {time:>time_width$}  {reason}", name(stage, members)).trim_end();
-        text.push('\n');
-    }
-    if !cached.is_empty() {
-        let names: Vec<String> = cached
-            .iter()
-            .map(
-                |(stage, &instances)| {
-                    if instances == 1 { (*stage).to_owned() } else { format!("{stage} ×{instances}") }
-                },
-            )
-            .collect();
-        text += &format!("{:<8} {}\n", word(Status::Cached), abridged(&names, NAMES_SHOWN, ", "));
-    }
-    text
+/// Which stages ran or will run, and why.
+pub fn stages(engine: &Engine<'_>, outcomes: &[Outcome], is_verbose: bool) -> String {
+    if is_verbose { in_full(engine, outcomes) } else { in_brief(engine, outcomes) + &slowest(engine, outcomes) }
 }
 
 pub fn totals(outcomes: &[Outcome]) -> String {

@@ -119,7 +119,7 @@ impl Engine<'_> {
             None if self.history.keys.contains_key(&*self.graph[id].own_name()) => {
                 "its cached result is missing or damaged".to_owned()
             }
-            None => "it has not run before".to_owned(),
+            None => crate::engine::FIRST_RUN.to_owned(),
         }
     }
 }
