@@ -14,6 +14,7 @@ mod external;
 mod faults;
 mod files;
 mod learning;
+mod promises;
 mod relational;
 mod results;
 mod safety;
