@@ -7,7 +7,7 @@ use crate::project::{Project, assert_has};
 fn many_stages() -> Project {
     let stage = |n| format!("  s{n}: {{uses: select, in: data, with: {{cuts: [x > $params.low + {n}]}}}}\n");
     let stages: String = (0..30).map(stage).collect();
-    with_csv("x\n1\n2\n", &format!("{stages}params: {{low: 0}}"))
+    with_csv("x\n1\n100\n", &format!("{stages}params: {{low: 0}}"))
 }
 
 #[test]
