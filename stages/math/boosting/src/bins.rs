@@ -9,6 +9,8 @@ use cutflow_numeric::{Rng, vectorised};
 pub const MAX_BINS: usize = 256;
 /// The rows of each class that the edges are chosen from, for each bin.
 const SAMPLED_PER_BIN: usize = 12;
+/// The first edge of a feature with missing values. Every number reaches it, so they have bin 0 to themselves.
+const ABOVE_MISSING: f64 = -1e300;
 
 /// The rising edges between a feature's bins. A value's bin is the number of edges at or below it.
 #[derive(Clone, Debug)]
@@ -38,12 +40,16 @@ impl Edges {
         Self { count: rising.len(), levels: Box::new(levels) }
     }
 
-    /// At most `bins` bins with like shares of the `sampled` rows. A value that many rows have gets a bin to itself.
+    /// At most `bins` bins with like shares of the `sampled` rows. A value that many rows have gets a bin to itself,
+    /// and so do missing values.
     pub fn at_quantiles(values: &[f64], sampled: &[usize], bins: usize) -> Self {
-        let mut sorted: Vec<f64> = sampled.iter().map(|&row| values[row]).collect();
+        let mut sorted: Vec<f64> = sampled.iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let runs: Vec<(f64, usize)> = sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
         let (mut edges, mut filled, mut rest) = (Vec::new(), 0, sorted.len());
+        if values.iter().filter(|value| value.is_nan()).count() > 0 {
+            edges.push(ABOVE_MISSING);
+        }
         for (index, pair) in runs.windows(2).enumerate() {
             let [(below, count), (above, next)] = [pair[0], pair[1]];
             filled += count;
@@ -58,6 +64,11 @@ impl Edges {
 
     pub fn as_slice(&self) -> &[f64] {
         &self.levels.fine.as_flattened()[..self.count]
+    }
+
+    /// Whether bin 0 holds the missing values and nothing else.
+    pub(crate) fn has_missing(&self) -> bool {
+        self.as_slice().first() == Some(&ABOVE_MISSING)
     }
 
     /// NaN is in bin 0. Each level has a loop of its own, so that no value waits for its last comparison.
@@ -84,10 +95,13 @@ fn count<S: Simd>(lanes: impl SimdMask<S>) -> u8 {
 }
 
 /// Rows to choose edges from, as many of each class as can be, so that a rare class is finely binned too.
-pub fn sample_rows(labels: &[bool], rows: &[u32], bins: usize) -> Vec<usize> {
-    let wanted = SAMPLED_PER_BIN * bins;
-    let trues = rows.iter().filter(|&&row| labels[row as usize]).count();
-    let chances = [rows.len() - trues, trues].map(|rows| wanted as f64 / rows as f64);
+pub fn sample_rows(labels: &[u8], classes: usize, rows: &[u32], bins: usize) -> Vec<usize> {
+    let wanted = (2 * SAMPLED_PER_BIN * bins) as f64 / classes as f64;
+    let mut counts = vec![0usize; classes];
+    for &row in rows {
+        counts[usize::from(labels[row as usize])] += 1;
+    }
+    let chances: Vec<f64> = counts.iter().map(|&count| wanted / count as f64).collect();
     let mut rng = Rng::new(0, 0);
     rows.iter().map(|&row| row as usize).filter(|&row| rng.chance(chances[usize::from(labels[row])])).collect()
 }

@@ -7,7 +7,7 @@ use crate::bins::Edges;
 use crate::block::{Binned, Block};
 use crate::drawn::Draw;
 use crate::grow::Grower;
-use crate::histogram::{Restraint, width};
+use crate::histogram::Restraint;
 use crate::route::{Cut, Values};
 use crate::{Settings, Tree};
 
@@ -22,8 +22,8 @@ const LEAST_SLOPE: f64 = 1e-9;
 pub struct Blocks<'a>(Vec<Block<'a>>);
 
 impl<'a> Blocks<'a> {
-    pub fn new(binned: &'a [Binned], offset: f32) -> Self {
-        Self(binned.iter().enumerate().map(|(number, binned)| Block::new(number, binned, offset)).collect())
+    pub fn new(binned: &'a [Binned], offsets: &[f32]) -> Self {
+        Self(binned.iter().enumerate().map(|(number, binned)| Block::new(number, binned, offsets)).collect())
     }
 
     fn map<T: Send>(&mut self, pass: impl Fn(&mut Block<'a>) -> T + Send + Sync) -> Vec<T> {
@@ -34,100 +34,133 @@ impl<'a> Blocks<'a> {
         self.0.iter().map(|block| block.binned.rows as f64).sum()
     }
 
-    /// Changes each block. Gives the mean loss after that, and the mean size of the slopes.
-    fn update(&mut self, change: impl Fn(&mut Block<'a>) + Send + Sync) -> (f64, f64) {
+    /// Changes each block. Gives the mean loss after that, and for each output the mean size of the slopes.
+    fn update(&mut self, change: impl Fn(&mut Block<'a>) + Send + Sync) -> (f64, Vec<f64>) {
         let totals = self.map(|block| {
             change(block);
             block.differentiate()
         });
-        let [loss, slopes] = [0, 1].map(|which| totals.iter().map(|totals| totals[which]).sum::<f64>());
-        (loss / self.0.iter().map(|block| block.binned.weight).sum::<f64>(), (slopes / self.rows()).max(LEAST_SLOPE))
+        let weight: f64 = self.0.iter().map(|block| block.binned.weight).sum();
+        let loss: f64 = totals.iter().map(|totals| totals.loss).sum();
+        let mean_slope = |output: usize| {
+            let slopes: f64 = totals.iter().map(|totals| totals.slopes[output]).sum();
+            (slopes / self.rows()).max(LEAST_SLOPE)
+        };
+        (loss / weight, (0..totals[0].slopes.len()).map(mean_slope).collect())
     }
 
-    /// Adds a tree that was grown on other rows, and gives the mean loss.
-    pub fn follow(&mut self, (cuts, values): &Grown) -> f64 {
-        let values = &Values::new(values);
+    /// Adds a round of trees that were grown on other rows, and gives the mean loss.
+    pub fn follow(&mut self, round: &[Grown]) -> f64 {
+        let values: Vec<Values> = round.iter().map(|grown| Values::new(&grown.values)).collect();
         let add = |block: &mut Block<'a>| {
-            block.route(cuts);
-            block.add(values);
+            for (grown, values) in round.iter().zip(&values) {
+                block.route(&grown.cuts);
+                block.add(grown.output, values);
+            }
         };
         self.update(add).0
     }
 }
 
-/// A tree's cuts, and the values of its leaves.
-pub type Grown = (Vec<Cut>, Vec<f32>);
+/// A tree as it is during training.
+#[derive(Clone)]
+pub struct Grown {
+    output: usize,
+    cuts: Vec<Cut>,
+    values: Vec<f32>,
+    covers: Vec<f32>,
+}
+
+impl Grown {
+    /// The stored form of a tree that counts for this `share`.
+    pub fn tree(&self, edges: &[Edges], share: f32) -> Tree {
+        let cuts = &self.cuts;
+        Tree {
+            leaves: cuts.iter().map(|cut| cut.leaf.into()).collect(),
+            features: cuts.iter().map(|cut| cut.feature.into()).collect(),
+            thresholds: cuts
+                .iter()
+                .map(|cut| edges[usize::from(cut.feature)].as_slice()[usize::from(cut.bin)])
+                .collect(),
+            values: self.values.iter().map(|value| share * value).collect(),
+            covers: self.covers.clone(),
+            missing: (0..cuts.len() as u32).filter(|&split| cuts[split as usize].moves_missing).collect(),
+            class: self.output,
+        }
+    }
+}
 
 pub struct Booster<'a> {
     settings: &'a Settings,
     seed: u64,
     blocks: Blocks<'a>,
     grower: Grower,
-    mean_slope: f64,
+    mean_slopes: Vec<f64>,
     pub loss: f64,
-    pub grown: Vec<Grown>,
+    /// Each has a tree for each output.
+    pub rounds: Vec<Vec<Grown>>,
 }
 
 impl<'a> Booster<'a> {
     pub fn new(settings: &'a Settings, edges: &[Edges], mut blocks: Blocks<'a>, seed: u64) -> Self {
-        let widths = edges.iter().map(|edges| width(edges.as_slice().len() + 1)).collect();
-        let choices = (settings.feature_fraction * edges.len() as f64).ceil() as usize;
-        let grower = Grower::new(widths, settings.leaves, settings.depth, choices);
-        let (loss, mean_slope) = blocks.update(|_| ());
-        Self { settings, seed, blocks, grower, mean_slope, loss, grown: Vec::new() }
+        let (loss, mean_slopes) = blocks.update(|_| ());
+        Self { settings, seed, blocks, grower: Grower::new(settings, edges), mean_slopes, loss, rounds: Vec::new() }
     }
 
-    pub fn add_tree(&mut self) -> &Grown {
-        let (draw, restraint) = self.plan();
-        self.blocks.map(|block| block.draw(draw));
-        let cuts = self.grower.grow(&mut self.blocks.0, draw.seed, restraint);
-        let values = self.leaf_values(&cuts);
-        let added = Values::new(&values);
-        (self.loss, self.mean_slope) = self.blocks.update(|block| block.add(&added));
-        self.grown.push_mut((cuts, values))
+    pub fn add_round(&mut self) -> &[Grown] {
+        let outputs = self.mean_slopes.len();
+        let mut round = Vec::with_capacity(outputs);
+        for output in 0..outputs {
+            let (draw, restraint) = self.plan(output);
+            self.blocks.map(|block| block.draw(output, draw));
+            let cuts = self.grower.grow(&mut self.blocks.0, draw.seed, restraint);
+            let grown = self.with_values(output, cuts);
+            let values = Values::new(&grown.values);
+            // All trees of a round start from the same derivatives.
+            if output + 1 < outputs {
+                self.blocks.map(|block| block.add(output, &values));
+            } else {
+                (self.loss, self.mean_slopes) = self.blocks.update(|block| block.add(output, &values));
+            }
+            round.push(grown);
+        }
+        self.rounds.push_mut(round)
     }
 
-    pub fn grow_to(&mut self, trees: usize) {
-        while self.grown.len() < trees {
-            self.add_tree();
+    pub fn grow_to(&mut self, rounds: usize) {
+        while self.rounds.len() < rounds {
+            self.add_round();
         }
     }
 
     /// Rows are drawn in proportion to the size of their slope, which gives the sums their least variance.
-    fn plan(&self) -> (Draw, Restraint) {
-        let (settings, mean_slope) = (self.settings, self.mean_slope);
+    fn plan(&self, output: usize) -> (Draw, Restraint) {
+        let (settings, mean_slope) = (self.settings, self.mean_slopes[output]);
         let certain_slope = if settings.row_fraction < 1.0 { mean_slope / settings.row_fraction } else { 0.0 };
         // Even if every row were drawn, no sum would pass 2^30 but by rounding.
         let scale = f64::from(1 << 30) / (self.blocks.rows() * (mean_slope + certain_slope));
         let [ridge, floor] =
             [settings.ridge, settings.floor].map(|rows| (rows * mean_slope * scale).clamp(1.0, 1e12) as f32);
-        let seed = mix(self.seed, self.grown.len() as u64);
+        let seed = mix(self.seed, (self.rounds.len() * self.mean_slopes.len() + output) as u64);
         (Draw { seed, certain_slope: certain_slope as f32, scale: scale as f32 }, Restraint { ridge, floor })
     }
 
-    /// These come from all rows, drawn or not.
-    fn leaf_values(&mut self, cuts: &[Cut]) -> Vec<f32> {
+    /// The leaves' values come from all rows, drawn or not.
+    fn with_values(&mut self, output: usize, cuts: Vec<Cut>) -> Grown {
+        let leaves = cuts.len() + 1;
         let sums = self.blocks.map(|block| {
-            block.route(cuts);
-            block.leaf_sums(cuts.len() + 1)
+            block.route(&cuts);
+            block.leaf_sums(output, leaves)
         });
-        let value = |leaf: usize| {
+        let ridge = self.settings.ridge * self.mean_slopes[output];
+        let mut grown = Grown { output, cuts, values: Vec::new(), covers: Vec::new() };
+        for leaf in 0..leaves {
             let [slope, curvature] =
                 [0, 1].map(|which| sums.iter().map(|sums| f64::from(sums[leaf][which])).sum::<f64>());
-            let step = slope / (curvature + self.settings.ridge * self.mean_slope).max(LEAST_SLOPE);
-            (self.settings.rate * step.clamp(-LONGEST_STEP, LONGEST_STEP)) as f32
-        };
-        (0..=cuts.len()).map(value).collect()
-    }
-}
-
-/// The stored form of a tree that counts for this `share`.
-pub fn tree((cuts, values): &Grown, edges: &[Edges], share: f32) -> Tree {
-    Tree {
-        leaves: cuts.iter().map(|cut| cut.leaf.into()).collect(),
-        features: cuts.iter().map(|cut| cut.feature.into()).collect(),
-        thresholds: cuts.iter().map(|cut| edges[usize::from(cut.feature)].as_slice()[usize::from(cut.bin)]).collect(),
-        values: values.iter().map(|value| share * value).collect(),
-        ..Tree::default()
+            let step = slope / (curvature + ridge).max(LEAST_SLOPE);
+            grown.values.push((self.settings.rate * step.clamp(-LONGEST_STEP, LONGEST_STEP)) as f32);
+            grown.covers.push(curvature as f32);
+        }
+        grown
     }
 }

@@ -84,7 +84,7 @@ impl Drawn {
         for place in 0..if sort { rows.len() } else { 0 } {
             let row = rows[place];
             (rows[place - above], spare[above]) = (row, row);
-            above += usize::from(bins[usize::from(row)][feature % PANEL] > cut.bin);
+            above += usize::from(cut.moves(bins[usize::from(row)][feature % PANEL]));
         }
         rows[range.len() - above..].copy_from_slice(&spare[..above]);
         self.ranges[usize::from(cut.leaf)].end -= above;

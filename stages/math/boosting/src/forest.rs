@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Flattening;
+
 /// A sum of trees for each class, and the function that makes a score of the sums.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -10,6 +12,9 @@ pub struct Forest {
     /// Where each sum starts. Only `softmax` has more than one.
     pub offsets: Vec<f32>,
     pub trees: Vec<Tree>,
+    /// What is done to a single sum before the link, so that the score does not depend on one of the features.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flattening: Option<Flattening>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,6 +36,9 @@ pub struct Tree {
     pub thresholds: Vec<f64>,
     /// What each leaf adds to the sum.
     pub values: Vec<f32>,
+    /// How much of the training sample each leaf held, as the summed curvature of its loss. Only contributions need them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<f32>,
     /// The splits that also move the rows whose feature is missing, in rising order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<u32>,
@@ -65,6 +73,7 @@ impl Forest {
         let classes = self.offsets.len();
         (if let Link::Softmax(class) = self.link { class < classes } else { classes == 1 })
             && self.trees.iter().all(|tree| tree.class < classes && tree.fits(features))
+            && self.flattening.as_ref().is_none_or(|flattening| classes == 1 && flattening.fits(features))
     }
 }
 
@@ -72,6 +81,8 @@ impl Tree {
     fn fits(&self, features: usize) -> bool {
         let splits = self.leaves.len();
         [self.features.len(), self.thresholds.len(), self.values.len().wrapping_sub(1)] == [splits; 3]
+            && [0, splits + 1].contains(&self.covers.len())
+            && self.covers.iter().all(|&cover| cover >= 0.0 && cover.is_finite())
             && self.leaves.iter().enumerate().all(|(split, &leaf)| leaf as usize <= split)
             && self.features.iter().all(|&feature| (feature as usize) < features)
     }

@@ -3,8 +3,10 @@
 use cutflow_numeric::{Rng, vectorised};
 use rayon::prelude::*;
 
+use crate::Settings;
+use crate::bins::Edges;
 use crate::block::Block;
-use crate::histogram::{Histogram, PANEL, Panel, Restraint, unpack};
+use crate::histogram::{Histogram, PANEL, Panel, Restraint, unpack, width};
 use crate::route::Cut;
 
 /// Less work than this, in rows times features, is not worth waking another thread for.
@@ -14,6 +16,7 @@ const ROW_WORK: usize = 4;
 
 pub struct Grower {
     widths: Vec<usize>,
+    has_missing: Vec<bool>,
     most_leaves: usize,
     most_depth: usize,
     /// How many features each leaf may choose from.
@@ -28,14 +31,20 @@ struct Leaf {
     histogram: Histogram,
     depth: usize,
     gain: f32,
-    feature: u16,
-    bin: u8,
+    cut: Cut,
 }
 
 impl Grower {
-    pub fn new(widths: Vec<usize>, most_leaves: usize, most_depth: usize, choices: usize) -> Self {
-        let features = (0..widths.len() as u16).collect();
-        Self { widths, most_leaves, most_depth, choices, features, spare: Vec::new() }
+    pub fn new(settings: &Settings, edges: &[Edges]) -> Self {
+        Self {
+            widths: edges.iter().map(|edges| width(edges.as_slice().len() + 1)).collect(),
+            has_missing: edges.iter().map(Edges::has_missing).collect(),
+            most_leaves: settings.leaves,
+            most_depth: settings.depth,
+            choices: (settings.feature_fraction * edges.len() as f64).ceil() as usize,
+            features: (0..edges.len() as u16).collect(),
+            spare: Vec::new(),
+        }
     }
 
     /// From the rows that the blocks have drawn.
@@ -45,9 +54,9 @@ impl Grower {
         let gain = |leaf: &Option<Leaf>| leaf.as_ref().map(|leaf| leaf.gain.to_bits());
         loop {
             let best = (0..leaves.len()).max_by_key(|&leaf| gain(&leaves[leaf])).expect("there is a root");
-            let Some(Leaf { histogram: mut larger, depth, feature, bin, .. }) = leaves[best].take() else { break };
-            let (bin, [below, above]) = larger.centre(feature.into(), &self.widths, bin);
-            let cut = *cuts.push_mut(Cut { feature, leaf: best as u8, bin });
+            let Some(Leaf { histogram: mut larger, depth, cut, .. }) = leaves[best].take() else { break };
+            let (cut, [below, above]) = larger.centre(Cut { leaf: best as u8, ..cut }, &self.widths);
+            cuts.push(cut);
             leaves.push(None);
             if leaves.len() == self.most_leaves {
                 self.spare.push(larger);
@@ -95,7 +104,7 @@ impl Grower {
 
     /// A leaf, with its best cut among some features taken at random.
     fn leaf(&mut self, histogram: Histogram, depth: usize, restraint: Restraint, rng: &mut Rng) -> Option<Leaf> {
-        let mut leaf = Leaf { histogram, depth, gain: 0.0, feature: 0, bin: 0 };
+        let mut leaf = Leaf { histogram, depth, gain: 0.0, cut: Cut::default() };
         if self.may_divide(depth, unpack(leaf.histogram.total(&self.widths)).1, restraint) {
             vectorised!(simd => for tried in 0..self.features.len() {
                 if tried >= self.choices && leaf.gain > 0.0 {
@@ -104,9 +113,14 @@ impl Grower {
                 let chosen = tried + rng.below(self.features.len() - tried);
                 self.features.swap(tried, chosen);
                 let feature = self.features[tried];
-                let (gain, bin) = leaf.histogram.best_cut(simd, feature.into(), &self.widths, restraint);
-                if gain > leaf.gain {
-                    (leaf.gain, leaf.feature, leaf.bin) = (gain, feature, bin);
+                let missing = if self.has_missing[usize::from(feature)] { leaf.histogram.first_bin(feature.into()) } else { 0 };
+                // Missing values are tried below the cut, and then above it.
+                for &moved in &[0, missing][..1 + usize::from(missing != 0)] {
+                    let (gain, bin) = leaf.histogram.best_cut(simd, feature.into(), &self.widths, moved, restraint);
+                    if gain > leaf.gain {
+                        leaf.gain = gain;
+                        leaf.cut = Cut { feature, leaf: 0, bin, moves_missing: moved != 0 };
+                    }
                 }
             });
         }

@@ -4,6 +4,7 @@ use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::{f32x16, i32x16, i64x8, u32x16};
 
 use crate::bins::MAX_BINS;
+use crate::route::Cut;
 
 /// Features are filled this many at a time, so that their sums stay in the nearest cache.
 pub const PANEL: usize = 16;
@@ -120,9 +121,23 @@ impl Histogram {
         self.feature(0, widths)[widths[0] - 1]
     }
 
-    /// The bin after which a cut on this feature lowers the loss most, and twice that gain.
+    /// The sums of bin 0, where a feature's missing values are.
     #[inline(always)]
-    pub fn best_cut<S: Simd>(&self, simd: S, feature: usize, widths: &[usize], restraint: Restraint) -> (f32, u8) {
+    pub fn first_bin(&self, feature: usize) -> Packed {
+        self.0[feature / PANEL].0[feature % PANEL][0]
+    }
+
+    /// The bin after which a cut on this feature lowers the loss most, and twice that gain. The sums that are `moved`
+    /// count above every cut.
+    #[inline(always)]
+    pub fn best_cut<S: Simd>(
+        &self,
+        simd: S,
+        feature: usize,
+        widths: &[usize],
+        moved: Packed,
+        restraint: Restraint,
+    ) -> (f32, u8) {
         const BIN_BITS: u32 = MAX_BINS as u32 - 1;
         let (Restraint { ridge, floor }, total) = (restraint, self.total(widths));
         let (slope, curvature) = unpack(total);
@@ -130,7 +145,8 @@ impl Histogram {
         let [slope, curvature] = [i32x16::splat(simd, (total >> 32) as i32), i32x16::splat(simd, total as i32)];
         let (mut best, mut bins) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
         for sums in self.feature(feature, widths).chunks_exact(LANES) {
-            let [front, back] = [i64x8::from_slice(simd, &sums[..8]), i64x8::from_slice(simd, &sums[8..])];
+            let [front, back] =
+                [i64x8::from_slice(simd, &sums[..8]) - moved, i64x8::from_slice(simd, &sums[8..]) - moved];
             let (left, left_slope) = front.bitcast::<i32x16<S>>().deinterleave(back.bitcast::<i32x16<S>>());
             let [right, right_slope]: [f32x16<S>; 2] = [(curvature - left).to_float(), (slope - left_slope).to_float()];
             let [left, left_slope]: [f32x16<S>; 2] = [left.to_float(), left_slope.to_float()];
@@ -147,10 +163,11 @@ impl Histogram {
     }
 
     /// Moves a cut to the middle of the empty bins before it. Also gives the curvatures below and above it.
-    pub fn centre(&self, feature: usize, widths: &[usize], bin: u8) -> (u8, [f32; 2]) {
-        let sums = &self.feature(feature, widths)[..=usize::from(bin)];
-        let below = sums[usize::from(bin)];
-        let tied = sums.iter().rev().take_while(|&&sum| sum == below).count();
-        (bin - (tied / 2) as u8, [unpack(below).1, unpack(self.total(widths) - below).1])
+    pub fn centre(&self, cut: Cut, widths: &[usize]) -> (Cut, [f32; 2]) {
+        let sums = &self.feature(cut.feature.into(), widths)[..=usize::from(cut.bin)];
+        let up_to_cut = sums[usize::from(cut.bin)];
+        let tied = sums.iter().rev().take_while(|&&sum| sum == up_to_cut).count();
+        let below = if cut.moves_missing { up_to_cut - sums[0] } else { up_to_cut };
+        (Cut { bin: cut.bin - (tied / 2) as u8, ..cut }, [unpack(below).1, unpack(self.total(widths) - below).1])
     }
 }

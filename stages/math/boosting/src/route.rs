@@ -14,6 +14,21 @@ pub struct Cut {
     pub feature: u16,
     pub leaf: u8,
     pub bin: u8,
+    /// Whether the rows of bin 0, which are the missing values, move too.
+    pub moves_missing: bool,
+}
+
+impl Cut {
+    /// What is taken from both bins before they are compared. Bin 0 then wraps round to the highest.
+    #[inline(always)]
+    fn shift(self) -> u8 {
+        u8::from(self.moves_missing)
+    }
+
+    #[inline(always)]
+    pub fn moves(self, bin: u8) -> bool {
+        bin.wrapping_sub(self.shift()) > self.bin - self.shift()
+    }
 }
 
 /// The bins of some rows, a column after another.
@@ -47,11 +62,12 @@ impl Columns {
         leaves.fill(0);
         for (split, cut) in cuts.iter().enumerate() {
             let (bins, moved) = (self.column(cut.feature.into()), S::u8s::splat(simd, split as u8 + 1));
-            let (leaf, bin) = (S::u8s::splat(simd, cut.leaf), S::u8s::splat(simd, cut.bin));
+            let (leaf, bin) = (S::u8s::splat(simd, cut.leaf), S::u8s::splat(simd, cut.bin - cut.shift()));
+            let shift = S::u8s::splat(simd, cut.shift());
             for (leaves, bins) in leaves.as_chunks_mut::<STRIP>().0.iter_mut().zip(bins.as_chunks::<STRIP>().0) {
                 for (leaves, bins) in leaves.chunks_exact_mut(S::u8s::LEN).zip(bins.chunks_exact(S::u8s::LEN)) {
                     let found = S::u8s::from_slice(simd, leaves);
-                    let moves = found.simd_eq(leaf) & S::u8s::from_slice(simd, bins).simd_gt(bin);
+                    let moves = found.simd_eq(leaf) & (S::u8s::from_slice(simd, bins) - shift).simd_gt(bin);
                     moves.select(moved, found).store_slice(leaves);
                 }
             }

@@ -7,13 +7,14 @@ use rayon::prelude::*;
 
 use crate::bins::{Edges, MAX_BINS};
 use crate::route::{Columns, Cut, Values};
-use crate::{Branch, Forest, Link, MAX_LEAVES, Node, Tree};
+use crate::{Branch, Flattening, Forest, Link, MAX_LEAVES, Node, Tree};
 
 /// A forest made ready for scoring. Both ways give the same bits.
 pub struct Scorer {
     link: Link,
     offsets: Vec<f32>,
     trees: Trees,
+    flattening: Option<Flattening>,
 }
 
 enum Trees {
@@ -48,7 +49,12 @@ impl Source {
 impl Scorer {
     pub fn new(forest: &Forest) -> Self {
         let walked = || Trees::Walked(forest.trees.iter().map(|tree| (tree.clone(), tree.nodes())).collect());
-        Self { link: forest.link, offsets: forest.offsets.clone(), trees: routed(forest).unwrap_or_else(walked) }
+        Self {
+            link: forest.link,
+            offsets: forest.offsets.clone(),
+            trees: routed(forest).unwrap_or_else(walked),
+            flattening: forest.flattening.clone(),
+        }
     }
 
     fn starts(&self, rows: usize) -> Vec<Vec<f32>> {
@@ -57,6 +63,30 @@ impl Scorer {
 
     /// The forest must fit the features. NaN is a missing value. A few thousand rows stay in the processor's cache.
     pub fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
+        link(self.link, &self.sums(features), scores);
+    }
+
+    /// The scores of each class, which add up to 1. A forest without classes has one list of scores.
+    pub fn score_classes(&self, features: &[&[f64]]) -> Vec<Vec<f64>> {
+        link_classes(self.link, &self.sums(features), features[0].len())
+    }
+
+    /// The first output before the link, for any number of rows. For two classes that is the log odds of the signal.
+    pub fn log_odds(&self, features: &[&[f64]]) -> Vec<f64> {
+        const CHUNK_ROWS: usize = 2048;
+        let mut all = vec![0.0; features[0].len()];
+        all.par_chunks_mut(CHUNK_ROWS).enumerate().for_each(|(chunk, log_odds)| {
+            let features: Vec<_> =
+                features.iter().map(|column| &column[chunk * CHUNK_ROWS..][..log_odds.len()]).collect();
+            for (log_odds, &sum) in log_odds.iter_mut().zip(&self.sums(&features)[0]) {
+                *log_odds = sum.into();
+            }
+        });
+        all
+    }
+
+    /// The last sums before the link, for each output. There may be more of them than rows.
+    fn sums(&self, features: &[&[f64]]) -> Vec<Vec<f32>> {
         let mut sums;
         match &self.trees {
             Trees::Routed(sources, trees) => {
@@ -69,7 +99,7 @@ impl Scorer {
                 });
             }
             Trees::Walked(trees) => {
-                sums = self.starts(scores.len());
+                sums = self.starts(features[0].len());
                 for (tree, nodes) in trees {
                     for (row, sum) in sums[tree.class].iter_mut().enumerate() {
                         *sum += tree.values[walk(nodes, features, row)];
@@ -77,7 +107,10 @@ impl Scorer {
                 }
             }
         }
-        link(self.link, &sums, scores);
+        if let Some(flattening) = &self.flattening {
+            flattening.apply(features[flattening.feature], &mut sums[0]);
+        }
+        sums
     }
 
     /// For each feature, what `judge` makes of the scores when that one alone is taken from the rows in `order`. Only
@@ -87,6 +120,29 @@ impl Scorer {
         features: &[&[f64]],
         order: &[usize],
         judge: impl Fn(&[f64]) -> T + Sync,
+    ) -> Option<Vec<T>> {
+        self.with_shuffled_sums(features, order, |sums| {
+            let mut scores = vec![0.0; order.len()];
+            link(self.link, sums, &mut scores);
+            judge(&scores)
+        })
+    }
+
+    /// As [`Self::with_each_shuffled`], with the scores of each class.
+    pub fn with_each_shuffled_classes<T: Send>(
+        &self,
+        features: &[&[f64]],
+        order: &[usize],
+        judge: impl Fn(&[Vec<f64>]) -> T + Sync,
+    ) -> Option<Vec<T>> {
+        self.with_shuffled_sums(features, order, |sums| judge(&link_classes(self.link, sums, order.len())))
+    }
+
+    fn with_shuffled_sums<T: Send>(
+        &self,
+        features: &[&[f64]],
+        order: &[usize],
+        judge: impl Fn(&[Vec<f32>]) -> T + Sync,
     ) -> Option<Vec<T>> {
         let Trees::Routed(sources, trees) = &self.trees else { return None };
         let intact = bin(sources, features);
@@ -112,9 +168,14 @@ impl Scorer {
                 tree.values.add(simd, found, &mut sums[tree.class]);
             });
             own.for_each(|source| columns.column_mut(source).copy_from_slice(intact.column(source)));
-            let mut scores = vec![0.0; order.len()];
-            link(self.link, &sums, &mut scores);
-            judge(&scores)
+            if let Some(flattening) = &self.flattening {
+                let mut values = features[flattening.feature].to_vec();
+                if flattening.feature == feature {
+                    values = order.iter().map(|&row| values[row]).collect();
+                }
+                flattening.apply(&values, &mut sums[0]);
+            }
+            judge(&sums)
         };
         Some((0..features.len()).into_par_iter().map_init(|| intact.clone(), shuffled).collect())
     }
@@ -151,7 +212,12 @@ fn routed(forest: &Forest) -> Option<Trees> {
         let cut = |split: usize| {
             let (first, rising) = &thresholds[&(tree.features[split], tree.moves_missing(split))];
             let place = rising.partition_point(|&known| known < tree.thresholds[split]);
-            Cut { feature: (first + place / EDGES) as u16, leaf: tree.leaves[split] as u8, bin: (place % EDGES) as u8 }
+            Cut {
+                feature: (first + place / EDGES) as u16,
+                leaf: tree.leaves[split] as u8,
+                bin: (place % EDGES) as u8,
+                moves_missing: false,
+            }
         };
         Routed { cuts: (0..tree.leaves.len()).map(cut).collect(), values: Values::new(&tree.values), class: tree.class }
     };
@@ -167,6 +233,40 @@ fn walk(nodes: &[Node], features: &[&[f64]], row: usize) -> usize {
             Branch::Leaf(leaf) => return leaf as usize,
         }
     }
+}
+
+fn link_classes(how: Link, sums: &[Vec<f32>], rows: usize) -> Vec<Vec<f64>> {
+    let Link::Softmax(_) = how else {
+        let mut scores = vec![0.0; rows];
+        link(how, sums, &mut scores);
+        if how == Link::Identity {
+            return vec![scores];
+        }
+        return vec![scores.iter().map(|score| 1.0 - score).collect(), scores];
+    };
+    let mut highest = vec![f32::MIN; rows];
+    for sums in sums {
+        for (highest, &sum) in highest.iter_mut().zip(sums) {
+            *highest = highest.max(sum);
+        }
+    }
+    let mut totals = vec![0.0; rows];
+    let mut scores = Vec::with_capacity(sums.len());
+    for sums in sums {
+        let mut odds: Vec<f64> =
+            sums.iter().zip(&highest).map(|(&sum, &highest)| f64::from(sum) - f64::from(highest)).collect();
+        vectorised!(simd => map_f64(simd, &mut odds, #[inline(always)] |x| exp(simd, x)));
+        for (total, odds) in totals.iter_mut().zip(&odds) {
+            *total += odds;
+        }
+        scores.push(odds);
+    }
+    for scores in &mut scores {
+        for (score, total) in scores.iter_mut().zip(&totals) {
+            *score /= total;
+        }
+    }
+    scores
 }
 
 fn link(link: Link, sums: &[Vec<f32>], scores: &mut [f64]) {

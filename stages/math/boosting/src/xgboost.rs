@@ -76,6 +76,8 @@ struct Nodes {
     /// Booleans or numbers, by version.
     default_left: Vec<Value>,
     #[serde(default)]
+    sum_hessian: Vec<Option<f32>>,
+    #[serde(default)]
     split_type: Vec<u8>,
     #[serde(default)]
     tree_param: BTreeMap<String, String>,
@@ -135,7 +137,7 @@ pub fn read(json: &[u8]) -> Result<Imported, String> {
         tree.map(|tree| Tree { class, ..tree }).map_err(|fault| format!("tree {index} {fault}"))
     };
     let trees = model.trees.iter().enumerate().map(convert).collect::<Result<_, _>>()?;
-    let forest = Forest { link, offsets, trees };
+    let forest = Forest { link, offsets, trees, flattening: None };
     if !forest.fits(features) || ![0, features].contains(&learner.feature_names.len()) {
         return Err(format!("its trees and names do not fit its {features} features and {classes} outputs"));
     }
@@ -200,7 +202,7 @@ impl Nodes {
         {
             return Err(DAMAGED);
         }
-        let mut tree = Tree { values: vec![0.0], ..Tree::default() };
+        let mut tree = Tree { values: vec![0.0], covers: vec![0.0], ..Tree::default() };
         let mut waiting = vec![(0, 0)];
         while let Some((node, leaf)) = waiting.pop() {
             let node =
@@ -211,6 +213,7 @@ impl Nodes {
                     return Err("has an infinite leaf");
                 }
                 tree.values[leaf] = weight * number;
+                tree.covers[leaf] = self.sum_hessian.get(node).copied().flatten().unwrap_or(f32::NAN);
                 continue;
             }
             if self.default_left[node] == false || self.default_left[node] == 0 {
@@ -221,6 +224,10 @@ impl Nodes {
             tree.features.push(self.split_indices[node]);
             tree.thresholds.push(least_that_rounds_to(number));
             tree.values.push(0.0);
+            tree.covers.push(0.0);
+        }
+        if !tree.covers.iter().all(|&cover| cover >= 0.0 && cover.is_finite()) {
+            tree.covers.clear();
         }
         Ok(tree)
     }

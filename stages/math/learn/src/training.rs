@@ -41,7 +41,12 @@ impl Trained {
     /// Stands in where there was nothing to learn from. It scores every row 0.5.
     pub fn blank(names: &[String]) -> Self {
         let trees = vec![trees::Tree { values: vec![0.0], ..Default::default() }];
-        let classifier = Classifier::Trees(trees::Forest { link: trees::Link::Logistic, offsets: vec![0.0], trees });
+        let classifier = Classifier::Trees(trees::Forest {
+            link: trees::Link::Logistic,
+            offsets: vec![0.0],
+            trees,
+            flattening: None,
+        });
         Self { model: Model::new(names, None, vec![classifier]), history: Vec::new(), diagnostics: Vec::new() }
     }
 }
@@ -75,8 +80,9 @@ pub fn train(
                 Ok((classifier, (history, diagnostics)))
             }
             Method::Trees(settings) => {
+                let labels: Vec<u8> = sample.labels.iter().map(|&label| label.into()).collect();
                 let table =
-                    trees::Table { features: sample.columns(), labels: &sample.labels, weights: &sample.weights };
+                    trees::Table { features: sample.columns(), labels: &labels, classes: 2, weights: &sample.weights };
                 let trees::Trained { forest, pilot, rounds } =
                     trees::train(settings, &table, &fitted, held_out.unwrap_or_default(), seed);
                 let classifier = Classifier::Trees(forest);
