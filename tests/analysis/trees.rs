@@ -40,13 +40,13 @@ fn trees_that_memorise_are_flagged_and_folds_see_through_them() {
 }
 
 #[test]
-fn a_feature_that_shadows_the_mass_is_named_though_it_is_not_correlated_with_it() {
+fn a_feature_that_shadows_the_mass_biases_the_yield_though_it_is_not_correlated_with_it() {
     let project = trained("features: [x, shadow]");
     let said = project.cutflow("run").expect(0).stderr;
-    assert_has(&said, "`mass` is tied to `shadow` (");
-    assert_has(&said, "the score is tied to `mass`");
-    assert!(!said.contains("`x`"), "{said}");
-    assert!(!project.edit("[x, shadow]", "[x, shadow], mass: none").cutflow("run").expect(0).stderr.contains("tied"));
+    assert_has(&said, "sculpts `mass`: a bump");
+    assert!(
+        !project.edit("[x, shadow]", "[x, shadow], mass: none").cutflow("run").expect(0).stderr.contains("sculpts")
+    );
 }
 
 #[test]

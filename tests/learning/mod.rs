@@ -7,6 +7,7 @@ mod label;
 mod leaks;
 mod reruns;
 mod scan;
+mod sculpting;
 mod train;
 
 use cutflow_numeric::Rng;

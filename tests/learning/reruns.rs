@@ -1,7 +1,7 @@
 //! A classifier's review is drawn when it is asked for, and never trains it again.
 
 use super::{gaussians, project};
-use crate::project::{Project, assert_has};
+use crate::project::Project;
 
 fn reviewed(published: &str) -> Project {
     let stages = format!(
@@ -36,10 +36,4 @@ fn the_figures_are_drawn_only_when_they_are_asked_for() {
     let tasks = tasks_of_model(&project);
     assert!(tasks.contains(&"model".to_owned()) && !tasks.contains(&"model.figure".to_owned()), "{tasks:?}");
     assert_eq!(tasks_of_model(project.edit("history.csv: model.history", "roc.svg: model.roc")), ["model.figure"]);
-}
-
-#[test]
-fn a_score_that_sculpts_the_mass_is_reported_though_no_figure_is_asked_for() {
-    let project = reviewed("history.csv: model.history");
-    assert_has(&project.edit("1 + noise", "x + y").cutflow("run").expect(0).stderr, "the score is tied to `mass`");
 }

@@ -93,6 +93,25 @@ fn a_gain_over_a_baseline_has_paired_errors() {
 }
 
 #[test]
+fn a_working_point_matched_to_the_baseline_has_the_same_gain_and_a_larger_error() {
+    let project = project(
+        &gaussians(20_000, 1),
+        "
+  cut: {uses: scan, in: rows, with: {variable: x, at: {threshold: 2}}}
+  fixed:
+    uses: scan
+    in: {table: rows, cut: cut.summary}
+    with: {variable: 4 * x + 3 * y, baseline: x >= 2, at: {purity: $in.cut.purity}}
+  matched: {uses: scan, in: rows, with: {variable: 4 * x + 3 * y, baseline: x >= 2, at: {baseline: purity}}}",
+    );
+    let [fixed, matched] = ["fixed.summary", "matched.summary"].map(|name| project.table(name));
+    assert_near(&matched, "gain", &floats(&fixed, "gain"));
+    assert!(floats(&matched, "gain_error")[0] > 1.5 * floats(&fixed, "gain_error")[0]);
+    project.edit("baseline: x >= 2, at: {baseline", "at: {baseline");
+    assert_has(&project.refusal(""), "this goal needs the setting `baseline`");
+}
+
+#[test]
 fn a_threshold_is_chosen_on_one_sample_and_applied_to_another() {
     let project = project(
         &gaussians(20_000, 1),

@@ -7,6 +7,7 @@ mod label;
 mod optimise_cuts;
 mod scan;
 mod score;
+mod sculpting;
 mod train;
 
 use cutflow_api::{Entry, entry};

@@ -25,6 +25,19 @@ pub enum Goal {
     Punzi(f64),
     /// This threshold, usually one that a scan of another sample chose. Not for `optimise_cuts`.
     Threshold(f64),
+    /// The `purity`, `efficiency` or `rejection` that the scan's `baseline` has. The errors then include that of this
+    /// matching. Not for `optimise_cuts`.
+    Baseline(Matched),
+}
+
+/// What a working point shares with the baseline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Matched {
+    Purity,
+    Efficiency,
+    RelativeEfficiency,
+    Rejection,
 }
 
 /// Summed weights.
@@ -74,7 +87,7 @@ impl Goal {
             Self::RelativeEfficiency(efficiency) => given(scarcity(), passed.found, efficiency * all.found),
             Self::Significance => signal / (signal + background).sqrt(),
             Self::Punzi(sigmas) => passed.found / (0.5 * sigmas + background.sqrt()),
-            Self::Threshold(_) => -1.0,
+            Self::Threshold(_) | Self::Baseline(_) => -1.0,
         }
     }
 }

@@ -17,6 +17,7 @@ pub mod review;
 mod sample;
 pub mod scan;
 mod scoring;
+pub mod sculpting;
 mod split;
 #[cfg(test)]
 mod testing;

@@ -25,6 +25,11 @@ pub enum Keep {
 }
 
 impl Keep {
+    /// False for NaN.
+    pub fn passes(self, value: f64, threshold: f64) -> bool {
+        self.orient(value) >= self.orient(threshold)
+    }
+
     /// Turns a value so that rows above a threshold pass, and turns it back.
     pub(crate) fn orient(self, value: f64) -> f64 {
         if self == Self::Above { value + 0.0 } else { 0.0 - value }

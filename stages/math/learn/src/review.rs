@@ -1,11 +1,6 @@
-//! The numbers behind a review's plots: score distributions, ROC curves, correlations, and ties to the mass.
+//! The numbers behind a review's plots: score distributions, ROC curves and correlations.
 
 use crate::ranking::{Keep, rank, walk};
-
-/// The bins of the mass, with equal numbers of rows, between which a variable's mean rank is compared.
-const MASS_BINS: usize = 8;
-/// Chance gives a larger sum of squares between that many bins once in 100,000 times.
-const CHANCE_SQUARES: f64 = 35.3;
 
 /// Some rows with their scores.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,20 +71,6 @@ pub fn rank_correlations(columns: &[&[f64]], weights: &[f64]) -> Vec<Vec<f64>> {
     (0..columns.len()).map(row).collect()
 }
 
-/// The correlation ratio of `values` with the mass, given as [`shares_above`]: the root of the share of their variance
-/// that lies between bins of the mass. Unlike a coefficient, it sees a bump. It is 0 where chance could explain it.
-pub fn tie(values: &[f64], mass_shares: &[f64]) -> f64 {
-    let (rows, mut bins) = (values.len() as f64, [(0.0, 0.0); MASS_BINS]);
-    let mean = values.iter().sum::<f64>() / rows;
-    for (value, share) in values.iter().zip(mass_shares) {
-        let (count, sum) = &mut bins[((share * MASS_BINS as f64) as usize).min(MASS_BINS - 1)];
-        (*count, *sum) = (*count + 1.0, *sum + value - mean);
-    }
-    let variance = values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / rows;
-    let between = bins.iter().filter(|bin| bin.0 > 0.0).map(|(count, sum)| sum * sum / count).sum::<f64>() / variance;
-    if between > CHANCE_SQUARES { ((between - (MASS_BINS - 1) as f64) / rows).sqrt() } else { 0.0 }
-}
-
 #[cfg(test)]
 mod tests {
     use cutflow_numeric::Rng;
@@ -104,16 +85,5 @@ mod tests {
         let found = rank_correlations(&[&first, &second, &[1.0; 20_000]], &[1.0; 20_000]);
         assert!((found[1][0] - 6.0 / std::f64::consts::PI * libm::asin(0.3)).abs() < 0.02);
         assert!(found[2][0].is_nan());
-    }
-
-    #[test]
-    fn a_bump_in_the_mass_is_a_tie_and_noise_is_none() {
-        let mut rng = Rng::new(2, 0);
-        let masses: Vec<f64> = (0..20_000).map(|_| rng.uniform()).collect();
-        let noise: Vec<f64> = masses.iter().map(|_| rng.normal()).collect();
-        // The bump has a variance of 1/4, against the noise's 1.
-        let bump: Vec<f64> = masses.iter().zip(&noise).map(|(m, x)| x + f64::from((m - 0.5).abs() < 0.25)).collect();
-        assert!((tie(&bump, &shares_above(&masses)) - 0.2f64.sqrt()).abs() < 0.02);
-        assert_eq!(tie(&noise, &shares_above(&masses)), 0.0);
     }
 }

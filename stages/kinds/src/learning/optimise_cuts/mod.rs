@@ -2,12 +2,14 @@
 
 mod variables;
 
-use cutflow_learn::cuts::{Bound, Cut, Optimised, Search, optimise};
+use cutflow_learn::cuts::{Bound, Cut, Optimised, Search, optimise, passing};
 use cutflow_learn::{Goal, Keep};
 
 use self::variables::{Abbreviated, Variable, Variables};
 use super::classes::{Classes, Sidebands, default_label};
 use super::inputs::{self, nullable};
+use super::sculpting;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 const MAX_VARIABLES: usize = 64;
@@ -40,6 +42,10 @@ pub struct OptimiseCuts {
     /// In place of labels, subtracts sidebands, as in `scan`.
     #[serde(default)]
     sidebands: Option<Sidebands>,
+    /// The variable that the cuts must not sculpt: by default the column `mass`, if there is one and it is not cut on.
+    /// Say `none` to look at none. A change searches nothing again.
+    #[serde(default)]
+    mass: Option<Expr>,
     /// Chooses the random moves of the global search.
     #[serde(default)]
     seed: u64,
@@ -52,6 +58,9 @@ fn significance() -> Goal {
 impl Kind for OptimiseCuts {
     const NAME: &'static str = "optimise_cuts";
     const COSTLY: bool = true;
+    const STEPS: &'static [Step<Self>] =
+        &[Step { outputs: &["bias"], settings: &["mass"], plan: Self::plan_bias, run: Self::test_sculpting }];
+    const ALWAYS_RUN: &'static [&'static str] = &["bias"];
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The cuts, for `score`."),
@@ -64,13 +73,12 @@ impl Kind for OptimiseCuts {
             "What passes of these same rows, which flatters the cuts: `true`, `false`, `purity`, `efficiency`, \
              `goal_met`, and `measured_on`, which says so.",
         ),
+        sculpting::BIAS,
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         let variables = &self.variables.0;
-        let paths: Vec<_> = variables.iter().map(|(expr, _)| ("variables".to_owned(), expr)).collect();
-        let columns = inputs::plan_features(plan, &paths, &self.label);
-        self.classes().plan(plan);
+        let columns = self.plan_sample(plan);
         plan.require(
             (1..=MAX_VARIABLES).contains(&variables.len()),
             "variables",
@@ -90,6 +98,7 @@ impl Kind for OptimiseCuts {
         }
         self.at.check().unwrap_or_else(|mistake| plan.mistake("at", mistake));
         plan.require(!matches!(self.at, Goal::Threshold(_)), "at", "a threshold is no goal for cuts");
+        plan.require(!matches!(self.at, Goal::Baseline(_)), "at", "only `scan` has a baseline");
         plan.output("model", Shape::Model { columns, id: Vec::new(), own_id: false });
         plan.output("cuts", cuts_table(&[], &[]).schema().clone());
         plan.output("summary", summary([0.0; 2], [0.0; 2], false).schema().clone());
@@ -120,11 +129,47 @@ impl Kind for OptimiseCuts {
         }
         out.table("cuts", cuts_table(&cuts, &features))?;
         out.table("summary", summary(passed, all, goal_met))?;
+        out.state(&cuts)?;
         out.blob("model", model.to_json())
     }
 }
 
 impl OptimiseCuts {
+    fn features(&self) -> impl Iterator<Item = &Expr> {
+        self.variables.0.iter().map(|(expr, _)| expr)
+    }
+
+    /// Declares the columns that the rows are made of. Gives those that the cuts read.
+    fn plan_sample(&self, plan: &mut Plan<'_>) -> Vec<String> {
+        let paths: Vec<_> = self.features().map(|expr| ("variables".to_owned(), expr)).collect();
+        let columns = inputs::plan_features(plan, &paths, &self.label);
+        self.classes().plan(plan);
+        columns
+    }
+
+    fn mass(&self, schema: &Schema) -> Option<Expr> {
+        sculpting::mass(self.mass.as_ref(), self.classes(), schema, self.features())
+    }
+
+    fn plan_bias(&self, plan: &mut Plan<'_>) {
+        if let Some(mass) = self.mass(plan.schema("table")) {
+            self.plan_sample(plan);
+            plan.number("table", &mass, "mass");
+            plan.output("bias", sculpting::table(Frame::new(0), &[]).schema().clone());
+        }
+    }
+
+    fn test_sculpting(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let table = task.table("table")?;
+        let Some(mass) = self.mass(table.schema()) else { return Ok(()) };
+        let cuts: Vec<Cut> = task.state()?;
+        let labelled = self.classes().label(table)?;
+        let sample = labelled.sample(&Vec::from_iter(self.features().cloned()), None)?;
+        let bias = [sculpting::bias(&labelled, &labelled.table.evaluate_floats(&mass)?, &passing(&cuts, &sample))];
+        sculpting::warn(&bias, "this set of cuts", &mass.to_string(), out);
+        out.table("bias", sculpting::table(Frame::new(1), &bias))
+    }
+
     fn classes(&self) -> Classes<'_> {
         let Self { label, weight, sweights, sidebands, .. } = self;
         Classes { label, weight: weight.as_ref(), sweights: *sweights, sidebands: sidebands.as_ref() }

@@ -8,6 +8,7 @@ mod thresholds;
 
 use cutflow_learn::Goal;
 use cutflow_learn::scan::{Curve, Rows, Thresholds, Total, scan};
+use cutflow_learn::sculpting::Bias;
 use rayon::prelude::*;
 
 use self::columns::Layout;
@@ -17,6 +18,7 @@ pub use self::settings::{Expected, Scan};
 use self::thresholds::Given;
 use super::classes::Labelled;
 use super::inputs::{self, nullable};
+use super::sculpting;
 use crate::shared::weights;
 use cutflow_api::prelude::*;
 
@@ -26,6 +28,7 @@ const MAX_POINTS: usize = 2_000_000;
 /// One group's curve, and the rows that had no place on it.
 struct Scanned {
     curve: Curve,
+    bias: Option<Bias>,
     without_value: usize,
     without_class: usize,
 }
@@ -48,6 +51,7 @@ impl Kind for Scan {
             "summary",
             "The `auc` with its error, and the same columns at the working point. They are null if it cannot be reached.",
         ),
+        sculpting::BIAS,
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
@@ -72,6 +76,9 @@ impl Kind for Scan {
         let (table, summary) = self.tables(&Frame::empty(&keys), &[]);
         plan.output("table", table.schema().clone());
         plan.output("summary", summary.schema().clone());
+        if self.mass(plan.schema("table")).is_some() {
+            plan.output("bias", sculpting::table(Frame::empty(&keys), &[]).schema().clone());
+        }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -95,6 +102,11 @@ impl Kind for Scan {
         if division.unmatched > 0 {
             let rows = division.unmatched;
             out.warn(format!("{rows} row(s) of `total` are left out, since the table has no row in their groups"));
+        }
+        if let Some(mass) = self.mass(table.schema()) {
+            let biases: Vec<_> = scanned.iter().map(|group| group.bias).collect();
+            sculpting::warn(&biases, "the working point", &mass.to_string(), out);
+            out.table("bias", sculpting::table(division.keys.clone(), &biases))?;
         }
         let curves: Vec<Curve> = scanned.into_iter().map(|group| group.curve).collect();
         let count = |fails: fn(&Curve) -> bool| match curves.iter().filter(|curve| fails(curve)).count() {
@@ -162,12 +174,14 @@ impl Scan {
             }
         }
         // A row that counts in both classes is one unit in the errors.
-        let units = by_event.or_else(|| Some(keys::Events::of_rows(mixture?.rows, total_weights.len())));
+        let units =
+            by_event.or_else(|| Some(keys::Events::of_rows(mixture.as_ref()?.rows.clone(), total_weights.len())));
         let rows = Rows {
             values: &values,
             labels: &labels,
             weights: weights.as_deref(),
             baseline: baseline.as_deref(),
+            threshold_error: self.threshold_error,
             events: units.as_ref().map(|units| &units.of_table[..]),
             total: total.map(|_| Total {
                 weights: &total_weights,
@@ -178,7 +192,13 @@ impl Scan {
         let given = self.thresholds.as_ref().map(Given::values);
         let thresholds = given.as_deref().map_or(Thresholds::Automatic(self.max_thresholds), Thresholds::Given);
         let curve = scan(rows, self.keep, thresholds, self.at);
-        Ok(Scanned { curve, without_value: without_value.len(), without_class: unclassed })
+        let mut bias = None;
+        if let (Some(mass), Some(point)) = (self.mass(table.schema()), &curve.working_point) {
+            let passes: Vec<bool> = values.iter().map(|&value| self.keep.passes(value, point.threshold)).collect();
+            let labelled = Labelled { table: table.clone(), labels, weights, mixture, unclassed };
+            bias = sculpting::bias(&labelled, &table.evaluate_floats(&mass)?, &passes);
+        }
+        Ok(Scanned { curve, bias, without_value: without_value.len(), without_class: unclassed })
     }
 
     fn layout(&self) -> Layout {

@@ -4,6 +4,7 @@ use cutflow_learn::{Goal, Keep};
 
 use super::thresholds::{Given, MAX_THRESHOLDS};
 use crate::learning::classes::{Classes, Sidebands, default_label};
+use crate::learning::sculpting;
 use cutflow_api::events::{FILE, MAX_ID_COLUMNS};
 use cutflow_api::prelude::*;
 
@@ -24,7 +25,7 @@ pub struct Scan {
     /// The most thresholds, if none are given.
     pub(super) max_thresholds: usize,
     /// Chooses the working point among all possible thresholds: `{purity: 0.95}`, `{efficiency: 0.99}`, `significance`,
-    /// `{threshold: $in.best.threshold}` and so on. By default it is no cut.
+    /// `{threshold: $in.best.threshold}`, `{baseline: purity}` and so on. By default it is no cut.
     pub(super) at: Option<Goal>,
     /// True or 1 for a true row, and false, 0 or -1 for a false one.
     label: Expr,
@@ -48,8 +49,14 @@ pub struct Scan {
     pub(super) by: Vec<Expr>,
     /// Another selection of the same rows, as a condition. The scan then gives its gain over that, with paired errors.
     pub(super) baseline: Option<Expr>,
+    /// The variable that the working point must not sculpt: by default the column `mass`, if there is one and it is not
+    /// cut on. Say `none` to look at none.
+    mass: Option<Expr>,
     /// What is taken to be independent in the errors.
     pub(super) errors: Errors,
+    /// Makes the errors of `.summary` those of "the value at this goal", which include the choice of the threshold. By
+    /// default they are those of the chosen threshold, held fixed, unless the goal is the baseline's.
+    pub(super) threshold_error: bool,
     /// With `errors: events`, the columns that identify an event: by default the table's own id.
     pub(super) event: Event,
 }
@@ -101,7 +108,9 @@ impl Default for Scan {
             matching: Vec::new(),
             by: Vec::new(),
             baseline: None,
+            mass: None,
             errors: Errors::Rows,
+            threshold_error: false,
             event: Event::default(),
         }
     }
@@ -136,6 +145,26 @@ impl Scan {
             format_args!("give from 1 to {MAX_THRESHOLDS}"),
         );
         self.at.map_or(Ok(()), Goal::check).unwrap_or_else(|mistake| plan.mistake("at", mistake));
+        if let Some(Goal::Baseline(_)) = self.at {
+            plan.require(self.baseline.is_some(), "at", "this goal needs the setting `baseline`");
+        }
+        let fixes_fraction = !matches!(self.at, None | Some(Goal::Significance | Goal::Punzi(_) | Goal::Threshold(_)));
+        plan.require(
+            fixes_fraction || !self.threshold_error,
+            "threshold_error",
+            "this needs a goal that fixes a fraction, such as `at: {purity: 0.95}`",
+        );
+        if let Some(mass) = self.mass(plan.schema("table")) {
+            plan.number("table", &mass, "mass");
+            plan.require(self.at.is_some(), "mass", "sculpting is tested at the working point, so give `at`");
+        }
+    }
+
+    pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
+        if self.at.is_none() && self.mass.is_none() {
+            return None;
+        }
+        sculpting::mass(self.mass.as_ref(), self.classes(), schema, [&self.variable])
     }
 
     pub(super) fn total_weight(&self) -> Option<&Expr> {

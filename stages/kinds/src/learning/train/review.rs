@@ -39,7 +39,7 @@ pub struct State {
 }
 
 pub struct Review<'a> {
-    sample: &'a Sample<'a>,
+    pub sample: &'a Sample<'a>,
     model: &'a Model,
     scorer: Scorer,
     ranked: &'a [(usize, f64)],

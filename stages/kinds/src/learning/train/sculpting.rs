@@ -1,21 +1,22 @@
-//! Whether a cut on the score would sculpt the mass of the background: a figure, and warnings.
+//! Whether a cut on the score would sculpt the mass of the background: a figure, and a warning.
 
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Mark, Marker, Point, Series};
-use cutflow_learn::Sample;
-use cutflow_learn::review::{shares_above, tie};
+use cutflow_learn::review::shares_above;
+use cutflow_learn::scan::{Rows, Thresholds, scan};
+use cutflow_learn::sculpting::{Bias, Selection};
+use cutflow_learn::{Goal, Keep, Sample};
 use cutflow_stats::histogram::Bins;
-use rayon::prelude::*;
 
 use super::review::Review;
 use crate::learning::classes::Labelled;
+use crate::learning::sculpting;
 use cutflow_api::prelude::*;
 
-/// The false rows that the mass is studied on.
+/// The background rows that the figure shows.
 const SCULPTED_ROWS: usize = 20_000;
-/// The correlation ratios with the mass from which a feature and the score are reported.
-const TIED_FEATURE: f64 = 0.3;
-const TIED_SCORE: f64 = 0.15;
+/// The rows of each class that the bias is measured on.
+const TESTED_ROWS: usize = 200_000;
 /// The shares of the false rows that the cuts in the figure keep.
 const KEPT_SHARES: [f64; 3] = [0.5, 0.25, 0.1];
 
@@ -28,6 +29,8 @@ pub struct Mass {
     /// The rows that show the background's shape.
     background: Vec<usize>,
     pub gave_weights: bool,
+    /// If it gave the weights, whether each row lies away from the peak.
+    off_peak: Option<Vec<bool>>,
 }
 
 impl Mass {
@@ -40,38 +43,42 @@ impl Mass {
             let is_off_peak = mixture.as_ref().is_none_or(|mixture| mixture.off_peak[row]);
             sample.weight(row) > 0.0 && values[row].is_finite() && is_off_peak
         });
-        Ok(Self { label, name, values, background, gave_weights: mixture.is_some() })
+        let off_peak = mixture.as_ref().map(|mixture| mixture.off_peak.clone());
+        Ok(Self { label, name, values, background, gave_weights: mixture.is_some(), off_peak })
     }
 }
 
 impl Review<'_> {
-    /// Also warns of what is tied to the mass.
+    /// No working point is known yet, so this is at the one that a scan for the best significance would choose.
+    fn bias(&self, mass: &Mass) -> Option<Bias> {
+        let (mut rows, mut labels, mut weights, mut scores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for label in [false, true] {
+            let class = self.sample.rows_of(label);
+            let (taken, sample, their_scores) = self.scored(&class, TESTED_ROWS);
+            let stands_for = class.len() as f64 / taken.len() as f64;
+            rows.extend(taken);
+            labels.extend(sample.labels);
+            weights.extend(sample.weights.iter().map(|weight| weight * stands_for));
+            scores.extend(their_scores);
+        }
+        let scanned = Rows { values: &scores, labels: &labels, weights: Some(&weights), ..Rows::default() };
+        let best = scan(scanned, Keep::Above, Thresholds::Given(&[]), Some(Goal::Significance)).working_point?;
+        let passes: Vec<bool> = scores.iter().map(|&score| score >= best.threshold).collect();
+        let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();
+        let off_peak: Option<Vec<bool>> = mass.off_peak.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect());
+        let off_peak = off_peak.as_deref();
+        Selection { masses: &masses, labels: &labels, weights: Some(&weights), passes: &passes, off_peak }.bias()
+    }
+
+    /// Also warns if a cut on the score would bias the yield.
     pub fn sculpting(&self, mass: &Mass, out: &mut dyn Sink) -> Figure {
-        let (rows, sample, scores) = self.scored(&mass.background, SCULPTED_ROWS);
+        sculpting::warn(&[self.bias(mass)], "the cut of the best significance", &mass.name, out);
+
+        let (rows, _, scores) = self.scored(&mass.background, SCULPTED_ROWS);
         let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();
         let (mass_shares, score_shares) = (shares_above(&masses), shares_above(&scores));
         let passes =
             KEPT_SHARES.map(|kept| score_shares.iter().map(|&above| f64::from(above < kept)).collect::<Vec<_>>());
-
-        let ties = sample.features.par_iter().map(|values| tie(&shares_above(values), &mass_shares)).enumerate();
-        let tied: Vec<_> = ties
-            .filter(|&(_, ratio)| ratio > TIED_FEATURE)
-            .map(|(feature, ratio)| format!("`{}` ({ratio:.2})", self.name(feature)))
-            .collect();
-        if !tied.is_empty() {
-            out.warn(format!(
-                "among the false rows, `{}` is tied to {}, which can sculpt a false peak",
-                mass.name,
-                tied.join(", ")
-            ));
-        }
-        let ratio = passes.iter().chain([&score_shares]).map(|values| tie(values, &mass_shares)).fold(0.0, f64::max);
-        if ratio > TIED_SCORE {
-            out.warn(format!(
-                "among the false rows, the score is tied to `{}` ({ratio:.2}), so a cut on it sculpts the background: see `.sculpting`",
-                mass.name
-            ));
-        }
 
         let mut figure = Figure { x: Axis::new(&mass.label), ..Figure::default() };
         figure.main.y = Axis { range: [Some(0.0), None], ..Axis::new("Share of the false rows kept") };

@@ -153,9 +153,7 @@ impl Train {
     }
 
     pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
-        let usual = schema.get("mass").filter(|field| field.ty.is_number()).map(|_| Expr::column("mass"));
-        let given = self.mass.as_ref().or(self.sidebands.as_ref().map(|sidebands| &sidebands.column));
-        given.cloned().or(usual).filter(|mass| mass.as_column() != Some("none"))
+        crate::learning::sculpting::mass(self.mass.as_ref(), self.classes(), schema, [])
     }
 
     /// The first setting that was given and that only this method has.

@@ -97,6 +97,17 @@ pub fn optimise(
     Ok(Optimised { model, cuts, goal_met: best.merit > 0.0, passed: best.passed, all })
 }
 
+/// Whether each row passes all the cuts.
+pub fn passing(cuts: &[Cut], sample: &Sample) -> Vec<bool> {
+    let mut passes = vec![true; sample.rows()];
+    for cut in cuts {
+        for (passes, &value) in passes.iter_mut().zip(sample.features[cut.feature].iter()) {
+            *passes &= cut.keep.passes(value, cut.value);
+        }
+    }
+    passes
+}
+
 impl Cuts {
     pub(crate) fn fits(&self, features: usize) -> bool {
         self.cuts.iter().all(|cut| cut.feature < features && cut.transform.is_valid())

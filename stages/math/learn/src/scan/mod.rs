@@ -1,6 +1,7 @@
 //! Moves a threshold along one variable, and counts what passes at each place.
 
 mod counting;
+mod matching;
 mod point;
 mod tally;
 #[cfg(test)]
@@ -10,6 +11,7 @@ mod thresholds;
 use rayon::prelude::*;
 
 use self::counting::Counter;
+use self::matching::{Matching, Target};
 pub use self::point::Point;
 pub use self::tally::{Estimate, Fraction};
 use self::tally::{Sum, Tally};
@@ -33,6 +35,8 @@ pub struct Rows<'a> {
     pub events: Option<&'a [u32]>,
     /// Without it, the efficiency is over the true rows.
     pub total: Option<Total<'a>>,
+    /// Whether the working point's errors include that of choosing it, as they always do for [`Goal::Baseline`].
+    pub threshold_error: bool,
 }
 
 /// The particles that could have been found.
@@ -114,6 +118,13 @@ struct Ranking {
     found: Option<Vec<f64>>,
 }
 
+/// A threshold, as the number of ranked rows that pass it and what they add up to.
+#[derive(Clone, Copy)]
+struct Stop {
+    passing: usize,
+    passed: Yields,
+}
+
 impl Ranking {
     fn new(rows: &Rows, keep: Keep) -> Self {
         fn gather<T: Send>(order: &[Ranked], of: impl Fn(usize) -> T + Sync) -> Vec<T> {
@@ -153,8 +164,8 @@ impl Ranking {
         Yields { signal, background, found: self.found.as_ref().map_or(signal, |found| found[place]) }
     }
 
-    /// How many rows pass at the tightest threshold of the highest merit.
-    fn best_cut(&self, goal: Goal, tally: &Tally) -> Option<usize> {
+    /// The tightest threshold of the highest merit.
+    fn best_cut(&self, goal: Goal, tally: &Tally) -> Option<Stop> {
         let [background, found, total] = [Sum::AllFalse, Sum::AllFound, Sum::Total].map(|sum| tally.of(&[sum]).0);
         let all = Yields { signal: found, background, found };
         let order = &self.order[..self.order.partition_point(|row| !row.value().is_nan())];
@@ -166,7 +177,7 @@ impl Ranking {
             passed.found += more.found;
             let merit = goal.merit(passed, all, total);
             if merit > best.0 && !order.get(place + 1).is_some_and(|next| next.ties(row)) {
-                best = (merit, Some(place + 1));
+                best = (merit, Some(Stop { passing: place + 1, passed }));
             }
         }
         best.1
@@ -211,10 +222,16 @@ pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) 
                 Some(thresholds::at_value(order, keep, threshold))
             }
             Some(goal) => {
-                ranking.best_cut(goal, &counter.tally()).map(|passing| thresholds::after(order, keep, passing))
+                let tally = counter.tally();
+                let goal = match goal {
+                    Goal::Baseline(_) => Target::of(goal, &tally)?.goal(0.0),
+                    _ => goal,
+                };
+                ranking.best_cut(goal, &tally).map(|stop| thresholds::after(order, keep, stop.passing))
             }
         };
         let (mut stops, working_stop) = (thresholds.stops(order, keep), working_stop());
+        let working_place = stops.len();
         stops.extend(working_stop);
         let mut visits: Vec<usize> = (0..stops.len()).collect();
         visits.sort_by_key(|&stop| stops[stop].1);
@@ -222,7 +239,13 @@ pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) 
         for stop in visits {
             let (threshold, passing) = stops[stop];
             counter.pass(&ranking, std::mem::replace(&mut done, passing)..passing);
-            points[stop] = Some(Point::new(threshold, &counter.tally()));
+            let mut tally = counter.tally();
+            let is_followed =
+                stop == working_place && (rows.threshold_error || matches!(goal, Some(Goal::Baseline(_))));
+            if is_followed && let Some(target) = goal.and_then(|goal| Target::of(goal, &tally)) {
+                tally.matching = Some(Box::new(Matching::new(target, &ranking, &tally)));
+            }
+            points[stop] = Some(Point::new(threshold, &tally));
         }
         let mut points: Vec<Point> = points.into_iter().flatten().collect();
         (working_stop.and_then(|_| points.pop()), points)

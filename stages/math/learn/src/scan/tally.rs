@@ -5,6 +5,8 @@
 
 use cutflow_stats::interval::wilson;
 
+use super::matching::Matching;
+
 /// A fraction this near to 0 or 1 is that, up to the rounding of its sums.
 const ROUNDING: f64 = 1e-12;
 /// A propagated error that is less than this share of the binomial one is 0, up to the rounding of its variance.
@@ -36,6 +38,8 @@ pub struct Tally {
     squares: Shares,
     /// Each addition times what its unit held before. With the transpose and the squares, this is the covariance.
     products: [Shares; SUMS],
+    /// Absent if the threshold is taken as fixed.
+    pub matching: Option<Box<Matching>>,
 }
 
 /// NaN where there is no answer.
@@ -90,8 +94,22 @@ impl Fraction {
 pub struct Derived(pub f64, Shares);
 
 impl Derived {
+    pub fn constant(value: f64) -> Self {
+        Self(value, [0.0; SUMS])
+    }
+
     pub fn minus(self, other: Self) -> Self {
         Self(self.0 - other.0, std::array::from_fn(|i| self.1[i] - other.1[i]))
+    }
+
+    /// The same value, with `factor` times the derivatives of `other` taken from its own.
+    pub fn varying_less(self, other: Self, factor: f64) -> Self {
+        Self(self.0, std::array::from_fn(|i| self.1[i] - factor * other.1[i]))
+    }
+
+    /// Its change, to first order, when the sums change by `direction`.
+    pub fn along(self, direction: &Shares) -> f64 {
+        self.1.iter().zip(direction).map(|(slope, change)| slope * change).sum()
     }
 
     pub fn over(self, other: Self) -> Self {
@@ -127,7 +145,11 @@ impl Tally {
         derived
     }
 
-    pub fn estimate(&self, Derived(value, slopes): Derived) -> Estimate {
+    pub fn estimate(&self, quantity: Derived) -> Estimate {
+        self.at_fixed_threshold(self.matching.as_ref().map_or(quantity, |matching| matching.follow(quantity)))
+    }
+
+    fn at_fixed_threshold(&self, Derived(value, slopes): Derived) -> Estimate {
         let mut variance = 0.0;
         for i in 0..SUMS {
             let across: f64 = self.products[i].iter().zip(slopes).map(|(product, slope)| product * slope).sum();
@@ -138,7 +160,7 @@ impl Tally {
 
     pub fn fraction(&self, part: &[Sum], whole: &[Sum]) -> Fraction {
         let propagated = self.estimate(self.of(part).over(self.of(whole)));
-        let whole = self.estimate(self.of(whole));
+        let whole = self.at_fixed_threshold(self.of(whole));
         Fraction::new(propagated, whole.value * whole.value / (whole.error * whole.error))
     }
 

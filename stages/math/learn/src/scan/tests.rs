@@ -3,6 +3,7 @@
 use cutflow_numeric::Rng;
 
 use super::*;
+use crate::goal::Matched;
 use crate::testing::gaussians;
 
 fn at(rows: Rows, goal: Goal) -> Option<Point> {
@@ -70,7 +71,15 @@ fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
     let total =
         Total { weights: &total_weights, events: by_event.then_some(&total_events), particles: Some(&particles) };
     let (weights, baseline, events) = (Some(&weights[..]), Some(&baseline[..]), by_event.then_some(&events[..]));
-    let rows = Rows { values: &values, labels: &labels, weights, baseline, events, total: Some(total) };
+    let rows = Rows {
+        values: &values,
+        labels: &labels,
+        weights,
+        baseline,
+        events,
+        total: Some(total),
+        threshold_error: false,
+    };
     let curve = scan(rows, Keep::Above, Thresholds::Given(&[0.3]), None);
     let point = &curve.points[0];
     let fractions =
@@ -111,6 +120,48 @@ fn errors_match_the_scatter_of_toys() {
             let ratio =
                 (mean(&|toy| toy.error * toy.error) / mean(&|toy| (toy.value - centre) * (toy.value - centre))).sqrt();
             assert!((ratio - 1.0).abs() < 0.08, "quantity {quantity}, by event {by_event}: {ratio}");
+        }
+    }
+}
+
+/// The comparison with a cut on a worse variable, among so many signal rows and five times the background.
+fn matched_toy(seed: u64, signal: f64, goal: Goal) -> Point {
+    let mut rng = Rng::new(seed, 0);
+    let (mut values, mut labels, mut baseline) = (vec![], vec![], vec![]);
+    for _ in 0..rng.poisson(6.0 * signal) {
+        let label = rng.chance(1.0 / 6.0);
+        let value = rng.normal() + 3.0 * f64::from(label);
+        values.push(value);
+        baseline.push(value + 0.5 * rng.normal() > 2.6);
+        labels.push(label);
+    }
+    let rows =
+        Rows { values: &values, labels: &labels, baseline: Some(&baseline), threshold_error: true, ..Rows::default() };
+    at(rows, goal).unwrap()
+}
+
+#[test]
+fn errors_of_a_working_point_that_follows_its_goal_are_the_scatter_of_toys() {
+    const TOYS: u64 = 400;
+    type Quantity = fn(Point) -> Estimate;
+    let cases: [(Goal, Quantity); 6] = [
+        (Goal::Baseline(Matched::Purity), |point| point.gain),
+        (Goal::Baseline(Matched::Purity), |point| point.efficiency.estimate()),
+        (Goal::Baseline(Matched::Efficiency), |point| point.purity_gain),
+        (Goal::Baseline(Matched::Rejection), |point| point.gain),
+        (Goal::Purity(0.9), |point| point.efficiency.estimate()),
+        (Goal::RelativeEfficiency(0.9), |point| point.rejection.estimate()),
+    ];
+    // The baseline passes about 20 and 150 background rows.
+    for signal in [400.0, 3000.0] {
+        for (goal, quantity) in cases {
+            let toy = |seed: u64| quantity(matched_toy(seed, signal, goal));
+            let toys: Vec<Estimate> = (0..TOYS).into_par_iter().map(toy).collect();
+            let mean = |of: &dyn Fn(&Estimate) -> f64| toys.iter().map(of).sum::<f64>() / TOYS as f64;
+            let centre = mean(&|toy| toy.value);
+            let scatter = mean(&|toy| (toy.value - centre) * (toy.value - centre)).sqrt();
+            let ratio = mean(&|toy| toy.error * toy.error).sqrt() / scatter;
+            assert!((ratio - 1.0).abs() < 0.15, "{signal} rows, {goal:?}: {ratio}");
         }
     }
 }
