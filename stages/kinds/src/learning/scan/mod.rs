@@ -1,5 +1,6 @@
 //! `scan`: purity and efficiency against a threshold, and the choice of a working point.
 
+mod bias;
 mod columns;
 mod groups;
 mod keys;
@@ -8,7 +9,6 @@ mod thresholds;
 
 use cutflow_learn::Goal;
 use cutflow_learn::scan::{Curve, Rows, Thresholds, Total, scan};
-use cutflow_learn::sculpting::Bias;
 use rayon::prelude::*;
 
 use self::columns::Layout;
@@ -20,6 +20,7 @@ use super::classes::Labelled;
 use super::inputs::{self, nullable};
 use super::sculpting;
 use crate::shared::weights;
+use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
 /// The most rows of the main table, each of which takes about 700 bytes while it is made.
@@ -28,13 +29,14 @@ const MAX_POINTS: usize = 2_000_000;
 /// One group's curve, and the rows that had no place on it.
 struct Scanned {
     curve: Curve,
-    bias: Option<Bias>,
     without_value: usize,
     without_class: usize,
 }
 
 impl Kind for Scan {
     const NAME: &'static str = "scan";
+    const STEPS: &'static [Step<Self>] = &[bias::STEP];
+    const ALWAYS_RUN: &'static [&'static str] = &["bias"];
     const INPUTS: &'static [Port] = &[
         Port::table("table", "The labelled rows."),
         Port::table("total", "The particles that the efficiency is taken over. By default, the true rows.").optional(),
@@ -76,9 +78,6 @@ impl Kind for Scan {
         let (table, summary) = self.tables(&Frame::empty(&keys), &[]);
         plan.output("table", table.schema().clone());
         plan.output("summary", summary.schema().clone());
-        if self.mass(plan.schema("table")).is_some() {
-            plan.output("bias", sculpting::table(Frame::empty(&keys), &[]).schema().clone());
-        }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -103,11 +102,6 @@ impl Kind for Scan {
             let rows = division.unmatched;
             out.warn(format!("{rows} row(s) of `total` are left out, since the table has no row in their groups"));
         }
-        if let Some(mass) = self.mass(table.schema()) {
-            let biases: Vec<_> = scanned.iter().map(|group| group.bias).collect();
-            sculpting::warn(&biases, "the working point", &mass.to_string(), out);
-            out.table("bias", sculpting::table(division.keys.clone(), &biases))?;
-        }
         let curves: Vec<Curve> = scanned.into_iter().map(|group| group.curve).collect();
         let count = |fails: fn(&Curve) -> bool| match curves.iter().filter(|curve| fails(curve)).count() {
             0 => None,
@@ -122,6 +116,8 @@ impl Kind for Scan {
         if let Some(place) = count(|curve| curve.working_point.is_none()) {
             out.warn(format!("no threshold meets the goal{place}, so the working point is null"));
         }
+        let thresholds = curves.iter().map(|curve| curve.working_point.as_ref().map(|point| point.threshold));
+        out.state(&Vec::from_iter(thresholds))?;
         let (table, summary) = self.tables(&division.keys, &curves);
         out.table("table", table)?;
         out.table("summary", summary)
@@ -150,12 +146,7 @@ impl Scan {
             without_value.sort_by_key(|&row| mixture.rows[row]);
             without_value.dedup_by_key(|row| mixture.rows[*row]);
         }
-        let mut factors = [1.0; 2];
-        if let Some(expected) = self.expected {
-            let weights = weights.get_or_insert_with(|| vec![1.0; labels.len()].into()).to_mut();
-            factors = expected.factors(&labels, weights);
-            weights.iter_mut().zip(&labels).for_each(|(weight, &label)| *weight *= factors[usize::from(label)]);
-        }
+        let factors = self.expected.map_or([1.0; 2], |expected| expected.scale(&labels, &mut weights));
         let baseline = self.baseline.as_ref().map(|baseline| inputs::holds(table, baseline)).transpose()?;
         let total = match total {
             None if !matching.is_empty() => Some(table.take(&keys::own_particles(table, &labels, matching)?)),
@@ -174,8 +165,7 @@ impl Scan {
             }
         }
         // A row that counts in both classes is one unit in the errors.
-        let units =
-            by_event.or_else(|| Some(keys::Events::of_rows(mixture.as_ref()?.rows.clone(), total_weights.len())));
+        let units = by_event.or_else(|| Some(keys::Events::of_rows(mixture?.rows, total_weights.len())));
         let rows = Rows {
             values: &values,
             labels: &labels,
@@ -192,13 +182,7 @@ impl Scan {
         let given = self.thresholds.as_ref().map(Given::values);
         let thresholds = given.as_deref().map_or(Thresholds::Automatic(self.max_thresholds), Thresholds::Given);
         let curve = scan(rows, self.keep, thresholds, self.at);
-        let mut bias = None;
-        if let (Some(mass), Some(point)) = (self.mass(table.schema()), &curve.working_point) {
-            let passes: Vec<bool> = values.iter().map(|&value| self.keep.passes(value, point.threshold)).collect();
-            let labelled = Labelled { table: table.clone(), labels, weights, mixture, unclassed };
-            bias = sculpting::bias(&labelled, &table.evaluate_floats(&mass)?, &passes);
-        }
-        Ok(Scanned { curve, bias, without_value: without_value.len(), without_class: unclassed })
+        Ok(Scanned { curve, without_value: without_value.len(), without_class: unclassed })
     }
 
     fn layout(&self) -> Layout {

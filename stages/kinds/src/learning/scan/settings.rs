@@ -1,5 +1,7 @@
 //! The settings of `scan`, their limits, and the columns that they read.
 
+use std::borrow::Cow;
+
 use cutflow_learn::{Goal, Keep};
 
 use super::thresholds::{Given, MAX_THRESHOLDS};
@@ -81,8 +83,18 @@ pub struct Expected {
 }
 
 impl Expected {
+    /// Brings each class to its yield, and gives the factors.
+    pub fn scale(self, labels: &[bool], weights: &mut Option<Cow<'_, [f64]>>) -> [f64; 2] {
+        let weights = weights.get_or_insert_with(|| vec![1.0; labels.len()].into()).to_mut();
+        let factors = self.factors(labels, weights);
+        for (weight, &label) in weights.iter_mut().zip(labels) {
+            *weight *= factors[usize::from(label)];
+        }
+        factors
+    }
+
     /// What multiplies the weights of the false and of the true rows. NaN for a yield that is not above 0.
-    pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
+    fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
         let mut sums = [0.0; 2];
         labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);
         let factor = |expected: f64, sum: f64| if expected >= 0.0 && sum > 0.0 { expected / sum } else { f64::NAN };
@@ -154,10 +166,6 @@ impl Scan {
             "threshold_error",
             "this needs a goal that fixes a fraction, such as `at: {purity: 0.95}`",
         );
-        if let Some(mass) = self.mass(plan.schema("table")) {
-            plan.number("table", &mass, "mass");
-            plan.require(self.at.is_some(), "mass", "sculpting is tested at the working point, so give `at`");
-        }
     }
 
     pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
