@@ -1,6 +1,6 @@
 //! `find_tracks`: pattern recognition.
 
-use cutflow_tracker::find::{MAX_HITS, Track, Tracks, find_tracks};
+use cutflow_tracker::find::{MAX_HITS, Settings, Track, Tracks, find_tracks};
 use cutflow_tracker::{Detector, Geometry};
 
 use super::columns::{EventHits, Ragged, SEGMENTS, STATE, check_geometry, column, extended, state_values};
@@ -18,13 +18,23 @@ pub struct FindTracks {
     geometry: Geometry,
     /// How badly a VELO segment and a seed may meet, as a chi2 with three degrees of freedom. Lower gives fewer ghosts.
     max_match_chi2: f64,
+    /// The lowest transverse momentum of a long track, in GeV. A softer pair leaves its segment and seed to others.
+    min_pt: f64,
+    /// Gives only the output `long`, which is quicker.
+    only_long: bool,
     /// The columns that identify an event: by default the table's own id.
     event: Event,
 }
 
 impl Default for FindTracks {
     fn default() -> Self {
-        Self { geometry: Geometry::default(), max_match_chi2: 170.0, event: Event::default() }
+        Self {
+            geometry: Geometry::default(),
+            max_match_chi2: 170.0,
+            min_pt: 0.0,
+            only_long: false,
+            event: Event::default(),
+        }
     }
 }
 
@@ -34,20 +44,24 @@ impl Kind for FindTracks {
     const INPUTS: &'static [Port] = &[Port::table("hits", "The event's id, `hit` and `reading`.")];
     const OUTPUTS: &'static [Port] = &[
         Port::table("long", "A VELO segment joined to a seed, with TT hits where there are three or four."),
-        Port::table("downstream", "A seed with TT hits."),
-        Port::table("velo_tt", "A VELO segment that is in no long track, with the TT hits that fit it best."),
-        Port::table("seed", "A track in the T stations alone."),
-        Port::table("velo_tt_candidates", "Up to four sets of TT hits for each of those VELO segments."),
+        Port::table("downstream", "A seed with TT hits.").optional(),
+        Port::table("velo_tt", "A VELO segment that is in no long track, with the TT hits that fit it best.")
+            .optional(),
+        Port::table("seed", "A track in the T stations alone.").optional(),
+        Port::table("velo_tt_candidates", "Up to four sets of TT hits for each of those VELO segments.").optional(),
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         check_geometry(plan, &self.geometry);
         plan.require(self.max_match_chi2 > 0.0, "max_match_chi2", "this must be above 0");
+        plan.require(self.min_pt >= 0.0 && self.min_pt.is_finite(), "min_pt", "this is in GeV, from 0");
         ["hit", "reading"].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
         let id = self.event.plan(plan, "hits");
         let id_fields = id.iter().filter_map(|column| plan.read_id("hits", column)).cloned().collect();
         let schema = extended(&id_fields, &TrackTable::default().into_frame(&Frame::new(0)));
-        Self::OUTPUTS.iter().for_each(|port| plan.output(port.name, schema.clone()));
+        for port in self.outputs() {
+            plan.output(port.name, schema.clone());
+        }
         plan.by_events(&["hits"], id);
     }
 
@@ -55,6 +69,7 @@ impl Kind for FindTracks {
         let (frame, detector) = (task.table("hits")?, Detector::new(&self.geometry));
         let (numbers, readings) = (frame.numbers::<u32>("hit")?, frame.numbers::<u8>("reading")?);
         let (events, ids) = (task.events("hits")?, frame.select(&task.event_id("hits")?.columns)?);
+        let Self { max_match_chi2, min_pt, only_long, .. } = *self;
         let found = in_runs(events.len() - 1, |run| {
             let mut tables: [TrackTable; 5] = Default::default();
             for rows in run.map(|event| events[event]..events[event + 1]) {
@@ -65,14 +80,20 @@ impl Kind for FindTracks {
                     hits.push(detector.hit(number, reading)?);
                 }
                 let Tracks { long, downstream, velo_tt, seed, velo_tt_candidates } =
-                    find_tracks(&detector, hits, self.max_match_chi2);
+                    find_tracks(&detector, hits, Settings { max_match_chi2, min_pt, only_long });
                 for (table, tracks) in tables.iter_mut().zip([long, downstream, velo_tt, seed, velo_tt_candidates]) {
                     (0..).zip(&tracks).for_each(|(place, track)| table.push(&detector, rows.start, place, track));
                 }
             }
             Ok(tables.map(|table| table.into_frame(&ids)))
         })?;
-        Self::OUTPUTS.iter().zip(found).try_for_each(|(port, frame)| out.table(port.name, frame))
+        self.outputs().iter().zip(found).try_for_each(|(port, frame)| out.table(port.name, frame))
+    }
+}
+
+impl FindTracks {
+    fn outputs(&self) -> &'static [Port] {
+        if self.only_long { &Self::OUTPUTS[..1] } else { Self::OUTPUTS }
     }
 }
 

@@ -53,13 +53,15 @@ impl Kind for SimulateTracker {
         Port::table(
             "hits",
             "`event`; `hit`, the channel's number; `reading`, the place within the strip or the drift distance; \
-             `high`, the high-threshold bit; and as truth the `particle`, which is -1 for noise and -2 for spillover.",
+             `high`, the high-threshold bit; and as truth the `particle`, which is -1 for noise and -2 for spillover, \
+             and the `side` of the wire on which it passed, which is 0 in silicon.",
         ),
         Port::table("vertices", "`event`, `x`, `y`, `z` of each collision, smeared as by a vertex fit."),
         Port::table(
             "particles",
             "Those that left a hit, and their ancestors: `event`, `particle`, `pdg`, `charge`, `parent` (-1 for none), \
-             `x y z` and `px py pz` at birth, and whether it has enough hits to be found: `in_velo`, `in_tt`, `in_t`.",
+             `x y z` and `px py pz` at birth, whether it `decayed_in_flight` and went on as a muon, and \
+             whether it has enough hits to be found: `in_velo`, `in_tt`, `in_t`.",
         ),
     ];
     const UNIT_SETTINGS: &'static [&'static str] = &["events", "first_event"];
@@ -94,6 +96,7 @@ impl Kind for SimulateTracker {
 
 fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Event)>) -> [Frame; 3] {
     let (mut event, mut number, mut reading, mut high, mut particle) = (vec![], vec![], vec![], vec![], vec![]);
+    let mut side = Vec::new();
     let (mut vertices, mut particles) = (Vec::new(), Vec::<(u32, i16, TrueParticle)>::new());
     for (id, made) in events {
         event.extend(made.hits.iter().map(|_| id));
@@ -101,6 +104,7 @@ fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Even
         reading.extend(made.hits.iter().map(|hit| hit.reading));
         high.extend(made.hits.iter().map(|hit| hit.high));
         particle.extend(made.hits.iter().map(|hit| hit.particle));
+        side.extend(made.hits.iter().map(|hit| hit.side));
         vertices.extend(made.vertices.into_iter().map(|vertex| (id, vertex)));
         particles.extend((0..).zip(made.particles).map(|(place, particle)| (id, place, particle)));
     }
@@ -123,5 +127,6 @@ fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Even
     truth.set("in_velo", column(&particles, |row| row.2.reconstructible.velo));
     truth.set("in_tt", column(&particles, |row| row.2.reconstructible.tt));
     truth.set("in_t", column(&particles, |row| row.2.reconstructible.t));
-    [hits.with("high", high).with("particle", particle), collisions, truth]
+    truth.set("decayed_in_flight", column(&particles, |row| row.2.decayed_in_flight));
+    [hits.with("high", high).with("particle", particle).with("side", side), collisions, truth]
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI};
 
 use cutflow_particles::scattering_strength;
 
-use crate::field::{Field, State};
+use crate::field::{Field, Leg, State};
 use crate::geometry::{Geometry, Row};
 use crate::number::{Number, square};
 
@@ -122,6 +122,26 @@ impl Passive {
     }
 }
 
+/// A layer or a plane of material, on a particle's way through the detector.
+pub struct Stop {
+    pub z: f64,
+    pub place: Place,
+    /// From the stop before this one, from the one before that, and so on.
+    pub legs: Vec<Leg>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// With its place among the layers, and the sign of x on it.
+    Velo(usize, f64),
+    /// With its place among the layers, and its height.
+    Plane(usize, f64),
+    Passive(Passive),
+}
+
+/// A particle passes by few layers in a row. Those of one IT station are the most.
+const LEGS: usize = 5;
+
 pub const VELO_SECTORS: usize = 4;
 
 pub struct Detector {
@@ -135,6 +155,10 @@ pub struct Detector {
     pub(crate) velo_scatterer: Scatterer,
     /// In order of z.
     pub(crate) passive: Vec<Passive>,
+    /// The layers, and the material before the last of them, in order of z.
+    pub(crate) stops: Vec<Stop>,
+    /// The stops from the first to this one are all sensors of the VELO.
+    pub(crate) velo_stops: usize,
     /// The radius at which each r strip starts, and the last one ends.
     pub(crate) r_edges: Vec<f64>,
 }
@@ -207,10 +231,22 @@ impl Detector {
         let mut passive: Vec<_> = passive.collect();
         passive.sort_by(|a, b| a.z.total_cmp(&b.z));
 
+        let stops = stops(&layers, &passive, &field);
+        let velo_stops = stops.iter().take_while(|stop| matches!(stop.place, Place::Velo(..))).count();
         let velo_scatterer = Scatterer::new(velo.radiation_lengths);
         let geometry = geometry.clone();
-        let mut detector =
-            Self { geometry, field, layers, velo_layers, t_planes, velo_scatterer, passive, r_edges: Vec::new() };
+        let mut detector = Self {
+            geometry,
+            field,
+            layers,
+            velo_layers,
+            t_planes,
+            velo_scatterer,
+            passive,
+            stops,
+            velo_stops,
+            r_edges: Vec::new(),
+        };
         let next = |&r: &f64| (r < velo.radius[1]).then(|| r + detector.r_pitch(r));
         detector.r_edges = std::iter::successors(Some(velo.radius[0]), next).collect();
         detector
@@ -231,9 +267,9 @@ impl Detector {
     }
 
     #[inline]
-    pub(crate) fn on_velo_sensor(&self, layer: &Layer, [x, y]: [f64; 2]) -> bool {
+    pub(crate) fn on_velo_sensor(&self, side: f64, [x, y]: [f64; 2]) -> bool {
         let ([inner, outer], r_squared) = (self.geometry.velo.radius, x * x + y * y);
-        (x * layer.side > 0.0) & (r_squared >= inner * inner) & (r_squared < outer * outer)
+        (x * side > 0.0) & (r_squared >= inner * inner) & (r_squared < outer * outer)
     }
 
     #[inline(always)]
@@ -251,6 +287,22 @@ impl Detector {
     pub(crate) fn phi_pitch(&self, zone: usize) -> f64 {
         PI / f64::from(self.geometry.velo.phi_strips[zone])
     }
+}
+
+fn stops(layers: &[Layer], passive: &[Passive], field: &Field) -> Vec<Stop> {
+    let mut stops: Vec<Stop> = Vec::new();
+    let mut add = |z: f64, place: Place| {
+        let legs = stops.iter().rev().take(LEGS).map(|earlier| field.leg(earlier.z, z)).collect();
+        stops.push(Stop { z, place, legs });
+    };
+    let mut passive = passive.iter().peekable();
+    for (index, layer) in layers.iter().enumerate() {
+        while let Some(plane) = passive.next_if(|plane| plane.z < layer.z) {
+            add(plane.z, Place::Passive(*plane));
+        }
+        add(layer.z, if layer.is_velo() { Place::Velo(index, layer.side) } else { Place::Plane(index, layer.height) });
+    }
+    stops
 }
 
 /// The azimuth within either half of the VELO, from -pi/2 to pi/2.

@@ -106,7 +106,7 @@ impl<'a> HitCounter<'a> {
     fn expect_velo(&self, state: &State, first_hit: usize, counts: &mut Counts) {
         let (velo, [tx, ty]) = (&self.detector.geometry.velo, state.slopes());
         let position = |z: f64| [state.x + tx * (z - state.z), state.y + ty * (z - state.z)];
-        let crosses = |layer: &Layer| self.detector.on_velo_sensor(layer, position(layer.z));
+        let crosses = |layer: &Layer| self.detector.on_velo_sensor(layer.side, position(layer.z));
         // The track is nearest the beam at `beam_z`, and past the sensors' outer edge from `exit_z` on.
         let beam_z = state.z - (state.x * tx + state.y * ty) / (tx * tx + ty * ty);
         let exit_z = beam_z + velo.radius[1] / (tx * tx + ty * ty).sqrt();

@@ -113,8 +113,15 @@ impl Field {
     }
 
     #[inline(always)]
-    pub fn advance(&self, from: &State, z: f64) -> State {
+    pub fn advance<T: Number>(&self, from: &State<T>, z: f64) -> State<T> {
         self.step(from, z).0
+    }
+
+    /// What [`Field::advance`] looks up between two planes, for the many tracks that go from one to the other.
+    pub fn leg(&self, from: f64, to: f64) -> Leg {
+        let (before, mut nodes) = (self.kick(from), Vec::new());
+        self.integrate(from, to, |z, weight| nodes.push([self.kick(z) - before, weight]));
+        Leg { z: to, kick: self.kick(to) - before, nodes }
     }
 
     /// The state at `z`, in either direction, and its derivatives.
@@ -157,6 +164,29 @@ impl Field {
                 }
             }
         }
+    }
+}
+
+/// The way from one plane to another.
+pub struct Leg {
+    z: f64,
+    kick: f64,
+    /// The kick so far at each node of the quadrature, and the node's weight.
+    nodes: Vec<[f64; 2]>,
+}
+
+impl Leg {
+    /// `state` must be on the first plane.
+    #[inline(always)]
+    pub fn advance(&self, state: &mut State) {
+        for &[kick, weight] in &self.nodes {
+            let here = State { ux: state.ux + state.q_over_p * kick, ..*state };
+            let path = here.inverse_uz() * weight;
+            state.x += here.ux * path;
+            state.y += here.uy * path;
+        }
+        state.ux += state.q_over_p * self.kick;
+        state.z = self.z;
     }
 }
 

@@ -11,7 +11,7 @@ use cutflow_particles::mass::PION;
 use crate::detector::{Detector, Layer, Scatterer, Sensor};
 use crate::field::{Jacobian, State};
 use crate::kalman::{Filter, Measurement, Q_OVER_P, Smoother, UX, UY, Update, X, Y};
-use crate::number::atan2;
+use crate::number::{atan2, each_lane};
 use crate::track::{FittedTrack, PARAMETERS, SidedHit};
 
 /// A track's starting state, at any z, and its hits, which are in rising order of their numbers and not empty.
@@ -213,11 +213,11 @@ fn smooth<S: Simd>(simd: S, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>, t
                     at.uy + shift[UY],
                     at.q_over_p + shift[Q_OVER_P],
                 ];
-                for lane in each_of(marks.state) {
+                for lane in each_lane(marks.state.into()) {
                     let [x, y, ux, uy, q_over_p] = [0, 1, 2, 3, 4].map(|i| state[i].lanes()[lane]);
                     tracks[lane].states.push(State { z: at.z, x, y, ux, uy, q_over_p });
                 }
-                for lane in each_of(marks.first) {
+                for lane in each_lane(marks.first.into()) {
                     tracks[lane].chi2 = filter.chi2.lanes()[lane];
                     tracks[lane].covariance = filter.covariance_in(lane);
                 }
@@ -226,12 +226,6 @@ fn smooth<S: Simd>(simd: S, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>, t
     }
     steps.clear();
     kept.clear();
-}
-
-#[inline(always)]
-fn each_of(lanes: Lanes) -> impl Iterator<Item = usize> {
-    let rest = std::iter::successors(Some(lanes), |rest| Some(rest & rest.wrapping_sub(1)));
-    rest.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
 #[inline(always)]

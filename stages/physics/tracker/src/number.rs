@@ -52,6 +52,19 @@ pub fn square<T: Number>(x: T) -> T {
     x * x
 }
 
+/// The places of the bits that are set, rising.
+#[inline(always)]
+pub fn each_lane(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        if bits == 0 {
+            return None;
+        }
+        let lane = bits.trailing_zeros() as usize;
+        bits &= bits - 1;
+        Some(lane)
+    })
+}
+
 /// To 1e-12, and 0 at the origin.
 #[inline(always)]
 pub fn atan2<S: Simd>(y: Real<S>, x: Real<S>) -> Real<S> {

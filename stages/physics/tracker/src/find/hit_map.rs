@@ -1,5 +1,8 @@
 //! An event's hits, indexed so that those in a window of one layer are found at once.
 
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{MOST_LANES, Real};
+
 use crate::detector::{Detector, VELO_SECTORS};
 use crate::hit::Hit;
 
@@ -43,6 +46,20 @@ pub struct HitMap<'a> {
     zones: Vec<Zone>,
     /// For each bin of each zone, the first hit that is not in an earlier bin. Empty zones share bin 0.
     first_hit: Vec<u32>,
+    /// The hits' positions and drift distances, and the ends of their rows. Each is padded to load whole vectors.
+    columns: [Vec<f64>; 4],
+}
+
+/// Consecutive hits, one in each lane.
+pub struct Block<S: Simd> {
+    /// The place of the hit in lane 0.
+    pub first: usize,
+    /// A bit for each lane whose hit is in the window. The other lanes have any values.
+    pub inside: u64,
+    pub position: Real<S>,
+    pub drift: Real<S>,
+    /// The range of heights that each hit's strip or straw covers.
+    pub row: [Real<S>; 2],
 }
 
 impl<'a> HitMap<'a> {
@@ -67,7 +84,14 @@ impl<'a> HitMap<'a> {
             zones[usize::from(run[0].layer) * ZONES_PER_LAYER + usize::from(run[0].zone)] = zone;
             start = end;
         }
-        Self { detector, hits, zones, first_hit }
+        let row = |hit: &Hit| detector.layers[usize::from(hit.layer)].rows.get(usize::from(hit.row));
+        let columns = [
+            padded(hits, |hit| hit.position),
+            padded(hits, |hit| hit.drift),
+            padded(hits, |hit| row(hit).map_or(0.0, |row| row.y[0])),
+            padded(hits, |hit| row(hit).map_or(0.0, |row| row.y[1])),
+        ];
+        Self { detector, hits, zones, first_hit, columns }
     }
 
     pub fn zone(&self, layer: usize, zone: usize) -> impl Iterator<Item = (usize, &'a Hit)> + use<'a> {
@@ -90,10 +114,41 @@ impl<'a> HitMap<'a> {
         candidates.take_while(move |(_, hit)| hit.position <= high).filter(move |(_, hit)| hit.position >= low)
     }
 
-    /// The nearest of those.
+    /// The same hits, a vector at a time. One vector nearly always holds them all, so no branch depends on their number.
+    #[inline(always)]
+    pub fn visit_window<S: Simd>(
+        &self,
+        simd: S,
+        [layer, zone]: [usize; 2],
+        centre: f64,
+        reach: f64,
+        mut visit: impl FnMut(Block<S>),
+    ) {
+        let (zone, low, high) = (&self.zones[layer * ZONES_PER_LAYER + zone], centre - reach, centre + reach);
+        let [positions, drifts, bottoms, tops] = &self.columns;
+        let mut first = self.first_hit[zone.bin(low)] as usize;
+        loop {
+            let position = Real::load(simd, &positions[first..]);
+            let beyond = !position.0.simd_le(high).to_bitmask();
+            let count = (beyond.trailing_zeros() as usize).min(zone.end as usize - first);
+            let inside = position.0.simd_ge(low).to_bitmask() & ((1 << count) - 1);
+            let row = [Real::load(simd, &bottoms[first..]), Real::load(simd, &tops[first..])];
+            visit(Block { first, inside, position, drift: Real::load(simd, &drifts[first..]), row });
+            if count < Real::<S>::LANES {
+                return;
+            }
+            first += count;
+        }
+    }
+
+    /// The nearest hit of a window.
     #[inline]
     pub fn nearest(&self, layer: usize, zone: usize, centre: f64, reach: f64) -> Option<(usize, &'a Hit)> {
         let distance = |hit: &Hit| (hit.position - centre).abs();
         self.window(layer, zone, centre, reach).reduce(|a, b| if distance(b.1) < distance(a.1) { b } else { a })
     }
+}
+
+fn padded(hits: &[Hit], value: impl Fn(&Hit) -> f64) -> Vec<f64> {
+    hits.iter().map(value).chain([0.0; MOST_LANES]).collect()
 }

@@ -1,9 +1,13 @@
 //! Joins VELO segments to T seeds. The momentum that turns one into the other must also bring them together.
 
-use super::Segment;
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{MOST_LANES, Real, vectorised};
+
+use super::seed_fit::blank_arc;
+use super::{Segment, Settings};
 use crate::detector::Detector;
 use crate::field::State;
-use crate::number::square;
+use crate::number::{each_lane, square};
 
 /// The errors of the mismatch in x, in y and in uy: a constant from the hits, and a term in 1/p from scattering.
 const ERRORS: [[f64; 2]; 3] = [[1.0, 20.0], [2.0, 35.0], [0.002, 0.006]];
@@ -19,45 +23,96 @@ pub struct Match {
     pub aimed: State,
 }
 
+struct Pair {
+    chi2: f64,
+    velo: usize,
+    matched: Match,
+}
+
 /// For each VELO segment, its seed. The best pairs are taken first, and nothing is used twice.
-pub fn match_segments(detector: &Detector, velo: &[Segment], seeds: &[Segment], max_chi2: f64) -> Vec<Option<Match>> {
-    let field = &detector.field;
-    let pivot_z = PIVOT * detector.geometry.tt.layers[0];
-    let seeds: Vec<_> = seeds.iter().map(|seed| (seed.state, 1.0 / field.kick(seed.state.z))).collect();
-    let variances =
-        |q_over_p: f64| ERRORS.map(|[constant, scattering]| square(constant) + square(scattering * q_over_p));
-    let (mut pairs, mut partners) = (Vec::new(), vec![(0, 0.0); seeds.len()]);
-    for (index, before) in velo.iter().map(|segment| &segment.state).enumerate() {
-        let ty = before.slopes()[1];
-        // Listed without a branch, which would go either way.
-        let mut count = 0;
-        for (seed, (after, per_kick)) in seeds.iter().enumerate() {
-            let q_over_p = (after.ux - before.ux) * per_kick;
-            // Bending lengthens the path, and so moves y off the straight line, but by less than a tenth.
-            let straight_miss = (after.y - before.y - ty * (after.z - before.z)).abs() - 0.1 * after.y.abs();
-            let is_near = straight_miss * straight_miss.abs() <= max_chi2 * variances(q_over_p)[1];
-            partners[count] = (seed, q_over_p);
-            count += usize::from(is_near & (q_over_p.abs() <= 1.0 / MIN_MOMENTUM));
-        }
-        for &(seed, q_over_p) in &partners[..count] {
-            let (after, variances) = (seeds[seed].0, variances(q_over_p));
-            let at_pivot = field.advance(&State { q_over_p, ..*before }, pivot_z);
-            let arrived = field.advance(&at_pivot, after.z);
-            let miss = [after.x - arrived.x, after.y - arrived.y, after.uy - arrived.uy];
-            let chi2: f64 = (0..3).map(|i| square(miss[i]) / variances[i]).sum();
-            if chi2 < max_chi2 {
-                let ux = at_pivot.ux + miss[0] / (detector.kick_z() - pivot_z);
-                let uy = at_pivot.uy + miss[1] / (after.z - pivot_z);
-                pairs.push((chi2, index, Match { seed, aimed: State { ux, uy, ..at_pivot } }));
-            }
-        }
-    }
-    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+pub fn match_segments(
+    detector: &Detector,
+    velo: &[Segment],
+    seeds: &[Segment],
+    settings: Settings,
+) -> Vec<Option<Match>> {
+    let mut pairs = vectorised!(simd => close_pairs(simd, detector, velo, seeds, settings));
+    pairs.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
     let (mut matches, mut taken) = (vec![None; velo.len()], vec![false; seeds.len()]);
-    for (_, index, pair) in pairs {
-        if matches[index].is_none() && !taken[pair.seed] {
-            (matches[index], taken[pair.seed]) = (Some(pair), true);
+    for Pair { velo, matched, .. } in pairs {
+        if matches[velo].is_none() && !taken[matched.seed] {
+            matches[velo] = Some(matched);
+            taken[matched.seed] = true;
         }
     }
     matches
+}
+
+/// One VELO segment meets a seed in each lane. All seeds have their states at one z.
+#[inline(always)]
+fn close_pairs<S: Simd>(
+    simd: S,
+    detector: &Detector,
+    velo: &[Segment],
+    seeds: &[Segment],
+    settings: Settings,
+) -> Vec<Pair> {
+    let (field, lanes) = (&detector.field, Real::<S>::LANES);
+    let (pivot_z, seed_z) = (PIVOT * detector.geometry.tt.layers[0], blank_arc(detector).z);
+    let (per_kick, kick_z) = (1.0 / field.kick(seed_z), detector.kick_z());
+    let column = |value: fn(&State) -> f64| -> Vec<f64> {
+        seeds.iter().map(|seed| value(&seed.state)).chain([f64::NAN; MOST_LANES]).collect()
+    };
+    let (seed_y, seed_ux) = (column(|state| state.y), column(|state| state.ux));
+    let (mut pairs, mut partners) = (Vec::new(), Vec::new());
+    for (index, before) in velo.iter().map(|segment| &segment.state).enumerate() {
+        let rise = before.slopes()[1] * (seed_z - before.z);
+        let sine = (square(before.ux) + square(before.uy)).sqrt();
+        partners.clear();
+        for first in (0..seeds.len()).step_by(lanes) {
+            let y = Real::load(simd, &seed_y[first..]);
+            let q_over_p = (Real::load(simd, &seed_ux[first..]) - before.ux) * per_kick;
+            // Bending lengthens the path, and so moves y off the straight line, but by less than a tenth.
+            let miss = (y - before.y - rise).abs() - y.abs() * 0.1;
+            let is_near = (miss * miss.abs()).0.simd_le((variance(1, q_over_p) * settings.max_match_chi2).0);
+            let is_fast =
+                q_over_p.abs().0.simd_le(1.0 / MIN_MOMENTUM) & (q_over_p.abs() * settings.min_pt).0.simd_le(sine);
+            partners.extend(each_lane((is_near & is_fast).to_bitmask()).map(|lane| first + lane));
+        }
+        for partners in partners.chunks(lanes) {
+            let mut after = [[0.0; MOST_LANES]; 4];
+            for (lane, &seed) in partners.iter().enumerate() {
+                let State { x, y, ux, uy, .. } = seeds[seed].state;
+                [after[0][lane], after[1][lane], after[2][lane], after[3][lane]] = [x, y, ux, uy];
+            }
+            let q_over_p = (Real::load(simd, &after[2]) - before.ux) * per_kick;
+            let (x, y) = (q_over_p.constant(before.x), q_over_p.constant(before.y));
+            let start = State { z: before.z, x, y, ux: x.constant(before.ux), uy: x.constant(before.uy), q_over_p };
+            let at_pivot = field.advance(&start, pivot_z);
+            let arrived = field.advance(&at_pivot, seed_z);
+            let miss_x = Real::load(simd, &after[0]) - arrived.x;
+            let miss_y = Real::load(simd, &after[1]) - arrived.y;
+            let miss_uy = Real::load(simd, &after[3]) - arrived.uy;
+            let chi2 = miss_x.square() / variance(0, q_over_p)
+                + miss_y.square() / variance(1, q_over_p)
+                + miss_uy.square() / variance(2, q_over_p);
+            let (ux, uy) = (at_pivot.ux + miss_x / (kick_z - pivot_z), at_pivot.uy + miss_y / (seed_z - pivot_z));
+            for (lane, &seed) in partners.iter().enumerate() {
+                if chi2.lanes()[lane] < settings.max_match_chi2 {
+                    let [x, y, ux, uy, q_over_p] =
+                        [at_pivot.x, at_pivot.y, ux, uy, q_over_p].map(|all| all.lanes()[lane]);
+                    let aimed = State { z: pivot_z, x, y, ux, uy, q_over_p };
+                    pairs.push(Pair { chi2: chi2.lanes()[lane], velo: index, matched: Match { seed, aimed } });
+                }
+            }
+        }
+    }
+    pairs
+}
+
+/// Of one of the mismatches of [`ERRORS`].
+#[inline(always)]
+fn variance<S: Simd>(mismatch: usize, q_over_p: Real<S>) -> Real<S> {
+    let [constant, scattering] = ERRORS[mismatch];
+    (q_over_p * scattering).square() + square(constant)
 }

@@ -43,6 +43,16 @@ pub struct Tracks {
     pub seed: Vec<Track>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Of the mismatch of a long track's VELO segment and seed, with three degrees of freedom.
+    pub max_match_chi2: f64,
+    /// Of a long track.
+    pub min_pt: f64,
+    /// Leaves the other lists of [`Tracks`] empty.
+    pub only_long: bool,
+}
+
 /// Part of a track, in one detector.
 #[derive(Clone)]
 struct Segment {
@@ -53,7 +63,7 @@ struct Segment {
 }
 
 /// Finds the tracks of one event, whose `hits` are in rising order of their numbers.
-pub fn find_tracks(detector: &Detector, mut hits: Vec<Hit>, max_match_chi2: f64) -> Tracks {
+pub fn find_tracks(detector: &Detector, mut hits: Vec<Hit>, settings: Settings) -> Tracks {
     let ot = &detector.geometry.ot;
     let in_time = -DRIFT_WINDOW * ot.resolution..ot.straw_radius + DRIFT_WINDOW * ot.resolution;
     // Without a branch, since many straws are out of time.
@@ -63,33 +73,42 @@ pub fn find_tracks(detector: &Detector, mut hits: Vec<Hit>, max_match_chi2: f64)
         count += usize::from((in_time.start <= hits[index].drift) & (hits[index].drift < in_time.end));
     }
     let map = HitMap::new(detector, &hits[..count]);
-    let (velo_segments, seeds) = (velo::find(&map), seeds::find(&map));
+    let (mut velo_segments, mut seeds) = (velo::find(&map), seeds::find(&map));
+    for segment in velo_segments.iter_mut().chain(&mut seeds) {
+        segment.hits.sort_unstable_by_key(|hit| hit.index);
+    }
+    // The parts come in order of z, and the hits of each are in order.
     let track = |start: State, parts: &[&[Placed]], velo_segment| {
         let sided = |placed: &Placed| SidedHit { hit: hits[placed.index as usize], side: placed.side };
-        let mut hits: Vec<_> = parts.iter().copied().flatten().map(sided).collect();
-        hits.sort_by_key(|sided| sided.hit.number);
+        let mut hits = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+        for part in parts {
+            hits.extend(part.iter().map(sided));
+        }
         Track { start, hits, velo_segment }
     };
     let mut tracks = Tracks::default();
 
-    let matches = matching::match_segments(detector, &velo_segments, &seeds, max_match_chi2);
+    let matches = matching::match_segments(detector, &velo_segments, &seeds, settings);
     for (index, (velo, matched)) in velo_segments.iter().zip(matches).enumerate() {
         if let Some(matched) = matched {
-            let in_tt = tt::search(&map, &tt::Road::long(&matched.aimed));
-            let tt_hits = in_tt.first().map_or(&[][..], |best| &best.hits);
+            let in_tt = tt::best(&map, &tt::Road::long(&matched.aimed));
+            let tt_hits = in_tt.as_ref().map_or(&[][..], |best| &best.hits);
             let start = State { q_over_p: matched.aimed.q_over_p, ..velo.state };
             tracks.long.push(track(start, &[&velo.hits, tt_hits, &seeds[matched.seed].hits], Some(index)));
-        } else {
-            let found = tt::search(&map, &tt::Road::from_velo(&velo.state)).into_iter();
+        } else if !settings.only_long {
+            let found = tt::rivals(&map, &tt::Road::from_velo(&velo.state)).into_iter();
             tracks
                 .velo_tt_candidates
                 .extend(found.map(|found| track(found.state, &[&velo.hits, &found.hits], Some(index))));
         }
     }
+    if settings.only_long {
+        return tracks;
+    }
     tracks.velo_tt = best_fits(detector, &tracks.velo_tt_candidates);
 
     for seed in &seeds {
-        if let Some(best) = tt::search(&map, &tt::Road::from_seed(detector, &seed.state)).first() {
+        if let Some(best) = tt::best(&map, &tt::Road::from_seed(detector, &seed.state)) {
             tracks.downstream.push(track(best.state, &[&best.hits, &seed.hits], None));
         }
         tracks.seed.push(track(seed.state, &[&seed.hits], None));

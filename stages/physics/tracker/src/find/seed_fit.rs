@@ -4,12 +4,15 @@
 
 use std::hint::select_unpredictable;
 
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Real, vectorised};
+
 use super::Segment;
-use super::hit_map::{HitMap, Placed};
+use super::hit_map::{Block, HitMap, Placed};
 use super::least_squares::LeastSquares;
 use crate::detector::{Detector, Layer, Sensor};
 use crate::field::{Arc, State};
-use crate::number::square;
+use crate::number::{each_lane, square};
 
 /// How far a hit may be from the curve, as a constant and a term in 1/p: before a fit, and after.
 pub const LOOSE: [f64; 2] = [0.6, 2.5];
@@ -35,11 +38,41 @@ const FAINT_WEIGHT: f64 = 1e-3;
 pub const X: usize = 0;
 const STEREO: usize = 1;
 
-/// One of a station's four layers: its IT plane and its two planes of straws, each with its place in the detector.
-pub type Planes<'a> = [(usize, &'a Layer); 3];
+/// The planes of one view: three in each of six layers.
+const PLANES: usize = 18;
+
+/// A plane of the T stations, as an [`Arc`] that starts in their middle meets it.
+#[derive(Clone, Copy)]
+pub struct Plane<'a> {
+    /// Its place in the detector.
+    pub index: usize,
+    pub layer: &'a Layer,
+    /// From the arc's start.
+    distance: f64,
+    sag: f64,
+}
+
+impl Plane<'_> {
+    #[inline(always)]
+    pub fn crossing(&self, arc: &Arc) -> [f64; 2] {
+        [arc.x + arc.tx * self.distance + arc.bend * self.sag, arc.y + arc.ty * self.distance]
+    }
+}
+
+/// One of a station's four layers: its IT plane and its two planes of straws.
+pub type Planes<'a> = [Plane<'a>; 3];
+
+/// Every seed's arc starts from this one.
+pub fn blank_arc(detector: &Detector) -> Arc {
+    Arc::at(&detector.field, detector.geometry.ot.stations[1])
+}
 
 pub fn planes(detector: &Detector, (station, view): (usize, usize)) -> Planes<'_> {
-    detector.t_planes[station][view].map(|index| (index, &detector.layers[index]))
+    let arc = blank_arc(detector);
+    detector.t_planes[station][view].map(|index| {
+        let layer = &detector.layers[index];
+        Plane { index, layer, distance: layer.z - arc.z, sag: arc.sag(layer.z, layer.offset) }
+    })
 }
 
 pub fn tolerance([constant, scattering]: [f64; 2], arc: &Arc) -> f64 {
@@ -49,7 +82,7 @@ pub fn tolerance([constant, scattering]: [f64; 2], arc: &Arc) -> f64 {
 #[derive(Clone, Copy)]
 struct Point<'a> {
     placed: Placed,
-    layer: &'a Layer,
+    plane: Plane<'a>,
     u: f64,
 }
 
@@ -59,36 +92,45 @@ pub struct SeedFit<'a> {
     half: usize,
     /// The six x layers, and the six stereo ones.
     layers: [[Planes<'a>; 6]; 2],
-    points: Vec<Point<'a>>,
+    /// The first `count` are the hits that were last collected.
+    points: [Point<'a>; PLANES],
+    count: usize,
     /// The bin of each stereo hit's vote, with its z and y.
     votes: Vec<(usize, f64, f64)>,
 }
 
 impl<'a> SeedFit<'a> {
     pub fn new(map: &'a HitMap<'a>, half: usize) -> Self {
-        let layers = [[0, 3], [1, 2]].map(|views| std::array::from_fn(|i| planes(map.detector, (i / 2, views[i % 2]))));
-        Self { map, half, layers, points: Vec::new(), votes: Vec::new() }
+        let layers: [[Planes; 6]; 2] =
+            [[0, 3], [1, 2]].map(|views| std::array::from_fn(|i| planes(map.detector, (i / 2, views[i % 2]))));
+        let blank = Point { placed: Placed::strip(0), plane: layers[X][0][0], u: 0.0 };
+        Self { map, half, layers, points: [blank; PLANES], count: 0, votes: Vec::new() }
     }
 
-    pub fn grow(&mut self, mut arc: Arc) -> Option<Segment> {
+    pub fn grow(&mut self, arc: Arc) -> Option<Segment> {
+        vectorised!(simd => self.grow_with(simd, arc))
+    }
+
+    #[inline(always)]
+    fn grow_with<S: Simd>(&mut self, simd: S, mut arc: Arc) -> Option<Segment> {
         let (pointing_bend, bend_tolerance) = (arc.bend, tolerance(BEND_TOLERANCE, &arc));
         for limits in [LOOSE, TIGHT] {
-            self.collect(X, &arc, tolerance(limits, &arc), false)?;
+            self.collect(simd, X, &arc, tolerance(limits, &arc), false)?;
             self.fit_x(&mut arc)?;
             (self.weight() >= MIN_X_WEIGHT && (arc.bend - pointing_bend).abs() < bend_tolerance).then_some(())?;
         }
         (self.quality(&arc) >= MIN_QUALITY / 2.0).then_some(())?;
 
-        self.vote_for_y(&mut arc)?;
-        self.collect(STEREO, &arc, 2.0 * tolerance(TIGHT, &arc), true)?;
+        self.vote_for_y(simd, &mut arc)?;
+        self.collect(simd, STEREO, &arc, 2.0 * tolerance(TIGHT, &arc), true)?;
         self.fit_y(&mut arc)?;
 
         let (mut hits, mut quality) = (Vec::with_capacity(24), 0.0);
         for (view, fit) in [(X, Self::fit_x as fn(&Self, &mut Arc) -> _), (STEREO, Self::fit_y)] {
-            self.collect(view, &arc, tolerance(TIGHT, &arc), true)?;
+            self.collect(simd, view, &arc, tolerance(TIGHT, &arc), true)?;
             fit(self, &mut arc)?;
             quality += self.quality(&arc);
-            hits.extend(self.points.iter().map(|point| point.placed));
+            hits.extend(self.points().iter().map(|point| point.placed));
         }
         (quality >= MIN_QUALITY).then(|| Segment { state: self.state(&arc), hits, quality })
     }
@@ -102,47 +144,69 @@ impl<'a> SeedFit<'a> {
         State { q_over_p: (after.ux - before.ux) / detector.field.kick(arc.z), ..after }
     }
 
+    fn points(&self) -> &[Point<'a>] {
+        &self.points[..self.count]
+    }
+
     fn weight(&self) -> f64 {
-        self.points.iter().map(|point| if point.layer.sensor == Sensor::It { 2.0 } else { 1.0 }).sum()
+        let strips = self.points().iter().filter(|point| point.plane.layer.sensor == Sensor::It).count();
+        (self.count + strips) as f64
     }
 
     fn quality(&self, arc: &Arc) -> f64 {
-        let residual = |Point { layer, u, .. }: &Point| u - layer.u(arc.position(layer.z, layer.offset));
-        let chi2: f64 = self.points.iter().map(|point| square(residual(point)) * inverse_variance(point, arc)).sum();
+        let residual = |Point { plane, u, .. }: &Point| u - plane.layer.u(plane.crossing(arc));
+        let chi2: f64 = self.points().iter().map(|point| square(residual(point)) * inverse_variance(point, arc)).sum();
         self.weight() - chi2 / CHI2_PER_WEIGHT
     }
 
     /// Takes each plane's nearest hit, on the nearer side of its wire. Fails if too few layers have one.
-    fn collect(&mut self, view: usize, arc: &Arc, tolerance: f64, knows_y: bool) -> Option<()> {
-        self.points.clear();
+    #[inline(always)]
+    fn collect<S: Simd>(&mut self, simd: S, view: usize, arc: &Arc, tolerance: f64, knows_y: bool) -> Option<()> {
+        let mut count = 0;
         let mut may_miss = 6 - MIN_LAYERS[view];
         for planes in &self.layers[view] {
-            let (before, secant) = (self.points.len(), planes[1].1.secant([arc.tx, arc.ty]));
-            for &(index, layer) in planes {
-                let position = arc.position(layer.z, layer.offset);
-                let (u, y) = (layer.u(position), position[1].abs());
+            let (before, secant) = (count, planes[1].layer.secant([arc.tx, arc.ty]));
+            for plane in planes {
+                let (layer, crossing) = (plane.layer, plane.crossing(arc));
+                let (u, y) = (layer.u(crossing), crossing[1].abs());
                 if u.abs() > -layer.origin || (knows_y && y > layer.height + Y_TOLERANCE) {
                     continue;
                 }
-                let (mut nearest, mut distance) = (None, tolerance);
-                for (index, hit) in self.map.window(index, self.half, u, tolerance + 0.5 * layer.pitch * secant) {
-                    let measured = hit.position + hit.drift * secant.copysign(u - hit.position);
-                    if (measured - u).abs() < distance && (!knows_y || reaches(layer, hit.row, y)) {
-                        let placed = Placed { index: index as u32, side: if u < hit.position { -1 } else { 1 } };
-                        (nearest, distance) = (Some(Point { placed, layer, u: measured }), (measured - u).abs());
-                    }
-                }
-                self.points.extend(nearest);
+                let (mut nearest, mut least) = (0, tolerance);
+                self.map.visit_window(
+                    simd,
+                    [plane.index, self.half],
+                    u,
+                    tolerance + 0.5 * layer.pitch * secant,
+                    #[inline(always)]
+                    |block| {
+                        let towards = Real::splat(simd, secant).copysign(Real::splat(simd, u) - block.position);
+                        let distance = (block.position + block.drift * towards - u).abs();
+                        let usable = block.inside & if knows_y { reaches(&block, distance.constant(y)) } else { !0 };
+                        let distance = distance.when(S::mask64s::from_bitmask(simd, usable), distance.constant(least));
+                        let lowest = distance.0.reduce_min();
+                        let lane = distance.0.simd_eq(lowest).to_bitmask().trailing_zeros() as usize;
+                        nearest = select_unpredictable(lowest < least, block.first + lane, nearest);
+                        least = select_unpredictable(lowest < least, lowest, least);
+                    },
+                );
+                // It is written in any case and counted only if it was found, which needs no branch.
+                let hit = &self.map.hits[nearest];
+                let placed = Placed { index: nearest as u32, side: if u < hit.position { -1 } else { 1 } };
+                let measured = hit.position + hit.drift * secant.copysign(u - hit.position);
+                self.points[count] = Point { placed, plane: *plane, u: measured };
+                count += usize::from(least < tolerance);
             }
-            may_miss = may_miss.checked_sub(u32::from(self.points.len() == before))?;
+            may_miss = may_miss.checked_sub(u32::from(count == before))?;
         }
+        self.count = count;
         Some(())
     }
 
     fn fit_x(&self, arc: &mut Arc) -> Option<()> {
         let mut fit = LeastSquares::new();
-        for point @ Point { layer, u, .. } in &self.points {
-            fit.add([1.0, layer.z - arc.z, arc.sag(layer.z, layer.offset)], *u, inverse_variance(point, arc));
+        for point @ Point { plane, u, .. } in self.points() {
+            fit.add([1.0, plane.distance, plane.sag], *u, inverse_variance(point, arc));
         }
         // Where the stations have no field, the bend stays as it was.
         fit.add([0.0, 0.0, 1.0], arc.bend, FAINT_WEIGHT);
@@ -152,43 +216,61 @@ impl<'a> SeedFit<'a> {
 
     fn fit_y(&self, arc: &mut Arc) -> Option<()> {
         let mut fit = LeastSquares::new();
-        for point @ Point { layer, u, .. } in &self.points {
-            let y = (u - arc.position(layer.z, layer.offset)[0] * layer.cos) / layer.sin;
-            fit.add([1.0, layer.z - arc.z], y, inverse_variance(point, arc));
+        for point @ Point { plane, u, .. } in self.points() {
+            let y = (u - plane.crossing(arc)[0] * plane.layer.cos) / plane.layer.sin;
+            fit.add([1.0, plane.distance], y, inverse_variance(point, arc));
         }
         [arc.y, arc.ty] = fit.solve()?;
         Some(())
     }
 
     /// Each stereo hit near the curve, on each side of its wire, gives a y / z. Fits a line to the commonest.
-    fn vote_for_y(&mut self, arc: &mut Arc) -> Option<()> {
+    #[inline(always)]
+    fn vote_for_y<S: Simd>(&mut self, simd: S, arc: &mut Arc) -> Option<()> {
         /// A layer's two bits: both for the IT, and one for each plane of straws.
         const BITS: [u16; 3] = [0b11, 0b01, 0b10];
-        /// The bin of the votes that do not count.
-        const NOWHERE: usize = SLOPE_BINS + 1;
         let sign = [1.0, -1.0][self.half];
-        let mut layers_in_bin = [0u16; NOWHERE + 1];
+        let mut layers_in_bin = [0u16; SLOPE_BINS + 1];
         self.votes.clear();
         for (place, planes) in self.layers[STEREO].iter().enumerate() {
-            for (&(index, layer), bits) in planes.iter().zip(BITS) {
-                let (x, secant) = (arc.position(layer.z, layer.offset)[0], layer.secant([arc.tx, arc.ty]));
+            for (plane, bits) in planes.iter().zip(BITS) {
+                let layer = plane.layer;
+                let (x, secant) = (plane.crossing(arc)[0], layer.secant([arc.tx, arc.ty]));
                 let (height_per_u, bins_per_height) = (sign / layer.sin, 1.0 / (layer.z * SLOPE_BIN));
                 let (centre, reach) = (layer.u([x, 0.5 * sign * layer.height]), 0.5 * layer.height * layer.sin.abs());
-                for (_, hit) in self.map.window(index, self.half, centre, reach + layer.pitch) {
-                    for drift in [hit.drift, -hit.drift] {
-                        let height = (hit.position + drift * secant - x * layer.cos) * height_per_u;
-                        let bin = (height * bins_per_height + 1.0) as u32 as usize;
-                        let bin =
-                            select_unpredictable(reaches(layer, hit.row, height) & (bin < SLOPE_BINS), bin, NOWHERE);
-                        layers_in_bin[bin] |= bits << (2 * place);
-                        self.votes.push((bin, layer.z, sign * height));
-                    }
-                }
+                self.map.visit_window(
+                    simd,
+                    [plane.index, self.half],
+                    centre,
+                    reach + layer.pitch,
+                    #[inline(always)]
+                    |block| {
+                        let ahead = (block.position + block.drift * secant - x * layer.cos) * height_per_u;
+                        let behind = (block.position - block.drift * secant - x * layer.cos) * height_per_u;
+                        let counted = [reaches(&block, ahead), reaches(&block, behind)];
+                        for lane in each_lane(block.inside & (counted[0] | counted[1])) {
+                            for (heights, counted) in [&ahead, &behind].into_iter().zip(counted) {
+                                let height = heights.lanes()[lane];
+                                let bin = (height * bins_per_height + 1.0) as u32 as usize;
+                                if (counted >> lane & 1 != 0) & (bin < SLOPE_BINS) {
+                                    layers_in_bin[bin] |= bits << (2 * place);
+                                    self.votes.push((bin, layer.z, sign * height));
+                                }
+                            }
+                        }
+                    },
+                );
             }
         }
-        let counts: [u16; SLOPE_BINS] =
-            std::array::from_fn(|i| (layers_in_bin[i] | layers_in_bin[i + 1]).count_ones() as u16);
-        let most = counts.into_iter().max().filter(|&most| u32::from(most) > MIN_LAYERS[STEREO])?;
+        let mut counts = [0u16; SLOPE_BINS];
+        let mut most = 0;
+        for bin in 0..SLOPE_BINS {
+            counts[bin] = (layers_in_bin[bin] | layers_in_bin[bin + 1]).count_ones() as u16;
+            most = most.max(counts[bin]);
+        }
+        if u32::from(most) <= MIN_LAYERS[STEREO] {
+            return None;
+        }
         let best = counts.iter().position(|&count| count == most)?;
         let mut fit = LeastSquares::new();
         for &(_, z, y) in self.votes.iter().filter(|vote| vote.0.wrapping_sub(best) < 2) {
@@ -199,12 +281,13 @@ impl<'a> SeedFit<'a> {
     }
 }
 
-/// Whether a row's strips reach this far from the plane of the beam.
-fn reaches(layer: &Layer, row: u8, height: f64) -> bool {
-    let [low, high] = layer.rows[usize::from(row)].y;
-    (low - Y_TOLERANCE < height) & (height < high + Y_TOLERANCE)
+/// A bit for each lane whose strip or straw reaches this far from the plane of the beam.
+#[inline(always)]
+fn reaches<S: Simd>(block: &Block<S>, height: Real<S>) -> u64 {
+    let [low, high] = block.row;
+    (height.above(low - Y_TOLERANCE) & height.below(high + Y_TOLERANCE)).to_bitmask()
 }
 
 fn inverse_variance(point: &Point, arc: &Arc) -> f64 {
-    1.0 / (square(point.layer.resolution) + square(SCATTERING * arc.bend))
+    1.0 / (square(point.plane.layer.resolution) + square(SCATTERING * arc.bend))
 }

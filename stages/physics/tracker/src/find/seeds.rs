@@ -1,11 +1,14 @@
 //! Finds T seeds. A pair of points in two stations' x layers gives a curve, which [`SeedFit`] tries to make a seed of.
 
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{MOST_LANES, Real, vectorised};
+
 use super::hit_map::HitMap;
-use super::seed_fit::{LOOSE, MIN_LAYERS, MIN_X_WEIGHT, Planes, SeedFit, X, planes, tolerance};
+use super::seed_fit::{LOOSE, MIN_LAYERS, MIN_X_WEIGHT, Plane, Planes, SeedFit, X, blank_arc, planes, tolerance};
 use super::{Segment, compete};
 use crate::detector::{Layer, Sensor};
 use crate::field::Arc;
-use crate::number::square;
+use crate::number::{each_lane, square};
 
 /// The pairs of x layers, as (station, view), that start a seed. Later pairs find what the earlier ones missed.
 const STARTS: [[(usize, usize); 2]; 6] =
@@ -37,7 +40,9 @@ struct Stubs {
 
 /// Where one plane has hits, on either side of their wires, as one bit for each half millimetre.
 struct Shadow<'a> {
-    layer: &'a Layer,
+    plane: Plane<'a>,
+    /// What a hit here counts for.
+    weight: u32,
     bits: Vec<u8>,
 }
 
@@ -68,7 +73,7 @@ impl<'a> Search<'a> {
         let shadows: Vec<_> = others.map(|layer| planes(detector, layer).map(|plane| self.shadow(plane))).collect();
         for near in &near {
             for far in &far {
-                self.pair(near, far, &shadows);
+                vectorised!(simd => self.pair(simd, near, far, &shadows));
             }
         }
         compete(&mut self.seeds, self.map.hits.len(), MAX_SHARED);
@@ -77,7 +82,9 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn stubs(&self, &[(it, strips), (front, front_layer), (back, back_layer)]: &Planes) -> [Stubs; 2] {
+    fn stubs(&self, planes: &Planes) -> [Stubs; 2] {
+        let [it, front, back] = planes.map(|plane| plane.index);
+        let [strips, front_layer, back_layer] = planes.map(|plane| plane.layer);
         let free = |layer: usize| self.map.zone(layer, self.half).filter(|(index, _)| !self.sure[*index]);
         let cluster = |(index, x): (usize, f64)| Stub { x, slope: x / strips.z, hits: [index as u32; 2] };
         let clusters = free(it).map(|(index, hit)| cluster((index, hit.position))).collect();
@@ -106,9 +113,10 @@ impl<'a> Search<'a> {
         ]
     }
 
-    fn shadow(&self, (index, layer): (usize, &'a Layer)) -> Shadow<'a> {
-        let mut shadow =
-            Shadow { layer, bits: vec![0; Shadow::bit(layer, layer.pitch - layer.origin) / 8 + 2 * size_of::<u64>()] };
+    fn shadow(&self, plane: Plane<'a>) -> Shadow<'a> {
+        let Plane { index, layer, .. } = plane;
+        let bits = vec![0; Shadow::bit(layer, layer.pitch - layer.origin) / 8 + 2 * size_of::<u64>()];
+        let mut shadow = Shadow { plane, weight: if layer.sensor == Sensor::It { 2 } else { 1 }, bits };
         for (_, hit) in self.map.zone(index, self.half).filter(|(index, _)| !self.sure[*index]) {
             for bit in [hit.position - hit.drift, hit.position + hit.drift].map(|u| Shadow::bit(layer, u)) {
                 shadow.bits[bit / 8] |= 1 << (bit % 8);
@@ -118,24 +126,33 @@ impl<'a> Search<'a> {
     }
 
     /// Tries each pair of stubs whose slopes agree with the line between them.
-    fn pair(&mut self, near: &Stubs, far: &Stubs, shadows: &[[Shadow; 3]]) {
+    #[inline(always)]
+    fn pair<S: Simd>(&mut self, simd: S, near: &Stubs, far: &Stubs, shadows: &[[Shadow; 3]]) {
         let (detector, distance) = (self.map.detector, far.z - near.z);
-        let blank = Arc::at(&detector.field, detector.geometry.ot.stations[1]);
+        let blank = blank_arc(detector);
         let (kick_z, kick) = (detector.kick_z(), detector.field.kick(blank.z));
         let (per_distance, per_kick_z, per_kick) = (1.0 / distance, 1.0 / kick_z, 1.0 / kick);
         let (near_sag, far_sag) = (blank.sag(near.z, near.offset), blank.sag(far.z, far.offset));
-        let mut partners = vec![0; far.stubs.len()];
+        let column = |value: fn(&Stub) -> f64| -> Vec<f64> {
+            far.stubs.iter().map(value).chain([f64::NAN; MOST_LANES]).collect()
+        };
+        let (far_x, far_slope) = (column(|stub| stub.x), column(|stub| stub.slope));
+        let mut partners = Vec::new();
         for a in &near.stubs {
-            let edge = |sign: f64| a.x + (a.slope + sign * near.slope_tolerance) * distance;
-            let [first, end] = [edge(-1.0), edge(1.0)].map(|x| far.stubs.partition_point(|b| b.x < x));
-            // Listed without a branch, which would go either way.
-            let mut count = 0;
-            for (index, b) in (first..).zip(&far.stubs[first..end]) {
-                partners[count] = index;
-                count += usize::from(((b.x - a.x) * per_distance - b.slope).abs() < far.slope_tolerance);
+            let [low, high] = [-1.0, 1.0].map(|sign| a.x + (a.slope + sign * near.slope_tolerance) * distance);
+            partners.clear();
+            for first in (far.stubs.partition_point(|b| b.x < low)..).step_by(Real::<S>::LANES) {
+                let x = Real::load(simd, &far_x[first..]);
+                let within = x.below(x.constant(high));
+                let misfit = ((x - a.x) * per_distance - Real::load(simd, &far_slope[first..])).abs();
+                let agrees = within & misfit.below(x.constant(far.slope_tolerance));
+                partners.extend(each_lane(agrees.to_bitmask()).map(|lane| first + lane));
+                if !within.all_true() {
+                    break;
+                }
             }
             let mut found_with = None;
-            for b in partners[..count].iter().map(|&index| &far.stubs[index]) {
+            for b in partners.iter().map(|&index| &far.stubs[index]) {
                 // The bend in the stations follows from the kick that a track from the origin must have had.
                 let chord = (b.x - a.x) * per_distance;
                 let slope_before = (a.x + chord * (kick_z - near.z)) * per_kick_z;
@@ -156,15 +173,16 @@ impl<'a> Search<'a> {
 }
 
 /// Whether the four other x layers have enough free hits near the curve.
-#[inline]
+#[inline(always)]
 fn is_promising(arc: &Arc, shadows: &[[Shadow; 3]]) -> bool {
     /// Of the two stubs.
     const WEIGHT_SO_FAR: u32 = 4;
     let reach = tolerance(LOOSE, arc);
+    let width = (2.0 * reach * Shadow::BITS_PER_MM + 1.5).min(56.0) as u32;
     let (mut weight, mut empty) = (WEIGHT_SO_FAR, 0);
     for two_layers in shadows.chunks(2) {
         for planes in two_layers {
-            let found: u32 = planes.iter().map(|shadow| shadow.weight_near(arc, reach)).sum();
+            let found: u32 = planes.iter().map(|shadow| shadow.weight_near(arc, reach, width)).sum();
             weight += found;
             empty += u32::from(found == 0);
         }
@@ -183,12 +201,12 @@ impl Shadow<'_> {
         ((u - layer.origin) * Self::BITS_PER_MM) as u32 as usize
     }
 
-    #[inline]
-    fn weight_near(&self, arc: &Arc, reach: f64) -> u32 {
-        let x = arc.position(self.layer.z, self.layer.offset)[0];
-        let first = Self::bit(self.layer, x - reach).min(8 * (self.bits.len() - size_of::<u64>()));
+    /// Looks at `width` bits, from `reach` before the curve.
+    #[inline(always)]
+    fn weight_near(&self, arc: &Arc, reach: f64, width: u32) -> u32 {
+        let x = self.plane.crossing(arc)[0];
+        let first = Self::bit(self.plane.layer, x - reach).min(8 * (self.bits.len() - size_of::<u64>()));
         let word = self.bits[first / 8..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-        let width = (2.0 * reach * Self::BITS_PER_MM + 1.5).min(56.0) as u32;
-        u32::from((word >> (first % 8)) << (64 - width) != 0) << u32::from(self.layer.sensor == Sensor::It)
+        u32::from((word >> (first % 8)) << (64 - width) != 0) * self.weight
     }
 }

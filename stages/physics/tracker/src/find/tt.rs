@@ -43,13 +43,21 @@ impl Road {
     pub fn from_velo(state: &State) -> Self {
         Self { state: *state, by_momentum: true, errors: [0.4, 4.0], scattering: 0.8 }
     }
+
+    fn q_over_p(&self, estimate: &Estimate) -> f64 {
+        self.state.q_over_p + if self.by_momentum { estimate.shift[0] } else { 0.0 }
+    }
+
+    fn candidate(&self, estimate: &Estimate) -> Candidate {
+        let hits = estimate.hits.into_iter().flatten().map(|index| Placed::strip(index as usize)).collect();
+        Candidate { state: State { q_over_p: self.q_over_p(estimate), ..self.state }, hits }
+    }
 }
 
 pub struct Candidate {
     /// The road's, with the momentum that these hits suggest.
     pub state: State,
     pub hits: Vec<Placed>,
-    chi2: f64,
 }
 
 /// The two uncertain numbers, as the hits so far have narrowed them.
@@ -66,11 +74,33 @@ struct Search<'a> {
     road: &'a Road,
     /// In each layer, the road's position and how fast its x moves.
     crossings: [([f64; 2], f64); 4],
-    found: Vec<Candidate>,
+    /// Whether only the best set is wanted. Each set that is found is then better than those before it.
+    only_best: bool,
+    /// No branch with a higher chi2 is followed.
+    max_chi2: f64,
+    found: Vec<Estimate>,
+}
+
+/// The best set of three or four hits.
+pub fn best(map: &HitMap, road: &Road) -> Option<Candidate> {
+    search(map, road, true).last().map(|estimate| road.candidate(estimate))
 }
 
 /// The best sets of three or four hits, best first. None is part of another.
-pub fn search(map: &HitMap, road: &Road) -> Vec<Candidate> {
+pub fn rivals(map: &HitMap, road: &Road) -> Vec<Candidate> {
+    let mut found = search(map, road, false);
+    found.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
+    let within = |a: &Estimate, b: &Estimate| a.hits.iter().zip(&b.hits).all(|(a, b)| a.is_none() || a == b);
+    let mut kept: Vec<&Estimate> = Vec::new();
+    for estimate in &found {
+        if kept.len() < MAX_CANDIDATES && !kept.iter().any(|other| within(estimate, other) || within(other, estimate)) {
+            kept.push(estimate);
+        }
+    }
+    kept.into_iter().map(|estimate| road.candidate(estimate)).collect()
+}
+
+fn search(map: &HitMap, road: &Road, only_best: bool) -> Vec<Estimate> {
     let (detector, layers) = (map.detector, &map.detector.layers[map.detector.tt_layers()]);
     let (middle, jacobian) = detector.field.step(&road.state, 0.5 * (layers[0].z + layers[3].z));
     let arc = Arc::through(&detector.field, &middle);
@@ -80,40 +110,26 @@ pub fn search(map: &HitMap, road: &Road) -> Vec<Candidate> {
         (arc.position(layer.z, layer.offset), if road.by_momentum { by_momentum } else { 1.0 })
     });
     let covariance = [[square(road.errors[0]), 0.0], [0.0, square(road.errors[1])]];
-    let mut search = Search { map, road, crossings, found: Vec::new() };
+    let mut search = Search { map, road, crossings, only_best, max_chi2: MAX_CHI2, found: Vec::new() };
     search.descend(0, &Estimate { shift: [0.0; 2], covariance, chi2: 0.0, hits: [None; 4] }, true);
-
-    search.found.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
-    let mut kept: Vec<Candidate> = Vec::new();
-    for candidate in search.found {
-        let within = |a: &Candidate, b: &Candidate| a.hits.iter().all(|hit| b.hits.contains(hit));
-        if kept.len() < MAX_CANDIDATES
-            && !kept.iter().any(|other| within(&candidate, other) || within(other, &candidate))
-        {
-            kept.push(candidate);
-        }
-    }
-    kept
+    search.found
 }
 
 impl Search<'_> {
-    fn q_over_p(&self, estimate: &Estimate) -> f64 {
-        self.road.state.q_over_p + if self.road.by_momentum { estimate.shift[0] } else { 0.0 }
-    }
-
     /// Branches on each hit of one layer, and on having none there, with a Kalman update for each.
     fn descend(&mut self, depth: usize, estimate: &Estimate, may_skip: bool) {
         let Some(&view) = ORDER.get(depth) else {
-            let hits = estimate.hits.into_iter().flatten().map(|index| Placed::strip(index as usize)).collect();
-            let state = State { q_over_p: self.q_over_p(estimate), ..self.road.state };
-            return self.found.push(Candidate { state, hits, chi2: estimate.chi2 });
+            if self.only_best {
+                self.max_chi2 = estimate.chi2.next_down();
+            }
+            return self.found.push(*estimate);
         };
         let index = self.map.detector.tt_layers().start + view;
         let (layer, (position, lever)) = (&self.map.detector.layers[index], self.crossings[view]);
         let gradient = [lever * layer.cos, layer.sin];
         let dot = |v: [f64; 2]| gradient[0] * v[0] + gradient[1] * v[1];
         let (u, projected) = (layer.u(position) + dot(estimate.shift), estimate.covariance.map(dot));
-        let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.q_over_p(estimate));
+        let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.road.q_over_p(estimate));
         let variance = hit_variance + dot(projected);
         let (weight, mut narrowed) = (1.0 / variance, *estimate);
         let gain = projected.map(|value| value * weight);
@@ -125,7 +141,7 @@ impl Search<'_> {
             for (index, hit) in self.map.window(index, zone, u, WINDOW * variance.sqrt()) {
                 let ([low, high], residual) = (layer.rows[usize::from(hit.row)].y, hit.position - u);
                 let chi2 = estimate.chi2 + square(residual) * weight;
-                if (low - y_reach <= height) & (height < high + y_reach) & (chi2 <= MAX_CHI2) {
+                if (low - y_reach <= height) & (height < high + y_reach) & (chi2 <= self.max_chi2) {
                     let mut next =
                         Estimate { shift: [0, 1].map(|i| estimate.shift[i] + gain[i] * residual), chi2, ..narrowed };
                     next.hits[view] = Some(index as u32);
@@ -133,7 +149,7 @@ impl Search<'_> {
                 }
             }
         }
-        if may_skip && estimate.chi2 + MISSING_HIT <= MAX_CHI2 {
+        if may_skip && estimate.chi2 + MISSING_HIT <= self.max_chi2 {
             self.descend(depth + 1, &Estimate { chi2: estimate.chi2 + MISSING_HIT, ..*estimate }, false);
         }
     }

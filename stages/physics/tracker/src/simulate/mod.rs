@@ -51,6 +51,8 @@ pub struct TrueParticle {
     pub origin: [f64; 3],
     pub momentum: [f64; 3],
     pub reconstructible: Reconstructible,
+    /// Whether it is a pion or a kaon that became a muon before the last layer.
+    pub decayed_in_flight: bool,
 }
 
 /// The detectors in which a particle has enough hits to be found.
@@ -96,7 +98,7 @@ impl Simulation<'_> {
         }
         // Nothing may learn from their order which collision made the b hadrons.
         vertices.sort_by(|a, b| a[2].total_cmp(&b[2]));
-        transport::follow_all(&mut particles, 0.0, &mut readout, rng);
+        let decayed = transport::follow_all(&mut particles, 0.0, &mut readout, rng);
 
         for time in OTHER_CROSSINGS {
             let mut others = Vec::new();
@@ -107,12 +109,12 @@ impl Simulation<'_> {
         }
 
         let mut hits = readout.finish(rng);
-        let particles = self.record_truth(&particles, &mut hits);
+        let particles = self.record_truth(&particles, &decayed, &mut hits);
         Event { hits, vertices, particles }
     }
 
     /// Keeps the particles that matter, and renumbers the hits' to match.
-    fn record_truth(&self, particles: &[Particle], hits: &mut [TrueHit]) -> Vec<TrueParticle> {
+    fn record_truth(&self, particles: &[Particle], decayed: &[usize], hits: &mut [TrueHit]) -> Vec<TrueParticle> {
         let mut seen = vec![Seen::default(); particles.len()];
         for hit in hits.iter().filter(|hit| hit.particle >= 0) {
             let (seen, layer) = (&mut seen[hit.particle as usize], Channel::from_number(hit.number).layer);
@@ -140,6 +142,7 @@ impl Simulation<'_> {
                 parent: particle.parent.map_or(-1, |parent| numbers[parent]),
                 origin: particle.origin.into(),
                 momentum: particle.momentum.into(),
+                decayed_in_flight: decayed.binary_search(&index).is_ok(),
                 reconstructible: Reconstructible {
                     velo: seen.velo_r >= 3 && seen.velo_phi >= 3,
                     tt: seen.tt_halves == [true; 2],

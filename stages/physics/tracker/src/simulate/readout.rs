@@ -54,22 +54,50 @@ pub struct Readout<'a> {
     pub response: &'a Response,
     /// For each layer.
     signals: Vec<Vec<Signal>>,
+    queued: Vec<Crossing>,
+}
+
+/// Where a particle passed a plane of strips or straws.
+#[derive(Clone, Copy)]
+struct Crossing {
+    layer: usize,
+    point: [f64; 2],
+    secant: f64,
 }
 
 impl<'a> Readout<'a> {
     pub fn new(detector: &'a Detector, response: &'a Response) -> Self {
-        Self { detector, response, signals: detector.layers.iter().map(|_| Vec::with_capacity(128)).collect() }
+        let signals = detector.layers.iter().map(|_| Vec::with_capacity(128)).collect();
+        Self { detector, response, signals, queued: Vec::new() }
     }
 
-    pub fn deposit(&mut self, index: usize, state: &State, source: Source, rng: &mut Rng) {
-        let (layer, response) = (&self.detector.layers[index], self.response);
-        if layer.sensor == Sensor::Ot {
-            return self.deposit_in_straws(index, state, source, rng);
+    /// The random numbers of a readout make branches that cannot be predicted. So a particle's crossings wait while it
+    /// flies on to the next material, and the processor works on several of them at once.
+    #[inline(always)]
+    pub fn queue(&mut self, layer: usize, state: &State) {
+        let secant = self.detector.layers[layer].secant(state.slopes());
+        self.queued.push(Crossing { layer, point: [state.x, state.y], secant });
+    }
+
+    pub fn deposit_queued(&mut self, source: Source, rng: &mut Rng) {
+        for place in 0..self.queued.len() {
+            let crossing = self.queued[place];
+            if self.detector.layers[crossing.layer].sensor == Sensor::Ot {
+                self.deposit_in_straws(crossing, source, rng);
+            } else {
+                self.deposit_in_silicon(crossing.layer, crossing.point, source, rng);
+            }
         }
+        self.queued.clear();
+    }
+
+    #[inline(always)]
+    pub fn deposit_in_silicon(&mut self, index: usize, point: [f64; 2], source: Source, rng: &mut Rng) {
+        let (layer, response) = (&self.detector.layers[index], self.response);
         let lasts =
             source.time == 0.0 || (source.time == PREVIOUS_CROSSING && rng.chance(response.spillover.of(layer.sensor)));
         if lasts && rng.chance(response.efficiency.of(layer.sensor)) {
-            self.add_cluster(index, [state.x, state.y], source, rng);
+            self.add_cluster(index, point, source, rng);
         }
     }
 
@@ -104,21 +132,21 @@ impl<'a> Readout<'a> {
         }
     }
 
-    fn deposit_in_straws(&mut self, index: usize, state: &State, source: Source, rng: &mut Rng) {
+    fn deposit_in_straws(&mut self, crossing: Crossing, source: Source, rng: &mut Rng) {
+        let Crossing { layer: index, point: [x, y], secant } = crossing;
         let (layer, response) = (&self.detector.layers[index], self.response);
         let radius = self.detector.geometry.ot.straw_radius;
-        let secant = layer.secant(state.slopes());
-        for (straw, row, distance) in layer.straws(layer.u([state.x, state.y]), state.y, secant, radius) {
+        for (straw, row, distance) in layer.straws(layer.u([x, y]), y, secant, radius) {
             let chord = 2.0 * (square(radius) - square(distance)).max(0.0).sqrt();
             if !fires(response.straw_efficiency, IONISATIONS_PER_MM * chord, rng) {
                 continue;
             }
             let drift = distance.abs() + layer.resolution * rng.normal() + source.time * radius / MAX_DRIFT_TIME;
-            let (zone, side, position) = (half(state.y) as u8, distance.signum() as i8, f64::from(straw));
+            let (zone, side, position) = (half(y) as u8, distance.signum() as i8, f64::from(straw));
             let signal = Signal { zone, row: row as u8, high: false, side, particle: source.particle, position, drift };
             self.signals[index].push(signal);
             for neighbour in [straw.saturating_sub(1), straw + 1] {
-                if rng.chance(response.crosstalk) && layer.row_at(layer.wire(neighbour), state.y) == Some(row) {
+                if rng.chance(response.crosstalk) && layer.row_at(layer.wire(neighbour), y) == Some(row) {
                     self.signals[index].push(Signal { particle: NOISE, position: f64::from(neighbour), ..signal });
                 }
             }

@@ -6,7 +6,7 @@ use cutflow_particles::{Vector, two_body};
 use super::readout::{Readout, Source};
 use super::species::{Particle, Species, random_sign};
 use super::{SPILLOVER, gaussian};
-use crate::detector::Scatterer;
+use crate::detector::{Place, Scatterer, Stop};
 use crate::field::State;
 use crate::number::square;
 
@@ -22,8 +22,9 @@ const CONVERSION_CHANCE: f64 = 7.0 / 9.0;
 const SECONDARY_PT: f64 = 0.25;
 
 /// Follows each of `particles` and of the secondaries that this adds to them. `time` is that of their crossing.
-pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readout, rng: &mut Rng) {
-    let mut index = 0;
+/// Gives the places of those that decayed in flight, rising.
+pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readout, rng: &mut Rng) -> Vec<usize> {
+    let (mut index, mut decayed) = (0, Vec::new());
     while index < particles.len().min(MAX_PARTICLES) {
         let particle = particles[index];
         let (p, Vector { x, y, z }) = (particle.momentum.length(), particle.origin);
@@ -31,10 +32,28 @@ pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readou
         if (particle.charge() != 0 || particle.species == Species::Photon) && p > MIN_MOMENTUM && uz > 0.0 {
             let state = State { z, x, y, ux, uy, q_over_p: f64::from(particle.charge()) / p };
             let source = Source { particle: if time == 0.0 { index as i16 } else { SPILLOVER }, time };
-            Flight { index, species: particle.species, p, state, source, particles, readout, rng }.follow();
+            let species = particle.species;
+            let mut flight = Flight {
+                index,
+                species,
+                p,
+                state,
+                stop: None,
+                decay_z: f64::INFINITY,
+                source,
+                particles,
+                readout,
+                rng,
+            };
+            flight.follow();
+            if flight.species != species {
+                decayed.push(index);
+            }
+            readout.deposit_queued(source, rng);
         }
         index += 1;
     }
+    decayed
 }
 
 struct Flight<'a, 'b> {
@@ -42,6 +61,9 @@ struct Flight<'a, 'b> {
     species: Species,
     p: f64,
     state: State,
+    /// The stop that `state` is at, unless the particle was born or decayed after it.
+    stop: Option<usize>,
+    decay_z: f64,
     source: Source,
     particles: &'a mut Vec<Particle>,
     readout: &'a mut Readout<'b>,
@@ -53,52 +75,73 @@ impl Flight<'_, '_> {
     fn follow(&mut self) -> Option<()> {
         let (detector, born) = (self.readout.detector, self.state.z);
         let decays = self.readout.response.decays_in_flight && matches!(self.species, Species::Pion | Species::Kaon);
-        let mut decay_z = if decays { self.particles[self.index].decay_point(self.rng).z } else { f64::INFINITY };
-        let mut passive = detector.passive.iter().skip_while(|plane| plane.z <= born).peekable();
+        if decays {
+            self.decay_z = self.particles[self.index].decay_point(self.rng).z;
+        }
         let mut slopes = self.state.slopes();
-
-        for (index, layer) in detector.layers.iter().enumerate().skip_while(|(_, layer)| layer.z <= born) {
-            while let Some(plane) = passive.next_if(|plane| plane.z < layer.z) {
-                self.fly_to(plane.z, &mut decay_z)?;
-                if plane.covers(&self.state) {
-                    self.cross(&plane.scatterer)?;
+        let mut next = detector.stops.partition_point(|stop| stop.z <= born);
+        while let Some(stop) = detector.stops.get(next) {
+            let here = next;
+            next += 1;
+            match stop.place {
+                Place::Passive(plane) => {
+                    self.fly_to(here)?;
+                    if plane.covers(&self.state) {
+                        self.readout.deposit_queued(self.source, self.rng);
+                        self.cross(&plane.scatterer)?;
+                    }
+                    slopes = self.state.slopes();
                 }
-                slopes = self.state.slopes();
-            }
-            if layer.is_velo() {
-                let (State { x, y, .. }, dz) = (self.state, layer.z - self.state.z);
-                if !detector.on_velo_sensor(layer, [x + slopes[0] * dz, y + slopes[1] * dz]) {
-                    continue;
+                Place::Velo(layer, side) => {
+                    let (State { x, y, .. }, dz) = (self.state, stop.z - self.state.z);
+                    let [x, y] = [x + slopes[0] * dz, y + slopes[1] * dz];
+                    if detector.on_velo_sensor(side, [x, y]) {
+                        self.fly_to(here)?;
+                        if self.species != Species::Photon {
+                            self.readout.deposit_in_silicon(layer, [self.state.x, self.state.y], self.source, self.rng);
+                        }
+                        self.cross(&detector.velo_scatterer)?;
+                        slopes = self.state.slopes();
+                    } else if x * x + y * y > square(detector.geometry.velo.radius[1])
+                        && x * slopes[0] + y * slopes[1] > 0.0
+                    {
+                        // It has left the VELO for good.
+                        next = next.max(detector.velo_stops);
+                    }
                 }
-            } else if self.species == Species::Photon || self.state.y.abs() > layer.height + self.reach(layer.z, slopes)
-            {
-                continue;
-            }
-            self.fly_to(layer.z, &mut decay_z)?;
-            if self.species != Species::Photon {
-                self.readout.deposit(index, &self.state, self.source, self.rng);
-            }
-            if layer.is_velo() {
-                self.cross(&detector.velo_scatterer)?;
-                slopes = self.state.slopes();
+                Place::Plane(layer, height) => {
+                    let passes_by = self.state.y.abs() > height + self.reach(stop.z, slopes);
+                    if self.species != Species::Photon && !passes_by {
+                        self.fly_to(here)?;
+                        self.readout.queue(layer, &self.state);
+                    }
+                }
             }
         }
         Some(())
     }
 
     #[inline(always)]
-    fn fly_to(&mut self, z: f64, decay_z: &mut f64) -> Option<()> {
-        if *decay_z < z {
-            self.decay_at(std::mem::replace(decay_z, f64::INFINITY))?;
+    fn fly_to(&mut self, stop: usize) -> Option<()> {
+        let detector = self.readout.detector;
+        let Stop { z, legs, .. } = &detector.stops[stop];
+        if self.decay_z < *z {
+            self.decay()?;
         }
-        self.state = self.readout.detector.field.advance(&self.state, z);
+        match self.stop.replace(stop).and_then(|from| legs.get(stop - from - 1)) {
+            Some(leg) => leg.advance(&mut self.state),
+            None => self.state = detector.field.advance(&self.state, *z),
+        }
         (!self.state.is_curling() && self.state.x.abs().max(self.state.y.abs()) < MAX_DISTANCE).then_some(())
     }
 
     /// The muon keeps its parent's number: a track with a kink is still that particle's track.
     #[cold]
-    fn decay_at(&mut self, z: f64) -> Option<()> {
-        self.state = self.readout.detector.field.advance(&self.state, z);
+    fn decay(&mut self) -> Option<()> {
+        self.readout.deposit_queued(self.source, self.rng);
+        self.state = self.readout.detector.field.advance(&self.state, self.decay_z);
+        self.stop = None;
+        self.decay_z = f64::INFINITY;
         let [muon, _] = two_body(self.species.mass(), self.momentum(), [Species::Muon.mass(), 0.0], self.rng);
         (self.species, self.p) = (Species::Muon, muon.length());
         self.state.q_over_p = (1.0 / self.p).copysign(self.state.q_over_p);
