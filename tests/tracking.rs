@@ -205,3 +205,107 @@ fn mistakes_in_the_chain_are_named() {
     project.edit("in: sim.hits}", "in: sim.hits, with: {cuts: high}}").edit("in: hits}", "in: sim.hits}");
     assert_has(&project.refusal(""), "not among the event's hits");
 }
+
+#[test]
+fn long_tracks_alone_are_the_same_and_a_cut_on_pt_leaves_no_soft_ones() {
+    let project = Project::new(CHAIN);
+    let among_others = project.csv("found.long");
+    let soft = || project.table("fitted").floats("pt").unwrap().iter().filter(|&&pt| pt < 0.25).count();
+    assert!(soft() > 30);
+    project.write("pipeline.yaml", CHAIN.split("publish").next().unwrap());
+    assert_eq!(project.edit("in: hits}", "in: hits, with: {only_long: true}}").csv("found.long"), among_others);
+    project.edit("only_long: true", "min_pt: 0.3");
+    assert!(soft() == 0 && project.table("fitted").rows() > 200);
+}
+
+const RESOLVE: &str = "
+stages:
+  tracks: {uses: read, with: {path: tracks.parquet}}
+  resolved:
+    uses: resolve_tracks
+    in: tracks
+    with: {hits: [strips, pixel], best: {lowest: chi2}, max_shared_hits: 1}
+  kept: {uses: select, in: resolved, with: {keep: [chi2, shared_hits]}}
+publish: {all.parquet: resolved.all}
+";
+
+fn rival_tracks() -> Project {
+    let strips: [&[i32]; 7] = [&[3, 4, 5], &[1, 2, 3, 4], &[1, 2, 3, 4], &[4, 5, 6, 6], &[1, -1], &[7, -1], &[1, 2]];
+    let mut offsets = vec![0];
+    for hits in strips {
+        offsets.push(offsets[offsets.len() - 1] + hits.len());
+    }
+    let frame = Frame::new(7)
+        .with("event", vec![1, 1, 2, 1, 1, 1, 2])
+        .with("chi2", vec![2.0, 1.0, 9.0, 3.0, 4.0, 5.0, f64::NAN])
+        .with("pixel", vec![Some(10), Some(7), None, Some(11), Some(11), Some(1), None])
+        .with("strips", Column::from_lists(&offsets, strips.concat()));
+    let project = Project::new(RESOLVE);
+    project.write_table("tracks.parquet", &frame);
+    project
+}
+
+#[test]
+fn a_track_loses_only_to_better_ones_of_its_event_that_are_kept() {
+    let project = rival_tracks();
+    assert_has(&project.cutflow("run").expect(0).stderr, "NaN or null for 1 track(s)");
+    // 2 loses to 1, and so does not harm 3. 4 shares a strip with 1 and a pixel with 3. 5 shares nothing, since pixels
+    // and strips are numbered apart and -1 is no hit.
+    assert_near(&project.table("kept"), "chi2", &[1.0, 3.0, 5.0, 9.0]);
+    assert_near(&project.table("kept"), "shared_hits", &[3.0, 3.0, 0.0, 2.0]);
+    assert_eq!(project.table("resolved.all").rows(), 7);
+    project.assert_same_bits("");
+    project.edit("lowest: chi2}, max_shared_hits: 1", "highest: chi2}, max_shared_hits: 0.3 * len(strips)");
+    assert_near(&project.table("kept"), "chi2", &[3.0, 4.0, 5.0, 9.0]);
+}
+
+#[test]
+fn a_fraction_for_a_count_and_floats_for_ids_are_refused() {
+    assert_has(&rival_tracks().edit("hits: 1}", "hits: 0.3}").refusal(""), "0.3 * len(hits)");
+    assert_has(&rival_tracks().edit("pixel]", "chi2]").refusal(""), "an integer id or a list");
+    assert_has(&rival_tracks().edit("hits: 1}", "hits: 2 - chi2}").refusal(""), "no number of hits");
+}
+
+const PERFORMANCE: &str = "
+stages:
+  tracks: {uses: read, with: {path: tracks.csv}}
+  particles: {uses: read, with: {path: particles.csv}}
+  rates:
+    uses: track_performance
+    in: {tracks: tracks, particles: particles}
+    with: {column: pt, true_column: true_pt, true_particle: id, edges: [0, 1, 2, 3]}
+publish: {rates.csv: rates, all.csv: rates.summary}
+";
+
+/// Particle 0 of event 1 has two tracks in different bins. Event 2 has no particle, and event 3 no track.
+fn matched_tracks() -> Project {
+    let project = Project::new(PERFORMANCE);
+    project.write("tracks.csv", "event,particle,pt\n1,0,0.9\n2,0,0.5\n1,0,1.1\n1,-1,0.2\n2,,0.3\n1,1,7.0\n");
+    project.write("particles.csv", "event,id,true_pt\n1,0,0.95\n3,0,0.5\n1,1,1.5\n1,2,1.6\n3,1,1.7\n");
+    project
+}
+
+#[test]
+fn rates_count_every_event_of_both_tables_and_share_a_clone_among_its_bins() {
+    let project = matched_tracks();
+    let (rates, all) = (project.table("rates"), project.table("rates.summary"));
+    assert_near(&rates.slice(0..2), "efficiency", &[0.5, 1.0 / 3.0]);
+    assert_near(&rates.slice(0..2), "ghost_rate", &[0.5, 0.0]);
+    assert_near(&rates.slice(0..2), "clone_rate", &[0.25, 0.5]);
+    assert_eq!(rates.column("ghost_rate_error").unwrap().valid(), Some(vec![true, true, false]));
+    for (name, value) in [("efficiency", 0.4), ("ghost_rate", 1.0 / 3.0), ("clone_rate", 0.25), ("tracks", 6.0)] {
+        assert_near(&all, name, &[value]);
+    }
+    project.assert_same_bits("");
+    project.edit(", particles: particles", "").edit("true_column: true_pt, true_particle: id, ", "");
+    assert!(!project.table("rates").has("efficiency"));
+}
+
+#[test]
+fn particles_that_cannot_be_matched_are_refused_or_warned_of() {
+    assert_has(&matched_tracks().edit("particle: id", "particle: 0").refusal(""), "particle 0 twice");
+    assert_has(&matched_tracks().edit("particle: id", "particle: id - 1").refusal(""), "so it is no id");
+    assert_has(&matched_tracks().edit("2, 3]", "3, 2]").refusal(""), "rising edges");
+    let project = matched_tracks();
+    assert_has(&project.edit("particle: id", "particle: id + 10").cutflow("run").expect(0).stderr, "no track has one");
+}

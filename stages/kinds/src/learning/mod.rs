@@ -12,6 +12,9 @@ mod train;
 
 use cutflow_api::{Entry, entry};
 
+pub use self::inputs::{collect_all, nullable};
+pub use self::scan::keys::Events as EventNumbers;
+
 pub const KINDS: &[Entry] = &[
     entry::<label::Label>(),
     entry::<train::Train>(),

@@ -11,6 +11,8 @@ mod read_text;
 mod read_totals;
 mod select;
 
+pub use select::Best;
+
 use cutflow_api::{Entry, entry};
 
 pub const KINDS: &[Entry] = &[entry::<read::Read>(), entry::<select::Select>()];

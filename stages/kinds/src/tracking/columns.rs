@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use cutflow_expr::Values;
 use cutflow_table::Number;
 use cutflow_tracker::{BadHit, Geometry, State};
 
@@ -99,6 +100,38 @@ impl<T: Number> Ragged<T> {
 impl<T: Number> From<Ragged<T>> for Column {
     fn from(ragged: Ragged<T>) -> Self {
         Self::from_lists(&ragged.offsets, ragged.values)
+    }
+}
+
+/// The ids of each row's hits or particles, without those that are negative or null.
+pub type Ids = Ragged<u64>;
+
+impl Ids {
+    /// `expr` gives an integer, or a list of them.
+    pub fn evaluate(frame: &Frame, expr: &Expr) -> Result<Self> {
+        let column = frame.evaluate(expr)?;
+        let (offsets, items) = match column.lists() {
+            Some(lists) => (lists.offsets, lists.values),
+            None => ((0..=frame.rows()).collect(), column),
+        };
+        let mut valid = items.valid();
+        let values: Vec<u64> = match items.input().map(|input| input.values) {
+            Some(Values::Unsigned(values)) => values.to_vec(),
+            Some(Values::Int(values)) => {
+                if values.iter().any(|&id| id < 0) {
+                    let is_valid = |item: usize| valid.as_ref().is_none_or(|valid| valid[item]);
+                    valid = Some((0..values.len()).map(|item| values[item] >= 0 && is_valid(item)).collect());
+                }
+                values.iter().map(|&id| id as u64).collect()
+            }
+            _ => bail!("`{expr}` does not hold integers"),
+        };
+        let Some(valid) = valid else { return Ok(Self { offsets, values }) };
+        let mut ids = Self::default();
+        for row in offsets.windows(2) {
+            ids.push((row[0]..row[1]).filter(|&item| valid[item]).map(|item| values[item]));
+        }
+        Ok(ids)
     }
 }
 

@@ -5,7 +5,9 @@ mod expected_hits;
 mod find_tracks;
 mod fit_tracks;
 mod ghost_likelihood;
+mod resolve_tracks;
 mod simulate_tracker;
+mod track_performance;
 
 use cutflow_api::{Entry, entry};
 
@@ -15,4 +17,6 @@ pub const KINDS: &[Entry] = &[
     entry::<fit_tracks::FitTracks>(),
     entry::<expected_hits::ExpectedHits>(),
     entry::<ghost_likelihood::GhostLikelihood>(),
+    entry::<resolve_tracks::ResolveTracks>(),
+    entry::<track_performance::TrackPerformance>(),
 ];

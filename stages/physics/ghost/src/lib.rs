@@ -1,6 +1,9 @@
-//! The terms of the ghost likelihood (Needham, LHCb-2008-026), each as a logarithm. They know no detector.
+//! Ghosts and clones in any detector. Here are the terms of the ghost likelihood (Needham, LHCb-2008-026), each as a
+//! logarithm. [`Contest`] chooses among tracks that share hits, and [`performance`] measures the outcome.
 
 mod chi2;
+pub mod performance;
+mod sharing;
 
 use std::sync::LazyLock;
 
@@ -9,6 +12,7 @@ use cutflow_numeric::{exp, ln, map_f64, vectorised};
 use cutflow_stats::special::{IncompleteBeta, ln_gamma};
 
 pub use chi2::ln_chi2_tails;
+pub use sharing::Contest;
 
 /// ln P(chi2) divided by `weight`. With `beta`, P is first passed through that beta distribution (equation 3).
 pub fn fit_term(chi2: &[f64], ndof: &[f64], weight: f64, beta: Option<[f64; 2]>) -> Vec<f64> {

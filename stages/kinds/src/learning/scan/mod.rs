@@ -3,7 +3,7 @@
 mod bias;
 mod columns;
 mod groups;
-mod keys;
+pub mod keys;
 mod settings;
 mod thresholds;
 

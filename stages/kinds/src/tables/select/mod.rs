@@ -8,7 +8,7 @@ mod vary;
 
 use std::collections::BTreeMap;
 
-use best::Best;
+pub use best::Best;
 use cutflow_table::{Computation, Mask, PART_ROWS, Passing};
 use definitions::Computed;
 use leaders::Leaders;
