@@ -22,6 +22,8 @@ pub struct Forest {
 pub enum Link {
     Logistic,
     Identity,
+    /// The odds, which as a weight make the background look like the signal.
+    Exponential,
     /// The probability of this class.
     Softmax(usize),
 }

@@ -239,7 +239,7 @@ fn link_classes(how: Link, sums: &[Vec<f32>], rows: usize) -> Vec<Vec<f64>> {
     let Link::Softmax(_) = how else {
         let mut scores = vec![0.0; rows];
         link(how, sums, &mut scores);
-        if how == Link::Identity {
+        if how != Link::Logistic {
             return vec![scores];
         }
         return vec![scores.iter().map(|score| 1.0 - score).collect(), scores];
@@ -273,6 +273,10 @@ fn link(link: Link, sums: &[Vec<f32>], scores: &mut [f64]) {
     let zeros = vec![0.0; scores.len()];
     let (own, rivals): (_, Vec<_>) = match link {
         Link::Identity => return scores.iter_mut().zip(&sums[0]).for_each(|(score, &sum)| *score = sum.into()),
+        Link::Exponential => {
+            self::link(Link::Identity, sums, scores);
+            return vectorised!(simd => map_f64(simd, scores, #[inline(always)] |x| exp(simd, x)));
+        }
         Link::Logistic => (&sums[0], vec![&zeros]),
         Link::Softmax(class) => (&sums[class], sums[..class].iter().chain(&sums[class + 1..]).collect()),
     };

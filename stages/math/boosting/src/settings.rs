@@ -3,6 +3,10 @@
 use crate::classes::Class;
 
 pub const MAX_LEAVES: usize = 256;
+/// With so many effective rows outside the largest class, the defaults follow the size of the table alone.
+const AMPLE_ROWS: f64 = 800.0;
+/// With so few, they are wholly those for a scarce class.
+const SCARCE_ROWS: f64 = 200.0;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -30,13 +34,65 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The defaults for a table with these labels and weights.
-    pub fn for_table(labels: &[u8], classes: usize, weights: &[f64]) -> Self {
-        let _ = Class::all(labels, classes, weights, 0..labels.len());
-        Self::for_rows(labels.len())
+    /// The defaults for a table with these labels and weights, and so many features.
+    pub fn for_table(labels: &[u8], classes: usize, weights: &[f64], features: usize) -> Self {
+        let mut settings = Self::for_rows(labels.len());
+        if classes > 2 {
+            // Each class has few rows of its own to fit, and the trees of a round see the same mistakes.
+            settings.feature_fraction = some_of(features, 0.45, 5.0);
+            settings.floor = 15.0;
+            settings.patience = 25;
+        }
+        let sizes = Class::all(labels, classes, weights, 0..labels.len());
+        let sizes = sizes.iter().map(Class::effective_rows);
+        let outside_largest = sizes.clone().sum::<f64>() - sizes.fold(0.0, f64::max);
+        if outside_largest >= AMPLE_ROWS {
+            return settings;
+        }
+        let scarcity = (libm::log(AMPLE_ROWS / outside_largest) / libm::log(AMPLE_ROWS / SCARCE_ROWS)).min(1.0);
+        settings.towards(&settings.for_scarce(labels.len(), features), scarcity)
     }
 
-    /// The defaults for a table of this many rows. More rows bear finer bins and longer steps, and fewer need be drawn.
+    /// More and smaller trees, whose sum follows less of the noise. That counts where the score's own value is the result, as
+    /// in reweighting and decorrelating.
+    pub fn smoother(&self) -> Self {
+        Self { trees: self.trees.max(300), leaves: self.leaves.min(8), patience: self.patience.max(40), ..*self }
+    }
+
+    /// Small trees, short steps and much chance, since few rows are soon learnt by heart. Their validation loss is noisy.
+    fn for_scarce(&self, rows: usize, features: usize) -> Self {
+        Self {
+            trees: 5 * self.trees / 2,
+            leaves: 8,
+            rate: 0.5 * self.rate,
+            row_fraction: self.row_fraction.min((600.0 / rows as f64).max(0.08)),
+            feature_fraction: some_of(features, 0.4, 2.0),
+            // A typical row's curvature falls as the larger class grows.
+            ridge: self.ridge.max(rows as f64 / 75.0),
+            floor: self.floor.max(rows as f64 / 500.0),
+            patience: 60,
+            ..*self
+        }
+    }
+
+    /// This `share` of the way to the `other` settings, in the logarithm of each.
+    fn towards(&self, other: &Self, share: f64) -> Self {
+        let between = |ours: f64, theirs: f64| ours * libm::pow(theirs / ours, share);
+        let count = |ours: usize, theirs: usize| between(ours as f64, theirs as f64).round() as usize;
+        Self {
+            trees: count(self.trees, other.trees),
+            leaves: count(self.leaves, other.leaves),
+            rate: between(self.rate, other.rate),
+            row_fraction: between(self.row_fraction, other.row_fraction),
+            feature_fraction: between(self.feature_fraction, other.feature_fraction),
+            ridge: between(self.ridge, other.ridge),
+            floor: between(self.floor, other.floor),
+            patience: count(self.patience, other.patience),
+            ..*self
+        }
+    }
+
+    /// The defaults for two ample classes of this many rows. More rows bear finer bins and longer steps, and fewer need be drawn.
     pub fn for_rows(rows: usize) -> Self {
         let grown = |at_3000_rows: f64, power: f64| at_3000_rows * libm::pow(rows as f64 / 3000.0, power);
         Self {
@@ -53,4 +109,10 @@ impl Settings {
             most_odds: f64::INFINITY,
         }
     }
+}
+
+/// The fraction of the features that is this `share` of them, but at least so many.
+fn some_of(features: usize, share: f64, least: f64) -> f64 {
+    // The choices are rounded up, so half a feature less keeps rounding errors from adding one.
+    ((least - 0.5) / features as f64).clamp(share, 1.0)
 }

@@ -225,7 +225,7 @@ fn the_scores_of_three_weighted_gaussians_are_their_probabilities() {
     let features = vec![labels.iter().map(|&label| rng.normal() + 1.5 * f64::from(label)).collect::<Vec<_>>()];
     let priors = [1.0, 0.5, 3.0];
     let weights: Vec<f64> = labels.iter().map(|&label| priors[usize::from(label)] * rng.between(-0.2, 2.2)).collect();
-    let trained = train_on(&features, &labels, 3, &weights, &Settings::for_table(&labels, 3, &weights));
+    let trained = train_on(&features, &labels, 3, &weights, &Settings::for_table(&labels, 3, &weights, 1));
     let found = Scorer::new(&trained.forest).score_classes(&[&features[0]]);
     let mut distance = 0.0;
     for (row, x) in features[0].iter().enumerate() {
