@@ -6,6 +6,7 @@ mod codec;
 mod column;
 mod compute;
 pub mod display;
+pub mod errors;
 mod frame;
 mod in_order;
 mod mask;

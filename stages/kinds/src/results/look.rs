@@ -264,15 +264,12 @@ impl Quantity {
 
 /// A value rounded to its error, as markup.
 pub fn measurement(value: f64, error: f64) -> String {
-    use cutflow_table::display::Cell;
-    let text = match Cell::of(Scalar::Float(value), Some(error)) {
-        Cell::Number { value, error: Some(error), exponent: Some(power) } => {
-            format!("({value} ± {error})×10^{{{power}}}")
-        }
-        Cell::Number { error: None, .. } => short_number(value, 5),
-        cell => cell.to_string(),
-    };
-    text.replace('-', "−")
+    use cutflow_table::display::{Cell, Notation};
+    match Cell::of(Scalar::Float(value), Some(error)) {
+        Cell::Number(number) if number.has_error() => number.in_table(Notation::Markup),
+        Cell::Number(_) => short_number(value, 5).replace('-', "−"),
+        Cell::Text(text) => text.replace('-', "−"),
+    }
 }
 
 /// Rounds to four digits the numbers that were pasted in with all of theirs.

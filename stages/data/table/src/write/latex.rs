@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::display::{Cell, Grid};
+use crate::display::{Cell, Grid, Notation, Rounded, Sides};
 
 /// pdfLaTeX takes no Greek in text.
 #[rustfmt::skip]
@@ -27,6 +27,7 @@ fn escape(text: &str) -> String {
         '^' => "\\textasciicircum{}".to_owned(),
         '"' => "\\texttt{\\char34}".to_owned(),
         '`' => "\\textasciigrave{}".to_owned(),
+        '±' => "$\\pm$".to_owned(),
         '≤' => "$\\leq$".to_owned(),
         '≥' => "$\\geq$".to_owned(),
         '−' => "$-$".to_owned(),
@@ -39,25 +40,24 @@ fn escape(text: &str) -> String {
     text.chars().map(spell).collect()
 }
 
-fn typeset(cell: &Cell, math: fn(String) -> String) -> String {
-    match cell {
-        Cell::Text(text) => escape(text),
-        Cell::Number { value, error, exponent } => math(match (error, exponent) {
-            (None, None) => value.clone(),
-            (Some(error), None) => format!("{value} \\pm {error}"),
-            (None, Some(exponent)) => format!("{value} \\times 10^{{{exponent}}}"),
-            (Some(error), Some(exponent)) => format!("({value} \\pm {error}) \\times 10^{{{exponent}}}"),
-        }),
-    }
-}
-
 pub fn table(grid: &Grid) -> String {
     let line = |cells: Vec<String>| cells.join(" & ") + " \\\\\n";
     let alignment: String = grid.headings.iter().map(|heading| if heading.numeric { 'r' } else { 'l' }).collect();
-    let head = line(grid.headings.iter().map(|heading| escape(&heading.to_string())).collect());
-    let row = |row: &Vec<Cell>| line(row.iter().map(|cell| typeset(cell, |math| format!("${math}$"))).collect());
+    let head = line(grid.titles().map(|title| escape(&title)).collect());
+    let typeset = |cell: &Cell| match cell {
+        Cell::Text(text) => escape(text),
+        Cell::Number(number) => format!("${}$", number.in_table(Notation::Latex)),
+    };
+    let row = |row: &Vec<Cell>| line(row.iter().map(typeset).collect());
     let body: String = grid.rows.iter().map(row).collect();
-    format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{head}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}\n")
+    let table =
+        format!("\\begin{{tabular}}{{{alignment}}}\n\\toprule\n{head}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}");
+    // Asymmetric errors would touch those of the next row.
+    if body.contains("}_{-") {
+        format!("{{\\renewcommand{{\\arraystretch}}{{1.3}}%\n{table}}}\n")
+    } else {
+        table + "\n"
+    }
 }
 
 /// How much of a row's label goes into its macros' names.
@@ -114,6 +114,28 @@ fn row_names(grid: &Grid) -> Result<(Vec<String>, usize)> {
     bail!("macros are named after each row's leading columns, and these do not tell the rows apart")
 }
 
+/// The suffix and the body of each macro that a cell gives: the whole of it, and then its parts.
+fn macros_of(cell: &Cell) -> Vec<(String, String)> {
+    let number = match cell {
+        Cell::Text(text) => return vec![(String::new(), escape(text))],
+        Cell::Number(number) => number,
+    };
+    let math = |number: &Rounded| format!("\\ensuremath{{{}}}", number.in_sentence(Notation::Latex));
+    let part =
+        |digits: &str| math(&Rounded { value: digits.to_owned(), exponent: number.exponent, ..Rounded::default() });
+    let mut macros = vec![(String::new(), math(number))];
+    if number.has_error() {
+        macros.push(("Value".to_owned(), part(&number.value)));
+    }
+    for (suffix, sides) in [("Error", &number.stat), ("Syst", &number.syst)] {
+        let Some(Sides { down, up }) = sides else { continue };
+        // A paper's text must still compile when an error becomes lopsided, so that keeps its macro.
+        let both = if up == down { up.clone() } else { format!("{{}}^{{+{up}}}_{{-{down}}}") };
+        macros.push((suffix.to_owned(), part(&both)));
+    }
+    macros
+}
+
 pub fn macros(prefix: &str, grid: &Grid) -> Result<String> {
     let (row_names, keys) = row_names(grid)?;
     let mut names = BTreeSet::new();
@@ -121,13 +143,8 @@ pub fn macros(prefix: &str, grid: &Grid) -> Result<String> {
     for (row, row_name) in grid.rows.iter().zip(&row_names) {
         for (heading, cell) in grid.headings.iter().zip(row).skip(keys) {
             let name = macro_name(prefix, Spelling::Short) + row_name + &macro_name(&heading.name, Spelling::Short);
-            let mut variants = vec![(name.clone(), cell.clone())];
-            if let Cell::Number { value, error: Some(error), exponent } = cell {
-                let bare = |value: &String| Cell::Number { value: value.clone(), error: None, exponent: *exponent };
-                variants.extend([(format!("{name}Value"), bare(value)), (format!("{name}Error"), bare(error))]);
-            }
-            for (name, cell) in variants {
-                let body = typeset(&cell, |math| format!("\\ensuremath{{{math}}}"));
+            for (suffix, body) in macros_of(cell) {
+                let name = format!("{name}{suffix}");
                 text += &format!("\\newcommand{{\\{name}}}{{{body}}}\n");
                 ensure!(names.insert(name.clone()), "two cells would both be the macro \\{name}. Rename a column");
             }

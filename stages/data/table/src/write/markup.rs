@@ -18,7 +18,7 @@ pub fn escape_markdown(text: &str) -> String {
 fn lay_out(grid: &Grid, borders: &str, escape: fn(&str) -> String) -> String {
     let mut table = Table::new();
     table.load_preset(borders).set_content_arrangement(ContentArrangement::Disabled);
-    table.set_header(grid.headings.iter().map(|heading| escape(&heading.to_string())));
+    table.set_header(grid.titles().map(|title| escape(&title)));
     table.add_rows(grid.rows.iter().map(|row| row.iter().map(|cell| escape(&cell.to_string()))));
     for (column, _) in table.column_iter_mut().zip(&grid.headings).filter(|(_, heading)| heading.numeric) {
         column.set_cell_alignment(CellAlignment::Right);
@@ -53,7 +53,7 @@ pub fn html(grid: &Grid) -> String {
         });
         format!("<tr>{}</tr>\n", cells.collect::<String>())
     };
-    let head = line("th", grid.headings.iter().map(ToString::to_string).collect());
+    let head = line("th", grid.titles().collect());
     let body: String = grid.rows.iter().map(|row| line("td", row.iter().map(ToString::to_string).collect())).collect();
     format!("<meta charset=\"utf-8\">\n<table>\n<thead>\n{head}</thead>\n<tbody>\n{body}</tbody>\n</table>\n")
 }

@@ -68,16 +68,17 @@ pub fn write(format: &Format, schema: &Schema, parts: Parts<'_>, out: &mut (dyn 
     }
     let is_columnar = matches!(format, Format::Parquet | Format::Arrow | Format::Root);
     ensure!(!is_columnar || !schema.fields.is_empty(), "a table needs at least one column");
+    let grid = |parts| Grid::keeping(&gather(schema, parts)?, &[]);
     let text = match format {
         Format::Parquet => return parquet::write(schema, parts, out),
         Format::Arrow => return arrow::write(schema, parts, out),
         Format::Root => return root::write_one_tree(schema, parts, out),
         Format::Csv => return text::csv(schema, parts, out),
         Format::Json => return text::json(schema, parts, out),
-        Format::Markdown => markdown(&grid(schema, parts)?),
-        Format::Html => html(&grid(schema, parts)?),
-        Format::Latex => latex::table(&grid(schema, parts)?),
-        Format::Macros(prefix) => latex::macros(prefix, &grid(schema, parts)?)?,
+        Format::Markdown => markdown(&grid(parts)?),
+        Format::Html => html(&grid(parts)?),
+        Format::Latex => latex::table(&grid(parts)?),
+        Format::Macros(prefix) => latex::macros(prefix, &Grid::detailed(&gather(schema, parts)?)?)?,
     };
     Ok(out.write_all(text.as_bytes())?)
 }
@@ -111,7 +112,7 @@ fn in_blocks<T: Send>(
     in_order(blocks, at_once(schema, rows), |pieces| encode(Frame::concat(schema, &pieces)?), write)
 }
 
-fn grid(schema: &Schema, parts: Parts<'_>) -> Result<Grid> {
+fn gather(schema: &Schema, parts: Parts<'_>) -> Result<Frame> {
     let (mut frames, mut rows) = (Vec::new(), 0);
     for part in parts {
         let part = part?;
@@ -122,5 +123,5 @@ fn grid(schema: &Schema, parts: Parts<'_>) -> Result<Grid> {
         );
         frames.push(part);
     }
-    Ok(Grid::of(&Frame::concat(schema, &frames)?))
+    Frame::concat(schema, &frames)
 }
