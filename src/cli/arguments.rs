@@ -269,6 +269,9 @@ pub struct Diff {
     /// Print the differences as JSON
     #[arg(long)]
     pub json: bool,
+    /// Print a web page with both variants' figures and tables side by side
+    #[arg(long, conflicts_with_all = ["json", "md"])]
+    pub html: bool,
 }
 
 #[derive(Args)]

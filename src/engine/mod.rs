@@ -87,7 +87,7 @@ struct Slot {
 }
 
 /// Gives the pipeline as a report shows it. That takes the checks, which stand above the engine.
-pub type Describe = fn(&Engine<'_>) -> Result<cutflow_api::About>;
+pub type Describe = fn(&Engine<'_>, Id) -> Result<cutflow_api::About>;
 
 pub struct Engine<'a> {
     pub pipeline: &'a Pipeline,

@@ -1,11 +1,44 @@
 //! Parameters: `-S key=value`, and their dotted names.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use cutflow_api::settings::numeral;
+use cutflow_api::settings::{numeral, references};
 use cutflow_expr::{Constant, unknown_name};
 use serde_json::Value;
 
+use super::Bindings;
 use super::yaml::{Source, float};
+
+/// Parameters that lead round in a circle are followed no further than this.
+const MAX_RESOLVED: usize = 10_000;
+const MAX_DEPTH: usize = 32;
+
+/// The parameters, with its value in place of each `$params` in them. A text with `$item` or `$in` stays as it is.
+pub fn resolved(params: &Value) -> Value {
+    let bindings = Bindings { params, coordinates: &[] };
+    let mut resolved = params.clone();
+    let mut waiting = vec![(&mut resolved, 0)];
+    let mut count = 0;
+    while let Some((value, depth)) = waiting.pop() {
+        let has_references = value.as_str().is_some_and(|text| references(text).next().is_some());
+        if has_references && count < MAX_RESOLVED && depth < MAX_DEPTH {
+            count += 1;
+            if let Ok(found) = bindings.written(value) {
+                *value = found;
+            }
+            if value.as_str().is_some_and(|text| references(text).next().is_some())
+                && let Ok(text) = bindings.read::<String>(value)
+            {
+                *value = text.into();
+            }
+        }
+        match value {
+            Value::Array(items) => waiting.extend(items.iter_mut().map(|item| (item, depth + 1))),
+            Value::Object(entries) => waiting.extend(entries.values_mut().map(|entry| (entry, depth + 1))),
+            _ => {}
+        }
+    }
+    resolved
+}
 
 /// Each value that is not a map, under its dotted name.
 pub fn flatten(prefix: &str, value: &Value, into: &mut Vec<(String, String)>) {

@@ -1,47 +1,12 @@
 //! Finds the cells in which two tables differ.
 
 use anyhow::{Result, anyhow};
+pub use cutflow_api::Difference;
 use cutflow_table::{Frame, Scalar, Type};
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-const MISSING: &str = "(missing)";
-const PRESENT: &str = "(present)";
 /// So many leading columns are tried as a key.
 const MAX_GUESSED_KEY: usize = 4;
-
-/// A cell that moved or, with an empty `row` or `column`, a whole column or row that only one table has.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Difference {
-    pub row: String,
-    pub column: String,
-    pub old: Scalar,
-    pub new: Scalar,
-    /// How far it may move, if at all.
-    pub tolerance: Option<f64>,
-}
-
-impl Difference {
-    pub fn new(row: &str, column: &str, old: Scalar, new: Scalar) -> Self {
-        Self { row: row.to_owned(), column: column.to_owned(), old, new, tolerance: None }
-    }
-
-    pub fn in_words(row: &str, column: &str, old: &str, new: &str) -> Self {
-        Self::new(row, column, Scalar::Text(old.to_owned()), Scalar::Text(new.to_owned()))
-    }
-
-    pub fn only_in_old(row: &str, column: &str) -> Self {
-        Self::in_words(row, column, PRESENT, MISSING)
-    }
-
-    pub fn only_in_new(row: &str, column: &str) -> Self {
-        Self::in_words(row, column, MISSING, PRESENT)
-    }
-
-    pub fn is_new_column(&self) -> bool {
-        self.row.is_empty() && self.old == Scalar::Text(MISSING.to_owned())
-    }
-}
 
 /// A pair of cells, with their rows.
 pub struct Cells<'a> {

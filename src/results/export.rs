@@ -131,6 +131,7 @@ pub(super) fn with_parts<T>(
     consume(&mut value.parts.chunks(at_once(schema, PART_ROWS)).flat_map(load))
 }
 
-fn blobs(store: &Store, value: &Value) -> Result<Vec<(String, Vec<u8>)>> {
+/// A figure, a model or a page: its bytes, or those of each that was stacked, with its caption.
+pub fn blobs(store: &Store, value: &Value) -> Result<Vec<(String, Vec<u8>)>> {
     value.blobs.iter().map(|(caption, stored)| Ok((caption.clone(), store.get(stored)?))).collect()
 }

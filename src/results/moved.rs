@@ -33,6 +33,11 @@ pub struct Moved {
 
 /// The tables that people look at, by name: the published and the checked, those in reports, and the last ones.
 pub fn watched(pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
+    watched_of(PortType::Table, pipeline, graph)
+}
+
+/// As [`watched`], for tables or figures.
+pub fn watched_of(holds: PortType, pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
     let last = graph.default_targets().into_iter().filter(|&id| graph[id].step.is_none() && !graph.is_used(id));
     let last: Vec<Wire> = last.filter_map(|id| graph.main_output(id, pipeline)).collect();
     let reported = (0..graph.len()).filter(|&id| graph[id].kind.describes_pipeline).flat_map(|id| graph[id].wires());
@@ -41,10 +46,10 @@ pub fn watched(pipeline: &Pipeline, graph: &Graph) -> IndexMap<String, Wire> {
         .iter()
         .flat_map(|publication| publication.wires())
         .chain(graph.checks.iter().map(|check| &check.wire));
-    let is_table = |source: &Source| source.holds == PortType::Table;
+    let is_wanted = |source: &Source| source.holds == holds;
     let mut seen = foldhash::HashSet::default();
     let mut tables = IndexMap::new();
-    for wire in goals.chain(reported).chain(&last).filter(|wire| wire.sources.iter().all(is_table)) {
+    for wire in goals.chain(reported).chain(&last).filter(|wire| wire.sources.iter().all(is_wanted)) {
         let known = seen.len();
         seen.extend(wire.sources.iter().map(|source| (source.instance, &source.output)));
         if seen.len() > known {

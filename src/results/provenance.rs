@@ -14,6 +14,7 @@ use crate::engine::Engine;
 use crate::engine::data::input_file::InputFile;
 use crate::engine::data::value::digest;
 use crate::graph::PROVENANCE;
+use crate::pipeline::params;
 
 /// Files by name, each with its blake3 hash.
 pub type Hashes = BTreeMap<String, String>;
@@ -118,7 +119,7 @@ impl Run {
     /// This one, with no results yet.
     pub fn of(engine: &Engine<'_>) -> Self {
         let pipeline = engine.pipeline;
-        let mut params = pipeline.params.clone();
+        let mut params = params::resolved(&pipeline.params);
         params.sort_all_objects();
         let mut spellings = BTreeMap::new();
         take_spellings(&mut params, "params", &mut spellings);

@@ -79,7 +79,7 @@ checks:
     let project = with_csv(ROWS, rest);
     project.cutflow("check").expect(1);
     let page = project.read("results/pipeline/report.html");
-    for expected in ["1 of 2 checks failed", ">failed</span></td><th scope=\"row\">high<", "least</th><td>0.95<"] {
+    for expected in ["1 of 2 checks failed", ">failed</span> <b>high<", "least</dt><dd>0.95<"] {
         assert_has(&page, expected);
     }
     assert_has(&words(&page), "|data|read|report|report|");

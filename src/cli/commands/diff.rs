@@ -1,5 +1,7 @@
 //! `cutflow diff`. It fills the cache, and touches neither the results nor the work tree.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
@@ -9,13 +11,17 @@ use crate::cli::arguments::{Common, Diff};
 use crate::cli::closing::require_success;
 use crate::cli::revision;
 use crate::cli::terminal::{self, Document, Style, print};
+use cutflow_api::PortType;
 use cutflow_core::engine::Engine;
+use cutflow_core::engine::data::value::Value;
 use cutflow_core::engine::plan::manifest::changes;
 use cutflow_core::graph::Wire;
 use cutflow_core::pipeline::params::flatten;
-use cutflow_core::results::compare::Difference;
+use cutflow_core::results::compare::{Difference, guess_key};
+use cutflow_core::results::export::blobs;
 use cutflow_core::results::moved::{self, Moved, Version};
 use cutflow_core::workspace::{Options, Request, Workspace};
+use cutflow_kinds::comparison::{self, Comparison, Pair, Shown};
 
 const MAX_SETTINGS_SHOWN: usize = 30;
 
@@ -39,12 +45,19 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
     )?;
     let new =
         Workspace::open(&common.options(), common.pipeline(), &[&options.both[..], &common.assignments].concat())?;
-    let tables = |workspace: &Workspace| match common.stages() {
-        [] => Ok(moved::watched(&workspace.pipeline, &workspace.graph)),
+    let outputs = |workspace: &Workspace| match common.stages() {
+        [] => {
+            let mut outputs = IndexMap::new();
+            if options.html {
+                outputs = moved::watched_of(PortType::Figure, &workspace.pipeline, &workspace.graph);
+            }
+            outputs.extend(moved::watched(&workspace.pipeline, &workspace.graph));
+            Ok(outputs)
+        }
         names => workspace.named(names).map(|wires| wires.into_iter().map(|wire| (wire.name.clone(), wire)).collect()),
     };
-    let old_tables = tables(&old)?;
-    let new_tables = tables(&new)?;
+    let old_tables = outputs(&old)?;
+    let new_tables = outputs(&new)?;
     let request = |tables: &IndexMap<String, Wire>| Request {
         targets: tables.values().flat_map(Wire::instances).collect(),
         ..Request::default()
@@ -54,19 +67,30 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
     old.bring_up_to_date(&request(&old_tables), require_success)?;
     new.bring_up_to_date(&request(&new_tables), require_success)?;
     let look = |tables| Request { dry_run: true, ..request(tables) };
-    let (_, (_, findings)) = old.bring_up_to_date(&look(&old_tables), |old, _| {
-        new.bring_up_to_date(&look(&new_tables), |new, _| find((old, &old_tables), (new, &new_tables)))
-    })?;
-
     let names = match &options.rev {
         Some(rev) => [rev.as_str(), "now"],
         None => ["as written", "with -S"],
     };
-    print(if options.json { as_json(&findings) } else { as_text(&findings, names, Style::markdown_if(options.md)) })?;
+    let describe = |old: Side<'_>, new: Side<'_>| {
+        if options.html {
+            return as_html(old, new, names);
+        }
+        let findings = find(old, new)?;
+        Ok(if options.json { as_json(&findings) } else { as_text(&findings, names, Style::markdown_if(options.md)) })
+    };
+    let (_, (_, text)) = old.bring_up_to_date(&look(&old_tables), |old, _| {
+        new.bring_up_to_date(&look(&new_tables), |new, _| describe((old, &old_tables), (new, &new_tables)))
+    })?;
+    print(text)?;
     Ok(Exit::Success)
 }
 
 type Side<'a> = (&'a Engine<'a>, &'a IndexMap<String, Wire>);
+
+fn value(engine: &Engine<'_>, wire: &Wire) -> Result<Arc<Value>> {
+    ensure!(engine.is_ready(wire), "a result has left the cache. Run again");
+    engine.wire(wire)?.context("its stage is not done")
+}
 
 fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Findings> {
     let mut findings = Findings { settings: changed_settings(old, new), ..Findings::default() };
@@ -74,10 +98,6 @@ fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Find
         table: name.clone(),
         summarised: false,
         differences: vec![difference("", "the whole table")],
-    };
-    let value = |engine: &Engine<'_>, wire| {
-        ensure!(engine.is_ready(wire), "a table has left the cache. Run again");
-        engine.wire(wire)?.context("its stage is not done")
     };
     for (name, wire) in new_tables {
         let Some(old_wire) = old_tables.get(name) else {
@@ -146,4 +166,51 @@ fn as_json(findings: &Findings) -> String {
         "{}\n",
         json!({"settings": findings.settings, "tables": findings.tables.iter().map(table).collect::<Vec<_>>()})
     )
+}
+
+fn as_html(old: Side<'_>, new: Side<'_>, names: [&str; 2]) -> Result<String> {
+    let mut page = Comparison {
+        names: names.map(str::to_owned),
+        settings: changed_settings(old.0, new.0),
+        pairs: Vec::new(),
+        unchanged: Vec::new(),
+    };
+    for name in IndexSet::<&String>::from_iter(new.1.keys().chain(old.1.keys())) {
+        let [was, is] = [old, new].map(|(engine, wires)| wires.get(name).map(|wire| value(engine, wire)).transpose());
+        let (was, is) = (was?, is?);
+        let sides = [shown(old.0, was.as_deref()), shown(new.0, is.as_deref())];
+        let [left, right] = sides.map(|side| side.with_context(|| name.clone()));
+        let mut pair = Pair { name: name.clone(), sides: [left?, right?], key: Vec::new(), differences: Vec::new() };
+        let is_same = match (&pair.sides, &was, &is) {
+            ([Shown::Figures(left), Shown::Figures(right)], ..) => left == right,
+            ([Shown::Table { head: left, .. }, Shown::Table { head: right, .. }], Some(was), Some(is)) => {
+                pair.key = guess_key(left, right);
+                let digests = [old, new].map(|(engine, wires)| engine.wire_digest(&wires[name]));
+                if digests[0].is_none() || digests[0] != digests[1] {
+                    let was = Version { store: &old.0.store, value: was };
+                    let is = Version { store: &new.0.store, value: is };
+                    let moved = moved::compare(name, was, is).with_context(|| name.clone())?;
+                    pair.differences = moved.map_or(Vec::new(), |moved| moved.differences);
+                }
+                pair.differences.is_empty()
+            }
+            _ => false,
+        };
+        if is_same {
+            page.unchanged.push(pair.name);
+        } else {
+            page.pairs.push(pair);
+        }
+    }
+    page.html()
+}
+
+fn shown(engine: &Engine<'_>, value: Option<&Value>) -> Result<Shown> {
+    let Some(value) = value else { return Ok(Shown::Nothing) };
+    if value.shape.holds() == PortType::Figure {
+        return Ok(Shown::Figures(blobs(&engine.store, value)?));
+    }
+    let readable = value.schema()?.fields.iter().filter(|field| field.require_readable().is_ok());
+    let head = engine.store.head(value, &readable.cloned().collect(), comparison::ROWS)?;
+    Ok(Shown::Table { head, rows: value.rows() })
 }

@@ -119,7 +119,7 @@ impl<'a> Engine<'a> {
     /// Adds what is known only once the inputs are, and so gives the instance its key.
     fn complete(&self, configured: &mut Configured<'_>) -> Result<()> {
         if self.graph[configured.id].kind.describes_pipeline {
-            let about = (self.describe)(self)?;
+            let about = (self.describe)(self, configured.id)?;
             configured.manifest.about = Some(digest(&about));
             configured.about = Some(Arc::new(about));
         }

@@ -113,7 +113,8 @@ impl Manifest {
         }
     }
 
-    fn given(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The settings that have a value.
+    pub fn given(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings
             .iter()
             .filter_map(|(name, value)| Some((name.as_str(), value.as_deref().filter(|value| *value != EMPTY)?)))
@@ -158,7 +159,7 @@ impl Manifest {
             lines.push("the program changed".to_owned());
         }
         match lines.as_slice() {
-            [] if old.about != self.about => "the parameters, graph or verdicts that it shows changed".to_owned(),
+            [] if old.about != self.about => "the parameters, stages or verdicts that it shows changed".to_owned(),
             [] if let Some((name, _)) = self.file_columns.iter().find(|column| !old.file_columns.contains(column)) => {
                 format!("the column `{name}` changed in its file")
             }

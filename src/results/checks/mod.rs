@@ -5,7 +5,7 @@ pub mod origin;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cutflow_api::Verdict;
+use cutflow_api::{Unmet, Verdict};
 use cutflow_expr::{Expr, Truth};
 use cutflow_table::read::{TextOptions, read_text_frame};
 use cutflow_table::write::to_csv;
@@ -24,6 +24,7 @@ use crate::wording::count;
 /// A reference is a table for people to review.
 const MAX_REFERENCE_ROWS: u64 = 1_000_000;
 const MAX_KEPT_DIFFERENCES: usize = 100;
+const MAX_KEPT_ROWS: usize = 10;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Judgement {
@@ -32,6 +33,7 @@ pub struct Judgement {
     /// The first of `moved`.
     pub differences: Vec<Difference>,
     pub moved: usize,
+    pub unmet: Vec<Unmet>,
     /// The columns that a later release has added to the table since its reference was stored. They fail nothing.
     pub new_columns: Vec<String>,
 }
@@ -131,7 +133,7 @@ fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement>
         let value = table(engine, check)?.context("its stage is not done")?;
         let mut judgement = Judgement::default();
         for condition in &check.spec.assert {
-            judgement.faults.extend(assert(engine, &value, condition)?);
+            assert(engine, &value, condition, &mut judgement)?;
         }
         let (Some(file), Some(path)) = (check.spec.file(), &path) else { return Ok(judgement) };
         let advice = if check.spec.reference.is_some() { ". Store it with `cutflow check --update`" } else { "" };
@@ -154,29 +156,36 @@ fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement>
     })
 }
 
-/// Says how the condition fails, if it does.
-fn assert(engine: &Engine<'_>, table: &Value, condition: &Expr) -> Result<Option<String>> {
+/// Notes how the condition fails, if it does.
+fn assert(engine: &Engine<'_>, table: &Value, condition: &Expr, judgement: &mut Judgement) -> Result<()> {
     let used = condition.columns();
     let schema: Schema =
         table.schema()?.fields.iter().filter(|field| used.contains(&field.name.as_str())).cloned().collect();
     let mut rows = 0;
     let mut failed = 0;
     let mut first_failure = None;
+    let columns = schema.names().map(str::to_owned).collect();
+    let mut unmet = Unmet { condition: condition.to_string(), columns, rows: Vec::new() };
     for part in &table.parts {
         let frame = engine.store.frame(part, &schema)?;
         for (row, truth) in frame.test(condition)?.into_iter().enumerate() {
             if truth != Truth::True {
                 failed += 1;
                 first_failure.get_or_insert_with(|| format!("row {}{}", rows + row + 1, cells(&frame, row)));
+                if unmet.rows.len() < MAX_KEPT_ROWS {
+                    unmet.rows.push((rows + row + 1, frame.columns().map(|(_, column)| column.get(row)).collect()));
+                }
             }
         }
         rows += frame.rows();
     }
-    Ok(match first_failure {
-        None if rows == 0 => Some(format!("`{condition}` cannot be tested, since the table is empty")),
-        None => None,
-        Some(first) => Some(format!("`{condition}` fails in {failed} of {rows} rows, first in {first}")),
-    })
+    if let Some(first) = first_failure {
+        judgement.faults.push(format!("`{condition}` fails in {failed} of {rows} rows, first in {first}"));
+        judgement.unmet.push(unmet);
+    } else if rows == 0 {
+        judgement.faults.push(format!("`{condition}` cannot be tested, since the table is empty"));
+    }
+    Ok(())
 }
 
 /// `, name = value` for each column.

@@ -26,6 +26,10 @@ impl InputPatterns {
             let with = &pipeline.stages[instance.stage].with;
             let mut settings = Vec::from_iter(instance.kind.file_settings.iter().map(|&name| (with.clone(), name)));
             while let Some((holder, setting)) = settings.pop() {
+                if let Some((outer, inner)) = setting.split_once('.') {
+                    settings.extend(entries(&bindings, &holder, outer).into_iter().map(|entry| (entry, inner)));
+                    continue;
+                }
                 for entry in entries(&bindings, &holder, setting) {
                     match bindings.read::<String>(&entry) {
                         Ok(pattern) => {

@@ -52,7 +52,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
 
     /// The settings that name files, by path or glob. No command writes over those, even if the stage does not run.
     ///
-    /// One called `list` names files that list paths. Of one that is a map, `path` and `list` count.
+    /// One called `list` names files that list paths. Of one that is a map, `path` and `list` count. A dotted
+    /// name leads through lists and maps.
     const FILE_SETTINGS: &'static [&'static str] = &[];
 
     /// The files that it reads. Their content enters the key, so a setting that names them is `skip_serializing`.

@@ -2,6 +2,7 @@
 //!
 //! A kind is a pure function of its settings and its inputs. It sees neither the cache nor the pipeline file.
 
+mod about;
 pub mod called;
 mod called_histogram;
 pub mod defined;
@@ -22,6 +23,7 @@ mod sweights;
 mod task;
 mod watchdog;
 
+pub use about::{About, AboutCheck, AboutInput, AboutStage, Difference, Unmet, Verdict};
 pub use entry::{Entry, STATE, Stage, entry};
 pub use file_fault::FileFault;
 pub use kind::{Dependency, FriendFiles, Kind, NamedOutputs, Port, PortType, Step};
@@ -30,7 +32,7 @@ pub use plan::{Input, Needs, Numbering, Output, Plan, Split, Unit, Work};
 pub use program::{Captioned, Conversion, Program};
 pub use shape::Shape;
 pub use sink::{Partials, Rows, Sink};
-pub use task::{About, Data, Shared, Task, Verdict, Workplace};
+pub use task::{Data, Shared, Task, Workplace};
 pub use watchdog::Watchdog;
 
 /// What nearly every kind needs.

@@ -9,6 +9,7 @@ use cutflow_table::Frame;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::About;
 use crate::events::EventKey;
 use crate::histogram::Histogram;
 
@@ -19,30 +20,6 @@ pub enum Data {
     Table { frame: Frame, events: Vec<usize> },
     /// Models, figures or pages, each with its caption. Only a stacked input has several, or captions.
     Blobs(Arc<[(String, Vec<u8>)]>),
-}
-
-/// The pipeline as a report shows it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct About {
-    pub version: String,
-    pub description: String,
-    /// Each parameter's dotted name and its value, sorted.
-    pub params: Vec<(String, String)>,
-    /// Each stage's name and kind, sorted. A fanned-out stage appears once.
-    pub stages: Vec<(String, String)>,
-    /// Pairs of positions in `stages`, from producer to consumer.
-    pub edges: Vec<(usize, usize)>,
-    pub checks: Vec<Verdict>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Verdict {
-    pub name: String,
-    pub passed: bool,
-    /// False for a known disagreement, which is shown and does not fail.
-    pub enforced: bool,
-    /// One line: what was compared, or what moved.
-    pub summary: String,
 }
 
 /// What a task needs in order to start another program. None of it enters a key.

@@ -14,6 +14,7 @@ mod tracking;
 pub use conversions::CONVERSIONS;
 use cutflow_api::Entry;
 pub use decays::{StoredTracks, stored_tracks};
+pub use results::comparison;
 pub use tables::read_histogram as stored_histogram;
 
 pub const SUBJECTS: &[&[Entry]] = &[

@@ -16,6 +16,7 @@ mod stack;
 pub(crate) mod text_or;
 
 use cutflow_api::{Entry, entry};
+pub use report::comparison;
 
 pub const KINDS: &[Entry] = &[
     entry::<histograms::histogram::Histogram>(),

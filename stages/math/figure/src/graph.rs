@@ -32,9 +32,11 @@ impl Vertex {
 }
 
 /// The graph of `(name, kind)` stages, with an edge `(from, to)` for each input.
+///
+/// Each box has its position in `data-stage`, and each edge its two in `data-from` and `data-to`, so a page can mark them.
 pub fn graph(nodes: &[(String, String)], edges: &[(usize, usize)]) -> String {
     let edges: BTreeSet<(usize, usize)> = edges.iter().copied().filter(|&(a, b)| a.max(b) < nodes.len()).collect();
-    let mut vertices = route(&assign_layers(nodes.len(), &edges), &edges);
+    let (mut vertices, routes) = route(&assign_layers(nodes.len(), &edges), &edges);
     let mut layers = vec![Vec::new(); vertices.iter().map(|vertex| vertex.layer + 1).max().unwrap_or(0)];
     for (i, vertex) in vertices.iter().enumerate() {
         layers[vertex.layer].push(i);
@@ -47,7 +49,7 @@ pub fn graph(nodes: &[(String, String)], edges: &[(usize, usize)]) -> String {
             settle(&mut vertices, &mut layers[layer], sides.clone());
         }
     }
-    draw(nodes, &vertices, layers.len())
+    draw(nodes, &vertices, &routes, layers.len())
 }
 
 /// Each stage goes just after its last input, and a source just before its first user.
@@ -72,8 +74,9 @@ fn assign_layers(count: usize, edges: &BTreeSet<(usize, usize)>) -> Vec<usize> {
     layers
 }
 
-/// Cuts edges into steps of one layer. Long edges run together from or to their busier end.
-fn route(layers: &[usize], edges: &BTreeSet<(usize, usize)>) -> Vec<Vertex> {
+/// Cuts edges into steps of one layer. Long edges run together from or to their busier end. Also gives the
+/// vertices along each edge.
+fn route(layers: &[usize], edges: &BTreeSet<(usize, usize)>) -> (Vec<Vertex>, Vec<Vec<usize>>) {
     let mut vertices: Vec<Vertex> =
         layers.iter().map(|&layer| Vertex { layer, is_stage: true, ..Vertex::default() }).collect();
     let mut long_edges = vec![[0, 0]; layers.len()];
@@ -81,25 +84,27 @@ fn route(layers: &[usize], edges: &BTreeSet<(usize, usize)>) -> Vec<Vertex> {
         long_edges[from][1] += 1;
         long_edges[to][0] += 1;
     }
-    let (mut crossings, mut steps) = (BTreeMap::new(), BTreeSet::new());
+    let mut crossings = BTreeMap::new();
+    let mut routes = Vec::new();
     for &(from, to) in edges.iter().filter(|&&(from, to)| layers[to] > layers[from]) {
         let bundle = if long_edges[from][1] >= long_edges[to][0] { (from, true) } else { (to, false) };
-        let mut last = from;
+        let mut route = vec![from];
         for layer in layers[from] + 1..layers[to] {
             let crossing = *crossings.entry((bundle, layer)).or_insert_with(|| {
                 vertices.push(Vertex { layer, ..Vertex::default() });
                 vertices.len() - 1
             });
-            steps.insert((last, crossing));
-            last = crossing;
+            route.push(crossing);
         }
-        steps.insert((last, to));
+        route.push(to);
+        routes.push(route);
     }
+    let steps = BTreeSet::from_iter(routes.iter().flat_map(|route| route.windows(2)).map(|step| (step[0], step[1])));
     for (from, to) in steps {
         vertices[from].neighbours[1].push(to);
         vertices[to].neighbours[0].push(from);
     }
-    vertices
+    (vertices, routes)
 }
 
 /// Moves each vertex of a layer as near to its neighbours' mean height as the others leave room for.
@@ -132,7 +137,7 @@ fn settle(vertices: &mut [Vertex], layer: &mut [usize], sides: std::ops::Range<u
     }
 }
 
-fn draw(nodes: &[(String, String)], vertices: &[Vertex], layers: usize) -> String {
+fn draw(nodes: &[(String, String)], vertices: &[Vertex], routes: &[Vec<usize>], layers: usize) -> String {
     let mut widths = vec![0.0_f64; layers];
     for ((name, kind), vertex) in nodes.iter().zip(vertices) {
         let width = (NAME_SIZE * text::width(&literal(name))).max(KIND_SIZE * text::width(&literal(kind)));
@@ -145,24 +150,32 @@ fn draw(nodes: &[(String, String)], vertices: &[Vertex], layers: usize) -> Strin
     let top = vertices.iter().map(|vertex| vertex.y - 0.5 * vertex.height()).fold(f64::INFINITY, f64::min) - MARGIN;
     let bottom = vertices.iter().map(|vertex| vertex.y + 0.5 * vertex.height() - top).fold(0.0, f64::max);
 
-    let (mut canvas, mut edges, mut arrows) = (Canvas::default(), Path::default(), Path::default());
-    for from in vertices {
-        let (left, right, y) = (lefts[from.layer], lefts[from.layer] + widths[from.layer], from.y - top);
-        if !from.is_stage {
-            edges.line([[left, y], [right, y]]);
-        } else if !from.neighbours[0].is_empty() {
-            arrows.polygon([[left, y], [left - ARROW, y - 3.0], [left - ARROW, y + 3.0]]);
-        }
-        for to in from.neighbours[1].iter().map(|&to| &vertices[to]) {
+    let mut canvas = Canvas::default();
+    for route in routes {
+        let right = |vertex: &Vertex| [lefts[vertex.layer] + widths[vertex.layer], vertex.y - top];
+        let mut edge = Path::default();
+        edge.step('M', right(&vertices[route[0]]));
+        for step in route.windows(2) {
+            let start = right(&vertices[step[0]]);
+            let to = &vertices[step[1]];
             let end = [lefts[to.layer] - if to.is_stage { ARROW } else { 0.0 }, to.y - top];
-            let middle = 0.5 * (right + end[0]);
-            edges.step('M', [right, y]).step('C', [middle, y]).step(' ', [middle, end[1]]).step(' ', end);
+            let middle = 0.5 * (start[0] + end[0]);
+            edge.step('C', [middle, start[1]]).step(' ', [middle, end[1]]).step(' ', end);
+            if !to.is_stage {
+                edge.step('L', right(to));
+            }
         }
+        let ends = format!(r#" data-from="{}" data-to="{}""#, route[0], route[route.len() - 1]);
+        canvas.stroke(&edge, EDGE_COLOUR, 1.0, &ends);
     }
-    canvas.stroke(&edges, EDGE_COLOUR, 1.0, "");
-    canvas.path(&arrows, format_args!(r#"fill="{EDGE_COLOUR}""#));
-    for ((name, kind), vertex) in nodes.iter().zip(vertices) {
+    for (position, ((name, kind), vertex)) in nodes.iter().zip(vertices).enumerate() {
+        canvas.raw(format_args!(r#"<g data-stage="{position}">"#));
         let (left, width, y) = (lefts[vertex.layer], widths[vertex.layer], vertex.y - top);
+        if !vertex.neighbours[0].is_empty() {
+            let mut arrow = Path::default();
+            arrow.polygon([[left, y], [left - ARROW, y - 3.0], [left - ARROW, y + 3.0]]);
+            canvas.path(&arrow, format_args!(r#"fill="{EDGE_COLOUR}""#));
+        }
         let fill = if vertex.neighbours[0].is_empty() { "#fdf3dc" } else { "#eaf3fa" };
         canvas.raw(format_args!(
             r##"<rect x="{left}" y="{}" width="{width}" height="{BOX_HEIGHT}" rx="5" fill="{fill}" stroke="#566573"/>"##,
@@ -170,6 +183,7 @@ fn draw(nodes: &[(String, String)], vertices: &[Vertex], layers: usize) -> Strin
         ));
         canvas.label(&literal(name), [left + 0.5 * width, y - 1.5], NAME_SIZE, Anchor::MIDDLE);
         canvas.coloured_label(&literal(kind), [left + 0.5 * width, y + 11.5], KIND_SIZE, Anchor::MIDDLE, "#4d5a66");
+        canvas.raw("</g>");
     }
     canvas.finish((lefts[layers] - LAYER_GAP).max(0.0) + MARGIN, bottom + MARGIN, "The pipeline's stages")
 }

@@ -1,23 +1,26 @@
 //! `report`: one self-contained web page of text, tables and figures, with the checks and the pipeline.
 
+mod checks;
+pub mod comparison;
+mod figures;
+mod page;
 mod prose;
+mod provenance;
 mod slider;
 mod tables;
 
-use base64::Engine;
-use cutflow_figure::markup::{plain, to_html};
-use cutflow_figure::{Gallery, graph};
-use indexmap::IndexMap;
-use minijinja::{Environment, Value, context};
+use std::path::{Path, PathBuf};
 
-use super::look::tidy;
+use cutflow_table::errors::Errors;
+use indexmap::{IndexMap, IndexSet};
+
 use super::text_or::TextOr;
 use crate::shared::cuts::Cuts;
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
-use cutflow_api::{About, Data, PortType};
+use cutflow_api::{Data, PortType, paths};
 
-/// Writes one HTML file with text, tables and figures, the checks' verdicts, the graph and the parameters.
+/// Writes one HTML file with text, tables and figures, the checks' verdicts, and the stages, settings and parameters behind them.
 ///
 /// It needs no network, and prints well. With no `sections` it shows its inputs in their order.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -48,13 +51,15 @@ struct Section {
 struct Item {
     /// The table or figure to show.
     input: Option<String>,
+    /// An SVG, PNG or JPEG file of your own to show as a figure, in place of an `input`.
+    image: Option<String>,
     /// Markdown that goes before it.
     text: String,
     /// Markdown. By default the input's name.
     caption: Option<String>,
     /// Its number, such as `9a`, in place of the next one. Later ones count on from it.
     number: Option<String>,
-    /// The columns of a table to show, by name or pattern, in this order. Each brings its `_error` along.
+    /// The columns of a table to show, by name or pattern, in this order. Each brings its errors along.
     columns: Option<Vec<String>>,
     /// Headings in place of columns' names, with TeX.
     headings: IndexMap<String, String>,
@@ -80,6 +85,27 @@ impl Kind for Report {
     const OUTPUTS: &'static [Port] = &[Port::page("page", "The report.")];
     const ANY_INPUTS: bool = true;
     const DESCRIBES_PIPELINE: bool = true;
+    const FILE_SETTINGS: &'static [&'static str] = &["sections.show.image"];
+
+    /// One for each item with an `image`, in their order.
+    fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
+        let mut files = Vec::new();
+        for (number, section) in self.sections.iter().enumerate() {
+            for (index, TextOr(item)) in section.show.iter().enumerate() {
+                let Some(image) = &item.image else { continue };
+                let at = format!("sections.{number}.show.{index}.image");
+                if paths::is_address(image) {
+                    return Err(Mistake::new(at, "an image must be a file on this machine"));
+                }
+                let found = paths::files(folder, std::slice::from_ref(image), "");
+                match found.map_err(|mistake| Mistake::new(&at, mistake.message))?.as_slice() {
+                    [file] => files.push(file.clone()),
+                    several => return Err(Mistake::new(at, format!("this names {} files. Name one", several.len()))),
+                }
+            }
+        }
+        Ok(files)
+    }
 
     fn plan(&self, plan: &mut Plan<'_>) {
         prose::plan(plan, &self.text, "text");
@@ -91,6 +117,7 @@ impl Kind for Report {
                 shown.extend(item.input.as_deref());
             }
         }
+        let inputs = Vec::from_iter(plan.inputs.iter().map(|input| input.name));
         for input in plan.inputs.clone() {
             let is_showable = matches!(input.shape.holds(), PortType::Table | PortType::Figure);
             plan.require(
@@ -102,7 +129,7 @@ impl Kind for Report {
                     input.shape.holds().name()
                 ),
             );
-            if !shown.contains(&input.name) && !self.quotes(input.name) {
+            if !shown.contains(&input.name) && !self.quotes(input.name, &inputs) {
                 Item::from(input.name.to_owned()).plan(plan, "");
             }
         }
@@ -110,38 +137,8 @@ impl Kind for Report {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let about = task.about.as_deref().cloned().unwrap_or_default();
-        let (heading, rest) = about.description.trim().split_once('\n').unwrap_or((about.description.trim(), ""));
-        let title = tidy(self.title.as_deref().unwrap_or(if heading.is_empty() { "Report" } else { heading }));
-        let text = if self.title.is_none() && self.text.is_empty() {
-            prose::markdown(rest)
-        } else {
-            prose::html(&self.text, task)?
-        };
-
-        let mut page = Page { task, gallery: Gallery::default(), figures: 0, tables: 0 };
-        let leftovers = self.leftovers(task);
-        let sections =
-            self.sections.iter().chain(&leftovers).map(|section| page.section(section)).collect::<Result<Vec<_>>>()?;
-        let graph = page.graph(&about);
-        let content = context! {
-            title => plain(&title), heading => html(to_html(&title)), text => html(text), sections, about, graph,
-            letters => html(page.gallery.definitions()),
-            style => html(include_str!("page.css").to_owned()), script => html(include_str!("page.js").to_owned()),
-        };
-        let mut environment = Environment::new();
-        environment.set_trim_blocks(true);
-        environment.set_lstrip_blocks(true);
-        out.blob("page", environment.render_named_str("page.html", include_str!("page.html"), content)?.into_bytes())
+        out.blob("page", page::write(self, task)?.into_bytes())
     }
-}
-
-fn html(markup: String) -> Value {
-    Value::from_safe_string(markup)
-}
-
-fn data_address(media_type: &str, bytes: &[u8]) -> Value {
-    html(format!("data:{media_type};base64,{}", base64::prelude::BASE64_STANDARD.encode(bytes)))
 }
 
 impl Report {
@@ -150,17 +147,18 @@ impl Report {
     }
 
     /// Whether a report that places its inputs takes a value from this one.
-    fn quotes(&self, input: &str) -> bool {
+    fn quotes(&self, input: &str, inputs: &[&str]) -> bool {
         let of_items = self.items().flat_map(|item| [Some(&item.text), item.caption.as_ref()]).flatten();
         let mut texts = self.sections.iter().map(|section| &section.text).chain([&self.text]).chain(of_items);
-        self.items().next().is_some() && texts.any(|text| prose::quotes(text, input))
+        self.items().next().is_some() && texts.any(|text| prose::quotes(text, input, inputs))
     }
 
     fn leftovers(&self, task: &Task) -> Option<Section> {
         let is_arranged = self.items().next().is_some();
+        let inputs = prose::input_names(task);
         let is_left = |(name, data): &&(String, Data)| {
             let is_value = matches!(data, Data::Table { frame, .. } if frame.rows() == 1 && is_arranged);
-            !is_value && !self.quotes(name) && self.items().all(|item| item.input.as_ref() != Some(name))
+            !is_value && !self.quotes(name, &inputs) && self.items().all(|item| item.input.as_ref() != Some(name))
         };
         let show: Vec<_> = task.inputs.iter().filter(is_left).map(|(name, _)| TextOr(name.clone().into())).collect();
         let title = if is_arranged { "Other results" } else { "Results" }.to_owned();
@@ -173,8 +171,10 @@ impl Item {
         prose::plan(plan, &self.text, &format!("{at}.text"));
         self.caption.iter().for_each(|caption| prose::plan(plan, caption, &format!("{at}.caption")));
         let Some(input) = self.input.as_deref() else {
-            return plan.require(!self.text.is_empty(), at, "give an `input`, or `text`");
+            let is_empty = self.text.is_empty() && self.image.is_none();
+            return plan.require(!is_empty, at, "give an `input`, an `image` or `text`");
         };
+        plan.require(self.image.is_none(), at, "give an `input` or an `image`, and not both");
         if !plan.has(input) {
             return plan.mistakes.push(Mistake::unknown(
                 at,
@@ -222,66 +222,10 @@ impl Item {
                 .collect());
         };
         let picked = patterns::pick(schema, wanted, &format!("{at}.columns"))?;
-        let errors =
-            picked.names().map(|name| format!("{name}_error")).filter(|error| schema.has(error) && !picked.has(error));
-        Ok(picked.names().map(str::to_owned).chain(errors).collect())
-    }
-}
-
-/// The page as it fills, with the numbers of its figures and tables so far.
-struct Page<'a> {
-    task: &'a Task,
-    gallery: Gallery,
-    figures: usize,
-    tables: usize,
-}
-
-impl Page<'_> {
-    fn section(&mut self, section: &Section) -> Result<Value> {
-        let mut blocks = vec![context! { text => html(prose::html(&section.text, self.task)?) }];
-        let mut row = Vec::new();
-        for TextOr(item) in &section.show {
-            let name = item.input.as_deref().unwrap_or_default();
-            let caption = html(match &item.caption {
-                Some(caption) => prose::inline(prose::html(caption, self.task)?),
-                None => format!("<code>{}</code>", cutflow_figure::escape(name)),
-            });
-            let data = self.task.input(name);
-            let joins_row = matches!(data, Some(Data::Blobs(blobs)) if blobs.len() == 1);
-            if !(joins_row && item.text.is_empty()) {
-                blocks.push(
-                    context! { figures => std::mem::take(&mut row), text => html(prose::html(&item.text, self.task)?) },
-                );
-            }
-            match data {
-                Some(Data::Table { frame, .. }) => {
-                    let number = item.number(&mut self.tables);
-                    blocks.push(context! { table => tables::show(frame, item, name)?, number, caption });
-                }
-                Some(Data::Blobs(blobs)) => {
-                    let number = item.number(&mut self.figures);
-                    let panels: Vec<Value> = blobs.iter().map(|(caption, svg)| self.panel(caption, svg)).collect();
-                    row.push(context! { panels, number, caption });
-                    if !joins_row {
-                        blocks.push(context! { figures => std::mem::take(&mut row) });
-                    }
-                }
-                None => {}
-            }
+        let mut names = IndexSet::<String>::from_iter(picked.names().map(str::to_owned));
+        for name in picked.names() {
+            names.extend(Errors::for_text(schema, name).columns().into_iter().map(str::to_owned));
         }
-        blocks.push(context! { figures => row });
-        Ok(context! { title => html(to_html(&tidy(&section.title))), blocks })
-    }
-
-    /// Another program's figure is an image, in which no script runs and no style escapes.
-    fn panel(&mut self, caption: &str, svg: &[u8]) -> Value {
-        match str::from_utf8(svg).ok().and_then(|svg| self.gallery.inline(svg)) {
-            Some(element) => context! { caption, svg => html(element) },
-            None => context! { caption, image => data_address("image/svg+xml", svg) },
-        }
-    }
-
-    fn graph(&mut self, about: &About) -> Value {
-        html(self.gallery.inline(&graph(&about.stages, &about.edges)).unwrap_or_default())
+        Ok(Vec::from_iter(names))
     }
 }

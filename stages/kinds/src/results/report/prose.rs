@@ -1,12 +1,13 @@
 //! The report's text: Markdown with TeX in it, and `{{input.column}}` for values from tables.
 
 use cutflow_figure::markup::to_html;
-use cutflow_table::display::Cell;
+use cutflow_table::display::{Cell, Notation, fixed};
+use cutflow_table::errors::Errors;
 use cutflow_table::write::escape_markdown;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream};
 
 use super::super::groups::is_written;
-use super::super::look::{measurement, tidy};
+use super::super::look::tidy;
 use cutflow_api::prelude::*;
 
 /// `{{input[column=value, ...].column:format}}`
@@ -18,12 +19,23 @@ struct Quote<'a> {
     format: &'a str,
 }
 
-fn quotes_in(text: &str) -> impl Iterator<Item = Quote<'_>> {
-    text.match_indices("{{").filter_map(|(start, _)| {
+pub fn input_names(task: &Task) -> Vec<&str> {
+    task.inputs.iter().map(|(name, _)| name.as_str()).collect()
+}
+
+/// Both an input and a column may have dots in their names, as in `fit.toys.signal.yield`. The longest input counts.
+fn split_column<'a>(path: &'a str, inputs: &[&str]) -> Option<(&'a str, &'a str)> {
+    let ends_source = |&dot: &usize| path[..dot].ends_with(']') || inputs.contains(&&path[..dot]);
+    let dot = path.rmatch_indices('.').map(|(dot, _)| dot).find(ends_source).or(path.rfind('.'))?;
+    Some((&path[..dot], &path[dot + 1..]))
+}
+
+fn quotes_in<'a>(text: &'a str, inputs: &[&str]) -> impl Iterator<Item = Quote<'a>> {
+    text.match_indices("{{").filter_map(move |(start, _)| {
         let written = &text[start..start + text[start..].find("}}")? + 2];
         let inner = written[2..written.len() - 2].trim();
         let (path, format) = inner.rsplit_once(':').filter(|(_, format)| !format.contains(']')).unwrap_or((inner, ""));
-        let (source, column) = path.rsplit_once('.').filter(|_| !inner.contains(['{', '\\', '\n']))?;
+        let (source, column) = split_column(path, inputs).filter(|_| !inner.contains(['{', '\\', '\n']))?;
         let (input, row) = source.strip_suffix(']').and_then(|source| source.split_once('[')).unwrap_or((source, ""));
         let conditions = row.split(',').filter(|condition| !condition.is_empty());
         let row = conditions
@@ -33,19 +45,19 @@ fn quotes_in(text: &str) -> impl Iterator<Item = Quote<'_>> {
     })
 }
 
-pub fn quotes(text: &str, input: &str) -> bool {
-    quotes_in(text).any(|quote| quote.input == input)
+pub fn quotes(text: &str, input: &str, inputs: &[&str]) -> bool {
+    quotes_in(text, inputs).any(|quote| quote.input == input)
 }
 
 pub fn plan(plan: &mut Plan<'_>, text: &str, at: &str) {
-    for quote in quotes_in(text) {
+    let inputs = Vec::from_iter(plan.inputs.iter().map(|input| input.name));
+    for quote in quotes_in(text, &inputs) {
         if !plan.has(quote.input) {
             plan.mistakes.push(Mistake::unknown(at, "input", quote.input, plan.inputs.iter().map(|input| input.name)));
             continue;
         }
-        let error = format!("{}_error", quote.column);
-        let error = Some(error.as_str()).filter(|error| plan.schema(quote.input).has(error));
-        for column in quote.row.iter().map(|condition| condition.0).chain([quote.column]).chain(error) {
+        let errors = Errors::for_text(plan.schema(quote.input), quote.column);
+        for column in quote.row.iter().map(|condition| condition.0).chain([quote.column]).chain(errors.columns()) {
             plan.read(quote.input, column, at);
         }
         let message = format_args!("in `{}`, the format must be like `.2f`, `.1%` or `%`", quote.written);
@@ -67,28 +79,32 @@ impl Quote<'_> {
             rows.retain(|&row| is_written(&column.get(row), wanted));
         }
         let [row] = rows[..] else { bail!("`{}` matches {} rows, where one is wanted", self.written, rows.len()) };
-        let value = frame.column(self.column)?.get(row);
-        let error = frame.column(&format!("{}_error", self.column)).ok().and_then(|errors| errors.get(row).as_float());
+        let frame = frame.slice(row..row + 1);
+        let value = frame.column(self.column)?.get(0);
         let (scale, sign) = if self.format.ends_with('%') { (100.0, "%") } else { (1.0, "") };
-        Ok(match (value.as_float(), self.decimals(), error) {
-            _ if value == Scalar::Null => "–".to_owned(),
-            (Some(number), Some(decimals), _) => format!("{:.decimals$}{sign}", scale * number).replace('-', "−"),
-            (Some(number), None, Some(error)) if error > 0.0 && scale > 1.0 => {
-                format!("({})%", measurement(scale * number, scale * error))
-            }
-            (Some(number), None, _) if scale > 1.0 || error.is_some() => {
-                measurement(scale * number, error.unwrap_or(0.0)) + sign
-            }
-            _ => escape_markdown(&Cell::of(value, None).to_string()),
-        })
+        let scaled = match (value.as_float(), self.decimals()) {
+            _ if value == Scalar::Null => return Ok("–".to_owned()),
+            (Some(number), Some(decimals)) => return Ok(fixed(scale * number, decimals).replace('-', "−") + sign),
+            (Some(number), None) if scale > 1.0 => Scalar::Float(scale * number),
+            _ => value,
+        };
+        let errors = Errors::for_text(frame.schema(), self.column);
+        let [stat, syst] =
+            [errors.quoted_stat(&frame)?[0], errors.syst(&frame)?[0]].map(|error| Some(error?.scaled(scale)));
+        let number = match Cell::with_errors(scaled, stat, syst) {
+            Cell::Number(number) => number,
+            Cell::Text(text) => return Ok(escape_markdown(&text)),
+        };
+        let text = escape_markdown(&number.in_sentence(Notation::Markup).replace(' ', "\u{a0}"));
+        Ok(if number.has_error() && scale > 1.0 { format!("({text}){sign}") } else { text + sign })
     }
 }
 
 pub fn html(text: &str, task: &Task) -> Result<String> {
     let (mut filled, mut rest) = (String::new(), text);
-    for quote in quotes_in(text) {
+    for quote in quotes_in(text, &input_names(task)) {
         let Some((before, after)) = rest.split_once(quote.written) else { continue };
-        filled += &(tidy(before) + &quote.value(task)?.replace(" ± ", "\u{a0}±\u{a0}"));
+        filled += &(tidy(before) + &quote.value(task)?);
         rest = after;
     }
     Ok(markdown(&(filled + &tidy(rest))))

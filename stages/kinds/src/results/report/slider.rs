@@ -1,12 +1,14 @@
 //! The data of the slider that moves a scan's threshold.
 
-use cutflow_table::display::Cell;
+use cutflow_table::display::{Cell, Notation};
 use minijinja::{Value, context};
 use serde_json::json;
 
 use super::super::groups;
 use cutflow_api::prelude::*;
 
+/// The scans of a table share so many stops, and each has at least the second number.
+const ALL_STOPS: usize = 4000;
 const STOPS: usize = 400;
 const MAX_SCANS: usize = 50;
 /// Fewer thresholds are read more quickly from the table.
@@ -33,6 +35,13 @@ pub fn columns(schema: &Schema) -> Vec<String> {
     keys(schema).chain(["threshold"]).map(str::to_owned).chain(values.filter(|name| is_number(name))).collect()
 }
 
+fn written(value: f64, error: Option<f64>) -> String {
+    match Cell::of(Scalar::Float(value), error) {
+        Cell::Number(number) => number.in_table(Notation::Plain).replace('-', "−"),
+        Cell::Text(_) => "–".to_owned(),
+    }
+}
+
 pub fn of(frame: &Frame) -> Result<Option<Value>> {
     if columns(frame.schema()).is_empty() {
         return Ok(None);
@@ -46,30 +55,26 @@ pub fn of(frame: &Frame) -> Result<Option<Value>> {
     let percent = |name: &str, row: usize| match (number(name, row), number(&format!("{name}_error"), row)) {
         (None, _) => "–".to_owned(),
         (Some(value), error) => {
-            format!("{} %", Cell::of(Scalar::Float(100.0 * value), error.map(|error| 100.0 * error)))
+            format!("{} %", written(100.0 * value, error.map(|error| 100.0 * error)))
         }
     };
-    let plain = |name: &str, row: usize| {
-        number(name, row).map_or("–".to_owned(), |value| Cell::of(Scalar::Float(value), None).to_string())
-    };
+    let plain = |name: &str, row: usize| number(name, row).map_or("–".to_owned(), |value| written(value, None));
 
     let (thresholds, mut scans) = (frame.floats("threshold")?, Vec::new());
     for (id, key) in groups::values(&keys).iter().enumerate() {
-        let mut rows: Vec<usize> = (0..frame.rows()).filter(|&row| groups.group(row) == id).collect();
+        let mut rows: Vec<usize> =
+            (0..frame.rows()).filter(|&row| groups.group(row) == id && thresholds[row].is_finite()).collect();
         rows.sort_by(|&a, &b| thresholds[a].total_cmp(&thresholds[b]));
-        let count = rows.len().min(STOPS);
+        let count = rows.len().min(STOPS.max(ALL_STOPS / keys.rows()));
         let stop = |place: usize| {
             let row = rows[place * (rows.len() - 1) / (count - 1)];
-            let texts = [plain("threshold", row)]
-                .into_iter()
-                .chain(SHARES.map(|name| percent(name, row)))
-                .chain(COUNTS.map(|name| plain(name, row)));
+            let texts = SHARES.map(|name| percent(name, row)).into_iter().chain(COUNTS.map(|name| plain(name, row)));
             let shares = SHARES.map(|name| (1e3 * number(name, row).unwrap_or(0.0)).round() / 1e3);
-            json!([texts.collect::<Vec<_>>(), shares])
+            json!([thresholds[row], texts.collect::<Vec<_>>(), shares])
         };
         if count >= MIN_STOPS {
             let name = cutflow_figure::markup::plain(&groups::label(&by, key));
-            scans.push(context! { name, stops => super::html(serde_json::to_string(&(0..count).map(stop).collect::<Vec<_>>())?) });
+            scans.push(context! { name, stops => super::page::html(serde_json::to_string(&(0..count).map(stop).collect::<Vec<_>>())?) });
         }
     }
     Ok((!scans.is_empty()).then(|| context! { scans, counts => COUNTS.into_iter().all(|name| frame.has(name)) }))
