@@ -94,7 +94,7 @@ impl Expected {
     }
 
     /// What multiplies the weights of the false and of the true rows. NaN for a yield that is not above 0.
-    fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
+    pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
         let mut sums = [0.0; 2];
         labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);
         let factor = |expected: f64, sum: f64| if expected >= 0.0 && sum > 0.0 { expected / sum } else { f64::NAN };
