@@ -2,7 +2,7 @@
 
 mod calibrate;
 mod classes;
-mod inputs;
+pub(crate) mod inputs;
 mod label;
 mod optimise_cuts;
 mod scan;

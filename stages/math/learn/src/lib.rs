@@ -14,6 +14,7 @@ pub mod network;
 mod onnx;
 mod ranking;
 pub mod review;
+pub mod reweighting;
 mod sample;
 pub mod scan;
 mod scoring;

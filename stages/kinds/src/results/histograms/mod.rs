@@ -11,6 +11,7 @@ pub mod histogram;
 mod per_axis;
 mod reshape;
 pub mod reweight;
+mod reweight_by_trees;
 mod slices;
 
 /// The axis that `vary` makes. Each of its values holds the same events again, so they must never be added up.

@@ -1,4 +1,4 @@
-//! `reweight`: weights that give one sample the histogram of another.
+//! `reweight`: weights that give one sample the distribution of another.
 
 use cutflow_api::histogram::{Content, Histogram};
 
@@ -6,21 +6,24 @@ use super::counting::{Counting, plan_numbers};
 use super::entries::Grid;
 use super::flow::Flow;
 use super::per_axis::{Binnings, PerAxis, entry_path};
+use super::reweight_by_trees::ByTrees;
 use crate::shared::cuts::Cuts;
 use cutflow_api::prelude::*;
 
 /// The column that holds a table's weights, unless the settings name another.
 const WEIGHT: &str = "weight";
 
-/// Weights a sample so that its histogram has the shape of another's, as simulation is matched to data.
+/// Weights a sample so that it has the distribution of another, as simulation is matched to data.
 ///
-/// The sum of the weights within the bins stays as it was. A row that is in no bin gets the weight 0, and the
-/// summary counts those.
+/// The sum of the weights stays as it was. With bins, a row that is in none gets the weight 0 and no share of that sum,
+/// and the summary counts those.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reweight {
-    /// A column or an expression for each axis, which both tables have.
+    /// The columns or expressions to match, which both tables have.
     column: Vec<Expr>,
+    /// By default `trees` for several columns, unless bins are given or `target` is a histogram.
+    method: Option<Method>,
     /// The number of bins, for all axes or for each. By default about 50, or one for each value of a small whole number.
     #[serde(default)]
     bins: Vec<Option<usize>>,
@@ -38,6 +41,23 @@ pub struct Reweight {
     /// The name of the new column, by default `weight`.
     #[serde(rename = "as")]
     name: Option<String>,
+    /// Trees: the number of folds, by default 3. Each row is weighted by trees that have not seen its event.
+    folds: Option<usize>,
+    /// Trees: the columns that identify an event, or `none`. By default the table's own id.
+    #[serde(default)]
+    event: Event,
+    /// Trees: the seed of the folds and of the training.
+    #[serde(default)]
+    seed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Method {
+    /// The ratio of two histograms, with an axis for each column.
+    Bins,
+    /// The odds of boosted trees that tell the two samples apart. They follow correlations among many columns.
+    Trees,
 }
 
 impl Kind for Reweight {
@@ -46,7 +66,11 @@ impl Kind for Reweight {
         Port::table("table", "The rows to weight."),
         Port::table("target", "The rows to match, or their histogram, which then gives the bins."),
     ];
-    const OUTPUTS: &'static [Port] = &[Port::table("table", "The rows of `table`, with their weight.")];
+    const OUTPUTS: &'static [Port] = &[
+        Port::table("table", "The rows of `table`, with their weight."),
+        Port::model("map", "With trees: a model whose `score` on any table is the factor of each row's weight.")
+            .optional(),
+    ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         plan.require(!self.column.is_empty(), "column", "say what to match");
@@ -56,10 +80,18 @@ impl Kind for Reweight {
         if let Some(weight) = self.weight(plan.schema("table")) {
             plan.number("table", &weight, "weight");
         }
-        if plan.layout("target").is_some() {
+        let has_histogram = plan.layout("target").is_some();
+        if has_histogram {
             self.plan_histogram(plan);
         } else {
             self.plan_rows(plan);
+        }
+        if self.trees(has_histogram).is_none() {
+            let for_trees =
+                [("folds", self.folds.is_some()), ("event", self.event != Event::default()), ("seed", self.seed != 0)];
+            for (setting, is_given) in for_trees {
+                plan.require(!is_given, setting, format_args!("`{setting}` is only for `method: trees`"));
+            }
         }
         plan.require(!self.name().is_empty(), "as", "the column needs a name");
         plan.whole("table");
@@ -69,6 +101,13 @@ impl Kind for Reweight {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
         let weight = self.weight(table.schema());
+        if let Some(trees) = self.trees(task.has_histogram("target")) {
+            let target_weight = self.target_weight(task.table("target")?.schema());
+            let weights = trees.run(task, weight.as_ref(), target_weight.as_ref(), out)?;
+            return out.pass_in_parts("table", table.rows(), |rows| {
+                Frame::new(rows.len()).with(self.name(), weights[rows].to_vec())
+            });
+        }
         let cuts = Cuts::default();
         let counting = Counting {
             columns: &self.column,
@@ -135,6 +174,13 @@ impl Reweight {
         Binnings { counts: &self.bins, ranges: &self.range, edges: &self.edges, log: false }
     }
 
+    fn trees(&self, has_histogram: bool) -> Option<ByTrees<'_>> {
+        let has_bins = has_histogram || self.binnings().first_given().is_some();
+        let usual = if self.column.len() > 1 && !has_bins { Method::Trees } else { Method::Bins };
+        let trees = ByTrees { columns: &self.column, folds: self.folds, event: &self.event, seed: self.seed };
+        (self.method.unwrap_or(usual) == Method::Trees).then_some(trees)
+    }
+
     fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(WEIGHT)
     }
@@ -149,17 +195,28 @@ impl Reweight {
     }
 
     fn plan_rows(&self, plan: &mut Plan<'_>) {
-        for (position, column) in self.column.iter().enumerate() {
-            plan_numbers(plan, "target", column, &entry_path("column", position, self.column.len()));
-        }
         if let Some(weight) = self.target_weight(plan.schema("target")) {
             plan.number("target", &weight, "target_weight");
+        }
+        if let Some(trees) = self.trees(false) {
+            if let Some(setting) = self.binnings().first_given() {
+                plan.mistake(setting, format_args!("`{setting}` is only for `method: bins`"));
+            }
+            return trees.plan(plan);
+        }
+        for (position, column) in self.column.iter().enumerate() {
+            plan_numbers(plan, "target", column, &entry_path("column", position, self.column.len()));
         }
         self.binnings().plan(plan, self.column.len());
     }
 
     fn plan_histogram(&self, plan: &mut Plan<'_>) {
         let Some(layout) = plan.read_histogram("target", "") else { return };
+        plan.require(
+            self.method != Some(Method::Trees),
+            "method",
+            "trees need the rows of `target`, and it is a histogram",
+        );
         let axes = layout.axes.len();
         plan.require(self.column.len() == axes, "column", format_args!("give one for each of `target`'s {axes} axes"));
         if let Some(setting) = self.binnings().first_given().or(self.target_weight.as_ref().map(|_| "target_weight")) {
