@@ -118,8 +118,8 @@ fn trees_say_what_they_cannot_match() {
     let said = by_trees(3000, 4.0, "").cutflow("run").expect(0).stderr;
     assert_has(&said, "of `target` lies where `table` has next to no rows");
     assert_has(&said, "the new weights vary so much");
-    assert_has(&by_trees(2, 0.0, "").cutflow("run").expect(1).stderr, "the 2 rows of `table` and the 2 of `target`");
-    let said = by_trees(100, f64::NAN, "").cutflow("run").expect(1).stderr;
+    assert_has(&by_trees(2, 0.0, "").cutflow("run").expect(2).stderr, "the 2 rows of `table` and the 2 of `target`");
+    let said = by_trees(100, f64::NAN, "").cutflow("run").expect(2).stderr;
     assert_has(&said, "in `target`: `x` is NaN, infinite or null in 100 of 100 rows");
 }
 
