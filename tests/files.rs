@@ -134,7 +134,7 @@ fn kept_copies_of_decoded_columns_never_change_a_result() {
 
 #[test]
 fn a_path_that_names_no_file_gets_advice() {
-    for (path, advice) in [("tre.root", "Did you mean `tree.root`?"), ("root://host/a.root", "with `xrdcp`")] {
+    for (path, advice) in [("tre.root", "Did you mean `tree.root`?"), ("gsiftp://127.0.0.1/a.root", "Copy the file")] {
         assert_has(&reading(&format!("path: '{path}'"), "").refusal(""), advice);
     }
 }

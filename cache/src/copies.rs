@@ -3,6 +3,7 @@
 //! Nothing links to them, so `gc` frees them all. They are large and read often, so their checksum is a quick one.
 
 use std::io;
+use std::path::Path;
 
 use twox_hash::XxHash3_64;
 
@@ -18,14 +19,18 @@ impl Cache {
 
     /// `None` if it is missing or damaged.
     pub fn copy(&self, name: Hash) -> Option<Vec<u8>> {
-        let mut bytes = std::fs::read(self.path(OBJECTS, name)).ok()?;
-        let (body, stored) = bytes.split_last_chunk()?;
-        if checksum(name, &[body]) != *stored {
-            return None;
-        }
-        bytes.truncate(body.len());
-        Some(bytes)
+        read_copy(&self.path(OBJECTS, name), name)
     }
+}
+
+pub(crate) fn read_copy(path: &Path, name: Hash) -> Option<Vec<u8>> {
+    let mut bytes = std::fs::read(path).ok()?;
+    let (body, stored) = bytes.split_last_chunk()?;
+    if checksum(name, &[body]) != *stored {
+        return None;
+    }
+    bytes.truncate(body.len());
+    Some(bytes)
 }
 
 fn checksum(name: Hash, pieces: &[&[u8]]) -> [u8; 8] {

@@ -35,7 +35,7 @@ impl Cache {
         let place = path.parent().unwrap_or(Path::new(""));
         let mut folders = self.facts.0.lock();
         let folder = folders.entry(place.to_owned()).or_insert_with(|| {
-            let resolved = Path::new(".").join(place).canonicalize().unwrap_or_default();
+            let resolved = Path::new(".").join(place).canonicalize().unwrap_or_else(|_| place.to_owned());
             let key = Hash::of_pieces(&[b"files in ", resolved.as_os_str().as_encoded_bytes()]);
             let files = self.read_record(RECORDS, key).and_then(|record| postcard::from_bytes(record.body()).ok());
             Folder { key, files: files.unwrap_or_default(), has_news: false }

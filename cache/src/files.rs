@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use crate::served::ServedFile;
 use crate::{Cache, Hash};
 
 /// The coarsest step of any file system's clock.
@@ -92,6 +93,26 @@ impl Cache {
         if is_settled && remembered.as_ref() != Some(&answer) {
             self.learn_fact(path, stamp, question, answer.clone());
         }
+        Ok(answer)
+    }
+
+    /// As [`Self::file_fact`], for this version of a file on a server. `find` must confirm what it reads.
+    pub fn served_fact<E>(
+        &self,
+        file: &ServedFile,
+        question: Hash,
+        rehash: bool,
+        find: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        let path = Path::new(file.shown()).with_file_name(file.url().to_string());
+        let state = file.state().0;
+        let word = |index: usize| u64::from_le_bytes(state.as_chunks().0[index]);
+        let stamp = Stamp { size: word(0), inode: [word(1), word(2)], modified: [0; 2], changed: [0; 2] };
+        if !rehash && let Some(answer) = self.recall_fact(&path, stamp, question) {
+            return Ok(answer);
+        }
+        let answer = find()?;
+        self.learn_fact(&path, stamp, question, answer.clone());
         Ok(answer)
     }
 }

@@ -7,7 +7,6 @@
 mod atomic;
 mod content;
 mod copies;
-mod download;
 mod facts;
 mod files;
 mod gc;
@@ -15,6 +14,7 @@ mod hash;
 mod lease;
 mod record;
 mod remote;
+pub mod served;
 mod storage;
 mod tally;
 mod transport;
@@ -26,7 +26,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use atomic::{ClosedDraft, Draft, HashedDraft, sweep_drafts};
-pub use download::{Address, Download};
 pub use files::Stamp;
 pub use gc::{Limits, Usage};
 pub use hash::Hash;

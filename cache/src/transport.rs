@@ -1,12 +1,11 @@
-//! What lies between object_store and the network: one pool of connections, patience with a busy server, and
+//! What lies between object_store and the network: patience with a busy server, and
 //! tolerance of answers that object_store would refuse whole.
 
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use object_store::ClientOptions;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
 };
 use object_store::path::Path;
 
@@ -21,20 +20,14 @@ pub const ODD_SLASH: &str = "\u{e000}";
 pub struct Connector {
     /// How long a server may go on saying that it is busy.
     pub patience: Duration,
+    pub uses_tls: bool,
 }
 
 impl HttpConnector for Connector {
-    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        // Making a client takes a while, and all callers give the same options.
-        static CLIENT: OnceLock<HttpClient> = OnceLock::new();
-        let client = match CLIENT.get() {
-            Some(client) => client,
-            None => {
-                let new = ReqwestConnector::default().connect(options)?;
-                CLIENT.get_or_init(|| new)
-            }
-        };
-        Ok(HttpClient::new(Transport { client: client.clone(), patience: self.patience }))
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        let client = crate::served::anonymous_client(self.uses_tls)
+            .map_err(|error| object_store::Error::Generic { store: "S3", source: error.into() })?;
+        Ok(HttpClient::new(Transport { client: HttpClient::new(client), patience: self.patience }))
     }
 }
 
@@ -54,7 +47,7 @@ impl HttpService for Transport {
             response.headers_mut().remove("last-modified");
         }
         let is_listing = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "list-type=2"));
-        if !is_listing || !request.headers().contains_key("authorization") {
+        if !is_listing {
             return Ok(response);
         }
         let (head, body) = response.into_parts();

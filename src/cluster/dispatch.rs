@@ -179,7 +179,7 @@ impl<'a> Dispatcher<'a> {
     fn write_orders(&self, mut job: Job<'a>, place: (usize, usize)) -> Option<Job<'a>> {
         let mut orders = Vec::new();
         for batch in std::mem::take(&mut job.batches) {
-            match batch.order() {
+            match batch.order(self.cluster.site.network) {
                 Some(Ok(order)) => {
                     orders.push(order);
                     job.batches.push(batch);

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use cutflow_cache::CREDENTIALS;
+use cutflow_cache::served::GRID_VARIABLES;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -82,7 +83,8 @@ impl Scheduler for HtCondor {
     fn submission(&self, run: &str, folder: &Path, array: &Array<'_>, site: &Site) -> Result<Vec<String>> {
         let Array { stage, number, jobs, threads, megabytes, .. } = array;
         let is_name = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        let variables = USUAL_VARIABLES.into_iter().chain(array.variables.iter().map(String::as_str));
+        let variables =
+            USUAL_VARIABLES.into_iter().chain(GRID_VARIABLES).chain(array.variables.iter().map(String::as_str));
         let variables: Vec<&str> = variables.filter(is_name).filter(|name| !CREDENTIALS.contains(name)).collect();
         let mut lines = vec![
             format!("batch_name = cutflow {stage}"),

@@ -19,6 +19,7 @@ use std::thread::Scope;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use cutflow_cache::served::TOKEN_VARIABLE;
 use cutflow_cache::{CREDENTIALS, Cache};
 pub use site::Site;
 
@@ -151,7 +152,12 @@ impl Cluster {
     pub fn start<'a: 'scope, 'scope>(&'a self, cache: &'a Cache, scope: &'scope Scope<'scope, '_>) -> Offload<'a> {
         let ((sender, inbox), Site { shortest_job, longest_job, max_jobs, .. }) = (mpsc::channel(), &self.site);
         scope.spawn(move || dispatch::serve(self, cache, &inbox));
-        let placement = Placement { shortest_job: *shortest_job, longest_job: *longest_job, max_jobs: max_jobs.get() };
+        let placement = Placement {
+            shortest_job: *shortest_job,
+            longest_job: *longest_job,
+            max_jobs: max_jobs.get(),
+            has_network: self.site.network,
+        };
         Offload { executor: Box::new(sender), placement }
     }
 }
@@ -172,12 +178,12 @@ fn client(program: &str) -> Command {
     command
 }
 
-/// Clients store their environment where others can read it, so it has no keys.
+/// Clients store their environment where others can read it, so it has no keys and no token.
 fn clean_environment(command: &mut Command) {
     // These would hide some jobs from Slurm's clients.
     let is_filter = |name: &str| name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_");
     let filters = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| is_filter(name));
-    for name in filters.chain(CREDENTIALS.map(str::to_owned)) {
+    for name in filters.chain(CREDENTIALS.map(str::to_owned)).chain([TOKEN_VARIABLE.to_owned()]) {
         command.env_remove(name);
     }
 }

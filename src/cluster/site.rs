@@ -43,6 +43,8 @@ pub struct Site {
     pub program: Option<PathBuf>,
     /// Whether a node must have the executables, versions and variables that a stage's key describes.
     pub same_software: bool,
+    /// Whether the nodes can read input files from their servers. If not, the submitter downloads them.
+    pub network: bool,
 }
 
 impl Default for Site {
@@ -62,6 +64,7 @@ impl Default for Site {
             setup: String::new(),
             program: None,
             same_software: true,
+            network: true,
         }
     }
 }

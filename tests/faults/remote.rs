@@ -107,11 +107,15 @@ fn a_record_cannot_choose_where_a_file_is_written() {
 }
 
 #[test]
-fn without_keys_it_stops_before_any_request() {
+fn without_the_keys_that_it_needs_it_stops_before_any_request() {
     let server = Server::new(|head, stream| respond(head, stream, "404 Not Found", ""));
     let reader = Project::new("stages: {rows: {uses: read, with: {path: 's3://bucket/rows.csv'}}}");
     for keys in [&[][..], &KEYS[..1], &KEYS[1..], &[KEYS[0], (KEYS[1].0, "")]] {
         for (project, arguments) in [(&analysis(), "--remote s3://bucket/cache"), (&reader, "")] {
+            // Without any, an input's bucket is taken for a public one.
+            if keys.is_empty() && arguments.is_empty() {
+                continue;
+            }
             let said = run_against(project, &server, keys, arguments).expect(2).stderr;
             assert_has(&said, "S3 needs keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
         }
@@ -166,7 +170,7 @@ fn a_file_at_an_address_is_downloaded_once_for_each_state_of_it() {
     });
     let project = reading(&format!("{}/rows.csv", server.address));
     assert_eq!(project.run(""), ["rows"]);
-    assert_eq!(server.requests(), ["HEAD /rows.csv", "GET /rows.csv"]);
+    assert_eq!(server.requests(), ["HEAD /rows.csv", "GET /rows.csv", "HEAD /rows.csv"]);
     project.cutflow("gc").expect(0);
     assert_eq!(project.run("-F"), ["rows"]);
     assert_eq!(server.requests(), ["HEAD /rows.csv"]);
@@ -198,7 +202,7 @@ fn a_server_that_cannot_say_whether_a_file_changed_is_asked_for_it_each_time() {
     let project = reading(&format!("{}/rows.csv?signature=hunter2", server.address));
     assert_eq!(project.run(""), ["rows"]);
     assert!(project.run("").is_empty());
-    assert_eq!(server.requests().iter().filter(|request| request.starts_with("GET")).count(), 2);
+    assert_eq!(server.requests().iter().filter(|request| request.starts_with("GET")).count(), 4, "two to look");
     assert!(!project.read("results/pipeline/provenance.json").contains("hunter2"));
     let said = project.edit("rows.csv?", "other.csv?").refusal("");
     assert!(

@@ -1,4 +1,4 @@
-"""Fixtures for the tests against a real Slurm, HTCondor and MinIO.
+"""Fixtures for the tests against a real Slurm, HTCondor, MinIO and XRootD.
 
 The scripts in .ci/services start those, and each writes a file `env` to source. A test is skipped without its service.
 """
@@ -34,9 +34,12 @@ class Project:
 
     def __init__(self, folder, program):
         self.folder, self.program, self.user, self.started = folder, program, None, []
-        is_theirs = ("AWS_", "CUTFLOW_")
+        is_theirs = ("AWS_", "CUTFLOW_", "BEARER_", "X509_", "XRD_", "XrdSec")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(is_theirs)}
         self.env |= {"NO_PROXY": "*", "HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
+        # No test finds the grid credentials of whoever runs it.
+        self.env |= {"BEARER_TOKEN_FILE": str(folder / "token"), "X509_USER_PROXY": str(folder / "proxy.pem")}
+        self.env["XDG_RUNTIME_DIR"] = str(folder)
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 //! Decodes a file's columns, and keeps copies of them in the cache where that will pay.
 //!
-//! A column that is slow to decode is kept at once. Any other that takes much longer than reading a copy is kept
+//! A column that is slow to decode, or that comes from a server, is kept at once. Any other that takes much longer than reading a copy is kept
 //! when a stage of a pipeline that has run before decodes it, since that is a sign of someone tweaking a cut.
 //!
 //! Nothing depends on a copy: one that is missing or damaged is
@@ -37,7 +37,8 @@ impl Loader<'_> {
         fields: &[&Field],
     ) -> Result<Vec<Column>> {
         let store = self.store;
-        let has_copies = self.purpose != Purpose::Look && part.rows >= MIN_KEPT_ROWS;
+        let is_served = file.is_served();
+        let has_copies = self.purpose != Purpose::Look && (part.rows >= MIN_KEPT_ROWS || is_served);
         let name_of_copy =
             |field: &Field| anyhow::Ok(store.key(Role::Decoded, &(store.origin(part, &field.name)?, &field.ty)));
         let mut copies = vec![None; fields.len()];
@@ -56,7 +57,8 @@ impl Loader<'_> {
                 store.with_columnar(file, view, |open| Ok((open.columns(view, &names, rows)?, open.is_slow())))?;
             let bytes: usize = columns.iter().map(Column::bytes).sum();
             let took_long = start.elapsed().as_secs_f64() > MIN_SECONDS_FOR_A_BYTE * bytes as f64;
-            let pays = has_copies && self.purpose == Purpose::Stage && (is_slow || (took_long && store.has_run_before));
+            let is_costly = is_served || is_slow || (took_long && store.has_run_before);
+            let pays = has_copies && self.purpose == Purpose::Stage && is_costly;
             let mut typed = Vec::with_capacity(fields.len());
             for (column, field) in columns.into_iter().zip(fields) {
                 let column = cast(column, field)?;

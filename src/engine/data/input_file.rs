@@ -3,19 +3,19 @@
 //! Most files are known by the hash of all their bytes. A ROOT, Parquet or Arrow file that is read as a table is known
 //! by its description, and each of its columns by its stored bytes, which are hashed when a stage first needs them. So
 //! a cut on 3 of 500 branches reads three branches. A file that a histogram is read from is known by that one record.
-//! Timestamps only save reading those again.
+//! Timestamps only save reading those again. [`super::served`] says what differs for a file on a server.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cutflow_api::Stage;
 use cutflow_api::paths::is_address;
-use cutflow_cache::{Address, Cache, Download, Hash, Links, Stamp};
-use cutflow_table::read::{ColumnarFile, View, stored_histogram};
+use cutflow_cache::served::{Download, Mounted, Ticket, with_waiting_threads};
+use cutflow_cache::{Cache, Hash, Links, Stamp};
+use cutflow_table::read::{ColumnarFile, View, open_bytes, stored_histogram};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use super::friends::Member;
 use super::recent::Recent;
 use super::role::Role;
+use super::served::ServedFiles;
 use super::store::Store;
 use super::value::{digest, encode};
 
@@ -46,10 +47,7 @@ pub struct FileData {
     pub key: Hash,
     /// The table that is described.
     pub view: Option<View>,
-    /// A download has none, since its copy is named by its content.
-    stamp: Option<Stamp>,
-    #[serde(skip)]
-    pub download: Option<Arc<Download>>,
+    pub(super) place: Place,
     /// The hash of each column's stored bytes, once it has been asked for.
     columns: std::sync::Mutex<BTreeMap<String, Hash>>,
     /// Those that a stage's key or a published file depends on.
@@ -57,6 +55,23 @@ pub struct FileData {
     used: Mutex<BTreeSet<String>>,
     /// If it has friends, the file itself and then theirs. It then only stands for them.
     pub(super) members: Vec<Member>,
+}
+
+/// Where a file's bytes are.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Place {
+    /// At its path, as long as it has this stamp.
+    Local(Stamp),
+    /// In its members.
+    Members,
+    /// On a server, as another machine is told.
+    Sent(Arc<Ticket>),
+    /// On a server, from which it is read by ranges.
+    #[serde(skip)]
+    Server(Arc<Mounted>),
+    /// On a server, and whole in the cache when it is needed.
+    #[serde(skip)]
+    Download(Arc<Download>),
 }
 
 /// How a stage takes its files as tables.
@@ -68,11 +83,18 @@ pub struct Reader<'a> {
     pub settings: Hash,
 }
 
+impl Reader<'_> {
+    /// Whether the stage too will fail on a file that could not be described.
+    pub(super) fn fails_on(&self, path: &Path) -> bool {
+        self.view.histogram.is_some() || ColumnarFile::open(path, &self.view).is_err()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
-struct Description {
-    hash: Hash,
+pub(super) struct Description {
+    pub hash: Hash,
     /// The columns that the reader decodes itself.
-    decoded: Vec<(String, Hash)>,
+    pub decoded: Vec<(String, Hash)>,
 }
 
 /// A path or a URL, with the hash of its reader's settings.
@@ -90,13 +112,19 @@ pub(super) struct InputFiles {
     named: Mutex<HashMap<Naming, Vec<InputFile>>>,
     /// Those with friends, by their keys.
     pub(super) joined: Mutex<HashMap<Hash, InputFile>>,
+    pub(super) served: ServedFiles,
     /// By path and tree, since neighbouring tasks mostly read one file.
     open: Recent<(PathBuf, Opened), Arc<ColumnarFile>>,
 }
 
 impl InputFiles {
     pub fn new(threads: usize) -> Self {
-        Self { named: Mutex::default(), joined: Mutex::default(), open: Recent::new(OPEN_FILES_PER_THREAD * threads) }
+        Self {
+            named: Mutex::default(),
+            joined: Mutex::default(),
+            served: ServedFiles::default(),
+            open: Recent::new(OPEN_FILES_PER_THREAD * threads),
+        }
     }
 }
 
@@ -109,14 +137,13 @@ impl Deref for InputFile {
 }
 
 impl FileData {
-    fn whole(path: PathBuf, hash: Hash, stamp: Option<Stamp>) -> Self {
+    pub(super) fn whole(path: PathBuf, hash: Hash, place: Place) -> Self {
         Self {
             path,
             hash,
             key: hash,
             view: None,
-            stamp,
-            download: None,
+            place,
             columns: Default::default(),
             used: Mutex::default(),
             members: Vec::new(),
@@ -127,21 +154,38 @@ impl FileData {
         self.columns.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
-    fn moved(&self, path: PathBuf, stamp: Stamp) -> InputFile {
+    pub(super) fn described(path: PathBuf, description: Description, view: &View, place: Place) -> Self {
+        let Description { hash, decoded } = description;
+        Self {
+            key: digest(&(hash, &decoded)),
+            view: Some(view.clone()),
+            used: Mutex::new(decoded.iter().map(|(name, _)| name.clone()).collect()),
+            columns: BTreeMap::from_iter(decoded).into(),
+            ..Self::whole(path, hash, place)
+        }
+    }
+
+    pub(super) fn moved(&self, path: PathBuf, place: Place) -> InputFile {
         let columns = self.known_columns().clone().into();
         InputFile(Arc::new(Self {
             key: self.key,
             view: self.view.clone(),
             columns,
-            ..Self::whole(path, self.hash, Some(stamp))
+            ..Self::whole(path, self.hash, place)
         }))
+    }
+}
+
+impl From<FileData> for InputFile {
+    fn from(data: FileData) -> Self {
+        Self(Arc::new(data))
     }
 }
 
 impl InputFile {
     pub(super) fn with_members(members: Vec<Member>, hash: Hash, key: Hash) -> Self {
         let path = members[0].file.path.clone();
-        Self(Arc::new(FileData { key, members, ..FileData::whole(path, hash, None) }))
+        Self(Arc::new(FileData { key, members, ..FileData::whole(path, hash, Place::Members) }))
     }
 
     fn with_each_member(&self, change: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
@@ -155,19 +199,23 @@ impl InputFile {
         alone.into_iter().chain(self.members.iter().map(|member| &member.file))
     }
 
-    /// Downloads it if need be.
+    /// The path at which readers open it. It is downloaded if need be.
     pub fn local(&self, cache: &Cache) -> Result<PathBuf> {
         if let Some(own) = self.members.first() {
             return own.file.local(cache);
         }
-        Ok(self.download.as_ref().map_or_else(|| Ok(self.path.clone()), |file| cache.local_copy(file))?)
+        match &self.place {
+            Place::Download(download) => Ok(cache.local_copy(download)?),
+            Place::Server(mounted) => Ok(mounted.path().to_owned()),
+            _ => Ok(self.path.clone()),
+        }
     }
 
     /// Runs `read`, and fails if the file is then no longer the one that was identified.
     pub fn reading<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let result = read();
         for file in self.with_friends() {
-            file.stamp.map_or(Ok(()), |stamp| stamp.confirm(&file.path))?;
+            file.place.confirm(&file.path)?;
         }
         result.with_context(|| self.path.display().to_string())
     }
@@ -188,24 +236,30 @@ impl InputFile {
         self.used.lock().extend(columns);
     }
 
-    /// For a machine that shares the file system, and may reach no server.
-    pub fn to_send(&self, cache: &Cache) -> Result<Self> {
-        if !self.members.is_empty() {
-            return self.with_each_member(|file| file.to_send(cache));
+    /// For a machine that shares the file system. Without a network, it gets a copy of what lies on a server.
+    pub fn to_send(&self, store: &Store, has_network: bool) -> Result<Self> {
+        match &self.place {
+            Place::Members => self.with_each_member(|file| file.to_send(store, has_network)),
+            Place::Local(_) | Place::Sent(_) => Ok(self.moved(self.path.clone(), self.place.clone())),
+            Place::Server(mounted) => store.served_file_to_send(self, mounted, has_network),
+            Place::Download(download) => {
+                let path = store.cache.local_copy(download)?;
+                Ok(self.moved(path.clone(), Place::Local(Stamp::of(&path)?)))
+            }
         }
-        let path = self.local(cache)?;
-        let stamp = self.stamp.map_or_else(|| Stamp::of(&path), Ok)?;
-        Ok(self.moved(path, stamp))
     }
 
     /// Makes sure that this machine sees the file that the sender saw.
     pub fn received(&self, store: &Store) -> Result<Self> {
-        if !self.members.is_empty() {
-            return self.with_each_member(|file| file.received(store));
-        }
+        let sent = match &self.place {
+            Place::Members => return self.with_each_member(|file| file.received(store)),
+            Place::Sent(ticket) => return Ok(self.moved(self.path.clone(), Place::Server(store.mount_sent(ticket)))),
+            Place::Server(_) | Place::Download(_) => return Ok(self.clone()),
+            Place::Local(sent) => sent,
+        };
         let stamp = store.cache.stamp(&self.path)?;
-        let here = self.moved(self.path.clone(), stamp);
-        if self.stamp.is_some_and(|sent| sent.agrees_with(&stamp)) {
+        let here = self.moved(self.path.clone(), Place::Local(stamp));
+        if sent.agrees_with(&stamp) {
             return Ok(here);
         }
         let mut is_same = true;
@@ -225,15 +279,40 @@ impl InputFile {
     }
 }
 
+impl Place {
+    /// Fails if the file is no longer the one that was identified.
+    fn confirm(&self, path: &Path) -> std::io::Result<()> {
+        match self {
+            Self::Local(stamp) => stamp.confirm(path),
+            Self::Server(mounted) => mounted.file.confirm(),
+            _ => Ok(()),
+        }
+    }
+
+    /// What stands for all the file's bytes, so that none need be read to identify a column.
+    fn version(&self) -> Option<Hash> {
+        if let Self::Server(mounted) = self { mounted.file.public_state() } else { None }
+    }
+
+    /// What a column is known by.
+    fn column_hash(&self, open: &ColumnarFile, column: &str) -> Result<Hash> {
+        match self.version() {
+            Some(version) if open.may_have(column) => Ok(digest(&(version, column))),
+            _ => stored_hash(open, column),
+        }
+    }
+}
+
 fn described(path: &Path, open: &ColumnarFile) -> Result<Hash> {
-    let file = fs_err::File::open(path)?;
-    let size = file.metadata()?.len();
+    let file = open_bytes(path)?;
+    let size = file.length();
     let mut bytes = open.description().to_vec();
     let is_small = size <= 32 * PROBES * PROBE_BYTES;
-    for probe in 0..if is_small { 1 } else { PROBES } {
-        let start = bytes.len();
-        bytes.resize(start + if is_small { size } else { PROBE_BYTES } as usize, 0);
-        file.file().read_exact_at(&mut bytes[start..], size / PROBES * probe)?;
+    let (count, length) = if is_small { (1, size) } else { (PROBES, PROBE_BYTES) };
+    let probes = Vec::from_iter((0..count).map(|probe| size / PROBES * probe).map(|start| start..start + length));
+    file.will_read(&|| probes.clone());
+    for probe in probes {
+        bytes.extend(file.read(probe)?);
     }
     Ok(Hash::of(&bytes))
 }
@@ -254,10 +333,16 @@ pub(super) fn hash_of_absent() -> Hash {
 impl Store {
     /// Identifies the files that some paths and URLs name.
     pub(super) fn files_of(&self, paths: &[PathBuf], reader: Option<&Reader<'_>>) -> Result<Vec<InputFile>> {
-        let mut files = paths.par_iter().map(|path| self.files_at(path, reader)).collect::<Result<Vec<_>>>()?.concat();
+        let identify = || paths.par_iter().map(|path| self.files_at(path, reader)).collect::<Result<Vec<_>>>();
+        let has_urls = paths.iter().any(|path| path.to_str().is_some_and(is_address));
+        let mut files = if has_urls { with_waiting_threads(identify) } else { identify() }?.concat();
         // Two globs on a server may match one file.
         let mut urls = foldhash::HashSet::default();
-        files.retain(|file| file.download.as_ref().is_none_or(|download| urls.insert(download.address.identity())));
+        files.retain(|file| match &file.place {
+            Place::Server(mounted) => urls.insert(mounted.file.url()),
+            Place::Download(download) => urls.insert(download.file.url()),
+            _ => true,
+        });
         Ok(files)
     }
 
@@ -268,73 +353,66 @@ impl Store {
             return Ok(found.clone());
         }
         let found = match path.to_str().filter(|path| is_address(path)) {
-            Some(pattern) => {
-                Address::find(pattern)?.into_par_iter().map(|url| self.download(url)).collect::<Result<_>>()?
-            }
+            Some(pattern) => self.served_files(pattern, reader)?,
             None => vec![InputFile(Arc::new(self.identify(path, reader)?))],
         };
         Ok(self.files.named.lock().entry(name).or_insert(found).clone())
     }
 
-    fn download(&self, address: Address) -> Result<InputFile> {
-        let file = self.cache.identify(address, self.rehash)?;
-        let whole = FileData::whole(file.address.shown.clone().into(), file.hash, None);
-        Ok(InputFile(Arc::new(FileData { download: Some(file.into()), ..whole })))
-    }
-
     fn identify(&self, path: &Path, reader: Option<&Reader<'_>>) -> Result<FileData> {
         if let Some(reader) = reader {
             let stamp = self.cache.stamp(path)?;
-            let description = match self.fact(path, stamp, &reader.settings, || self.describe(path, reader)) {
+            let place = Place::Local(stamp);
+            let description = match self.fact(path, &place, &reader.settings, || self.describe(path, &place, reader)) {
                 Ok(description) => description,
                 // The stage itself says what is wrong with the file, at the right place in the pipeline.
-                Err(_)
-                    if stamp.confirm(path).is_ok()
-                        && (reader.view.histogram.is_some() || ColumnarFile::open(path, &reader.view).is_err()) =>
-                {
+                Err(_) if stamp.confirm(path).is_ok() && reader.fails_on(path) => {
                     Some(Description { hash: digest(&stamp), decoded: Vec::new() })
                 }
                 Err(error) => return Err(error.context(path.display().to_string())),
             };
-            if let Some(Description { hash, decoded }) = description {
-                return Ok(FileData {
-                    key: digest(&(hash, &decoded)),
-                    view: Some(reader.view.clone()),
-                    used: Mutex::new(decoded.iter().map(|(name, _)| name.clone()).collect()),
-                    columns: BTreeMap::from_iter(decoded).into(),
-                    ..FileData::whole(path.to_owned(), hash, Some(stamp))
-                });
+            if let Some(description) = description {
+                return Ok(FileData::described(path.to_owned(), description, &reader.view, place));
             }
         }
         let (hash, stamp) = self.cache.hash_file(path, self.rehash)?;
-        Ok(FileData::whole(path.to_owned(), hash, Some(stamp)))
+        Ok(FileData::whole(path.to_owned(), hash, Place::Local(stamp)))
     }
 
     /// `None` for a text file.
-    fn describe(&self, path: &Path, reader: &Reader<'_>) -> Result<Option<Description>> {
+    pub(super) fn describe(&self, path: &Path, place: &Place, reader: &Reader<'_>) -> Result<Option<Description>> {
         let _span = self.trace.span("describe", || path.display().to_string());
         if let Some(name) = &reader.view.histogram {
-            return Ok(Some(Description { hash: histogram_hash(path, name)?, decoded: Vec::new() }));
+            let hash = self.noting(place, || histogram_hash(path, name))?;
+            return Ok(Some(Description { hash, decoded: Vec::new() }));
         }
-        let Some(open) = ColumnarFile::open(path, &reader.view)? else { return Ok(None) };
-        let hash_column = |name: String| stored_hash(&open, &name).map(|hash| (name, hash));
+        let Some(open) = self.noting(place, || ColumnarFile::open(path, &reader.view))? else { return Ok(None) };
+        let hash_column = |name: String| place.column_hash(&open, &name).map(|hash| (name, hash));
         let decoded = reader.stage.map_or_else(Vec::new, |stage| stage.decodes(open.schema()));
         let decoded = decoded.into_par_iter().map(hash_column).collect::<Result<_>>()?;
-        let hash = described(path, &open)?;
+        let hash = match place.version() {
+            Some(version) => digest(&(version, open.description())),
+            None => described(path, &open)?,
+        };
         self.files.open.put((path.to_owned(), Opened::Tree(reader.view.tree.clone())), Arc::new(open), 1);
         Ok(Some(Description { hash, decoded }))
     }
 
-    /// What `find` gave for this question while the file had this stamp, now or in an earlier run.
-    fn fact<T: Serialize + DeserializeOwned>(
+    /// What `find` gave for this question while the file was as it is now, in this run or an earlier one.
+    pub(super) fn fact<T: Serialize + DeserializeOwned>(
         &self,
         path: &Path,
-        stamp: Stamp,
+        place: &Place,
         question: &impl Serialize,
         find: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let question = self.key(Role::FileFact, question);
-        let answer = self.cache.file_fact(path, stamp, question, self.rehash, || find().map(|found| encode(&found)))?;
+        let find = || find().map(|found| encode(&found));
+        let answer = match place {
+            Place::Local(stamp) => self.cache.file_fact(path, *stamp, question, self.rehash, find)?,
+            Place::Server(mounted) => self.cache.served_fact(&mounted.file, question, self.rehash, find)?,
+            _ => find()?,
+        };
         Ok(postcard::from_bytes(&answer)?)
     }
 
@@ -346,9 +424,9 @@ impl Store {
         find: impl FnOnce(&Path) -> Result<T>,
     ) -> Result<T> {
         let find = || file.reading(|| find(&file.local(&self.cache)?));
-        match file.stamp {
-            Some(stamp) => self.fact(&file.path, stamp, question, find),
-            None => self.memoised(self.key(Role::FileFact, &(file.hash, question)), find),
+        match &file.place {
+            Place::Local(_) | Place::Server(_) => self.fact(&file.path, &file.place, question, find),
+            _ => self.memoised(self.key(Role::FileFact, &(file.hash, question)), find),
         }
     }
 
@@ -357,16 +435,18 @@ impl Store {
         if !file.members.is_empty() {
             return self.stored_hashes_in(&file.members, &view.stored_columns(column));
         }
-        let (Some(_), Some(stamp)) = (&file.view, file.stamp) else { return Ok(Vec::new()) };
+        if file.view.is_none() {
+            return Ok(Vec::new());
+        }
         let mut hashes = Vec::new();
         for name in view.stored_columns(column) {
             if let Some(&known) = file.known_columns().get(&name) {
                 hashes.push(known);
                 continue;
             }
-            let hash = self.fact(&file.path, stamp, &(&view.tree, &name), || {
+            let hash = self.fact(&file.path, &file.place, &(&view.tree, &name), || {
                 let _span = self.trace.span("hash", || format!("{}: {name}", file.path.display()));
-                self.with_columnar(file, view, |open| stored_hash(open, &name))
+                self.with_columnar(file, view, |open| file.place.column_hash(open, &name))
             })?;
             file.known_columns().insert(name, hash);
             hashes.push(hash);
@@ -377,9 +457,11 @@ impl Store {
     /// What the cache holds for the input files that have URLs.
     pub fn downloads(&self) -> Links {
         let mut links = Links::default();
-        for download in self.files.named.lock().values().flatten().filter_map(|file| file.download.as_ref()) {
-            links.objects.push(download.hash);
-            links.records.extend(download.memo);
+        for file in self.files.named.lock().values().flatten() {
+            if let Place::Download(download) = &file.place {
+                links.objects.push(download.hash);
+                links.records.extend(download.memo);
+            }
         }
         links
     }
@@ -389,7 +471,7 @@ impl Store {
     }
 
     pub fn input_file_count(&self) -> usize {
-        self.files.named.lock().len()
+        self.files.named.lock().values().map(Vec::len).sum()
     }
 
     /// Sorted. A file that several stages read with different settings is there once for each.
@@ -411,12 +493,13 @@ impl Store {
     pub(super) fn open(&self, file: &InputFile, view: &View) -> Result<Arc<ColumnarFile>> {
         let is_alone = file.members.is_empty();
         let opened = if is_alone { Opened::Tree(view.tree.clone()) } else { Opened::WithFriends(file.hash) };
-        let name = (file.path.clone(), opened);
+        // Two URLs that differ only in their queries have one `path`.
+        let name = (if is_alone { file.local(&self.cache)? } else { file.path.clone() }, opened);
         if let Some(open) = self.files.open.get(&name) {
             return Ok(open);
         }
         let open = Arc::new(if is_alone {
-            ColumnarFile::open(&file.local(&self.cache)?, view)?.context("it is not a columnar file")?
+            ColumnarFile::open(&name.0, view)?.context("it is not a columnar file")?
         } else {
             self.open_with_friends(&file.members)?
         });

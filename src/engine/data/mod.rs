@@ -28,6 +28,7 @@ mod recent;
 pub mod record;
 pub mod role;
 pub mod selection;
+mod served;
 pub mod store;
 mod straddled;
 pub mod value;

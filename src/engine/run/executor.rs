@@ -64,8 +64,8 @@ impl<'a> Batch<'a> {
     }
 
     /// `None` if it is no longer wanted.
-    pub fn order(&self) -> Option<Result<RemoteBatch>> {
-        self.job.upgrade().map(|job| caught(|| self.engine.remote_batch(&job, &self.tasks)))
+    pub fn order(&self, has_network: bool) -> Option<Result<RemoteBatch>> {
+        self.job.upgrade().map(|job| caught(|| self.engine.remote_batch(&job, &self.tasks, has_network)))
     }
 
     pub fn finish(self, result: Result<Done>) {

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_cache::{Cache, Hash};
+use cutflow_cache::Hash;
 use cutflow_table::read::View;
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,7 @@ pub struct Lister<'a> {
     file_positions: HashMap<(&'a std::path::Path, Hash), usize>,
     graph: PartGraph,
     objects: Vec<Hash>,
+    needs_server: bool,
 }
 
 impl<'a> Lister<'a> {
@@ -57,7 +58,7 @@ impl<'a> Lister<'a> {
             return;
         }
         match &part.node {
-            Node::File { .. } => {}
+            Node::File { file, .. } => self.needs_server |= file.is_served(),
             // The marks of made rows follow from their `file`.
             Node::Own { base: None, .. } => self.ask_for(part, cutflow_api::events::FILE),
             Node::Own { cells, base: Some(base) } => match find_cell(cells, column) {
@@ -76,6 +77,11 @@ impl<'a> Lister<'a> {
             }
             Node::Take { from, .. } => self.ask_for(from, column),
         }
+    }
+
+    /// Whether a column that has been asked for lies on a server.
+    pub fn needs_server(&self) -> bool {
+        self.needs_server
     }
 
     /// Gives the part's position.
@@ -119,10 +125,10 @@ impl<'a> Lister<'a> {
     }
 
     /// Also brings into the cache folder all that the columns need, since the other machine may reach no server.
-    pub fn finish(mut self, cache: &Cache) -> Result<PartGraph> {
-        cache.prefetch_objects(self.objects);
+    pub fn finish(mut self, store: &Store, has_network: bool) -> Result<PartGraph> {
+        store.cache.prefetch_objects(self.objects);
         for file in &mut self.graph.files {
-            *file = file.to_send(cache)?;
+            *file = file.to_send(store, has_network)?;
         }
         Ok(self.graph)
     }

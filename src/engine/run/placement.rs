@@ -9,6 +9,8 @@ pub struct Placement {
     pub shortest_job: Duration,
     pub longest_job: Duration,
     pub max_jobs: usize,
+    /// Whether the nodes can read input files from their servers.
+    pub has_network: bool,
 }
 
 /// What a run has learnt of one stage, over all its instances.
@@ -31,7 +33,8 @@ impl Load {
 
 /// One instance with tasks to place.
 pub struct Demand {
-    /// Whether it must not run here: it asks for resources, starts a program, or is one task that was long last time.
+    /// Whether it must not run here: it asks for resources, starts a program, reads rows from a server, or is one task
+    /// that was long last time.
     pub insists: bool,
     pub tasks: usize,
     pub waiting: usize,

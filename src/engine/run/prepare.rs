@@ -26,6 +26,8 @@ pub struct Running<'a> {
     pub results: Vec<Option<Obtained>>,
     /// The tasks that no executor has been given.
     pub waiting: VecDeque<usize>,
+    /// Whether those read rows from a server. It is found only where they could run elsewhere.
+    pub reads_served_rows: bool,
     /// Until its tasks are handed to the outlet.
     pub tap: Option<Tap>,
     /// How many are not done.
@@ -72,6 +74,8 @@ impl<'a> Engine<'a> {
             results[0] = Some(job.run(&self.store, 0, None)?);
         }
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
+        let reads_served_rows =
+            candidates.is_none() && self.store.has_served_files() && job.reads_served_rows(&waiting);
         if let Some(candidates) = candidates.filter(|_| job.is_worth_riding(&waiting)) {
             self.foresee(&job.configured, &job.planned)?;
             self.find_riders(&mut job, waiting.len(), &candidates);
@@ -85,6 +89,7 @@ impl<'a> Engine<'a> {
         }
         Ok(Some(Running {
             ran,
+            reads_served_rows,
             tap: job.tap.take(),
             job: Arc::new(job),
             reason,

@@ -19,6 +19,7 @@ use super::job::Job;
 use super::part_graph::{Lister, PartGraph};
 use super::task::{Assignment, JobContext, Runner};
 use crate::engine::Engine;
+use crate::engine::data::input_file::InputFile;
 use crate::engine::data::load::{Loader, Purpose};
 use crate::engine::data::store::Store;
 use crate::engine::plan::manifest::{Manifest, Settings};
@@ -76,25 +77,39 @@ impl Scope for Noting<'_> {
     }
 }
 
-impl Engine<'_> {
-    /// Also brings into the cache folder all that the tasks read, since the other machine may reach no server.
-    pub fn remote_batch(&self, job: &Job<'_>, tasks: &[usize]) -> Result<RemoteBatch> {
-        let cache = &self.store.cache;
-        let inputs = &job.context.inputs;
-        let split = tasks.iter().flat_map(|&task| &job.tasks[task].parts).map(|(input, part)| (&inputs[*input], part));
+impl Job<'_> {
+    /// Whether these tasks read rows from a server.
+    pub(super) fn reads_served_rows(&self, tasks: &[usize]) -> bool {
+        self.lister(tasks).needs_server() || self.context.files.iter().any(InputFile::is_decoded_as_it_is_served)
+    }
+
+    /// One that has been asked for all the columns that the tasks read.
+    fn lister(&self, tasks: &[usize]) -> Lister<'_> {
+        let inputs = &self.context.inputs;
+        let split = tasks.iter().flat_map(|&task| &self.tasks[task].parts).map(|(input, part)| (&inputs[*input], part));
         let mut lister = Lister::default();
         for (input, part) in split.chain(inputs.iter().filter_map(|input| Some((input, input.whole.as_ref()?)))) {
             for column in input.reads.names() {
                 lister.ask_for(part, column);
             }
         }
-        if let Some(definer) = &job.context.definer {
-            for (_, leading) in tasks.iter().filter_map(|&task| job.tasks[task].parts.first()) {
+        if let Some(definer) = &self.context.definer {
+            for (_, leading) in tasks.iter().filter_map(|&task| self.tasks[task].parts.first()) {
                 for column in definer.inputs_of_calls() {
                     lister.ask_for(leading, column);
                 }
             }
         }
+        lister
+    }
+}
+
+impl Engine<'_> {
+    /// Also brings into the cache folder what the tasks need of a shared cache, and without a network their files too.
+    pub fn remote_batch(&self, job: &Job<'_>, tasks: &[usize], has_network: bool) -> Result<RemoteBatch> {
+        let cache = &self.store.cache;
+        let inputs = &job.context.inputs;
+        let mut lister = job.lister(tasks);
         cache.prefetch_objects(inputs.iter().flat_map(|input| &input.blobs).filter_map(|(_, stored)| stored.object()));
 
         // Only the files that these tasks use go along, so they are numbered afresh.
@@ -109,7 +124,10 @@ impl Engine<'_> {
             }
             listed.push((task, parts));
         }
-        let files = files.iter().map(|&file| job.context.files[file].to_send(cache)).collect::<Result<_>>()?;
+        let files = files
+            .iter()
+            .map(|&file| job.context.files[file].to_send(&self.store, has_network))
+            .collect::<Result<_>>()?;
         let manifest = &job.configured.manifest;
         Ok(RemoteBatch {
             kind: manifest.kind.clone(),
@@ -118,7 +136,7 @@ impl Engine<'_> {
             settings: manifest.settings.clone(),
             context: JobContext { files, ..job.context.clone() },
             wholes: inputs.iter().map(|input| input.whole.as_ref().map(|whole| lister.list(whole))).collect(),
-            parts: lister.finish(cache)?,
+            parts: lister.finish(&self.store, has_network)?,
             tasks: listed,
         })
     }

@@ -251,6 +251,7 @@ impl<'a> Coordinator<'a, '_> {
             || self.engine.previous(id).is_some_and(|last| last.seconds > placement.shortest_job.as_secs_f64());
         let insists = instance.kind.starts_programs
             || running.job.configured.resources != Resources::default()
+            || (placement.has_network && running.reads_served_rows)
             || (tasks == 1 && was_long());
         let demand = Demand { insists, tasks, waiting: running.waiting.len() };
         placement.place(&demand, &self.loads[instance.stage], self.schedule.jobs)

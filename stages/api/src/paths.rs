@@ -12,6 +12,7 @@ use cutflow_expr::nearest_name;
 use crate::secrets;
 use crate::settings::Mistake;
 
+const SCHEMES: [&str; 9] = ["https", "http", "davs", "dav", "s3", "root", "roots", "xroot", "xroots"];
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 const GLOB_OPTIONS: glob::MatchOptions =
     glob::MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
@@ -20,7 +21,7 @@ const MAX_LINKS: usize = 40;
 
 /// Whether a path names a file on a server. The engine fetches those.
 pub fn is_address(path: &str) -> bool {
-    ["s3://", "https://", "http://"].iter().any(|scheme| path.starts_with(scheme))
+    path.split_once("://").is_some_and(|(scheme, _)| SCHEMES.contains(&scheme))
 }
 
 /// The files that the setting `at` names, each glob's in the bytewise order of their paths.
@@ -158,10 +159,8 @@ fn expand(folder: &Path, pattern: &str) -> Result<Vec<File>> {
     if is_address(pattern) {
         return Ok(vec![File { path: secrets::reveal(pattern).into(), metadata: None }]);
     }
-    if let Some((scheme, _)) = pattern.split_once("://") {
-        let copy = if scheme.ends_with("root") { " with `xrdcp`" } else { "" };
-        bail!("only https://, http:// and s3:// addresses are read. Copy the file{copy}, and give its path");
-    }
+    let known = "only https://, davs://, root:// and s3:// URLs are read. Copy the file, and give its path";
+    ensure!(!pattern.contains("://"), known);
     let local = LocalPattern::new(folder, pattern);
     let mut paths = vec![local.path()];
     if local.is_glob() {

@@ -16,7 +16,10 @@ pub trait ReadAt: Send + Sync {
     /// Fills `buffer` with the bytes from `position` on.
     fn read_at(&self, position: u64, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// Fills `buffer` with the ranges, end to end. A source for which each request is slow can ask for all at once.
+    /// Says which ranges will soon be read, so that a file on a server can fetch them together. Others never ask.
+    fn will_read(&self, _ranges: &dyn Fn() -> Vec<Range<u64>>) {}
+
+    /// Fills `buffer` with the ranges, end to end.
     fn read_ranges(&self, ranges: &[Range<u64>], mut buffer: &mut [u8]) -> io::Result<()> {
         for range in ranges {
             let (front, rest) = buffer.split_at_mut((range.end - range.start) as usize);

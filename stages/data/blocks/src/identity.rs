@@ -57,6 +57,10 @@ impl ReadAt for Described {
         Ok(())
     }
 
+    fn will_read(&self, ranges: &dyn Fn() -> Vec<Range<u64>>) {
+        self.file.will_read(ranges);
+    }
+
     fn read_ranges(&self, ranges: &[Range<u64>], buffer: &mut [u8]) -> io::Result<()> {
         self.file.read_ranges(ranges, buffer)?;
         self.note(ranges, buffer);
@@ -72,6 +76,7 @@ pub fn hash_ranges(file: &dyn ReadAt, ranges: Vec<Range<u64>>) -> io::Result<[u8
         file.read_ranges(batch, buffer)?;
         Ok(blake3::hash(buffer).into())
     };
+    file.will_read(&|| ranges.clone());
     let batches = batches(ranges, file.length());
     let hashes: Vec<[u8; 32]> = batches.par_iter().map_init(Vec::new, hash_batch).collect::<io::Result<_>>()?;
     Ok(blake3::hash(hashes.as_flattened()).into())

@@ -27,10 +27,10 @@ use cutflow_api::{FriendFiles, Numbering};
 #[serde(deny_unknown_fields)]
 pub struct Read {
     /// A file, a glob such as `data/*.parquet`, or a list of them, relative to the pipeline file. A glob's files are
-    /// taken in the bytewise order of their paths. An `https://` or `s3://` address is downloaded into the cache.
+    /// taken in the bytewise order of their paths. It may be an `https://`, `davs://`, `root://` or `s3://` URL.
     #[serde(default, skip_serializing)]
     path: Vec<String>,
-    /// A text file with a path, a glob or an address on each line, relative to itself. Its files follow those of `path`.
+    /// A text file with a path, a glob or a URL on each line, relative to itself. Its files follow those of `path`.
     #[serde(default, skip_serializing)]
     list: Vec<String>,
     /// The TTree or RNTuple of a ROOT file, as in `folder/tree`. It may be left out if there is only one. A pattern such

@@ -1,7 +1,7 @@
 //! Tables with the same rows, side by side.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Result, ensure};
 
@@ -51,7 +51,8 @@ impl ColumnarFile {
             tables.push(friend);
         }
         let source = Source::Friends(Friends { tables, places });
-        Ok(Self { file: self.file.clone(), description: self.description, source, schema, positions })
+        let announced = schema.names().map(|_| Once::new()).collect();
+        Ok(Self { file: self.file.clone(), description: self.description, source, schema, positions, announced })
     }
 
     fn stored_columns(&self) -> usize {

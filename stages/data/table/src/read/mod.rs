@@ -17,10 +17,10 @@ mod view;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result, anyhow, bail};
-use cutflow_blocks::{Described, LocalFile, ReadAt, SharedFile, hash_ranges};
+use cutflow_blocks::{Described, ReadAt, SharedFile, hash_ranges};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
@@ -28,6 +28,7 @@ use crate::{Column, Schema, Type};
 use blocks::Blocks;
 use chain::Chain;
 pub use chain::{FOLDER, TREE_ENTRY};
+pub use cutflow_blocks::open as open_bytes;
 pub use explode::Explosion;
 use friends::Friends;
 pub use friends::names_in_friend;
@@ -36,6 +37,9 @@ pub(crate) use text::cell;
 pub use text::{TextOptions, TextSink, read_text, read_text_frame};
 pub use totals::name_of_total;
 pub use view::{ItemDefault, View};
+
+/// A column of which no more rows are read is only being looked at, so the rest of it is not fetched.
+const GLIMPSED_ROWS: usize = 64;
 
 enum Source {
     Blocks(Blocks),
@@ -53,6 +57,8 @@ pub struct ColumnarFile {
     source: Source,
     schema: Schema,
     positions: HashMap<String, usize>,
+    /// For each column, whether the file has been told of its ranges.
+    announced: Vec<Once>,
 }
 
 impl ColumnarFile {
@@ -61,7 +67,7 @@ impl ColumnarFile {
 
     /// Opens the view's tree. `None` for any other format, which is taken for text.
     pub fn open(path: &Path, view: &View) -> Result<Option<Self>> {
-        Self::of(LocalFile::open(path)?, view)
+        Self::of(cutflow_blocks::open(path)?, view)
     }
 
     fn of(file: SharedFile, view: &View) -> Result<Option<Self>> {
@@ -87,7 +93,8 @@ impl ColumnarFile {
             Source::Friends(_) => unreachable!("friends are joined to a file that is open"),
         };
         let positions = schema.names().map(str::to_owned).zip(0..).collect();
-        Ok(Some(Self { positions, file, description: described.description(), source, schema }))
+        let announced = schema.names().map(|_| Once::new()).collect();
+        Ok(Some(Self { positions, announced, file, description: described.description(), source, schema }))
     }
 
     /// The hash of all that opening read: a footer, a tree's record, the lists of pages and so on.
@@ -102,16 +109,38 @@ impl ColumnarFile {
         let Some(&index) = self.positions.get(column) else {
             return Ok(totals::source_of_total(column).map_or(Self::ABSENT, |source| self.hash_of_total(source)));
         };
-        let ranges = match &self.source {
-            _ if matches!(self.schema.fields[index].ty, Type::Unsupported(_)) => Vec::new(),
-            Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(index))?,
-            Source::Root(chain) => chain.stored_ranges(index),
+        if let Source::Friends(friends) = &self.source {
+            let (table, name) = friends.place(index);
+            return table.stored_hash(name);
+        }
+        Ok(hash_ranges(&*self.file, self.stored_ranges(index)?)?)
+    }
+
+    /// Whether [`Self::stored_hash`] may be another than [`Self::ABSENT`], which takes no reading.
+    pub fn may_have(&self, column: &str) -> bool {
+        self.positions.contains_key(column) || totals::source_of_total(column).is_some()
+    }
+
+    fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {
+        match &self.source {
+            _ if matches!(self.schema.fields[column].ty, Type::Unsupported(_)) => Ok(Vec::new()),
+            Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(column)),
+            Source::Root(chain) => Ok(chain.stored_ranges(column)),
+            Source::Friends(_) => unreachable!("each friend has a file of its own"),
+        }
+    }
+
+    /// Lets a file on a server fetch the column's ranges together with those of the others that are read.
+    fn announce(&self, column: &str) {
+        let Some(&index) = self.positions.get(column) else { return };
+        self.announced[index].call_once(|| match &self.source {
             Source::Friends(friends) => {
                 let (table, name) = friends.place(index);
-                return table.stored_hash(name);
+                table.announce(name);
             }
-        };
-        Ok(hash_ranges(&*self.file, ranges)?)
+            // Decoding says what is wrong with the column.
+            _ => self.file.will_read(&|| self.stored_ranges(index).unwrap_or_default()),
+        });
     }
 
     /// As [`Schema::find`], but as quick among thousands of columns.
@@ -153,6 +182,9 @@ impl ColumnarFile {
     pub fn column(&self, name: &str, rows: Range<usize>) -> Result<Column> {
         let index = self.find(name)?;
         self.schema.fields[index].require_readable()?;
+        if rows.len() > GLIMPSED_ROWS {
+            self.announce(name);
+        }
         let column = match &self.source {
             Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
             Source::Root(chain) => chain.column(index, rows),
@@ -166,6 +198,9 @@ impl ColumnarFile {
 
     /// Some of the view's rows.
     pub fn columns(&self, view: &View, names: &[&str], rows: Range<usize>) -> Result<Vec<Column>> {
+        for name in names.iter().flat_map(|name| view.stored_columns(name)) {
+            self.announce(&name);
+        }
         if let Some(explosion) = &view.explosion {
             return explosion.columns(self, view, names, rows);
         }
@@ -180,7 +215,7 @@ fn magic(file: &dyn ReadAt) -> Result<Vec<u8>> {
 
 /// The trees of a ROOT file. Other formats have none.
 pub fn tree_names(path: &Path) -> Result<Vec<String>> {
-    let file = LocalFile::open(path)?;
+    let file = cutflow_blocks::open(path)?;
     if cutflow_root::is_root(&magic(&*file)?) { cutflow_root::tree_names(file) } else { Ok(Vec::new()) }
 }
 

@@ -72,7 +72,10 @@ impl Contents {
         let footer = file.read(footer_start.context("its footer is longer than the file")?..footer_end)?;
         let footer = FooterRef::read_as_root(&footer)?;
         contents.set_schema(footer.schema()?.context("it has no schema")?, footer.version()?)?;
-        for block in [footer.dictionaries()?, footer.record_batches()?].into_iter().flatten().flatten() {
+        let blocks = Vec::from_iter([footer.dictionaries()?, footer.record_batches()?].into_iter().flatten().flatten());
+        let header = |start: i64, length: i32| start as u64..(start as u64).saturating_add(length as u64);
+        file.will_read(&|| blocks.iter().map(|block| header(block.offset(), block.meta_data_length())).collect());
+        for block in blocks {
             contents.add_message(file, block.offset().try_into()?)?.context("a batch is not where the footer says")?;
         }
         Ok(contents)
