@@ -7,6 +7,7 @@ params:
   vertices: data/vertices.parquet    # event, x y z
   field: [0, 0, 3.8]                 # tesla
   range: [0.42, 0.58]                # the mass that is fitted, in GeV
+  tails: 0.02                        # the width of the peak's tails in GeV, which few decays cannot fit
   seed: 0
 
 stages:
@@ -48,7 +49,12 @@ stages:
   peak:
     uses: fit_mass
     in: selected
-    with: {column: mass, range: $params.range, x_label: '$\pi^+\pi^-$ mass [GeV]'}
+    with:
+      column: mass
+      range: $params.range
+      signal: double_gaussian        # a clean sample shows the tails that the loose one hides
+      fix: {sigma_wide: $params.tails}
+      x_label: $\pi^+\pi^-$ mass [GeV]
   comparison:
     uses: select
     in: peak@*

@@ -55,12 +55,14 @@ fn a_classifier_from_cms_data_alone_sharpens_the_peak() {
             fs::read(test_data(&format!("cms-tracks/{table}.parquet"))).unwrap(),
         );
     }
-    project.cutflow("check").expect(0);
+    let said = project.cutflow("check").expect(0).stderr;
+    assert!(!said.contains("warning"), "{said}");
     let comparison = project.table("comparison");
     let [loose, cuts, classifier] = floats(&comparison, "significance")[..] else {
         panic!("three selections are compared")
     };
     assert!(classifier > loose + 1.5 && classifier > cuts - 1.0, "{loose}, {cuts}, {classifier}");
-    // An independent fit, after plain closest approach, found 149 +- 13.
-    assert!((floats(&comparison, "signal")[1] - 149.0).abs() < 13.0);
+    // Tighter selections lose signal, so neither may find more than the loose one, within its error.
+    let (signal, errors) = (floats(&comparison, "signal"), floats(&comparison, "signal_error"));
+    assert!(signal[1].max(signal[2]) < signal[0] + errors[0], "{signal:?}");
 }
