@@ -127,18 +127,25 @@ impl SimulateTpc {
 struct Rows<const N: usize> {
     event: Vec<u64>,
     measured: [Vec<f32>; N],
+    /// The rows that are being added.
+    of_event: Vec<[f32; N]>,
 }
 
 impl<const N: usize> Default for Rows<N> {
     fn default() -> Self {
-        Self { event: Vec::new(), measured: [const { Vec::new() }; N] }
+        Self { event: Vec::new(), measured: [const { Vec::new() }; N], of_event: Vec::new() }
     }
 }
 
 impl<const N: usize> Rows<N> {
-    fn push(&mut self, event: u64, values: [f64; N]) {
-        self.event.push(event);
-        self.measured.iter_mut().zip(values).for_each(|(column, value)| column.push(value as f32));
+    /// A column at a time, which spares a test of its capacity for every value.
+    fn extend(&mut self, event: u64, rows: impl Iterator<Item = [f64; N]>) {
+        self.of_event.clear();
+        self.of_event.extend(rows.map(|row| row.map(|value| value as f32)));
+        self.event.resize(self.event.len() + self.of_event.len(), event);
+        for (place, column) in self.measured.iter_mut().enumerate() {
+            column.extend(self.of_event.iter().map(|row| row[place]));
+        }
     }
 
     /// The columns are `event`, then `exact`, then the measured ones under `names`.
@@ -195,8 +202,8 @@ struct Tables {
 impl Tables {
     fn add(&mut self, number: u64, event: &cutflow_tpc::Event, listed: Listed) {
         let is_listed = |particle: &Particle| listed == Listed::All || particle.strange;
+        self.tracks.extend(number, event.tracks.iter().map(track_values));
         for (index, track) in (0..).zip(&event.tracks) {
-            self.tracks.push(number, track_values(track));
             self.track.push(index);
             self.charge.push(track.charge);
             self.track_particle.push(if is_listed(&event.particles[track.particle]) {
@@ -205,10 +212,11 @@ impl Tables {
                 NONE
             });
         }
-        self.vertices.push(number, [event.vertex.x, event.vertex.y, event.vertex.z]);
+        self.vertices.extend(number, [[event.vertex.x, event.vertex.y, event.vertex.z]].into_iter());
+        let births = event.particles.iter().filter(|particle| is_listed(particle));
+        let births = births.map(|Particle { position: at, momentum: p, .. }| [at.x, at.y, at.z, p.x, p.y, p.z]);
+        self.particles.extend(number, births);
         for (index, particle) in (0..).zip(&event.particles).filter(|(_, particle)| is_listed(particle)) {
-            let Particle { position: at, momentum: p, .. } = particle;
-            self.particles.push(number, [at.x, at.y, at.z, p.x, p.y, p.z]);
             self.particle.push(index);
             self.pdg.push(particle.species.pdg);
             self.parent.push(particle.parent.map_or(NONE, |parent| parent as i32));

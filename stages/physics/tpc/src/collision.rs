@@ -1,9 +1,10 @@
 //! The particles that one collision produces: a thermal fireball, and nucleons that evaporate from the spectators.
 
-use cutflow_numeric::Rng;
+use cutflow_numeric::{Real, Rng, Simd, exp, ln, vectorised};
 use cutflow_particles::{Vector, azimuth, boost};
 
 use crate::Particle;
+use crate::lanes::{Vectors, gather};
 use crate::settings::{Collision, Source};
 use crate::species::*;
 
@@ -36,13 +37,14 @@ pub struct Generator<'a> {
     centre: Vector,
     protons: Vec<Vector>,
     neutrons: Vec<Vector>,
+    fireball: Vec<Thermal>,
 }
 
 impl<'a> Generator<'a> {
     pub fn new(settings: &'a Collision) -> Self {
         let rapidity = libm::acosh(1.0 + settings.beam_energy / PROTON.mass);
         let [beam, centre] = [rapidity, rapidity / 2.0].map(|rapidity| Vector::new(0.0, 0.0, libm::sinh(rapidity)));
-        Self { settings, beam, centre, protons: Vec::new(), neutrons: Vec::new() }
+        Self { settings, beam, centre, protons: Vec::new(), neutrons: Vec::new(), fireball: Vec::new() }
     }
 
     pub fn centrality(&self, rng: &mut Rng) -> Centrality {
@@ -58,41 +60,54 @@ impl<'a> Generator<'a> {
     pub fn produce(&mut self, centrality: &Centrality, origin: Vector, particles: &mut Vec<Particle>, rng: &mut Rng) {
         let (settings, centre) = (self.settings, self.centre);
         particles.clear();
+        self.draw_fireball(centrality, rng);
+        vectorised!(simd => find_momenta(simd, &mut self.fireball));
         let mut emit = |species: &'static Species, momentum, frame| {
             particles.push(Particle::new(species, origin, boost(species.mass, momentum, frame)));
         };
 
+        let (produced, nucleons) = self.fireball.split_at(self.fireball.len() - centrality.participants);
+        for thermal in produced {
+            emit(thermal.species, thermal.momentum, centre);
+        }
+        for thermal in nucleons {
+            let nucleons = if thermal.species.charge > 0 { &mut self.protons } else { &mut self.neutrons };
+            nucleons.push(thermal.momentum);
+        }
+        self.coalesce(|species, momentum| emit(species, momentum, centre));
+
+        let evaporated = EVAPORATION * centrality.overlap.sqrt() * (1.0 - centrality.overlap);
+        for (nucleus, frame) in settings.nuclei.into_iter().zip([self.beam, Vector::default()]) {
+            let count = round_randomly(evaporated * f64::from(nucleus), rng);
+            for _ in 0..count {
+                let nucleons = if rng.chance(PROTON_SHARE) { &mut self.protons } else { &mut self.neutrons };
+                nucleons.push(fermi_motion(rng));
+            }
+            self.coalesce(|species, momentum| emit(species, momentum, frame));
+        }
+    }
+
+    /// The participant nucleons come last.
+    fn draw_fireball(&mut self, centrality: &Centrality, rng: &mut Rng) {
+        let (settings, fireball) = (self.settings, &mut self.fireball);
+        fireball.clear();
         let (neutral, charged) = (settings.neutral_hyperons, 1.0 - settings.neutral_hyperons);
         let sigmas =
             [(neutral * SIGMA_ZERO_SHARE, &SIGMA_ZERO), (charged / 2.0, &SIGMA_PLUS), (charged / 2.0, &SIGMA_MINUS)];
         for _ in 0..centrality.strange_pairs {
             let hyperon = choose(&sigmas, rng).unwrap_or(&LAMBDA);
             let kaon = choose(&[(0.25, &K_SHORT), (0.25, &K_LONG)], rng).unwrap_or(&K_PLUS);
-            emit(hyperon, thermal(hyperon.mass, settings.hyperons, rng), centre);
-            emit(kaon, thermal(kaon.mass, settings.kaons, rng), centre);
+            fireball.push(Thermal::draw(hyperon, hyperon.mass, settings.hyperons, rng));
+            fireball.push(Thermal::draw(kaon, kaon.mass, settings.kaons, rng));
         }
-
         for (pion, rate) in [&PI_PLUS, &PI_MINUS].into_iter().zip(settings.pions_per_participant) {
             for _ in 0..rng.poisson(rate * centrality.participants as f64) {
-                emit(pion, thermal(pion.mass, settings.pions[rng.below(2)], rng), centre);
+                fireball.push(Thermal::draw(pion, pion.mass, settings.pions[rng.below(2)], rng));
             }
         }
-
-        self.draw_nucleons(centrality.participants, rng, |rng| thermal(PROTON.mass, settings.nucleons, rng));
-        self.coalesce(|species, momentum| emit(species, momentum, centre));
-
-        let evaporated = EVAPORATION * centrality.overlap.sqrt() * (1.0 - centrality.overlap);
-        for (nucleus, frame) in settings.nuclei.into_iter().zip([self.beam, Vector::default()]) {
-            let count = round_randomly(evaporated * f64::from(nucleus), rng);
-            self.draw_nucleons(count, rng, fermi_motion);
-            self.coalesce(|species, momentum| emit(species, momentum, frame));
-        }
-    }
-
-    fn draw_nucleons(&mut self, count: usize, rng: &mut Rng, momentum: impl Fn(&mut Rng) -> Vector) {
-        for _ in 0..count {
-            let nucleons = if rng.chance(PROTON_SHARE) { &mut self.protons } else { &mut self.neutrons };
-            nucleons.push(momentum(rng));
+        for _ in 0..centrality.participants {
+            let nucleon = if rng.chance(PROTON_SHARE) { &PROTON } else { &NEUTRON };
+            fireball.push(Thermal::draw(nucleon, PROTON.mass, settings.nucleons, rng));
         }
     }
 
@@ -121,17 +136,55 @@ pub fn fermi_motion(rng: &mut Rng) -> Vector {
     Vector::new(rng.normal(), rng.normal(), rng.normal()) * FERMI_MOMENTUM
 }
 
-/// A momentum in the source's frame, with dN/dmT proportional to mT^2 exp(-mT / T).
-fn thermal(mass: f64, Source { temperature, rapidity_width }: Source, rng: &mut Rng) -> Vector {
-    // In the kinetic energy K, (m + K)^2 exp(-K / T) is a sum of gamma distributions of shape 1, 2 and 3.
-    let weights = [mass * mass, 2.0 * mass * temperature, 2.0 * temperature * temperature];
-    let pick = rng.uniform() * (weights[0] + weights[1] + weights[2]);
-    let second = if pick > weights[0] { rng.uniform() } else { 1.0 };
-    let third = if pick > weights[0] + weights[1] { rng.uniform() } else { 1.0 };
-    let kinetic = -temperature * libm::log(rng.uniform() * second * third);
+/// A particle of a source, in whose frame dN/dmT is proportional to mT^2 exp(-mT / T).
+struct Thermal {
+    species: &'static Species,
+    mass: f64,
+    temperature: f64,
+    /// exp(-K / T), for the transverse kinetic energy K.
+    boltzmann: f64,
+    /// The cosine and the sine.
+    azimuth: (f64, f64),
+    rapidity: f64,
+    /// [`find_momenta`] fills it in.
+    momentum: Vector,
+}
 
-    let transverse = (kinetic * (kinetic + 2.0 * mass)).sqrt();
-    let (cos, sin) = azimuth(rng);
-    let growth = libm::exp(rapidity_width * rng.normal());
-    Vector::new(transverse * cos, transverse * sin, (mass + kinetic) * (growth - 1.0 / growth) / 2.0)
+impl Thermal {
+    #[inline(always)]
+    fn draw(
+        species: &'static Species,
+        mass: f64,
+        Source { temperature, rapidity_width }: Source,
+        rng: &mut Rng,
+    ) -> Self {
+        // In K, (m + K)^2 exp(-K / T) is a sum of gamma distributions of shape 1, 2 and 3.
+        let weights = [mass * mass, 2.0 * mass * temperature, 2.0 * temperature * temperature];
+        let pick = rng.uniform() * (weights[0] + weights[1] + weights[2]);
+        let second = if pick > weights[0] { rng.uniform() } else { 1.0 };
+        let third = if pick > weights[0] + weights[1] { rng.uniform() } else { 1.0 };
+        let boltzmann = rng.uniform() * second * third;
+        let azimuth = azimuth(rng);
+        let rapidity = rapidity_width * rng.normal();
+        Self { species, mass, temperature, boltzmann, azimuth, rapidity, momentum: Vector::default() }
+    }
+}
+
+#[inline(always)]
+fn find_momenta<S: Simd>(simd: S, fireball: &mut [Thermal]) {
+    for some in fireball.chunks_mut(Real::<S>::LANES) {
+        let mass = gather(simd, some, |thermal| thermal.mass);
+        let log = Real::<S>(ln(simd, gather(simd, some, |thermal| thermal.boltzmann).0));
+        let kinetic = -gather(simd, some, |thermal| thermal.temperature) * log;
+        let transverse = (kinetic * (kinetic + mass * 2.0)).sqrt();
+        let growth = Real::<S>(exp(simd, gather(simd, some, |thermal| thermal.rapidity).0));
+        let momenta = Vectors::new(
+            transverse * gather(simd, some, |thermal| thermal.azimuth.0),
+            transverse * gather(simd, some, |thermal| thermal.azimuth.1),
+            (mass + kinetic) * (growth - growth.recip()) * 0.5,
+        );
+        for (lane, thermal) in some.iter_mut().enumerate() {
+            thermal.momentum = momenta.lane(lane);
+        }
+    }
 }

@@ -7,6 +7,7 @@
 mod collision;
 mod helix;
 mod ionisation;
+mod lanes;
 mod settings;
 mod species;
 mod tracking;
@@ -25,7 +26,7 @@ pub use tracking::Track;
 
 use crate::collision::Generator;
 use crate::tracking::Tracker;
-use crate::transport::Path;
+use crate::transport::{Buffers, Path};
 
 /// What really happened to one particle.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +67,7 @@ pub struct Simulation<'a> {
     trigger: Trigger,
     seed: u64,
     paths: Vec<Path>,
+    buffers: Buffers,
     event: Event,
 }
 
@@ -73,7 +75,16 @@ impl<'a> Simulation<'a> {
     /// The settings must be free of [`Collision::problems`] and [`Detector::problems`].
     pub fn new(collision: &'a Collision, detector: &'a Detector, trigger: Trigger, seed: u64) -> Self {
         let (generator, tracker) = (Generator::new(collision), Tracker::new(detector));
-        Self { generator, tracker, detector, trigger, seed, paths: Vec::new(), event: Event::default() }
+        Self {
+            generator,
+            tracker,
+            detector,
+            trigger,
+            seed,
+            paths: Vec::new(),
+            buffers: Buffers::default(),
+            event: Event::default(),
+        }
     }
 
     /// The event with this number, unless the trigger rejects it. It depends on no other event.
@@ -87,7 +98,7 @@ impl<'a> Simulation<'a> {
         let spot = self.detector.beam_spot;
         let origin = Vector::new(spot * rng.normal(), spot * rng.normal(), 0.0);
         self.generator.produce(&centrality, origin, particles, rng);
-        transport::follow(self.detector, particles, &mut self.paths, rng);
+        transport::follow(self.detector, particles, &mut self.paths, &mut self.buffers, rng);
         self.tracker.measure(particles, &mut self.paths, tracks, rng);
         *vertex = vertex::fit(self.detector, tracks);
         mark_reconstructed(particles, tracks);

@@ -1,10 +1,10 @@
 //! The simulation against closed forms, particle data and its own truth.
 
-use cutflow_numeric::Rng;
+use cutflow_numeric::{Real, Rng, vectorised};
 use cutflow_particles::energy;
 
-use crate::helix::Helix;
-use crate::ionisation::mean_dedx;
+use crate::helix::{Helices, Helix};
+use crate::lanes::{Vectors, atan2};
 use crate::*;
 
 fn simulate(collision: &Collision, detector: &Detector, trigger: Trigger, events: u64) -> Vec<Event> {
@@ -42,11 +42,32 @@ fn of_species(events: &[Event], pdg: i32) -> impl Iterator<Item = &Particle> {
     events.iter().flat_map(|event| &event.particles).filter(move |particle| particle.species.pdg == pdg)
 }
 
+/// The arc to the plane at `z`, and the helix there.
+fn at_plane(position: Vector, momentum: Vector, charge: f64, field: f64, z: f64) -> Option<(f64, Helix)> {
+    vectorised!(simd => {
+        let [position, momentum] = [position, momentum].map(|vector| Vectors::gather(simd, &[vector], |&vector| vector));
+        Helices::new(position, momentum, Real::splat(simd, charge), field).at_plane(Real::splat(simd, z)).lane(0)
+    })
+}
+
+fn mean_dedx(mass: f64, momentum_squared: f64) -> f64 {
+    vectorised!(simd => ionisation::mean_dedx(simd, Real::splat(simd, mass), Real::splat(simd, momentum_squared)).lanes()[0])
+}
+
+#[test]
+fn atan2_agrees_with_libm() {
+    let mut rng = Rng::new(1, 0);
+    for (y, x) in (0..10_000).map(|_| (rng.normal(), rng.normal())) {
+        let ours = vectorised!(simd => atan2(Real::splat(simd, y), Real::splat(simd, x)).lanes()[0]);
+        assert!(ours.to_bits().abs_diff(libm::atan2(y, x).to_bits()) <= 4, "at {x}, {y}");
+    }
+}
+
 #[test]
 fn a_helix_follows_the_lorentz_force() {
     let (start, momentum) = (Vector::new(1.0, 2.0, 3.0), Vector::new(0.1, -0.05, 0.2));
     for (charge, field) in [(1, 1.3), (-1, 1.3), (1, -0.5)] {
-        let (arc, end) = Helix::new(start, momentum, charge, field).at_plane(25.0).unwrap();
+        let (arc, end) = at_plane(start, momentum, f64::from(charge), field, 25.0).unwrap();
         // Midpoint steps of dp/ds = 0.003 q (p / |p|) x B.
         let step = arc / libm::hypot(momentum.x, momentum.z) / 1e4;
         let force = |p: Vector| Vector::new(-p.z, 0.0, p.x) * (0.002_997_924_58 * f64::from(charge) * field);
@@ -143,7 +164,7 @@ fn paths_end_where_small_steps_leave_the_gas() {
         let momentum = Vector::new(0.3 * rng.normal(), 0.2 * rng.normal(), rng.between(0.2, 1.0));
         particles.push(Particle::new(&species::PROTON, position, momentum));
     }
-    transport::follow(&detector, &mut particles, &mut paths, rng);
+    transport::follow(&detector, &mut particles, &mut paths, &mut Default::default(), rng);
     assert!(paths.len() > 450);
     for path in paths {
         let measurable = |arc: f64| {
@@ -165,7 +186,7 @@ fn chi_squares(detector: &Detector) -> Vec<(f64, f64)> {
             if truth.species.pdg != 2212 || truth.position.z != 0.0 || truth.momentum.length() > 1.0 {
                 continue;
             }
-            let (_, there) = Helix::new(truth.position, truth.momentum, 1, 1.3).at_plane(17.0).unwrap();
+            let (_, there) = at_plane(truth.position, truth.momentum, 1.0, 1.3, 17.0).unwrap();
             let Vector { x, y, z } = track.momentum - there.momentum();
             // Eliminates x and then y from the quadratic form.
             let [xx, xy, xz, yy, yz, zz] = track.momentum_covariance;

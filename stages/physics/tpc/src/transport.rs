@@ -1,11 +1,13 @@
 //! Follows each particle from its birth: decays, the entrance window, and the path that it leaves in the gas.
 
-use cutflow_numeric::Rng;
+use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::{Real, Rng, vectorised};
 use cutflow_particles::{Vector, azimuth, energy, scattering_strength, two_body};
 
 use crate::Particle;
 use crate::collision::fermi_motion;
-use crate::helix::Helix;
+use crate::helix::{Helices, Helix};
+use crate::lanes::{Vectors, gather};
 use crate::settings::Detector;
 use crate::species::{DELTA_PLUS, DELTA_ZERO, NEUTRON, PROTON};
 
@@ -33,31 +35,73 @@ pub struct Path {
     pub entering: bool,
 }
 
-pub fn inverse_beta_p(mass: f64, momentum: Vector) -> f64 {
-    energy(mass, momentum) / momentum.squared()
+/// A charged particle's helix at its birth, and the arc and the helix with which it reaches the plane of the window.
+#[derive(Clone, Copy)]
+struct Approach {
+    helix: Helix,
+    crossing: Option<(f64, Helix)>,
+}
+
+/// A charged particle at the window or born in the gas, whose path is not yet worked out.
+struct Entry {
+    particle: usize,
+    position: Vector,
+    momentum: Vector,
+    /// Its deflection by the window in core widths, across y and towards y. Absent if it was born in the gas.
+    kick: Option<[f64; 2]>,
+}
+
+/// What is reused from one event to the next.
+#[derive(Default)]
+pub struct Buffers {
+    charged: Vec<usize>,
+    approaches: Vec<Approach>,
+    entries: Vec<Entry>,
 }
 
 /// Adds every descendant and secondary to `particles`, and replaces `paths` by what they all leave in the gas.
-pub fn follow(detector: &Detector, particles: &mut Vec<Particle>, paths: &mut Vec<Path>, rng: &mut Rng) {
+pub fn follow(
+    detector: &Detector,
+    particles: &mut Vec<Particle>,
+    paths: &mut Vec<Path>,
+    buffers: &mut Buffers,
+    rng: &mut Rng,
+) {
+    let Buffers { charged, approaches, entries } = buffers;
     paths.clear();
-    let mut transport =
-        Transport { detector, window: scattering_strength(detector.window_radiation_lengths), particles, paths, rng };
-    let mut index = 0;
-    while let Some(&particle) = transport.particles.get(index) {
-        let Particle { species, momentum, .. } = particle;
-        // The proper length that it lives, over its mass: times a momentum, this is a length.
-        let life = if species.ctau.is_finite() {
-            species.ctau * transport.rng.exponential() / species.mass
-        } else {
-            f64::INFINITY
-        };
-        if species.charge == 0 || life == 0.0 {
-            transport.straight(index, &particle, life);
-        } else if momentum.squared() > SLOWEST * SLOWEST * species.mass * species.mass {
-            transport.curved(index, &particle, life);
+    let window = scattering_strength(detector.window_radiation_lengths);
+    let mut transport = Transport { detector, window, particles, paths, entries, rng };
+    let mut generation = 0..transport.particles.len();
+    while !generation.is_empty() {
+        charged.clear();
+        charged.extend(generation.clone().filter(|&index| moves_on_a_helix(&transport.particles[index])));
+        approaches.clear();
+        vectorised!(simd => transport.approach(simd, charged, approaches));
+        let mut waiting = charged.iter().zip(&*approaches).peekable();
+        for index in generation.clone() {
+            let particle = transport.particles[index];
+            let species = particle.species;
+            // The proper length that it lives, over its mass: times a momentum, this is a length.
+            let life = if species.ctau.is_finite() {
+                species.ctau * transport.rng.exponential() / species.mass
+            } else {
+                f64::INFINITY
+            };
+            if let Some((_, approach)) = waiting.next_if(|&(&charged, _)| charged == index) {
+                transport.curved(index, &particle, approach, life);
+            } else if species.charge == 0 || life == 0.0 {
+                transport.straight(index, &particle, life);
+            }
         }
-        index += 1;
+        generation = generation.end..transport.particles.len();
     }
+    transport.add_paths();
+}
+
+fn moves_on_a_helix(&Particle { species, momentum, .. }: &Particle) -> bool {
+    (species.charge != 0)
+        & (species.ctau > 0.0)
+        & (momentum.squared() > SLOWEST * SLOWEST * species.mass * species.mass)
 }
 
 struct Transport<'a> {
@@ -65,6 +109,7 @@ struct Transport<'a> {
     window: f64,
     particles: &'a mut Vec<Particle>,
     paths: &'a mut Vec<Path>,
+    entries: &'a mut Vec<Entry>,
     rng: &'a mut Rng,
 }
 
@@ -82,33 +127,90 @@ impl Transport<'_> {
         }
     }
 
-    fn curved(&mut self, index: usize, particle: &Particle, life: f64) {
-        let Detector { field, entrance, interactions, .. } = *self.detector;
-        let species = particle.species;
-        let mut helix = Helix::new(particle.position, particle.momentum, species.charge, field);
-        let mut life = life;
-        let entering = helix.position.z < entrance;
-        if entering {
-            let crossing = helix.at_plane(entrance);
+    #[inline(always)]
+    fn approach<S: Simd>(&self, simd: S, charged: &[usize], approaches: &mut Vec<Approach>) {
+        let particles = &self.particles[..];
+        for indices in charged.chunks(Real::<S>::LANES) {
+            let position = Vectors::gather(simd, indices, |&index| particles[index].position);
+            let momentum = Vectors::gather(simd, indices, |&index| particles[index].momentum);
+            let charge = gather(simd, indices, |&index| particles[index].species.charge.into());
+            let helices = Helices::new(position, momentum, charge, self.detector.field);
+            let crossings = helices.at_plane(Real::splat(simd, self.detector.entrance));
+            for lane in 0..indices.len() {
+                approaches.push(Approach { helix: helices.lane(lane), crossing: crossings.lane(lane) });
+            }
+        }
+    }
+
+    fn curved(&mut self, index: usize, particle: &Particle, Approach { helix, crossing }: &Approach, mut life: f64) {
+        let Detector { entrance, interactions, .. } = *self.detector;
+        let mut entry = Entry { particle: index, position: particle.position, momentum: particle.momentum, kick: None };
+        if helix.position.z < entrance {
             if life * helix.horizontal < crossing.map_or(STRAY_ARC, |(arc, _)| arc) {
-                return self.decay_in_flight(index, &helix, life);
+                return self.decay_in_flight(index, helix, life);
             }
             let Some((arc, there)) = crossing.filter(|(_, there)| self.within_walls(there.position)) else { return };
             life -= arc / helix.horizontal;
             // Exactly on the plane, so that nothing made here crosses the window again.
-            let position = Vector { z: entrance, ..there.position };
-            if species.hadron && self.rng.chance(interactions) {
-                return self.interact(index, position, there.momentum());
+            entry.position = Vector { z: entrance, ..there.position };
+            entry.momentum = there.momentum();
+            if particle.species.hadron && self.rng.chance(interactions) {
+                return self.interact(index, entry.position, entry.momentum);
             }
-            helix = Helix::new(position, self.scatter(species.mass, there.momentum()), species.charge, field);
+            entry.kick = Some(self.kick());
         }
-        let Some((mut arc, mut depth)) = self.way_out(&helix) else { return };
-        if life * helix.horizontal < arc {
-            arc = life * helix.horizontal;
-            depth = helix.after(arc).position.z - helix.position.z;
-            self.decay_in_flight(index, &helix, life);
+        self.entries.push(entry);
+        // A decay draws random numbers, so an unstable particle's path cannot wait for those of the others.
+        if life.is_finite() {
+            self.add_paths();
+            let Some(path) = self.paths.last_mut().filter(|path| path.particle == index) else { return };
+            let start = path.start;
+            if life * start.horizontal < path.arc {
+                path.arc = life * start.horizontal;
+                path.depth = start.after(path.arc).position.z - start.position.z;
+                self.decay_in_flight(index, &start, life);
+            }
         }
-        self.paths.push(Path { particle: index, start: helix, arc, depth, entering });
+    }
+
+    /// Turns the entries that wait into paths.
+    fn add_paths(&mut self) {
+        vectorised!(simd => self.cross_gas(simd));
+        self.entries.clear();
+    }
+
+    #[inline(always)]
+    fn cross_gas<S: Simd>(&mut self, simd: S) {
+        let particles = &self.particles[..];
+        let half_height = self.detector.size[1] / 2.0;
+        for entries in self.entries.chunks(Real::<S>::LANES) {
+            let momentum = Vectors::gather(simd, entries, |entry| entry.momentum);
+            let mass = gather(simd, entries, |entry| particles[entry.particle].species.mass);
+            let width = momentum.inverse_beta_p(mass) * self.window;
+            let sideways = gather(simd, entries, |entry| entry.kick.unwrap_or_default()[0]);
+            let upwards = gather(simd, entries, |entry| entry.kick.unwrap_or_default()[1]);
+            let helices = Helices::new(
+                Vectors::gather(simd, entries, |entry| entry.position),
+                deflect(momentum, width * sideways, width * upwards),
+                gather(simd, entries, |entry| particles[entry.particle].species.charge.into()),
+                self.detector.field,
+            );
+            let depths = self.depth_in_gas(&helices);
+            let ends = helices.at_plane(helices.position.z + depths);
+            for (lane, entry) in entries.iter().enumerate() {
+                let start = helices.lane(lane);
+                let Some((mut arc, end)) = ends.lane(lane) else { continue };
+                if !(self.within_walls(start.position) && start.sin.abs() < STEEPEST) {
+                    continue;
+                }
+                let mut depth = depths.lanes()[lane];
+                if !(end.position.y.abs() < half_height) {
+                    arc = (half_height.copysign(start.slope) - start.position.y) / start.slope;
+                    depth = start.after(arc).position.z - start.position.z;
+                }
+                self.paths.push(Path { particle: entry.particle, start, arc, depth, entering: entry.kick.is_some() });
+            }
+        }
     }
 
     fn within_walls(&self, point: Vector) -> bool {
@@ -116,32 +218,24 @@ impl Transport<'_> {
         point.x.abs() < width / 2.0 && point.y.abs() < height / 2.0 && point.z < self.detector.entrance + length
     }
 
-    /// The arc and the depth after which a helix leaves the gas, or turns too far from the beam to be measured.
-    fn way_out(&self, helix: &Helix) -> Option<(f64, f64)> {
-        let Helix { position, sin, cos, slope, curvature, .. } = *helix;
-        if !(self.within_walls(position) && cos > 0.0 && sin.abs() < STEEPEST) {
-            return None;
-        }
+    /// The depth after which helices meet the end or a side of the gas, or turn too far from the beam to be measured.
+    #[inline(always)]
+    fn depth_in_gas<S: Simd>(&self, helices: &Helices<S>) -> Real<S> {
+        let Helices { position, sin, cos, curvature, .. } = *helices;
+        let [width, _, length] = self.detector.size;
+        let one = sin.constant(1.0);
         // The sine changes in step with z, so the nearest end is the one of least depth.
-        let [width, height, length] = self.detector.size;
-        let mut depth =
-            (self.detector.entrance + length - position.z).min((STEEPEST.copysign(curvature) - sin) / curvature);
-        for wall in [-width / 2.0, width / 2.0] {
+        let to_end = sin.constant(self.detector.entrance + length) - position.z;
+        let mut depth = to_end.min((sin.constant(STEEPEST).copysign(curvature) - sin) / curvature);
+        for wall in [sin.constant(-width / 2.0), sin.constant(width / 2.0)] {
             let cos = cos - curvature * (wall - position.x);
-            if 0.0 < cos && cos < 1.0 {
-                let reached = ((1.0 - cos * cos).sqrt().copysign(wall) - sin) / curvature;
-                depth = if reached > 0.0 { depth.min(reached) } else { depth };
-            }
+            let reached = ((one - cos * cos).sqrt().copysign(wall) - sin) / curvature;
+            depth = depth.min(reached).when(cos.is_positive() & cos.below(one) & reached.is_positive(), depth);
         }
-        let (arc, end) = helix.at_plane(position.z + depth)?;
-        if end.position.y.abs() < height / 2.0 {
-            return Some((arc, depth));
-        }
-        let arc = ((height / 2.0).copysign(slope) - position.y) / slope;
-        Some((arc, helix.after(arc).position.z - position.z))
+        depth
     }
 
-    fn scatter(&mut self, mass: f64, momentum: Vector) -> Vector {
+    fn kick(&mut self) -> [f64; 2] {
         let rng = &mut *self.rng;
         let (mut sideways, mut upwards) = (rng.normal(), rng.normal());
         if rng.chance(TAIL_SHARE) {
@@ -149,8 +243,7 @@ impl Transport<'_> {
             sideways += angle * cos;
             upwards += angle * sin;
         }
-        let width = self.window * inverse_beta_p(mass, momentum);
-        deflect(momentum, width * sideways, width * upwards)
+        [sideways, upwards]
     }
 
     fn decay_in_flight(&mut self, index: usize, helix: &Helix, life: f64) {
@@ -193,10 +286,11 @@ impl Transport<'_> {
 }
 
 /// Turns a momentum that has a component along z by two small angles, across y and towards y.
-fn deflect(momentum: Vector, sideways: f64, upwards: f64) -> Vector {
-    let Vector { x, y, z } = momentum;
-    let (total, horizontal) = (momentum.length(), (x * x + z * z).sqrt());
-    let side = Vector::new(z, 0.0, -x) * (total / horizontal);
-    let up = Vector::new(-x * y / horizontal, horizontal, -z * y / horizontal);
-    (momentum + side * sideways + up * upwards) * (1.0 / (1.0 + sideways * sideways + upwards * upwards).sqrt())
+#[inline(always)]
+fn deflect<S: Simd>(momentum: Vectors<S>, sideways: Real<S>, upwards: Real<S>) -> Vectors<S> {
+    let Vectors { x, y, z } = momentum;
+    let (total, horizontal) = (momentum.squared().sqrt(), (x * x + z * z).sqrt());
+    let side = Vectors::new(z, x.constant(0.0), -x) * (total / horizontal);
+    let up = Vectors::new(-x * y / horizontal, horizontal, -z * y / horizontal);
+    (momentum + side * sideways + up * upwards) * (sideways * sideways + 1.0 + upwards * upwards).sqrt().recip()
 }
