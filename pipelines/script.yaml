@@ -1,4 +1,4 @@
-# Needs Python with `pip install xgboost-cpu polars`.
+# Needs Python 3. Its first run installs XGBoost in the cache.
 description: A Python classifier between cutflow's own stages
 
 params:
@@ -29,16 +29,14 @@ stages:
     with: {pdg: 3122, test_fraction: 0.5}
 
   boosted:
-    uses: command
+    uses: python
     in: {train: labelled.train, test: labelled.test}
     resources: {time: 10m}
     with:
-      run: >
-        python3 script/classify.py $in.train $in.test $out.scored $out.model
-        --rounds $params.rounds --features $params.features
-      files: [script/classify.py]
+      function: script/classify.py:classify
+      arguments: {features: $params.features, rounds: $params.rounds}
       outputs: {scored: scored.parquet, model: model.json}
-      versions: python3 -m pip freeze
+      environment: {pip: script/requirements.txt}
 
   performance:
     uses: scan

@@ -14,7 +14,7 @@ use crate::engine::data::store::Store;
 use crate::engine::trace::Trace;
 use crate::engine::{Engine, History, Outcome, Outlet, Schedule, Status};
 use crate::graph::{Graph, Id, Wire};
-use crate::pipeline::{Mistakes, Pipeline};
+use crate::pipeline::{Given, Mistakes, Pipeline};
 use crate::results::about::about;
 use crate::results::early::{Drafter, EarlyDrafts};
 use crate::results::gate::Gate;
@@ -29,6 +29,7 @@ const MAX_ATTEMPTS: usize = 5;
 pub struct Options {
     pub program: &'static Program,
     pub frontend: &'static dyn Frontend,
+    pub given: &'static dyn Given,
     pub cache: PathBuf,
     /// The results' folder.
     pub out: PathBuf,
@@ -70,7 +71,7 @@ impl Workspace {
     /// `assignments` are parameters as `KEY=VALUE`.
     pub fn open(options: &Options, path: &Path, assignments: &[String]) -> Result<Self> {
         let Options { program, frontend, .. } = *options;
-        let pipeline = Pipeline::load(program, path, assignments)?;
+        let pipeline = Pipeline::load_noting_files(program, path, assignments, options.given, &mut Vec::new())?;
         let graph = Graph::build(&pipeline);
         let sharing = Sharing::open(options.remote.as_deref(), options.push, frontend)?;
         let cluster = match options.batch_system {

@@ -110,7 +110,7 @@ impl Cache {
         for (&name, _) in files.iter().filter(|((shelf, _), file)| *shelf != ROOTS && file.used >= busy_since) {
             kept.extend(self.closure(name, &kept));
         }
-        let left: Usage = kept.iter().filter_map(|name| files.get(name)).collect();
+        let mut left: Usage = kept.iter().filter_map(|name| files.get(name)).collect();
 
         let mut freed: Vec<_> = files.iter().filter(|(name, _)| !kept.contains(name)).collect();
         // Records go first, so that none names an object that is gone.
@@ -123,6 +123,8 @@ impl Cache {
             self.sweep(busy_since);
             self.tally.set(left.bytes);
         }
-        Ok((freed.into_iter().map(|(_, file)| file).collect(), left))
+        let mut freed: Usage = freed.into_iter().map(|(_, file)| file).collect();
+        self.collect_environments(limits, busy_since, dry_run, [&mut freed, &mut left])?;
+        Ok((freed, left))
     }
 }

@@ -7,6 +7,7 @@
 mod atomic;
 mod content;
 mod copies;
+mod environments;
 mod facts;
 mod files;
 mod gc;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use atomic::{ClosedDraft, Draft, HashedDraft, sweep_drafts};
+pub use environments::Builds;
 pub use files::Stamp;
 pub use gc::{Limits, Usage};
 pub use hash::Hash;

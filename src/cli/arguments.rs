@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::{ArgValueCandidates, ArgValueCompleter};
 
+use crate::cli::driver::Driver;
 use crate::cli::terminal::Terminal;
 use crate::cli::{complete, templates};
 use cutflow_core::cluster::BatchSystem;
-use cutflow_core::pipeline::{DEFAULT_FILE, is_pipeline_name};
+use cutflow_core::pipeline::{DEFAULT_FILE, OnDisk, is_pipeline_name};
 use cutflow_core::results::publish::default_folder;
 use cutflow_core::workspace::{Options, Workspace};
 
@@ -79,6 +80,9 @@ Examples:
     /// What a cluster's job runs
     #[command(hide = true)]
     Work(Work),
+    /// What the Python package gets a result with
+    #[command(hide = true)]
+    Fetch(Common),
 }
 
 /// What every command on a pipeline takes.
@@ -117,6 +121,9 @@ pub struct Common {
     /// The cluster's settings [default: ~/.config/cutflow/site.yaml]
     #[arg(long, value_name = "FILE", env = "CUTFLOW_SITE", help_heading = "Clusters")]
     pub site: Option<PathBuf>,
+    /// The Python package is driving the program
+    #[arg(long, hide = true)]
+    pub driven: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -150,9 +157,12 @@ impl Common {
     }
 
     pub fn options(&self) -> Options {
+        let driver = Driver::current();
+        let terminal = if self.verbose { &Terminal { is_verbose: true } } else { &Terminal { is_verbose: false } };
         Options {
             program: &crate::PROGRAM,
-            frontend: if self.verbose { &Terminal { is_verbose: true } } else { &Terminal { is_verbose: false } },
+            frontend: driver.map_or(terminal, |driver| driver),
+            given: driver.map_or(&OnDisk, |driver| driver),
             cache: self.cache(),
             out: self.out(),
             remote: self.remote.clone(),
@@ -168,7 +178,11 @@ impl Common {
     }
 
     pub fn open(&self) -> anyhow::Result<Workspace> {
-        Workspace::open(&self.options(), self.pipeline(), &self.assignments)
+        let workspace = Workspace::open(&self.options(), self.pipeline(), &self.assignments)?;
+        if let Some(driver) = Driver::current() {
+            driver.opened(&workspace);
+        }
+        Ok(workspace)
     }
 
     pub fn out(&self) -> PathBuf {

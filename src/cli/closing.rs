@@ -8,6 +8,7 @@ use cutflow_core::pipeline::Rendered;
 use cutflow_core::results::publish::publish;
 use cutflow_core::workspace::Workspace;
 
+use super::driver::Driver;
 use super::terminal::{describe, seconds, summary};
 
 /// What a run leaves to be said.
@@ -28,6 +29,9 @@ pub fn close(
 ) -> Result<Closing> {
     let mut published = publish(engine, &workspace.out, &workspace.early_drafts, false)?;
     published.errors.extend(engine.save_history().err());
+    if let Some(driver) = Driver::current() {
+        driver.ran(engine);
+    }
     let errors: String =
         published.errors.drain(..).map(|error| describe(&engine.pipeline.locate(error)) + "\n").collect();
     let succeeded = errors.is_empty() && outcomes.iter().all(|outcome| outcome.status != Status::Failed);

@@ -4,6 +4,7 @@ pub mod arguments;
 mod closing;
 pub mod commands;
 pub mod complete;
+mod driver;
 pub mod misuse;
 mod preview;
 mod revision;

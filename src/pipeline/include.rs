@@ -7,6 +7,7 @@ use cutflow_api::settings::Mistake;
 use foldhash::HashSet;
 use serde_json::Value;
 
+use super::Given;
 use super::mistakes::{Rendered, render, snippet};
 use super::yaml::Source;
 
@@ -14,8 +15,8 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 100;
 
 /// The merged tree. Each file read is added to `sources`, ahead of those that it wins over, and each one tried to `files`.
-pub fn read(path: &Path, sources: &mut Vec<Source>, files: &mut Vec<PathBuf>) -> Result<Value> {
-    let mut reader = Reader { sources, files, layers: Vec::new(), chain: Vec::new() };
+pub fn read(path: &Path, given: &dyn Given, sources: &mut Vec<Source>, files: &mut Vec<PathBuf>) -> Result<Value> {
+    let mut reader = Reader { given, sources, files, layers: Vec::new(), chain: Vec::new() };
     reader.read(path)?;
     let mut merged = Value::Null;
     let mut removed = HashSet::default();
@@ -26,6 +27,7 @@ pub fn read(path: &Path, sources: &mut Vec<Source>, files: &mut Vec<PathBuf>) ->
 }
 
 struct Reader<'a> {
+    given: &'a dyn Given,
     sources: &'a mut Vec<Source>,
     files: &'a mut Vec<PathBuf>,
     /// Each source's tree without its `include`.
@@ -36,7 +38,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, path: &Path) -> Result<()> {
-        let source = parse(path)?;
+        let source = match self.given.text(path) {
+            Some(text) => parse(path, text)?,
+            None => parse(path, &read_text(path)?)?,
+        };
         let mut layer = source.value();
         let includes = match layer.as_object_mut().and_then(|entries| entries.shift_remove("include")) {
             Some(Value::Array(includes)) => includes,
@@ -45,7 +50,7 @@ impl Reader<'_> {
         let position = self.sources.len();
         self.sources.push(source);
         self.layers.push(layer);
-        self.chain.push(fs_err::canonicalize(path)?);
+        self.chain.push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
 
         // A later file wins over an earlier one.
         for (index, include) in includes.iter().enumerate().rev() {
@@ -62,7 +67,7 @@ impl Reader<'_> {
     }
 
     fn fault(&self, included: &Path) -> Option<String> {
-        if !included.is_file() {
+        if !included.is_file() && self.given.text(included).is_none() {
             Some(format!("there is no file {}", included.display()))
         } else if included.canonicalize().is_ok_and(|file| self.chain.contains(&file)) {
             Some("this file includes the one that includes it".to_owned())
@@ -74,11 +79,14 @@ impl Reader<'_> {
     }
 }
 
-fn parse(path: &Path) -> Result<Source> {
+fn read_text(path: &Path) -> Result<String> {
     let name = path.display();
     ensure!(fs_err::metadata(path)?.len() <= MAX_FILE_BYTES, "{name} is past the limit of 16 MB for a pipeline");
     let text = String::from_utf8(fs_err::read(path)?).ok();
-    let text = text.with_context(|| format!("{name} is not UTF-8. Save it as UTF-8"))?;
+    text.with_context(|| format!("{name} is not UTF-8. Save it as UTF-8"))
+}
+
+fn parse(path: &Path, text: &str) -> Result<Source> {
     let text = text.trim_start_matches('\u{feff}');
     Source::parse(path.to_owned(), text)
         .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message, None)).into())

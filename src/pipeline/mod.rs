@@ -49,6 +49,22 @@ pub struct Pipeline {
     sources: Vec<Source>,
 }
 
+/// What a caller gives in place of a pipeline's files, or beside them.
+pub trait Given: Sync {
+    /// The text to take for a file, which then need not exist.
+    fn text(&self, _path: &Path) -> Option<&str> {
+        None
+    }
+
+    /// Changes the pipeline once its files are merged.
+    fn amend(&self, _tree: &mut Value) {}
+}
+
+/// Gives nothing, so that a pipeline is what its files say.
+pub struct OnDisk;
+
+impl Given for OnDisk {}
+
 pub struct StageSpec {
     /// Absent if it is misspelt.
     pub kind: Option<&'static Entry>,
@@ -91,7 +107,7 @@ pub fn require_file(path: &Path) -> Result<()> {
 
 impl Pipeline {
     pub fn load(program: &'static Program, path: &Path, assignments: &[String]) -> Result<Self> {
-        Self::load_noting_files(program, path, assignments, &mut Vec::new())
+        Self::load_noting_files(program, path, assignments, &OnDisk, &mut Vec::new())
     }
 
     /// Notes each file that it tries to read, even if it then fails.
@@ -99,13 +115,17 @@ impl Pipeline {
         program: &'static Program,
         path: &Path,
         assignments: &[String],
+        given: &dyn Given,
         files: &mut Vec<PathBuf>,
     ) -> Result<Self> {
         files.push(path.to_owned());
-        require_file(path)?;
+        if given.text(path).is_none() {
+            require_file(path)?;
+        }
         let mut sources = Vec::new();
         let mut mistakes = Vec::new();
-        let mut tree = include::read(path, &mut sources, files)?;
+        let mut tree = include::read(path, given, &mut sources, files)?;
+        given.amend(&mut tree);
         let assigned = assign_all(&mut tree, assignments);
         redact::redact(program, &mut tree);
         let mut top = entries(tree, "", &mut mistakes);
@@ -168,6 +188,11 @@ impl Pipeline {
     /// The pipeline file, and those that it includes.
     pub fn source_files(&self) -> impl Iterator<Item = &Path> {
         self.sources.iter().map(|source| source.path.as_path())
+    }
+
+    /// As [`Self::source_files`], each with the text that was read.
+    pub fn source_texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.sources.iter().map(|source| (source.path.as_path(), source.text.as_str()))
     }
 
     /// A file's path as the pipeline would name it.

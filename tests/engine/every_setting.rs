@@ -93,6 +93,10 @@ fn any_one_setting_of_any_kind_changes_the_key() {
         if kind.name == "command" {
             schema["properties"]["versions"]["examples"] = json!(["echo a", "echo b"]);
         }
+        if kind.starts_programs {
+            // Its three forms are files of their own formats. tests/external/environments.rs has their reruns.
+            schema["properties"]["environment"] = json!({"examples": [{"pip": "a"}, {"pip": "b"}, {"container": "a"}]});
+        }
         if kind.name == "read" {
             schema["required"] = json!(["path"]);
         }
@@ -109,7 +113,7 @@ fn any_one_setting_of_any_kind_changes_the_key() {
                 }
                 Ok::<_, Mistake>(format!(
                     "{:?}",
-                    (settings, files, stage.friends(folder.path())?, stage.environment(folder.path())?)
+                    (settings, files, stage.friends(folder.path())?, stage.environment(folder.path(), folder.path())?)
                 ))
             };
             match values.iter().map(key).collect::<Result<std::collections::BTreeSet<_>, _>>() {

@@ -185,6 +185,15 @@ def test_jobs_get_what_they_read_from_a_remote_or_a_damaged_cache(project, clust
     assert project.differences("results", expected) == []
 
 
+def test_an_environment_is_built_by_the_submitter_and_used_by_the_jobs(project, slurm):
+    project.write("requirements.txt", "six==1.16.0\n")
+    run = 'python3 -c "import six; print(six.__version__, six.__file__)" > $out.out; echo $SLURM_JOB_ID >> $out.out'
+    command(project, run, "environment: {pip: requirements.txt}")
+    project.cutflow("run")
+    version, file, job = project.cutflow("show", "only")[0].split()
+    assert version == "1.16.0" and file.startswith(str(project.folder / ".cutflow")) and job.isdigit()
+
+
 def test_slurm_is_given_the_resources_and_asked_once_for_all_jobs(project, slurm):
     report = "echo $SLURM_CPUS_PER_TASK $SLURM_MEM_PER_NODE $SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT"
     report += " $(scontrol show job $SLURM_JOB_ID | grep -om1 TimeLimit=[0-9:]*) >> FOLDER/seen; sleep 4; echo $item.n > $out.out"

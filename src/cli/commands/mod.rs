@@ -3,6 +3,7 @@
 mod check;
 mod dag;
 mod diff;
+mod fetch;
 mod gc;
 mod init;
 mod run;
@@ -14,6 +15,7 @@ mod watch;
 use anyhow::{Result, anyhow};
 
 use crate::cli::arguments::{Command, Common};
+use crate::cli::driver::Driver;
 use crate::cli::terminal::{describe, is_closed_pipe, print};
 use crate::cli::{complete, misuse};
 use cutflow_core::pipeline::{Rendered, schema};
@@ -50,6 +52,7 @@ pub fn run(command: Command) -> Result<Exit> {
         Command::Schema => print(schema::text(&crate::PROGRAM)).map(|()| Exit::Success),
         Command::Completions { shell } => print(complete::script(shell)?).map(|()| Exit::Success),
         Command::Gc(gc) => gc::gc(&gc),
+        Command::Fetch(common) => on_pipeline(&common, fetch::fetch),
         Command::Work(work) => {
             size_pool(Some(work.jobs));
             cutflow_core::cluster::worker::work(&crate::PROGRAM, &work.orders).map(|()| Exit::Success)
@@ -75,6 +78,10 @@ fn with_old_results(error: anyhow::Error, common: &Common) -> anyhow::Error {
 
 fn on_pipeline(common: &Common, command: impl FnOnce(&Common) -> Result<Exit>) -> Result<Exit> {
     size_pool(common.jobs);
+    if common.driven {
+        Driver::start(common)?;
+        return command(common);
+    }
     command(common).map_err(|error| misuse::stray_name(common).map_or(error, |cause| anyhow!(cause)))
 }
 

@@ -17,7 +17,7 @@ use super::Exit;
 use crate::cli::arguments::Common;
 use crate::cli::terminal::say;
 use cutflow_core::graph::Graph;
-use cutflow_core::pipeline::{Pipeline, require_file};
+use cutflow_core::pipeline::{OnDisk, Pipeline, require_file};
 use cutflow_core::results::gate::InputPatterns;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
@@ -42,9 +42,13 @@ struct Watched {
 impl Watched {
     fn reload(&mut self, common: &Common) {
         self.fixed.clear();
-        let Ok(pipeline) =
-            Pipeline::load_noting_files(&crate::PROGRAM, common.pipeline(), &common.assignments, &mut self.fixed)
-        else {
+        let Ok(pipeline) = Pipeline::load_noting_files(
+            &crate::PROGRAM,
+            common.pipeline(),
+            &common.assignments,
+            &OnDisk,
+            &mut self.fixed,
+        ) else {
             return;
         };
         let graph = Graph::build(&pipeline);

@@ -73,7 +73,8 @@ impl<'a> Engine<'a> {
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();
         let look_around = |stage: Box<dyn Stage>| {
-            Ok((stage.files(folder)?, stage.friends(folder)?, stage.environment(folder)?, stage))
+            let environments = self.store.cache.environments();
+            Ok((stage.files(folder)?, stage.friends(folder)?, stage.environment(folder, &environments)?, stage))
         };
         let (paths, friends, environment, stage) = match configured.and_then(look_around) {
             Ok(found) => found,

@@ -110,7 +110,7 @@ impl<'a> Engine<'a> {
         }
     }
 
-    fn workplace(&self, configured: &Configured<'_>) -> Workplace {
+    pub(super) fn workplace(&self, configured: &Configured<'_>) -> Workplace {
         let cache = &self.store.cache;
         let name: String = self.graph[configured.id].name.replace('/', "_").chars().take(60).collect();
         // The key keeps apart the logs of runs that share the cache.
@@ -118,6 +118,7 @@ impl<'a> Engine<'a> {
         Workplace {
             folder: self.pipeline.folder().to_owned(),
             scratch: cache.scratch(),
+            environments: cache.environments(),
             log: cache.logs().join(self.pipeline.path.file_stem().unwrap_or_default()).join(log),
             time_limit: configured.resources.time,
         }

@@ -64,6 +64,14 @@ impl<'a> Engine<'a> {
         if self.look_up(&configured) {
             return Ok(None);
         }
+        if self.graph[id].kind.starts_programs {
+            // What is installed enters the key.
+            configured.stage.install(&self.workplace(&configured))?;
+            configured = self.configure(id)?.context(UNKNOWN)?;
+            if self.look_up(&configured) {
+                return Ok(None);
+            }
+        }
         let planned = self.plan(&mut configured)?.context(UNKNOWN)?;
         let reason = self.reason(&configured);
         let mut job = self.job(configured, planned)?;

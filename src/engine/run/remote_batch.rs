@@ -160,7 +160,8 @@ impl RemoteBatch {
         let stage = (kind.configure_step)(Setting::new(&recipe.with, &recipe), self.step)?;
         if same_software {
             let mut here = Manifest::new(program.fingerprint, kind.name, stage.settings()?).settings;
-            let environment = stage.environment(&self.context.workplace.folder)?;
+            let workplace = &self.context.workplace;
+            let environment = stage.environment(&workplace.folder, &workplace.environments)?;
             here.extend(environment.into_iter().map(|dependency| (dependency.name, Some(dependency.value))));
             let is_odd = |entry: &&(String, _)| !here.contains(entry) || !self.settings.contains(entry);
             let odd =

@@ -7,7 +7,7 @@ use cutflow_table::Schema;
 use cutflow_table::read::View;
 
 use crate::settings::{Mistake, Setting};
-use crate::{Dependency, FriendFiles, Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task};
+use crate::{Dependency, FriendFiles, Kind, NamedOutputs, Partials, Plan, Port, Shape, Sink, Step, Task, Workplace};
 
 /// The output by which a kind's main work feeds its steps. No pipeline can name it.
 pub const STATE: &str = "#state";
@@ -20,7 +20,8 @@ pub trait Stage: Send + Sync {
     fn view(&self) -> Option<View>;
     fn decodes(&self, file: &Schema) -> Vec<String>;
     fn friends(&self, folder: &Path) -> Result<Vec<FriendFiles>, Mistake>;
-    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake>;
+    fn environment(&self, folder: &Path, environments: &Path) -> Result<Vec<Dependency>, Mistake>;
+    fn install(&self, workplace: &Workplace) -> Result<()>;
     fn plan(&self, plan: &mut Plan<'_>);
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()>;
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()>;
@@ -62,8 +63,12 @@ impl<K: Kind> Stage for Configured<K> {
         self.kind.friends(folder)
     }
 
-    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake> {
-        self.kind.environment(folder)
+    fn environment(&self, folder: &Path, environments: &Path) -> Result<Vec<Dependency>, Mistake> {
+        self.kind.environment(folder, environments)
+    }
+
+    fn install(&self, workplace: &Workplace) -> Result<()> {
+        self.kind.install(workplace)
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Partials, Plan, Sink, Task};
+use crate::{Partials, Plan, Sink, Task, Workplace};
 
 /// A kind is its settings struct, which also gives its help page, its JSON Schema and its part of the cache key.
 ///
@@ -78,8 +78,14 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     }
 
     /// Whatever else its results depend on, by name. It enters the key and the reasons as settings do.
-    fn environment(&self, _folder: &Path) -> Result<Vec<Dependency>, Mistake> {
+    /// `environments` is [`Workplace::environments`].
+    fn environment(&self, _folder: &Path, _environments: &Path) -> Result<Vec<Dependency>, Mistake> {
         Ok(Vec::new())
+    }
+
+    /// For a kind that starts programs: installs them, once the stage has to run. Its key is then made again.
+    fn install(&self, _workplace: &Workplace) -> Result<()> {
+        Ok(())
     }
 
     /// The outputs' names, for a kind whose `with` decides them. They are then the same for every instance.

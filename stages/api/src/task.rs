@@ -29,6 +29,8 @@ pub struct Workplace {
     pub folder: PathBuf,
     /// Where it may make a temporary folder. It may not exist yet.
     pub scratch: PathBuf,
+    /// Where software is installed. It may not exist yet.
+    pub environments: PathBuf,
     pub log: PathBuf,
     pub time_limit: Option<std::time::Duration>,
 }

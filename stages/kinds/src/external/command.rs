@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use cutflow_api::settings::Setting;
 use cutflow_table::write::{Format, write};
 
+use super::environment::{Environment, Known};
+use super::process::Launch;
 use super::script::Script;
+use super::search::Provided;
 use super::software::{self, Software};
 use super::{process, salt, tables};
 use cutflow_api::prelude::*;
-use cutflow_api::{Data, Dependency, NamedOutputs, PortType, paths, secrets};
+use cutflow_api::{Data, Dependency, NamedOutputs, PortType, Workplace, paths, secrets};
 
 const INPUT_FOLDER: &str = "in";
 
@@ -29,25 +33,46 @@ const INPUT_FOLDER: &str = "in";
 pub struct Command {
     /// The command line, or several lines, for bash. The first failure stops it, also inside a pipe.
     #[schemars(with = "String")]
-    run: Script,
+    pub(super) run: Script,
     /// The scripts and other files that it needs, as paths or globs. Each is copied to the same relative path in the
     /// scratch folder, or to its bare name if it lies outside the pipeline's folder.
     #[serde(default, skip_serializing)]
-    files: Vec<String>,
+    pub(super) files: Vec<String>,
     /// A map from each output's name to the file that the program writes. Parquet, Arrow, ROOT and CSV files are
     /// tables to later stages, and SVG files are figures. Each is published as it is under its own extension. A sole output is the main one.
-    outputs: BTreeMap<String, String>,
+    pub(super) outputs: BTreeMap<String, String>,
+    /// Its own software: `{conda: environment.yml}`, `{pip: requirements.txt}` or `{container: IMAGE}`. An environment
+    /// is built once, in the cache, and its file and what was installed enter the key.
+    #[serde(default, skip_serializing)]
+    pub(super) environment: Option<Environment>,
     /// The environment variables that the result depends on. The program sees all the others too. Their values
     /// may be secrets, so they enter the key with a salt that is yours alone, or with `CUTFLOW_SALT`.
     #[serde(default)]
-    env: Vec<String>,
+    pub(super) env: Vec<String>,
     /// A command, such as `pip freeze`, whose output says what else the result depends on. It runs in the pipeline's
     /// folder, once each time cutflow starts.
     #[serde(default, skip_serializing)]
-    versions: Option<String>,
+    pub(super) versions: Option<String>,
     /// Runs the program once for each part of this input, so that each part is cached on its own. Every output must
     /// then be a table.
-    per_part: Option<String>,
+    pub(super) per_part: Option<String>,
+}
+
+/// A script's further variables, given the file of each input.
+type Variables<'a> = &'a dyn Fn(&BTreeMap<&str, String>) -> Vec<(String, String)>;
+
+/// How tables go to a program and come back.
+pub struct Handover<'a> {
+    pub format: Format,
+    pub extension: &'a str,
+    /// Whether a table's file is stored too, to be published as it is.
+    pub keeps_files: bool,
+    pub variables: Variables<'a>,
+}
+
+pub fn named_outputs(outputs: BTreeMap<String, String>) -> NamedOutputs {
+    let holds = |file: &str| shape_of(file).map_or(PortType::Table, |shape| shape.holds());
+    outputs.into_iter().map(|(name, file)| (name, holds(&file))).collect()
 }
 
 /// `None` for a table, whose columns are not known yet.
@@ -68,7 +93,7 @@ fn is_inside(path: &Path) -> bool {
 }
 
 /// Where a declared file goes in the scratch folder.
-fn place(file: &Path, folder: &Path) -> PathBuf {
+pub fn place(file: &Path, folder: &Path) -> PathBuf {
     file.strip_prefix(folder)
         .ok()
         .filter(|inside| is_inside(inside))
@@ -91,22 +116,26 @@ impl Kind for Command {
         if outputs.is_empty() {
             return Err(Mistake::new("outputs", "a command needs an output, such as {result: result.csv}"));
         }
-        Ok(outputs
-            .into_iter()
-            .map(|(name, file)| (name, shape_of(&file).map_or(PortType::Table, |shape| shape.holds())))
-            .collect())
+        Ok(named_outputs(outputs))
     }
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         if self.files.iter().any(|file| paths::is_address(file)) {
             return Err(Mistake::new("files", "only `read` takes an address. Read it there, and give it with `in`"));
         }
-        paths::names(folder, &self.files, "files")
+        let mut files = paths::names(folder, &self.files, "files")?;
+        if let Some(environment) = self.known_environment(folder)? {
+            files.extend_from_slice(&environment.files);
+        }
+        Ok(files)
     }
 
-    fn environment(&self, folder: &Path) -> Result<Vec<Dependency>, Mistake> {
-        let files = Kind::files(self, folder)?;
-        let mut found = Vec::new();
+    fn environment(&self, folder: &Path, environments: &Path) -> Result<Vec<Dependency>, Mistake> {
+        let files = paths::names(folder, &self.files, "files")?;
+        let (mut found, provided) = match self.known_environment(folder)? {
+            Some(environment) => (environment.dependencies(environments), environment.provided(environments)),
+            None => (Vec::new(), Provided::Nothing),
+        };
         let mut places = BTreeMap::new();
         for (index, file) in files.iter().enumerate() {
             if let Some(other) = places.insert(place(file, folder), file).filter(|other| *other != file) {
@@ -131,7 +160,7 @@ impl Kind for Command {
             let hash = salt::hash(secret.as_bytes()).map_err(mistake_at("run"))?;
             found.push(Dependency::new(format!("hidden part {} of a URL", index + 1), hash));
         }
-        for (name, hash) in &Software::in_key(&source, &files).map_err(mistake_at("run"))?.hashes {
+        for (name, hash) in &Software::in_key(&source, &files, &provided).map_err(mistake_at("run"))?.hashes {
             found.push(Dependency::new(name, hash));
         }
         if let Some(command) = &self.versions {
@@ -143,6 +172,10 @@ impl Kind for Command {
             found.push(Dependency::new("versions", hash));
         }
         Ok(found)
+    }
+
+    fn install(&self, workplace: &Workplace) -> Result<()> {
+        self.known_environment(&workplace.folder)?.map_or(Ok(()), |environment| environment.install(workplace))
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
@@ -190,6 +223,25 @@ impl Kind for Command {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let variables = |_: &BTreeMap<&str, String>| Vec::new();
+        self.execute(
+            task,
+            &Handover { format: Format::Parquet, extension: "parquet", keeps_files: true, variables: &variables },
+            out,
+        )
+    }
+}
+
+impl Command {
+    fn known_environment(&self, folder: &Path) -> Result<Option<Arc<Known>>, Mistake> {
+        self.environment.as_ref().map(|environment| environment.known(folder)).transpose()
+    }
+
+    pub(super) fn execute(&self, task: &Task, handover: &Handover<'_>, out: &mut dyn Sink) -> Result<()> {
+        let environment = self.known_environment(&task.workplace.folder)?;
+        // The environment's files come last, and are not the program's.
+        let not_declared = environment.as_ref().map_or(0, |environment| environment.files.len());
+        let files = &task.files[..task.files.len().saturating_sub(not_declared)];
         fs_err::create_dir_all(&task.workplace.scratch)?;
         let scratch = tempfile::tempdir_in(&task.workplace.scratch)?;
         let create = |relative: &Path| {
@@ -197,7 +249,7 @@ impl Kind for Command {
             fs_err::create_dir_all(path.parent().unwrap_or(&path)).map(|()| path)
         };
         // Copies, so that a program that changes its input harms neither the original nor the cache.
-        for file in &task.files {
+        for file in files {
             fs_err::copy(file, create(&place(file, &task.workplace.folder))?)?;
         }
         let mut inputs = BTreeMap::new();
@@ -206,8 +258,9 @@ impl Kind for Command {
         {
             // It comes from a record, which may be someone else's.
             ensure!(!extension.contains('/'), "the cached input `{name}` has a path for its extension");
+            let extension = if matches!(data, Data::Table { .. }) { handover.extension } else { extension };
             let relative = format!("{INPUT_FOLDER}/{name}.{extension}");
-            write_input(name, data, &create(Path::new(&relative))?)?;
+            write_input(name, data, &handover.format, &create(Path::new(&relative))?)?;
             inputs.insert(name.as_str(), relative);
         }
         for (name, file) in &self.outputs {
@@ -218,8 +271,10 @@ impl Kind for Command {
         }
 
         let source = self.run.source(|name| inputs[name].clone(), |name| self.outputs[name].clone());
-        let source = source.map_err(anyhow::Error::msg)?;
-        self.with_keyed_software(&task.files, || process::run(&source, scratch.path(), &task.workplace))?;
+        let mut source = source.map_err(anyhow::Error::msg)?;
+        source.variables.extend((handover.variables)(&inputs));
+        let run = |launch: &Launch| process::run(&source, scratch.path(), &task.workplace, launch);
+        self.with_keyed_software(files, environment.as_deref(), &task.workplace.environments, run)?;
         for (name, file) in &self.outputs {
             let path = scratch.path().join(file);
             ensure!(
@@ -231,32 +286,40 @@ impl Kind for Command {
                 out.blob(name, fs_err::read(path)?)?;
                 continue;
             };
-            tables::read(name, &path, extension, out).with_context(|| format!("the command's output `{file}`"))?;
-            out.file_bytes(name, extension, fs_err::read(path)?)?;
+            let is_table =
+                tables::read(name, &path, extension, out).with_context(|| format!("the command's output `{file}`"))?;
+            if handover.keeps_files || !is_table {
+                out.file_bytes(name, extension, fs_err::read(path)?)?;
+            }
         }
         Ok(())
     }
-}
 
-impl Command {
     /// Fails if the programs before or after `run` are not those of the key.
-    fn with_keyed_software(&self, files: &[PathBuf], run: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn with_keyed_software(
+        &self,
+        files: &[PathBuf],
+        environment: Option<&Known>,
+        environments: &Path,
+        run: impl FnOnce(&Launch) -> Result<()>,
+    ) -> Result<()> {
+        let provided = environment.map_or(Provided::Nothing, |environment| environment.provided(environments));
+        let launch = || environment.map_or(Ok(Launch::Host), |environment| environment.launch(environments, &self.env));
         let source = self.run.source_without_files().map_err(anyhow::Error::msg)?;
-        let in_key = Software::in_key(&source, files)?;
-        let before = Software::now(&source, files)?;
+        let in_key = Software::in_key(&source, files, &provided)?;
+        let before = Software::now(&source, files, &provided)?;
         before.confirm_content(&in_key)?;
-        run()?;
-        Software::now(&source, files)?.confirm_content(&in_key)?;
+        run(&launch()?)?;
+        launch()?;
+        Software::now(&source, files, &provided)?.confirm_content(&in_key)?;
         before.confirm_untouched()
     }
 }
 
-fn write_input(name: &str, data: &Data, path: &Path) -> Result<()> {
+fn write_input(name: &str, data: &Data, format: &Format, path: &Path) -> Result<()> {
     let mut file = std::io::BufWriter::new(fs_err::File::create(path)?);
     match data {
-        Data::Table { frame, .. } => {
-            write(&Format::Parquet, frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut file)?
-        }
+        Data::Table { frame, .. } => write(format, frame.schema(), &mut std::iter::once(Ok(frame.clone())), &mut file)?,
         Data::Blobs(blobs) if blobs.len() == 1 => file.write_all(&blobs[0].1)?,
         Data::Blobs(blobs) => bail!("input `{name}` is a stack of {} figures, where a command takes one", blobs.len()),
     }

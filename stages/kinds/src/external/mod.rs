@@ -1,6 +1,8 @@
 //! Other programs as stages.
 
 mod command;
+mod environment;
+mod function;
 mod process;
 mod python;
 mod quoting;
@@ -13,4 +15,4 @@ mod words;
 
 use cutflow_api::{Entry, entry};
 
-pub const KINDS: &[Entry] = &[entry::<command::Command>()];
+pub const KINDS: &[Entry] = &[entry::<command::Command>(), entry::<function::Function>()];

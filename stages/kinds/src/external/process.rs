@@ -1,7 +1,7 @@
 //! Runs a shell command so that any failure in it fails it, and nothing that it starts can outlive it.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -37,6 +37,38 @@ shopt -s inherit_errexit 2>/dev/null || :;
 set -eE -o pipefail;
 "#;
 
+/// Does what `conda activate` and a virtual environment's `activate` do, so that a cluster's nodes need neither.
+const ACTIVATION: &str = r#"
+export PATH="$CUTFLOW_PREFIX/bin:$PATH" PYTHONNOUSERSITE=1;
+unset PYTHONPATH PYTHONHOME VIRTUAL_ENV;
+if [ -d "$CUTFLOW_PREFIX/conda-meta" ]; then
+    export CONDA_PREFIX="$CUTFLOW_PREFIX";
+    for cutflow_hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
+        [ ! -e "$cutflow_hook" ] || . "$cutflow_hook";
+    done;
+else
+    export VIRTUAL_ENV="$CUTFLOW_PREFIX";
+fi;
+"#;
+/// A container sees neither the user's variables nor their home folder, and root has no powers in it.
+const CONTAINER_OPTIONS: [&str; 6] = ["--silent", "exec", "--cleanenv", "--no-eval", "--no-home", "--no-privs"];
+const WORK_IN_CONTAINER: &str = "/cutflow/work";
+const NOTES_IN_CONTAINER: &str = "/cutflow/notes";
+
+/// What a script runs on.
+pub enum Launch {
+    Host,
+    /// The folder of a conda or pip environment.
+    Environment {
+        prefix: PathBuf,
+    },
+    /// An Apptainer image, and the names of the variables to let in.
+    Container {
+        image: PathBuf,
+        variables: Vec<String>,
+    },
+}
+
 /// A script for bash, which is needed since `sh` may have no way to see a failure inside a pipe.
 struct Shell {
     command: Command,
@@ -44,15 +76,44 @@ struct Shell {
 }
 
 impl Shell {
-    fn new(script: &str, folder: &Path, notes: tempfile::TempDir) -> Result<Self> {
+    /// For a container, `notes` must lie beside `folder`.
+    fn new(source: &Source, folder: &Path, notes: tempfile::TempDir, launch: &Launch) -> Result<Self> {
         let mut command = Command::new(bash());
+        let mut prelude = PRELUDE.to_owned();
+        let mut notes_folder = std::path::absolute(notes.path())?;
+        let mut variable_prefix = "";
+        match launch {
+            Launch::Host => {}
+            Launch::Environment { prefix } => {
+                prelude.insert_str(0, ACTIVATION);
+                command.env("CUTFLOW_PREFIX", prefix);
+            }
+            Launch::Container { image, variables } => {
+                let program = on_path("apptainer").or_else(|| on_path("singularity"));
+                let program = program.context("a container needs `apptainer` on the PATH. conda-forge has it")?;
+                variable_prefix = if program.ends_with("apptainer") { "APPTAINERENV_" } else { "SINGULARITYENV_" };
+                // The paths are relative, since the cache's own may hold a colon or a comma.
+                let notes = notes.path().file_name().unwrap_or_default().display();
+                let binds = format!(".:{WORK_IN_CONTAINER},../{notes}:{NOTES_IN_CONTAINER}");
+                command = Command::new(program);
+                command.args(CONTAINER_OPTIONS).args(["--bind", &binds, "--pwd", WORK_IN_CONTAINER]);
+                command.arg(image).arg("bash");
+                for name in variables {
+                    command.envs(std::env::var_os(name).map(|value| (format!("{variable_prefix}{name}"), value)));
+                }
+                notes_folder = NOTES_IN_CONTAINER.into();
+            }
+        }
         // Scripts are written for the machine's `sh`, and dash's `echo` turns `\n` into a line end.
         if Path::new("/bin/sh").canonicalize().is_ok_and(|sh| sh.ends_with("dash")) {
             command.args(["-O", "xpg_echo"]);
         }
         // On one line, so that the line numbers in bash's messages are the script's.
-        command.arg("-c").arg(PRELUDE.replace('\n', " ") + &secrets::reveal(script));
-        command.env("CUTFLOW_BROKEN_PIPE", std::path::absolute(notes.path())?.join("broken-pipe"));
+        command.arg("-c").arg(prelude.replace('\n', " ") + &secrets::reveal(&source.text));
+        command.env(format!("{variable_prefix}CUTFLOW_BROKEN_PIPE"), notes_folder.join("broken-pipe"));
+        for (name, value) in &source.variables {
+            command.env(format!("{variable_prefix}{name}"), secrets::reveal(value));
+        }
         command.current_dir(Path::new(".").join(folder)).stdin(Stdio::null());
         Ok(Self { command, notes })
     }
@@ -62,13 +123,19 @@ impl Shell {
     }
 }
 
+fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_absolute() && path.is_file())
+}
+
 fn bash() -> &'static str {
     if Path::new("/bin/bash").exists() { "/bin/bash" } else { "bash" }
 }
 
 /// What a script prints, on both of its outputs.
 pub fn output_of(script: &str, folder: &Path) -> Result<Vec<u8>> {
-    let mut shell = Shell::new(script, folder, tempfile::tempdir()?)?;
+    let source = Source { text: script.to_owned(), variables: Vec::new() };
+    let mut shell = Shell::new(&source, folder, tempfile::tempdir()?, &Launch::Host)?;
     let output = shell.command.output().context("cannot start bash")?;
     if !shell.succeeded(output.status) {
         bail!("it ended with {}: {}", output.status, secrets::mask(String::from_utf8_lossy(&output.stderr).trim()));
@@ -76,12 +143,12 @@ pub fn output_of(script: &str, folder: &Path) -> Result<Vec<u8>> {
     Ok([output.stdout, output.stderr].concat())
 }
 
-pub fn run(source: &Source, folder: &Path, workplace: &Workplace) -> Result<()> {
+pub fn run(source: &Source, folder: &Path, workplace: &Workplace, launch: &Launch) -> Result<()> {
+    fs_err::create_dir_all(&workplace.scratch)?;
     fs_err::create_dir_all(workplace.log.parent().unwrap_or(folder))?;
     let log = fs_err::File::create(&workplace.log)?.into_parts().0;
     let watchdog = Watchdog::start(&["kill", "-KILL", "0"], |_| {}).context("cannot start /bin/sh")?;
-    let mut shell = Shell::new(&source.text, folder, tempfile::tempdir_in(&workplace.scratch)?)?;
-    shell.command.envs(source.variables.iter().map(|(name, value)| (name, secrets::reveal(value))));
+    let mut shell = Shell::new(source, folder, tempfile::tempdir_in(&workplace.scratch)?, launch)?;
     shell.command.process_group(watchdog.group()).stdout(log.try_clone()?).stderr(log);
     let mut child = shell.command.spawn().context("cannot start bash")?;
 

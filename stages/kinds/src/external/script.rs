@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::quoting::{self, Filling, SLOT};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Script(Vec<Part>);
 
 /// A script as the shell gets it.
@@ -85,6 +85,18 @@ impl Serialize for Script {
 }
 
 impl Script {
+    /// Adds source for the shell.
+    pub fn text(mut self, source: &str) -> Self {
+        self.0.push(Part::Source(source.to_owned()));
+        self
+    }
+
+    /// Adds values, each as one argument.
+    pub fn words(mut self, words: Vec<String>) -> Self {
+        self.0.push(Part::Words(words));
+        self
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|part| if let Part::Input(name) = part { Some(name.as_str()) } else { None })
     }

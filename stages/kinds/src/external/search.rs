@@ -30,6 +30,18 @@ pub enum Role {
     Data,
 }
 
+/// A container has its own of these.
+const SOFTWARE_FOLDERS: [&str; 7] = ["/bin", "/etc", "/lib", "/lib64", "/opt", "/sbin", "/usr"];
+
+/// What a command's environment has in place of the machine's own software.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Provided {
+    #[default]
+    Nothing,
+    Programs(BTreeSet<String>),
+    System,
+}
+
 #[derive(Default)]
 pub struct Found {
     /// In the order in which they are named.
@@ -41,8 +53,8 @@ pub struct Found {
 }
 
 /// `declared` are the command's `files`, whose own content is in its key already.
-pub fn search(source: &Source, declared: &[PathBuf]) -> Found {
-    let mut search = Search::default();
+pub fn search(source: &Source, declared: &[PathBuf], provided: &Provided) -> Found {
+    let mut search = Search { provided: provided.clone(), ..Search::default() };
     search.variables.0.extend(source.variables.iter().cloned());
     search.shell_script(&source.text, Within { depth: 0, counts_data: true });
     for path in declared {
@@ -59,6 +71,7 @@ pub fn search(source: &Source, declared: &[PathBuf]) -> Found {
 #[derive(Default)]
 struct Search {
     found: Found,
+    provided: Provided,
     variables: Variables,
     /// The folders that the scripts add to `PATH`.
     program_folders: Vec<PathBuf>,
@@ -162,7 +175,11 @@ impl Search {
     /// The first of that name on the inherited `PATH`, and any in the folders that the scripts bring in.
     fn programs(&self, name: &str) -> Vec<PathBuf> {
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let inherited = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|path| is_executable(path));
+        let inherited = match &self.provided {
+            Provided::Programs(programs) if programs.contains(name) => None,
+            Provided::System => None,
+            _ => std::env::split_paths(&path).map(|folder| folder.join(name)).find(|path| is_executable(path)),
+        };
         let added = self.program_folders.iter().map(|folder| folder.join(name)).filter(|path| is_executable(path));
         let scripts = self.places(name).filter(|path| has_code_extension(path));
         inherited.into_iter().chain(added).chain(scripts).collect()
@@ -177,7 +194,8 @@ impl Search {
     }
 
     fn file(&mut self, path: PathBuf, is_sourced: bool, within: Within) {
-        let is_ordinary = !SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        let hidden = if self.provided == Provided::System { &SOFTWARE_FOLDERS[..] } else { &[] };
+        let is_ordinary = !SYSTEM_FOLDERS.iter().chain(hidden).any(|folder| path.starts_with(folder));
         // An empty file is a marker, which comes and goes.
         let has_content = path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
         if !path.is_absolute() || !is_ordinary || !has_content || self.found.files.contains_key(&path) {

@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 
 use super::script::Source;
-use super::search::{Role, search};
+use super::search::{Provided, Role, search};
 use super::{process, python, salt};
 
 const HASH_DIGITS: usize = 32;
@@ -32,23 +32,23 @@ pub struct Software {
     data: Vec<String>,
 }
 
-/// A script, and the files that its stage declares.
-type Question = (Source, Vec<PathBuf>);
+/// A script, the files that its stage declares, and what its environment has.
+type Question = (Source, Vec<PathBuf>, Provided);
 
 impl Software {
     /// As it was when this process first asked, which is what entered the key.
-    pub fn in_key(source: &Source, declared: &[PathBuf]) -> Result<Arc<Self>> {
+    pub fn in_key(source: &Source, declared: &[PathBuf], provided: &Provided) -> Result<Arc<Self>> {
         static FIRST: Mutex<BTreeMap<Question, Arc<Software>>> = Mutex::new(BTreeMap::new());
-        let question = (source.clone(), declared.to_vec());
+        let question = (source.clone(), declared.to_vec(), provided.clone());
         if let Some(software) = FIRST.lock().get(&question) {
             return Ok(software.clone());
         }
-        let software = Arc::new(Self::now(source, declared)?);
+        let software = Arc::new(Self::now(source, declared, provided)?);
         Ok(FIRST.lock().entry(question).or_insert(software).clone())
     }
 
-    pub fn now(source: &Source, declared: &[PathBuf]) -> Result<Self> {
-        let found = search(source, declared);
+    pub fn now(source: &Source, declared: &[PathBuf], provided: &Provided) -> Result<Self> {
+        let found = search(source, declared, provided);
         let mut software = Self::default();
         for (path, &role) in &found.files {
             let file_name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -62,6 +62,14 @@ impl Software {
             }
             if role == Role::Executable && python::is_interpreter(path) {
                 for (fact, value) in python::facts(path, &found)? {
+                    software.add(&format!("Python {fact}"), value);
+                }
+            }
+        }
+        // An environment's own Python may not be built, so the machine's finds the modules in folders that scripts add.
+        if *provided != Provided::Nothing && !found.module_folders.is_empty() {
+            for (fact, value) in python::facts(Path::new("python3"), &found)? {
+                if fact.starts_with("module ") {
                     software.add(&format!("Python {fact}"), value);
                 }
             }

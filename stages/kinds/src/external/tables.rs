@@ -16,37 +16,38 @@ pub fn extension(file: &str) -> Option<&'static str> {
 }
 
 /// Gives the output the file's rows. It gets none if the file is whole but holds no one table, as with histograms.
-pub fn read(output: &str, path: &Path, extension: &str, out: &mut dyn Sink) -> Result<()> {
+/// Says whether it is a table.
+pub fn read(output: &str, path: &Path, extension: &str, out: &mut dyn Sink) -> Result<bool> {
     if extension.contains("sv") {
         let mut frames: Vec<Frame> = Vec::new();
         for warning in read_text(path, &TextOptions::default(), &mut frames)? {
             out.warn(format!("output `{output}`: {warning}"));
         }
-        return frames.into_iter().try_for_each(|frame| out.table(output, frame));
+        return frames.into_iter().try_for_each(|frame| out.table(output, frame)).map(|()| true);
     }
     let trees = tree_names(path)?;
     if trees.len() > 1 {
         out.warn(format!("output `{output}` is kept as a file and is no table, since it has {} trees", trees.len()));
-        return Ok(());
+        return Ok(false);
     }
     if trees.is_empty() && starts_as_root(path)? {
-        return Ok(());
+        return Ok(false);
     }
     let file = ColumnarFile::open(path, &View::default())?.context("it is not in the format that its name says")?;
     let schema = file.schema();
     if let Some(Field { name, ty, .. }) = schema.fields.iter().find(|field| matches!(field.ty, Type::Unsupported(_))) {
         out.warn(format!("output `{output}` is kept as a file and is no table, since column `{name}` holds {ty}"));
-        return Ok(());
+        return Ok(false);
     }
     if file.rows() == 0 {
-        return out.table(output, Frame::empty(schema));
+        return out.table(output, Frame::empty(schema)).map(|()| true);
     }
     let names = Vec::from_iter(schema.names());
     for rows in parts(file.rows()) {
         let columns = file.columns(&View::default(), &names, rows.clone())?;
         out.table(output, Frame::from_columns(rows.len(), schema.clone(), columns))?;
     }
-    Ok(())
+    Ok(true)
 }
 
 fn starts_as_root(path: &Path) -> Result<bool> {
