@@ -4,7 +4,7 @@ use libm::{exp10, log10};
 
 use crate::{Axis, text};
 
-pub(crate) const TICK_SIZE: f64 = 13.5;
+pub(crate) const TICK_SIZE: f64 = 14.5;
 /// Values far outside the frame are drawn at this many frame lengths from it, which renderers can still handle.
 const FAR: f64 = 200.0;
 /// Larger values would overflow a range's length.

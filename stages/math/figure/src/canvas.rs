@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
-use crate::text::{self, EM, Text};
+use crate::font::{self, EM};
+use crate::markup;
+use crate::text::{self, Glyph, RULE_WIDTH, Text};
 
 /// Starts every figure made here, which tells it from another program's.
 pub(crate) const OPENING: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="cutflow""#;
 pub(crate) const GLYPH_OPENING: &str = r#"<path id="u"#;
-/// The tangent of the angle at which italic letters lean.
-const SLANT: f64 = 0.2;
 
 /// Text that is safe in XML and HTML, as content or as an attribute's value.
 pub fn escape(text: &str) -> String {
@@ -60,6 +60,16 @@ impl Rect {
 
     pub fn grown(&self, by: f64) -> Self {
         Self { left: self.left - by, top: self.top - by, right: self.right + by, bottom: self.bottom + by }
+    }
+
+    /// The part that lies within `other`.
+    pub fn within(&self, other: &Self) -> Self {
+        Self {
+            left: self.left.max(other.left),
+            top: self.top.max(other.top),
+            right: self.right.min(other.right),
+            bottom: self.bottom.min(other.bottom),
+        }
     }
 
     pub fn meets(&self, other: &Self) -> bool {
@@ -133,7 +143,8 @@ impl Anchor {
 #[derive(Default)]
 pub(crate) struct Canvas {
     pub body: String,
-    pub letters: BTreeSet<char>,
+    /// The codes of the outlines that its labels use.
+    pub letters: BTreeSet<u32>,
 }
 
 impl Canvas {
@@ -167,7 +178,8 @@ impl Canvas {
     }
 
     pub fn coloured_label(&mut self, label: &str, [x, y]: [f64; 2], size: f64, anchor: Anchor, colour: impl Display) {
-        let text = Text::new(label);
+        let pieces = text::pieces(label);
+        let text = Text::set(&pieces, 1.0);
         if text.glyphs.is_empty() {
             return;
         }
@@ -176,24 +188,32 @@ impl Canvas {
         let (x, y) = (Px(x - before * length * across), Px(y - before * length * down));
         let _ = write!(body, r#"<g transform="matrix({across} {down} {} {across} {x} {y})""#, Px(-down));
         let _ = write!(body, r#" fill="{colour}"><g transform="scale({0:.6} -{0:.6})">"#, size / EM);
-        for glyph in &text.glyphs {
-            let (code, x, y) = (u32::from(glyph.letter), (glyph.x * EM) as i64, (glyph.y * EM) as i64);
-            let (scale, lean) = (Px(glyph.size), Px(if glyph.italic { SLANT * glyph.size } else { 0.0 }));
-            let _ = if !text::in_font(glyph.letter) {
-                let place = format!(r#"transform="matrix({scale} 0 0 -{scale} {x} {y})" font-size="{EM}""#);
-                write!(body, "<text {place}>{}</text>", escape(&glyph.letter.to_string()))
-            } else if glyph.size == 1.0 && !glyph.italic {
-                write!(body, r##"<use href="#u{code:x}" x="{x}"/>"##)
-            } else {
-                write!(body, r##"<use href="#u{code:x}" transform="matrix({scale} 0 {lean} {scale} {x} {y})"/>"##)
+        for &Glyph { letter, shape, x, y, size } in &text.glyphs {
+            let [x, y] = [x, y].map(|ems| (ems * EM) as i64);
+            let [scale, lean] = [size, size * shape.lean].map(Px);
+            let _ = match shape.code {
+                None => {
+                    let place = format!(r#"transform="matrix({scale} 0 0 -{scale} {x} {y})" font-size="{EM}""#);
+                    write!(body, "<text {place}>{}</text>", escape(&letter.to_string()))
+                }
+                Some(code) if size == 1.0 && shape.lean == 0.0 && y == 0 => {
+                    write!(body, r##"<use href="#u{code:x}" x="{x}"/>"##)
+                }
+                Some(code) => {
+                    write!(body, r##"<use href="#u{code:x}" transform="matrix({scale} 0 {lean} {scale} {x} {y})"/>"##)
+                }
             };
-            self.letters.insert(glyph.letter);
+            self.letters.extend(shape.code);
         }
-        for &[start, end, height] in &text.bars {
-            let bar = Rect::new(start * EM, height * EM, (end - start) * EM, 0.055 * EM);
-            let _ = write!(body, r#"<path d="{}"/>"#, Path::default().rect(bar).0);
+        if !text.rules.is_empty() {
+            let mut rules = Path::default();
+            for corners in &text.rules {
+                rules.line(corners.iter().map(|corner| corner.map(|ems| (ems * EM).round())));
+            }
+            let width = (RULE_WIDTH * EM).round();
+            let _ = write!(body, r#"<path d="{}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#, rules.0);
         }
-        let (size, length, words) = (Px(size), Px(length), escape(&text.plain));
+        let (size, length, words) = (Px(size), Px(length), escape(&markup::flatten(&pieces)));
         let _ =
             writeln!(body, r#"</g><text font-size="{size}" textLength="{length}" fill-opacity="0">{words}</text></g>"#);
     }
@@ -205,7 +225,7 @@ impl Canvas {
 
     /// The outlines that the labels refer to, one to a line.
     pub fn definitions(&self) -> String {
-        let define = |&letter| format!("{GLYPH_OPENING}{:x}\" d=\"{}\"/>\n", u32::from(letter), text::outline(letter));
+        let define = |&code| format!("{GLYPH_OPENING}{code:x}\" d=\"{}\"/>\n", font::outline(code));
         format!("<defs>\n{}</defs>\n", self.letters.iter().map(define).collect::<String>())
     }
 
@@ -216,7 +236,7 @@ impl Canvas {
              aria-label=\"{}\" font-family=\"{} Condensed, sans-serif\">\n{}\
              <rect width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
             escape(title),
-            text::FAMILY,
+            font::FAMILY,
             self.definitions(),
             self.body
         )

@@ -47,6 +47,12 @@ impl Colour {
         }
     }
 
+    /// As it looks on white paper with this opacity.
+    pub(crate) fn tint(self, opacity: f64) -> Self {
+        let channel = |shift: u32| ((255.0 - opacity * f64::from(!self.0 >> shift & 0xff)).round() as u32) << shift;
+        Self(channel(16) | channel(8) | channel(0))
+    }
+
     /// The colour `fraction` of the way along the scale of a map.
     pub fn ramp(fraction: f64) -> Self {
         let place = fraction.clamp(0.0, 1.0) * (RAMP.len() - 1) as f64;

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use resvg::tiny_skia::{Color, Pixmap, Transform};
 use resvg::usvg::{self, fontdb};
 
-use crate::text;
+use crate::font;
 
 /// Pixels of a PNG for each of the SVG's: over 400 dpi across a journal's column.
 const MAGNIFICATION: f32 = 3.0;
@@ -22,9 +22,9 @@ pub enum Error {
 
 static FONTS: LazyLock<Arc<fontdb::Database>> = LazyLock::new(|| {
     let mut fonts = fontdb::Database::new();
-    fonts.load_font_source(fontdb::Source::Binary(Arc::new(text::font())));
+    fonts.load_font_source(fontdb::Source::Binary(Arc::new(font::fallback())));
     // A family that is not found falls back on the serif one.
-    fonts.set_serif_family(text::FAMILY);
+    fonts.set_serif_family(font::FAMILY);
     Arc::new(fonts)
 });
 

@@ -8,6 +8,7 @@ use crate::Colour;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Figure {
     pub title: String,
+    pub experiment: Option<Experiment>,
     pub x: Axis,
     pub main: Panel,
     /// A strip beneath the main panel, for pulls or ratios.
@@ -22,8 +23,18 @@ pub struct Figure {
 
 impl Figure {
     pub fn to_svg(&self) -> String {
-        crate::layout::draw(self)
+        crate::panels(std::slice::from_ref(self), 1)
     }
+}
+
+/// Whose figure it is, and of which collisions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experiment {
+    pub name: String,
+    /// The luminosity and the energy.
+    pub conditions: String,
+    /// Whether both stand in the frame's top left corner, and not above the frame.
+    pub is_inside: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -58,6 +69,8 @@ pub struct Series {
     pub dash: Dash,
     pub marker: Marker,
     pub points: Vec<Point>,
+    /// None, or for each point the box of its systematic error. One with no width is drawn narrow.
+    pub boxes: Vec<Point>,
     /// Whether the points' `x_span` are the bins of a histogram, and not errors.
     pub binned: bool,
     /// Whether its shade hides what is behind it, as in a stack.
@@ -76,6 +89,7 @@ impl Series {
             dash,
             marker,
             points,
+            boxes: Vec::new(),
             binned: false,
             opaque: false,
             tags: Vec::new(),
@@ -127,6 +141,12 @@ impl Point {
     pub fn with_error(self, error: f64) -> Self {
         Self { y_span: [self.y - error, self.y + error], ..self }
     }
+
+    /// With its height and the ends of its bar multiplied.
+    pub fn scaled(self, factor: f64) -> Self {
+        let [low, high] = self.y_span.map(|end| factor * end);
+        Self { y: factor * self.y, y_span: if factor < 0.0 { [high, low] } else { [low, high] }, ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +164,8 @@ pub enum Shape {
     Filled,
     /// The errors alone, as a shaded band.
     Band,
+    /// The errors alone, as a hatched box for each bin.
+    Hatched,
     /// Bars that rise from zero.
     Bars,
     /// Small dots, for many rows.

@@ -19,7 +19,7 @@ impl Gallery {
         let (head, rest) = svg.strip_prefix(OPENING)?.split_once("<defs>\n")?;
         let (definitions, body) = rest.split_once("</defs>\n")?;
         let code = |line: &str| u32::from_str_radix(line.strip_prefix(GLYPH_OPENING)?.split_once('"')?.0, 16).ok();
-        self.0.letters.extend(definitions.lines().filter_map(code).filter_map(char::from_u32));
+        self.0.letters.extend(definitions.lines().filter_map(code));
         Some([OPENING, head, body].concat())
     }
 

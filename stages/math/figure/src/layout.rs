@@ -1,258 +1,404 @@
-//! Lays a figure out: margins, ranges, frames with inward ticks, labels, and room for the legend.
+//! Lays figures out: margins, ranges, and room for the legend. Several are set in rows that share their axes.
 
-use crate::axis::{Extent, Scale, TICK_SIZE, Ticks};
-use crate::canvas::{Anchor, Canvas, Path, Rect, SLANTED, UPWARDS};
-use crate::legend::{Block, Occupied};
-use crate::series::{self, Drawing, Frame, MAP_LEVELS};
-use crate::text::CAP_HEIGHT;
-use crate::{Axis, Figure, Legend, Map, Panel, Shape, markup, text};
+use crate::axis::{Extent, Scale};
+use crate::canvas::{Anchor, Canvas, Rect};
+use crate::frame::{self, Filled, LABEL_SIZE, TickLabels};
+use crate::legend::Block;
+use crate::room::Place;
+use crate::series::{self, Frame};
+use crate::text::{self, Text};
+use crate::{Figure, Legend, Map, Panel, Series, Shape, markup};
 
 const DEFAULT_SIZE: [f64; 2] = [480.0, 360.0];
-const LABEL_SIZE: f64 = 15.5;
-const LOWER_HEIGHT: f64 = 76.0;
-const PANEL_GAP: f64 = 7.0;
-const COLOUR_BAR_WIDTH: f64 = 14.0;
-const MAJOR_TICK: f64 = 8.0;
+/// What each further column and row of panels adds to that.
+const FURTHER_SIZE: [f64; 2] = [230.0, 190.0];
+const STRIP_HEIGHT: f64 = 80.0;
+const PANEL_GAP: f64 = 6.0;
+const SMALLEST_FRAME: f64 = 40.0;
+const HEADING_HEIGHT: f64 = 22.0;
+const EXPERIMENT_SIZE: f64 = 15.0;
 const MARGIN: f64 = 0.05;
 /// The margins above the data that are tried in turn, until the legend and the notes hide nothing.
-const HEADROOMS: [f64; 7] = [0.07, 0.16, 0.26, 0.38, 0.52, 0.7, 0.95];
+const HEADROOMS: [f64; 8] = [0.07, 0.16, 0.26, 0.38, 0.52, 0.7, 0.95, 1.3];
+/// A legend with more entries is tried in two columns first.
+const SHORT_LEGEND: usize = 5;
 
-pub(crate) fn draw(figure: &Figure) -> String {
-    let [mut width, mut height] = figure.size.unwrap_or(DEFAULT_SIZE);
-    let named = figure.main.series.iter().filter(|series| !series.label.is_empty() && figure.legend != Legend::None);
-    let legend = Block(named.map(|series| (series.label.as_str(), Some(series))).collect());
-    let notes = Block(figure.notes.iter().map(|note| (note.as_str(), None)).collect());
-    let too_large = legend.size()[1] > 0.5 * height || legend.size()[0] > 0.72 * width;
-    let outside = figure.legend == Legend::Outside || (figure.legend == Legend::Auto && too_large);
-
-    let strip = if figure.lower.is_some() { LOWER_HEIGHT + PANEL_GAP } else { 0.0 };
-    height += if figure.size.is_none() { 0.7 * strip } else { 0.0 };
-    let top = if figure.title.is_empty() { 20.0 } else { 30.0 };
-    let mut area = Rect { left: 0.0, top, right: width - 20.0, bottom: (height - 48.0 - strip).max(top + 40.0) };
-    let lower_area = |area: Rect| Rect::new(area.left, area.bottom + PANEL_GAP, area.width(), LOWER_HEIGHT);
-    let x_extent = x_extent(figure);
-    let x_scale = |area: Rect| Scale::new(&figure.x, x_extent, [MARGIN; 2], [area.left, area.right]);
-    let frame = |panel: &Panel, extent: Extent, area: Rect, headroom: f64| Frame {
-        x: x_scale(area),
-        y: Scale::new(&panel.y, extent, [MARGIN, headroom], [area.bottom, area.top]),
-    };
-    let main_extent = y_extent(&figure.main, figure.map.as_ref(), x_scale(area));
-    let main_frame = |area: Rect, headroom: f64| frame(&figure.main, main_extent, area, headroom);
-    let lower_frame =
-        |panel: &Panel, area: Rect| frame(panel, y_extent(panel, None, x_scale(area)), lower_area(area), MARGIN);
-
-    // The left margin depends on the tick labels, they on the headroom, and that on the frame's width.
-    let label_room = |panel: &Panel, frame: Frame| frame.y.ticks(&panel.y, false).widest();
-    let left_margin = |main: Frame, area: Rect| {
-        let lower = figure.lower.iter().map(|panel| label_room(panel, lower_frame(panel, area)));
-        (lower.fold(label_room(&figure.main, main), f64::max).max(24.0) + 38.0).ceil()
-    };
-    area.left = left_margin(main_frame(area, HEADROOMS[0]), area);
-    if !figure.main.y.categories.is_empty() {
-        area.right += (area.left - 100.0).max(0.0);
-        width = area.right + 20.0;
+/// Figures as the panels of one, in rows of `columns`. All share the x axis, and those of a row share the y axis.
+///
+/// The first gives the title, the experiment, the size and the x axis. There is one legend for all.
+pub fn panels(figures: &[Figure], columns: usize) -> String {
+    if figures.is_empty() {
+        return Figure::default().to_svg();
     }
-    area.right = area.right.max(area.left + 40.0);
-    let blocks: Vec<(&Block, Legend)> = [(&legend, figure.legend), (&notes, Legend::Auto)]
-        .into_iter()
-        .skip(usize::from(outside))
-        .filter(|block| !block.0.0.is_empty())
-        .collect();
-    let attempt = |area: Rect, headroom| Filled::new(&figure.main, main_frame(area, headroom));
-    let can_grow = figure.main.y.range[1].is_none() && figure.map.is_none();
-    let is_clear = |&headroom: &f64| attempt(area, headroom).place(&blocks).iter().all(|place| place.1);
-    let headroom =
-        HEADROOMS.into_iter().filter(|_| can_grow && !blocks.is_empty()).find(is_clear).unwrap_or(HEADROOMS[0]);
-    area.left = area.left.max(left_margin(main_frame(area, headroom), area));
-
-    let mut canvas = Canvas::default();
-    let mut main = attempt(area, headroom);
-    if let Some(map) = &figure.map {
-        let mut extent = Extent::new(&map.z);
-        map.values.iter().for_each(|&value| extent.include(value, false));
-        let z = Scale::new(&map.z, extent, [0.0; 2], [area.bottom, area.top]);
-        canvas.clipped(area, |canvas| series::draw_map(map, main.frame, z, &mut main.occupied, canvas));
-        width = draw_colour_bar(&map.z, z, area, &mut canvas);
-    }
-    let places = main.place(&blocks);
-    main.draw(&figure.x, Anchor::END, &mut canvas);
-    for ((block, _), (place, clear)) in blocks.iter().zip(places) {
-        block.draw(place, clear, &mut canvas);
-    }
-    let mut bottom = area.bottom;
-    if let Some(panel) = &figure.lower {
-        Filled::new(panel, lower_frame(panel, area)).draw(&figure.x, Anchor::MIDDLE, &mut canvas);
-        bottom += strip;
-    }
-    height = height.max(label_x_axis(&figure.x, x_scale(area), bottom, &mut canvas));
-    let indent = if main.frame.y.ticks(&figure.main.y, false).factor.is_empty() { 0.0 } else { 48.0 };
-    canvas.fitted_label(
-        &figure.title,
-        [area.left + indent, top - 9.0],
-        LABEL_SIZE,
-        Anchor::START,
-        area.width() - indent,
-    );
-    if outside && !legend.0.is_empty() {
-        let place = Rect::new(width - 8.0, top, legend.size()[0], legend.size()[1]);
-        legend.draw(place, true, &mut canvas);
-        (width, height) = (place.right + 10.0, height.max(place.bottom + 10.0));
-    }
-    let description = match figure.title.as_str() {
-        "" => format!("{} against {}", markup::plain(&figure.main.y.label), markup::plain(&figure.x.label)),
-        title => markup::plain(title),
-    };
-    canvas.finish(width, height, &description)
+    let mut sheet = Sheet::new(figures, columns.clamp(1, figures.len()));
+    sheet.make_room();
+    sheet.draw()
 }
 
-fn x_extent(figure: &Figure) -> Extent {
-    let mut extent = Extent::new(&figure.x);
-    // A line may run to the frame, but a marker there would be cut in half.
-    let has_markers = figure.main.series.iter().any(|series| !series.binned && series.shape.has_markers());
-    for panel in [&figure.main].into_iter().chain(&figure.lower) {
-        for series in &panel.series {
-            let padded = !series.binned && (has_markers || series.shape == Shape::Bars);
-            for point in series.points.iter().filter(|point| series.binned || point.y.is_finite()) {
-                [point.x, point.x_span[0], point.x_span[1]].into_iter().for_each(|x| extent.include(x, padded));
+/// The panels of a row have these in common.
+struct Row {
+    main: Extent,
+    strip: Option<Extent>,
+    headroom: f64,
+}
+
+struct Sheet<'a> {
+    figures: &'a [Figure],
+    columns: usize,
+    /// Around all the frames.
+    bounds: Rect,
+    /// Beneath each main frame, with its gap.
+    strip_height: f64,
+    x: Extent,
+    rows: Vec<Row>,
+    entries: Vec<&'a Series>,
+    /// The panel that holds the legend, and the legend. Without one it is outside.
+    legend: Option<(usize, Block<'a>)>,
+}
+
+impl<'a> Sheet<'a> {
+    fn new(figures: &'a [Figure], columns: usize) -> Self {
+        let first = &figures[0];
+        let row_count = figures.len().div_ceil(columns) as f64;
+        let has_strips = figures.iter().any(|figure| figure.lower.is_some());
+        let strip_height = if has_strips { STRIP_HEIGHT + PANEL_GAP } else { 0.0 };
+        let [width, height] = first.size.unwrap_or([
+            DEFAULT_SIZE[0] + (columns - 1) as f64 * FURTHER_SIZE[0],
+            DEFAULT_SIZE[1] + (row_count - 1.0) * FURTHER_SIZE[1] + row_count * 0.8 * strip_height,
+        ]);
+        let has_heading = first.experiment.as_ref().is_some_and(|experiment| !experiment.is_inside);
+        let headings = usize::from(has_heading) + usize::from(!first.title.is_empty());
+        let title_excess = LABEL_SIZE * Text::new(&first.title).excess().iter().sum::<f64>();
+        let top = (8.0 + HEADING_HEIGHT * headings as f64 + title_excess).max(21.0);
+        let bottom = (height - 50.0).max(top + row_count * (SMALLEST_FRAME + PANEL_GAP + strip_height));
+        let x = x_extent(figures);
+        let shown = Scale::new(&first.x, x, [MARGIN; 2], [0.0, 1.0]);
+        let row = |figures: &[Figure]| {
+            let mut row = Row { main: Extent::new(&figures[0].main.y), strip: None, headroom: HEADROOMS[0] };
+            for figure in figures {
+                include_heights(&mut row.main, &figure.main, figure.map.as_ref(), shown);
+                if let Some(strip) = &figure.lower {
+                    include_heights(row.strip.get_or_insert(Extent::new(&strip.y)), strip, None, shown);
+                }
+            }
+            row
+        };
+        let mut sheet = Self {
+            figures,
+            columns,
+            bounds: Rect { left: 0.0, top, right: width - 20.0, bottom },
+            strip_height,
+            x,
+            rows: figures.chunks(columns).map(row).collect(),
+            entries: legend_entries(figures),
+            legend: None,
+        };
+        sheet.bounds.left = sheet.left_margin();
+        if !first.main.y.categories.is_empty() {
+            sheet.bounds.right += (sheet.bounds.left - 100.0).max(0.0);
+        }
+        sheet.keep_frames_open();
+        sheet
+    }
+
+    fn keep_frames_open(&mut self) {
+        self.bounds.right = self.bounds.right.max(self.bounds.left + self.columns as f64 * SMALLEST_FRAME);
+    }
+
+    /// The main frame and the strip of a panel together.
+    fn cell(&self, index: usize) -> Rect {
+        let width = (self.bounds.width() + PANEL_GAP) / self.columns as f64;
+        let height = (self.bounds.height() + PANEL_GAP) / self.rows.len() as f64;
+        let left = self.bounds.left + (index % self.columns) as f64 * width;
+        let top = self.bounds.top + (index / self.columns) as f64 * height;
+        Rect::new(left, top, width - PANEL_GAP, height - PANEL_GAP)
+    }
+
+    fn row_start(&self, index: usize) -> usize {
+        index - index % self.columns
+    }
+
+    fn x_scale(&self, index: usize) -> Scale {
+        let cell = self.cell(index);
+        Scale::new(&self.figures[0].x, self.x, [MARGIN; 2], [cell.left, cell.right])
+    }
+
+    fn main_frame(&self, index: usize) -> Frame {
+        let cell = self.cell(index);
+        let row = &self.rows[index / self.columns];
+        let axis = &self.figures[self.row_start(index)].main.y;
+        let y = Scale::new(axis, row.main, [MARGIN, row.headroom], [cell.bottom - self.strip_height, cell.top]);
+        Frame { x: self.x_scale(index), y }
+    }
+
+    fn strip(&self, index: usize) -> Option<(&'a Panel, Frame)> {
+        let panel = self.figures[index].lower.as_ref()?;
+        let axis = &self.figures[self.row_start(index)].lower.as_ref().unwrap_or(panel).y;
+        let bottom = self.cell(index).bottom;
+        let y = Scale::new(axis, self.rows[index / self.columns].strip?, [MARGIN; 2], [bottom, bottom - STRIP_HEIGHT]);
+        Some((panel, Frame { x: self.x_scale(index), y }))
+    }
+
+    /// Room for the y axes' labels and numbers.
+    fn left_margin(&self) -> f64 {
+        let mut numbers: f64 = 24.0;
+        for index in (0..self.figures.len()).step_by(self.columns) {
+            for (panel, frame) in
+                [(&self.figures[index].main, self.main_frame(index))].into_iter().chain(self.strip(index))
+            {
+                numbers = numbers.max(frame.y.ticks(&panel.y, false).widest());
             }
         }
-        panel.marks.iter().filter(|mark| mark.vertical).flat_map(|mark| mark.at).for_each(|x| extent.include(x, true));
+        let [above, below] = self.y_label_excess();
+        (numbers + 39.0 + above + below).ceil()
     }
-    figure.map.iter().flat_map(|map| &map.x_edges).for_each(|&x| extent.include(x, false));
+
+    fn y_label_excess(&self) -> [f64; 2] {
+        let panels = self.figures.iter().flat_map(|figure| [&figure.main].into_iter().chain(&figure.lower));
+        let excesses = panels.map(|panel| Text::new(&panel.y.label).excess());
+        excesses.fold([0.0; 2], |most, excess| [0, 1].map(|side| most[side].max(LABEL_SIZE * excess[side])))
+    }
+
+    /// The text within a panel, in the order in which it gets a place.
+    fn blocks(&self, index: usize, legend: Option<&Block<'a>>) -> Vec<(Block<'a>, Legend)> {
+        let first = &self.figures[0];
+        let mut blocks = Vec::new();
+        if let Some(experiment) = first.experiment.as_ref().filter(|experiment| experiment.is_inside && index == 0) {
+            blocks.push((Block::notes([&experiment.name, &experiment.conditions]), Legend::TopLeft));
+        }
+        blocks.extend(legend.map(|legend| (legend.clone(), first.legend)));
+        blocks.push((Block::notes(&self.figures[index].notes), Legend::Auto));
+        blocks.retain(|block| !block.0.is_empty());
+        blocks
+    }
+
+    /// Raises the y axis of a panel's row until its text hides nothing, with the first of `legends` that allows it.
+    /// Gives that one's position. If there is none, the axis stays as it was.
+    fn raise_axis(&mut self, index: usize, legends: &[Option<&Block<'a>>]) -> Option<usize> {
+        let figure = &self.figures[index];
+        let row = index / self.columns;
+        let choices = Vec::from_iter(legends.iter().map(|&legend| self.blocks(index, legend)));
+        if choices.iter().all(Vec::is_empty) {
+            return None;
+        }
+        let before = self.rows[row].headroom;
+        let can_grow = figure.main.y.range[1].is_none() && figure.map.is_none();
+        for headroom in HEADROOMS.into_iter().filter(|&headroom| headroom == before || (can_grow && headroom > before))
+        {
+            self.rows[row].headroom = headroom;
+            let filled = Filled::new(&figure.main, self.main_frame(index));
+            let is_clear = |blocks: &Vec<(Block, Legend)>| {
+                let mut occupied = filled.occupied.clone();
+                blocks.iter().all(|(block, corner)| occupied.claim(block, *corner).is_clear)
+            };
+            if let Some(choice) = choices.iter().position(is_clear) {
+                return Some(choice);
+            }
+        }
+        self.rows[row].headroom = before;
+        None
+    }
+
+    /// Chooses the legend's place, and the y axes that leave room for all the text.
+    fn make_room(&mut self) {
+        let wanted = self.figures[0].legend;
+        // The experiment's label has the first panel.
+        let holder = self.columns - 1;
+        if !self.entries.is_empty() && wanted != Legend::Outside {
+            let frame = self.main_frame(holder).area();
+            let columns: &[usize] = if self.entries.len() > SHORT_LEGEND { &[2, 1] } else { &[1, 2] };
+            let mut legends = Vec::from_iter(columns.iter().map(|&columns| Block::legend(&self.entries, columns)));
+            if self.entries.len() < 4 {
+                legends.truncate(1);
+            }
+            if wanted == Legend::Auto {
+                legends.retain(|legend| legend.height <= 0.6 * frame.height());
+            }
+            let choice = self.raise_axis(holder, &Vec::from_iter(legends.iter().map(Some)));
+            self.legend = match choice {
+                Some(choice) => Some((holder, legends.swap_remove(choice))),
+                None if wanted == Legend::Auto => None,
+                None => Some((holder, Block::legend(&self.entries, 1))),
+            };
+        }
+        for index in 0..self.figures.len() {
+            if self.legend.is_none() || index != holder {
+                self.raise_axis(index, &[None]);
+            }
+        }
+        // The numbers of a raised axis may be wider.
+        self.bounds.left = self.bounds.left.max(self.left_margin());
+        self.keep_frames_open();
+    }
+
+    fn draw(&self) -> String {
+        let first = &self.figures[0];
+        let mut canvas = Canvas::default();
+        let mut labels = TickLabels::default();
+        let mut width = self.bounds.right + 20.0;
+        for index in 0..self.figures.len() {
+            width = width.max(self.draw_panel(index, &mut canvas));
+        }
+        // From the bottom up: of two numbers that would touch, the zero of the upper frame is the one to go.
+        for index in (0..self.figures.len()).step_by(self.columns).rev() {
+            if let Some((strip, frame)) = self.strip(index) {
+                labels.write_y(&strip.y, frame, &mut canvas);
+            }
+            labels.write_y(&self.figures[index].main.y, self.main_frame(index), &mut canvas);
+        }
+        self.label_y_axes(&mut canvas);
+        let mut baseline: f64 = 0.0;
+        for index in self.figures.len() - self.columns..self.figures.len() {
+            baseline =
+                baseline.max(labels.write_x(&first.x, self.x_scale(index), self.cell(index).bottom, &mut canvas));
+        }
+        let mut height = frame::label_x_axis(&first.x, self.x_scale(self.columns - 1), baseline, &mut canvas);
+        height = height.max(self.bounds.bottom + 50.0);
+        self.draw_headings(&mut canvas);
+        if self.legend.is_none() && !self.entries.is_empty() {
+            let legend = Block::legend(&self.entries, 1);
+            let place = Rect::new(width - 8.0, self.bounds.top, legend.width, legend.height);
+            legend.draw(place, true, &mut canvas);
+            width = place.right + 10.0;
+            height = height.max(place.bottom + 10.0);
+        }
+        let description = match first.title.as_str() {
+            "" => format!("{} against {}", markup::plain(&first.main.y.label), markup::plain(&first.x.label)),
+            title => markup::plain(title),
+        };
+        canvas.finish(width, height, &description)
+    }
+
+    /// Returns the width that a map's colour bar needs.
+    fn draw_panel(&self, index: usize, canvas: &mut Canvas) -> f64 {
+        let figure = &self.figures[index];
+        let mut main = Filled::new(&figure.main, self.main_frame(index));
+        let area = main.frame.area();
+        let mut width = 0.0;
+        if let Some(map) = &figure.map {
+            let mut extent = Extent::new(&map.z);
+            for &value in &map.values {
+                extent.include(value, false);
+            }
+            let z = Scale::new(&map.z, extent, [0.0; 2], [area.bottom, area.top]);
+            canvas.clipped(area, |canvas| series::draw_map(map, main.frame, z, &mut main.occupied, canvas));
+            width = frame::draw_colour_bar(&map.z, z, area, canvas);
+        }
+        let legend = self.legend.as_ref().filter(|legend| legend.0 == index).map(|legend| &legend.1);
+        let blocks = self.blocks(index, legend);
+        let places = Vec::from_iter(blocks.iter().map(|(block, corner)| main.occupied.claim(block, *corner)));
+        main.draw(&self.figures[0].x, canvas);
+        for ((block, _), Place { area, is_clear }) in blocks.iter().zip(places) {
+            block.draw(area, is_clear, canvas);
+        }
+        if let Some((panel, frame)) = self.strip(index) {
+            let mut strip = Filled::new(panel, frame);
+            strip.draw(&self.figures[0].x, canvas);
+            strip.point_at_strays(canvas);
+        }
+        width
+    }
+
+    fn label_y_axes(&self, canvas: &mut Canvas) {
+        let x = 21.0 + self.y_label_excess()[0];
+        let label = &self.figures[0].main.y.label;
+        if self.strip_height == 0.0 && self.figures.iter().all(|figure| figure.main.y.label == *label) {
+            let room = self.bounds.height() + 40.0;
+            return canvas.fitted_label(label, [x, self.bounds.top], LABEL_SIZE, Anchor::END.upwards(), room);
+        }
+        for index in (0..self.figures.len()).step_by(self.columns) {
+            let area = self.main_frame(index).area();
+            let label = &self.figures[index].main.y.label;
+            canvas.fitted_label(label, [x, area.top], LABEL_SIZE, Anchor::END.upwards(), area.height() - 8.0);
+            if let Some((strip, frame)) = self.strip(index) {
+                let at = [x, frame.area().top + 0.5 * STRIP_HEIGHT];
+                canvas.fitted_label(&strip.y.label, at, LABEL_SIZE, Anchor::MIDDLE.upwards(), STRIP_HEIGHT + 22.0);
+            }
+        }
+    }
+
+    /// The experiment's label stands on the frame, and the title above that.
+    fn draw_headings(&self, canvas: &mut Canvas) {
+        let first = &self.figures[0];
+        let has_factor = !self.main_frame(0).y.ticks(&first.main.y, false).factor.is_empty();
+        let left = self.bounds.left + if has_factor { 42.0 } else { 0.0 };
+        let room = self.bounds.right - left;
+        let mut baseline = self.bounds.top - 6.0;
+        if let Some(experiment) = first.experiment.as_ref().filter(|experiment| !experiment.is_inside) {
+            let length = text::width(&experiment.name) + text::width(&experiment.conditions) + 1.0;
+            let size = EXPERIMENT_SIZE.min(room / length);
+            canvas.label(&experiment.name, [left, baseline], size, Anchor::START);
+            canvas.label(&experiment.conditions, [self.bounds.right, baseline], size, Anchor::END);
+            baseline -= HEADING_HEIGHT;
+        }
+        baseline -= 2.0 + LABEL_SIZE * Text::new(&first.title).excess()[1];
+        canvas.fitted_label(&first.title, [left, baseline], LABEL_SIZE, Anchor::START, room);
+    }
+}
+
+/// The series with a label. One that comes again in a later panel is named once.
+fn legend_entries(figures: &[Figure]) -> Vec<&Series> {
+    let mut entries: Vec<&Series> = Vec::new();
+    for figure in figures.iter().filter(|_| figures[0].legend != Legend::None) {
+        let earlier = entries.len();
+        for series in figure.main.series.iter().filter(|series| !series.label.is_empty()) {
+            if !entries[..earlier].iter().any(|entry| entry.label == series.label && entry.colour == series.colour) {
+                entries.push(series);
+            }
+        }
+    }
+    entries
+}
+
+fn x_extent(figures: &[Figure]) -> Extent {
+    let mut extent = Extent::new(&figures[0].x);
+    // A line may run to the frame, but a marker there would be cut in half.
+    let mut all = figures.iter().flat_map(|figure| &figure.main.series);
+    let has_markers = all.any(|series| !series.binned && series.shape.has_markers());
+    for panel in figures.iter().flat_map(|figure| [&figure.main].into_iter().chain(&figure.lower)) {
+        for series in &panel.series {
+            let padded = !series.binned && (has_markers || series.shape == Shape::Bars);
+            for point in series.points.iter().chain(&series.boxes).filter(|point| series.binned || point.y.is_finite())
+            {
+                extent.include(point.x, padded);
+                if point.x_span != [point.x; 2] {
+                    extent.include(point.x_span[0], padded);
+                    extent.include(point.x_span[1], padded);
+                }
+            }
+        }
+        for x in panel.marks.iter().filter(|mark| mark.vertical).flat_map(|mark| mark.at) {
+            extent.include(x, true);
+        }
+    }
+    for &x in figures.iter().flat_map(|figure| &figure.map).flat_map(|map| &map.x_edges) {
+        extent.include(x, false);
+    }
     extent
 }
 
-/// The heights of what lies within the x range.
-fn y_extent(panel: &Panel, map: Option<&Map>, x: Scale) -> Extent {
-    let mut extent = Extent::new(&panel.y);
+/// Takes in the heights of what lies within the x range.
+fn include_heights(extent: &mut Extent, panel: &Panel, map: Option<&Map>, x: Scale) {
     for series in &panel.series {
         if series.binned || series.shape == Shape::Bars {
             extent.include(0.0, false);
         }
-        for point in series.points.iter().filter(|point| x.shows(point.x) && point.y.is_finite()) {
+        let shows_errors = !matches!(series.shape, Shape::Steps | Shape::Filled);
+        let points = series.points.iter().map(|point| (point, shows_errors));
+        let boxes = series.boxes.iter().map(|point| (point, true));
+        for (point, shows_errors) in points.chain(boxes).filter(|(point, _)| point.y.is_finite() && x.shows(point.x)) {
             extent.include(point.y, true);
-            if !matches!(series.shape, Shape::Steps | Shape::Filled) {
+            if shows_errors && point.y_span != [point.y; 2] {
                 // An error bar that nearly reaches zero would stretch a log axis without end.
                 extent.include(if panel.y.log { point.y_span[0].max(0.5 * point.y) } else { point.y_span[0] }, true);
                 extent.include(point.y_span[1], true);
             }
         }
     }
-    panel.marks.iter().filter(|mark| !mark.vertical).flat_map(|mark| mark.at).for_each(|y| extent.include(y, true));
-    map.iter().flat_map(|map| &map.y_edges).for_each(|&y| extent.include(y, false));
-    extent
-}
-
-/// A panel with its data in pixels.
-struct Filled<'a> {
-    panel: &'a Panel,
-    frame: Frame,
-    drawings: Vec<Drawing>,
-    occupied: Occupied,
-}
-
-impl<'a> Filled<'a> {
-    fn new(panel: &'a Panel, frame: Frame) -> Self {
-        let drawings: Vec<Drawing> = panel.series.iter().map(|series| Drawing::new(series, frame)).collect();
-        let mut occupied = Occupied::new(frame.area());
-        drawings.iter().zip(&panel.series).for_each(|(drawing, series)| drawing.occupy(series, &mut occupied));
-        panel.marks.iter().for_each(|mark| series::occupy_mark(mark, frame, &mut occupied));
-        Self { panel, frame, drawings, occupied }
+    for y in panel.marks.iter().filter(|mark| !mark.vertical).flat_map(|mark| mark.at) {
+        extent.include(y, true);
     }
-
-    fn place(&mut self, blocks: &[(&Block, Legend)]) -> Vec<(Rect, bool)> {
-        blocks
-            .iter()
-            .map(|(block, corner)| self.occupied.claim(block.size(), *corner, block.0[0].1.is_some()))
-            .collect()
+    for &y in map.iter().flat_map(|map| &map.y_edges) {
+        extent.include(y, false);
     }
-
-    fn draw(&mut self, x_axis: &Axis, label_anchor: Anchor, canvas: &mut Canvas) {
-        let (panel, frame, area) = (self.panel, self.frame, self.frame.area());
-        canvas.clipped(area, |canvas| {
-            panel.marks.iter().for_each(|mark| series::draw_mark(mark, frame, canvas));
-            // Shades go beneath lines, and lines beneath markers.
-            let mut layers: Vec<_> = self.drawings.iter().zip(&panel.series).collect();
-            layers.sort_by_key(|(_, series)| match series.shape {
-                Shape::Filled | Shape::Band | Shape::Bars | Shape::Dots => 0,
-                Shape::Line | Shape::Steps => 1,
-                Shape::Points | Shape::Joined => 2,
-            });
-            layers.iter().for_each(|(drawing, series)| drawing.draw(series, canvas));
-        });
-        panel.marks.iter().for_each(|mark| series::label_mark(mark, frame, &mut self.occupied, canvas));
-        panel.series.iter().for_each(|series| series::draw_tags(series, frame, &mut self.occupied, canvas));
-
-        let (x_ticks, y_ticks) = (frame.x.ticks(x_axis, true), frame.y.ticks(&panel.y, false));
-        let mut lines = Path::default();
-        for (x, length) in tick_lengths(&x_ticks) {
-            let length = length * if area.height() <= LOWER_HEIGHT { 0.7 } else { 1.0 };
-            lines.line([[x, area.bottom], [x, area.bottom - length]]).line([[x, area.top], [x, area.top + length]]);
-        }
-        for (y, length) in tick_lengths(&y_ticks) {
-            lines.line([[area.left, y], [area.left + length, y]]).line([[area.right, y], [area.right - length, y]]);
-        }
-        canvas.stroke(lines.rect(area), "#000", 1.0, "");
-        for (y, label) in &y_ticks.major {
-            canvas.label(label, [area.left - 6.0, y + 0.5 * CAP_HEIGHT * TICK_SIZE], TICK_SIZE, Anchor::END);
-        }
-        canvas.label(&y_ticks.factor, [area.left, area.top - 5.0], TICK_SIZE, Anchor::START);
-        let y = if area.height() <= LOWER_HEIGHT { 0.5 * (area.top + area.bottom) } else { area.top };
-        canvas.fitted_label(&panel.y.label, [21.0, y], LABEL_SIZE, label_anchor.upwards(), area.height() + 12.0);
-    }
-}
-
-fn tick_lengths(ticks: &Ticks) -> impl Iterator<Item = (f64, f64)> {
-    ticks.major.iter().map(|tick| (tick.0, MAJOR_TICK)).chain(ticks.minor.iter().map(|&at| (at, 0.5 * MAJOR_TICK)))
-}
-
-/// Returns the height that the figure needs. Names that would touch are made smaller, or slanted, or set upright.
-fn label_x_axis(axis: &Axis, scale: Scale, bottom: f64, canvas: &mut Canvas) -> f64 {
-    const SMALLEST: f64 = 0.8;
-    let (ticks, [left, right]) = (scale.ticks(axis, true), scale.pixels);
-    let room = (right - left) / ticks.major.len() as f64 - 6.0;
-    let shrink = if axis.categories.is_empty() { 1.0 } else { (room / ticks.widest()).min(1.0) };
-    let can_slant =
-        room > 14.0 && ticks.major.iter().all(|(x, label)| SLANTED[0] * TICK_SIZE * text::width(label) < *x);
-    let direction = if can_slant { SLANTED } else { UPWARDS };
-    for (x, label) in &ticks.major {
-        if shrink < SMALLEST {
-            let at = [x + 0.3 * TICK_SIZE, bottom + 6.0 + 0.6 * TICK_SIZE * direction[0]];
-            canvas.label(label, at, TICK_SIZE, Anchor::END.towards(direction));
-        } else {
-            // The last label must not run off the page.
-            let x = x.min(right + 18.0 - 0.5 * shrink * TICK_SIZE * text::width(label));
-            canvas.label(label, [x, bottom + 18.0], shrink * TICK_SIZE, Anchor::MIDDLE);
-        }
-    }
-    let baseline = bottom + if shrink < SMALLEST { 32.0 - direction[1] * ticks.widest() } else { 39.0 };
-    let label =
-        if ticks.factor.is_empty() { axis.label.clone() } else { format!("{}  ({})", axis.label, ticks.factor) };
-    canvas.fitted_label(&label, [right, baseline], LABEL_SIZE, Anchor::END, right - 10.0);
-    baseline + 9.0
-}
-
-/// Returns the width that the figure needs.
-fn draw_colour_bar(axis: &Axis, scale: Scale, area: Rect, canvas: &mut Canvas) -> f64 {
-    let bar = Rect::new(area.right + 10.0, area.top, COLOUR_BAR_WIDTH, area.height());
-    for level in 0..MAP_LEVELS {
-        let bottom = bar.bottom - bar.height() * level as f64 / MAP_LEVELS as f64;
-        let top = (bottom - 2.0 * bar.height() / MAP_LEVELS as f64).max(bar.top);
-        canvas.path(
-            Path::default().rect(Rect { top, bottom, ..bar }),
-            format_args!(r#"fill="{}""#, series::level_colour(level)),
-        );
-    }
-    let (ticks, mut lines) = (scale.ticks(axis, false), Path::default());
-    for (y, length) in tick_lengths(&ticks) {
-        lines.line([[bar.right, y], [bar.right - 0.7 * length, y]]);
-    }
-    canvas.stroke(lines.rect(bar), "#000", 1.0, "");
-    for (y, label) in &ticks.major {
-        canvas.label(label, [bar.right + 5.0, y + 0.5 * CAP_HEIGHT * TICK_SIZE], TICK_SIZE, Anchor::START);
-    }
-    canvas.label(&ticks.factor, [bar.left, bar.top - 7.0], TICK_SIZE, Anchor::START);
-    let x = bar.right + ticks.widest() + 26.0;
-    canvas.fitted_label(&axis.label, [x, bar.top], LABEL_SIZE, Anchor::END.upwards(), bar.height());
-    x + 14.0
 }

@@ -4,14 +4,22 @@ use foldhash::{HashSet, HashSetExt};
 
 use crate::axis::Scale;
 use crate::canvas::{Anchor, Canvas, Path, Rect};
-use crate::legend::Occupied;
+use crate::room::Occupied;
 use crate::{Colour, Dash, Map, Mark, Marker, Point, Series, Shape, text};
 
-pub(crate) const LINE_WIDTH: f64 = 1.7;
-pub(crate) const SHADE: f64 = 0.28;
+/// The opacity of a shade, of one in a stack, and of the box of a systematic error.
+const SHADE: f64 = 0.28;
+const OPAQUE_SHADE: f64 = 0.66;
+const BOX_SHADE: f64 = 0.16;
+/// Half the width of a box that has none of its own.
+const BOX_REACH: f64 = 5.5;
+/// From one line of a hatching to the next, along x.
+const HATCH_PITCH: f64 = 5.0;
 pub(crate) const MAP_LEVELS: usize = 96;
-const TAG_SIZE: f64 = 10.5;
-const MARK_SIZE: f64 = 12.0;
+const TAG_SIZE: f64 = 11.0;
+const MARK_SIZE: f64 = 12.5;
+/// A line's label keeps this far from any point, or it would read as that point's.
+const MARK_CLEARANCE: f64 = 30.0;
 /// Points of a line that are closer than this, in pixels, are drawn as one.
 const RESOLUTION: f64 = 0.2;
 /// A series with more points is thinned to one in each pixel.
@@ -34,10 +42,29 @@ impl Frame {
     }
 
     /// A bin's centre is halfway across it on the page, also on a log axis.
-    fn centre(&self, series: &Series, point: &Point) -> [f64; 2] {
-        let [left, right] = point.x_span.map(|x| self.x.pixel(x));
-        [if series.binned { 0.5 * (left + right) } else { self.x.pixel(point.x) }, self.y.pixel(point.y)]
+    pub fn centre(&self, series: &Series, point: &Point) -> [f64; 2] {
+        let x = if series.binned {
+            0.5 * (self.x.pixel(point.x_span[0]) + self.x.pixel(point.x_span[1]))
+        } else {
+            self.x.pixel(point.x)
+        };
+        [x, self.y.pixel(point.y)]
     }
+
+    /// The box between the ends of a point's bars, cut off just outside the frame.
+    fn spanned(&self, point: &Point) -> Option<Rect> {
+        let near = self.area().grown(5.0);
+        let reach = if point.x_span[0] < point.x_span[1] { 0.0 } else { BOX_REACH };
+        let [left, bottom] = self.at(point.x_span[0], point.y_span[0]);
+        let [right, top] = self.at(point.x_span[1], point.y_span[1]);
+        let is_known = point.y.is_finite() && left <= right && top < bottom;
+        let whole = Rect { left: left - reach, top, right: right + reach, bottom };
+        (is_known && whole.meets(&near)).then(|| whole.within(&near))
+    }
+}
+
+pub(crate) fn line_width(shape: Shape) -> f64 {
+    if matches!(shape, Shape::Line | Shape::Steps) { 1.8 } else { 1.1 }
 }
 
 pub(crate) fn dashes(dash: Dash) -> &'static str {
@@ -56,27 +83,33 @@ pub(crate) struct Drawing {
     lines: Vec<Vec<[f64; 2]>>,
     error_bars: Vec<[[f64; 2]; 2]>,
     markers: Vec<[f64; 2]>,
+    boxes: Vec<Rect>,
+    hatched: Vec<Rect>,
 }
 
 impl Drawing {
     pub fn new(series: &Series, frame: Frame) -> Self {
         let mut drawing = Self::default();
+        drawing.boxes = series.boxes.iter().filter_map(|point| frame.spanned(point)).collect();
         let runs = series.points.split(|point| !(point.x.is_finite() && point.y.is_finite()));
         for run in runs.filter(|run| !run.is_empty()) {
             match series.shape {
                 Shape::Points | Shape::Dots => {}
                 Shape::Line | Shape::Joined => drawing.add_line(series, run, frame),
                 Shape::Steps | Shape::Filled => {
-                    run.chunk_by(|a, b| a.x_span[1] == b.x_span[0])
-                        .for_each(|bins| drawing.add_steps(series, bins, frame));
+                    // The points of a curve have no width, and are joined all the same.
+                    for bins in run.chunk_by(|a, b| a.x_span[1] == b.x_span[0] || a.x_span[0] == a.x_span[1]) {
+                        drawing.add_steps(series, bins, frame);
+                    }
                 }
                 Shape::Bars => run.chunks(1).for_each(|bin| drawing.add_steps(series, bin, frame)),
+                Shape::Hatched => drawing.hatched.extend(run.iter().filter_map(|bin| frame.spanned(bin))),
                 Shape::Band => {}
             }
             match series.shape {
                 Shape::Line | Shape::Band => drawing.add_band(series, run, frame),
                 Shape::Points | Shape::Joined | Shape::Dots | Shape::Bars => drawing.add_points(series, run, frame),
-                Shape::Steps | Shape::Filled => {}
+                Shape::Steps | Shape::Filled | Shape::Hatched => {}
             }
         }
         drawing
@@ -142,7 +175,16 @@ impl Drawing {
         let outlines = self.lines.iter().chain(&self.shades).flat_map(|line| line.windows(2));
         outlines.chain(self.error_bars.iter().map(|bar| &bar[..])).for_each(|ends| occupied.add_line(ends[0], ends[1]));
         self.markers.iter().for_each(|&at| occupied.add(Rect::between(at, at).grown(3.0)));
-        if series.binned || series.shape == Shape::Bars {
+        for &area in self.boxes.iter().chain(&self.hatched) {
+            occupied.add(area);
+        }
+        if series.shape == Shape::Points && self.markers.is_sorted_by(|a, b| a[0] <= b[0]) {
+            // Text between two neighbours would read as one of the points.
+            for pair in self.markers.windows(2) {
+                occupied.add_line(pair[0], pair[1]);
+            }
+        }
+        if series.binned || matches!(series.shape, Shape::Bars | Shape::Filled) {
             // Text under a histogram's outline would read as part of it.
             let steps =
                 self.lines.iter().flat_map(|line| line.windows(2).map(|ends| (ends[0], ends[1][0], line[0][1])));
@@ -161,15 +203,47 @@ impl Drawing {
         for &bar in &self.error_bars {
             error_bars.line(bar);
         }
-        if series.opaque {
-            canvas.path(&shades, r##"fill="#fff""##);
-        }
-        canvas.path(&shades, format_args!(r#"fill="{}" fill-opacity="{SHADE}""#, series.colour));
-        let thin = matches!(series.shape, Shape::Joined | Shape::Filled | Shape::Bars);
-        canvas.stroke(&lines, series.colour, if thin { 1.1 } else { LINE_WIDTH }, dashes(series.dash));
-        canvas.stroke(&error_bars, series.colour, 1.0, "");
+        draw_boxes(series, &self.boxes, canvas);
+        draw_hatching(series, &self.hatched, canvas);
+        draw_shade(series, &shades, canvas);
+        canvas.stroke(&lines, series.colour, line_width(series.shape), dashes(series.dash));
+        canvas.stroke(&error_bars, series.colour, 1.1, "");
         draw_markers(series, &self.markers, canvas);
     }
+}
+
+pub(crate) fn draw_shade(series: &Series, shade: &Path, canvas: &mut Canvas) {
+    if series.opaque {
+        canvas.path(shade, format_args!(r#"fill="{}""#, series.colour.tint(OPAQUE_SHADE)));
+    } else {
+        canvas.path(shade, format_args!(r#"fill="{}" fill-opacity="{SHADE}""#, series.colour));
+    }
+}
+
+pub(crate) fn draw_boxes(series: &Series, boxes: &[Rect], canvas: &mut Canvas) {
+    let mut path = Path::default();
+    for &area in boxes {
+        path.rect(area);
+    }
+    let colour = series.colour;
+    canvas.path(
+        &path,
+        format_args!(r#"fill="{colour}" fill-opacity="{BOX_SHADE}" stroke="{colour}" stroke-width="0.8""#),
+    );
+}
+
+/// The lines are those on which x + y is a multiple of the pitch, so they run on from one box to the next.
+pub(crate) fn draw_hatching(series: &Series, boxes: &[Rect], canvas: &mut Canvas) {
+    let mut lines = Path::default();
+    for area in boxes {
+        let first = ((area.left + area.top) / HATCH_PITCH).ceil() as i32;
+        let last = ((area.right + area.bottom) / HATCH_PITCH).floor() as i32;
+        for sum in (first..=last).map(|line| f64::from(line) * HATCH_PITCH) {
+            let ends = [area.left.max(sum - area.bottom), area.right.min(sum - area.top)];
+            lines.line(ends.map(|x| [x, sum - x]));
+        }
+    }
+    canvas.stroke(&lines, series.colour, 0.7, "");
 }
 
 fn thinned(points: impl Iterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
@@ -274,13 +348,19 @@ pub(crate) fn draw_mark(mark: &Mark, frame: Frame, canvas: &mut Canvas) {
 }
 
 /// Writes a mark's label along it, where that covers least.
-pub(crate) fn label_mark(mark: &Mark, frame: Frame, occupied: &mut Occupied, canvas: &mut Canvas) {
+pub(crate) fn label_mark(
+    mark: &Mark,
+    frame: Frame,
+    drawings: &[Drawing],
+    occupied: &mut Occupied,
+    canvas: &mut Canvas,
+) {
     let (line, inside) = (mark_area(mark, frame), frame.area().grown(-4.0));
     let (length, gap) = (MARK_SIZE * text::width(&mark.label), 4.5);
     if length == 0.0 || !line.meets(&frame.area()) {
         return;
     }
-    let places = [0.0, 1.0, 0.25, 0.75, 0.5].into_iter().flat_map(|along| {
+    let places = [0.0, 1.0, 0.25, 0.75, 0.5, 0.125, 0.875, 0.375, 0.625].into_iter().flat_map(|along| {
         if mark.vertical {
             let top = inside.top + 8.0 + along * (inside.height() - length - 16.0);
             [line.left - gap - MARK_SIZE, line.right + gap].map(|left| Rect::new(left, top, MARK_SIZE, length))
@@ -289,7 +369,14 @@ pub(crate) fn label_mark(mark: &Mark, frame: Frame, occupied: &mut Occupied, can
             [line.top - gap - MARK_SIZE, line.bottom + gap].map(|top| Rect::new(left, top, length, MARK_SIZE))
         }
     });
-    if let Some(place) = places.min_by_key(|place| (!inside.holds(place), occupied.overlap(place))) {
+    let is_by_a_point = |place: &Rect| {
+        let around =
+            Rect { left: place.left - MARK_CLEARANCE, right: place.right + MARK_CLEARANCE, ..place.grown(8.0) };
+        drawings.iter().flat_map(|drawing| &drawing.markers).any(|&at| around.holds(&Rect::between(at, at)))
+    };
+    if let Some(place) =
+        places.min_by_key(|place| (!inside.holds(place), occupied.overlap(place), is_by_a_point(place)))
+    {
         let (at, anchor) = match mark.vertical {
             true => ([place.right - 2.0, place.bottom], Anchor::START.upwards()),
             false => ([place.left, place.bottom - 2.0], Anchor::START),
