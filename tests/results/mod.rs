@@ -2,6 +2,7 @@
 
 mod components;
 mod error_bars;
+mod figures;
 mod fits;
 mod histograms;
 mod inference;

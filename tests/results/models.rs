@@ -48,7 +48,7 @@ fn a_sample_without_a_variation_counts_as_nominal_and_processes_move_together() 
     let bins = project.table("model.bins");
     assert_near(floats(&bins, "total_high"), &[70.0 + 2509f64.sqrt(), 30.0 + 534f64.sqrt()]);
     assert_near(floats(&bins, "total_low"), &[70.0 - 2504f64.sqrt(), 30.0 - 516f64.sqrt()]);
-    assert_has(&words(&shown(&project, "model.figure", "stack.svg")), "|top|w+jets|Uncertainty|Data|");
+    assert_has(&words(&shown(&project, "model.figure", "stack.svg")), "|Data|top|w+jets|Uncertainty|");
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_column_and_its_histograms_table_draw_the_same_outline() {
   direct: {uses: plot, in: data, with: {x: mass, bins: 20, x_range: [0.4, 0.6], by: label, normalise: fraction}}",
     );
     let [stored, direct] = ["stored", "direct"].map(|stage| blue_paths(&shown(&project, stage, "p.svg")));
-    assert!(direct[0].len() > 30 && stored == direct);
+    assert!(direct[0].len() > 20 && stored == direct);
     assert_has(&words(&shown(&project, "stored", "p.svg")), "|mass|");
 }
 

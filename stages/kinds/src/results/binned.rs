@@ -12,6 +12,11 @@ const DEFAULT_BINS: usize = 50;
 /// Whole numbers that span no more than this get a bin each.
 const WHOLE_SPAN: f64 = 150.0;
 
+/// A repeated value that is further from all others than this many times their own range stands for a missing one.
+const SENTINEL_DISTANCE: f64 = 3.0;
+/// It takes so many other values to say that.
+const SENTINEL_WITNESSES: usize = 10;
+
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Normalise {
@@ -106,6 +111,28 @@ impl Normalise {
             (Self::Width, None) => format!("Entries / unit of {}", literal(&x.name)),
         }
     }
+}
+
+/// The finite values of some columns, less a lowest or highest one such as -999, which would squeeze all the others
+/// into a bin or two.
+pub fn without_sentinel(samples: &[&Column]) -> Result<Vec<f64>> {
+    let mut values = Vec::new();
+    for sample in samples {
+        values.extend(sample.floats()?.iter().copied().filter(|value| value.is_finite()));
+    }
+    let ends = |values: &mut dyn Iterator<Item = f64>| {
+        values.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| [low.min(value), high.max(value)])
+    };
+    for suspect in ends(&mut values.iter().copied()) {
+        let others = || values.iter().copied().filter(|&value| value != suspect);
+        let [low, high] = ends(&mut others());
+        let is_far = low < high && (low - suspect).max(suspect - high) > SENTINEL_DISTANCE * (high - low);
+        // Zero is too often a true value.
+        if is_far && suspect != 0.0 && (SENTINEL_WITNESSES..values.len() - 1).contains(&others().count()) {
+            values.retain(|&value| value != suspect);
+        }
+    }
+    Ok(values)
 }
 
 /// What the settings say about the bins. The data decide the rest.

@@ -9,11 +9,12 @@ use cutflow_stats::fit::goodness::Chi2;
 use cutflow_stats::fit::{self as stats, Component, Factor, Model, Observable, Parameter, Rule};
 
 use super::fit::data::{Asked, Data, Gaps, INPUT, Source};
-use super::fit::figure::{floor_log_axis, panel};
+use super::fit::figure::{Appearance, Drawn, floor_log_axis, panel};
 use super::fit::inference::weights::{self, Withheld};
 use super::fit::model::plan_value;
 use super::fit::outcome::{Fitted, peak_width};
 use super::fit::table::{estimate_fields, set_estimates, texts, unit_of};
+use super::groups::Styles;
 use super::look::{look_settings, measurement, plan_range, with_figure_settings};
 
 /// The default window's half-width, in standard deviations of the peak.
@@ -90,6 +91,12 @@ with_figure_settings! {
         /// Fits the counts in those `bins`, by default 100, in place of the rows. It is quicker for millions of rows.
         #[serde(default)]
         binned: bool,
+        /// The label or style of `data`, `fit` and each component: `{data: Simulation, signal: {draw: filled}}`.
+        #[serde(default)]
+        series: Styles,
+        /// Draws the components shaded and piled up, with the first on top.
+        #[serde(default)]
+        stack: bool,
         /// Leaves the fitted values out of the figure.
         #[serde(default)]
         hide_values: bool,
@@ -113,7 +120,7 @@ impl Kind for FitMass {
     const STEPS: &'static [Step<Self>] = &[
         Step {
             outputs: &["figure"],
-            settings: look_settings!["x_range", "y_range", "log_x", "log_y", "hide_values"],
+            settings: look_settings!["x_range", "y_range", "log_x", "log_y", "series", "stack", "hide_values"],
             plan: Self::plan_figure,
             run: Self::draw,
         },
@@ -127,7 +134,7 @@ impl Kind for FitMass {
             plan.work.has_quick_tasks = true;
         }
         plan_range(plan, self.window.map_or([None; 2], |window| window.map(Some)), false, "window");
-        self.look().plan(plan);
+        self.plan_look(plan);
         let model = self.model(&[Observable { name: String::new(), range: [0.0, 1.0], gaps: Vec::new() }]);
         let names = columns(&model);
         for (setting, values) in [("fix", &self.fix), ("start", &self.start)] {
@@ -289,9 +296,18 @@ impl FitMass {
             .with("held", texts([fitted.held(model, 0).map(|held| held.join(", "))].into_iter())?))
     }
 
+    fn appearance(&self) -> Appearance<'_> {
+        Appearance { data_label: self.look().data_label(), series: &self.series, stack: self.stack }
+    }
+
+    fn plan_look(&self, plan: &mut Plan<'_>) {
+        self.look().plan(plan);
+        self.appearance().plan(plan, &COMPONENTS);
+    }
+
     /// The main work checks the look too, so that a mistake is found even if nothing asks for the figure.
     fn plan_figure(&self, plan: &mut Plan<'_>) {
-        self.look().plan(plan);
+        self.plan_look(plan);
         plan.output("figure", Shape::Figure);
     }
 
@@ -299,8 +315,13 @@ impl FitMass {
         let fitted: Fitted = task.state()?;
         let model = self.model(&fitted.setup.observables);
         let x = fitted.setup.quantities[0].clone().labelled(&self.x_label);
-        let background = (!matches!(self.background, Background::None)).then(|| (1, "Background".to_owned()));
-        let mut figure = panel(&model, &fitted, 0, 0, &x, background.as_slice());
+        let mut components = Vec::new();
+        if !matches!(self.background, Background::None) {
+            for (index, (name, label)) in COMPONENTS.into_iter().zip(["Signal", "Background"]).enumerate() {
+                components.push(Drawn { index, name, label: label.to_owned() });
+            }
+        }
+        let mut figure = panel(&model, &fitted, 0, 0, &x, &components, self.appearance());
         if let (Ok(fit), false) = (fitted.answer(0), self.hide_values) {
             let shown = |name: &str| {
                 let estimate = model.find(name).map(|parameter| fit.estimate(parameter));

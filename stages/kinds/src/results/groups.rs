@@ -93,10 +93,23 @@ pub fn style_of<'a>(key: &Key, styles: &'a Styles) -> Option<(usize, &'a Style)>
 pub fn unused_style(keys: &[&Key], styles: &Styles) -> Option<String> {
     let used: Vec<usize> = keys.iter().filter_map(|key| Some(style_of(key, styles)?.0)).collect();
     let (_, name) = styles.keys().enumerate().find(|(place, _)| !used.contains(place))?;
-    let spell = |key: &&Key| format!("`{}`", key.iter().map(Scalar::to_string).collect::<Vec<_>>().join(", "));
-    let groups: Vec<String> = keys.iter().take(8).map(spell).collect();
+    let groups: Vec<String> = keys.iter().take(8).map(|key| format!("`{}`", spell(key))).collect();
     (!keys.is_empty())
         .then(|| format!("`series` names `{name}`, which no row has. The groups include {}", groups.join(", ")))
+}
+
+/// A group's values as the settings write them.
+pub fn spell(key: &Key) -> String {
+    Vec::from_iter(key.iter().map(Scalar::to_string)).join(", ")
+}
+
+/// What a group says, if its one value is a truth, 0 or 1.
+pub fn truth(key: &Key) -> Option<bool> {
+    match key[..] {
+        [Scalar::Bool(truth)] => Some(truth),
+        [Scalar::Int(number @ (0 | 1))] => Some(number == 1),
+        _ => None,
+    }
 }
 
 /// A value as markup.

@@ -17,13 +17,15 @@ const ROUNDING: f64 = 1e-6;
 #[derive(Clone, Default)]
 pub struct Heights {
     pub points: Vec<Point>,
+    /// None, or for each point the box of its systematic error.
+    pub boxes: Vec<Point>,
     /// How high one row is in each bin. Empty if the points do not count rows.
     per_row: Vec<f64>,
 }
 
 impl From<Vec<Point>> for Heights {
     fn from(points: Vec<Point>) -> Self {
-        Self { points, per_row: Vec::new() }
+        Self { points, ..Self::default() }
     }
 }
 
@@ -31,7 +33,7 @@ impl Heights {
     pub fn of(bins: &Bins, counts: &[Count]) -> Self {
         let point = |(edges, count): (_, &Count)| Point::bin(edges, count.sum).with_error(count.squares.sqrt());
         let per_row = if counts.iter().all(Count::is_of_rows) { vec![1.0; counts.len()] } else { Vec::new() };
-        Self { points: bins.spans().zip(counts).map(point).collect(), per_row }
+        Self { points: bins.spans().zip(counts).map(point).collect(), boxes: Vec::new(), per_row }
     }
 
     /// Points from a `histogram`'s table, which `stored` has scaled. `counts` has one for each point.
@@ -47,7 +49,7 @@ impl Heights {
             0.0 => stored.factor(total, point.x_span),
             rows => point.y / rows,
         };
-        Self { per_row: points.iter().zip(counts).map(per_row).collect(), points }
+        Self { per_row: points.iter().zip(counts).map(per_row).collect(), boxes: Vec::new(), points }
     }
 
     pub fn total(&self) -> f64 {
@@ -58,9 +60,10 @@ impl Heights {
     pub fn scale(&mut self, factor: impl Fn([f64; 2]) -> f64) {
         for (index, point) in self.points.iter_mut().enumerate() {
             let factor = factor(point.x_span);
-            let [low, high] = point.y_span.map(|end| factor * end);
-            point.y *= factor;
-            point.y_span = if factor < 0.0 { [high, low] } else { [low, high] };
+            *point = point.scaled(factor);
+            if let Some(error_box) = self.boxes.get_mut(index) {
+                *error_box = error_box.scaled(factor);
+            }
             if let Some(per_row) = self.per_row.get_mut(index) {
                 *per_row *= factor;
             }
@@ -71,6 +74,7 @@ impl Heights {
     pub fn take(&self, indices: &[usize]) -> Self {
         Self {
             points: indices.iter().map(|&index| self.points[index]).collect(),
+            boxes: indices.iter().filter_map(|&index| self.boxes.get(index).copied()).collect(),
             per_row: indices.iter().filter_map(|&index| self.per_row.get(index).copied()).collect(),
         }
     }
@@ -81,6 +85,8 @@ impl Heights {
             self.per_row.clear();
         }
         let term = other.points[from];
+        let has_boxes = !(self.boxes.is_empty() && other.boxes.is_empty());
+        let lengths = [self.systematic(to), other.systematic(from)];
         let point = &mut self.points[to];
         if point.y.is_nan() {
             *point = term;
@@ -89,6 +95,21 @@ impl Heights {
             point.y += term.y;
             point.y_span = [point.y - down, point.y + up];
         }
+        if has_boxes {
+            if self.boxes.is_empty() {
+                self.boxes = self.points.iter().map(|point| point.with_error(0.0)).collect();
+            }
+            // How systematic errors are correlated is not known here, so they add up in full.
+            let y = self.points[to].y;
+            let y_span = [0, 1].map(|end| y + lengths[0][end] + lengths[1][end]);
+            self.boxes[to] = Point { y, y_span, ..self.boxes[to] };
+        }
+    }
+
+    /// From a point to the two ends of its box. One that is missing has no length.
+    fn systematic(&self, index: usize) -> [f64; 2] {
+        let lengths = self.boxes.get(index).map(|error_box| error_box.y_span.map(|end| end - error_box.y));
+        lengths.filter(|lengths| lengths.iter().all(|length| length.is_finite())).unwrap_or_default()
     }
 
     /// The points with their final error bars.

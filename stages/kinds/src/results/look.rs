@@ -6,6 +6,8 @@ use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Legend, Marker,
 pub use cutflow_api::histogram::COUNTED;
 use cutflow_api::prelude::*;
 
+use super::experiment::Experiment;
+
 const SIZES: std::ops::RangeInclusive<f64> = 200.0..=4000.0;
 /// A number with this many decimals was written by `$in`, and is no use to a reader.
 const MACHINE_DECIMALS: usize = 10;
@@ -18,8 +20,10 @@ macro_rules! with_figure_settings {
         #[serde(deny_unknown_fields)]
         pub struct $name {
             $($fields)*
-            /// Text above the figure. Labels take TeX between dollar signs: `$\chi^2$/ndof`.
+            /// Text above the figure. Labels take TeX between dollar signs, `$\chi^2$/ndof`, or ROOT's `#chi^{2}`.
             title: Option<String>,
+            /// The experiment's label: `CMS Preliminary`, or `{name: ATLAS Internal, luminosity: 140, energy: 13}`.
+            experiment: Option<$crate::results::text_or::TextOr<$crate::results::experiment::Experiment>>,
             /// By default the column's name and unit.
             x_label: Option<String>,
             /// By default the column's name and unit, or what is counted.
@@ -51,6 +55,7 @@ macro_rules! with_figure_settings {
             fn look(&self) -> $crate::results::look::Look<'_> {
                 $crate::results::look::Look {
                     title: &self.title,
+                    experiment: self.experiment.as_ref().map(|experiment| &experiment.0),
                     labels: [&self.x_label, &self.y_label],
                     ranges: [self.x_range, self.y_range].map(Option::unwrap_or_default),
                     log: [self.log_x, self.log_y],
@@ -70,7 +75,7 @@ pub(super) use with_figure_settings;
 /// The ranges and the logarithmic axes are not among the first, since some kinds choose their bins by them.
 macro_rules! look_settings {
     ($($own:literal),*) => {
-        &["title", "x_label", "y_label", "legend", "notes", "marks", "size", $($own),*]
+        &["title", "experiment", "x_label", "y_label", "legend", "notes", "marks", "size", $($own),*]
     };
 }
 pub(super) use look_settings;
@@ -78,6 +83,7 @@ pub(super) use look_settings;
 #[derive(Clone, Copy)]
 pub struct Look<'a> {
     pub title: &'a Option<String>,
+    pub experiment: Option<&'a Experiment>,
     pub labels: [&'a Option<String>; 2],
     pub ranges: [[Option<f64>; 2]; 2],
     pub log: [bool; 2],
@@ -110,6 +116,9 @@ impl Look<'_> {
     pub fn plan(&self, plan: &mut Plan<'_>) {
         plan_range(plan, self.ranges[0], self.log[0], "x_range");
         plan_range(plan, self.ranges[1], self.log[1], "y_range");
+        if let Some(experiment) = self.experiment {
+            experiment.plan(plan);
+        }
         let is_usable = self.size.iter().flatten().all(|length| SIZES.contains(length));
         plan.require(is_usable, "size", format_args!("a side is {} to {} pixels", SIZES.start(), SIZES.end()));
         for (index, mark) in self.marks.iter().enumerate() {
@@ -124,6 +133,11 @@ impl Look<'_> {
         }
     }
 
+    /// What the legend calls the points that a fit was made to.
+    pub fn data_label(&self) -> &'static str {
+        if self.experiment.is_some_and(Experiment::is_simulation) { "Simulation" } else { "Data" }
+    }
+
     /// Stores the figure as `figure`, with these settings.
     pub fn publish(&self, figure: Figure, out: &mut dyn Sink) -> Result<()> {
         out.blob("figure", self.applied(figure).to_svg().into_bytes())
@@ -132,6 +146,7 @@ impl Look<'_> {
     /// Puts these settings in place of the figure's own.
     pub fn applied(&self, mut figure: Figure) -> Figure {
         figure.title = self.title.as_deref().map(tidy).unwrap_or_default();
+        figure.experiment = self.experiment.map(Experiment::label);
         (figure.legend, figure.size) = (self.legend, self.size);
         figure.notes.splice(0..0, self.notes.iter().map(|note| tidy(note)));
         for (i, axis) in [&mut figure.x, &mut figure.main.y].into_iter().enumerate() {
@@ -247,8 +262,7 @@ impl Quantity {
 
     /// The unit may instead come from the brackets that end the user's label.
     pub fn labelled(mut self, label: &Option<String>) -> Self {
-        let unit = label.as_ref().and_then(|label| label.strip_suffix(']')?.rsplit_once(" ["));
-        self.unit = unit.map(|(_, unit)| unit.to_owned()).or(self.unit);
+        self.unit = label.as_deref().and_then(unit_of).map(str::to_owned).or(self.unit);
         self
     }
 
@@ -260,6 +274,20 @@ impl Quantity {
     pub fn amount(&self, number: &str) -> String {
         self.unit.as_ref().map_or_else(|| number.to_owned(), |unit| format!("{number} {unit}"))
     }
+}
+
+/// The unit that ends a label: anything in square brackets, or a known unit in round ones, as ROOT's users write it.
+fn unit_of(label: &str) -> Option<&str> {
+    const UNITS: [&str; 16] =
+        ["eV", "keV", "MeV", "GeV", "TeV", "fm", "nm", "μm", "mm", "cm", "fs", "ps", "ns", "μs", "rad", "mrad"];
+    let label = label.trim_end();
+    if let Some(inside) = label.strip_suffix(']') {
+        return inside.rsplit_once(" [").map(|(_, unit)| unit);
+    }
+    let (_, unit) = label.strip_suffix(')')?.rsplit_once(" (")?;
+    let plain = figure::markup::plain(unit);
+    let first_word = plain.split(|letter: char| !letter.is_alphabetic()).next()?;
+    UNITS.contains(&first_word).then_some(unit)
 }
 
 /// A value rounded to its error, as markup.

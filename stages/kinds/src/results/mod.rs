@@ -3,6 +3,7 @@
 mod binned;
 mod curves;
 mod derived;
+mod experiment;
 mod fit;
 mod fit_curve;
 mod fit_mass;
@@ -10,8 +11,11 @@ mod groups;
 mod heights;
 mod histograms;
 mod look;
+mod piles;
 mod plot;
+mod ratio;
 mod report;
+mod spans;
 mod stack;
 pub(crate) mod text_or;
 

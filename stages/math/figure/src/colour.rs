@@ -13,8 +13,8 @@ const PALETTE: [(&str, Colour); 11] = [
     ("orange", Colour(0xe69f00)),
     ("purple", Colour(0xcc79a7)),
     ("sky", Colour(0x56b4e9)),
-    ("indigo", Colour(0x332288)),
-    ("wine", Colour(0x882255)),
+    ("indigo", Colour::INDIGO),
+    ("wine", Colour::WINE),
     ("grey", Colour::GREY),
     ("black", Colour::BLACK),
     ("yellow", Colour(0xf0e442)),
@@ -26,6 +26,9 @@ const RAMP: [u32; 9] = [0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c, 0x28ae
 impl Colour {
     pub const BLACK: Self = Self(0x000000);
     pub const GREY: Self = Self(0x777777);
+    pub const DARK_GREY: Self = Self(0x555555);
+    pub const INDIGO: Self = Self(0x332288);
+    pub const WINE: Self = Self(0x882255);
     pub const BLUE: Self = Self(0x0072b2);
     pub const RED: Self = Self(0xd55e00);
     pub const GREEN: Self = Self(0x009e73);

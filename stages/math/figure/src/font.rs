@@ -47,6 +47,8 @@ pub(crate) struct Letter {
 impl Letter {
     pub fn new(letter: char, font: Font) -> Self {
         let wanted = match font {
+            // Roboto's nu is its v.
+            _ if letter == 'ν' => FALLBACK,
             Font { bold: true, .. } => BOLD,
             Font { italic: true, .. } => ITALIC,
             _ => REGULAR,

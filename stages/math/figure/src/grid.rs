@@ -36,7 +36,7 @@ impl Gallery {
 pub fn grid(items: &[(String, String)]) -> String {
     let sizes: Vec<[f64; 2]> = items.iter().map(|(_, svg)| size(svg).unwrap_or(EMPTY_SIZE)).collect();
     let [width, height] = sizes.iter().fold([1.0, 1.0], |[w, h], size| [size[0].max(w), size[1].max(h)]);
-    let columns = if items.len() <= 3 { items.len().max(1) } else { (items.len() as f64).sqrt().ceil() as usize };
+    let columns = crate::usual_columns(items.len());
     let mut gallery = Gallery::default();
     for (i, ((caption, svg), size)) in items.iter().zip(sizes).enumerate() {
         let (x, y) = ((i % columns) as f64 * width, (i / columns) as f64 * (height + CAPTION_HEIGHT) + CAPTION_HEIGHT);

@@ -35,6 +35,11 @@ pub fn panels(figures: &[Figure], columns: usize) -> String {
     sheet.draw()
 }
 
+/// How many of so many figures stand in a row.
+pub fn usual_columns(count: usize) -> usize {
+    if count <= 3 { count.max(1) } else { (count as f64).sqrt().ceil() as usize }
+}
+
 /// The panels of a row have these in common.
 struct Row {
     main: Extent,

@@ -26,4 +26,4 @@ pub use export::{Error, to_pdf, to_png};
 pub use figure::{Axis, Dash, Experiment, Figure, Legend, Map, Mark, Marker, Panel, Point, Series, Shape};
 pub use graph::graph;
 pub use grid::{Gallery, grid};
-pub use layout::panels;
+pub use layout::{panels, usual_columns};

@@ -16,6 +16,8 @@ const BOX_REACH: f64 = 5.5;
 /// From one line of a hatching to the next, along x.
 const HATCH_PITCH: f64 = 5.0;
 pub(crate) const MAP_LEVELS: usize = 96;
+const DOT_RADIUS: f64 = 1.1;
+const ROUND: &str = r#" stroke-linecap="round""#;
 const TAG_SIZE: f64 = 11.0;
 const MARK_SIZE: f64 = 12.5;
 /// A line's label keeps this far from any point, or it would read as that point's.
@@ -208,7 +210,11 @@ impl Drawing {
         draw_shade(series, &shades, canvas);
         canvas.stroke(&lines, series.colour, line_width(series.shape), dashes(series.dash));
         canvas.stroke(&error_bars, series.colour, 1.1, "");
-        draw_markers(series, &self.markers, canvas);
+        if series.shape == Shape::Dots && series.points.len() > MANY_POINTS {
+            draw_crowd(series, &self.markers, canvas);
+        } else {
+            draw_markers(series, &self.markers, canvas);
+        }
     }
 }
 
@@ -252,9 +258,25 @@ fn thinned(points: impl Iterator<Item = [f64; 2]>) -> Vec<[f64; 2]> {
     points
 }
 
+/// Dots in neighbouring pixels of a row make one stroke, and each few rows one path. Both are far quicker to fill.
+fn draw_crowd(series: &Series, centres: &[[f64; 2]], canvas: &mut Canvas) {
+    const ROWS_IN_A_PATH: i32 = 8;
+    let mut dots = Vec::from_iter(centres.iter().map(|&[x, y]| (y as i32, x as i32, [x, y])));
+    dots.sort_unstable_by_key(|&(row, column, _)| (row, column));
+    for rows in dots.chunk_by(|a, b| a.0 / ROWS_IN_A_PATH == b.0 / ROWS_IN_A_PATH) {
+        let mut path = Path::default();
+        for run in rows.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1) {
+            match run {
+                [(.., first), .., (.., last)] => path.line([*first, *last]),
+                _ => path.dot(run[0].2),
+            };
+        }
+        canvas.stroke(&path, series.colour, 2.0 * DOT_RADIUS, ROUND);
+    }
+}
+
 pub(crate) fn draw_markers(series: &Series, centres: &[[f64; 2]], canvas: &mut Canvas) {
     use Marker::*;
-    const ROUND: &str = r#" stroke-linecap="round""#;
     const STAR: [[f64; 2]; 10] = [
         [0.0, -2.1],
         [0.5, -0.69],
@@ -268,9 +290,10 @@ pub(crate) fn draw_markers(series: &Series, centres: &[[f64; 2]], canvas: &mut C
         [-0.5, -0.69],
     ];
     let radius = match series.points.len() {
-        _ if series.shape == Shape::Dots && series.points.len() > 1 => 1.1,
-        0..=30 => 3.3,
-        31..=120 => 2.4,
+        _ if series.shape == Shape::Dots && series.points.len() > 1 => DOT_RADIUS,
+        0..=20 => 3.2,
+        21..=40 => 2.7,
+        41..=120 => 2.3,
         _ => 1.7,
     };
     let corners: &[[f64; 2]] = match series.marker {

@@ -9,8 +9,10 @@ use cutflow_stats::fit::{self as stats, Model};
 use cutflow_stats::histogram::Bins;
 
 use super::super::binned::Normalise;
+use super::super::groups::{Styles, plan_styles};
 use super::super::heights::Heights;
 use super::super::look::{Look, Quantity, measurement, pull_panel};
+use super::super::piles::split_signs;
 use super::outcome::{Fitted, Projection, spell_key};
 use super::{Fit, Setup};
 
@@ -60,14 +62,50 @@ fn usual_width(bins: &Bins) -> f64 {
     widths[widths.len() / 2]
 }
 
-/// One frame. `labels` names the components that get a curve of their own.
+/// The settings that say how the points and the curves of a fit are drawn.
+#[derive(Clone, Copy)]
+pub struct Appearance<'a> {
+    pub data_label: &'a str,
+    pub series: &'a Styles,
+    pub stack: bool,
+}
+
+impl Appearance<'_> {
+    pub fn plan(&self, plan: &mut Plan<'_>, components: &[&str]) {
+        plan_styles(plan, self.series, "series");
+        let valid = [&["data", "fit"], components].concat();
+        for name in self.series.keys().filter(|name| !valid.contains(&name.as_str())) {
+            plan.mistakes.push(Mistake::unknown(format!("series.{name}"), "series", name, &valid).at_key());
+        }
+    }
+
+    pub fn styled(&self, name: &str, mut series: Series) -> Series {
+        if let Some(style) = self.series.get(name) {
+            style.0.apply(&mut series);
+        }
+        if series.shape == figure::Shape::Filled && self.series.get(name).is_none_or(|style| style.0.dash.is_none()) {
+            series.dash = Dash::Solid;
+        }
+        series
+    }
+}
+
+/// A component that gets a curve of its own.
+pub struct Drawn<'a> {
+    pub index: usize,
+    pub name: &'a str,
+    pub label: String,
+}
+
+/// One frame.
 pub fn panel(
     model: &Model,
     fitted: &Fitted,
     category: usize,
     axis: usize,
     x: &Quantity,
-    labels: &[(usize, String)],
+    components: &[Drawn<'_>],
+    appearance: Appearance<'_>,
 ) -> Figure {
     let Projection { bins, counts } = &fitted.projections[category][axis];
     let observable = &model.observables[axis];
@@ -85,12 +123,12 @@ pub fn panel(
         heights.scale(|[low, high]| width / (high - low));
     }
     let data = Series::new(
-        "Data",
+        appearance.data_label,
         figure::Shape::Points,
         Colour::BLACK,
         heights.into_points().into_iter().filter(is_shown).collect(),
     );
-    figure.main.series.push(Series { binned: true, ..data });
+    figure.main.series.push(appearance.styled("data", Series { binned: true, ..data }));
     for gap in &observable.gaps {
         let at = [gap[0].max(observable.range[0]), gap[1].min(observable.range[1])];
         figure.main.marks.push(figure::Mark {
@@ -114,11 +152,29 @@ pub fn panel(
         let points = curves.x.iter().zip(heights).map(|(&x, height)| Point::new(x, width * height));
         Series { dash, ..Series::new(label, figure::Shape::Line, colour, points.collect()) }
     };
-    figure.main.series.push(line("Fit", Colour::BLUE, Dash::Solid, &curves.total));
-    for (number, (component, label)) in labels.iter().enumerate() {
-        let dash = [Dash::Dashed, Dash::Dotted][number % 2];
-        figure.main.series.push(line(label, Colour::nth(number + 1), dash, &curves.components[*component]));
+    figure.main.series.push(appearance.styled("fit", line("Fit", Colour::BLUE, Dash::Solid, &curves.total)));
+    let mut parts = Vec::new();
+    let mut beneath = vec![0.0; curves.x.len()];
+    for (number, component) in components.iter().enumerate().rev() {
+        let mut heights = &curves.components[component.index];
+        if appearance.stack {
+            for (sum, height) in beneath.iter_mut().zip(heights) {
+                *sum += height;
+            }
+            heights = &beneath;
+        }
+        let mut part = line(&component.label, Colour::nth(number + 1), Dash::nth(1 + number % 3), heights);
+        if appearance.stack {
+            part.shape = figure::Shape::Filled;
+            part.opaque = true;
+        }
+        parts.insert(0, appearance.styled(component.name, part));
     }
+    if appearance.stack {
+        let negatives = split_signs(&mut Vec::from_iter(&mut parts));
+        parts.extend(negatives);
+    }
+    figure.main.series.extend(parts);
     let pulls = bins.spans().zip(fitted.pulls(model, fit, category, axis)).map(|(span, pull)| Point::bin(span, pull));
     figure.lower = Some(pull_panel(pulls.collect(), true));
     figure
@@ -137,6 +193,10 @@ fn label(labels: &BTreeMap<String, String>, name: &str) -> String {
 }
 
 impl Fit {
+    fn appearance(&self) -> Appearance<'_> {
+        Appearance { data_label: self.look().data_label(), series: &self.series, stack: self.stack }
+    }
+
     pub(super) fn plan_figure(&self, plan: &mut Plan<'_>) {
         self.plan_look(plan);
         plan.output("figure", Shape::Figure);
@@ -144,6 +204,7 @@ impl Fit {
 
     pub(super) fn plan_look(&self, plan: &mut Plan<'_>) {
         self.look().plan(plan);
+        self.appearance().plan(plan, &Vec::from_iter(self.components.keys().map(String::as_str)));
         let valid = || self.components.keys().chain(self.observables.keys());
         for name in self.labels.keys().filter(|name| valid().all(|valid| valid != *name)) {
             plan.mistakes
@@ -176,15 +237,19 @@ impl Fit {
         let Setup { observables, quantities, .. } = &fitted.setup;
         let x_label = self.x_label.clone().filter(|_| axis == 0).or(self.labels.get(&observables[axis].name).cloned());
         let x = quantities[axis].clone().labelled(&x_label);
-        let names = model.components.iter().map(|component| label(&self.labels, &component.name));
-        let mut labels: Vec<(usize, String)> = names.enumerate().collect();
-        labels.retain(|(index, _)| {
-            !self.has_blind_parameter() && !fitted.hidden.contains(&model.components[*index].size)
-        });
-        let mut figure = panel(model, fitted, category, axis, &x, if labels.len() > 1 { &labels } else { &[] });
+        let mut drawn = Vec::new();
+        for (index, component) in model.components.iter().enumerate() {
+            if !self.has_blind_parameter() && !fitted.hidden.contains(&component.size) {
+                let styled = self.series.get(&component.name).and_then(|style| style.0.label.clone());
+                let label = styled.unwrap_or_else(|| label(&self.labels, &component.name));
+                drawn.push(Drawn { index, name: &component.name, label });
+            }
+        }
+        let components = if drawn.len() > 1 { &drawn[..] } else { &[] };
+        let mut figure = panel(model, fitted, category, axis, &x, components, self.appearance());
         if let (Ok(fit), false) = (fitted.answer(category), self.hide_values) {
             let has_peak = model.components.iter().any(stats::Component::is_peak);
-            let all = labels.iter().map(|(index, label)| (&model.components[*index], label));
+            let all = drawn.iter().map(|drawn| (&model.components[drawn.index], &drawn.label));
             let listed = all.filter(|(component, _)| axis == 0 && component.is_peak() == has_peak);
             for (component, label) in listed.take(MOST_NOTES) {
                 let size = fit.estimate(model.position(component.size, category));

@@ -22,6 +22,7 @@ use data::{Asked, Data, INPUT, MAX_OBSERVABLES, Source};
 use indexmap::IndexMap;
 use outcome::{Fitted, Setup};
 
+use super::groups::Styles;
 use super::look::{look_settings, with_figure_settings};
 use crate::shared::groups::key_name;
 
@@ -96,6 +97,12 @@ with_figure_settings! {
         /// What the figure calls components and observables.
         #[serde(default)]
         labels: BTreeMap<String, String>,
+        /// The label or style of `data`, `fit` and each component: `{data: Simulation, signal: {draw: filled}}`.
+        #[serde(default)]
+        series: Styles,
+        /// Draws the components shaded and piled up, with the first on top.
+        #[serde(default)]
+        stack: bool,
         /// Leaves the fitted values out of the figure.
         #[serde(default)]
         hide_values: bool,
@@ -133,7 +140,16 @@ impl Kind for Fit {
     const STEPS: &'static [Step<Self>] = &[
         Step {
             outputs: &["figure"],
-            settings: look_settings!["x_range", "y_range", "log_x", "log_y", "labels", "hide_values"],
+            settings: look_settings![
+                "x_range",
+                "y_range",
+                "log_x",
+                "log_y",
+                "labels",
+                "series",
+                "stack",
+                "hide_values"
+            ],
             plan: Self::plan_figure,
             run: Self::draw,
         },

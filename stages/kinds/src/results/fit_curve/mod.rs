@@ -14,8 +14,13 @@ use indexmap::IndexMap;
 
 use super::curves::{curve_positions, evaluate_curve, plan_curve, plan_formula};
 use super::derived;
+use super::fit::figure::Appearance;
+use super::groups::Styles;
 use super::heights::{self, Heights};
 use super::look::{Quantity, look_settings, measurement, nth_series, plan_range, pull_panel, with_figure_settings};
+use super::ratio::{Ratio, Term};
+use super::spans::{Spans, error_box};
+use super::text_or::SwitchOr;
 use crate::shared::cuts::Cuts;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
@@ -71,6 +76,12 @@ with_figure_settings! {
         /// Other curves to draw, as a map from label to a formula in `x`.
         #[serde(default)]
         curves: IndexMap<String, Expr>,
+        /// The label or style of `data` and `fit`: `{data: Simulation, fit: {label: Tsallis, colour: red}}`.
+        #[serde(default)]
+        series: Styles,
+        /// Shows the points over the fit in place of the pulls: `true`, or `{range: [0.8, 1.2], label: Data / fit}`.
+        #[serde(default)]
+        ratio: SwitchOr<Ratio>,
         /// Leaves the fitted values out of the figure.
         #[serde(default)]
         hide_values: bool,
@@ -84,6 +95,8 @@ struct Fitted {
     x: Quantity,
     y: Quantity,
     data: Series,
+    /// One row in so many is drawn.
+    stride: usize,
     /// Absent if the points have no errors, or the fit no answer.
     pulls: Option<Vec<Point>>,
     /// Of the fitted `x`: the lowest, the lowest that a log axis shows, and the highest.
@@ -104,7 +117,7 @@ impl Kind for FitCurve {
     ];
     const STEPS: &'static [Step<Self>] = &[Step {
         outputs: &["figure"],
-        settings: look_settings!["x_range", "y_range", "log_x", "log_y", "curves", "hide_values"],
+        settings: look_settings!["x_range", "y_range", "log_x", "log_y", "curves", "series", "ratio", "hide_values"],
         plan: Self::plan_figure,
         run: Self::draw,
     }];
@@ -114,6 +127,7 @@ impl Kind for FitCurve {
         Quantity::plan(plan, "table", &self.x);
         plan.number("table", &self.y, "y");
         heights::plan_stored(plan, "table", &self.y);
+        Spans::boxes(plan.schema("table"), &self.y, &[]).plan(plan, "table", "y");
         self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
         if let Some(error) = &self.x_error {
             plan.number("table", error, "x_error");
@@ -196,13 +210,18 @@ impl Kind for FitCurve {
 
         let stride = frame.rows().div_ceil(MAX_DRAWN).max(1);
         let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
-        let label = if stride > 1 { format!("Data (1 in {stride})") } else { "Data".to_owned() };
         let mut points: Vec<Point> = (0..frame.rows()).step_by(stride).map(point).collect();
         if let Some(stored) = heights::stored_scale(frame.schema(), &self.y).filter(|_| self.y_error.is_none()) {
             let counts = Vec::from_iter(heights::stored_counts(&frame)?.into_iter().step_by(stride));
             points = Heights::stored(points, &counts, stored).into_points();
         }
-        let data = Series::new(label, figure::Shape::Points, Colour::BLACK, points);
+        let mut data = Series::new("", figure::Shape::Points, Colour::BLACK, points);
+        let systematic = Spans::boxes(frame.schema(), &self.y, &[]);
+        if !systematic.is_none() {
+            let spans = systematic.evaluate(&frame, &all.y)?.into_iter().step_by(stride);
+            data.boxes =
+                data.points.iter().zip(spans).map(|(&point, span)| error_box(point, point.x_span, span)).collect();
+        }
         let pulls = fit.as_ref().ok().filter(|_| compared.have_errors()).map(|fit| {
             let pulls = (0..).step_by(stride).zip(fit.pulls(&curve, compared, stride));
             pulls.map(|(row, pull)| fitted.at(row, pull)).collect()
@@ -212,6 +231,7 @@ impl Kind for FitCurve {
             x: Quantity::of(&frame, &self.x),
             y: Quantity::of(&frame, &self.y),
             data: Series { binned: all.edges.is_some() && all.x_errors.is_none(), ..data },
+            stride,
             pulls,
             reach: reach.into_iter().flatten().collect(),
         })
@@ -251,7 +271,13 @@ impl Points<'_> {
 }
 
 impl FitCurve {
+    fn appearance(&self) -> Appearance<'_> {
+        Appearance { data_label: self.look().data_label(), series: &self.series, stack: false }
+    }
+
     fn plan_look(&self, plan: &mut Plan<'_>) {
+        self.appearance().plan(plan, &[]);
+        self.ratio.plan_fixed(plan, "the points over the fit");
         self.look().plan(plan);
         for (label, curve) in &self.curves {
             plan_curve(plan, curve, &self.x_names(), &format!("curves.{label}"));
@@ -265,7 +291,13 @@ impl FitCurve {
     }
 
     fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let Fitted { fit, x, y, data, pulls, reach } = task.state()?;
+        let Fitted { fit, x, y, data, stride, pulls, reach } = task.state()?;
+        let appearance = self.appearance();
+        let mut data = appearance.styled("data", Series { label: appearance.data_label.to_owned(), ..data });
+        if stride > 1 {
+            data.label += &format!(" (1 in {stride})");
+        }
+        let has_errors = pulls.is_some();
         let mut figure = Figure { x: x.axis(), ..Figure::default() };
         figure.main.y = y.axis();
         figure.lower = pulls.map(|pulls| pull_panel(pulls, data.binned));
@@ -273,12 +305,26 @@ impl FitCurve {
         let positions = curve_positions(reach.into_iter(), [None; 2], self.log_x);
         match &fit {
             Ok(fit) => {
-                let predictions = fit.predict(&self.curve(&self.model)?, &positions);
+                let curve = self.curve(&self.model)?;
+                let predictions = fit.predict(&curve, &positions);
                 let points =
                     positions.iter().zip(predictions).map(|(&x, y)| Point::new(x, y.value).with_error(y.error));
-                figure.main.series.push(Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
+                let line =
+                    appearance.styled("fit", Series::new("Fit", figure::Shape::Line, Colour::BLUE, points.collect()));
+                if let Some(ratio) = &self.ratio.0 {
+                    let formula = |places: &[f64]| Ok(fit.predict(&curve, places).iter().map(|y| y.value).collect());
+                    let fitted = Term { formula: Some(&formula), ..Term::of(&line) };
+                    // A bin is compared with the curve as the fit compared it.
+                    let data = &figure.main.series[0];
+                    let compared = Series { binned: self.integrate, ..data.clone() };
+                    let points =
+                        Term::of(&compared).over(&fitted)?.map(|points| Series { binned: data.binned, ..points });
+                    let label = format!("{} / fit", appearance.data_label);
+                    figure.lower = Some(ratio.strip(&label, [fitted.band()].into_iter().chain(points).collect()));
+                }
+                figure.main.series.push(line);
                 if !self.hide_values {
-                    figure.notes = self.notes(fit, figure.lower.is_some());
+                    figure.notes = self.notes(fit, has_errors);
                 }
             }
             Err(failure) => figure.notes.push(literal(&format!("No fit: {failure}").replace('`', ""))),

@@ -95,7 +95,8 @@ macro_rules! with_counting_settings {
             const FIGURE: cutflow_api::Step<Self> = cutflow_api::Step {
                 outputs: &["figure"],
                 settings: &[
-                    "legend", "notes", "marks", "size", "x_range", "y_range", "log_y", "draw", "series", "z_range", "log_z",
+                    "experiment", "legend", "notes", "marks", "size", "x_range", "y_range", "log_y", "draw", "series",
+                    "z_range", "log_z",
                 ],
                 plan: |kind, plan| {
                     kind.appearance().plan(plan);

@@ -41,24 +41,26 @@ pub struct Drawing {
     titles: Vec<Option<String>>,
 }
 
-/// ROOT's `#mu` is `\mu` here. Both write scripts as `p_{T}`.
+/// Labels take ROOT's markup as it is, but there a dollar is only a dollar.
 fn from_root(title: &str) -> String {
-    let mut label = String::new();
-    let mut letters = title.chars().peekable();
-    while let Some(letter) = letters.next() {
-        match letter {
-            '#' if letters.peek().is_some_and(char::is_ascii_alphabetic) => label.push('\\'),
-            '$' => label.push_str("\\$"),
-            _ => label.push(letter),
-        }
-    }
-    label.replace("\\it{", "\\text{").replace("\\rm{", "\\text{")
+    if title.contains('\\') { title.to_owned() } else { title.replace('$', "\\$") }
+}
+
+/// A bin's label may be a value from the data, and so is markup only if it plainly is ROOT's.
+fn bin_label(label: &str) -> String {
+    if ["#", "_{", "^{"].iter().any(|sign| label.contains(sign)) { from_root(label) } else { literal(label) }
 }
 
 /// A label as ROOT writes it: `$\chi^2$` is `#chi^{2}`.
 fn to_root(label: &str) -> String {
-    let label =
-        ["\\mathrm{", "\\text{"].iter().fold(tidy(label), |label, upright| label.replace(upright, "#font[42]{"));
+    const FONTS: [([&str; 2], &str); 3] =
+        [(["mathrm", "text"], "font[42]"), (["mathbf", "textbf"], "bf"), (["mathit", "textit"], "it")];
+    let mut label = tidy(label);
+    for (names, root) in FONTS {
+        for name in names {
+            label = label.replace(&format!("\\{name}{{"), &format!("#{root}{{"));
+        }
+    }
     let mut title = String::new();
     let mut is_math = false;
     let mut letters = label.chars().peekable();
@@ -115,7 +117,7 @@ pub fn quantity(axis: &Axis) -> Quantity {
 
 pub fn figure_axis(axis: &Axis) -> figure::Axis {
     let titled = if axis.title.is_empty() { quantity(axis).axis() } else { figure::Axis::new(from_root(&axis.title)) };
-    figure::Axis { categories: axis.labels.iter().map(|label| literal(label)).collect(), ..titled }
+    figure::Axis { categories: axis.labels.iter().map(|label| bin_label(label)).collect(), ..titled }
 }
 
 /// Says where an axis that is drawn to an end has none.
@@ -290,7 +292,11 @@ impl Appearance<'_> {
         let by = Vec::from_iter(histogram.by.iter().map(|name| key_expression(name)));
         let has_points = by.is_empty() || histogram.content != Content::Counts;
         let shape = self.draw.unwrap_or(if has_points { figure::Shape::Points } else { figure::Shape::Steps });
-        for (index, &group) in order.iter().take(MAX_DRAWN).enumerate() {
+        // True is blue and false is red, as in the figures of `train`.
+        let truths = Vec::from_iter(order.iter().map(|&group| groups::truth(&keys[group])));
+        let is_swapped = self.series.is_empty() && truths == [Some(false), Some(true)];
+        for (place, &group) in order.iter().take(MAX_DRAWN).enumerate() {
+            let index = if is_swapped { 1 - place } else { place };
             let label = groups::label(&by, &keys[group]);
             let mut series = Series { binned: true, ..nth_series(index, label, shape, drawing.points(group)?) };
             if by.is_empty() && shape == figure::Shape::Points {
@@ -312,6 +318,7 @@ mod tests {
     #[test]
     fn labels_are_spelled_as_root_spells_them() {
         assert_eq!(to_root(r"$p_T^\mu$ [GeV], $\chi^{2}$, dca_pos"), "p_{T}^{#mu} [GeV], #chi^{2}, dca_pos");
-        assert_eq!(from_root("m_{#pi#pi}, # of tracks"), r"m_{\pi\pi}, # of tracks");
+        assert_eq!(to_root(r"\textbf{a} $\frac{1}{N}$"), "#bf{a} #frac{1}{N}");
+        assert_eq!(figure::markup::plain(&from_root("m_{#pi#pi}, # of $a$")), "mππ, # of $a$");
     }
 }

@@ -8,7 +8,7 @@ pub mod entries;
 mod filled;
 pub mod flow;
 pub mod histogram;
-mod per_axis;
+pub mod per_axis;
 mod reshape;
 pub mod reweight;
 mod reweight_by_trees;

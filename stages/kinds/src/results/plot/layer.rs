@@ -13,8 +13,8 @@ use super::super::histograms::VARIATION;
 use super::super::histograms::counting::plan_numbers;
 use super::super::histograms::entries::{Asked, Entries};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
+use super::super::spans::{Spans, bin_edges, error_box};
 use super::Counted;
-use super::spans::Spans;
 use super::stack::add_repeats;
 use super::stored::{Source, Stored, drawn_groups};
 use crate::shared::cuts::Cuts;
@@ -30,13 +30,19 @@ macro_rules! with_layer_settings {
             /// One or more columns or expressions, each a series.
             #[serde(default)]
             pub y: Vec<Expr>,
-            /// The error of `x`, or its two errors down and up. By default from its `_low` and `_high` or `_error`
-            /// columns. `0` draws none.
+            /// The error of `x`, or its two errors down and up. By default from its columns `_error_down` and `_error_up`,
+            /// `_low` and `_high`, or `_error`. `0` draws none.
             #[serde(default)]
             pub x_error: Vec<Expr>,
             /// The same for `y`.
             #[serde(default)]
             pub y_error: Vec<Expr>,
+            /// The systematic error of `y`, or its two, drawn as boxes. By default from its `_syst` columns.
+            #[serde(default)]
+            pub y_syst: Vec<Expr>,
+            /// Columns or expressions: one panel for each of their values. The panels share their axes.
+            #[serde(default)]
+            pub panels: Vec<Expr>,
             /// Columns or expressions: one series for each of their values.
             #[serde(default)]
             pub by: Vec<Expr>,
@@ -69,7 +75,7 @@ macro_rules! with_layer_settings {
             pub z: Option<Expr>,
             /// By default `steps` for a histogram, and else `points`, or `dots` for many rows.
             pub draw: Option<figure::Shape>,
-            /// Each group's label or style, by its value, in the legend's order.
+            /// Each group's label or style, by its value, in the legend's order. Likewise each panel's caption.
             #[serde(default)]
             pub series: Styles,
             $($fields)*
@@ -121,9 +127,13 @@ pub enum Content {
 }
 
 /// Points that are drawn alike, with what tells them from the layer's others.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trace {
+    /// Its values of `by`, after those of `panels` until they are moved to `panel`.
     pub key: Key,
+    pub panel: Key,
+    /// Its factor, if it is drawn in front of the stack.
+    pub overlay: Option<f64>,
     pub y_name: Option<String>,
     pub heights: Heights,
     pub tags: Vec<String>,
@@ -139,6 +149,21 @@ impl Layer {
             _ if self.y.is_empty() => Content::Histogram,
             _ => Content::Rows,
         }
+    }
+
+    pub fn has_table(&self) -> bool {
+        !matches!(self.content(), Content::Curve | Content::Written)
+    }
+
+    /// What tells its series apart. In a resolved layer, `by` starts with the `panels`.
+    pub fn groups(&self) -> &[Expr] {
+        self.by.get(self.panels.len()..).unwrap_or_default()
+    }
+
+    /// What the settings may call one of its traces.
+    pub fn names(&self, trace: &Trace) -> Vec<String> {
+        let names = [Some(groups::spell(&trace.key)), trace.y_name.clone(), self.label.clone(), self.table.clone()];
+        names.into_iter().flatten().filter(|name| !name.is_empty()).collect()
     }
 
     pub fn style(&self) -> Style {
@@ -164,6 +189,8 @@ impl Layer {
             }
             self.stored = Some(stored);
         }
+        self.by.retain(|key| !self.panels.contains(key));
+        self.by.splice(0..0, self.panels.iter().cloned());
         // Histograms that were each scaled on their own do not add up, so a stack scales their counts anew.
         if let [y] = &self.y[..]
             && let Some(stored) = heights::stored_scale(schema, y)
@@ -192,7 +219,8 @@ impl Layer {
                 "a point is 2, 3 or 4 numbers",
             );
         }
-        if matches!(content, Content::Curve | Content::Written) {
+        if !self.has_table() {
+            plan.require(self.panels.is_empty(), at("panels"), "a curve or written points are drawn in every panel");
             return;
         }
         let Some(x) = &self.x else {
@@ -211,9 +239,11 @@ impl Layer {
         match content {
             Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
             Content::Histogram => drop(plan_numbers(plan, input, x, &at("x"))),
-            Content::Map => {
-                plan.require(self.y.len() == 1 && self.by.is_empty(), at("y"), "a map has one `y`, and no `by`")
-            }
+            Content::Map => plan.require(
+                self.y.len() == 1 && self.by.is_empty(),
+                at("y"),
+                "a map has one `y`, and no `by` or `panels`",
+            ),
             _ => {}
         }
         for (setting, values, errors) in [("x", std::slice::from_ref(x), &self.x_error), ("y", &self.y, &self.y_error)]
@@ -226,12 +256,16 @@ impl Layer {
                     at(setting),
                     format_args!("a {} has no place on an axis", field.ty),
                 );
-                for column in Spans::of(plan.schema(input), value, errors).expressions() {
-                    plan.number(input, column, &at(&format!("{setting}_error")));
-                }
+                Spans::bars(plan.schema(input), value, errors).plan(plan, input, &at(&format!("{setting}_error")));
             }
         }
+        plan.require(self.y_syst.len() <= 2, at("y_syst"), "give one error, or two: down and up");
+        plan.require(self.y_syst.is_empty() || content == Content::Rows, at("y_syst"), "this is for points with a `y`");
+        if content == Content::Rows {
+            Spans::boxes(plan.schema(input), x, &[]).plan(plan, input, &at("x"));
+        }
         for y in self.y.iter().filter(|_| content == Content::Rows) {
+            Spans::boxes(plan.schema(input), y, &self.y_syst).plan(plan, input, &at("y_syst"));
             heights::plan_stored(plan, input, y);
         }
         // A task must see the height that a stack scales anew, or `fill_in` would not find it there.
@@ -255,7 +289,8 @@ impl Layer {
         }
         Binning { count: None, ..binning }.plan(plan, at("edges").trim_end_matches("edges"));
         self.tags.iter().for_each(|tags| _ = plan.expression(input, tags, &at("tags")));
-        groups::plan_by(plan, input, &self.by, &at("by"));
+        groups::plan_by(plan, input, &self.panels, &at("panels"));
+        groups::plan_by(plan, input, self.groups(), &at("by"));
         self.cuts.plan_at(plan, input, plan.schema(input), &at("cuts"));
         Quantity::plan(plan, input, x);
         groups::plan_styles(plan, &self.series, &at("series"));
@@ -287,7 +322,8 @@ impl Layer {
     }
 
     fn adds_variations(&self, schema: &Schema) -> bool {
-        let is_apart = !self.stack && self.by.iter().any(|key| key.columns().contains(&VARIATION));
+        let apart = if self.stack { &self.panels } else { &self.by };
+        let is_apart = apart.iter().any(|key| key.columns().contains(&VARIATION));
         self.stored.is_some() && schema.has(VARIATION) && !is_apart
     }
 
@@ -328,10 +364,10 @@ impl Layer {
     /// One trace for each `y` and group. `names` are the named places of the two axes.
     pub fn rows(&self, frame: &Frame, x: &Expr, names: &mut [Vec<String>; 2]) -> Result<Vec<Trace>> {
         let (groups, keys) = groups::of(frame, &self.by)?;
-        let x_spans = Spans::of(frame.schema(), x, &self.x_error);
-        let binned = x.as_column() == Some("centre") && matches!(x_spans, Spans::Ends(_));
+        let schema = frame.schema();
+        let binned = self.x_error.is_empty() && x.as_column().is_some_and(|name| bin_edges(schema, name).is_some());
         let xs = places(frame, x, &mut names[0])?;
-        let x_spans = x_spans.evaluate(frame, &xs)?;
+        let x_spans = Spans::bars(schema, x, &self.x_error).evaluate(frame, &xs)?;
         let tags = self.tags.as_ref().map(|tags| frame.evaluate(tags)).transpose()?;
         let members = groups.members();
         let mut ordered: Vec<(Key, u32)> = groups::values(&keys).into_iter().zip(0..).collect();
@@ -340,7 +376,13 @@ impl Layer {
         let mut traces = Vec::new();
         for y in &self.y {
             let ys = places(frame, y, &mut names[1])?;
-            let y_spans = Spans::of(frame.schema(), y, &self.y_error).evaluate(frame, &ys)?;
+            let y_spans = Spans::bars(schema, y, &self.y_error).evaluate(frame, &ys)?;
+            let systematic = Spans::boxes(schema, y, &self.y_syst);
+            let mut box_spans = None;
+            if !systematic.is_none() {
+                box_spans =
+                    Some([Spans::boxes(schema, x, &[]).evaluate(frame, &xs)?, systematic.evaluate(frame, &ys)?]);
+            }
             let y_name = (self.y.len() > 1).then(|| key_name(y));
             let stored = heights::stored_scale(frame.schema(), y);
             let counts = stored.map(|_| heights::stored_counts(frame)).transpose()?.unwrap_or_default();
@@ -348,14 +390,20 @@ impl Layer {
                 let rows = || members.of(*group).iter().map(|&row| row as usize);
                 let point = |row: usize| Point { x: xs[row], y: ys[row], x_span: x_spans[row], y_span: y_spans[row] };
                 let points: Vec<Point> = rows().map(point).collect();
-                let heights = match stored {
+                let mut heights = match stored {
                     Some(stored) if self.y_error.is_empty() => {
                         Heights::stored(points, &Vec::from_iter(rows().map(|row| counts[row])), stored)
                     }
                     _ => points.into(),
                 };
+                if let Some([across, upwards]) = &box_spans
+                    && rows().any(|row| upwards[row][0] < upwards[row][1])
+                {
+                    heights.boxes = rows().map(|row| error_box(point(row), across[row], upwards[row])).collect();
+                }
                 let tags = tags.iter().flat_map(|tags| rows().map(|row| value_label(&tags.get(row)))).collect();
-                let mut trace = Trace { key: key.clone(), y_name: y_name.clone(), heights, tags, binned };
+                let mut trace =
+                    Trace { key: key.clone(), y_name: y_name.clone(), heights, tags, binned, ..Trace::default() };
                 if (self.stack || (binned && stored.is_some())) && add_repeats(&mut trace) {
                     check_addable(frame, members.of(*group), y, stored)?;
                 }

@@ -4,13 +4,69 @@ use cutflow_figure::{Axis, Map};
 use cutflow_stats::histogram::{Bins, tally};
 
 use super::super::binned::{Binning, MAX_BINS};
+use super::super::histograms::counting::Counting;
+use super::super::histograms::per_axis::{Binnings, PerAxis};
 use super::super::look::Quantity;
-use super::layer::{Layer, places};
+use super::Plot;
+use super::layer::{Content, Layer, is_text, places};
+use super::stored::Source;
 use crate::shared::weights;
 use cutflow_api::prelude::*;
 
 /// A value with no more different numbers than this is taken for one side of a grid.
 const GRID_SIDE: usize = 60;
+
+/// A map of counts whose bins the settings give. Its table is read a part at a time, so it may be of any size.
+pub(super) struct Streamed<'a> {
+    layer: &'a Layer,
+    columns: [Expr; 2],
+    counts: [Option<usize>; 2],
+    ranges: PerAxis,
+    edges: PerAxis,
+    log_x: bool,
+}
+
+impl<'a> Streamed<'a> {
+    /// If that is all that the plot makes of its one input.
+    pub fn of(plot: &Plot, layers: &'a [Layer], tables: &[Source<'_>]) -> Option<Self> {
+        let [table] = tables else { return None };
+        let streamed = Self::of_layers(plot, layers)?;
+        let has_names = streamed.columns.iter().any(|column| is_text(table.schema, column));
+        (table.stored.is_none() && !has_names && streamed.layer.table.as_deref() == Some(table.name))
+            .then_some(streamed)
+    }
+
+    pub fn of_layers(plot: &Plot, layers: &'a [Layer]) -> Option<Self> {
+        let [layer] = Vec::from_iter(layers.iter().filter(|layer| layer.has_table()))[..] else { return None };
+        let (Some(x), [y], Content::Map, None) = (&layer.x, &layer.y[..], layer.content(), &layer.z) else {
+            return None;
+        };
+        let binnings = [0, 1].map(|axis| plot.binning(layer, axis));
+        let cells = binnings.iter().map(|binning| binning.count.unwrap_or(1)).fold(1, usize::saturating_mul);
+        if plot.log_y || !layer.edges.is_empty() || cells > MAX_BINS || binnings.iter().any(Binning::needs_data) {
+            return None;
+        }
+        Some(Self {
+            layer,
+            columns: [x.clone(), y.clone()],
+            counts: binnings.map(|binning| binning.count),
+            ranges: Vec::from(binnings.map(|binning| Vec::from_iter(binning.range.into_iter().flatten()))).into(),
+            edges: PerAxis::default(),
+            log_x: plot.log_x,
+        })
+    }
+
+    pub fn counting(&self) -> Counting<'_> {
+        Counting {
+            columns: &self.columns,
+            binnings: Binnings { counts: &self.counts, ranges: &self.ranges, edges: &self.edges, log: self.log_x },
+            rebin: &[],
+            by: &[],
+            weight: self.layer.weight.as_ref(),
+            cuts: &self.layer.cuts,
+        }
+    }
+}
 
 /// Also says how many rows are outside it.
 pub fn of(

@@ -1,21 +1,30 @@
 //! `plot`: layers of histograms, points, curves and maps in one frame.
 
 mod assemble;
+mod compare;
+mod dense;
+mod gather;
 mod layer;
 mod map;
-mod spans;
 mod stack;
 mod stored;
+mod styles;
 
-pub use assemble::ratios;
+use assemble::Part;
 use cutflow_figure as figure;
+use gather::Gathered;
 use layer::{Content, Layer, with_layer_settings};
+use map::Streamed;
 use stored::Source;
 
 use super::binned::{Binning, Normalise};
 use super::groups::Styles;
+use super::histograms::counting::Piece;
 use super::histograms::flow::Flow;
-use super::look::{Quantity, look_settings, plan_range, tidy, with_figure_settings};
+use super::look::{Look, Quantity, look_settings, plan_range, tidy, with_figure_settings};
+use super::piles::{Overlays, plan_overlays};
+use super::ratio::Ratio;
+use super::text_or::SwitchOr;
 use crate::shared::cuts::Cuts;
 use cutflow_api::histogram::{Bins, Layout};
 use cutflow_api::prelude::*;
@@ -31,9 +40,18 @@ with_layer_settings! {
         /// What to draw, from the back to the front.
         #[serde(default)]
         layers: Vec<Layer>,
-        /// Adds a strip with each series divided by the first, or by the first stack. They must share their `x`.
+        /// Adds a strip with each series divided by the stack, or else by the first. Or, in place of `true`, the series to
+        /// divide by, or `{to: theory, range: [0.5, 1.5], label: Data / theory}`.
         #[serde(default)]
-        ratio: bool,
+        ratio: SwitchOr<Ratio>,
+        /// Hatches the uncertainty of the stack's top. By default, if points are drawn too or it has systematic errors.
+        band: Option<bool>,
+        /// The series, by group, input or label, that are drawn as lines in front of the stack and not in it, each
+        /// with a factor: `{higgs: 10}`.
+        #[serde(default)]
+        overlay: Overlays,
+        /// How many `panels` stand in a row. By default up to three, or else about as many as there are rows.
+        columns: Option<usize>,
         /// What becomes of the values outside `x_range` or the bins.
         #[serde(default)]
         flow: Flow,
@@ -50,9 +68,22 @@ with_layer_settings! {
 /// A figure before it gets the user's labels.
 #[derive(Serialize, Deserialize)]
 struct Draft {
-    figure: figure::Figure,
+    parts: Vec<Part>,
     /// If the y axis shows the heights of a histogram, whose label takes its unit from that of the x axis.
     counted: Option<Counted>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "few are in memory at a time")]
+enum Partial<'a> {
+    Whole(Draft),
+    /// What one part of this input adds to a map.
+    Counts(&'a str, #[serde(borrow)] Piece<'a>),
+}
+
+fn counts_of(bytes: &[u8]) -> Result<Piece<'_>> {
+    let Partial::Counts(_, counts) = postcard::from_bytes(bytes)? else { bail!("a part has no counts") };
+    Ok(counts)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,11 +100,14 @@ impl Kind for Plot {
     const OUTPUTS: &'static [Port] = &[Port::figure("figure", "The figure.")];
     const ANY_INPUTS: bool = true;
     // Only `merge` uses these, so a change in one reads no rows again.
-    const UNIT_SETTINGS: &'static [&'static str] = look_settings!["z_label", "z_range", "log_z"];
+    const UNIT_SETTINGS: &'static [&'static str] = look_settings!["ratio", "columns", "z_label", "z_range", "log_z"];
 
     fn plan(&self, plan: &mut Plan<'_>) {
         self.look().plan(plan);
         plan_range(plan, self.z_range.unwrap_or_default(), self.log_z, "z_range");
+        self.ratio.plan(plan);
+        plan_overlays(plan, &self.overlay);
+        plan.require(self.columns != Some(0), "columns", "a row has at least one panel");
         plan.output("figure", Shape::Figure);
         if let Some(input) = plan.inputs.iter().find(|input| input.shape.holds() != PortType::Table) {
             return plan
@@ -96,6 +130,18 @@ impl Kind for Plot {
         let message =
             "only a histogram of rows is folded here. Give `flow: fold` to a `histogram` stage, and plot that";
         plan.require(self.flow != Flow::Fold || layers.iter().all(is_folded_here), "flow", message);
+        let has_panels = layers.iter().any(|layer| !layer.panels.is_empty());
+        plan.require(has_panels || self.columns.is_none(), "columns", "this is for a plot with `panels`");
+        let has_map = layers.iter().any(|layer| layer.content() == Content::Map);
+        plan.require(!(has_panels && has_map), "panels", "a plot with a map has one panel");
+        plan.require(
+            self.band != Some(true) || layers.iter().any(|layer| layer.stack),
+            "band",
+            "this is for a `stack`",
+        );
+        if Streamed::of(self, &layers, &tables).is_some() {
+            plan.by_rows(tables[0].name);
+        }
         for (index, layer) in layers.iter().enumerate() {
             // A mistake is shown where its setting was written: in the layer, or among the defaults.
             let own = self.layers.get(index).and_then(|own| serde_json::to_value(own).ok());
@@ -116,9 +162,7 @@ impl Kind for Plot {
                         tables.iter().map(|table| table.name),
                     ));
                 }
-                None if !matches!(layer.content(), Content::Curve | Content::Written) => {
-                    plan.mistake(format!("layers.{index}"), "this layer needs an input")
-                }
+                None if layer.has_table() => plan.mistake(format!("layers.{index}"), "this layer needs an input"),
                 _ => layer.plan(plan, self.binning(layer, 0), &at),
             }
         }
@@ -133,6 +177,10 @@ impl Kind for Plot {
             }
         }
         let layers = self.resolved(&tables);
+        if let Some(streamed) = Streamed::of(self, &layers, &tables) {
+            let input = tables[0].name;
+            return streamed.counting().piece(task, input, |counts| out.partial(&Partial::Counts(input, counts)));
+        }
         for (name, _) in
             task.inputs.iter().filter(|(name, _)| layers.iter().all(|layer| layer.table.as_ref() != Some(name)))
         {
@@ -140,27 +188,52 @@ impl Kind for Plot {
                 out.warn(format!("nothing is drawn from the input `{name}`"));
             }
         }
-        let draft = assemble::draft(self, &layers, task, out)?;
-        out.partial(&draft)
+        let gathered = Gathered::of_tables(self, &layers, task, out)?;
+        let draft = assemble::draft(self, &layers, gathered, out)?;
+        out.partial(&Partial::Whole(draft))
     }
 
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
-        let Draft { mut figure, counted } = partials.each().next().context("nothing was drawn")??;
-        if let Some(Counted { x, bins, normalise }) = counted {
-            figure.main.y.label = normalise.label(&bins, &x.labelled(&self.x_label));
-        }
-        if let Some(map) = &mut figure.map {
-            if let Some(label) = &self.z_label {
-                map.z.label = tidy(label);
+        let first = partials.bytes(0)?;
+        let draft = match postcard::from_bytes(&first)? {
+            Partial::Whole(draft) => draft,
+            Partial::Counts(input, counts) => {
+                let schema = Schema::default();
+                let layers = self.resolved(&[Source::new(input, &schema, None)]);
+                let streamed = Streamed::of_layers(self, &layers).context("there is no map")?;
+                let counted = streamed.counting().merge(partials, counts, counts_of)?;
+                let gathered = Gathered::of_map(self, &layers, &counted.histogram, out)?;
+                assemble::draft(self, &layers, gathered, out)?
             }
-            map.z.range = self.z_range.unwrap_or_default();
-            map.z.log = self.log_z;
-        }
-        self.look().publish(figure, out)
+        };
+        self.draw(draft, out)
     }
 }
 
 impl Plot {
+    fn draw(&self, Draft { mut parts, counted }: Draft, out: &mut dyn Sink) -> Result<()> {
+        if let Some(ratio) = &self.ratio.0 {
+            compare::add_strips(self, ratio, &mut parts, out)?;
+        }
+        let mut figures = Vec::new();
+        for Part { mut figure, .. } in parts {
+            if let Some(Counted { x, bins, normalise }) = &counted {
+                figure.main.y.label = normalise.label(bins, &x.clone().labelled(&self.x_label));
+            }
+            if let Some(map) = &mut figure.map {
+                if let Some(label) = &self.z_label {
+                    map.z.label = tidy(label);
+                }
+                map.z.range = self.z_range.unwrap_or_default();
+                map.z.log = self.log_z;
+            }
+            let notes = if figures.is_empty() { &self.notes[..] } else { &[] };
+            figures.push(Look { notes, ..self.look() }.applied(figure));
+        }
+        let columns = self.columns.unwrap_or_else(|| figure::usual_columns(figures.len()));
+        out.blob("figure", figure::panels(&figures, columns).into_bytes())
+    }
+
     /// The layers, with their tables and the defaults filled in.
     fn resolved(&self, tables: &[Source<'_>]) -> Vec<Layer> {
         fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
@@ -177,7 +250,7 @@ impl Plot {
             Layer { table: Some(name.to_owned()), label, ..Layer::default() }
         };
         let resolve = |own: Layer| {
-            if matches!(own.content(), Content::Curve | Content::Written) {
+            if !own.has_table() {
                 return own;
             }
             let mut layer = Layer {
@@ -186,6 +259,8 @@ impl Plot {
                 y: or(&own.y, &self.y),
                 x_error: or(&own.x_error, &self.x_error),
                 y_error: or(&own.y_error, &self.y_error),
+                y_syst: or(&own.y_syst, &self.y_syst),
+                panels: or(&own.panels, &self.panels),
                 by: or(&own.by, &self.by),
                 cuts: if own.cuts.named().is_empty() { &self.cuts } else { &own.cuts }.clone(),
                 tags: own.tags.clone().or(self.tags.clone()),

@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::super::binned::Normalise;
+use super::super::heights::Heights;
 use super::layer::{Layer, Trace};
 use cutflow_api::prelude::*;
 
@@ -28,24 +30,30 @@ pub fn add_repeats(trace: &mut Trace) -> bool {
     !repeats.is_empty()
 }
 
-/// Applies `normalise`, `scale` and `stack`. Gives the positions, among all traces, of those in the first stack.
-pub fn scale_and_stack(layers: &[Layer], traces: &mut [Vec<Trace>]) -> Result<Vec<usize>> {
+/// Applies `normalise`, `scale`, `overlay` and `stack`. Gives the heights that the traces of the first stack have on
+/// their own, by their positions among all traces.
+pub fn scale_and_stack(layers: &[Layer], traces: &mut [Vec<Trace>]) -> Result<HashMap<usize, Heights>> {
     let mut stacks: Vec<Vec<Member<'_>>> = Vec::new();
     let all = layers.iter().zip(traces).flat_map(|(layer, traces)| traces.iter_mut().map(move |trace| (layer, trace)));
     for (position, (layer, trace)) in all.enumerate() {
         let member = Member { layer, trace, position };
-        let is_alike = |other: &Layer| layer.stack && other.stack && layer.shape() == other.shape();
-        match stacks.iter_mut().find(|stack| is_alike(stack[0].layer)) {
+        let is_alike = |other: &Member<'_>| other.is_stacked() && layer.shape() == other.layer.shape();
+        match stacks.iter_mut().find(|stack| member.is_stacked() && is_alike(&stack[0])) {
             Some(stack) => stack.push(member),
             None => stacks.push(vec![member]),
         }
     }
+    let mut alone = HashMap::default();
     for stack in &mut stacks {
         scale(stack);
-        pile_up(stack)?;
+        if stack[0].is_stacked() {
+            if alone.is_empty() {
+                alone.extend(stack.iter().map(|member| (member.position, member.trace.heights.clone())));
+            }
+            pile_up(stack)?;
+        }
     }
-    let first = stacks.iter().find(|stack| stack[0].layer.stack);
-    Ok(first.into_iter().flatten().map(|member| member.position).collect())
+    Ok(alone)
 }
 
 /// A trace in a stack. One that is not stacked is a stack of its own.
@@ -55,18 +63,28 @@ struct Member<'a> {
     position: usize,
 }
 
+impl Member<'_> {
+    fn is_stacked(&self) -> bool {
+        self.layer.stack && self.trace.overlay.is_none()
+    }
+}
+
 fn scale(stack: &mut [Member<'_>]) {
     let total: f64 = stack.iter().map(|member| member.trace.heights.total()).sum();
     for Member { layer, trace, .. } in stack {
         let normalise = layer.normalise.filter(|_| trace.binned).unwrap_or_default();
-        trace.heights.scale(|edges| normalise.factor(total, edges));
-        trace.heights.scale(|_| layer.scale.unwrap_or(1.0));
+        if normalise != Normalise::None {
+            trace.heights.scale(|edges| normalise.factor(total, edges));
+        }
+        for factor in [layer.scale, trace.overlay].into_iter().flatten() {
+            trace.heights.scale(|_| factor);
+        }
     }
 }
 
 /// The first of the legend ends on top.
 fn pile_up(stack: &mut [Member<'_>]) -> Result<()> {
-    for Member { trace, .. } in stack.iter().filter(|member| member.layer.stack && member.trace.binned) {
+    for Member { trace, .. } in stack.iter().filter(|member| member.trace.binned) {
         let mut bins: Vec<[f64; 2]> = trace.heights.points.iter().map(|point| point.x_span).collect();
         bins.sort_by(|a, b| a[0].total_cmp(&b[0]));
         ensure!(

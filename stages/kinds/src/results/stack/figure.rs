@@ -10,7 +10,8 @@ use super::super::groups::{self, Key};
 use super::super::heights;
 use super::super::histograms::drawing::{drawn_bins, figure_axis, open_ends, quantity};
 use super::super::look::{Look, nth_series};
-use super::super::plot::ratios;
+use super::super::piles;
+use super::super::ratio::Term;
 use super::Stack;
 use super::prediction::{Prediction, Process, Region};
 use super::samples::add_to;
@@ -25,6 +26,11 @@ pub fn draw(stack: &Stack, task: &Task, out: &mut dyn Sink) -> Result<()> {
     if let Some(name) = stack.x_labels.keys().find(|name| !names.contains(name)) {
         bail!("in `x_labels`, {}", cutflow_expr::unknown_name("region", name, &names));
     }
+    let processes = Vec::from_iter(regions[0].processes.iter().map(|process| &process.name));
+    if let Some(name) = stack.overlay.keys().find(|name| !processes.contains(name)) {
+        bail!("in `overlay`, {}", cutflow_expr::unknown_name("simulated process", name, &processes));
+    }
+    ensure!(stack.overlay.len() < processes.len(), "every process is in `overlay`, so there is nothing to stack");
     let mut figures = Vec::new();
     for (region, name) in regions.iter().zip(names) {
         let x_label = stack.x_labels.get(&name).or(stack.x_label.as_ref()).cloned();
@@ -57,42 +63,53 @@ fn figure_of(stack: &Stack, region: &Region, x_label: &Option<String>) -> Result
     };
 
     // The first of the legend ends on top.
-    let mut processes = Vec::from_iter(&region.processes);
+    let is_stacked = |process: &&Process| !stack.overlay.contains_key(&process.name);
+    let mut processes = Vec::from_iter(region.processes.iter().filter(is_stacked));
     processes.sort_by_key(|process| style(process).map_or(usize::MAX, |(place, _)| place));
     let mut beneath = vec![Count::default(); drawn.count()];
     let mut series = Vec::new();
-    for (index, process) in processes.into_iter().enumerate().rev() {
+    for (index, process) in processes.iter().enumerate().rev() {
         add_to(&mut beneath, &process.nominal);
         let plain = nth_series(index, literal(&process.name), figure::Shape::Filled, points(&beneath));
         series.insert(0, styled(process, Series { opaque: true, dash: Dash::Solid, ..plain }));
     }
+    let total_line = piles::total_line(&series[0]);
+    let negatives = piles::split_signs(&mut Vec::from_iter(&mut series));
+    if !negatives.is_empty() {
+        series.extend(negatives);
+        series.push(total_line);
+    }
+    for process in &region.processes {
+        let Some((place, _, &factor)) = stack.overlay.get_full(&process.name) else { continue };
+        let enlarged = points(&process.nominal).into_iter().map(|point| point.scaled(factor)).collect();
+        let plain = nth_series(place, literal(&process.name), figure::Shape::Steps, enlarged);
+        let line = styled(process, Series { colour: piles::overlay_colour(place), ..plain });
+        series.push(Series { label: piles::overlay_label(&line.label, factor), ..line });
+    }
 
-    let total = region.total();
+    let total = region.total_of(region.processes.iter().filter(is_stacked));
     let mut band = points(&total.nominal);
     for ((point, spread), edges) in band.iter_mut().zip(total.band()).zip(axis.bins.spans()) {
         let factor = normalise.factor(1.0, edges);
         point.y_span = [point.y - factor * spread.down, point.y + factor * spread.up];
     }
-    let first_compared = series.len();
-    series.push(Series { binned: true, ..Series::new("Uncertainty", figure::Shape::Band, Colour::BLACK, band) });
-    if let Some(data) = &region.data {
-        let plain = Series::new(literal(&data.name), figure::Shape::Points, Colour::BLACK, points(&data.nominal));
-        series.push(styled(data, plain));
-    }
+    let band = piles::band(band);
+    let data = region.data.as_ref().map(|data| {
+        let label = if data.name == "data" { "Data".to_owned() } else { literal(&data.name) };
+        styled(data, Series::new(label, figure::Shape::Points, Colour::BLACK, points(&data.nominal)))
+    });
 
-    let mut lower = ratios(&series[first_compared..], &[0])?;
-    if region.data.is_some() {
-        lower.y.label = "Data / total".to_owned();
+    let mut figure = Figure { x: figure_axis(axis), ..Figure::default() };
+    if let Some(ratio) = &stack.ratio.0 {
+        let mut ratios = vec![Term::of(&band).band()];
+        let mut label = "Ratio";
+        if let Some(data) = &data {
+            ratios.extend(Term::of(data).over(&Term::of(&band))?);
+            label = if stack.overlay.is_empty() { "Data / total" } else { "Data / bkg." };
+        }
+        figure.lower = Some(ratio.strip(label, ratios));
     }
-    // The band stays in sight, however well the data agree.
-    let reach = |point: &Point| (1.0 - point.y_span[0]).max(point.y_span[1] - 1.0);
-    let widest = lower.series[0].points.iter().map(reach).filter(|reach| reach.is_finite()).fold(0.0, f64::max);
-    if let [Some(low), Some(high)] = &mut lower.y.range {
-        *low = low.min(1.0 - 1.1 * widest.min(1.0));
-        *high = high.max(1.0 + 1.1 * widest.min(1.0));
-    }
-    let mut figure = Figure { x: figure_axis(axis), lower: Some(lower), ..Figure::default() };
-    figure.main.series = series;
+    figure.main.series = data.into_iter().chain(series).chain([band]).collect();
     figure.main.y.label = normalise.label(&axis.bins, &quantity(axis).labelled(x_label));
     figure.notes.extend(open_ends(axis));
     Ok(figure)

@@ -19,6 +19,9 @@ use variations::Family;
 use super::groups::{self, Styles};
 use super::histograms::VARIATION;
 use super::look::{look_settings, with_figure_settings};
+use super::piles::{Overlays, plan_overlays};
+use super::ratio::Ratio;
+use super::text_or::SwitchOr;
 
 const INPUT: &str = "histograms";
 /// A smaller factor is a relative error that was written in its place.
@@ -60,6 +63,13 @@ with_figure_settings! {
         /// Each process's label or style, by its name, in the legend's order.
         #[serde(default)]
         series: Styles,
+        /// The processes that the figure draws as lines in front of the stack, each with a factor: `{higgs: 10}`. Its
+        /// band and its ratio then leave them out.
+        #[serde(default)]
+        overlay: Overlays,
+        /// The strip of the data over the stack: `false`, or `{range: [0.5, 1.5], label: Data / MC}`.
+        #[serde(default = "SwitchOr::<Ratio>::on")]
+        ratio: SwitchOr<Ratio>,
     }
 }
 
@@ -92,7 +102,9 @@ impl Kind for Stack {
     const STEPS: &'static [Step<Self>] = &[
         Step {
             outputs: &["figure"],
-            settings: look_settings!["x_range", "y_range", "log_x", "log_y", "per_unit", "x_labels", "series"],
+            settings: look_settings![
+                "x_range", "y_range", "log_x", "log_y", "per_unit", "x_labels", "series", "overlay", "ratio"
+            ],
             plan: Self::plan_figure,
             run: figure::draw,
         },
@@ -176,6 +188,8 @@ impl Stack {
 
     fn plan_look(&self, plan: &mut Plan<'_>) {
         groups::plan_styles(plan, &self.series, "series");
+        plan_overlays(plan, &self.overlay);
+        self.ratio.plan_fixed(plan, "the data over the stack");
         self.look().plan(plan);
     }
 

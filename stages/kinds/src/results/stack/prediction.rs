@@ -185,13 +185,18 @@ impl Region {
 
     /// The sum of the processes, which each uncertainty moves together.
     pub fn total(&self) -> Process {
+        self.total_of(self.processes.iter())
+    }
+
+    /// The same of some of them.
+    pub fn total_of<'a>(&self, processes: impl Iterator<Item = &'a Process> + Clone) -> Process {
         let mut total = Process::new(TOTAL, vec![Count::default(); self.axis.bins.count()]);
-        for process in &self.processes {
+        for process in processes.clone() {
             add_to(&mut total.nominal, &process.nominal);
         }
         let unchanged = Shifted { up: sums(&total.nominal), down: sums(&total.nominal) };
         let mut shifts: IndexMap<&str, Shifted> = IndexMap::new();
-        for (name, change) in self.processes.iter().flat_map(Process::changes) {
+        for (name, change) in processes.flat_map(Process::changes) {
             let shifted = shifts.entry(name).or_insert_with(|| unchanged.clone());
             for bin in 0..total.nominal.len() {
                 shifted.up[bin] += change.up[bin];
