@@ -1,14 +1,15 @@
-# The note's eleven figures, and the tables beside them. Part of ../needham2008.yaml.
+# The note's figures 3 to 11, and the tables beside them. Part of ../needham2008.yaml.
 stages:
-  long_tracks:
+  real_long:
     uses: select
-    in: labelled@sample=test@luminosity=2@tracks=long
+    in: labelled@sample=test@luminosity=2
     with: {cuts: label}
 
   hit_rates:
     description: Tables 1 and 2 as measured on real long tracks, under the conditions of the likelihood's terms.
     uses: aggregate
-    in: long_tracks
+    foreach: {sensors: {calibrated: {tracks: real_long}, physical: {tracks: real_long_physical}}}
+    in: $item.sensors.tracks
     with:
       define:
         r: min(velo_r, velo_r_expected)
@@ -29,65 +30,22 @@ stages:
         tt_high: sum(tt_high) / sum(tt)
         it_high: sum(it_high) / sum(it)
 
-  moments:
-    uses: aggregate
-    in: long_tracks
-    with:
-      define: {P: probability}
-      values:
-        mean: mean(P)
-        rms: std(P)
-        skewness: (mean(P**3) - 3 * mean * rms**2 - mean**3) / rms**3
-        kurtosis: (mean(P**4) - 4 * mean * mean(P**3) + 6 * mean**2 * rms**2 + 3 * mean**4) / rms**4 - 3
-
-  misses:
-    uses: histogram
-    in: long_tracks
-    with: {column: ot_miss_mm, bins: 49, range: [0, 2.45], normalise: density}
-
-  figure_1:
-    uses: fit_curve
-    in: misses
-    with:
-      x: centre
-      y: density
-      model: floor + exp(slope * x + offset)
-      start: {floor: 0.261, slope: 5.1, offset: -11.87}
-      curves: {the note: 0.261 + exp(5.1 * x - 11.87)}
-      x_label: distance from the wire [mm]
-      y_label: misses per mm, normalised
-      x_range: [0, 2.5]
-      y_range: [0, null]
-
-  probabilities:
-    uses: histogram
-    in: long_tracks
-    with: {column: probability, bins: 100, range: [0, 1], normalise: density}
-
-  figure_2:
-    uses: fit_curve
-    in: probabilities
-    with:
-      x: centre
-      y: density
-      model: norm * x**(u1 - 1) * (1 - x)**(u2 - 1)
-      integrate: true
-      start: {norm: 0.56, u1: 0.63, u2: 0.86}
-      curves: {the note: 0.5639 * x**(0.63 - 1) * (1 - x)**(0.86 - 1)}
-      x_label: $P(\chi^2)$
-      y_label: tracks, normalised
-      x_range: [-0.03, 1]
-      log_y: true
-
   spectrum:
     description: Figure 3, and the left halves of figures 9 to 11.
     uses: histogram
-    in: likelihood@luminosity=2@efficiencies=note
+    foreach:
+      tracks:
+        long: {table: likelihood@luminosity=2}
+        downstream: {table: few_likelihood@tracks=downstream}
+        velo_tt: {table: few_likelihood@tracks=velo_tt}
+        seed: {table: few_likelihood@tracks=seed}
+    in: $item.tracks.table
     with:
       column: ln_l
       by: label
       bins: 51
       range: [-100, 2]
+      flow: quiet                            # the note's axis ends there too
       log_y: true
       series: {true: {label: real, colour: black}, false: {label: ghosts, draw: points, colour: red}}
       x_label: $\ln L$
@@ -96,8 +54,8 @@ stages:
   figure_4:
     uses: plot
     in:
-      chi2: by_chi2@luminosity=2@tracks=long
-      likelihood: by_likelihood@luminosity=2@tracks=long@efficiencies=note
+      chi2: by_chi2@luminosity=2
+      likelihood: by_likelihood@luminosity=2
     with:
       <<: &axes {x: efficiency, y: ghost_rate, x_label: efficiency, y_label: ghost rate, y_range: [0, null]}
       draw: joined
@@ -109,27 +67,43 @@ stages:
   figure_5:
     uses: plot
     in:
-      likelihood: by_likelihood@luminosity=2@tracks=fewer_long@efficiencies=note
-      beta: by_reweighted@tracks=fewer_long@weighting=beta
-      third: by_reweighted@tracks=fewer_long@weighting=third
+      likelihood: by_likelihood@luminosity=2
+      beta: by_reweighted@weighting=beta
+      third: by_reweighted@weighting=third
     with:
       <<: *axes
       draw: joined
       layers:
         - *likelihood
         - {table: beta, label: $\beta$ reweighting, colour: black, marker: triangle}
-        - &third {table: third, label: $\ln P / 3$, colour: blue, marker: open_square}
+        - {table: third, label: $\ln P / 3$, colour: blue, marker: open_square}
 
-  efficiencies_figure:
-    uses: plot
-    in: by_likelihood@luminosity=2@tracks=long@efficiencies=*
+  fits_by_event:
+    uses: aggregate
+    in: kept
+    with: {by: event, values: {n: count(kept && label), s: 'sum(where(kept && label, probability, 0))'}}
+
+  fit_quality:
+    description: The mean P(chi2) of the real tracks that are kept, with an error that takes events as independent.
+    uses: aggregate
+    in: fits_by_event
     with:
-      <<: *axes
-      by: efficiencies
-      draw: joined
-      series:
-        note: {label: the note's efficiencies, colour: red, marker: circle}
-        code: {label: those of LHCb's code, colour: green, marker: open_circle}
+      values:
+        mean: sum(s) / sum(n)
+        error: sqrt(sum(s * s) - 2 * mean * sum(s * n) + mean**2 * sum(n * n)) / sum(n)
+
+  rows:
+    uses: select
+    in: {table: rates, fit: fit_quality}
+    with:
+      define: {mean_probability: $in.fit.mean, mean_probability_error: $in.fit.error}
+      keep: [efficiency, efficiency_error, ghost_rate, ghost_rate_error, mean_probability, mean_probability_error,
+             relative_efficiency, relative_efficiency_error, purity_gain, purity_gain_error]
+
+  luminosity:
+    uses: select
+    in: rows@*
+    with: {sort: luminosity, keep: [luminosity, cut, efficiency*, ghost_rate*, mean_probability*]}
 
   figure_6:
     uses: plot
@@ -144,7 +118,6 @@ stages:
         none: {label: no cut, colour: grey, marker: square}
         chi2: {label: $\chi^2$/ndof, colour: black, marker: triangle}
         likelihood: {colour: red, marker: circle}
-        network: {colour: blue, marker: open_circle}
       x_label: luminosity [10^{32} cm^{-2} s^{-1}]
       y_label: efficiency [%]
 
@@ -174,16 +147,8 @@ stages:
   curve:
     description: The right halves of figures 9 to 11.
     uses: plot
-    in: by_likelihood@luminosity=2@efficiencies=note
+    in: few_by_likelihood
     with: {<<: *axes, layers: [{draw: joined, colour: red, tags: threshold}]}
-
-  misfitted_curves:
-    uses: plot
-    in:
-      chi2: by_chi2@luminosity=2@tracks=misfitted
-      likelihood: by_likelihood@luminosity=2@tracks=misfitted@efficiencies=note
-      third: by_reweighted@tracks=misfitted@weighting=third
-    with: {<<: *axes, draw: joined, layers: [*chi2, *likelihood, *third]}
 
   # Each method at 99% of the efficiency with no cut
 
@@ -191,8 +156,8 @@ stages:
     uses: select
     foreach:
       method:
-        chi2: {scan: by_chi2.summary@tracks=long}
-        likelihood: {scan: by_likelihood.summary@tracks=long@efficiencies=note}
+        chi2: {scan: by_chi2.summary}
+        likelihood: {scan: by_likelihood.summary}
         network: {scan: by_network.summary}
     in: $item.method.scan
     with: {keep: [threshold, rejection, rejection_error, ghost_rate, ghost_rate_error, auc, auc_error]}
@@ -218,20 +183,12 @@ stages:
 
   by_type:
     uses: select
-    foreach:
-      method:
-        chi2: {scan: by_chi2.summary@luminosity=2@tracks=*}
-        likelihood: {scan: by_likelihood.summary@luminosity=2@efficiencies=note@tracks=*}
-    in: $item.method.scan
+    foreach: {method: [chi2, likelihood]}
+    in: few_by_${item.method}.summary@tracks=*
     with:
-      cuts: tracks != "rivals" && tracks != "fewer_long"
+      cuts: tracks != "velo_tt_candidates"
       keep: [tracks, threshold, rejection, rejection_error, auc, auc_error]
 
   separation:
     uses: select
     in: by_type@*
-
-  competition:
-    uses: select
-    in: by_judge@*
-    with: {keep: [judge, efficiency, efficiency_error, ghost_rate, ghost_rate_error]}

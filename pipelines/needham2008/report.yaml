@@ -3,8 +3,8 @@ stages:
   report:
     uses: report
     in:
-      figure_1: figure_1.figure
-      figure_2: figure_2.figure
+      figure_1: miss_fit.figure@population=all_seeds@bins=49
+      figure_2: beta_fit.figure@bins=100
       figure_3: spectrum.figure@tracks=long
       figure_4: figure_4
       figure_5: figure_5
@@ -14,19 +14,25 @@ stages:
       figure_9: [spectrum.figure@tracks=downstream, curve@tracks=downstream]
       figure_10: [spectrum.figure@tracks=velo_tt, curve@tracks=velo_tt]
       figure_11: [spectrum.figure@tracks=seed, curve@tracks=seed]
-      efficiencies_figure: efficiencies_figure
-      misfitted_curves: misfitted_curves
+      reliability: calibration.figure
+      efficiency_figures: performance_figure@rate=efficiency@against=*
+      ghost_figures: performance_figure@rate=ghost_rate@against=*
+      clone_figures: clone_figure@against=*
       rejection_figure: rejection_figure
-      hits: hit_rates
+      hits: hit_rates@*
       moments: moments
-      misses: figure_1
-      beta: figure_2
+      misses: equation_2
+      beta: equation_3
+      tail: tail
+      choices: choices
+      coded: by_coded
+      wrong_model: wrong_model
+      promise: promise
       rows: rows@*
       luminosity: luminosity
-      long: by_likelihood@luminosity=2@tracks=long@efficiencies=*
-      downstream: by_likelihood@luminosity=2@tracks=downstream@efficiencies=note
-      velo_tt: by_likelihood@luminosity=2@tracks=velo_tt@efficiencies=note
-      seed: by_likelihood@luminosity=2@tracks=seed@efficiencies=note
+      downstream: few_by_likelihood@tracks=downstream
+      velo_tt: few_by_likelihood@tracks=velo_tt
+      seed: few_by_likelihood@tracks=seed
       separation: separation
       competition: competition
       rejection: rejection
@@ -44,42 +50,67 @@ stages:
         | Share of the efficiency that it keeps | 99% | {{rows[luminosity=2, cut=chi2].relative_efficiency:%}} |
         | Ghost rate after the cut on the likelihood | 10.4% | {{rows[luminosity=2, cut=likelihood].ghost_rate:%}} |
         | Share of the efficiency that it keeps | 99% | {{rows[luminosity=2, cut=likelihood].relative_efficiency:%}} |
+
+        The cuts leave more ghosts than the note's. With a cut on $p_T$ in the pattern recognition, which the note
+        leaves open, they leave {{choices[choice=pt_cut_recalibrated, cut=chi2].ghost_rate:%}} and
+        {{choices[choice=pt_cut_recalibrated, cut=likelihood].ghost_rate:%}}.
       sections:
         - title: The likelihood
           text: |
             Each detector adds a binomial term for the hits found among those expected, and each silicon detector
-            another for the hits over its high threshold. The simulation is calibrated to give the note's rates.
+            another for the hits over its high threshold. The simulation's sensors are calibrated to give the note's
+            rates. With sensors as efficient as real ones, only overlaps and the pattern recognition lose hits.
 
-            | term | the note | LHCb's code | measured here |
+            | term | the note | LHCb's code | calibrated sensors | physical sensors |
+            |---|---|---|---|---|
+            | VELO r | 0.97 | 0.965 | {{hits[sensors=calibrated].velo_r:.3f}} | {{hits[sensors=physical].velo_r:.3f}} |
+            | VELO φ | 0.94 | 0.94 | {{hits[sensors=calibrated].velo_phi:.3f}} | {{hits[sensors=physical].velo_phi:.3f}} |
+            | TT | 0.9 | 0.98 | {{hits[sensors=calibrated].tt:.3f}} | {{hits[sensors=physical].tt:.3f}} |
+            | IT | 0.99 | 0.99 | {{hits[sensors=calibrated].it:.3f}} | {{hits[sensors=physical].it:.3f}} |
+            | OT | 0.94 | 0.94 | {{hits[sensors=calibrated].ot:.3f}} | {{hits[sensors=physical].ot:.3f}} |
+            | VELO high threshold | 0.99 | 0.955 or 0.99 | {{hits[sensors=calibrated].velo_high:.3f}} | {{hits[sensors=physical].velo_high:.3f}} |
+            | TT high threshold | 0.91 | 0.91 | {{hits[sensors=calibrated].tt_high:.3f}} | {{hits[sensors=physical].tt_high:.3f}} |
+            | IT high threshold | 0.94 | 0.94 | {{hits[sensors=calibrated].it_high:.3f}} | {{hits[sensors=physical].it_high:.3f}} |
+
+            Each missed straw adds a term for its distance from the wire. The note takes it from the T seeding, so it is
+            fitted here on seeds. A long track is better known at the wire, and its misses rise more steeply.
+
+            | equation 2 | floor | slope | offset |
             |---|---|---|---|
-            | VELO r | 0.97 | 0.965 | {{hits.velo_r:.3f}} |
-            | VELO φ | 0.94 | 0.94 | {{hits.velo_phi:.3f}} |
-            | TT | 0.9 | 0.98 | {{hits.tt:.3f}} |
-            | IT | 0.99 | 0.99 | {{hits.it:.3f}} |
-            | OT | 0.94 | 0.94 | {{hits.ot:.3f}} |
-            | VELO high threshold | 0.99 | 0.955 or 0.99 | {{hits.velo_high:.3f}} |
-            | TT high threshold | 0.91 | 0.91 | {{hits.tt_high:.3f}} |
-            | IT high threshold | 0.94 | 0.94 | {{hits.it_high:.3f}} |
+            | The note | 0.261 | 5.1 | −11.87 |
+            | All T seeds | {{misses[population=all_seeds, bins=49].floor:.3f}} | {{misses[population=all_seeds, bins=49].slope:.1f}} | {{misses[population=all_seeds, bins=49].offset:.1f}} |
+            | Real T seeds | {{misses[population=real_seeds, bins=49].floor:.3f}} | {{misses[population=real_seeds, bins=49].slope:.1f}} | {{misses[population=real_seeds, bins=49].offset:.1f}} |
+            | Real long tracks | {{misses[population=real_long, bins=49].floor:.3f}} | {{misses[population=real_long, bins=49].slope:.1f}} | {{misses[population=real_long, bins=49].offset:.1f}} |
 
-            Each missed straw adds a term for its distance from the wire, and the fit adds $\ln P(\chi^2)$.
+            The fit adds $\ln P(\chi^2)$. The note does not say how it fitted the $\beta$ function to $P(\chi^2)$, and the
+            answer depends on that. Figure 2 has least squares at the centres of 100 bins.
 
             | real long tracks | the note | here |
             |---|---|---|
-            | Misses: floor, slope, offset | 0.261, 5.1, −11.87 | {{misses.floor:.3f}}, {{misses.slope:.1f}}, {{misses.offset:.2f}} |
-            | $P(\chi^2)$: mean, RMS | 0.411, 0.315 | {{moments.mean:.3f}}, {{moments.rms:.3f}} |
+            | Mean, RMS (calibrated) | 0.411, 0.315 | {{moments.mean:.3f}}, {{moments.rms:.3f}} |
             | Skewness, kurtosis | 0.26, −1.26 | {{moments.skewness:.2f}}, {{moments.kurtosis:.2f}} |
-            | $\beta$ function: $u_1$, $u_2$ | 0.63, 0.86 | {{beta.u1:.2f}}, {{beta.u2:.2f}} |
+            | $u_1$, $u_2$ from the mean and the RMS | 0.59, 0.85 | {{moments.u1:.2f}}, {{moments.u2:.2f}} |
+            | $u_1$, $u_2$ fitted in 100 bins | 0.63, 0.86 | {{beta[bins=100].u1:.2f}}, {{beta[bins=100].u2:.2f}} |
+            | $u_1$ fitted in 20, 50 and 200 bins | | {{beta[bins=20].u1:.2f}}, {{beta[bins=50].u1:.2f}}, {{beta[bins=200].u1:.2f}} |
+            | Share with $P$ < 0.01 | 4.9% in its $\beta$ function | {{moments.tail:.1%}} |
           show:
-            - {input: figure_1, caption: 'Distance from the wire of straws that gave no hit. The note''s axis says cm, but its formula needs mm.'}
+            - {input: figure_1, caption: 'Distance from the wire of straws that gave a T seed no hit. The note''s axis says cm, but its formula needs mm.'}
             - {input: figure_2, caption: '$P(\chi^2)$ of real long tracks, with a $\beta$ function.'}
+            - input: tail
+              text: |
+                **The tail.** The note blames wrong hits and wrong sides of wires for the tracks with a low $P(\chi^2)$.
+                The truth bears it out: a track with no mistake is below 0.01 once in a hundred times, as it should be.
+              caption: Real long tracks, by what is wrong with them. The tail is $P(\chi^2)$ < 0.01.
+              percent: [of_tracks, in_tail, of_tail]
+              headings: {of_tracks: share of the tracks, in_tail: of those in the tail, of_tail: share of the tail}
 
         - title: Long tracks
           text: The two methods are close, and softening the fit's term changes little, as in the note.
           show:
-            - {input: figure_3, caption: The likelihood of real long tracks and of ghosts.}
+            - {input: figure_3, caption: 'The likelihood of real long tracks and of ghosts, down to −100.'}
             - input: figure_4
               caption: Cuts on $\chi^2$/ndof at 1.5, 2, 2.5, 3, 4, 6, 8, 10, 15 and ∞, and on the likelihood at −10, −20, …, −100 and −∞.
-            - {input: figure_5, caption: The same cuts with the fit's term reweighted. From $params.events.side_studies events.}
+            - {input: figure_5, caption: The same cuts with the fit's term reweighted.}
 
         - title: Luminosity
           text: |
@@ -113,17 +144,25 @@ stages:
             - {input: figure_10, caption: VELO-TT tracks. The efficiency is low because the VELO segments of long tracks are left out.}
             - {input: figure_11, caption: T seeds.}
             - input: separation
-              caption: Each type at 99% of its efficiency with no cut. `misfitted` are long tracks with wrong resolutions.
+              caption: Each type at 99% of its efficiency with no cut.
               percent: rejection
               headings: {rejection: ghosts removed, auc: AUC, threshold: cut}
 
-        - title: The efficiencies of LHCb's code
+        - title: What the note leaves open
           text: |
-            The code took 0.98 for the TT, where the note prints 0.9. A track with no TT hit then pays more. At a cut of
-            −60 that leaves {{long[efficiencies=code, threshold=-60].ghost_rate:%}} ghosts, against
-            {{long[efficiencies=note, threshold=-60].ghost_rate:%}}.
+            **A cut on $p_T$.** LHCb's forward tracking later asked for 80 MeV. Soft ghosts fit well, since the fit
+            allows them much scattering, so without them the note's cuts do better. `pt_cut_recalibrated` also loosens
+            the match of VELO segment and seed, until the ghost rate with no cut is the calibrated one again.
+
+            **Physical sensors** raise the efficiency, and leave the two cuts as close as before.
+
+            **The efficiencies of LHCb's code**, with 0.98 for the TT, make a track with no TT hit pay more. The same cut
+            then leaves {{coded.ghost_rate:%}} ghosts, against {{rows[luminosity=2, cut=likelihood].ghost_rate:%}}.
           show:
-            - {input: efficiencies_figure, caption: Long tracks with either set of efficiencies.}
+            - input: choices
+              caption: Long tracks of $params.events.side_studies events at 2×10³².
+              percent: [efficiency, ghost_rate, relative_efficiency]
+              headings: {ghost_rate: ghost rate, relative_efficiency: share kept}
 
         - title: What the note proposes
           text: |
@@ -132,21 +171,29 @@ stages:
           show:
             - input: competition
               caption: VELO-TT tracks, by what picks the winner.
-              percent: [efficiency, ghost_rate]
-              headings: {ghost_rate: ghost rate}
-            - input: misfitted_curves
-              text: |
-                **Wrong resolutions.** The note expects the likelihood to gain when the fit's errors are wrong. Here it
-                does not. With every resolution taken as $params.misfit times the true one, at 99% efficiency it removes
-                {{separation[method=likelihood, tracks=misfitted].rejection:%}} of the ghosts, and $\chi^2$/ndof
-                {{separation[method=chi2, tracks=misfitted].rejection:%}}. The wrong errors inflate $\ln P(\chi^2)$
-                until it swamps the counting terms, so a cut that kept 99% now loses many real tracks.
-              caption: Long tracks fitted with wrong resolutions, at the note's cuts.
+              percent: [efficiency, ghost_rate, clone_rate]
+              headings: {ghost_rate: ghost rate, clone_rate: clone rate}
+
+        - title: A wrong model of the detector
+          text: |
+            The note expects the likelihood to gain when the fit has wrong resolutions or material. As it stands it does
+            not gain if the errors are too small, since $\ln P(\chi^2)$ then swamps the other terms. It does once
+            $\chi^2$ is divided by its median, which needs no truth and changes nothing for a cut on $\chi^2$/ndof.
+            Resolutions that are too wide, or too little material, help every method: they make the wrong hits of real
+            tracks count for less beside the kinks of ghosts.
+
+            | ghosts removed at 99% efficiency, if the fit assumes | $\chi^2$/ndof | $\ln L$ | $\ln L$, $\chi^2$ rescaled | and $\ln P / 3$ |
+            |---|---|---|---|---|
+            | The truth | {{wrong_model[model=right, method=chi2].rejection:%}} | {{wrong_model[model=right, method=likelihood].rejection:%}} | {{wrong_model[model=right, method=rescaled].rejection:%}} | {{wrong_model[model=right, method=rescaled_third].rejection:%}} |
+            | Half the resolutions | {{wrong_model[model=half_resolutions, method=chi2].rejection:%}} | {{wrong_model[model=half_resolutions, method=likelihood].rejection:%}} | {{wrong_model[model=half_resolutions, method=rescaled].rejection:%}} | {{wrong_model[model=half_resolutions, method=rescaled_third].rejection:%}} |
+            | Twice the resolutions | {{wrong_model[model=double_resolutions, method=chi2].rejection:%}} | {{wrong_model[model=double_resolutions, method=likelihood].rejection:%}} | {{wrong_model[model=double_resolutions, method=rescaled].rejection:%}} | {{wrong_model[model=double_resolutions, method=rescaled_third].rejection:%}} |
+            | Half the material | {{wrong_model[model=half_material, method=chi2].rejection:%}} | {{wrong_model[model=half_material, method=likelihood].rejection:%}} | {{wrong_model[model=half_material, method=rescaled].rejection:%}} | {{wrong_model[model=half_material, method=rescaled_third].rejection:%}} |
+            | Twice the material | {{wrong_model[model=double_material, method=chi2].rejection:%}} | {{wrong_model[model=double_material, method=likelihood].rejection:%}} | {{wrong_model[model=double_material, method=rescaled].rejection:%}} | {{wrong_model[model=double_material, method=rescaled_third].rejection:%}} |
 
         - title: A network
           text: |
-            LHCb later replaced the likelihood by a network. This one sees the hit counts, the fit's quality and the
-            momentum, and is trained on other events. At 99% efficiency and 2×10³² it removes
+            LHCb later replaced the likelihood by a network. This one sees the hit counts, the fit's quality, the
+            momentum and the event's occupancy, and is trained on other events. At 99% efficiency and 2×10³² it removes
             {{rejection[luminosity=2, method=network].rejection:%}} of the ghosts, the likelihood
             {{rejection[luminosity=2, method=likelihood].rejection:%}}, and $\chi^2$/ndof
             {{rejection[luminosity=2, method=chi2].rejection:%}}.
@@ -156,3 +203,22 @@ stages:
               caption: Long tracks at 99% of the efficiency with no cut.
               percent: [rejection, ghost_rate]
               headings: {rejection: ghosts removed, ghost_rate: ghost rate, auc: AUC, threshold: cut}
+            - input: reliability
+              text: |
+                **A ghost probability.** The score is calibrated on events that the network has not seen. Its mean over a
+                sample then gives the ghost rate with no truth.
+              caption: The share of ghosts against the ghost probability, in the test events at all luminosities.
+            - input: promise
+              caption: The mean ghost probability, and the true ghost rate.
+              percent: [predicted, ghost_rate]
+              headings: {predicted: mean ghost probability, ghost_rate: ghost rate}
+
+        - title: Against momentum, angle and occupancy
+          text: |
+            These have all luminosities together. The likelihood has the note's cut, and the network one that keeps 99%
+            of the real tracks. The efficiency is binned by the particle's values, and the other rates by the track's.
+          show:
+            - {input: efficiency_figures, caption: The efficiency of long tracks.}
+            - {input: ghost_figures, caption: Their ghost rate.}
+            - input: clone_figures
+              caption: The clone rate of VELO-TT candidates at 2×10³², before and after they compete. Long tracks have next to no clones.
