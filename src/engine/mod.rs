@@ -74,6 +74,8 @@ struct Forecast {
     outputs: Vec<(String, Option<Arc<Value>>)>,
     /// The name of the input that it works through part by part, if it can ride on another stage's tasks.
     rides_on: Option<String>,
+    /// See [`cutflow_api::Work::may_gain`].
+    may_gain: Vec<String>,
 }
 
 /// All that a run knows of one instance.

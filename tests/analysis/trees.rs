@@ -21,7 +21,7 @@ fn the_default_is_trees_that_come_near_the_best_auc_without_a_warning() {
     assert!(!said.contains("warning"), "{said}");
     assert_has(&project.read("results/pipeline/model.json"), r#""method":"trees""#);
     assert_within(&project.table("roc.summary"), "auc", BEST_AUC, 0.008);
-    for label in ["True, held out", "Held out, AUC 0.9", "noise", "Rank correlation", "Top 10% in score"] {
+    for label in ["Signal, held out", "Held out, AUC 0.9", "noise", "Rank correlation", "Top 10% in score"] {
         assert_has(&project.read("results/pipeline/review.svg"), label);
     }
 }

@@ -106,6 +106,25 @@ stages:
 }
 
 #[test]
+fn models_of_version_2_score_each_row_as_they_did() {
+    let project = Project::new(
+        "params: {model: trees, contributions: false}
+stages:
+  rows: {uses: read, with: {path: rows.csv}}
+  scored: {uses: score, in: rows, with: {model: '${params.model}.json', contributions: $params.contributions}}",
+    );
+    // The last three columns of the rows are the scores of the program that wrote the models.
+    for file in ["rows.csv", "trees.json", "network.json", "cuts.json"] {
+        project.write(file, fs::read(repository("tests/learning/version_2").join(file)).unwrap());
+    }
+    for model in ["trees", "network", "cuts"] {
+        let scored = project.table(&format!("scored -S model={model}"));
+        assert_eq!(floats(&scored, "score"), floats(&scored, model));
+    }
+    assert_has(&project.refusal("-S contributions=true"), "contributions need trees that record");
+}
+
+#[test]
 fn two_labelled_tables_do_not_merge_their_events() {
     let project = Project::new(
         "stages:

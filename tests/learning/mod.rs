@@ -1,10 +1,13 @@
 //! `label`, `train`, `score`, `calibrate`, `scan` and `optimise_cuts`.
 
 mod calibrate;
+mod classes;
 mod cuts;
 mod events;
+mod explained;
 mod label;
 mod leaks;
+mod missing;
 mod reruns;
 mod scan;
 mod sculpting;

@@ -75,6 +75,11 @@ impl Page {
             facts: "any".to_owned(),
             doc: "Any number of inputs, as a list or under names of your own.".to_owned(),
         }));
+        inputs.extend(kind.names_in_place_of_first.then(|| Item {
+            name: "…".to_owned(),
+            facts: "table, optional".to_owned(),
+            doc: "In place of the first, two or more inputs under names of your own.".to_owned(),
+        }));
         list_settings("", &schema, &mut settings);
         Self {
             name: kind.name,

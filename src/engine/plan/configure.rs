@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
+use cutflow_api::settings::{AXIS, COLUMN, Mistake, MistakeKind, Setting};
 use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
 use indexmap::IndexSet;
@@ -161,7 +161,15 @@ impl<'a> Engine<'a> {
 
     fn is_port(&self, id: Id, wire: &Wire) -> bool {
         let kind = self.graph[id].kind;
-        kind.any_inputs || wire.name == STATE || kind.inputs.iter().any(|port| port.name == wire.name)
+        let wires = self.graph[id].wires();
+        let is_in_place_of_first = kind.names_in_place_of_first
+            && wires.len() > 1
+            && wires.iter().all(|given| given.name != kind.inputs[0].name)
+            && !self.pipeline.takes_values_from(&wire.name);
+        kind.any_inputs
+            || is_in_place_of_first
+            || wire.name == STATE
+            || kind.inputs.iter().any(|port| port.name == wire.name)
     }
 
     /// Whether the stage's expressions may call an input. Its plan says whether they do.
@@ -281,7 +289,10 @@ impl<'a> Engine<'a> {
             let is_literal = setting.is_some_and(|value| !value.to_string().contains('$'));
             let is_certain =
                 (mistake.kind != MistakeKind::Invalid || is_literal) && !mistake.message.contains(UNKNOWN_TEXT);
-            (is_certain || !provisional) && (instance.inputs.is_some() || mistake.unknown_name(AXIS).is_none())
+            let is_early = mistake.unknown_name(COLUMN).is_some_and(|column| self.may_yet_get(id, column));
+            !is_early
+                && (is_certain || !provisional)
+                && (instance.inputs.is_some() || mistake.unknown_name(AXIS).is_none())
         });
         let place = |mut mistake: Mistake| {
             if !instance.coordinates.is_empty() {

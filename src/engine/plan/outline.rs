@@ -3,6 +3,7 @@
 //! The same function serves before a stage has run and after, so that a stage which is planned on a forecast, as one
 //! that rides on another's tasks is, sees what it will see in the end.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use super::configure::{Configured, Planned};
 use crate::engine::data::record::Outline;
 use crate::engine::data::value::Value;
 use crate::engine::{Engine, Forecast};
+use crate::graph::Id;
 use crate::pipeline::Resources;
 
 impl Planned {
@@ -50,9 +52,20 @@ impl Planned {
 }
 
 impl Engine<'_> {
+    /// Whether a column that an instance's input lacks may yet come from a stage above it.
+    pub(super) fn may_yet_get(&self, id: Id, column: &str) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut waiting = vec![id];
+        while let Some(id) = waiting.pop() {
+            waiting.extend(self.graph.producers(id).filter(|&above| !self.is_done(above) && seen.insert(above)));
+        }
+        let mut forecasts = seen.into_iter().filter_map(|above| self.forecast(above));
+        forecasts.any(|forecast| forecast.may_gain.iter().any(|start| column.starts_with(start)))
+    }
+
     /// Notes what the instance will make, for the stages below it to plan on.
     pub(in crate::engine) fn foresee(&self, configured: &Configured<'_>, planned: &Planned) -> Result<()> {
-        let mut forecast = Forecast::default();
+        let mut forecast = Forecast { may_gain: planned.work.may_gain.clone(), ..Forecast::default() };
         for output in &planned.work.outputs {
             let mut value = None;
             if let Some(shape) = output.shape.clone() {

@@ -113,6 +113,8 @@ struct Assembly<'a> {
     parts: Vec<PartRecord>,
     open_schema: OpenSchema,
     blob: Option<Stored>,
+    /// What a task says of the blob of an open output.
+    blob_shape: Option<Shape>,
     originals: Vec<(String, Stored)>,
     /// The inputs whose rows a program has made these from.
     made_from: IndexSet<usize>,
@@ -131,6 +133,7 @@ impl<'a> Assembly<'a> {
             parts: Vec::new(),
             open_schema: OpenSchema::default(),
             blob: None,
+            blob_shape: None,
             originals: Vec::new(),
             made_from: IndexSet::new(),
             copies: HashMap::default(),
@@ -144,6 +147,9 @@ impl<'a> Assembly<'a> {
         let fills = Vec::from_iter(fills.filter(|fill| fill.output == self.output.name));
         for (task, result) in tasks.iter().enumerate() {
             let record = &result.finished.record;
+            if let Some((_, shape)) = record.shapes.iter().find(|(output, _)| *output == self.output.name) {
+                self.blob_shape = Some(shape.clone());
+            }
             let all = Vec::from_iter(
                 record.made.iter().filter(|(output, _)| *output == self.output.name).map(|(_, made)| made),
             );
@@ -291,6 +297,9 @@ impl<'a> Assembly<'a> {
             let is_made = matches!(shape, Shape::Table(_)) || self.blob.is_some();
             ensure!(is_made, "internal error: output `{}` was planned and not made", self.output.name);
             return Ok(shape.clone());
+        }
+        if let Some(shape) = self.blob_shape.take() {
+            return Ok(shape);
         }
         let Some(mut schema) = std::mem::take(&mut self.open_schema).finish() else {
             let [(extension, bytes)] = self.originals.as_slice() else {

@@ -29,6 +29,8 @@ pub struct TaskRecord {
     pub mark: u64,
     pub hidden: Vec<String>,
     pub fills: Vec<Fill>,
+    /// Of open outputs that are no tables, each with its name.
+    pub shapes: Vec<(String, cutflow_api::Shape)>,
 }
 
 /// A constant column for the parts of an output that lack it.
@@ -244,6 +246,10 @@ impl Sink for Recorder<'_> {
     fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()> {
         self.record.made.push((output.to_owned(), Made::Blob(self.store.put(&[bytes])?)));
         Ok(())
+    }
+
+    fn shape(&mut self, output: &str, shape: cutflow_api::Shape) {
+        self.record.shapes.push((output.to_owned(), shape));
     }
 
     fn file_bytes(&mut self, output: &str, extension: &str, bytes: Vec<u8>) -> Result<()> {

@@ -29,6 +29,8 @@ pub trait Kind: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stati
     /// Whether it also takes inputs under any other name. Unless its first input is required, a list in `in` is then
     /// not stacked: each entry is an input, named as it is written.
     const ANY_INPUTS: bool = false;
+    /// Whether two or more inputs under any other names may stand in place of its first.
+    const NAMES_IN_PLACE_OF_FIRST: bool = false;
     /// Whether its tasks get [`crate::About`], which then enters its key.
     const DESCRIBES_PIPELINE: bool = false;
     /// Whether it starts other programs, whose needs cannot be foreseen.

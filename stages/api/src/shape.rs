@@ -16,6 +16,12 @@ pub enum Shape {
         id: Vec<String>,
         /// Whether that must be the id which the table has of itself.
         own_id: bool,
+        /// The classes that it gives a score each. With none, it gives one score.
+        classes: Vec<String>,
+        /// Whether it has yet to be trained, and may then turn out to have classes.
+        may_gain_classes: bool,
+        /// Its features, if it can give their contributions to a score.
+        explained: Vec<String>,
     },
     /// A correction or a luminosity mask, for expressions to call.
     Function(cutflow_expr::Signature),
@@ -28,6 +34,11 @@ pub enum Shape {
 }
 
 impl Shape {
+    /// A model that gives one score, and no contributions.
+    pub fn model(columns: Vec<String>, id: Vec<String>, own_id: bool) -> Self {
+        Self::Model { columns, id, own_id, classes: Vec::new(), may_gain_classes: false, explained: Vec::new() }
+    }
+
     pub fn extension(&self) -> &str {
         match self {
             Self::Table(_) => "parquet",

@@ -49,6 +49,9 @@ pub trait Sink: Send {
     /// Sets a model, a figure or a page.
     fn blob(&mut self, output: &str, bytes: Vec<u8>) -> Result<()>;
 
+    /// Says what the blob of an [open](crate::Plan::open_blob) output has turned out to be.
+    fn shape(&mut self, output: &str, shape: crate::Shape);
+
     /// Gives an open output the file that it came as, which is published byte for byte under a name with that
     /// extension. An output that gets no rows is then a plain file. If several tasks give one, none is kept.
     fn file_bytes(&mut self, output: &str, extension: &str, bytes: Vec<u8>) -> Result<()>;

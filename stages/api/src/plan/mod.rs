@@ -101,6 +101,9 @@ pub struct Work {
     pub numberings: Vec<(&'static str, Numbering)>,
     /// The columns of an open output's guess that its tasks will give to `Sink::hide`.
     pub hidden: Vec<String>,
+    /// How the names begin of columns that its outputs may yet gain, because an input's shape is a guess. A stage below
+    /// that asks for one is checked once that input is made.
+    pub may_gain: Vec<String>,
     /// Whether these tasks of a costly kind take less time than looking them up by their values would.
     pub has_quick_tasks: bool,
     /// Whether the engine drops the rows of events that an earlier file of the stage has too.
@@ -249,7 +252,11 @@ impl<'a> Plan<'a> {
 
     /// Declares a table whose columns the tasks decide, with a guess at them if there is one.
     pub fn open_output(&mut self, name: &str, guess: Option<Schema>) {
-        let shape = guess.map(Shape::Table);
+        self.open_blob(name, guess.map(Shape::Table));
+    }
+
+    /// As [`Self::open_output`] for a model, whose task gives its shape to `Sink::shape`.
+    pub fn open_blob(&mut self, name: &str, shape: Option<Shape>) {
         self.work.outputs.push(Output { name: name.to_owned(), shape, exact: false, passes: false, layout: None });
     }
 

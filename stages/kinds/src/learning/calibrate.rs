@@ -99,7 +99,7 @@ impl Kind for Calibrate {
             let is_wrong = [signal, background].into_iter().flatten().any(|size| size.is_infinite() || size <= 0.0);
             plan.require(!is_wrong, "expected", "a yield is finite, and above 0");
         }
-        plan.output("model", Shape::Model { columns, id: Vec::new(), own_id: false });
+        plan.output("model", Shape::model(columns, Vec::new(), false));
         plan.output("reliability", bins_table(&[]).schema().clone());
         plan.output("summary", summary([f64::NAN; SUMMARY.len()]).schema().clone());
     }

@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
-use cutflow_learn::{Fingerprints, Model, Sample, check_finite, order_by_name};
+use cutflow_learn::{Fingerprints, Missing, Model, NamedClasses, Sample, check_finite, order_by_name};
 
-use super::inputs;
+use super::{inputs, named};
 use crate::shared::weights;
 use cutflow_api::prelude::*;
 
@@ -80,6 +80,7 @@ pub struct Labelled<'a> {
     /// Of a mixture, each row as often as it has a weight in a class.
     pub table: Frame,
     pub labels: Vec<bool>,
+    pub named: Option<NamedClasses>,
     pub weights: Option<Cow<'a, [f64]>>,
     pub mixture: Option<Mixture>,
     /// The rows that are left out because their sWeights or their mass are unknown.
@@ -134,6 +135,38 @@ impl Classes<'_> {
         out.warn(format!("{rows} row(s) are left out, since {unknown} is NaN or null"));
     }
 
+    /// As [`Self::plan`], where the label may also name classes. Gives its type, if it is not true or false.
+    pub fn plan_any(self, plan: &mut Plan<'_>) -> Option<Type> {
+        let mut trial = Plan::new(plan.inputs.clone(), plan.files);
+        let ty = trial.expression("table", self.label, "label").map(|field| field.ty).filter(|_| !self.is_mixture());
+        if ty != Some(Type::Text) {
+            self.plan(plan);
+            return ty.filter(Type::is_number);
+        }
+        plan.expression("table", self.label, "label");
+        if let Some(weight) = self.weight {
+            plan.number("table", weight, "weight");
+        }
+        ty
+    }
+
+    /// As [`Self::label`], where the label may also name classes.
+    pub fn label_any(self, frame: &Frame) -> Result<Labelled<'_>> {
+        if self.is_mixture() {
+            return self.label(frame);
+        }
+        let Some(named) = named::classes(frame, self.label)? else { return self.label(frame) };
+        let has_background = named.names.first().is_some_and(|name| named::is_background(name));
+        Ok(Labelled {
+            table: frame.clone(),
+            labels: named.of_rows.iter().map(|&class| class > 0 || !has_background).collect(),
+            named: Some(named),
+            weights: weights::of(frame, self.weight)?,
+            mixture: None,
+            unclassed: 0,
+        })
+    }
+
     /// The null weights of a fit with no answer leave no rows.
     pub fn label(self, frame: &Frame) -> Result<Labelled<'_>> {
         let shares = match self.sidebands {
@@ -144,6 +177,7 @@ impl Classes<'_> {
                 return Ok(Labelled {
                     table: frame.clone(),
                     labels: labels?,
+                    named: None,
                     weights: weights?,
                     mixture: None,
                     unclassed: 0,
@@ -162,21 +196,21 @@ impl Classes<'_> {
             }
         }
         let (table, weights) = (frame.take(&rows), Some(weights.into()));
-        Ok(Labelled { table, labels, weights, mixture: Some(Mixture { rows, off_peak }), unclassed })
+        Ok(Labelled { table, labels, named: None, weights, mixture: Some(Mixture { rows, off_peak }), unclassed })
     }
 }
 
 impl Labelled<'_> {
     /// With the `form` of the id absent, events play no part, and each row is its own.
-    pub fn sample(&self, features: &[Expr], form: Option<&[String]>) -> Result<Sample<'_>> {
+    pub fn sample(&self, features: &[Expr], form: Option<&[String]>, missing: &Missing) -> Result<Sample<'_>> {
         let order = order_by_name(&Vec::from_iter(features.iter().map(Expr::to_string)));
-        let features = inputs::features(&self.table, features)?;
+        let features = inputs::features_with_gaps(&self.table, features, missing)?;
         let events = match form {
             Some(form) => inputs::event_hashes(&self.table, form, &features, &order)?,
             None => (0..self.table.rows() as u64).collect(),
         };
         let weights = self.weights.as_deref().unwrap_or_default().to_vec();
-        Ok(Sample { features, labels: self.labels.clone(), weights, events })
+        Ok(Sample { features, labels: self.labels.clone(), named: self.named.clone(), weights, events })
     }
 
     /// Lets `score` recognise the rows of the `sample` that the model has learnt from.
@@ -195,7 +229,10 @@ fn labels(frame: &Frame, label: &Expr) -> Result<Vec<bool>> {
     let values = column.floats()?;
     check_finite(&label.to_string(), &values)?;
     if let Some(row) = values.iter().position(|value| ![1.0, 0.0, -1.0].contains(value)) {
-        bail!("the label `{label}` is {} in row {row}, but must be true or 1, or else false, 0 or -1", values[row]);
+        bail!(
+            "the label `{label}` is {} in row {row}, but must be true or 1, or else false, 0 or -1. For one of several classes, say `label: {label} == {0}`",
+            values[row]
+        );
     }
     Ok(values.iter().map(|&value| value > 0.0).collect())
 }

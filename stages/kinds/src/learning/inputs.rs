@@ -1,7 +1,9 @@
 //! Reads the features and event ids that the learning kinds share.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
+use cutflow_learn::Missing;
 use rayon::prelude::*;
 
 use cutflow_api::events::{draw_by_event, draw_by_values};
@@ -42,6 +44,31 @@ pub fn holds(frame: &Frame, condition: &Expr) -> Result<Vec<bool>> {
 
 pub fn features<'a>(frame: &'a Frame, features: &[Expr]) -> Result<Vec<Cow<'a, [f64]>>> {
     collect_all(features.par_iter().map(|feature| frame.evaluate_floats(feature)))
+}
+
+/// As [`features`], with NaN for each sentinel. An expression is missing too if a column that it uses has one.
+pub fn features_with_gaps<'a>(frame: &'a Frame, exprs: &[Expr], missing: &Missing) -> Result<Vec<Cow<'a, [f64]>>> {
+    if !missing.has_sentinels() {
+        return features(frame, exprs);
+    }
+    let computed = exprs.iter().filter(|feature| feature.as_column().is_none());
+    let used: BTreeSet<&str> = computed.flat_map(Expr::columns).collect();
+    let mut marked = frame.clone();
+    for (field, column) in frame.columns().filter(|(field, _)| field.ty.is_number() && used.contains(&*field.name)) {
+        let mut valid = column.valid().unwrap_or_else(|| vec![true; column.len()]);
+        for (valid, &value) in valid.iter_mut().zip(column.floats()?.iter()) {
+            *valid &= !missing.is_sentinel(value);
+        }
+        marked.set(&field.name, column.clone().with_valid(&valid));
+    }
+    collect_all(exprs.par_iter().map(|feature| {
+        let mut values = match feature.as_column() {
+            Some(_) => frame.evaluate_floats(feature)?,
+            None => marked.evaluate_floats(feature)?.into_owned().into(),
+        };
+        missing.mark(&mut values);
+        Ok(values)
+    }))
 }
 
 /// Collects work that is done side by side. Of several errors it gives the first, whichever thread was quickest.

@@ -4,6 +4,7 @@ mod calibrate;
 mod classes;
 pub(crate) mod inputs;
 mod label;
+mod named;
 mod optimise_cuts;
 mod scan;
 mod score;

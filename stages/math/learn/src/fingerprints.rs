@@ -129,8 +129,9 @@ fn marks(features: &[&[f64]], rows: Range<usize>) -> Vec<u64> {
     vectorised!(_simd => {
         for feature in features {
             for (mark, value) in marks.iter_mut().zip(&feature[rows.clone()]) {
-                // Adding 0 turns -0 into 0.
-                *mark = (*mark ^ (value + 0.0).to_bits()).rotate_left(29).wrapping_mul(ODD);
+                // Adding 0 turns -0 into 0, and the bits of a NaN depend on where it arose.
+                let value = if value.is_nan() { f64::NAN } else { value + 0.0 };
+                *mark = (*mark ^ value.to_bits()).rotate_left(29).wrapping_mul(ODD);
             }
         }
         for mark in &mut marks {

@@ -1,6 +1,8 @@
 //! The model file: what a trained selection stores.
 
-use cutflow_boosting::Forest;
+use std::borrow::Cow;
+
+use cutflow_boosting::{Forest, Link};
 use serde::{Deserialize, Serialize};
 
 use crate::cuts::Cuts;
@@ -9,7 +11,8 @@ use crate::{Error, Fingerprints, Split};
 
 const FORMAT: &str = "cutflow-model";
 /// In version 1, folds without an event id took the features in their own order, and not in that of their names.
-const VERSION: u32 = 2;
+/// Version 3 added classes, missing values, and the trees' covers and flattening.
+const VERSION: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -18,12 +21,67 @@ pub struct Model {
     version: u32,
     /// The expressions whose values are the classifier's inputs.
     pub features: Vec<String>,
+    /// The names of the classes, each of which gets a score. Without them there is one score.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Missing::is_empty")]
+    pub missing: Missing,
+    /// Whether the inputs and outputs of its ONNX form have 32 bits, and not 64.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub float32: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folds: Option<Folds>,
     /// One classifier, or one for each fold.
     pub classifiers: Vec<Classifier>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trained_on: Option<Fingerprints>,
+}
+
+/// What trees have learnt of missing values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Missing {
+    /// The places of the features that had missing values in training. No other feature may have any.
+    pub features: Vec<usize>,
+    /// What a column may hold in place of NaN to say that its value is missing. They are compared in single precision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sentinels: Vec<f32>,
+    /// Whether an infinity of either sign says so too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub infinite: bool,
+}
+
+impl Missing {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// For a training in which these values, which may be NaN or infinite, mean "missing".
+    pub fn marked_by(values: &[f64]) -> Self {
+        let singles = values.iter().map(|&value| value as f32);
+        Self {
+            features: Vec::new(),
+            sentinels: singles.clone().filter(|value| value.is_finite()).collect(),
+            infinite: singles.clone().any(f32::is_infinite),
+        }
+    }
+
+    #[inline]
+    pub fn is_sentinel(&self, value: f64) -> bool {
+        self.sentinels.contains(&(value as f32)) || (self.infinite && (value as f32).is_infinite())
+    }
+
+    /// Puts NaN in place of each sentinel. Values that have none are not copied.
+    pub fn mark(&self, values: &mut Cow<'_, [f64]>) {
+        let Some(first) = values.iter().position(|&value| self.is_sentinel(value)) else { return };
+        for value in &mut values.to_mut()[first..] {
+            *value = if self.is_sentinel(*value) { f64::NAN } else { *value };
+        }
+    }
+
+    pub fn has_sentinels(&self) -> bool {
+        self.infinite || !self.sentinels.is_empty()
+    }
 }
 
 /// How to tell which classifier has never seen an event.
@@ -47,6 +105,19 @@ pub enum Classifier {
 }
 
 impl Classifier {
+    /// Whether it gives the scores of so many named classes, or with 0 a single score.
+    fn scores(&self, classes: usize) -> bool {
+        match self {
+            Self::Trees(forest) => match forest.link {
+                Link::Softmax(_) => classes == 0 || classes == forest.offsets.len(),
+                Link::Logistic => classes == 0 || classes == 2,
+                Link::Identity | Link::Exponential => classes == 0,
+            },
+            Self::Network(network) => network.scores(classes),
+            Self::Cuts(_) => classes == 0,
+        }
+    }
+
     fn fits(&self, features: usize) -> bool {
         match self {
             Self::Trees(forest) => forest.fits(features),
@@ -62,6 +133,9 @@ impl Model {
             format: FORMAT.into(),
             version: VERSION,
             features: features.to_vec(),
+            classes: Vec::new(),
+            missing: Missing::default(),
+            float32: false,
             folds,
             classifiers,
             trained_on: None,
@@ -98,6 +172,15 @@ impl Model {
         }
         if features == 0 || !model.classifiers.iter().all(|classifier| classifier.fits(features)) {
             return Err(Error::Model(format!("its classifiers do not fit its {features} features")));
+        }
+        let classes = model.classes.len();
+        let is_named_twice = (0..classes).any(|class| model.classes[..class].contains(&model.classes[class]));
+        if is_named_twice || !model.classifiers.iter().all(|classifier| classifier.scores(classes)) {
+            return Err(Error::Model("its `classes` must name each output of its classifiers once".into()));
+        }
+        let is_trees = model.classifiers.iter().all(|classifier| matches!(classifier, Classifier::Trees(_)));
+        if model.missing.features.iter().any(|&feature| feature >= features || !is_trees) {
+            return Err(Error::Model("only the features of trees can be `missing`".into()));
         }
         Ok(model)
     }

@@ -1,6 +1,7 @@
 //! The numbers behind a review's plots: score distributions, ROC curves and correlations.
 
 use crate::ranking::{Keep, rank, walk};
+use crate::sample::take;
 
 /// Some rows with their scores.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -44,8 +45,22 @@ pub fn shares_above(values: &[f64]) -> Vec<f64> {
     shares
 }
 
-/// Spearman's coefficient for each pair of columns. It is NaN for a constant one.
+/// Spearman's coefficient for each pair of columns, on the rows in which neither is NaN. It is NaN for a constant one.
 pub fn rank_correlations(columns: &[&[f64]], weights: &[f64]) -> Vec<Vec<f64>> {
+    let mut all = complete_correlations(columns, weights);
+    let has_gaps: Vec<bool> = columns.iter().map(|column| column.iter().any(|value| value.is_nan())).collect();
+    for (i, row) in all.iter_mut().enumerate() {
+        for (j, coefficient) in row.iter_mut().enumerate().filter(|&(j, _)| has_gaps[i] || has_gaps[j]) {
+            let is_present = |row: &usize| !columns[i][*row].is_nan() && !columns[j][*row].is_nan();
+            let rows: Vec<usize> = (0..weights.len()).filter(is_present).collect();
+            let [a, b, weights] = [columns[i], columns[j], weights].map(|values| take(values, &rows));
+            *coefficient = complete_correlations(&[&a, &b], &weights)[1][0];
+        }
+    }
+    all
+}
+
+fn complete_correlations(columns: &[&[f64]], weights: &[f64]) -> Vec<Vec<f64>> {
     const LANES: usize = 8;
     let total: f64 = weights.iter().sum();
     let centred = |column: &&[f64]| {
@@ -85,5 +100,10 @@ mod tests {
         let found = rank_correlations(&[&first, &second, &[1.0; 20_000]], &[1.0; 20_000]);
         assert!((found[1][0] - 6.0 / std::f64::consts::PI * libm::asin(0.3)).abs() < 0.02);
         assert!(found[2][0].is_nan());
+
+        // Were they ranked, the gaps that the two share would be a correlation.
+        let with_gaps = |row: usize| if row % 2 == 0 { f64::NAN } else { rng.normal() };
+        let gapped: Vec<f64> = (0..40_000).map(with_gaps).collect();
+        assert!(rank_correlations(&[&gapped[..20_000], &gapped[20_000..]], &[1.0; 20_000])[1][0].abs() < 0.04);
     }
 }

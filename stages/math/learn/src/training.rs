@@ -2,7 +2,6 @@
 
 use rayon::prelude::*;
 
-use crate::diagnostics::JUDGED_ROWS;
 use crate::sample::places;
 use crate::{Classifier, Diagnostics, Error, Folds, Model, Sample, Split, network, trees};
 
@@ -15,6 +14,8 @@ const ROWS_AT_ONCE: usize = 1 << 25;
 #[derive(Clone, Debug)]
 pub enum Method {
     Trees(trees::Settings),
+    /// Trees whose score, in the background, does not depend on the last feature.
+    Decorrelated(trees::Settings),
     Network(network::Settings),
 }
 
@@ -26,7 +27,8 @@ pub struct Cycle {
     pub validation_loss: Option<f64>,
     /// Whether the model is the one of this cycle.
     pub kept: bool,
-    /// Evenly spaced bins of the score: the two edges, and the weights of the false and the true rows. Trees have none.
+    /// Evenly spaced bins of the score: the two edges, and the weights of the false and the true rows. Only a network without
+    /// named classes has them.
     pub distribution: Vec<([f64; 2], [f64; 2])>,
 }
 
@@ -35,19 +37,29 @@ pub struct Trained {
     /// For each classifier.
     pub history: Vec<Vec<Cycle>>,
     pub diagnostics: Vec<Diagnostics>,
+    /// Whether a decorrelation found next to no background under the signal.
+    pub has_gap: bool,
+}
+
+struct Fold {
+    classifier: Classifier,
+    history: Vec<Cycle>,
+    diagnostics: Diagnostics,
+    has_gap: bool,
 }
 
 impl Trained {
-    /// Stands in where there was nothing to learn from. It scores every row 0.5.
-    pub fn blank(names: &[String]) -> Self {
+    /// Stands in where there was nothing to learn from. It gives every class of every row the same score.
+    pub fn blank(names: &[String], classes: &[String]) -> Self {
+        let (link, outputs) =
+            if classes.len() > 2 { (trees::Link::Softmax(0), classes.len()) } else { (trees::Link::Logistic, 1) };
         let trees = vec![trees::Tree { values: vec![0.0], ..Default::default() }];
-        let classifier = Classifier::Trees(trees::Forest {
-            link: trees::Link::Logistic,
-            offsets: vec![0.0],
-            trees,
-            flattening: None,
-        });
-        Self { model: Model::new(names, None, vec![classifier]), history: Vec::new(), diagnostics: Vec::new() }
+        let forest = trees::Forest { link, offsets: vec![0.0; outputs], trees, flattening: None };
+        let mut model = Model::new(names, None, vec![Classifier::Trees(forest)]);
+        if classes.len() > 1 {
+            model.classes = classes.to_vec();
+        }
+        Self { model, history: Vec::new(), diagnostics: Vec::new(), has_gap: false }
     }
 }
 
@@ -61,39 +73,14 @@ pub fn train(
     folds: Option<(usize, Folds)>,
     seed: u64,
 ) -> Result<Trained, Error> {
-    sample.check(names)?;
+    let with_gaps = match method {
+        Method::Trees(_) => names.len(),
+        Method::Decorrelated(_) => names.len() - 1,
+        Method::Network(_) => 0,
+    };
+    sample.check_with_gaps(names, with_gaps)?;
     let train_one = |rows: Vec<u32>, unseen: Option<Vec<u32>>| {
-        let [fitted, held_out] = Split::validation(seed).divide(rows.clone(), &sample.events, validation);
-        sample.class_weights(places(&fitted), TOO_FEW_TO_FIT)?;
-        let held_out = (validation > 0.0).then_some(&held_out[..]);
-        held_out.map(|rows| sample.class_weights(places(rows), TOO_FEW_TO_VALIDATE)).transpose()?;
-        let diagnose = |classifier: &Classifier, fitted: &[u32], judges: Option<&[u32]>| {
-            let thinned = |rows: &[u32]| sample.thinned(places(rows), JUDGED_ROWS);
-            let (fitted, judges) = rayon::join(|| thinned(fitted), || judges.map(thinned));
-            Diagnostics::of(classifier, fitted, judges, seed)
-        };
-        match method {
-            Method::Network(settings) => {
-                let (network, history) = network::fit(settings, sample, &fitted, held_out, seed)?;
-                let classifier = Classifier::Network(network);
-                let diagnostics = diagnose(&classifier, &fitted, unseen.as_deref().or(held_out));
-                Ok((classifier, (history, diagnostics)))
-            }
-            Method::Trees(settings) => {
-                let labels: Vec<u8> = sample.labels.iter().map(|&label| label.into()).collect();
-                let table =
-                    trees::Table { features: sample.columns(), labels: &labels, classes: 2, weights: &sample.weights };
-                let trees::Trained { forest, pilot, rounds } =
-                    trees::train(settings, &table, &fitted, held_out.unwrap_or_default(), seed);
-                let classifier = Classifier::Trees(forest);
-                // The forest has seen the held-out rows, so without a fold of unseen events the pilot stands for it.
-                let diagnostics = match pilot.filter(|_| unseen.is_none()) {
-                    Some(pilot) => diagnose(&Classifier::Trees(pilot), &fitted, held_out),
-                    None => diagnose(&classifier, &rows, unseen.as_deref()),
-                };
-                Ok((classifier, (cycles(&rounds), diagnostics)))
-            }
-        }
+        train_fold(sample, method, validation, &rows, unseen.as_deref(), seed)
     };
     let rows = 0..sample.rows() as u32;
     let results: Vec<Result<_, Error>> = match &folds {
@@ -111,9 +98,61 @@ pub fn train(
             results
         }
     };
-    let (classifiers, (history, diagnostics)) =
-        results.into_iter().collect::<Result<(Vec<_>, (Vec<_>, Vec<_>)), _>>()?;
-    Ok(Trained { model: Model::new(names, folds.map(|folds| folds.1), classifiers), history, diagnostics })
+    let mut model = Model::new(names, folds.map(|folds| folds.1), Vec::new());
+    model.classes = sample.class_names().to_vec();
+    let mut trained = Trained { model, history: Vec::new(), diagnostics: Vec::new(), has_gap: false };
+    for fold in results {
+        let fold = fold?;
+        trained.model.classifiers.push(fold.classifier);
+        trained.history.push(fold.history);
+        trained.diagnostics.push(fold.diagnostics);
+        trained.has_gap |= fold.has_gap;
+    }
+    Ok(trained)
+}
+
+/// Trains on `rows`. The `unseen` rows of a fold judge the result.
+fn train_fold(
+    sample: &Sample,
+    method: &Method,
+    validation: f64,
+    rows: &[u32],
+    unseen: Option<&[u32]>,
+    seed: u64,
+) -> Result<Fold, Error> {
+    let [fitted, held_out] = Split::validation(seed).divide(rows.to_vec(), &sample.events, validation);
+    let class_weights = sample.class_weights(places(&fitted), TOO_FEW_TO_FIT)?;
+    if validation > 0.0 {
+        sample.class_weights(places(&held_out), TOO_FEW_TO_VALIDATE)?;
+    }
+    let table = trees::Table {
+        features: sample.columns(),
+        labels: sample.classes(),
+        classes: sample.class_count(),
+        weights: &sample.weights,
+    };
+    let trees::Decorrelated { trained, has_gap } = match method {
+        Method::Network(settings) => {
+            let (network, history) = network::fit(settings, sample, &class_weights, &fitted, &held_out, seed)?;
+            let classifier = Classifier::Network(network);
+            let diagnostics = Diagnostics::of(&classifier, sample, &fitted, unseen.unwrap_or(&held_out), seed);
+            return Ok(Fold { classifier, history, diagnostics, has_gap: false });
+        }
+        Method::Trees(settings) => {
+            trees::Decorrelated { trained: trees::train(settings, &table, &fitted, &held_out, seed), has_gap: false }
+        }
+        Method::Decorrelated(settings) => {
+            trees::train_decorrelated(settings, &table, &sample.events, &fitted, &held_out, seed)
+                .map_err(Error::Decorrelation)?
+        }
+    };
+    let classifier = Classifier::Trees(trained.forest);
+    // The forest has seen the held-out rows, so without a fold of unseen events the pilot stands for it.
+    let diagnostics = match (trained.pilot, unseen) {
+        (Some(pilot), None) => Diagnostics::of(&Classifier::Trees(pilot), sample, &fitted, &held_out, seed),
+        _ => Diagnostics::of(&classifier, sample, rows, unseen.unwrap_or_default(), seed),
+    };
+    Ok(Fold { classifier, history: cycles(&trained.rounds), diagnostics, has_gap })
 }
 
 fn cycles(rounds: &[trees::Round]) -> Vec<Cycle> {

@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ranking::{Keep, rank};
-use crate::sample::{Rows, rows_of, stride};
+use crate::sample::{Rows, Sample, rows_of, stride};
 
-/// Quantiles are taken from this many rows of each class.
-const QUANTILE_ROWS: usize = 4096;
+/// Quantiles are taken from this many rows, shared equally among the classes.
+const QUANTILE_ROWS: usize = 8192;
 /// Ranks beyond this fraction at either end count as equal.
 const TAIL: f64 = 0.001;
 const MAX_KNOTS: usize = 24;
@@ -45,16 +45,19 @@ pub enum Transform {
 
 impl Scaling {
     /// A transform for each feature, from these rows.
-    pub(crate) fn fit(self, features: &[&[f64]], labels: &[bool], rows: impl Rows + Sync) -> Vec<Transform> {
-        let picked = [false, true].map(|label| {
-            let rows = rows_of(labels, label, rows.clone());
-            rows.iter().copied().step_by(stride(rows.len(), QUANTILE_ROWS)).collect()
-        });
-        features.par_iter().map(|column| self.fit_one(column, rows.clone(), &picked)).collect()
+    pub(crate) fn fit(self, sample: &Sample, rows: impl Rows + Sync) -> Vec<Transform> {
+        let pick = |class: usize| {
+            let rows = rows_of(sample.classes(), class, rows.clone());
+            rows.iter().copied().step_by(stride(rows.len(), QUANTILE_ROWS / sample.class_count())).collect()
+        };
+        let mut picked: Vec<Vec<usize>> = (0..sample.class_count()).map(pick).collect();
+        // Equal values are summed from the lightest up.
+        picked.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+        sample.features.par_iter().map(|column| self.fit_one(column, rows.clone(), &picked)).collect()
     }
 
     /// A constant feature is mapped to 0.
-    fn fit_one(self, column: &[f64], rows: impl Rows, picked: &[Vec<usize>; 2]) -> Transform {
+    fn fit_one(self, column: &[f64], rows: impl Rows, picked: &[Vec<usize>]) -> Transform {
         let values = rows.map(|row| column[row]);
         let widen = |(low, high): (f64, f64), x: f64| (if x < low { x } else { low }, if x > high { x } else { high });
         let (low, high) = values.clone().fold((f64::MAX, f64::MIN), widen);
@@ -77,13 +80,12 @@ impl Scaling {
 }
 
 /// Distinct values with the Gaussian quantile of their rank. The classes count equally, so a rare one is resolved.
-fn gaussian_ranks(values: &[f64], picked: &[Vec<usize>; 2], ends: [f64; 2]) -> Vec<[f64; 2]> {
+fn gaussian_ranks(values: &[f64], picked: &[Vec<usize>], ends: [f64; 2]) -> Vec<[f64; 2]> {
     const POINTS: f64 = 512.0;
     let mut weighted: Vec<(f64, f64)> = ends.map(|x| (x, 0.0)).into();
-    // Equal values are summed from the lightest up.
-    let lighter = usize::from(picked[1].len() > picked[0].len());
-    for rows in [&picked[lighter], &picked[1 - lighter]] {
-        weighted.extend(rows.iter().map(|&row| (values[row], 0.5 / rows.len() as f64)));
+    for rows in picked {
+        let weight = 1.0 / picked.len() as f64 / rows.len() as f64;
+        weighted.extend(rows.iter().map(|&row| (values[row], weight)));
     }
     let order = rank(&weighted.iter().map(|row| row.0).collect::<Vec<_>>(), &vec![false; weighted.len()], Keep::Below);
     let weighted: Vec<(f64, f64)> = order.into_iter().map(|ranked| weighted[ranked.row()]).collect();
@@ -181,7 +183,8 @@ mod tests {
 
     fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
         let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
-        let (transform, mut values) = (scaling.fit(&[values], &labels, 0..values.len()).remove(0), values.to_vec());
+        let sample = Sample { features: vec![values.into()], labels, ..Sample::default() };
+        let (transform, mut values) = (scaling.fit(&sample, 0..values.len()).remove(0), values.to_vec());
         vectorised!(simd => transform.apply(simd, &mut values));
         values
     }

@@ -1,6 +1,8 @@
-//! `label`: marks rows as true or false, and divides the events into a training and a test sample.
+//! `label`: gives each row its class, and divides the events into a training and a test sample.
 
 mod truth;
+
+use std::collections::BTreeMap;
 
 use cutflow_learn::Split;
 
@@ -9,10 +11,11 @@ use cutflow_api::Rows;
 use cutflow_api::events::{ENTRY, FILE};
 use cutflow_api::prelude::*;
 
-/// Marks rows as true or false, and divides the events into a training and a test sample.
+/// Marks rows as true or false, or with the name of their class, and divides the events into a training and a test sample.
 ///
 /// Say what is true in one of four ways: with the condition `signal`; with the two inputs `signal` and `background`;
-/// for decays, with the input `truth` and `decay` or `pdg`; or for tracks, with the input `truth` and `segments`.
+/// for decays, with the input `truth` and `decay` or `pdg`; or for tracks, with the input `truth` and `segments`. For
+/// several classes, give the conditions `classes`, or an input for each: `in: {prompt: a, nonprompt: b, background: c}`.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Label {
@@ -20,6 +23,9 @@ pub struct Label {
     signal: Option<Expr>,
     /// With `signal`, the condition for a false row, such as the sidebands. Rows that meet neither are left out.
     background: Option<Expr>,
+    /// In place of `signal`, the condition for each of several classes: `{pion: pdg == 211, kaon: pdg == 321}`. The label is
+    /// then the name of the class, and rows that are of none are left out.
+    classes: BTreeMap<String, Expr>,
     /// A whole chain, as in `Xi- -> (Lambda -> p+ pi-) pi-`. A row is true if its `daughters` are just these final
     /// particles of one such decay or of its conjugate. Resonances on the way, and radiated photons, are passed over.
     /// `truth` needs the columns `particle` (an id within the event), `pdg` and `parent` (-1 for none).
@@ -48,6 +54,7 @@ impl Default for Label {
         Self {
             signal: None,
             background: None,
+            classes: BTreeMap::new(),
             decay: None,
             pdg: Vec::new(),
             daughters: vec!["particle_pos".into(), "particle_neg".into()],
@@ -62,6 +69,7 @@ impl Default for Label {
 
 impl Kind for Label {
     const NAME: &'static str = "label";
+    const NAMES_IN_PLACE_OF_FIRST: bool = true;
     const INPUTS: &'static [Port] = &[
         Port::table("table", "The rows to label.").optional(),
         Port::table("truth", "The simulated particles or hits of the same events.").optional(),
@@ -79,16 +87,21 @@ impl Kind for Label {
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let inputs = ["table", "truth", "signal", "background"].map(|input| plan.has(input));
+        let given: Vec<&str> = plan.inputs.iter().map(|input| input.name).collect();
+        let class_inputs = class_inputs(&given);
+        let inputs = [plan.has("table"), plan.has("truth"), !class_inputs.is_empty()];
         plan.require(self.decay.is_none() || self.pdg.is_empty(), "pdg", "give this or `decay`, but not both");
         let is_decay = self.decay.is_some() || !self.pdg.is_empty();
-        let schema = match (inputs, [self.signal.is_some(), is_decay, !self.segments.is_empty()]) {
-            ([true, false, false, false], [true, false, false]) => self.plan_conditions(plan),
-            ([true, true, false, false], [false, true, false] | [false, false, true]) => self.plan_truth(plan),
-            ([false, false, true, true], [false, false, false]) => self.plan_two_tables(plan),
+        let has_conditions = self.signal.is_some() || !self.classes.is_empty();
+        let schema = match (inputs, [has_conditions, is_decay, !self.segments.is_empty()]) {
+            ([true, false, false], [true, false, false]) => self.plan_conditions(plan),
+            ([true, true, false], [false, true, false] | [false, false, true]) => self.plan_truth(plan),
+            ([false, false, true], [false, false, false]) if class_inputs.len() > 1 => {
+                self.plan_tables(plan, &class_inputs)
+            }
             _ => {
-                let ways = "one table and the condition `signal`; the inputs `signal` and `background`; or the inputs \
-                            `table` and `truth`, with `decay`, `pdg` or `segments`";
+                let ways = "one table and the condition `signal`, or `classes`; the inputs `signal` and `background`, or \
+                            one for each class; or the inputs `table` and `truth`, with `decay`, `pdg` or `segments`";
                 return plan.mistake("", format_args!("say what is true in one of these ways: {ways}"));
             }
         };
@@ -99,7 +112,7 @@ impl Kind for Label {
         );
         plan.require((0.0..1.0).contains(&self.test_fraction), "test_fraction", "this is at least 0, and below 1");
         let outputs: &[&str] = if self.test_fraction > 0.0 { &["table", "train", "test"] } else { &["table"] };
-        let have_one_id = plan.events("signal") == plan.events("background");
+        let have_one_id = class_inputs.windows(2).all(|pair| plan.events(pair[0]) == plan.events(pair[1]));
         for output in outputs {
             if have_one_id {
                 plan.passed_output(output, schema.clone());
@@ -111,15 +124,19 @@ impl Kind for Label {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         if task.input("table").is_none() {
-            for (input, label) in [("signal", true), ("background", false)] {
+            let inputs = class_inputs(&Vec::from_iter(task.inputs.iter().map(|(name, _)| name.as_str())));
+            for &input in &inputs {
                 let rows = task.table(input)?.rows();
-                self.pass(task, input, None, &Frame::new(rows).with("label", vec![label; rows]), out)?;
+                let labels: Column =
+                    if inputs == TWO_CLASSES { vec![input == "signal"; rows].into() } else { vec![input; rows].into() };
+                self.pass(task, input, None, &Frame::new(rows).with("label", labels), out)?;
             }
             return Ok(());
         }
         let table = task.table("table")?;
         let (added, kept) = match &self.signal {
             Some(signal) => self.by_conditions(table, signal, out)?,
+            None if !self.classes.is_empty() => self.by_classes(table, out)?,
             None => {
                 let particles = match &self.decay {
                     Some(Written(chain)) => truth::chains(task, &self.daughters, chain)?,
@@ -136,17 +153,26 @@ impl Kind for Label {
     fn merge(&self, partials: &Partials, out: &mut dyn Sink) -> Result<()> {
         let unknown: usize = partials.read::<usize>()?.iter().sum();
         if unknown > 0 {
-            let fate = if self.background.is_some() { "left out" } else { "labelled false" };
+            let fate =
+                if self.background.is_some() || !self.classes.is_empty() { "left out" } else { "labelled false" };
             out.warn(format!("{unknown} row(s) are {fate}, since a NaN or null leaves their class unknown"));
         }
         Ok(())
     }
 }
 
+const TWO_CLASSES: [&str; 2] = ["signal", "background"];
+
+/// Those of the `given` inputs that each hold one class. Beside `table`, others can only be for expressions to call.
+fn class_inputs<'a>(given: &[&'a str]) -> Vec<&'a str> {
+    let is_class = |name: &&str| TWO_CLASSES.contains(name) || (!given.contains(&"table") && *name != "truth");
+    given.iter().copied().filter(is_class).collect()
+}
+
 /// The columns that both tables have, in types that hold both.
-fn shared(signal: &Schema, background: &Schema) -> Schema {
-    let both = |field: &Field| Some(Field { ty: field.ty.widen(&background.get(&field.name)?.ty)?, ..field.clone() });
-    signal.fields.iter().filter_map(both).filter(|field| !matches!(field.ty, Type::Unsupported(_))).collect()
+fn shared(one: &Schema, other: &Schema) -> Schema {
+    let both = |field: &Field| Some(Field { ty: field.ty.widen(&other.get(&field.name)?.ty)?, ..field.clone() });
+    one.fields.iter().filter_map(both).filter(|field| !matches!(field.ty, Type::Unsupported(_))).collect()
 }
 
 /// Whether a column is among those that stand for the id of a row that has none. Its place among the files is not.
@@ -171,9 +197,18 @@ impl Label {
         for (at, condition) in [("signal", &self.signal), ("background", &self.background)] {
             condition.iter().for_each(|condition| plan.condition("table", condition, at));
         }
+        for (name, condition) in &self.classes {
+            plan.condition("table", condition, &format!("classes.{name}"));
+        }
+        plan.require(
+            self.classes.is_empty() || self.signal.is_none(),
+            "classes",
+            "give this or `signal`, but not both",
+        );
+        plan.require(self.classes.len() != 1, "classes", "name two or more");
         self.plan_sides(plan, "table", plan.schema("table"));
         plan.by_rows("table");
-        plan.schema("table").clone().with("label", Type::Bool)
+        plan.schema("table").clone().with("label", if self.classes.is_empty() { Type::Bool } else { Type::Text })
     }
 
     fn plan_truth(&self, plan: &mut Plan<'_>) -> Schema {
@@ -205,26 +240,61 @@ impl Label {
         plan.schema("table").clone().with("label", Type::Bool).with("particle", Type::I64)
     }
 
-    fn plan_two_tables(&self, plan: &mut Plan<'_>) -> Schema {
-        let schema = shared(plan.schema("signal"), plan.schema("background"));
-        plan.require(!schema.fields.is_empty(), "", "`signal` and `background` have no column in common");
-        for input in ["signal", "background"] {
+    fn plan_tables(&self, plan: &mut Plan<'_>, inputs: &[&str]) -> Schema {
+        let first = inputs[0];
+        let mut schema = plan.schema(first).clone();
+        for &input in inputs {
+            let is_table = matches!(plan.shape(input), Some(Shape::Table(_)));
+            plan.require(is_table, "", format_args!("the input `{input}` is a class, so it must be a table"));
+            schema = shared(&schema, plan.schema(input));
+        }
+        plan.require(
+            !schema.fields.is_empty(),
+            "",
+            format_args!("`{}` have no column in common", inputs.join("` and `")),
+        );
+        for input in inputs {
             self.plan_sides(plan, input, &schema);
         }
         // Without a column of its id, the events of one table would run together.
-        if let [Some(ours), Some(theirs)] = ["signal", "background"].map(|input| self.event.find(plan, input))
-            && ours != theirs
-        {
-            let ids =
-                format!("`signal` has the event id [{}], and `background` [{}]", ours.join(", "), theirs.join(", "));
-            plan.mistake(
-                "event",
-                format_args!("{ids}. Define the missing columns, or name those of both with `event`"),
-            );
+        for &other in &inputs[1..] {
+            if let [Some(ours), Some(theirs)] = [first, other].map(|input| self.event.find(plan, input))
+                && ours != theirs
+            {
+                let ids =
+                    format!("`{first}` has the event id [{}], and `{other}` [{}]", ours.join(", "), theirs.join(", "));
+                plan.mistake(
+                    "event",
+                    format_args!("{ids}. Define the missing columns, or name those of both with `event`"),
+                );
+            }
         }
         // The outputs take the id of the leading table, so it should be one that shows all its columns.
-        plan.whole(if plan.events("background").dropped.is_empty() { "background" } else { "signal" });
-        schema.with("label", Type::Bool)
+        let leader = inputs.iter().rfind(|input| plan.events(input).dropped.is_empty());
+        plan.whole(leader.unwrap_or(&first));
+        schema.with("label", if inputs == TWO_CLASSES { Type::Bool } else { Type::Text })
+    }
+
+    /// The names of the rows' classes, and the rows that have one.
+    fn by_classes(&self, table: &Frame, out: &mut dyn Sink) -> Result<(Frame, Option<Vec<u32>>)> {
+        let mut labels: Vec<Option<&str>> = vec![None; table.rows()];
+        let mut is_unknown = vec![false; table.rows()];
+        for (name, condition) in &self.classes {
+            for (row, truth) in table.test(condition)?.into_iter().enumerate() {
+                is_unknown[row] |= truth == Truth::Unknown;
+                if truth == Truth::True
+                    && let Some(other) = labels[row].replace(name)
+                {
+                    bail!("some rows are of both the classes `{other}` and `{name}`");
+                }
+            }
+        }
+        out.partial(
+            &labels.iter().zip(is_unknown).filter(|(label, is_unknown)| label.is_none() && *is_unknown).count(),
+        )?;
+        let kept = (0..).zip(&labels).filter(|(_, label)| label.is_some()).map(|(row, _)| row).collect();
+        let names: Vec<&str> = labels.into_iter().map(Option::unwrap_or_default).collect();
+        Ok((Frame::new(table.rows()).with("label", names), Some(kept)))
     }
 
     /// The labels, and with `background` the rows that have one.

@@ -99,7 +99,7 @@ impl Kind for OptimiseCuts {
         self.at.check().unwrap_or_else(|mistake| plan.mistake("at", mistake));
         plan.require(!matches!(self.at, Goal::Threshold(_)), "at", "a threshold is no goal for cuts");
         plan.require(!matches!(self.at, Goal::Baseline(_)), "at", "only `scan` has a baseline");
-        plan.output("model", Shape::Model { columns, id: Vec::new(), own_id: false });
+        plan.output("model", Shape::model(columns, Vec::new(), false));
         plan.output("cuts", cuts_table(&[], &[]).schema().clone());
         plan.output("summary", summary([0.0; 2], [0.0; 2], false).schema().clone());
     }
@@ -109,7 +109,7 @@ impl Kind for OptimiseCuts {
             self.variables.0.iter().map(|(expr, variable)| (expr.clone(), &variable.0)).unzip();
         let labelled = self.classes().label(task.table("table")?)?;
         self.classes().warn_of_unclassed(labelled.unclassed, out);
-        let sample = labelled.sample(&features, None)?;
+        let sample = labelled.sample(&features, None, &Default::default())?;
         let names: Vec<String> = features.iter().map(Expr::to_string).collect();
         let mut bounds = Vec::new();
         for (feature, variable) in variables.into_iter().enumerate() {
@@ -164,7 +164,7 @@ impl OptimiseCuts {
         let Some(mass) = self.mass(table.schema()) else { return Ok(()) };
         let cuts: Vec<Cut> = task.state()?;
         let labelled = self.classes().label(table)?;
-        let sample = labelled.sample(&Vec::from_iter(self.features().cloned()), None)?;
+        let sample = labelled.sample(&Vec::from_iter(self.features().cloned()), None, &Default::default())?;
         let bias = [sculpting::bias(&labelled, &labelled.table.evaluate_floats(&mass)?, &passing(&cuts, &sample))];
         sculpting::warn(&bias, "this set of cuts", &mass.to_string(), out);
         out.table("bias", sculpting::table(Frame::new(1), &bias))

@@ -13,11 +13,12 @@ use cutflow_api::prelude::*;
 pub const STEP: Step<Scan> = Step { outputs: &["bias"], settings: &["mass"], plan, run };
 
 fn plan(scan: &Scan, plan: &mut Plan<'_>) {
+    let is_given = scan.mass.as_ref().is_some_and(|mass| mass.as_column() != Some("none"));
+    plan.require(!is_given || !scan.scans_each_class(plan.schema("table")), "mass", "this needs one `class`");
     let Some(mass) = scan.mass(plan.schema("table")) else { return };
     plan.number("table", &mass, "mass");
     plan.require(scan.at.is_some(), "mass", "sculpting is tested at the working point, so give `at`");
-    plan.number("table", &scan.variable, "variable");
-    scan.classes().plan(plan);
+    scan.plan_targets(plan);
     let mut keys = Schema::default();
     for key in &scan.by {
         if let Some(field) = plan.expression("table", key, "by") {
@@ -42,11 +43,12 @@ fn run(scan: &Scan, task: &Task, out: &mut dyn Sink) -> Result<()> {
 }
 
 fn of_group(scan: &Scan, rows: &Frame, mass: &Expr, threshold: f64) -> Result<Option<Bias>> {
-    let mut labelled = scan.classes().label(rows)?;
+    let target = &scan.targets(rows.schema())?[0];
+    let mut labelled = target.classes(scan).label(rows)?;
     if let Some(expected) = scan.expected {
         expected.scale(&labelled.labels, &mut labelled.weights);
     }
-    let values = labelled.table.evaluate_floats(&scan.variable)?;
+    let values = labelled.table.evaluate_floats(&target.variable)?;
     let passes: Vec<bool> = values.iter().map(|&value| scan.keep.passes(value, threshold)).collect();
     Ok(sculpting::bias(&labelled, &labelled.table.evaluate_floats(mass)?, &passes))
 }

@@ -5,6 +5,7 @@ mod columns;
 mod groups;
 pub mod keys;
 mod settings;
+mod targets;
 mod thresholds;
 
 use cutflow_learn::Goal;
@@ -15,6 +16,8 @@ use self::columns::Layout;
 use self::groups::{Division, Group};
 use self::settings::Errors;
 pub use self::settings::{Expected, Scan};
+pub use self::targets::CLASS;
+use self::targets::Target;
 use self::thresholds::Given;
 use super::classes::Labelled;
 use super::inputs::{self, nullable};
@@ -59,6 +62,9 @@ impl Kind for Scan {
     fn plan(&self, plan: &mut Plan<'_>) {
         self.plan_settings(plan);
         let mut keys = Schema::default();
+        if self.scans_each_class(plan.schema("table")) {
+            keys.set(Field::new(CLASS, Type::Text));
+        }
         let columns = self.layout().frame(Frame::new(0), &[]);
         for (index, key) in self.by.iter().enumerate() {
             let Some(field) = plan.expression("table", key, &format!("by.{index}")) else { continue };
@@ -83,19 +89,24 @@ impl Kind for Scan {
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let (table, total) = (task.table("table")?, task.table("total").ok());
         let division = Division::new(table, total, &self.by)?;
-        self.check_size(&division)?;
+        let targets = self.targets(table.schema())?;
+        self.check_size(&division, targets.len())?;
         let id = &task.event_id("table")?.columns;
         let matching = self.match_columns(id, |column| total.is_none_or(|total| total.has(column)));
         let rows_of = |frame: &Frame, rows: Option<&[u32]>| rows.map_or_else(|| frame.clone(), |rows| frame.take(rows));
-        let of_group = |group: &Group| {
-            let total = total.map(|total| rows_of(total, group.total.as_deref()));
-            self.scan_group(&rows_of(table, group.table.as_deref()), total, id, &matching)
-        };
-        let scanned = inputs::collect_all(division.groups.par_iter().map(of_group))?;
-
-        let without_value: usize = scanned.iter().map(|group| group.without_value).sum();
-        if without_value > 0 {
-            out.warn(format!("`{}` is NaN or null in {without_value} row(s), which pass no threshold", self.variable));
+        let mut scanned = Vec::new();
+        for target in &targets {
+            let of_group = |group: &Group| {
+                let total = total.map(|total| rows_of(total, group.total.as_deref()));
+                self.scan_group(target, &rows_of(table, group.table.as_deref()), total, id, &matching)
+            };
+            let groups = inputs::collect_all(division.groups.par_iter().map(of_group))?;
+            let without_value: usize = groups.iter().map(|group| group.without_value).sum();
+            if without_value > 0 {
+                let variable = &target.variable;
+                out.warn(format!("`{variable}` is NaN or null in {without_value} row(s), which pass no threshold"));
+            }
+            scanned.extend(groups);
         }
         self.classes().warn_of_unclassed(scanned.iter().map(|group| group.without_class).sum(), out);
         if division.unmatched > 0 {
@@ -105,7 +116,7 @@ impl Kind for Scan {
         let curves: Vec<Curve> = scanned.into_iter().map(|group| group.curve).collect();
         let count = |fails: fn(&Curve) -> bool| match curves.iter().filter(|curve| fails(curve)).count() {
             0 => None,
-            _ if self.by.is_empty() => Some(String::new()),
+            _ if self.by.is_empty() && targets.len() == 1 => Some(String::new()),
             failures => Some(format!(" in {failures} of {} groups", curves.len())),
         };
         if table.rows() == 0 {
@@ -118,29 +129,37 @@ impl Kind for Scan {
         }
         let thresholds = curves.iter().map(|curve| curve.working_point.as_ref().map(|point| point.threshold));
         out.state(&Vec::from_iter(thresholds))?;
-        let (table, summary) = self.tables(&division.keys, &curves);
+        let (table, summary) = self.tables(&targets::keys(&targets, &division.keys), &curves);
         out.table("table", table)?;
         out.table("summary", summary)
     }
 }
 
 impl Scan {
-    fn check_size(&self, division: &Division) -> Result<()> {
+    fn check_size(&self, division: &Division, classes: usize) -> Result<()> {
         let given = self.thresholds.as_ref().map(|thresholds| thresholds.values().len());
         // Thresholds that are not given lie between rows.
         let automatic = |group: &Group| group.table.as_ref().map_or(usize::MAX, Vec::len).min(self.max_thresholds);
-        let points: usize = division.groups.iter().map(|group| given.unwrap_or_else(|| automatic(group))).sum();
+        let points =
+            classes * division.groups.iter().map(|group| given.unwrap_or_else(|| automatic(group))).sum::<usize>();
         ensure!(
             points <= MAX_POINTS,
             "the thresholds of {} groups make {points} rows, and a scan makes {MAX_POINTS} at most. Use fewer of either",
-            division.groups.len()
+            classes * division.groups.len()
         );
         Ok(())
     }
 
-    fn scan_group(&self, table: &Frame, total: Option<Frame>, id: &[String], matching: &[String]) -> Result<Scanned> {
-        let Labelled { ref table, labels, mut weights, mixture, unclassed } = self.classes().label(table)?;
-        let values = table.evaluate_floats(&self.variable)?;
+    fn scan_group(
+        &self,
+        target: &Target,
+        table: &Frame,
+        total: Option<Frame>,
+        id: &[String],
+        matching: &[String],
+    ) -> Result<Scanned> {
+        let Labelled { ref table, labels, mut weights, mixture, unclassed, .. } = target.classes(self).label(table)?;
+        let values = table.evaluate_floats(&target.variable)?;
         let mut without_value: Vec<usize> = (0..values.len()).filter(|&row| values[row].is_nan()).collect();
         if let Some(mixture) = &mixture {
             without_value.sort_by_key(|&row| mixture.rows[row]);

@@ -29,8 +29,11 @@ pub struct Scan {
     /// Chooses the working point among all possible thresholds: `{purity: 0.95}`, `{efficiency: 0.99}`, `significance`,
     /// `{threshold: $in.best.threshold}`, `{baseline: purity}` and so on. By default it is no cut.
     pub(super) at: Option<Goal>,
-    /// True or 1 for a true row, and false, 0 or -1 for a false one.
-    label: Expr,
+    /// True or 1 for a true row, and false, 0 or -1 for a false one. Or else the class of the row, as in `train`.
+    pub(super) label: Expr,
+    /// Of several classes, the one whose rows are true. The variable `score` then stands for its column `score_NAME`. By
+    /// default each class that has such a column is scanned against all others, and the results have a column `class`.
+    pub(super) class: Option<String>,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
     /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
@@ -53,7 +56,7 @@ pub struct Scan {
     pub(super) baseline: Option<Expr>,
     /// The variable that the working point must not sculpt: by default the column `mass`, if there is one and it is not
     /// cut on. Say `none` to look at none.
-    mass: Option<Expr>,
+    pub(super) mass: Option<Expr>,
     /// What is taken to be independent in the errors.
     pub(super) errors: Errors,
     /// Makes the errors of `.summary` those of "the value at this goal", which include the choice of the threshold. By
@@ -112,6 +115,7 @@ impl Default for Scan {
             max_thresholds: 200,
             at: None,
             label: default_label(),
+            class: None,
             weight: None,
             sweights: false,
             sidebands: None,
@@ -135,8 +139,7 @@ impl Scan {
     }
 
     pub(super) fn plan_settings(&self, plan: &mut Plan<'_>) {
-        plan.number("table", &self.variable, "variable");
-        self.classes().plan(plan);
+        self.plan_targets(plan);
         plan.require(!self.classes().is_mixture() || self.matching.is_empty(), "match", "this needs labelled rows");
         if let Some(Expected { signal, background }) = self.expected {
             let is_wrong = [signal, background].into_iter().flatten().any(f64::is_infinite);
@@ -169,7 +172,7 @@ impl Scan {
     }
 
     pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
-        if self.at.is_none() && self.mass.is_none() {
+        if (self.at.is_none() && self.mass.is_none()) || self.scans_each_class(schema) {
             return None;
         }
         sculpting::mass(self.mass.as_ref(), self.classes(), schema, [&self.variable])

@@ -1,5 +1,6 @@
 //! `score`: applies a model to each row.
 
+mod columns;
 mod folds;
 mod model_file;
 mod sentinels;
@@ -7,7 +8,7 @@ mod sentinels;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use cutflow_learn::{Baseline, Error, Overlap, Scorer, check_finite, is_usable};
+use cutflow_learn::{Baseline, Error, Explainer, Overlap, Scorer, find_wrong, is_usable};
 
 use self::model_file::{Loaded, Missing};
 use self::sentinels::{Sighting, Sightings};
@@ -17,7 +18,7 @@ use cutflow_api::prelude::*;
 /// Adds a model's score to each row. A higher score is more like a true row.
 ///
 /// The score of trees or a network is a probability, or with `loss: squared_error` near -1 or +1. The score of rectangular cuts is
-/// above 0 for the rows that pass them.
+/// above 0 for the rows that pass them. A model with several classes adds `score_NAME` for each, and those add up to 1.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Score {
@@ -26,7 +27,8 @@ pub struct Score {
     model: Option<String>,
     /// For an XGBoost model, its inputs in order, as columns or expressions. By default, the columns that it names.
     features: Vec<Expr>,
-    /// For an XGBoost model with several classes, the one whose probability is the score, counted from 0.
+    /// For an XGBoost model with several classes, the one whose probability is the score, counted from 0. By default
+    /// each gets a column.
     class: Option<usize>,
     /// For an XGBoost model, the `missing` that it was trained with, such as -999, which its file does not record. Say
     /// `.nan` for XGBoost's default. If this is left out, a value that looks like such a sentinel is an error.
@@ -36,11 +38,14 @@ pub struct Score {
     /// The name of the new column.
     #[serde(rename = "as")]
     name: String,
+    /// For trees, also adds each feature's share of the row's log odds (TreeSHAP) as `contribution_FEATURE`, and the rest as
+    /// `contribution_base`. With several classes, they are `contribution_NAME_FEATURE`.
+    contributions: bool,
     /// For a model trained in folds, gives the mean of all its classifiers. This needs no event id, and is sound only
     /// for events that were not trained on.
     average: bool,
     /// Gives a null score, which passes no cut, to a row with a NaN, infinite or null feature. By default that is an error.
-    /// An XGBoost model has its own way with a NaN or null.
+    /// Trees score a missing value of a feature that had some in training, and XGBoost's score that of any.
     allow_missing: bool,
 }
 
@@ -62,6 +67,7 @@ impl Default for Score {
             missing: None,
             rounds: None,
             name: "score".into(),
+            contributions: false,
             average: false,
             allow_missing: false,
         }
@@ -92,6 +98,7 @@ struct About {
     features: Vec<String>,
     trained_on: Option<Baseline>,
     uses_folds: bool,
+    knows_missing: bool,
 }
 
 impl Kind for Score {
@@ -113,8 +120,8 @@ impl Kind for Score {
     }
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        match (plan.shape("model"), plan.files) {
-            (Some(Shape::Model { columns, id, own_id }), []) => {
+        let added = match (plan.shape("model"), plan.files) {
+            (Some(Shape::Model { columns, id, own_id, classes, may_gain_classes, explained }), []) => {
                 plan.require(!self.has_xgboost_settings(), "", model_file::ONLY_FOR_XGBOOST);
                 for column in columns {
                     plan.read("table", column, "");
@@ -122,34 +129,45 @@ impl Kind for Score {
                 if !self.average {
                     folds::plan_id(plan, id, *own_id);
                 }
-            }
-            (None, [file]) => {
-                if let Err(error) = self.plan_file(plan, file) {
-                    return plan.mistake("model", format_args!("{error:#}"));
+                if *may_gain_classes {
+                    plan.work.may_gain = self.starts_with_classes();
                 }
+                plan.require(!self.contributions || !explained.is_empty(), "contributions", "only trees have these");
+                self.columns(classes, explained)
             }
+            (None, [file]) => match self.plan_file(plan, file) {
+                Ok(added) => added,
+                Err(error) => return plan.mistake("model", format_args!("{error:#}")),
+            },
             _ => {
                 return plan
                     .mistake("", "give the model either as the input `model`, or as a file in the setting `model`");
             }
-        }
+        };
         plan.require(!self.name.is_empty(), "as", "the column needs a name");
         plan.by_rows("table");
-        plan.output("table", plan.schema("table").clone().with(&self.name, Type::F64));
+        let mut schema = plan.schema("table").clone();
+        for (place, column) in added.iter().enumerate() {
+            let is_new = !added[..place].contains(column);
+            plan.require(is_new, "contributions", format_args!("two columns would be `{column}`; rename that feature"));
+            schema.set(Field::new(column, Type::F64));
+        }
+        plan.output("table", schema);
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let (loaded, scorer) = &*task.shared(|| {
+        let (loaded, scorer, explainer) = &*task.shared(|| {
             let loaded = match &task.files[..] {
                 [file] => self.load(file)?,
                 _ => Loaded::own(task.blob("model")?)?,
             };
             let scorer = Scorer::new(&loaded.model);
-            Ok((loaded, scorer))
+            let explainer = self.contributions.then(|| Explainer::new(&loaded.model)).transpose()?;
+            Ok((loaded, scorer, explainer))
         })?;
         let model = &loaded.model;
-        let mut features = inputs::features(table, &loaded.features()?)?;
+        let mut features = inputs::features_with_gaps(table, &loaded.features()?, &model.missing)?;
         let mut events = None;
         if let Some(folds) = &model.folds
             && !self.average
@@ -164,16 +182,24 @@ impl Kind for Score {
         }
         let mut valid = Vec::new();
         match &loaded.missing {
-            Missing::Unscored => valid = findings.fill_gaps(&mut features),
+            Missing::Unscored => valid = findings.fill_gaps(&mut features, &model.missing.features),
             Missing::Marked(marker) => mark_missing(&mut features, *marker),
             Missing::Unknown(suspects) => findings.sightings = suspects.look_at(&slices(&features)),
         }
-        let scores = Column::from(scorer.score(&features, events.as_deref())).with_valid(&valid);
-        out.pass("table", None, Frame::new(table.rows()).with(&self.name, scores))?;
+        let mut columns = scorer.scores(&features, events.as_deref());
+        if let Some(explainer) = explainer {
+            columns.extend(explainer.contributions(&slices(&features), events.as_deref()));
+        }
+        let mut added = Frame::new(table.rows());
+        for (name, values) in self.columns(&model.classes, &model.features).into_iter().zip(columns) {
+            added.set(name, Column::from(values).with_valid(&valid));
+        }
+        out.pass("table", None, added)?;
         let about = About {
             features: model.features.clone(),
             trained_on: model.trained_on.as_ref().map(|fingerprints| fingerprints.baseline()),
             uses_folds: events.is_some(),
+            knows_missing: model.missing != Default::default(),
         };
         out.partial(&(about, findings))
     }
@@ -188,6 +214,11 @@ impl Kind for Score {
         let rows = all.rows;
         if let Some(&Gap { feature, count, first }) = all.gaps.first() {
             let name = about.features[feature].clone();
+            ensure!(
+                self.allow_missing || !about.knows_missing,
+                "`{name}` is missing or infinite in {count} of {rows} rows, first in row {first}, and the trees met no such \
+                 value of it in training. Cut those rows first, or say `allow_missing: true`"
+            );
             ensure!(
                 self.allow_missing,
                 "{}, or say `allow_missing: true`",
@@ -222,8 +253,8 @@ impl Kind for Score {
 }
 
 impl Score {
-    /// Declares what a model file reads.
-    fn plan_file(&self, plan: &mut Plan<'_>, file: &Path) -> Result<()> {
+    /// Declares what a model file reads, and gives the columns that it adds.
+    fn plan_file(&self, plan: &mut Plan<'_>, file: &Path) -> Result<Vec<String>> {
         let loaded = self.load(file)?;
         for feature in loaded.features()? {
             plan.number("table", &feature, "model");
@@ -233,20 +264,26 @@ impl Score {
         {
             folds::plan_id(plan, &folds.event, folds.own_id);
         }
-        Ok(())
+        if self.contributions {
+            Explainer::new(&loaded.model)?;
+        }
+        Ok(self.columns(&loaded.model.classes, &loaded.model.features))
     }
 }
 
 impl Findings {
-    /// Puts 0 in place of each unusable value. Gives the rows that have none, or nothing if that is all of them.
-    fn fill_gaps(&mut self, features: &mut [Cow<'_, [f64]>]) -> Vec<bool> {
+    /// Puts 0 in place of each unusable value. Gives the rows that have none, or nothing if that is all of them. NaN is
+    /// usable in the features `with_gaps`.
+    fn fill_gaps(&mut self, features: &mut [Cow<'_, [f64]>], with_gaps: &[usize]) -> Vec<bool> {
         let mut valid = Vec::new();
         for (feature, values) in features.iter_mut().enumerate() {
-            let Err(Error::NotFinite { count, first, .. }) = check_finite("", values) else { continue };
+            let has_gaps = with_gaps.contains(&feature);
+            let is_unusable = |value: f64| !(is_usable(value) | (has_gaps & value.is_nan()));
+            let Some((count, first)) = find_wrong(values, is_unusable) else { continue };
             self.gaps.push(Gap { feature, count, first });
             valid.resize(self.rows, true);
             for (value, valid) in values.to_mut().iter_mut().zip(&mut valid) {
-                if !is_usable(*value) {
+                if is_unusable(*value) {
                     *value = 0.0;
                     *valid = false;
                 }

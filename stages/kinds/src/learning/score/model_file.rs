@@ -20,7 +20,7 @@ pub struct Loaded {
 
 /// What a model takes for a missing value.
 pub enum Missing {
-    /// It cannot score a row that has one.
+    /// It can score one only as its own [`Model::missing`] says.
     Unscored,
     /// NaN, and this number.
     Marked(f32),
@@ -74,18 +74,20 @@ impl Score {
             features = names.iter().map(|name| Expr::column(name).to_string()).collect();
         }
         ensure!(features.len() == count, "the model has {count} inputs: list them in order in `features`");
+        let mut classes = Vec::new();
         match (forest.link, self.class) {
             (Link::Softmax(_), Some(class)) if class < forest.offsets.len() => forest.link = Link::Softmax(class),
-            (Link::Softmax(_), _) => {
-                bail!("the model has several classes: give `class`, from 0 to {}", forest.offsets.len() - 1)
-            }
+            (Link::Softmax(_), Some(_)) => bail!("the model's `class` is from 0 to {}", forest.offsets.len() - 1),
+            (Link::Softmax(_), None) => classes.extend((0..forest.offsets.len()).map(|class| class.to_string())),
             _ => ensure!(self.class.is_none(), "the model has one output, so leave `class` out"),
         }
         let missing = match self.missing.or(missing) {
             Some(marker) => Missing::Marked(marker as f32),
             None => Missing::Unknown(Suspects::new(&forest, count)),
         };
-        Ok(Loaded { model: Model::new(&features, None, vec![Classifier::Trees(forest)]), missing })
+        let mut model = Model::new(&features, None, vec![Classifier::Trees(forest)]);
+        model.classes = classes;
+        Ok(Loaded { model, missing })
     }
 
     fn trees_used(&self, imported: &xgboost::Imported) -> Result<usize> {

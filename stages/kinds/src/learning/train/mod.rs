@@ -1,19 +1,20 @@
 //! `train`: fits a classifier, and reports how it went.
 
+mod contributions;
 mod review;
 mod sculpting;
 mod separation;
 mod settings;
 mod tables;
 
-use cutflow_learn::{Diagnostics, Error, Folds, Trained};
+use cutflow_learn::{Error, Folds, Model, OneClass, Sample, Trained, find_wrong};
+use indexmap::IndexSet;
 
 use self::review::State;
 use self::separation::Separation;
 pub use self::settings::Train;
 use super::inputs;
 use cutflow_api::Step;
-use cutflow_api::events::{EventKey, FILE};
 use cutflow_api::prelude::*;
 
 impl Kind for Train {
@@ -24,6 +25,7 @@ impl Kind for Train {
     const INPUTS: &'static [Port] = &[Port::table("table", "The labelled rows.")];
     const OUTPUTS: &'static [Port] = &[
         Port::model("model", "The classifier, for `score`."),
+        Port::model("float32", "The same, whose ONNX form has inputs and outputs of 32 bits, as most frameworks need."),
         Port::table(
             "history",
             "For each `cycle` or tree: the training `loss`, the `validation_loss`, and whether it was `kept` as the model.",
@@ -35,17 +37,31 @@ impl Kind for Train {
         Port::table(
             "summary",
             "The `auc` on held-out events, the `train_auc`, the p-values of the overtraining test (`p_true`, `p_false`), \
-             whether the model is `overtrained`, and the `cycles` or trees that it had. With `folds`, a row for each `fold`.",
+             whether the model is `overtrained`, and the `cycles` or trees that it had. With `folds`, a row for each `fold`. \
+             Of several classes, it has the mean AUC and the least p-value.",
+        ),
+        Port::table("classes", "As `summary`, for each `class` against all others."),
+        Port::table(
+            "confusion",
+            "With several classes: the `share` of each `class`'s held-out rows whose highest score is that of `predicted`.",
         ),
         Port::table(
             "distributions",
-            "For a network, after each `cycle` and for each `label`, a histogram of the `score`: its bins from `low` to \
+            "For a network with one score, after each `cycle` and for each `label`, a histogram of the `score`: its bins from `low` to \
              `high`, and their `count`. It is of the held-out rows, or without them of the training rows.",
         ),
         Port::figure("figure", "The figures below, side by side."),
         Port::figure("overtraining", "Each class's scores, in the training rows and the held-out ones."),
-        Port::figure("roc", "The share of the false rows kept against that of the true rows."),
+        Port::figure("roc", "The background efficiency against the signal efficiency."),
         Port::figure("ranking", "The importance of the features."),
+        Port::figure("calibration", "The fraction of a class among the held-out rows, against their score."),
+        Port::figure("contributions", "For trees, each feature's contribution to the log odds (TreeSHAP).").optional(),
+        Port::table(
+            "price",
+            "With `decorrelate`: the held-out `auc` and the columns of `scan`'s `.bias`, for the `decorrelated` trees and \
+             for plain ones. The bias is at the cut of the best significance.",
+        )
+        .optional(),
         Port::figure("correlations", "The rank correlations of the features, the `mass` and the score, in each class."),
         Port::figure(
             "sculpting",
@@ -55,89 +71,165 @@ impl Kind for Train {
     ];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let model = self.plan_sample(plan);
+        self.plan_model(plan, "model");
         self.check(plan);
-        plan.output("model", model);
-        for (output, table) in self.tables(&[], &[]) {
+        for (output, table) in self.tables(&Trained::blank(&[], &[])) {
             plan.output(output, table.schema().clone());
         }
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let form = self.id_form(task)?;
-        let labelled = self.classes().label(table)?;
+        let labelled = self.classes().label_any(table)?;
         ensure!(
             labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
             "no row has a weight: the fit had no answer, or no row is in the ranges"
         );
         self.classes().warn_of_unclassed(labelled.unclassed, out);
-        let sample = labelled.sample(&self.features, form.as_deref())?;
-        let names: Vec<String> = self.features.iter().map(Expr::to_string).collect();
-        let folds = Folds { event: form.unwrap_or_default(), own_id: self.event.declared().is_none(), seed: self.seed };
-        let folds = self.folds.map(|count| (count, folds));
-        let trained =
-            cutflow_learn::train(&sample, &names, &self.method(table.rows()), self.validation, folds, self.seed);
-        let trained = match trained {
-            Err(lack @ (Error::NoRows | Error::EmptyClass { .. } | Error::NoWeight { .. })) if self.allow_empty => {
-                out.warn(format!("every row will be scored 0.5, since {lack}"));
-                Trained::blank(&names)
-            }
-            Err(error) => return Err(error.into()),
+        let sample = labelled.sample(&self.inputs(), self.id_form(task)?.as_deref(), &self.sentinels())?;
+        let trained = match self.train(task, &sample, self.decorrelate.is_some()) {
             Ok(mut trained) => {
                 labelled.stamp(&mut trained.model, &sample);
                 trained
             }
+            Err(error) if self.allow_empty && is_lack_of_rows(&error) => {
+                let score = if sample.named.is_some() { "alike" } else { "0.5" };
+                out.warn(format!("every row will be scored {score}, since {error}"));
+                let mut blank = Trained::blank(&self.input_names(), sample.class_names());
+                // With no rows to show which features have gaps, any may.
+                if self.grows_trees() {
+                    blank.model.missing.features = (0..self.features.len()).collect();
+                }
+                blank
+            }
+            Err(error) => return Err(error),
         };
-
-        for (name, _) in names
-            .iter()
-            .zip(&sample.features)
-            .filter(|(_, values)| values.len() > 1 && values.iter().all(|&x| x == values[0]))
-        {
-            out.warn(format!("the feature `{name}` is the same in every row, so it tells nothing"));
-        }
-        if let Some(Diagnostics { train_auc, auc, .. }) = trained.diagnostics.iter().find(|fold| fold.overtrained()) {
-            out.warn(format!(
-                "the model is overtrained: its AUC is {train_auc:.4} on its training rows and {auc:.4} on other events"
-            ));
-        }
-        for (output, table) in self.tables(&trained.history, &trained.diagnostics) {
+        self.warn(&trained, &sample, out);
+        for (output, table) in self.tables(&trained) {
             out.table(output, table)?;
         }
-        let (model_json, separation) = rayon::join(
-            || trained.model.to_json(),
-            || (!trained.diagnostics.is_empty()).then(|| Separation::new(&trained.diagnostics)),
-        );
-        out.blob("model", model_json.clone())?;
+        let (model_json, separation) = rayon::join(|| trained.model.to_json(), || Separation::new(&trained));
+        self.give_model(&trained.model, model_json.clone(), "model", task, out)?;
         out.state(&State { model_json, separation, ranked: self.ranked(&trained.diagnostics) })
     }
 }
 
+fn is_lack_of_rows(error: &anyhow::Error) -> bool {
+    use Error::*;
+    matches!(error.downcast_ref(), Some(NoRows | OneClass(_) | EmptyClass { .. } | NoWeight { .. }))
+}
+
 impl Train {
+    fn input_names(&self) -> Vec<String> {
+        self.inputs().iter().map(Expr::to_string).collect()
+    }
+
+    /// The `sample` has a column for each feature, and if it `is_decorrelated` one more.
+    fn train(&self, task: &Task, sample: &Sample, is_decorrelated: bool) -> Result<Trained> {
+        let names = &self.input_names()[..sample.features.len()];
+        let event = self.id_form(task)?.unwrap_or_default();
+        let folds = Folds { event, own_id: self.event.declared().is_none(), seed: self.seed };
+        let folds = self.folds.map(|count| (count, folds));
+        let method = self.method(sample, is_decorrelated);
+        let mut trained = cutflow_learn::train(sample, names, &method, self.validation, folds, self.seed)?;
+        if self.grows_trees() {
+            let has_gaps = |&feature: &usize| find_wrong(&sample.features[feature], f64::is_nan).is_some();
+            trained.model.missing = self.sentinels();
+            trained.model.missing.features = (0..names.len()).filter(has_gaps).collect();
+        }
+        Ok(trained)
+    }
+
+    fn warn(&self, trained: &Trained, sample: &Sample, out: &mut dyn Sink) {
+        let names = &trained.model.features;
+        for (name, values) in names.iter().zip(&sample.features) {
+            if values.len() > 1 && values.iter().all(|&x| x == values[0] || (x.is_nan() && values[0].is_nan())) {
+                out.warn(format!("the feature `{name}` is the same in every row, so it tells nothing"));
+            }
+        }
+        let with_gaps = &trained.model.missing.features;
+        if self.missing.is_empty()
+            && let Some(&feature) = with_gaps.first()
+            && let Some((count, first)) = find_wrong(&sample.features[feature], f64::is_nan)
+        {
+            let others = match with_gaps.len() - 1 {
+                0 => String::new(),
+                more => format!(", and {more} more feature(s) in some"),
+            };
+            out.warn(format!(
+                "`{}` is NaN or null in {count} of {} rows, first in row {first}{others}. The trees learn from that too; \
+                 say `missing: .nan` if it is meant",
+                names[feature],
+                sample.rows()
+            ));
+        }
+        if let Some(mass) = self.decorrelate.as_ref().filter(|_| trained.has_gap) {
+            out.warn(format!(
+                "next to no background lies under the signal in `{mass}`, as with sidebands, so the decorrelation there \
+                 is only interpolated"
+            ));
+        }
+        let mut classes = trained.diagnostics.iter().flat_map(|fold| fold.classes.iter().enumerate());
+        if let Some((class, OneClass { train_auc, auc, .. })) = classes.find(|(_, class)| class.overtrained) {
+            let of_class = trained.model.classes.get(class).map_or(String::new(), |name| format!(" for `{name}`"));
+            out.warn(format!(
+                "the model is overtrained: its AUC{of_class} is {train_auc:.4} on its training rows and {auc:.4} on other \
+                 events"
+            ));
+        }
+    }
+
     fn divides_events(&self) -> bool {
         self.validation > 0.0 || self.folds.is_some()
     }
 
-    /// Declares the columns that the training rows are made of. Gives what applying the model will read.
-    fn plan_sample(&self, plan: &mut Plan<'_>) -> Shape {
-        let features: Vec<_> =
+    /// Declares the columns that the training rows are made of. Gives the type of a label that may name classes.
+    fn plan_sample(&self, plan: &mut Plan<'_>) -> Option<Type> {
+        let mut inputs: Vec<_> =
             self.features.iter().enumerate().map(|(i, feature)| (format!("features.{i}"), feature)).collect();
-        let columns = inputs::plan_features(plan, &features, self.classes().label);
-        self.classes().plan(plan);
-        let mut id = Vec::new();
+        if let Some(mass) = &self.decorrelate {
+            if self.features.iter().any(|feature| feature.to_string() == mass.to_string()) {
+                plan.mistake("decorrelate", format_args!("`{mass}` cannot also be among the `features`"));
+            } else {
+                inputs.push(("decorrelate".to_owned(), mass));
+            }
+        }
+        inputs::plan_features(plan, &inputs, self.classes().label);
         if self.divides_events() {
-            id = self.event.plan(plan, "table");
+            self.event.plan(plan, "table");
         }
-        if self.folds.is_none() {
-            id.clear();
+        self.classes().plan_any(plan)
+    }
+
+    /// Only the rows tell whether integers name classes, and what the names in a text are.
+    fn plan_model(&self, plan: &mut Plan<'_>, output: &str) {
+        let label = self.plan_sample(plan);
+        let mut id = Vec::new();
+        if self.folds.is_some() {
+            let table = plan.inputs.iter().position(|input| input.name == "table");
+            id = plan.work.needs[table.unwrap_or(0)].event_key.form();
         }
-        let marks_files = plan.events("table").numbers_files && id.iter().any(|column| column == FILE);
+        let guess = (label != Some(Type::Text)).then(|| self.model_shape(id, &[], label.is_some()));
+        plan.open_blob(output, guess);
+    }
+
+    fn model_shape(&self, id: Vec<String>, classes: &[String], may_gain_classes: bool) -> Shape {
+        let inputs = self.inputs();
+        let columns: IndexSet<&str> = inputs.iter().flat_map(Expr::columns).collect();
         Shape::Model {
-            columns,
-            id: EventKey { columns: id, marks_files }.form(),
+            columns: columns.into_iter().map(str::to_owned).collect(),
+            id,
             own_id: self.event.declared().is_none(),
+            classes: classes.to_vec(),
+            may_gain_classes,
+            explained: if self.grows_trees() { self.input_names() } else { Vec::new() },
         }
+    }
+
+    fn give_model(&self, model: &Model, json: Vec<u8>, output: &str, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let id = if self.folds.is_some() { task.event_id("table")?.form() } else { Vec::new() };
+        out.shape(output, self.model_shape(id, &model.classes, false));
+        out.blob(output, json)
     }
 
     /// The form of the event id, if events play a part.

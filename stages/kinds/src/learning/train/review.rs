@@ -3,11 +3,14 @@
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Figure, Map, Point, Series};
 use cutflow_learn::review::rank_correlations;
+use cutflow_learn::sculpting::Bias;
 use cutflow_learn::{Model, Sample, Scorer, stride};
 
 use super::Train;
 use super::sculpting::Mass;
 use super::separation::Separation;
+use crate::learning::inputs::nullable;
+use crate::learning::sculpting;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
@@ -15,17 +18,18 @@ use cutflow_api::prelude::*;
 const DRAWN_FEATURES: usize = 30;
 /// The rows of each class that the correlations are taken from.
 const CORRELATED_ROWS: usize = 2000;
-/// Those that need no mass.
-const FIGURES: [&str; 4] = ["overtraining", "roc", "ranking", "correlations"];
+/// Those that every classifier has.
+const FIGURES: [&str; 6] = ["figure", "overtraining", "roc", "ranking", "correlations", "calibration"];
 
 pub const STEPS: &[Step<Train>] = &[
     Step {
-        outputs: &["figure", "overtraining", "roc", "ranking", "correlations"],
+        outputs: &["figure", "overtraining", "roc", "ranking", "correlations", "calibration", "contributions", "price"],
         settings: &["mass"],
         plan: plan_figures,
         run: draw_figures,
     },
     Step { outputs: &["sculpting"], settings: &["mass"], plan: plan_sculpting, run: draw_sculpting },
+    Step { outputs: &["float32"], settings: &[], plan: |train, plan| train.plan_model(plan, "float32"), run: narrow },
 ];
 
 /// What the training leaves for its review.
@@ -40,10 +44,10 @@ pub struct State {
 
 pub struct Review<'a> {
     pub sample: &'a Sample<'a>,
-    model: &'a Model,
+    pub model: &'a Model,
     scorer: Scorer,
     ranked: &'a [(usize, f64)],
-    mass: Option<Mass>,
+    mass: Option<&'a Mass>,
 }
 
 fn plan_figures(train: &Train, plan: &mut Plan<'_>) {
@@ -51,9 +55,16 @@ fn plan_figures(train: &Train, plan: &mut Plan<'_>) {
     if let Some(mass) = train.mass(plan.schema("table")) {
         plan.number("table", &mass, "mass");
     }
-    for output in FIGURES.into_iter().chain(["figure"]) {
+    for output in figures_of(train) {
         plan.output(output, Shape::Figure);
     }
+    if train.decorrelate.is_some() {
+        plan.output("price", price_table([f64::NAN; 2], [None; 2]).schema().clone());
+    }
+}
+
+fn figures_of(train: &Train) -> impl Iterator<Item = &'static str> {
+    FIGURES.into_iter().chain(train.grows_trees().then_some("contributions"))
 }
 
 fn plan_sculpting(train: &Train, plan: &mut Plan<'_>) {
@@ -64,25 +75,59 @@ fn plan_sculpting(train: &Train, plan: &mut Plan<'_>) {
     }
 }
 
+fn narrow(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    let mut model = Model::from_json(&task.state::<State>()?.model_json)?;
+    model.float32 = true;
+    train.give_model(&model, model.to_json(), "float32", task, out)
+}
+
 fn draw_figures(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let state: State = task.state()?;
     let Some(separation) = &state.separation else {
-        for output in FIGURES.into_iter().chain(["figure"]) {
-            out.blob(output, blank().into_bytes())?;
+        if train.decorrelate.is_some() {
+            out.table("price", price_table([f64::NAN; 2], [None; 2]))?;
         }
-        return Ok(());
+        return figures_of(train).try_for_each(|output| out.blob(output, blank().into_bytes()));
     };
-    let figures = Review::with(train, task, &state, |review| {
-        let mut figures = vec![separation.overtraining(), separation.roc(), review.ranking(), review.correlations()];
-        figures.extend(review.mass.as_ref().map(|mass| review.sculpting(mass, out)));
-        figures
-    })?;
-    let uncaptioned: Vec<_> = figures.iter().map(|figure| (String::new(), figure.to_svg())).collect();
-    out.blob("figure", figure::grid(&uncaptioned).into_bytes())?;
-    for (output, (_, svg)) in FIGURES.into_iter().zip(uncaptioned) {
-        out.blob(output, svg.into_bytes())?;
-    }
-    Ok(())
+    Review::with(train, task, &state, |review| {
+        let mut plain = None;
+        if train.decorrelate.is_some() {
+            let (without, bias) = review.without_decorrelation(train, task)?;
+            out.table("price", price_table([separation.auc(), without.auc()], [review.own_bias(), bias]))?;
+            plain = Some(without);
+        }
+        // An empty name is for a figure that is only a part of the whole.
+        let mut outputs = vec![
+            ("overtraining", separation.overtraining()),
+            ("roc", vec![separation.roc(plain.as_ref())]),
+            ("ranking", vec![review.ranking()]),
+            ("correlations", vec![review.correlations()]),
+            ("calibration", vec![separation.calibration()]),
+        ];
+        if train.grows_trees() {
+            outputs.push(("contributions", vec![review.contributions()?]));
+        }
+        outputs.push(("", Vec::from_iter(separation.confusion())));
+        if let Some(mass) = review.mass.filter(|_| review.has_background()) {
+            outputs.push(("", vec![review.sculpting(mass, out)]));
+        }
+        let mut all = Vec::new();
+        for (output, figures) in outputs {
+            let uncaptioned: Vec<_> = figures.iter().map(|figure| (String::new(), figure.to_svg())).collect();
+            match &uncaptioned[..] {
+                _ if output.is_empty() => {}
+                [(_, svg)] => out.blob(output, svg.clone().into_bytes())?,
+                several => out.blob(output, figure::grid(several).into_bytes())?,
+            }
+            all.extend(uncaptioned);
+        }
+        out.blob("figure", figure::grid(&all).into_bytes())
+    })?
+}
+
+/// Each has the value of the decorrelated trees, and then that of plain ones.
+fn price_table(aucs: [f64; 2], biases: [Option<Bias>; 2]) -> Frame {
+    sculpting::table(Frame::new(2).with("decorrelated", vec![true, false]).with("auc", nullable(aucs)), &biases)
 }
 
 fn draw_sculpting(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
@@ -92,7 +137,12 @@ fn draw_sculpting(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> 
     let state: State = task.state()?;
     let mut figure = None;
     if state.separation.is_some() {
-        figure = Review::with(train, task, &state, |review| Some(review.sculpting(review.mass.as_ref()?, out)))?;
+        figure = Review::with(train, task, &state, |review| {
+            if !review.has_background() {
+                return Some(Figure { notes: vec!["No class is called background".into()], ..Figure::default() });
+            }
+            Some(review.sculpting(review.mass?, out))
+        })?;
     }
     out.blob("sculpting", figure.map_or_else(blank, |figure| figure.to_svg()).into_bytes())
 }
@@ -105,11 +155,41 @@ impl Review<'_> {
     /// Makes the training rows again, and gives `draw` the review of them.
     fn with<T>(train: &Train, task: &Task, state: &State, draw: impl FnOnce(&Review<'_>) -> T) -> Result<T> {
         let table = task.table("table")?;
-        let labelled = train.classes().label(table)?;
-        let sample = labelled.sample(&train.features, train.id_form(task)?.as_deref())?;
-        let mass = train.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample)).transpose()?;
+        let labelled = train.classes().label_any(table)?;
+        let sample = labelled.sample(&train.inputs(), train.id_form(task)?.as_deref(), &train.sentinels())?;
+        let mass = train.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample, &train.sentinels()));
+        let mass = mass.transpose()?;
         let model = Model::from_json(&state.model_json)?;
-        Ok(draw(&Review { sample: &sample, model: &model, scorer: Scorer::new(&model), ranked: &state.ranked, mass }))
+        Ok(draw(&Review {
+            sample: &sample,
+            model: &model,
+            scorer: Scorer::new(&model),
+            ranked: &state.ranked,
+            mass: mass.as_ref(),
+        }))
+    }
+
+    fn has_background(&self) -> bool {
+        self.sample.labels.contains(&false)
+    }
+
+    fn own_bias(&self) -> Option<Bias> {
+        self.bias(self.mass?)
+    }
+
+    /// Trains the same trees with no regard for the last input, to show what decorrelating from it costs.
+    fn without_decorrelation(&self, train: &Train, task: &Task) -> Result<(Separation, Option<Bias>)> {
+        let Sample { features, labels, named, weights, events } = self.sample;
+        let sample = Sample {
+            features: features[..train.features.len()].iter().map(|values| values[..].into()).collect(),
+            labels: labels.clone(),
+            named: named.clone(),
+            weights: weights.clone(),
+            events: events.clone(),
+        };
+        let trained = train.train(task, &sample, false)?;
+        let review = Review { sample: &sample, model: &trained.model, scorer: Scorer::new(&trained.model), ..*self };
+        Ok((Separation::new(&trained).context("internal error: nothing was trained")?, review.own_bias()))
     }
 
     pub fn name(&self, feature: usize) -> &str {
@@ -149,10 +229,20 @@ impl Review<'_> {
     fn correlations(&self) -> Figure {
         let mut names: Vec<String> = self.drawn().map(|(feature, _)| short(self.name(feature))).collect();
         // Signed weights that were made from the mass cannot unfold it.
-        let mass = self.mass.as_ref().filter(|mass| !mass.gave_weights);
-        names.extend(mass.iter().map(|mass| short(&mass.name)).chain(["Score".to_owned()]));
-        let of_class = |label: bool| {
-            let (rows, sample, scores) = self.scored(&self.sample.rows_of(label), CORRELATED_ROWS);
+        let mass = self.mass.filter(|mass| !mass.gave_weights);
+        names.extend(mass.iter().map(|mass| short(&mass.name)));
+        let classes = self.sample.class_names();
+        let (title, score) = match classes.first() {
+            None => ("Signal above the diagonal, background below".to_owned(), "Score".to_owned()),
+            Some(first) => {
+                (literal(&format!("Others above the diagonal, {first} below")), short(&format!("Not {first}")))
+            }
+        };
+        names.push(score);
+        let of_class = |is_other: bool| {
+            let mut rows = Vec::from_iter(0..self.sample.rows());
+            rows.retain(|&row| (self.sample.classes()[row] > 0) == is_other);
+            let (rows, sample, scores) = self.scored(&rows, CORRELATED_ROWS);
             let masses = mass.map(|mass| rows.iter().map(|&row| mass.values[row]).collect::<Vec<_>>());
             let features = self.drawn().map(|(feature, _)| &sample.features[feature][..]);
             rank_correlations(
@@ -163,11 +253,7 @@ impl Review<'_> {
         let (of_true, of_false) = rayon::join(|| of_class(true), || of_class(false));
         let cell = |y: usize, x: usize| of_true[y].get(x).or(of_false[x].get(y)).copied().unwrap_or(f64::NAN);
         let (count, edges) = (names.len(), (0..=names.len()).map(|edge| edge as f64 - 0.5).collect::<Vec<_>>());
-        let mut figure = Figure {
-            title: "True rows above the diagonal, false rows below".into(),
-            size: size(count),
-            ..Figure::default()
-        };
+        let mut figure = Figure { title, size: size(count), ..Figure::default() };
         figure.map = Some(Map {
             x_edges: edges.clone(),
             y_edges: edges,
@@ -180,7 +266,7 @@ impl Review<'_> {
 }
 
 /// A name as a tick's label.
-fn short(name: &str) -> String {
+pub fn short(name: &str) -> String {
     const LETTERS: usize = 24;
     literal(&if name.chars().count() > LETTERS {
         name.chars().take(LETTERS - 1).chain(['…']).collect()
@@ -190,6 +276,6 @@ fn short(name: &str) -> String {
 }
 
 /// Room for so many names on an axis, if a figure of the usual size has too little.
-fn size(names: usize) -> Option<[f64; 2]> {
+pub fn size(names: usize) -> Option<[f64; 2]> {
     (names > 16).then_some([260.0 + 16.0 * names as f64, 160.0 + 16.0 * names as f64])
 }

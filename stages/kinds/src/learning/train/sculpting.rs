@@ -5,12 +5,12 @@ use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Mark, Marker, P
 use cutflow_learn::review::shares_above;
 use cutflow_learn::scan::{Rows, Thresholds, scan};
 use cutflow_learn::sculpting::{Bias, Selection};
-use cutflow_learn::{Goal, Keep, Sample};
+use cutflow_learn::{Goal, Keep, Missing, Sample};
 use cutflow_stats::histogram::Bins;
 
 use super::review::Review;
 use crate::learning::classes::Labelled;
-use crate::learning::sculpting;
+use crate::learning::{inputs, sculpting};
 use cutflow_api::prelude::*;
 
 /// The background rows that the figure shows.
@@ -34,8 +34,14 @@ pub struct Mass {
 }
 
 impl Mass {
-    pub fn new(mass: &Expr, Labelled { table, mixture, .. }: &Labelled, sample: &Sample) -> Result<Self> {
-        let (name, values) = (mass.to_string(), table.evaluate_floats(mass)?.into_owned());
+    pub fn new(
+        mass: &Expr,
+        Labelled { table, mixture, .. }: &Labelled,
+        sample: &Sample,
+        missing: &Missing,
+    ) -> Result<Self> {
+        let name = mass.to_string();
+        let values = inputs::features_with_gaps(table, std::slice::from_ref(mass), missing)?.remove(0).into_owned();
         let unit = mass.as_column().and_then(|column| table.unit(column));
         let label = literal(&unit.map_or(name.clone(), |unit| format!("{name} [{unit}]")));
         let mut background = sample.rows_of(false);
@@ -50,7 +56,7 @@ impl Mass {
 
 impl Review<'_> {
     /// No working point is known yet, so this is at the one that a scan for the best significance would choose.
-    fn bias(&self, mass: &Mass) -> Option<Bias> {
+    pub fn bias(&self, mass: &Mass) -> Option<Bias> {
         let (mut rows, mut labels, mut weights, mut scores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for label in [false, true] {
             let class = self.sample.rows_of(label);

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use cutflow_learn::network::{self, Activation, Loss, Optimiser};
-use cutflow_learn::{Scaling, trees};
+use cutflow_learn::{Missing, Sample, Scaling, trees};
 
 use crate::learning::classes::{Classes, Sidebands, default_label};
 use cutflow_api::prelude::*;
@@ -24,7 +24,7 @@ enum Method {
     Network,
 }
 
-/// Trains a classifier to tell true rows from false ones.
+/// Trains a classifier to tell signal from background, or several classes from each other.
 ///
 /// The defaults need no tuning. Give the model to `score`, or publish it as `.json` or `.onnx`.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -34,7 +34,8 @@ pub struct Train {
     pub(super) features: Vec<Expr>,
     /// The kind of classifier: by default `trees`, unless a setting asks for a network.
     method: Option<Method>,
-    /// True or 1 for a true row, and false, 0 or -1 for a false one.
+    /// True or 1 for signal, and false, 0 or -1 for background. Text or other integers name classes, each of which gets a
+    /// score. Their background is the one called `background`, `bkg` or 0.
     label: Expr,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
@@ -45,10 +46,10 @@ pub struct Train {
     /// The variable that a cut on the score must not sculpt: by default the column `mass`, if there is one. Say `none`
     /// to look at none. It shapes only the figures, so a change retrains nothing.
     mass: Option<Expr>,
-    /// `true` gives the two classes the same total weight, and `false` leaves them as they are. By default they are
+    /// `true` gives the classes the same total weight, and `false` leaves them as they are. By default they are
     /// left as they are up to 20 to 1, and brought to that beyond it.
     balance: Option<bool>,
-    /// If a class has no rows, or too few to divide, warns and gives a model that scores every row 0.5. Other bins of an
+    /// If a class has no rows, or too few to divide, warns and gives a model that scores every row alike. Other bins of an
     /// analysis then go on. By default that is an error.
     pub(super) allow_empty: bool,
     /// Divides the events into this many folds, and trains a classifier without each. `score` then gives every row the
@@ -68,6 +69,12 @@ pub struct Train {
     /// fallen by 0.1%.
     patience: Option<usize>,
 
+    /// Trees: the values that mean "missing" in any column of the features, such as -999. NaN and null always do, and
+    /// saying `.nan` ends the warning of them. Each cut learns the side that missing values take.
+    pub(super) missing: Vec<f64>,
+    /// Trees: a variable, such as the mass, whose shape in the background no cut on the score may change. `score` then
+    /// needs it too. `.price` says what that costs.
+    pub(super) decorrelate: Option<Expr>,
     /// Trees: the most rounds of boosting. By default from 160 down to 100, as the sample grows.
     trees: Option<usize>,
     /// Trees: the most leaves of one. By default 31.
@@ -99,7 +106,8 @@ pub struct Train {
     optimiser: Optimiser,
     /// Network: with `adam`, each update shrinks the weights by the fraction `rate * weight_decay`.
     weight_decay: f64,
-    /// Network: the rows for each update. By default from 32 to 512, growing with the sample.
+    /// Network: the rows for each update. By default from 32 to 512, and in a large sample a cycle then skips most
+    /// of the rows that are classified rightly.
     batch: Option<usize>,
     /// Network: the most passes over the training rows, by default 200. Fewer give exactly the start of the same training.
     cycles: Option<usize>,
@@ -125,6 +133,8 @@ impl Default for Train {
             seed: 0,
             rate: None,
             patience: None,
+            missing: Vec::new(),
+            decorrelate: None,
             trees: None,
             leaves: None,
             depth: None,
@@ -153,13 +163,28 @@ impl Train {
     }
 
     pub(super) fn mass(&self, schema: &Schema) -> Option<Expr> {
-        crate::learning::sculpting::mass(self.mass.as_ref(), self.classes(), schema, [])
+        crate::learning::sculpting::mass(self.mass.as_ref().or(self.decorrelate.as_ref()), self.classes(), schema, [])
+    }
+
+    /// The model's inputs: the features, and then what the score is decorrelated from.
+    pub(super) fn inputs(&self) -> Vec<Expr> {
+        self.features.iter().chain(&self.decorrelate).cloned().collect()
+    }
+
+    pub(super) fn sentinels(&self) -> Missing {
+        Missing::marked_by(&self.missing)
+    }
+
+    pub(super) fn grows_trees(&self) -> bool {
+        self.chosen() == Method::Trees
     }
 
     /// The first setting that was given and that only this method has.
     fn setting_of(&self, method: Method) -> Option<&'static str> {
         let usual = Self::default();
         let of_trees = [
+            ("missing", !self.missing.is_empty()),
+            ("decorrelate", self.decorrelate.is_some()),
             ("trees", self.trees.is_some()),
             ("leaves", self.leaves.is_some()),
             ("depth", self.depth.is_some()),
@@ -229,12 +254,18 @@ impl Train {
         }
     }
 
-    pub(super) fn method(&self, rows: usize) -> cutflow_learn::Method {
+    pub(super) fn method(&self, sample: &Sample, is_decorrelated: bool) -> cutflow_learn::Method {
         let &Self { activation, biases, loss, optimiser, weight_decay, batch, balance, transform, .. } = self;
         match self.chosen() {
             Method::Trees => {
-                let usual = trees::Settings::for_rows(rows);
-                cutflow_learn::Method::Trees(trees::Settings {
+                let (classes, features) = (sample.class_count(), self.features.len());
+                let mut usual = trees::Settings::for_table(sample.classes(), classes, &sample.weights, features);
+                if is_decorrelated {
+                    usual = usual.smoother();
+                }
+                let method =
+                    if is_decorrelated { cutflow_learn::Method::Decorrelated } else { cutflow_learn::Method::Trees };
+                method(trees::Settings {
                     trees: self.trees.unwrap_or(usual.trees),
                     leaves: self.leaves.unwrap_or(usual.leaves),
                     depth: self.depth.unwrap_or(usual.depth),

@@ -1,8 +1,9 @@
 //! The tables in which `train` reports how it went.
 
-use cutflow_learn::{Cycle, Diagnostics};
+use cutflow_learn::{Cycle, Diagnostics, Model, OneClass, Trained};
 
 use super::Train;
+use super::separation::confusion;
 use crate::learning::inputs::nullable;
 use cutflow_api::prelude::*;
 
@@ -13,7 +14,8 @@ impl Train {
         if self.folds.is_some() { Frame::new(folds.len()).with("fold", folds) } else { Frame::new(folds.len()) }
     }
 
-    pub(super) fn tables(&self, history: &[Vec<Cycle>], diagnostics: &[Diagnostics]) -> [(&'static str, Frame); 4] {
+    pub(super) fn tables(&self, trained: &Trained) -> [(&'static str, Frame); 6] {
+        let Trained { model, history, diagnostics, .. } = trained;
         let numbered = history
             .iter()
             .enumerate()
@@ -25,23 +27,31 @@ impl Train {
             .with("loss", nullable(cycles.iter().map(|row| row.2.loss)))
             .with("validation_loss", cycles.iter().map(|row| row.2.validation_loss).collect::<Vec<_>>())
             .with("kept", cycles.iter().map(|row| row.2.kept).collect::<Vec<_>>());
-        let summary = self
-            .by_fold(0..diagnostics.len())
-            .with("auc", nullable(diagnostics.iter().map(|fold| fold.auc)))
-            .with("train_auc", nullable(diagnostics.iter().map(|fold| fold.train_auc)))
-            .with("p_true", nullable(diagnostics.iter().map(|fold| fold.p_values[1])))
-            .with("p_false", nullable(diagnostics.iter().map(|fold| fold.p_values[0])))
-            .with(
-                "overtrained",
-                diagnostics.iter().map(|fold| fold.auc.is_finite().then(|| fold.overtrained())).collect::<Vec<_>>(),
-            )
+        let overall: Vec<OneClass> = diagnostics.iter().map(Diagnostics::overall).collect();
+        let summary = judgements(self.by_fold(0..diagnostics.len()), &Vec::from_iter(&overall))
             .with("cycles", cycles.iter().filter(|row| row.2.kept).map(|row| row.1).collect::<Vec<_>>());
         [
             ("history", losses),
             ("importance", self.importance(diagnostics)),
             ("summary", summary),
+            ("classes", self.of_classes(model, diagnostics)),
+            ("confusion", confusion_table(&model.classes, &confusion(diagnostics))),
             ("distributions", self.distributions(&cycles)),
         ]
+    }
+
+    fn of_classes(&self, model: &Model, diagnostics: &[Diagnostics]) -> Frame {
+        let mut folds = Vec::new();
+        let mut names = Vec::new();
+        let mut classes = Vec::new();
+        for (fold, of_fold) in diagnostics.iter().enumerate() {
+            for (class, judged) in of_fold.classes.iter().enumerate() {
+                folds.push(fold);
+                names.push(model.classes.get(class).map_or("signal", String::as_str));
+                classes.push(judged);
+            }
+        }
+        judgements(self.by_fold(folds.into_iter()).with("class", names), &classes)
     }
 
     /// Each feature's place and its mean importance, the highest first.
@@ -83,4 +93,24 @@ impl Train {
             .with("score", bins.iter().map(|bin| 0.5 * (bin.3[0] + bin.3[1])).collect::<Vec<_>>())
             .with("count", bins.iter().map(|bin| bin.4).collect::<Vec<_>>())
     }
+}
+
+/// Adds to `keys`, which has a row for each of the `classes`.
+fn judgements(keys: Frame, classes: &[&OneClass]) -> Frame {
+    let column = |of: fn(&OneClass) -> f64| nullable(classes.iter().map(|class| of(class)));
+    let overtrained: Vec<_> = classes.iter().map(|class| class.auc.is_finite().then_some(class.overtrained)).collect();
+    keys.with("auc", column(|class| class.auc))
+        .with("train_auc", column(|class| class.train_auc))
+        .with("p_true", column(|class| class.p_values[1]))
+        .with("p_false", column(|class| class.p_values[0]))
+        .with("overtrained", overtrained)
+}
+
+fn confusion_table(classes: &[String], shares: &[f64]) -> Frame {
+    let names =
+        |class: &dyn Fn(usize) -> usize| Vec::from_iter((0..shares.len()).map(|cell| classes[class(cell)].as_str()));
+    Frame::new(shares.len())
+        .with("class", names(&|cell| cell / classes.len()))
+        .with("predicted", names(&|cell| cell % classes.len()))
+        .with("share", nullable(shares.iter().copied()))
 }

@@ -47,7 +47,7 @@ impl ByTrees<'_> {
         let id = self.event.plan(plan, "table");
         let marks_files = plan.events("table").numbers_files && id.iter().any(|column| column == FILE);
         let id = EventKey { columns: id, marks_files }.form();
-        plan.output("map", Shape::Model { columns, id, own_id: self.event.declared().is_none() });
+        plan.output("map", Shape::model(columns, id, self.event.declared().is_none()));
     }
 
     /// Gives the new weights, and the output `map`.

@@ -83,7 +83,7 @@ pub fn optimise(
     };
     let made: Vec<_> = bounds.iter().zip(&problem.ladders).zip(best.rungs).filter(|(_, rung)| *rung > 0).collect();
     let columns: Vec<&[f64]> = made.iter().map(|((bound, _), _)| &sample.features[bound.feature][..]).collect();
-    let transforms = Scaling::Quantile.fit(&columns, &sample.labels, 0..sample.rows());
+    let transforms = Scaling::Quantile.fit(sample, 0..sample.rows());
     let cuts: Vec<Cut> = (made, columns, transforms)
         .into_par_iter()
         .map(|(((&Bound { feature, keep, .. }, ladder), rung), values, transform)| Cut {

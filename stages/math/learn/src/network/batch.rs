@@ -7,24 +7,27 @@ use cutflow_numeric::simd::prelude::*;
 use super::Activation;
 use super::functions::Objective;
 use super::matrix::{Aligned, LANES, Matrix, TILE, load, multiply, store};
-use super::parameters::Parameters;
+use super::parameters::{Layer, Parameters};
+
+/// A class of less probability than this has no gradient.
+const NEGLIGIBLE: f64 = 1e-12;
 
 /// Rows drawn from the sample, side by side: a batch, or as much of one as stays in the nearest cache.
 pub struct Batch {
     pub rows: usize,
     pub inputs: Aligned,
-    /// +1 or -1.
+    /// For one output +1 or -1, and for several the class.
     pub targets: Aligned,
     pub weights: Aligned,
-    /// The output's sum for each row, once it has been through the network.
-    pub sums: Aligned,
+    /// Each row's [`Objective::answers`], once it has been through the network.
+    pub answers: Aligned,
 }
 
 impl Batch {
     pub fn new(capacity: usize, features: usize) -> Self {
         let inputs = Aligned::zeros(capacity.next_multiple_of(TILE) * features.next_multiple_of(LANES));
-        let [targets, weights, sums] = [(); 3].map(|()| Aligned::zeros(capacity));
-        Self { rows: 0, inputs, targets, weights, sums }
+        let [targets, weights, answers] = [(); 3].map(|()| Aligned::zeros(capacity));
+        Self { rows: 0, inputs, targets, weights, answers }
     }
 }
 
@@ -37,11 +40,14 @@ pub struct Rules {
 }
 
 pub struct Backpropagation {
-    /// For each hidden layer and row, the neurons' values, and the loss's derivatives by their sums.
+    /// For each of the [`Parameters::matrices`] and each row, the neurons' values, and the loss's derivatives by their sums.
     activities: Vec<Aligned>,
     errors: Vec<Aligned>,
     output_errors: Aligned,
-    /// The weights of each hidden layer but the first, with a row for each neuron.
+    /// Room for several outputs' probabilities, and for the answers among them.
+    probabilities: Vec<f64>,
+    answers: Vec<f64>,
+    /// The weights of each of those layers but the first, with a row for each neuron.
     transposed: Vec<Aligned>,
     /// Laid out like the parameters.
     pub gradient: Aligned,
@@ -49,14 +55,15 @@ pub struct Backpropagation {
 
 impl Backpropagation {
     pub fn new(parameters: &Parameters, capacity: usize) -> Self {
-        let hidden = parameters.hidden.iter();
         let activities: Vec<_> =
-            hidden.map(|layer| Aligned::zeros(capacity.next_multiple_of(TILE) * layer.stride)).collect();
-        let later = parameters.hidden.iter().skip(1);
+            parameters.matrices().map(|layer| Aligned::zeros(capacity.next_multiple_of(TILE) * layer.stride)).collect();
+        let later = parameters.matrices().skip(1);
         Self {
             errors: activities.clone(),
             activities,
             output_errors: Aligned::zeros(capacity),
+            probabilities: vec![0.0; capacity * parameters.outputs()],
+            answers: vec![0.0; capacity],
             transposed: later.map(|layer| Aligned::zeros(layer.neurons * layer.input_stride())).collect(),
             gradient: Aligned::zeros(parameters.values.len()),
         }
@@ -66,7 +73,7 @@ impl Backpropagation {
     #[inline(always)]
     pub fn start(&mut self, parameters: &Parameters) {
         self.gradient.fill(0.0);
-        for (layer, transposed) in parameters.hidden.iter().skip(1).zip(&mut self.transposed) {
+        for (layer, transposed) in parameters.matrices().skip(1).zip(&mut self.transposed) {
             layer.transpose(&parameters.values, transposed);
         }
     }
@@ -75,17 +82,22 @@ impl Backpropagation {
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
         self.forward(simd, parameters, rules, batch);
-        self.through_output(simd, parameters, rules, batch);
-        for depth in (0..parameters.hidden.len()).rev() {
-            self.through_hidden(simd, parameters, rules, batch, depth);
+        if parameters.outputs() == 1 {
+            self.through_output(simd, parameters, rules, batch);
+        } else {
+            self.through_softmax(simd, parameters, rules, batch);
+        }
+        for depth in (0..self.activities.len()).rev() {
+            self.through_matrix(simd, parameters, rules, batch, depth);
         }
     }
 
     #[inline(always)]
     fn forward<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
-        let Parameters { hidden, output, values } = parameters;
+        let Parameters { output, values, .. } = parameters;
         let mut before: &[f32] = &batch.inputs;
-        for (layer, activity) in hidden.iter().zip(&mut self.activities) {
+        for (layer, activity) in parameters.matrices().zip(&mut self.activities) {
+            let is_output = layer == output;
             let biases = &values[layer.biases..][..layer.stride];
             multiply::<S, false, false>(
                 simd,
@@ -93,12 +105,18 @@ impl Backpropagation {
                 (batch.rows, layer.inputs),
                 activity,
                 #[inline(always)]
-                |_, neuron, sum| rules.activation.of(simd, sum + load(simd, biases, neuron)),
+                |_, neuron, sum| {
+                    let sum = sum + load(simd, biases, neuron);
+                    if is_output { sum } else { rules.activation.of(simd, sum) }
+                },
             );
             before = activity;
         }
+        if output.neurons > 1 {
+            return;
+        }
         let weights = &values[output.weights..output.biases];
-        for (sum, activity) in batch.sums[..batch.rows].iter_mut().zip(before.chunks_exact(weights.len())) {
+        for (sum, activity) in batch.answers[..batch.rows].iter_mut().zip(before.chunks_exact(weights.len())) {
             *sum = dot(simd, activity, weights) + values[output.biases];
         }
     }
@@ -107,7 +125,7 @@ impl Backpropagation {
     fn through_output<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch) {
         let Parameters { output, values, .. } = parameters;
         for row in (0..batch.rows).step_by(S::f32s::LEN) {
-            let slope = rules.objective.slope(simd, load(simd, &batch.sums, row), load(simd, &batch.targets, row));
+            let slope = rules.objective.slope(simd, load(simd, &batch.answers, row), load(simd, &batch.targets, row));
             store::<S>(slope * load(simd, &batch.weights, row), &mut self.output_errors, row);
         }
         let (output_errors, stride) = (&self.output_errors[..batch.rows], output.input_stride());
@@ -131,9 +149,35 @@ impl Backpropagation {
         }
     }
 
+    /// The cross-entropy's gradient by each output's sum is its probability, less 1 for the row's own class.
     #[inline(always)]
-    fn through_hidden<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch, depth: usize) {
-        let layer = parameters.hidden[depth];
+    fn through_softmax<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &mut Batch) {
+        let Layer { neurons, stride, .. } = parameters.output;
+        let last = self.activities.len() - 1;
+        let probabilities = &mut self.probabilities[..batch.rows * neurons];
+        for (doubles, sums) in probabilities.chunks_exact_mut(neurons).zip(self.activities[last].chunks_exact(stride)) {
+            for (double, &sum) in doubles.iter_mut().zip(sums) {
+                *double = sum.into();
+            }
+        }
+        let classes = batch.targets.iter().map(|&class| class as usize);
+        rules.objective.answers(simd, probabilities, classes, &mut self.answers[..batch.rows]);
+        let rows = probabilities.chunks_exact(neurons).zip(self.errors[last].chunks_exact_mut(stride));
+        for (row, (probabilities, errors)) in rows.enumerate() {
+            batch.answers[row] = self.answers[row] as f32;
+            let right = batch.answers[row].max(f32::EPSILON);
+            let weight = batch.weights[row] * (right / (right + rules.objective.floor));
+            for (error, &probability) in errors.iter_mut().zip(probabilities) {
+                // A subnormal number would slow every product that follows.
+                *error = if probability > NEGLIGIBLE { weight * probability as f32 } else { 0.0 };
+            }
+            errors[batch.targets[row] as usize] -= weight;
+        }
+    }
+
+    #[inline(always)]
+    fn through_matrix<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch, depth: usize) {
+        let layer = *parameters.hidden.get(depth).unwrap_or(&parameters.output);
         let (earlier, later) = self.errors.split_at_mut(depth);
         let errors = Matrix { values: &later[0], stride: layer.stride };
         let before: &[f32] = if depth == 0 { &batch.inputs } else { &self.activities[depth - 1] };

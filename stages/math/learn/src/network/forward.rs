@@ -57,11 +57,11 @@ impl Inputs {
     }
 }
 
-/// Writes the sum of the output neuron for each row.
+/// Writes the sums of the output neurons, with those of a row side by side.
 #[inline(always)]
 pub fn outputs<S: Simd>(simd: S, parameters: &Parameters, activation: Activation, inputs: &Inputs, sums: &mut [f64]) {
     let mut activities = activities(parameters);
-    for (block, sums) in inputs.blocks().zip(sums.chunks_mut(BLOCK)) {
+    for (block, sums) in inputs.blocks().zip(sums.chunks_mut(BLOCK * parameters.outputs())) {
         onwards(simd, parameters, activation, (&parameters.hidden, block), &mut activities, sums);
     }
 }
@@ -72,7 +72,7 @@ fn activities(parameters: &Parameters) -> [Aligned; 2] {
     [(); 2].map(|()| Aligned::zeros(widest * BLOCK))
 }
 
-/// Takes one block through the last `hidden` layers and the output neuron.
+/// Takes one block through the last `hidden` layers and the output neurons.
 #[inline(always)]
 fn onwards<S: Simd>(
     simd: S,
@@ -96,12 +96,26 @@ fn onwards<S: Simd>(
         std::mem::swap(before, after);
     }
     let activity: &[f32] = if hidden.is_empty() { block } else { before };
-    let mut singles = [values[output.biases]; BLOCK];
-    for (neuron, &weight) in activity.chunks_exact(BLOCK).zip(&values[output.weights..][..output.inputs]) {
-        add_scaled(simd, &mut singles, neuron, weight);
+    for neuron in 0..output.neurons {
+        let mut singles = [values[output.biases + neuron]; BLOCK];
+        for (input, activity) in activity.chunks_exact(BLOCK).take(output.inputs).enumerate() {
+            add_scaled(simd, &mut singles, activity, output.weight(values, input, neuron));
+        }
+        write_output(&singles, neuron, output.neurons, sums);
     }
-    for (double, single) in sums.iter_mut().zip(singles) {
-        *double = f64::from(single);
+}
+
+#[inline(always)]
+fn write_output(singles: &[f32], neuron: usize, outputs: usize, sums: &mut [f64]) {
+    // The compiler vectorises only the plain loop.
+    if outputs == 1 {
+        for (double, &single) in sums.iter_mut().zip(singles) {
+            *double = single.into();
+        }
+        return;
+    }
+    for (row, &single) in sums.chunks_exact_mut(outputs).zip(singles) {
+        row[neuron] = single.into();
     }
 }
 
@@ -147,8 +161,11 @@ impl<'a> Opening<'a> {
     ) {
         let Self { parameters, layer, .. } = self;
         let (mut activities, mut block) = (activities(parameters), Aligned::zeros(layer.neurons * BLOCK));
-        for ((intact, changes), sums) in
-            self.sums.chunks_exact(block.len()).zip(changes.chunks(BLOCK)).zip(sums.chunks_mut(BLOCK))
+        for ((intact, changes), sums) in self
+            .sums
+            .chunks_exact(block.len())
+            .zip(changes.chunks(BLOCK))
+            .zip(sums.chunks_mut(BLOCK * parameters.outputs()))
         {
             let mut padded = [0.0; BLOCK];
             padded[..changes.len()].copy_from_slice(changes);
@@ -157,7 +174,9 @@ impl<'a> Opening<'a> {
                 add_scaled(simd, sums, &padded, layer.weight(&parameters.values, feature, neuron));
             }
             let Some(later) = parameters.hidden.get(1..) else {
-                sums.iter_mut().zip(&block[..]).for_each(|(double, &single)| *double = f64::from(single));
+                for (neuron, singles) in block.chunks_exact(BLOCK).enumerate() {
+                    write_output(singles, neuron, layer.neurons, sums);
+                }
                 continue;
             };
             for at in (0..block.len()).step_by(S::f32s::LEN) {

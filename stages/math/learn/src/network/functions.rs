@@ -26,12 +26,14 @@ pub enum Loss {
     SquaredError,
 }
 
-/// Turns the last neuron's sum into the score.
+/// Turns the last layer's sums into scores.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Output {
     Sigmoid,
     Linear,
+    /// The probabilities of more than two classes.
+    Softmax,
 }
 
 /// A minimax ratio of two quartics in x^2, within 4e-7 of tanh. The terms are paired to shorten the wait for them.
@@ -76,15 +78,40 @@ impl Activation {
 }
 
 impl Output {
+    /// Each row has so many sums side by side as there are `outputs`.
     #[inline(always)]
-    pub(super) fn apply<S: Simd>(self, simd: S, sums: &mut [f64]) {
-        if self == Self::Sigmoid {
-            map_f64(
+    pub(super) fn apply<S: Simd>(self, simd: S, sums: &mut [f64], outputs: usize) {
+        match self {
+            Self::Sigmoid => map_f64(
                 simd,
                 sums,
                 #[inline(always)]
                 |sum| sigmoid(simd, sum),
-            );
+            ),
+            Self::Linear => {}
+            Self::Softmax => softmax(simd, sums, outputs),
+        }
+    }
+}
+
+#[inline(always)]
+fn softmax<S: Simd>(simd: S, sums: &mut [f64], outputs: usize) {
+    for row in sums.chunks_exact_mut(outputs) {
+        let highest = row.iter().fold(f64::MIN, |highest, &sum| if sum > highest { sum } else { highest });
+        for sum in row {
+            *sum -= highest;
+        }
+    }
+    map_f64(
+        simd,
+        sums,
+        #[inline(always)]
+        |sum| exp(simd, sum),
+    );
+    for row in sums.chunks_exact_mut(outputs) {
+        let share = 1.0 / row.iter().sum::<f64>();
+        for odds in row {
+            *odds *= share;
         }
     }
 }
@@ -94,34 +121,80 @@ fn sigmoid<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     S::f64s::splat(simd, 1.0) / (exp(simd, -x) + 1.0)
 }
 
-/// The loss of one row, as a function of its margin: the output's sum times the target, +1 or -1.
+/// The loss of one row, as a function of its margin. With one output, that is its sum times the target, +1 or -1. With
+/// several, it is the probability of the row's own class.
 #[derive(Clone, Copy)]
 pub struct Objective {
     pub loss: Loss,
     /// The cross-entropy is -ln(p + floor). Without a floor, a row of negative weight could lower it without end.
     pub floor: f32,
+    /// One, or one for each of more than two classes.
+    pub outputs: usize,
 }
 
 impl Objective {
     pub fn output(self) -> Output {
-        if self.loss == Loss::CrossEntropy { Output::Sigmoid } else { Output::Linear }
+        match self.loss {
+            Loss::CrossEntropy if self.outputs > 1 => Output::Softmax,
+            Loss::CrossEntropy => Output::Sigmoid,
+            Loss::SquaredError => Output::Linear,
+        }
+    }
+
+    /// One number for each row that tells its loss: the one output's sum, or the probability of the row's class. With
+    /// several outputs, `sums` is left with the probabilities of all classes.
+    #[inline(always)]
+    pub fn answers<S: Simd>(
+        self,
+        simd: S,
+        sums: &mut [f64],
+        classes: impl Iterator<Item = usize>,
+        answers: &mut [f64],
+    ) {
+        if self.outputs == 1 {
+            return answers.copy_from_slice(sums);
+        }
+        softmax(simd, sums, self.outputs);
+        for ((answer, probabilities), class) in answers.iter_mut().zip(sums.chunks_exact(self.outputs)).zip(classes) {
+            *answer = probabilities[class];
+        }
+    }
+
+    /// For the cross-entropy, replaces margins by the probabilities of the rows' own classes.
+    #[inline(always)]
+    pub fn probabilities<S: Simd>(self, simd: S, margins: &mut [f64]) {
+        if self.outputs == 1 {
+            map_f64(
+                simd,
+                margins,
+                #[inline(always)]
+                |margin| sigmoid(simd, margin),
+            );
+        }
     }
 
     /// Replaces margins by their losses.
     #[inline(always)]
     pub fn losses<S: Simd>(self, simd: S, margins: &mut [f64]) {
+        if self.loss == Loss::SquaredError {
+            return map_f64(
+                simd,
+                margins,
+                #[inline(always)]
+                |margin| (margin - 1.0) * (margin - 1.0) * 0.5,
+            );
+        }
+        self.probabilities(simd, margins);
+        let floor = f64::from(self.floor) + f64::MIN_POSITIVE;
         map_f64(
             simd,
             margins,
             #[inline(always)]
-            |margin| match self.loss {
-                Loss::CrossEntropy => -ln(simd, sigmoid(simd, margin) + (f64::from(self.floor) + f64::MIN_POSITIVE)),
-                Loss::SquaredError => (margin - 1.0) * (margin - 1.0) * 0.5,
-            },
+            |right| -ln(simd, right + floor),
         );
     }
 
-    /// The loss's derivative by the output's sum.
+    /// The loss's derivative by the one output's sum.
     #[inline(always)]
     pub fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V, target: V) -> V {
         if self.loss == Loss::SquaredError {

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cutflow_numeric::Rng;
 use cutflow_numeric::simd::prelude::*;
 
 use super::batch::{Backpropagation, Batch, Rules};
@@ -29,10 +28,8 @@ pub struct Learner {
 }
 
 impl Learner {
-    pub fn new(settings: &Settings, rules: Rules, (rows, features): (usize, usize), rng: &mut Rng) -> Self {
-        let parameters = Parameters::random(features, &settings.hidden, settings.activation, rng);
-        let batch_rows = settings.batch.unwrap_or((rows / 200).next_power_of_two().clamp(32, 512)).min(rows);
-        let online = batch_rows == 1 && settings.optimiser == Optimiser::Sgd;
+    pub fn new(settings: &Settings, rules: Rules, parameters: Parameters, batch_rows: usize) -> Self {
+        let online = batch_rows == 1 && settings.optimiser == Optimiser::Sgd && parameters.outputs() == 1;
         let batch_rows = if online { ONLINE_ROWS } else { batch_rows };
         Self {
             rules,
@@ -40,16 +37,23 @@ impl Learner {
             weight_decay: settings.weight_decay as f32,
             adam: (settings.optimiser == Optimiser::Adam).then(|| Adam::new(&parameters.values)),
             backpropagation: (!online).then(|| Backpropagation::new(&parameters, CACHED_ROWS)),
-            batch: Batch::new(if online { ONLINE_ROWS } else { CACHED_ROWS }, features),
+            batch: Batch::new(if online { ONLINE_ROWS } else { CACHED_ROWS }, parameters.features()),
             batch_rows,
             parameters,
         }
     }
 
-    /// Learns from the rows in this order, and writes in the same order the output that each had when it was met.
-    /// It gives up once the training has `ended`.
+    /// Makes a [`super::passes::Pass`], and writes what it `met`. It gives up once the training has `ended`.
     #[inline(always)]
-    pub fn cycle<S: Simd>(&mut self, simd: S, lessons: &Lessons, order: &[u32], met: &mut [f32], ended: &AtomicBool) {
+    pub fn cycle<S: Simd>(
+        &mut self,
+        simd: S,
+        lessons: &Lessons,
+        order: &[u32],
+        mut factors: &[f32],
+        met: &mut [f32],
+        ended: &AtomicBool,
+    ) {
         let batch = &mut self.batch;
         let mut coming = order;
         for (rows, met) in order.chunks(self.batch_rows).zip(met.chunks_mut(self.batch_rows)) {
@@ -72,18 +76,23 @@ impl Learner {
                         }
                     },
                 );
-                met.copy_from_slice(&batch.sums[..rows.len()]);
+                met.copy_from_slice(&batch.answers[..rows.len()]);
                 continue;
             };
             backpropagation.start(&self.parameters);
             for (rows, met) in rows.chunks(CACHED_ROWS).zip(met.chunks_mut(CACHED_ROWS)) {
                 lessons.draw(rows, batch);
                 coming = &coming[rows.len()..];
+                for (weight, factor) in
+                    batch.weights.iter_mut().zip(factors.split_off(..rows.len()).unwrap_or_default())
+                {
+                    *weight *= factor;
+                }
                 for &row in coming.iter().take(rows.len()) {
                     lessons.ask_for(simd, row);
                 }
                 backpropagation.add(simd, &self.parameters, self.rules, batch);
-                met.copy_from_slice(&batch.sums[..rows.len()]);
+                met.copy_from_slice(&batch.answers[..rows.len()]);
             }
             let (values, gradient) = (&mut self.parameters.values, &backpropagation.gradient);
             match &mut self.adam {

@@ -1,4 +1,4 @@
-//! A fully connected network with one output: its stored form, and its scores.
+//! A fully connected network: its stored form, and its scores.
 
 mod batch;
 mod fit;
@@ -10,6 +10,8 @@ mod matrix;
 mod online;
 mod optimiser;
 mod parameters;
+mod passes;
+mod prepared;
 #[cfg(test)]
 mod tests;
 
@@ -51,12 +53,34 @@ impl Network {
             && self.transforms.iter().all(Transform::is_valid)
     }
 
-    pub(crate) fn score(&self, features: &[&[f64]], scores: &mut [f64]) {
+    /// Whether it gives the scores of so many named classes, or with 0 a single score.
+    pub(crate) fn scores(&self, classes: usize) -> bool {
+        let outputs = self.layers.outputs();
+        match self.output {
+            Output::Softmax => outputs > 1 && classes == outputs,
+            Output::Sigmoid => outputs == 1 && (classes == 0 || classes == 2),
+            Output::Linear => outputs == 1 && classes == 0,
+        }
+    }
+
+    /// The scores of each output.
+    pub(crate) fn score(&self, features: &[&[f64]]) -> Vec<Vec<f64>> {
+        let rows = features[0].len();
+        let mut sums = vec![0.0; rows * self.layers.outputs()];
         vectorised!(simd => {
-            let inputs = Inputs::new(simd, &self.transforms, features, 0..scores.len());
-            forward::outputs(simd, &self.layers, self.activation, &inputs, scores);
-            self.output.apply(simd, scores);
+            let inputs = Inputs::new(simd, &self.transforms, features, 0..rows);
+            forward::outputs(simd, &self.layers, self.activation, &inputs, &mut sums);
         });
+        self.scores_of_sums(sums)
+    }
+
+    fn scores_of_sums(&self, mut sums: Vec<f64>) -> Vec<Vec<f64>> {
+        let outputs = self.layers.outputs();
+        vectorised!(simd => self.output.apply(simd, &mut sums, outputs));
+        if outputs == 1 {
+            return vec![sums];
+        }
+        (0..outputs).map(|output| sums.chunks_exact(outputs).map(|row| row[output]).collect()).collect()
     }
 
     /// For each feature, what `judge` makes of the scores when that one alone is taken from the rows in `order`.
@@ -64,19 +88,16 @@ impl Network {
         &self,
         features: &[&[f64]],
         order: &[usize],
-        judge: impl Fn(&[f64]) -> T + Sync,
+        judge: impl Fn(Vec<Vec<f64>>) -> T + Sync,
     ) -> Vec<T> {
         let inputs = vectorised!(simd => Inputs::new(simd, &self.transforms, features, 0..order.len()));
         let opening = vectorised!(simd => Opening::new(simd, &self.layers, &inputs));
         let shuffled = |feature: usize| {
             let value = |row: usize| inputs.value(feature, row);
             let changes: Vec<f32> = order.iter().enumerate().map(|(row, &other)| value(other) - value(row)).collect();
-            let mut scores = vec![0.0; order.len()];
-            vectorised!(simd => {
-                opening.outputs(simd, self.activation, (feature, &changes), &mut scores);
-                self.output.apply(simd, &mut scores);
-            });
-            judge(&scores)
+            let mut sums = vec![0.0; order.len() * self.layers.outputs()];
+            vectorised!(simd => opening.outputs(simd, self.activation, (feature, &changes), &mut sums));
+            judge(self.scores_of_sums(sums))
         };
         (0..features.len()).into_par_iter().map(shuffled).collect()
     }

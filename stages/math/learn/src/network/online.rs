@@ -64,7 +64,7 @@ fn descend_rows<S: Simd, const NARROW: bool>(
         }
         let vectors = if NARROW { 1 } else { output_weights.len() };
         let sum = dot(simd, flat(&before[..vectors]), flat(&output_weights[..vectors])) + output_bias.0[0];
-        batch.sums[row] = sum;
+        batch.answers[row] = sum;
         let slope = rules.objective.slope(simd, f32x16::splat(simd, sum), f32x16::splat(simd, batch.targets[row]));
         let step = slope * (-rate * batch.weights[row]);
 

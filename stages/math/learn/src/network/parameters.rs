@@ -19,6 +19,11 @@ pub struct Layer {
 }
 
 impl Layer {
+    fn padded(inputs: usize, neurons: usize, weights: usize) -> Self {
+        let stride = neurons.next_multiple_of(LANES);
+        Self { inputs, neurons, stride, weights, biases: weights + inputs.next_multiple_of(TILE) * stride }
+    }
+
     #[inline(always)]
     pub fn matrix<'a>(&self, values: &'a [f32]) -> Matrix<'a> {
         Matrix { values: &values[self.weights..self.biases], stride: self.stride }
@@ -49,7 +54,7 @@ impl Layer {
 #[serde(try_from = "Vec<PlainLayer>", into = "Vec<PlainLayer>")]
 pub struct Parameters {
     pub hidden: Vec<Layer>,
-    /// The output neuron, with its weights side by side.
+    /// A single output neuron has its weights side by side. Several lie as a hidden layer does.
     pub output: Layer,
     pub values: Aligned,
 }
@@ -63,25 +68,28 @@ pub struct PlainLayer {
 }
 
 impl Parameters {
-    fn zeros(features: usize, widths: &[usize]) -> Self {
-        let (mut hidden, mut inputs, mut weights) = (Vec::new(), features, 0);
+    fn zeros(features: usize, widths: &[usize], outputs: usize) -> Self {
+        let mut hidden = Vec::new();
+        let mut inputs = features;
+        let mut weights = 0;
         for &neurons in widths {
-            let stride = neurons.next_multiple_of(LANES);
-            let biases = weights + inputs.next_multiple_of(TILE) * stride;
-            hidden.push(Layer { inputs, neurons, stride, weights, biases });
-            (inputs, weights) = (neurons, biases + stride);
+            let layer = Layer::padded(inputs, neurons, weights);
+            hidden.push(layer);
+            inputs = neurons;
+            weights = layer.biases + layer.stride;
         }
-        let output = Layer { inputs, neurons: 1, stride: 1, weights, biases: weights + inputs.next_multiple_of(LANES) };
-        Self { hidden, output, values: Aligned::zeros(output.biases + 1) }
+        let single = Layer { inputs, neurons: 1, stride: 1, weights, biases: weights + inputs.next_multiple_of(LANES) };
+        let output = if outputs == 1 { single } else { Layer::padded(inputs, outputs, weights) };
+        Self { hidden, output, values: Aligned::zeros(output.biases + output.stride) }
     }
 
     /// Uniform weights that keep the spread of the signal from layer to layer (Glorot and Bengio 2010; He et al. 2015).
-    pub fn random(features: usize, widths: &[usize], activation: Activation, rng: &mut Rng) -> Self {
-        let mut parameters = Self::zeros(features, widths);
+    pub fn random(features: usize, widths: &[usize], outputs: usize, activation: Activation, rng: &mut Rng) -> Self {
+        let mut parameters = Self::zeros(features, widths, outputs);
         for layer in parameters.layers() {
             let fan = match activation {
                 Activation::Tanh => layer.inputs + layer.neurons,
-                Activation::Relu => layer.inputs * if layer.stride == 1 { 16 } else { 2 },
+                Activation::Relu => layer.inputs * if layer == parameters.output { 16 } else { 2 },
             };
             let limit = (6.0 / fan as f64).sqrt();
             for row in parameters.values[layer.weights..].chunks_mut(layer.stride).take(layer.inputs) {
@@ -93,6 +101,16 @@ impl Parameters {
 
     pub fn layers(&self) -> Vec<Layer> {
         self.hidden.iter().copied().chain([self.output]).collect()
+    }
+
+    /// The layers that are products of matrices: all but a single output neuron.
+    #[inline(always)]
+    pub fn matrices(&self) -> impl Iterator<Item = &Layer> {
+        self.hidden.iter().chain((self.outputs() > 1).then_some(&self.output))
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.output.neurons
     }
 
     pub fn is_finite(&self) -> bool {
@@ -120,7 +138,7 @@ impl TryFrom<Vec<PlainLayer>> for Parameters {
 
     fn try_from(plain: Vec<PlainLayer>) -> Result<Self, Self::Error> {
         let widths: Vec<usize> = plain.iter().map(|layer| layer.biases.len()).collect();
-        let Some((1, hidden)) = widths.split_last() else { return Err("the last layer must have one neuron") };
+        let Some((&outputs @ 1.., hidden)) = widths.split_last() else { return Err("the last layer needs a neuron") };
         let fits = |(i, layer): (usize, &PlainLayer)| {
             !layer.weights.is_empty()
                 && (i == 0 || layer.weights.len() == widths[i - 1])
@@ -129,7 +147,7 @@ impl TryFrom<Vec<PlainLayer>> for Parameters {
         if !plain.iter().enumerate().all(fits) {
             return Err("a layer needs a weight from each neuron before it to each of its own");
         }
-        let mut parameters = Self::zeros(plain[0].weights.len(), hidden);
+        let mut parameters = Self::zeros(plain[0].weights.len(), hidden, outputs);
         for (layer, plain) in parameters.layers().into_iter().zip(&plain) {
             let rows = plain.weights.iter().enumerate().map(|(input, row)| (layer.weights + input * layer.stride, row));
             for (at, row) in rows.chain([(layer.biases, &plain.biases)]) {

@@ -9,7 +9,7 @@ use super::batch::{Backpropagation, Batch, Rules};
 use super::functions::{Objective, tanh};
 use super::matrix::LANES;
 use super::*;
-use crate::testing::{gaussians, names};
+use crate::testing::{gaussians, names, species};
 use crate::{Error, Folds, Method, Model, Sample, Scorer, Trained, train};
 
 const ROWS: usize = 23;
@@ -23,7 +23,7 @@ fn plain(parameters: &Parameters) -> Plain {
     layers.iter().map(|layer| layer.weights.iter().chain([&layer.biases]).map(doubles).collect()).collect()
 }
 
-fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> f64 {
+fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> Vec<f64> {
     let mut values: Vec<f64> = input[..layers[0].len() - 1].iter().map(|&x| f64::from(x)).collect();
     for (depth, layer) in layers.iter().enumerate() {
         values.push(1.0);
@@ -34,15 +34,19 @@ fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> f64 {
                 .for_each(|x| *x = if activation == Activation::Tanh { libm::tanh(*x) } else { x.max(0.0) });
         }
     }
-    values[0]
+    values
 }
 
 fn plain_loss(layers: &Plain, rules: Rules, batch: &Batch, row: usize) -> f64 {
     let input = &batch.inputs[row * (layers[0].len() - 1).next_multiple_of(LANES)..];
-    let (output, target) = (plain_output(layers, rules.activation, input), f64::from(batch.targets[row]));
+    let (outputs, target) = (plain_output(layers, rules.activation, input), f64::from(batch.targets[row]));
+    let right = match outputs[..] {
+        [output] => 1.0 / (1.0 + libm::exp(-target * output)),
+        _ => libm::exp(outputs[target as usize]) / outputs.iter().map(|&sum| libm::exp(sum)).sum::<f64>(),
+    };
     let loss = match rules.objective.loss {
-        Loss::SquaredError => 0.5 * (target - output) * (target - output),
-        Loss::CrossEntropy => -libm::log(1.0 / (1.0 + libm::exp(-target * output)) + f64::from(rules.objective.floor)),
+        Loss::SquaredError => 0.5 * (target - outputs[0]) * (target - outputs[0]),
+        Loss::CrossEntropy => -libm::log(right + f64::from(rules.objective.floor)),
     };
     loss * f64::from(batch.weights[row])
 }
@@ -68,27 +72,29 @@ fn assert_close(ours: &Plain, expected: &Plain) {
     }
 }
 
-/// Narrow, wide and absent hidden layers, with each activation and loss.
+/// Narrow, wide and absent hidden layers, with each activation and loss, and one output or several.
 fn cases() -> Vec<(Parameters, Rules, Batch)> {
-    let case = |features: usize, widths: &[usize], activation, loss, floor, biases| {
+    let case = |features: usize, widths: &[usize], outputs, activation, loss, floor, biases| {
         let mut rng = Rng::new(features as u64, 0);
-        let mut parameters = Parameters::random(features, widths, activation, &mut rng);
+        let mut parameters = Parameters::random(features, widths, outputs, activation, &mut rng);
         for layer in parameters.layers().into_iter().filter(|_| biases) {
             parameters.values[layer.biases..][..layer.neurons].fill_with(|| rng.between(-0.5, 0.5) as f32);
         }
         let mut batch = Batch { rows: ROWS, ..Batch::new(ROWS, features) };
         for row in 0..ROWS {
             batch.inputs[row * features.next_multiple_of(LANES)..][..features].fill_with(|| rng.normal() as f32);
-            batch.targets[row] = if rng.chance(0.5) { 1.0 } else { -1.0 };
+            batch.targets[row] = if outputs > 1 { rng.below(outputs) as f32 } else { [1.0, -1.0][rng.below(2)] };
             batch.weights[row] = rng.between(-0.5, 1.5) as f32;
         }
-        (parameters, Rules { activation, objective: Objective { loss, floor }, biases }, batch)
+        (parameters, Rules { activation, objective: Objective { loss, floor, outputs }, biases }, batch)
     };
     vec![
-        case(7, &[10, 5], Activation::Tanh, Loss::SquaredError, 0.0, false),
-        case(18, &[35, 3, 17], Activation::Relu, Loss::CrossEntropy, 0.0, true),
-        case(3, &[20], Activation::Tanh, Loss::CrossEntropy, 0.01, true),
-        case(5, &[], Activation::Relu, Loss::CrossEntropy, 0.0, true),
+        case(7, &[10, 5], 1, Activation::Tanh, Loss::SquaredError, 0.0, false),
+        case(18, &[35, 3, 17], 1, Activation::Relu, Loss::CrossEntropy, 0.0, true),
+        case(3, &[20], 1, Activation::Tanh, Loss::CrossEntropy, 0.01, true),
+        case(5, &[], 1, Activation::Relu, Loss::CrossEntropy, 0.0, true),
+        case(6, &[20, 9], 3, Activation::Relu, Loss::CrossEntropy, 0.01, true),
+        case(4, &[], 18, Activation::Tanh, Loss::CrossEntropy, 0.0, true),
     ]
 }
 
@@ -131,7 +137,7 @@ fn the_batch_gradient_agrees_with_finite_differences() {
 #[test]
 fn updates_after_every_row_follow_finite_differences() {
     const RATE: f32 = 0.05;
-    for (parameters, rules, mut batch) in cases() {
+    for (parameters, rules, mut batch) in cases().into_iter().filter(|case| case.0.outputs() == 1) {
         let ours = at_every_width(|level| {
             let mut moved = parameters.clone();
             vectorised!(level, simd => online::descend(simd, &mut moved, rules, RATE, &mut batch, |_| ()));
@@ -153,16 +159,17 @@ fn outputs_agree_with_the_plain_network() {
         let sample = gaussians(150, &vec![0.0; parameters.features()], 1);
         let transforms = vec![Transform::Linear { centre: 0.0, scale: 1.0 }; parameters.features()];
         let sums = at_every_width(|level| {
-            let mut sums = vec![0.0; 150];
+            let mut sums = vec![0.0; 150 * parameters.outputs()];
             vectorised!(level, simd => {
                 let inputs = Inputs::new(simd, &transforms, &sample.columns(), 0..150);
                 forward::outputs(simd, &parameters, rules.activation, &inputs, &mut sums);
             });
             sums
         });
-        for (row, sum) in sums.into_iter().enumerate() {
+        for (row, sums) in sums.chunks(parameters.outputs()).enumerate() {
             let input: Vec<f32> = sample.features.iter().map(|column| column[row] as f32).collect();
-            assert!((sum - plain_output(&plain(&parameters), rules.activation, &input)).abs() < 1e-5);
+            let expected = plain_output(&plain(&parameters), rules.activation, &input);
+            assert!(sums.iter().zip(expected).all(|(sum, expected)| (sum - expected).abs() < 1e-5));
         }
     }
 }
@@ -174,12 +181,12 @@ fn shuffling_a_feature_gives_the_scores_of_the_shuffled_table() {
         let transforms = vec![Transform::Linear { centre: 0.1, scale: 2.0 }; layers.features()];
         let network = Network { transforms, activation, output: objective.output(), layers };
         let order: Vec<usize> = (0..150).rev().collect();
-        for (feature, ours) in network.with_each_shuffled(&sample.columns(), &order, <[f64]>::to_vec).iter().enumerate()
+        for (feature, ours) in network.with_each_shuffled(&sample.columns(), &order, |scores| scores).iter().enumerate()
         {
-            let (mut shuffled, mut scores) = (sample.clone(), vec![0.0; 150]);
+            let mut shuffled = sample.clone();
             shuffled.features[feature].to_mut().reverse();
-            network.score(&shuffled.columns(), &mut scores);
-            assert!(ours.iter().zip(scores).all(|(ours, score)| (ours - score).abs() < 1e-5));
+            let scores = network.score(&shuffled.columns()).concat();
+            assert!(ours.concat().iter().zip(scores).all(|(ours, score)| (ours - score).abs() < 1e-5));
         }
     }
 }
@@ -207,10 +214,48 @@ fn assert_near_the_best(sample: &Sample, allowance: f64) -> Trained {
 #[test]
 fn the_defaults_reach_the_best_possible_auc_on_rows_sorted_by_class() {
     let sample = gaussians(8000, &SHIFTS, 1);
-    let diagnostics = &assert_near_the_best(&sample.thinned(0..8000, usize::MAX), 0.004).diagnostics[0];
+    let diagnostics =
+        &assert_near_the_best(&sample.take(&sample.thinned(0..8000, usize::MAX).rows), 0.004).diagnostics[0];
     assert!(!diagnostics.overtrained());
     let importance = &diagnostics.importance;
     assert!(importance[0] > importance[1] && importance[1] > 0.05 && importance[2].abs() < 0.003, "{importance:?}");
+}
+
+#[test]
+fn a_large_sample_whose_easy_rows_are_skipped_still_gives_bayes_probabilities() {
+    let model = assert_near_the_best(&gaussians(170_000, &SHIFTS, 5), 0.002).model;
+    let fresh = gaussians(5000, &SHIFTS, 6);
+    let mut squares = 0.0;
+    for (row, score) in Scorer::new(&model).score(&fresh.features, None).into_iter().enumerate() {
+        let log_ratio = 1.6 * fresh.features[0][row] + 1.2 * fresh.features[1][row] - 2.0;
+        let miss = score - 1.0 / (1.0 + 1.5 * libm::exp(-log_ratio));
+        squares += miss * miss;
+    }
+    assert!((squares / 5000.0).sqrt() < 0.015, "{squares}");
+}
+
+#[test]
+fn several_classes_get_bayes_probabilities_from_trees_and_networks() {
+    const CENTRES: [[f64; 2]; 3] = [[0.0, 0.0], [2.0, 0.0], [1.0, 1.5]];
+    let (sample, fresh) = (species(20_000, &CENTRES, 1), species(2000, &CENTRES, 2));
+    let trees = crate::trees::Settings::for_table(sample.classes(), 3, &[], 2);
+    for (method, allowance) in [(Method::Network(Settings::default()), 0.02), (Method::Trees(trees), 0.04)] {
+        let model = train(&sample, &names(&sample), &method, 0.2, None, 3).unwrap().model;
+        let scores = Scorer::new(&Model::from_json(&model.to_json()).unwrap()).scores(&fresh.features, None);
+        let mut squares = 0.0;
+        for row in 0..fresh.rows() {
+            let density = |class: usize| {
+                let [dx, dy] = [0, 1].map(|axis| fresh.features[axis][row] - CENTRES[class][axis]);
+                (class + 1) as f64 * libm::exp(-0.5 * (dx * dx + dy * dy))
+            };
+            assert!((scores.iter().map(|class| class[row]).sum::<f64>() - 1.0).abs() < 1e-12);
+            for (class, scores) in scores.iter().enumerate() {
+                let miss = scores[row] - density(class) / (0..3).map(density).sum::<f64>();
+                squares += miss * miss;
+            }
+        }
+        assert!((squares / 6000.0).sqrt() < allowance, "{squares} for {method:?}");
+    }
 }
 
 #[test]
@@ -229,7 +274,7 @@ fn a_network_that_memorises_is_flagged_and_its_folds_score_only_unseen_events() 
     let folds = Some((3, Folds { own_id: false, event: vec!["event".into()], seed: 5 }));
     let Trained { model, diagnostics, .. } =
         train(&sample, &names(&sample), &Method::Network(settings), 0.0, folds, 5).unwrap();
-    assert!(diagnostics.iter().all(|fold| fold.overtrained() && fold.train_auc > 0.99), "{diagnostics:?}");
+    assert!(diagnostics.iter().all(|fold| fold.overtrained() && fold.classes[0].train_auc > 0.99), "{diagnostics:?}");
     assert!((area(&Scorer::new(&model).score(&sample.features, Some(&sample.events)), &sample) - 0.5).abs() < 0.06);
     assert!(area(&Scorer::new(&model).score(&sample.features, None), &sample) > 0.95);
 }
@@ -246,7 +291,10 @@ fn damaged_model_files_are_refused() {
         trained(&gaussians(300, &SHIFTS, 1), Settings { hidden: vec![2], ..Settings::default() }, None).unwrap().model;
     let json = String::from_utf8(model.to_json()).unwrap();
     for (from, to) in [
-        ("\"version\":2", "\"version\":3"),
+        ("\"version\":3", "\"version\":4"),
+        ("\"classifiers\"", "\"classes\":[\"a\",\"b\",\"c\"],\"classifiers\""),
+        ("\"classifiers\"", "\"missing\":{\"features\":[0]},\"classifiers\""),
+        ("sigmoid", "softmax"),
         (",\"x2\"", ""),
         ("\"biases\":[", "\"biases\":[1,"),
         ("\"x\":[", "\"x\":[9,"),
