@@ -33,7 +33,8 @@ stages:
     in: {train: labelled.train, test: labelled.test}
     resources: {time: 10m}
     with:
-      function: script/classify.py:classify
+      script: script/classify.py
+      function: classify
       arguments: {features: $params.features, rounds: $params.rounds}
       outputs: {scored: scored.parquet, model: model.json}
       environment: {pip: script/requirements.txt}

@@ -74,7 +74,7 @@ def function(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     (folder / "pipeline.yaml").write_text("""
 stages:
   data: {uses: read, with: {path: data.parquet}}
-  radius: {uses: python, in: data, with: {function: 'radius.py:radius'}}
+  radius: {uses: python, in: data, with: {script: radius.py, function: radius}}
 """)
     snakefile = """
 rule radius:

@@ -164,6 +164,7 @@ class Forecast:
     """What a run would do."""
 
     stages: dict[str, Stage]
+    _text: str
 
     @property
     def is_up_to_date(self) -> bool:
@@ -171,8 +172,7 @@ class Forecast:
         return all(stage.status == "cached" for stage in self.stages.values())
 
     def __repr__(self) -> str:
-        lines = (f"{stage.status.replace('_', ' '):8} {name}  {stage.reason}" for name, stage in self.stages.items())
-        return "\n".join(line.rstrip() for line in lines)
+        return self._text
 
 
 @dataclass(frozen=True)
@@ -190,15 +190,13 @@ class Checks:
 
     checks: dict[str, Check]
     run: Run
+    _text: str
 
     def __bool__(self) -> bool:
         return all(check.passed or not check.enforced for check in self.checks.values())
 
     def __repr__(self) -> str:
-        def word(check: Check) -> str:
-            return "passed" if check.passed else "FAILED" if check.enforced else "differs (not enforced)"
-
-        return "\n".join(f"{name} {word(check)}: {check.summary}" for name, check in self.checks.items())
+        return self._text
 
 
 @dataclass(frozen=True)
@@ -215,15 +213,13 @@ class Diff:
 
     settings: list[str]
     tables: dict[str, list[Cell]]
+    _text: str
 
     def __bool__(self) -> bool:
         return bool(self.tables)
 
     def __repr__(self) -> str:
-        lines = list(self.settings)
-        for name, cells in self.tables.items():
-            lines += [f"{name}:", *(f"  {f'{c.row} {c.column}'.strip()}: {c.old} → {c.new}" for c in cells)]
-        return "\n".join(lines if self.tables else [*lines, "No table differs."])
+        return self._text
 
 
 def switches(**given: object) -> list[str]:
@@ -248,7 +244,7 @@ def status(pipeline: Pipeline = DEFAULT_FILE, stages: Stages = (), **options: Un
     """Says what would run, and why."""
     flags = [*_given.assignments("--set", options.get("params")), "--json"]
     answer = Session(pipeline, options).ask("status", flags, stages)
-    return Forecast({stage.name: stage for stage in records(Stage, answer.json()["stages"])})
+    return Forecast({stage.name: stage for stage in records(Stage, answer.json()["stages"])}, answer.events["text"])
 
 
 def check(
@@ -258,7 +254,7 @@ def check(
     session, params = Session(pipeline, options), _given.assignments("--set", options.get("params"))
     answer = session.ask("check", [*params, *switches(json=1, update=update, push=options.get("push"))], checks)
     verdicts = records(Check, answer.json()["checks"])
-    return Checks({verdict.name: verdict for verdict in verdicts}, Run(session, params, answer))
+    return Checks({verdict.name: verdict for verdict in verdicts}, Run(session, params, answer), answer.events["text"])
 
 
 def diff(
@@ -274,5 +270,7 @@ def diff(
         raise ValueError("say what to compare the pipeline with: `params` or `rev`")
     flags = [*_given.assignments("--set", options.get("params")), *_given.assignments("--both", both)]
     flags += [*([f"--rev={rev}"] if rev else []), *switches(json=1, push=options.get("push"))]
-    found = Session(pipeline, options).ask("diff", flags, stages).json()
-    return Diff(found["settings"], {table["name"]: records(Cell, table["cells"]) for table in found["tables"]})
+    answer = Session(pipeline, options).ask("diff", flags, stages)
+    found = answer.json()
+    tables = {table["name"]: records(Cell, table["cells"]) for table in found["tables"]}
+    return Diff(found["settings"], tables, answer.events["text"])

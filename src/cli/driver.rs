@@ -97,6 +97,13 @@ pub fn tell(event: &str, value: Value) {
     let _ = std::io::stderr().write_all(format!("\x1e{}\n", json!([event, value])).as_bytes());
 }
 
+/// Gives the package what a person would have read in place of the JSON.
+pub fn tell_text(text: impl FnOnce() -> String) {
+    if Driver::current().is_some() {
+        tell("text", secrets::mask(text().trim_end()).into());
+    }
+}
+
 impl Driver {
     pub fn current() -> Option<&'static Self> {
         DRIVER.get()

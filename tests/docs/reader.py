@@ -65,6 +65,7 @@ class Reader:
         path = os.pathsep.join([str(home / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]])
         self.state, self.fixture = home / "environment", folder / "fixture.yaml"
         self.environment = {"PATH": path, "HOME": str(home), "PWD": str(folder), "LANG": "C.UTF-8"}
+        self.environment["PYTHONPATH"] = str(REPOSITORY / "python")
 
     @property
     def folder(self):

@@ -84,6 +84,7 @@ fn any_one_setting_of_any_kind_changes_the_key() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["a", "b"] {
         std::fs::write(folder.path().join(name), name).unwrap();
+        std::fs::write(folder.path().join(format!("{name}.py")), format!("a = b = {name:?}")).unwrap();
     }
     let (mut tried, mut faults) = (0, Vec::new());
     for kind in SUBJECTS.iter().copied().flatten() {
@@ -94,8 +95,11 @@ fn any_one_setting_of_any_kind_changes_the_key() {
             schema["properties"]["versions"]["examples"] = json!(["echo a", "echo b"]);
         }
         if kind.starts_programs {
-            // Its three forms are files of their own formats. tests/external/environments.rs has their reruns.
+            // Its three forms are files of their own formats. tests/python/test_environments.py has their reruns.
             schema["properties"]["environment"] = json!({"examples": [{"pip": "a"}, {"pip": "b"}, {"container": "a"}]});
+        }
+        if kind.name == "python" {
+            schema["properties"]["script"]["examples"] = json!(["a.py", "b.py"]);
         }
         if kind.name == "read" {
             schema["required"] = json!(["path"]);

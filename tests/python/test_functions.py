@@ -12,7 +12,7 @@ EVENTS = {"x": [1.0, 2.0], "pt": [[1.0, 2.0], []]}
 def call(source, inputs="events", **settings):
     Path("tools").mkdir(exist_ok=True)
     Path("tools/steps.py").write_text(source)
-    stage = {"uses": "python", "in": inputs, "with": {"function": "tools/steps.py:step", **settings}}
+    stage = {"uses": "python", "in": inputs, "with": {"script": "tools/steps.py", "function": "step", **settings}}
     return cutflow.run({"stages": {"step": stage}}, inputs={"events": EVENTS})
 
 
@@ -56,7 +56,7 @@ def test_several_inputs_and_outputs_and_what_reruns():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("def stepp(t): return t", r"(?s)`stepp`.*python\.yaml:6"),
+        ("def stepp(t): return t", r"(?s)`stepp`.*python\.yaml:7"),
         ("def step(t):\n    return 1 / 0", r'(?s)last\):\s+File "tools/steps.py", line 2.*ZeroDivisionError'),
         ("def step(t): pass", "returned NoneType"),
         ("def step(t, k): pass", r"step\(t, k\) is given t: missing.*'k'"),
@@ -66,3 +66,14 @@ def test_several_inputs_and_outputs_and_what_reruns():
 def test_a_failure_names_its_cause(source, message):
     with pytest.raises(cutflow.Error, match=message):
         call(source)
+
+
+def test_the_file_of_an_environment_that_is_not_needed_is_never_written_over():
+    Path("steps.py").write_text("def step(): pass")
+    Path("env.md").write_text("")
+    settings = {"script": "steps.py", "function": "step", "environment": {"pip": "env.md"}}
+    run = cutflow.run(
+        {"stages": {"step": {"uses": "python", "with": settings}, "events": {}}}, "events", inputs={"events": EVENTS}
+    )
+    with pytest.raises(cutflow.Error, match="is read by this pipeline"):
+        run["events"].save("env.md")

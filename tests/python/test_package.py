@@ -53,6 +53,7 @@ def test_the_commands_share_the_cache_of_the_command_line(cut):
     assert cutflow.check()
     failed = cutflow.check(params={"low": -np.inf})
     assert not failed and not failed.checks["total"].passed and failed.run["kept"].rows == 3
+    assert "total FAILED" in repr(failed)
     moved = cutflow.diff(params={"low": 2})
     assert [(cell.column, cell.old, cell.new) for cell in moved.tables["total"]] == [("n", 2, 1)]
     assert not cutflow.diff(params={"low": 1.5}, stages="total")

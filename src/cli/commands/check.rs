@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::Exit;
 use crate::cli::arguments::{self, Common};
 use crate::cli::closing::close;
+use crate::cli::driver::tell_text;
 use crate::cli::terminal::checks::{self as render, Checked};
 use crate::cli::terminal::{Style, describe, print, say, summary};
 use cutflow_core::engine::Engine;
@@ -62,6 +63,7 @@ fn run_checks(common: &Common, options: &arguments::Check) -> Result<(Exit, Stri
         }
         let failure = failure.as_deref();
         let data = if options.json {
+            tell_text(|| render::text(&checked, Style::Terminal));
             summary::json(engine, outcomes, checked.iter().map(Checked::json).collect())
         } else if options.md {
             failure.map(render::markdown_failure).unwrap_or_default() + &render::text(&checked, Style::Markdown)

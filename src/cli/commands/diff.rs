@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Exit;
 use crate::cli::arguments::{Common, Diff};
 use crate::cli::closing::require_success;
+use crate::cli::driver::tell_text;
 use crate::cli::revision;
 use crate::cli::terminal::{self, Document, Style, print};
 use cutflow_api::PortType;
@@ -76,6 +77,7 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
             return as_html(old, new, names);
         }
         let findings = find(old, new)?;
+        tell_text(|| as_text(&findings, names, Style::Terminal));
         Ok(if options.json { as_json(&findings) } else { as_text(&findings, names, Style::markdown_if(options.md)) })
     };
     let (_, (_, text)) = old.bring_up_to_date(&look(&old_tables), |old, _| {

@@ -8,6 +8,7 @@ use cutflow_cache::Cache;
 use super::Exit;
 use crate::cli::arguments::{Common, Run};
 use crate::cli::closing::close;
+use crate::cli::driver::tell_text;
 use crate::cli::terminal::{moved, print, say, summary};
 use cutflow_core::engine::{Engine, Outcome};
 use cutflow_core::results::publish::publish;
@@ -60,6 +61,7 @@ pub fn status(common: &Common, json: bool) -> Result<Exit> {
 fn forecast(common: &Common, workspace: &Workspace, request: &Request, json: bool) -> Result<Exit> {
     let describe = |engine: &Engine<'_>, outcomes: &[Outcome]| {
         if json {
+            tell_text(|| summary::stages(engine, outcomes, true) + &summary::totals(outcomes));
             return Ok(summary::json(engine, outcomes, Vec::new()));
         }
         let files =

@@ -104,7 +104,8 @@ pub fn place(file: &Path, folder: &Path) -> PathBuf {
 impl Kind for Command {
     const NAME: &'static str = "command";
     const COSTLY: bool = true;
-    const FILE_SETTINGS: &'static [&'static str] = &["files"];
+    const FILE_SETTINGS: &'static [&'static str] =
+        &["files", "environment.conda", "environment.pip", "environment.container"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[];
     const ANY_INPUTS: bool = true;

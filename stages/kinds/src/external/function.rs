@@ -23,8 +23,10 @@ const CALLER: &str = include_str!("call_function.py");
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Function {
-    /// The file and the function's name, as in `classify.py:score`.
-    #[schemars(extend("examples" = ["a:a", "b:b"]))]
+    /// The Python file.
+    #[serde(skip_serializing)]
+    script: String,
+    /// The name of the function in it.
     function: String,
     /// Further keyword arguments.
     #[serde(default, serialize_with = "as_json")]
@@ -70,17 +72,13 @@ fn followed_words(value: &Value, words: &mut Vec<String>) {
 }
 
 impl Function {
-    fn file_and_name(&self) -> (&str, &str) {
-        self.function.rsplit_once(':').unwrap_or((&self.function, ""))
-    }
-
     fn command(&self) -> Command {
         let mut words = Vec::new();
         for value in self.arguments.values() {
             followed_words(value, &mut words);
         }
         let mut files = self.files.clone();
-        files.insert(0, self.file_and_name().0.to_owned());
+        files.insert(0, self.script.clone());
         Command {
             run: Script::default().text("python3 -c \"$CUTFLOW_CALLER\" ").words(words),
             files,
@@ -94,9 +92,9 @@ impl Function {
 
     /// Any mention counts, since the file may import the function or make it.
     fn find_in(&self, file: &Path) -> Result<(), Mistake> {
-        let source = fs_err::read(file).map_err(|error| Mistake::new("function", error))?;
+        let source = fs_err::read(file).map_err(|error| Mistake::new("script", error))?;
         let source = String::from_utf8_lossy(&source);
-        let name = self.file_and_name().1;
+        let name = &self.function;
         let is_break = |letter: char| !letter.is_alphanumeric() && letter != '_';
         if source.split(is_break).any(|word| word == name) {
             return Ok(());
@@ -109,7 +107,8 @@ impl Function {
 impl Kind for Function {
     const NAME: &'static str = "python";
     const COSTLY: bool = true;
-    const FILE_SETTINGS: &'static [&'static str] = &["files"];
+    const FILE_SETTINGS: &'static [&'static str] =
+        &["script", "files", "environment.conda", "environment.pip", "environment.container"];
     const INPUTS: &'static [Port] = &[];
     const OUTPUTS: &'static [Port] = &[];
     const ANY_INPUTS: bool = true;
@@ -120,11 +119,7 @@ impl Kind for Function {
     }
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
-        let (file, name) = self.file_and_name();
-        if name.is_empty() {
-            return Err(Mistake::new("function", "name the file and the function in it, as in `classify.py:score`"));
-        }
-        let file = super::environment::one_file(folder, file).map_err(|error| Mistake::new("function", error))?;
+        let file = super::environment::one_file(folder, &self.script).map_err(|error| Mistake::new("script", error))?;
         self.find_in(&file)?;
         // The user's own list does not have the function's file, so positions in it differ.
         cutflow_api::paths::names(folder, &self.files, "files")?;
@@ -152,7 +147,7 @@ impl Kind for Function {
         let variables = |inputs: &BTreeMap<&str, String>| {
             let call = json!({
                 "file": command::place(&task.files[0], &task.workplace.folder).to_string_lossy(),
-                "function": self.file_and_name().1,
+                "function": self.function,
                 "inputs": inputs,
                 "arguments": self.arguments,
                 "outputs": command.outputs,
