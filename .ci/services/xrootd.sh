@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Two XRootD servers for tests, which serve one folder by root:// and by HTTP. One is open to all. The other wants a
-# bearer token or an X.509 proxy, from an authority that is made up on the spot.
+# Two XRootD servers for tests, which serve one folder by root:// and by HTTP. One is open to all, and redirects
+# /guarded to the other. That wants a bearer token, or an X.509 proxy from an authority that is made up on the spot.
 . "$(dirname "$0")/common.sh"
 
 install_programs() {
@@ -68,12 +68,12 @@ END
 
 up() {
     local open=$(free_port) guarded=$(free_port)
-    mkdir -p "$folder/data"
+    mkdir -p "$folder/data/guarded"
     make_certificates
     keep_to_loopback
     echo '"/O=test/CN=physicist" physicist' >"$folder/gridmap"
     printf 'u physicist / lr\nu anon / lr\n' >"$folder/permissions"
-    serve open "$open" </dev/null
+    serve open "$open" <<<"xrootd.redirect localhost:$guarded /guarded"
     serve guarded "$guarded" <<END
 xrd.tls $folder/host.pem $folder/host.key
 xrd.tlsca certdir $folder/authorities

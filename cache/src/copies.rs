@@ -17,6 +17,11 @@ impl Cache {
         self.write(&self.path(OBJECTS, name), &pieces)
     }
 
+    /// It may still be damaged.
+    pub fn has_copy(&self, name: Hash) -> bool {
+        self.path(OBJECTS, name).exists()
+    }
+
     /// `None` if it is missing or damaged.
     pub fn copy(&self, name: Hash) -> Option<Vec<u8>> {
         read_copy(&self.path(OBJECTS, name), name)

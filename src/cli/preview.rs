@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use cutflow_api::paths::{files as matching_files, is_address};
+use cutflow_cache::served::{ServedFile, with_waiting_threads};
 use cutflow_table::read::{ColumnarFile, TextOptions, View, read_text, tree_names};
 use cutflow_table::{Column, Frame, Schema, Type, pool};
 
@@ -34,9 +35,13 @@ enum Source {
     Text(Frame),
 }
 
-/// The first file that a path or a glob on the command line names.
+/// The first file that a path, a glob or a URL on the command line names.
 pub fn first_file(pattern: &str) -> Result<PathBuf> {
-    ensure!(!is_address(pattern), "only a stage that `uses: read` takes an address. Download the file to look into it");
+    if is_address(pattern) {
+        let mount = with_waiting_threads(|| ServedFile::find(pattern))?.swap_remove(0).mount_for_a_look()?;
+        // It is read until the command ends.
+        return Ok(Box::leak(Box::new(mount)).path().to_owned());
+    }
     let files = matching_files(Path::new(""), &[pattern.to_owned()], "");
     Ok(files.map_err(|mistake| anyhow!(mistake.message))?.swap_remove(0))
 }

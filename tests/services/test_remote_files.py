@@ -11,6 +11,7 @@ import ssl
 import subprocess
 import threading
 import uuid
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,14 @@ stages:
   selected: {uses: select, in: data, with: {cuts: [x7 > $params.low]}}
   spectrum: {uses: histogram, in: selected, with: {column: x201, bins: 16, range: [0, 1]}}
 publish: {spectrum.csv: spectrum}
+"""
+NANOAOD = """
+stages:
+  events: {uses: read, with: {path: 'URL', tree: Events, friends: [Events], totals: {weights: Runs/genEventSumw}}}
+  kept: {uses: select, in: events, with: {cuts: [sum(Jet_pt) > 100], keep: [Muon_pt, Events.MET_pt, weights]}}
+  jets: {uses: read, with: {path: 'URL', tree: Events, columns: [Jet_pt, Jet_eta], explode: true}}
+  few: {uses: read, with: {path: 'URL', tree: Events, columns: [run, luminosityBlock, event, MET_pt]}}
+publish: {kept.parquet: kept, jets.csv: jets, skim.root: few}
 """
 TOKEN_MARK = "made-up-signature"
 
@@ -183,6 +192,25 @@ def test_a_glob_takes_large_files_small_ones_and_text(grid, xrootd, relay, schem
         assert f"{cause} {base}/{path}" in grid.cutflow("run", code=2)[1]
 
 
+def test_a_file_can_be_looked_into_and_started_from(grid, xrootd, wide, relay):
+    pl.DataFrame(table(11, 800_000, ["x7", "x201"])).write_csv(xrootd / "data/long.csv")
+    for scheme, name in [("root", "wide.root"), ("http", "wide.parquet"), ("http", "long.csv")]:
+        assert "x201" in grid.tool(grid.program, "show", f"{scheme}://127.0.0.1:{relay.port}//{name}")
+        assert relay.traffic()[0] < 0.5 * (xrootd / "data" / name).stat().st_size
+    grid.tool(grid.program, "init", "--from", f"root://127.0.0.1:{relay.port}//wide.root")
+    assert grid.cutflow("run")[0]
+
+
+def test_real_files_give_what_they_give_on_disk(grid, xrootd, relay):
+    """Lists, totals, friends, exploded rows and a skim, which each open the file in their own way."""
+    nanoaod = Path(needed("CUTFLOW_TEST_DATA", "real files")) / "lhc/nano_tt_v12.root"
+    shutil.copyfile(nanoaod, xrootd / "data/nano.root")
+    for index, path in enumerate([nanoaod, *(f"{s}://127.0.0.1:{relay.port}//nano.root" for s in ("root", "http"))]):
+        grid.write("pipeline.yaml", NANOAOD.replace("URL", str(path)))
+        grid.cutflow("run", "--out", f"out{index}", "--cache", f"cache{index}")
+        assert grid.differences(f"out{index}", grid.files("out0")) in ([], ["provenance.json"])
+
+
 @pytest.mark.parametrize("scheme", ["root", "http"])
 def test_a_connection_that_breaks_is_made_again(grid, wide, relay, scheme):
     cuts = []
@@ -216,6 +244,26 @@ def test_a_server_that_goes_away_is_named_and_leaves_nothing_wrong(grid, wide, r
     assert spectrum(grid) == counts(wide)
 
 
+@pytest.mark.parametrize("scheme", ["root", "http", "s3"])
+def test_a_file_that_is_written_over_in_mid_run_is_an_error(grid, xrootd, relay, s3, scheme):
+    name, (old, new) = uuid.uuid4().hex, (table(seed, 200_000, ["x7", "x201"]) for seed in (12, 13))
+    url, write = f"{scheme}://127.0.0.1:{relay.port}//{name}", (xrootd / "data" / name).write_bytes
+    if scheme == "s3":
+        url, write, relay = f"s3://cutflow/{name}", partial(put, s3, f"cutflow/{name}"), through_relay(grid, s3)
+    write(as_arrow(old))
+    waiting = [as_arrow(new)]
+
+    def write_over():
+        if waiting and sum(relay.sent) > 10_000:
+            write(waiting.pop())
+
+    relay.cuts = write_over
+    reading(grid, url)
+    assert f"{url} changed while it was being read" in grid.cutflow("run", code=2)[1]
+    grid.cutflow("run")
+    assert spectrum(grid) == counts(new)
+
+
 def test_without_the_client_library_it_says_how_to_get_it(project):
     project.env["CUTFLOW_XROOTD_LIBRARY"] = str(project.folder / "none.so")
     reading(project, "root://127.0.0.1:1//a.root")
@@ -238,14 +286,18 @@ def test_xrootd_gets_a_token_only_if_it_is_meant_for_the_host(grid, xrootd, wide
     # The client starts no TLS if the proxy that is named is missing. This one belongs to no user.
     grid.write("proxy.pem", (xrootd / "host.pem").read_text() + (xrootd / "host.key").read_text())
     (grid.folder / "proxy.pem").chmod(0o600)
-    give_token(grid, "https://wlcg.cern.ch/jwt/v1/any")
-    for query in ("", "?xrd.wantprot=ztn"):
-        reading(grid, url + query)
+    os.link(xrootd / "data/wide.root", xrootd / "data/guarded" / (name := uuid.uuid4().hex))
+    redirected = f"root://127.0.0.1:{os.environ['CUTFLOW_TEST_XROOTD_PORT']}//guarded/{name}"
+    give_token(grid, "127.0.0.1")
+    for refused in (url, f"{url}?xrd.wantprot=ztn", redirected):
+        reading(grid, refused)
         said = grid.cutflow("run", code=2)[1]
-        assert "does not name localhost" in said and has_no_token(grid, said)
-    grid.env["CUTFLOW_TOKEN_HOSTS"] = "localhost"
-    assert has_no_token(grid, grid.cutflow("run")[1])
-    assert spectrum(grid) == counts(wide)
+        assert "to all that it redirects to, add root://" in said and has_no_token(grid, said)
+    for listed, allowed in [("root://localhost", url), ("root://127.0.0.1", redirected)]:
+        grid.env["CUTFLOW_TOKEN_HOSTS"] = listed
+        reading(grid, allowed)
+        assert has_no_token(grid, grid.cutflow("run")[1])
+        assert spectrum(grid) == counts(wide)
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

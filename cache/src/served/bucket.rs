@@ -105,6 +105,7 @@ pub fn find(pattern: &str) -> io::Result<Vec<ServedFile>> {
             shown: format!("s3://{name}/{}", file.location),
             url: Hash::of(bucket.url_of(&file.location).as_bytes()),
             has_query: false,
+            is_on_a_node: false,
             version: Version { size: Some(file.size), tag, ..Version::default() },
             source: Source::Web(WebFile::in_bucket(&bucket, file.location)),
         })

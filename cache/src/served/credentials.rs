@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use url::Url;
 
+use super::xrootd::is_xrootd;
 use crate::storage::variable;
 
 /// The variable that holds a token itself.
@@ -104,10 +105,15 @@ impl Token {
     }
 
     fn is_meant_for_one_of(&self, listed: &str, url: &Url) -> bool {
+        let listed = listed.split([',', ' ']);
+        // XRootD's client follows redirects by itself, token and all. So the user must allow that in so many words.
+        if is_xrootd(url.as_str()) {
+            return listed.filter(|name| is_xrootd(name)).any(|name| names_host(name, url));
+        }
         let claims = self.claims();
         let audience = claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
         let audience = audience.iter().filter_map(|name| name.as_str()).filter(|name| !ANY_AUDIENCE.contains(name));
-        audience.chain(listed.split([',', ' '])).any(|name| names_host(name, url))
+        audience.chain(listed).any(|name| names_host(name, url))
     }
 
     fn has_expired(&self) -> bool {
@@ -144,6 +150,9 @@ pub fn advice(url: &Url) -> String {
         Ok(None) => format!("There is no bearer token ({TOKEN_VARIABLE}, {TOKEN_FILE})"),
         Ok(Some(token)) if token.has_expired() => format!("The token in {} has expired", token.place),
         Ok(Some(token)) if token.is_meant_for(url) => format!("The token in {} was offered", token.place),
+        Ok(Some(Token { place, .. })) if is_xrootd(url.as_str()) => format!(
+            "If the token in {place} may go to {host} and to all that it redirects to, add root://{host} to {TOKEN_HOSTS}"
+        ),
         Ok(Some(Token { place, .. })) => {
             format!("The token in {place} does not name {host}. If it may go there, add the host to {TOKEN_HOSTS}")
         }
@@ -166,7 +175,8 @@ mod tests {
     #[test]
     fn a_token_goes_to_its_audience_and_to_listed_hosts() {
         assert!(goes_to(r#""https://eos.example""#, "", "https://EOS.example:8444/a"));
-        assert!(goes_to(r#"["x", "eos.example:1094"]"#, "", "root://eos.example//a"));
+        assert!(goes_to(r#"["x", "eos.example:1094"]"#, "", "https://eos.example:1094/a"));
+        assert!(goes_to("null", "root://eos.example:1094", "root://eos.example//a"));
         assert!(goes_to(r#""ANY""#, "a.example, *.site.example", "https://pool7.site.example/a"));
         assert!(goes_to("null", "[::1]", "https://[::1]:8/a"));
     }
@@ -175,6 +185,7 @@ mod tests {
     fn it_goes_nowhere_else() {
         assert!(!goes_to(r#""https://wlcg.cern.ch/jwt/v1/any""#, "", "https://wlcg.cern.ch/a"));
         assert!(!goes_to(r#""https://eos.example:8444""#, "", "https://eos.example/a"));
+        assert!(!goes_to(r#""root://eos.example""#, "eos.example", "root://eos.example//a"));
         for url in ["https://eos.example.evil/a", "https://evil/eos.example", "https://notsite.example/a"] {
             assert!(!goes_to(r#""eos.example""#, "*.site.example,*,*site.example,", url), "{url}");
         }

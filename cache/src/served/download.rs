@@ -1,14 +1,16 @@
 //! Whole copies of files on servers. A file's hash is remembered under its version, also in a remote, so the file is
 //! downloaded only when something has to read it.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cutflow_blocks::{Mount, SharedFile};
 use parking_lot::Mutex;
 
+use super::ranged::RangedFile;
 use super::retry::{Patience, persist};
-use super::{CHANGED, ServedFile, Source, naming};
+use super::{ServedFile, Source};
 use crate::{Cache, Hash, HashedDraft, Links, OBJECTS, RECORDS};
 
 pub struct Download {
@@ -18,6 +20,36 @@ pub struct Download {
     pub memo: Option<Hash>,
     /// Whether the cache is known to hold a sound copy.
     is_here: Mutex<bool>,
+}
+
+/// A look reads only the first rows.
+const WINDOW_BYTES_OF_A_LOOK: u64 = 1 << 20;
+const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
+
+impl ServedFile {
+    fn download(&self, out: &mut dyn Write) -> io::Result<()> {
+        match &self.ticket.source {
+            Source::Web(source) => source.download(&self.ticket.version, out),
+            Source::Xrootd(source) => source.download(out),
+        }
+    }
+
+    /// Lets readers open it for a first look, of which nothing is kept.
+    pub fn mount_for_a_look(self) -> io::Result<Mount> {
+        let file = Arc::new(self);
+        let mut bytes: SharedFile = Arc::new(RangedFile::new(file.clone(), WINDOW_BYTES_OF_A_LOOK));
+        let first_byte = if file.suits_ranges() { Some(bytes.read_at(0, &mut [0])) } else { None };
+        if first_byte.is_none() || (file.lacks_ranges() && file.size() <= MAX_BYTES_IN_MEMORY) {
+            let attempt = || {
+                let mut whole = Vec::new();
+                file.download(&mut whole).map(|()| whole)
+            };
+            bytes = Arc::new(persist(Patience::Much, attempt).map_err(|error| file.explain(error))?);
+        } else {
+            first_byte.transpose()?;
+        }
+        Ok(Mount::new(file.shown(), move || bytes.clone()))
+    }
 }
 
 impl Cache {
@@ -33,7 +65,7 @@ impl Cache {
         let hash = self.download(&file)?;
         let mut memo = None;
         if version.tells_states_apart() {
-            if file.ticket.source.still_has(version).map_err(|error| naming(file.shown(), error))? {
+            if file.ticket.source.still_has(version).map_err(|error| file.explain(error))? {
                 self.put_record(file.state(), &Links::default(), &hash.0)?;
                 memo = file.public_state();
             } else if self.download(&file)? != hash {
@@ -48,16 +80,10 @@ impl Cache {
         self.create()?;
         let attempt = || {
             let mut out = HashedDraft::of(&self.scratch().join("download")).map_err(io::Error::other)?;
-            match &file.ticket.source {
-                Source::Web(source) => source.download(&file.ticket.version, &mut out)?,
-                Source::Xrootd(source) => source.download(&mut out)?,
-            }
+            file.download(&mut out)?;
             Ok(out.finish())
         };
-        let (draft, hash) = persist(Patience::Much, attempt).map_err(|error| match error.kind() {
-            CHANGED => io::Error::other(file.changed()),
-            _ => naming(file.shown(), error),
-        })?;
+        let (draft, hash) = persist(Patience::Much, attempt).map_err(|error| file.explain(error))?;
         let path = self.path(OBJECTS, hash);
         draft.commit_as(&path)?;
         self.tally.add(fs_err::metadata(path)?.len());

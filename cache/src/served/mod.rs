@@ -45,6 +45,9 @@ const CLOCK_ERROR: u64 = 3;
 /// Threads that do little but wait for servers.
 const WAITING_THREADS: usize = 24;
 
+const ADVICE_FOR_NODES: &str = "This was on a cluster's node. If the nodes cannot reach the server or see your \
+    credentials, put `network: false` in the site file";
+
 /// What a server says of a file's state.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Version {
@@ -71,12 +74,14 @@ impl Version {
         }
     }
 
-    /// Waits until no further write can leave the version as it is.
-    fn settle(&self) {
+    /// Waits until no further write can leave the version as it is. Says whether it had to.
+    fn settle(&self) -> bool {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64;
-        if self.modified.max(self.changed).is_some_and(|date| date.abs_diff(now) <= CLOCK_ERROR) {
+        let is_recent = self.modified.max(self.changed).is_some_and(|date| date.abs_diff(now) <= CLOCK_ERROR);
+        if is_recent {
             std::thread::sleep(TICK);
         }
+        is_recent
     }
 }
 
@@ -94,6 +99,7 @@ pub struct Ticket {
     /// Tells it from other URLs, without showing a signature.
     url: Hash,
     has_query: bool,
+    is_on_a_node: bool,
     source: Source,
     version: Version,
 }
@@ -110,12 +116,24 @@ pub struct ServedFile {
     notes: notes::Draft,
 }
 
+fn waiting_threads() -> Option<&'static rayon::ThreadPool> {
+    static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
+    let build = || rayon::ThreadPoolBuilder::new().num_threads(WAITING_THREADS).panic_handler(drop).build().ok();
+    POOL.get_or_init(build).as_ref()
+}
+
 /// Runs `work`, whose parallel iterators mostly wait for servers, on many more threads than there are cores.
 pub fn with_waiting_threads<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
-    match POOL.get_or_init(|| rayon::ThreadPoolBuilder::new().num_threads(WAITING_THREADS).build().ok()) {
+    match waiting_threads() {
         Some(pool) => pool.install(work),
         None => work(),
+    }
+}
+
+/// Starts work on those threads that nothing depends on.
+pub fn in_background(work: impl FnOnce() + Send + 'static) {
+    if let Some(pool) = waiting_threads() {
+        pool.spawn(work);
     }
 }
 
@@ -139,10 +157,14 @@ impl Source {
     }
 
     fn look(&self) -> io::Result<Version> {
-        persist(Patience::Little, || match self {
-            Self::Web(file) => file.look().inspect(Version::settle),
-            Self::Xrootd(file) => file.look(),
-        })
+        match self {
+            Self::Web(file) => {
+                let version = persist(Patience::Little, || file.look())?;
+                version.settle();
+                Ok(version)
+            }
+            Self::Xrootd(file) => persist(Patience::Little, || file.look()),
+        }
     }
 
     fn still_has(&self, version: &Version) -> io::Result<bool> {
@@ -170,7 +192,14 @@ impl ServedFile {
         let source = Source::at(url)?;
         let shown = without_query(url).to_owned();
         let version = source.look().map_err(|error| naming(&shown, error))?;
-        Ok(Self::from(Ticket { has_query: shown != url, url: Hash::of(url.as_bytes()), shown, source, version }))
+        Ok(Self::from(Ticket {
+            has_query: shown != url,
+            is_on_a_node: false,
+            url: Hash::of(url.as_bytes()),
+            shown,
+            source,
+            version,
+        }))
     }
 
     /// Its URL without any query.
@@ -214,7 +243,7 @@ impl ServedFile {
             Source::Web(file) => file.for_others()?.map(Source::Web),
             Source::Xrootd(file) => Some(Source::Xrootd(file.clone())),
         };
-        Ok(source.map(|source| Ticket { source, ..self.ticket.clone() }))
+        Ok(source.map(|source| Ticket { source, is_on_a_node: true, ..self.ticket.clone() }))
     }
 
     fn ranges_per_request(&self) -> usize {
@@ -238,11 +267,21 @@ impl ServedFile {
     fn fail(&self, error: io::Error) -> io::Error {
         self.lacks_ranges.fetch_or(error.kind() == ErrorKind::Unsupported, SeqCst);
         // A read past the end of a file that has shrunk fails in many ways.
-        let is_final = |error: &io::Error| !retry::may_pass(error) && error.kind() != ErrorKind::Unsupported;
-        let has_changed = error.kind() == CHANGED
-            || (is_final(&error) && self.ticket.source.still_has(&self.ticket.version).is_ok_and(|has| !has));
-        let message = if has_changed { self.changed() } else { naming(self.shown(), error).to_string() };
-        io::Error::other(self.failure.get_or_init(|| message).clone())
+        let is_final = !retry::may_pass(&error) && ![ErrorKind::Unsupported, CHANGED].contains(&error.kind());
+        let has_changed = is_final && self.ticket.source.still_has(&self.ticket.version).is_ok_and(|has| !has);
+        let error = self.explain(if has_changed { CHANGED.into() } else { error });
+        io::Error::other(self.failure.get_or_init(|| error.to_string()).clone())
+    }
+
+    /// Puts the file's name to an error.
+    fn explain(&self, error: io::Error) -> io::Error {
+        match error.kind() {
+            CHANGED => io::Error::other(self.changed()),
+            _ if self.ticket.is_on_a_node => {
+                io::Error::other(format!("{}. {ADVICE_FOR_NODES}", naming(self.shown(), error)))
+            }
+            _ => naming(self.shown(), error),
+        }
     }
 
     fn changed(&self) -> String {

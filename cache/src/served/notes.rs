@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use cutflow_blocks::{Mount, ReadAt};
@@ -17,7 +17,7 @@ use super::ranged::RangedFile;
 use crate::copies::read_copy;
 use crate::{Cache, Hash, OBJECTS};
 
-const MAX_NOTED_BYTES: usize = 64 << 20;
+const MAX_NOTED_BYTES: usize = 68 << 20;
 /// How much of the columns is asked for at first. A job of a cluster mostly wants a small share of a file.
 const FIRST_WINDOW_BYTES: u64 = 4 << 20;
 const FIRST_WINDOW_BYTES_OF_A_JOB: u64 = 128 << 10;
@@ -86,7 +86,15 @@ impl ReadAt for NotedFile {
     }
 
     fn will_read(&self, ranges: &dyn Fn() -> Vec<Range<u64>>) {
-        self.server.will_read(ranges());
+        self.server.will_read(ranges);
+    }
+
+    fn fetch_ahead(&self) {
+        self.server.fetch_ahead();
+    }
+
+    fn forget_ranges(&self) {
+        self.server.forget_ranges();
     }
 }
 
@@ -109,7 +117,7 @@ impl Cache {
     /// With `rehash`, nothing that an earlier run noted is trusted.
     pub fn mount(&self, file: Arc<ServedFile>, rehash: bool, is_job: bool) -> Mounted {
         let name = Hash::of(format!("notes of {}", file.state()).as_bytes());
-        let place: PathBuf = self.path(OBJECTS, name);
+        let place = self.path(OBJECTS, name);
         let trusts_notes = Arc::new(Mutex::new(!rehash));
         let window = if is_job { FIRST_WINDOW_BYTES_OF_A_JOB } else { FIRST_WINDOW_BYTES };
         let mount = Mount::new(file.shown(), {

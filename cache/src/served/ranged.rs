@@ -9,6 +9,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use cutflow_blocks::ReadAt;
 use parking_lot::Mutex;
 
 use super::{ServedFile, xrootd};
@@ -248,18 +249,36 @@ impl RangedFile {
         let connection = Arc::new(Connection { file, handle: Default::default() });
         Self { connection, first_window_bytes, state: Mutex::default() }
     }
+}
 
-    pub fn will_read(&self, ranges: Vec<Range<u64>>) {
-        let size = self.connection.file.size();
+impl ReadAt for RangedFile {
+    fn length(&self) -> u64 {
+        self.connection.file.size()
+    }
+
+    fn will_read(&self, ranges: &dyn Fn() -> Vec<Range<u64>>) {
+        let (ranges, size) = (ranges(), self.length());
         let mut state = self.state.lock();
         for range in ranges.into_iter().filter(|range| range.start < range.end.min(size)) {
             state.want(range.start..range.end.max(range.start + MIN_PIECE_BYTES).min(size));
         }
     }
 
-    pub fn read_at(&self, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {
+    fn forget_ranges(&self) {
+        self.state.lock().wanted.clear();
+    }
+
+    fn fetch_ahead(&self) {
+        let mut claimed = Vec::new();
+        self.state.lock().claim_window(Window { start: 0, bytes: self.first_window_bytes }, true, &mut claimed);
+        if !claimed.is_empty() {
+            self.start(claimed, true);
+        }
+    }
+
+    fn read_at(&self, mut position: u64, mut buffer: &mut [u8]) -> io::Result<()> {
         let end = position.saturating_add(buffer.len() as u64);
-        if end > self.connection.file.size() {
+        if end > self.length() {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         while position < end {
@@ -273,10 +292,12 @@ impl RangedFile {
         }
         Ok(())
     }
+}
 
+impl RangedFile {
     /// The piece that holds the start of a read. It may still be on its way.
     fn piece_at(&self, read: Range<u64>) -> Arc<Piece> {
-        let size = self.connection.file.size();
+        let size = self.length();
         let mut state = self.state.lock();
         state.clock += 1;
         let time = state.clock;

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::credentials::{Token, advice};
 use super::retry::BROKEN;
-use super::{Version, without_query};
+use super::{Version, in_background, without_query};
 use crate::storage::{parse, timeout, too_slow, variable};
 
 pub const LIBRARY_VARIABLE: &str = "CUTFLOW_XROOTD_LIBRARY";
@@ -149,11 +149,14 @@ struct Descriptor(c_int);
 
 impl Drop for Descriptor {
     fn drop(&mut self) {
-        let _call = CALLS.read();
-        if let Ok(library) = library() {
-            // SAFETY: it is open, and nothing else holds it.
-            unsafe { (library.close)(self.0) };
-        }
+        let number = self.0;
+        in_background(move || {
+            let _call = CALLS.read();
+            if let Ok(library) = library() {
+                // SAFETY: it is open, and nothing else holds it.
+                unsafe { (library.close)(number) };
+            }
+        });
     }
 }
 
@@ -250,10 +253,13 @@ impl XrootdFile {
     }
 
     pub fn look(&self) -> io::Result<Version> {
-        let dates = self.dates()?;
-        // A checksum that is asked for too early could be of a state that the dates do not tell from the last.
-        dates.settle();
-        Ok(Version { checksum: self.checksum()?, ..dates })
+        let (dates, mut checksum) = rayon::join(|| self.dates(), || self.checksum());
+        let dates = dates?;
+        // The checksum of a file that has just changed could be of another state than its dates.
+        if dates.settle() {
+            checksum = self.checksum();
+        }
+        Ok(Version { checksum: checksum?, ..dates })
     }
 
     pub fn still_has(&self, version: &Version) -> io::Result<bool> {

@@ -36,7 +36,8 @@ pub struct Start {
 pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Result<Start> {
     let files = patterns.iter().map(|pattern| first_file(pattern)).collect::<Result<Vec<_>>>()?;
     let paths = patterns.iter().map(|pattern| seen_from(pipeline, pattern)).collect::<Result<Vec<_>>>()?;
-    let title = Path::new(&patterns[0]).file_name().unwrap_or_default().display();
+    let first = patterns[0].split_once("://").map_or(&*patterns[0], |(_, url)| url.split('?').next().unwrap_or(url));
+    let title = Path::new(first).file_name().unwrap_or_default().display();
     let title = scalar(&format!("A first look at {title}{}", if files.len() > 1 { " and others" } else { "" }));
     let path = if let [only] = paths.as_slice() { format!(" {}", scalar(only)) } else { list(&paths) };
     if reading.histogram.is_some() || tree_names(&files[0]).is_ok_and(|trees| trees.is_empty()) {
@@ -141,7 +142,7 @@ fn advice(Preview { tables, other_trees }: &Preview, plotted: &[Sample<'_>]) -> 
 
 /// A path on the command line, as the pipeline must name it.
 fn seen_from(pipeline: &Path, pattern: &str) -> Result<String> {
-    if Path::new(pattern).is_absolute() || pattern.starts_with("~/") {
+    if Path::new(pattern).is_absolute() || pattern.starts_with("~/") || pattern.contains("://") {
         return Ok(pattern.to_owned());
     }
     let (file, pipeline) = (std::path::absolute(pattern)?, std::path::absolute(pipeline)?);

@@ -19,6 +19,7 @@ use super::input_file::InputFile;
 use super::load::{Loader, Purpose, cast, fill_gaps};
 use super::part::Part;
 use super::role::Role;
+use super::store::Store;
 
 /// What one run may add, so that a huge input is not copied into the cache.
 const MAX_KEPT_BYTES: usize = 2 << 30;
@@ -26,6 +27,16 @@ const MAX_KEPT_BYTES: usize = 2 << 30;
 const MIN_KEPT_ROWS: usize = 16_384;
 /// About twice what reading a copy takes.
 const MIN_SECONDS_FOR_A_BYTE: f64 = 4e-10;
+
+impl Store {
+    fn name_of_copy(&self, part: &Part, column: &str) -> Result<Hash> {
+        Ok(self.key(Role::Decoded, &("stored", self.origin(part, column)?)))
+    }
+
+    pub(super) fn has_decoded_copy(&self, part: &Part, column: &str) -> bool {
+        self.name_of_copy(part, column).is_ok_and(|name| self.cache.has_copy(name))
+    }
+}
 
 impl Loader<'_> {
     pub(super) fn decoded(
@@ -39,18 +50,19 @@ impl Loader<'_> {
         let store = self.store;
         let is_served = file.is_served();
         let has_copies = self.purpose != Purpose::Look && (part.rows >= MIN_KEPT_ROWS || is_served);
-        let name_of_copy =
-            |field: &Field| anyhow::Ok(store.key(Role::Decoded, &(store.origin(part, &field.name)?, &field.ty)));
+        let name_of_copy = |field: &Field| store.name_of_copy(part, &field.name);
         let mut copies = vec![None; fields.len()];
         if has_copies {
             let read = |field: &&Field| {
-                Ok(store.cache.copy(name_of_copy(field)?).and_then(|bytes| Column::decode(bytes).ok()))
+                let copy = store.cache.copy(name_of_copy(field)?).and_then(|bytes| Column::decode(bytes).ok());
+                copy.map(|column| cast(column, field)).transpose()
             };
             copies = fields.par_iter().with_min_len(4).map(read).collect::<Result<_>>()?;
         }
         fill_gaps(fields, copies, |fields| {
             let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
             let _span = store.trace.span("decode", || format!("{}: {}", file.path.display(), names.join(", ")));
+            store.take_over_expected(file, view);
             let start = Instant::now();
             let rows = first_row..first_row + part.rows;
             let (columns, is_slow) =
@@ -61,11 +73,10 @@ impl Loader<'_> {
             let pays = has_copies && self.purpose == Purpose::Stage && is_costly;
             let mut typed = Vec::with_capacity(fields.len());
             for (column, field) in columns.into_iter().zip(fields) {
-                let column = cast(column, field)?;
                 if pays {
                     self.keep(name_of_copy(field)?, &column);
                 }
-                typed.push(column);
+                typed.push(cast(column, field)?);
             }
             Ok(typed)
         })

@@ -31,7 +31,7 @@ pub struct Member {
 
 impl Member {
     /// What a column of the whole may be called here. Telling which member has it would take opening them all.
-    fn names<'a>(&self, column: &'a str) -> Vec<&'a str> {
+    pub(super) fn names<'a>(&self, column: &'a str) -> Vec<&'a str> {
         self.name.as_ref().map_or_else(|| vec![column], |friend| names_in_friend(friend, column))
     }
 

@@ -22,6 +22,7 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::ahead::Ahead;
 use super::friends::Member;
 use super::recent::Recent;
 use super::role::Role;
@@ -113,6 +114,7 @@ pub(super) struct InputFiles {
     /// Those with friends, by their keys.
     pub(super) joined: Mutex<HashMap<Hash, InputFile>>,
     pub(super) served: ServedFiles,
+    pub(super) ahead: Ahead,
     /// By path and tree, since neighbouring tasks mostly read one file.
     open: Recent<(PathBuf, Opened), Arc<ColumnarFile>>,
 }
@@ -123,6 +125,7 @@ impl InputFiles {
             named: Mutex::default(),
             joined: Mutex::default(),
             served: ServedFiles::default(),
+            ahead: Ahead::default(),
             open: Recent::new(OPEN_FILES_PER_THREAD * threads),
         }
     }
@@ -488,6 +491,22 @@ impl Store {
         read: impl FnOnce(&ColumnarFile) -> Result<T>,
     ) -> Result<T> {
         file.reading(|| read(&*self.open(file, view)?))
+    }
+
+    pub(super) fn open_already(&self, path: &Path, view: &View) -> Option<Arc<ColumnarFile>> {
+        self.files.open.get(&(path.to_owned(), Opened::Tree(view.tree.clone())))
+    }
+
+    /// Called before a file is decoded. If it has been fetched ahead, that is how it is open from now on.
+    pub(super) fn take_over_expected(&self, file: &InputFile, view: &View) {
+        for member in &file.members {
+            self.take_over_expected(&member.file, &member.view);
+        }
+        if let Place::Server(mounted) = &file.place
+            && let Some(open) = self.take_expected(mounted.path(), view)
+        {
+            self.files.open.put((mounted.path().to_owned(), Opened::Tree(view.tree.clone())), open, 1);
+        }
     }
 
     pub(super) fn open(&self, file: &InputFile, view: &View) -> Result<Arc<ColumnarFile>> {

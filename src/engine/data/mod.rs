@@ -10,6 +10,7 @@
 //!
 //! [`origin`] hashes such a description for a task's key without reading a row, and [`load`] turns it into columns.
 
+mod ahead;
 pub mod calls;
 mod cells;
 mod cuts;

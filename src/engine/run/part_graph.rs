@@ -49,7 +49,7 @@ pub struct Lister<'a> {
     file_positions: HashMap<(&'a std::path::Path, Hash), usize>,
     graph: PartGraph,
     objects: Vec<Hash>,
-    needs_server: bool,
+    served: Vec<(&'a Part, &'a str)>,
 }
 
 impl<'a> Lister<'a> {
@@ -58,7 +58,7 @@ impl<'a> Lister<'a> {
             return;
         }
         match &part.node {
-            Node::File { file, .. } => self.needs_server |= file.is_served(),
+            Node::File { file, .. } => self.served.extend(file.is_served().then_some((part, column))),
             // The marks of made rows follow from their `file`.
             Node::Own { base: None, .. } => self.ask_for(part, cutflow_api::events::FILE),
             Node::Own { cells, base: Some(base) } => match find_cell(cells, column) {
@@ -79,9 +79,9 @@ impl<'a> Lister<'a> {
         }
     }
 
-    /// Whether a column that has been asked for lies on a server.
-    pub fn needs_server(&self) -> bool {
-        self.needs_server
+    /// The columns that have been asked for of parts that lie on servers, in that order.
+    pub fn served(&self) -> &[(&'a Part, &'a str)] {
+        &self.served
     }
 
     /// Gives the part's position.

@@ -82,11 +82,14 @@ impl<'a> Engine<'a> {
             results[0] = Some(job.run(&self.store, 0, None)?);
         }
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
-        let reads_served_rows =
-            candidates.is_none() && self.store.has_served_files() && job.reads_served_rows(&waiting);
+        let has_served_files = self.store.has_served_files();
+        let reads_served_rows = candidates.is_none() && has_served_files && job.reads_served_rows(&waiting);
         if let Some(candidates) = candidates.filter(|_| job.is_worth_riding(&waiting)) {
             self.foresee(&job.configured, &job.planned)?;
             self.find_riders(&mut job, waiting.len(), &candidates);
+            if has_served_files {
+                job.fetch_ahead(&self.store, &waiting);
+            }
             job.hold(&self.store, &waiting)?;
         }
         let riding = job.book.riding_time().as_secs_f64() / rayon::current_num_threads() as f64;

@@ -80,16 +80,23 @@ impl Scope for Noting<'_> {
 impl Job<'_> {
     /// Whether these tasks read rows from a server.
     pub(super) fn reads_served_rows(&self, tasks: &[usize]) -> bool {
-        self.lister(tasks).needs_server() || self.context.files.iter().any(InputFile::is_decoded_as_it_is_served)
+        !self.lister(tasks).served().is_empty() || self.context.files.iter().any(InputFile::is_decoded_as_it_is_served)
     }
 
-    /// One that has been asked for all the columns that the tasks read.
+    /// Has what these tasks and their riders read of servers fetched ahead of them.
+    pub(super) fn fetch_ahead(&self, store: &Store, tasks: &[usize]) {
+        store.expect(self.lister(tasks).served().iter().copied());
+    }
+
+    /// One that has been asked for all the columns that the tasks and their riders read.
     fn lister(&self, tasks: &[usize]) -> Lister<'_> {
         let inputs = &self.context.inputs;
         let split = tasks.iter().flat_map(|&task| &self.tasks[task].parts).map(|(input, part)| (&inputs[*input], part));
         let mut lister = Lister::default();
         for (input, part) in split.chain(inputs.iter().filter_map(|input| Some((input, input.whole.as_ref()?)))) {
-            for column in input.reads.names() {
+            let is_leader = std::ptr::eq(input, &inputs[self.context.leader]);
+            let for_riders = self.riders.columns.iter().filter(|_| is_leader).map(|field| field.name.as_str());
+            for column in input.reads.names().chain(for_riders) {
                 lister.ask_for(part, column);
             }
         }

@@ -1,6 +1,6 @@
 //! The one way in which readers get at a file: by ranges of its bytes.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +18,12 @@ pub trait ReadAt: Send + Sync {
 
     /// Says which ranges will soon be read, so that a file on a server can fetch them together. Others never ask.
     fn will_read(&self, _ranges: &dyn Fn() -> Vec<Range<u64>>) {}
+
+    /// Starts to fetch the first of those, and does not wait for them.
+    fn fetch_ahead(&self) {}
+
+    /// Takes back what [`Self::will_read`] has said.
+    fn forget_ranges(&self) {}
 
     /// Fills `buffer` with the ranges, end to end.
     fn read_ranges(&self, ranges: &[Range<u64>], mut buffer: &mut [u8]) -> io::Result<()> {
@@ -83,35 +89,24 @@ impl ReadAt for Vec<u8> {
     }
 }
 
-/// A file as a stream, for libraries that want one.
-pub struct Stream<'a> {
-    file: &'a dyn ReadAt,
+/// A file from its start to its end, for libraries that want a stream.
+pub struct Stream {
+    file: SharedFile,
     position: u64,
 }
 
-impl<'a> Stream<'a> {
-    pub fn new(file: &'a dyn ReadAt) -> Self {
+impl Stream {
+    pub fn new(file: SharedFile) -> Self {
+        file.will_read(&|| std::iter::once(0..file.length()).collect());
         Self { file, position: 0 }
     }
 }
 
-impl Read for Stream<'_> {
+impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.file.length().saturating_sub(self.position).min(buffer.len() as u64);
         self.file.read_at(self.position, &mut buffer[..count as usize])?;
         self.position += count;
         Ok(count as usize)
-    }
-}
-
-impl Seek for Stream<'_> {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(offset) => self.file.length().checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-        };
-        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.position)
     }
 }

@@ -61,6 +61,14 @@ impl ReadAt for Described {
         self.file.will_read(ranges);
     }
 
+    fn fetch_ahead(&self) {
+        self.file.fetch_ahead();
+    }
+
+    fn forget_ranges(&self) {
+        self.file.forget_ranges();
+    }
+
     fn read_ranges(&self, ranges: &[Range<u64>], buffer: &mut [u8]) -> io::Result<()> {
         self.file.read_ranges(ranges, buffer)?;
         self.note(ranges, buffer);

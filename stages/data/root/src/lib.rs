@@ -31,6 +31,8 @@ pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// No real file comes near this, however well it compresses.
 const MAX_ENTRIES_PER_BYTE: u64 = 1 << 16;
+/// Enough for the descriptions of a flat tree's classes, even uncompressed.
+const USUAL_STREAMER_BYTES: u64 = 32 << 10;
 
 #[derive(Clone, Debug)]
 pub struct Column {
@@ -87,7 +89,10 @@ impl Tree {
         let directory = Directory::of(&File::new(shared.clone()))?;
         let mut streamers = None;
         let mut trees = Vec::new();
-        for (path, key) in directory.chosen_trees(name)? {
+        let chosen = directory.chosen_trees(name)?;
+        let descriptions = directory.streamers..directory.streamers.saturating_add(USUAL_STREAMER_BYTES);
+        shared.will_read(&|| chosen.iter().map(|(_, key)| key.object.range()).chain([descriptions.clone()]).collect());
+        for (path, key) in chosen {
             let file = File::new(shared.clone());
             let contents = match key.class.as_str() {
                 "ROOT::RNTuple" => ntuple::open(&file, key),

@@ -94,6 +94,7 @@ impl ColumnarFile {
         };
         let positions = schema.names().map(str::to_owned).zip(0..).collect();
         let announced = schema.names().map(|_| Once::new()).collect();
+        file.forget_ranges();
         Ok(Some(Self { positions, announced, file, description: described.description(), source, schema }))
     }
 
@@ -127,6 +128,16 @@ impl ColumnarFile {
             Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(column)),
             Source::Root(chain) => Ok(chain.stored_ranges(column)),
             Source::Friends(_) => unreachable!("each friend has a file of its own"),
+        }
+    }
+
+    /// Says which stored columns will be read. If that is from their first rows on, a file on a server starts on them.
+    pub fn will_read<'a>(&self, columns: impl Iterator<Item = &'a str>, is_from_the_start: bool) {
+        for column in columns {
+            self.announce(column);
+        }
+        if is_from_the_start {
+            self.file.fetch_ahead();
         }
     }
 

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::Result;
+use cutflow_blocks::Stream;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::{memchr, memchr_iter, memchr2};
 
@@ -20,7 +21,7 @@ pub struct Chunks {
 
 impl Chunks {
     pub fn open(path: &Path, bytes: usize) -> Result<Self> {
-        let mut file = BufReader::new(fs_err::File::open(path)?);
+        let mut file = BufReader::new(Stream::new(cutflow_blocks::open(path)?));
         let stored: Box<dyn Read + Send> = match file.fill_buf()?.starts_with(&GZIP_MAGIC) {
             true => Box::new(flate2::bufread::MultiGzDecoder::new(BufReader::with_capacity(1 << 16, file))),
             false => Box::new(file),
