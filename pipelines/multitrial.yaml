@@ -38,14 +38,9 @@ stages:
 
   result:
     description: The systematic error is the trials' spread and their shift from the central fit, in quadrature.
-    uses: aggregate
-    in: {table: accepted, central: trial@width=free@continuum=exponential@low=1.7@high=2.06}
-    with:
-      values:
-        trials: count()
-        signal: $in.central.signal.yield
-        signal_error: $in.central.signal.yield_error
-        systematic: sqrt(mean((signal.yield - $in.central.signal.yield) ** 2))
+    uses: systematics
+    in: {table: accepted, nominal: trial@width=free@continuum=exponential@low=1.7@high=2.06}
+    with: {column: signal.yield, method: rms}
 
   yields:
     uses: plot
@@ -54,10 +49,14 @@ stages:
 
 publish:
   result.csv: result
+  result.macros.tex: result
   trials.csv: trial@*
   yields.pdf: yields
   central.pdf: trial.figure@width=free@continuum=exponential@low=1.7@high=2.06
 
 checks:
   result:
-    assert: [trials >= 20, 0 < systematic < signal_error, abs(signal - $params.generated) < 4 * signal_error]
+    assert:
+      - 0 < signal.yield_syst < signal.yield_error
+      - abs(signal.yield - $params.generated) < 4 * signal.yield_error
+  trials: {stage: result.sources, assert: [source != "trials" || variations >= 20]}

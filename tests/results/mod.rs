@@ -13,6 +13,7 @@ mod reports;
 mod reshaping;
 mod reweight;
 mod stacks;
+mod systematics;
 
 use cutflow_numeric::Rng;
 use cutflow_table::Frame;

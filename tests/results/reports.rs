@@ -84,3 +84,37 @@ checks:
     }
     assert_has(&words(&page), "|data|read|report|report|");
 }
+
+#[test]
+fn both_errors_go_with_a_value_in_text_and_tables() {
+    let rows = "fit.x,fit.x_error,fit.x_syst_a,fit.x_syst_b_up,fit.x_syst_b_down\n0.5,0.04,0.03,0.04,0\n";
+    let page = page(&report(rows, "text: 'So {{data.fit.x:%}}.', sections: [{show: [{input: data, percent: fit.x}]}]"));
+    let page = page.replace('\u{a0}', " ");
+    let sides = "<span class=\"scripts\"><sup>+5.0</sup><sub>−3.0</sub></span>";
+    assert_has(&page, &format!("So (50.0 ± 4.0 (stat) {sides} (syst))%."));
+    assert_has(
+        &page,
+        &format!("± stat ± syst</span></th></tr></thead>\n<tr><td class=\"number\">50.0 ± 4.0 {sides}</td></tr>"),
+    );
+}
+
+#[test]
+fn an_image_is_an_input_like_any_other_file() {
+    let project = report(ROWS, "sections: [{show: [{image: sketch.svg}]}]");
+    assert_has(&project.refusal(""), "sketch.svg");
+    assert_has(&project.write("sketch.svg", "%PDF").refusal(""), "not an SVG, PNG or JPEG");
+    assert_has(&page(project.write("sketch.svg", "<svg/>")), "<img src=\"data:image/svg+xml;base64,PHN2Zy8+\"");
+    assert_eq!(project.write("sketch.svg", "<svg></svg>").run(""), ["report"]);
+    project.edit("  report:", "  h: {uses: histogram, in: data, with: {column: purity}}\n  report:");
+    project.cutflow("show pipeline.yaml h.figure -o sketch.svg").expect(2);
+    assert_eq!(project.read("sketch.svg"), "<svg></svg>");
+}
+
+#[test]
+fn a_parameter_that_names_another_is_recorded_by_its_value() {
+    let project = with_csv(ROWS, "params: {a: 5, b: $params.a, c: [$params.b, x$params.a]}\npublish: {data.csv: data}");
+    project.run("");
+    let provenance: serde_json::Value =
+        serde_json::from_str(&project.read("results/pipeline/provenance.json")).unwrap();
+    assert_eq!(provenance["params"], serde_json::json!({"a": 5, "b": 5, "c": [5, "x5"]}));
+}

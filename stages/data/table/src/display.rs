@@ -79,12 +79,19 @@ impl Grid {
     pub fn keeping(frame: &Frame, kept: &[String]) -> Result<Self> {
         let errors = Vec::from_iter(frame.schema().names().map(|name| Errors::for_text(frame.schema(), name)));
         let joined: foldhash::HashSet<&str> = errors.iter().flat_map(Errors::columns).collect();
+        let sources = errors.iter().flat_map(|errors| &errors.sources);
+        let sources: foldhash::HashSet<&str> = sources.flat_map(|(_, columns)| columns.names()).collect();
         let mut grid = Self { headings: Vec::new(), rows: vec![Vec::new(); frame.rows()] };
         for (heading, errors) in Heading::all(frame).into_iter().zip(&errors) {
             if joined.contains(heading.name.as_str()) && !kept.contains(&heading.name) {
                 continue;
             }
-            for (row, cell) in grid.rows.iter_mut().zip(Cell::column(frame, errors, None)?) {
+            let cells = if sources.contains(heading.name.as_str()) {
+                frame.column(&heading.name)?.scalars().into_iter().map(Cell::of_error).collect()
+            } else {
+                Cell::column(frame, errors, None)?
+            };
+            for (row, cell) in grid.rows.iter_mut().zip(cells) {
                 row.push(cell);
             }
             grid.headings.push(heading);
@@ -123,7 +130,8 @@ impl Heading {
     }
 }
 
-fn power_of_ten(value: f64) -> i32 {
+/// That of the first digit: 2 for 354.
+pub fn power_of_ten(value: f64) -> i32 {
     // Through text, because a logarithm misplaces exact powers of ten.
     format!("{value:e}").split_once('e').and_then(|(_, power)| power.parse().ok()).unwrap_or(0)
 }
@@ -160,6 +168,15 @@ pub fn fixed(value: f64, decimals: usize) -> String {
 impl Cell {
     pub fn of(value: Scalar, error: Option<f64>) -> Self {
         Self::with_errors(value, error.filter(|&error| error > 0.0).map(Extent::symmetric), None)
+    }
+
+    /// An error that stands alone, with the digits that it would have beside a value.
+    fn of_error(error: Scalar) -> Self {
+        let size = error.as_float().map(f64::abs);
+        match Self::of(error, size) {
+            Self::Number(number) => Self::Number(Rounded { stat: None, ..number }),
+            text => text,
+        }
     }
 
     /// Errors of no size are left out.

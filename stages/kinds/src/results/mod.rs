@@ -17,6 +17,7 @@ mod ratio;
 mod report;
 mod spans;
 mod stack;
+mod systematics;
 pub(crate) mod text_or;
 
 use cutflow_api::{Entry, entry};
@@ -32,5 +33,6 @@ pub const KINDS: &[Entry] = &[
     entry::<fit::generate::Generate>(),
     entry::<plot::Plot>(),
     entry::<stack::Stack>(),
+    entry::<systematics::Systematics>(),
     entry::<report::Report>(),
 ];

@@ -6,7 +6,7 @@ mod prediction;
 mod pyhf;
 mod samples;
 mod statistical;
-mod variations;
+pub(super) mod variations;
 mod yields;
 
 use cutflow_api::histogram::Content;

@@ -4,7 +4,9 @@ use cutflow_api::prelude::*;
 use indexmap::IndexMap;
 
 /// So many numbered variations are taken for a list of weights, whose meaning must be given.
-const LEAST_FAMILY: usize = 3;
+pub const LEAST_FAMILY: usize = 3;
+const DOWN: [&str; 5] = ["_down", "_Down", "_DOWN", "Down", "_dn"];
+const UP: [&str; 4] = ["_up", "_Up", "_UP", "Up"];
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -45,6 +47,11 @@ fn without_suffix<'a>(variation: &'a str, suffixes: &[&str]) -> Option<&'a str> 
     suffixes.iter().find_map(|suffix| variation.strip_suffix(suffix)).filter(|name| !name.is_empty())
 }
 
+/// The `jes` of `jes_up`.
+pub fn without_side(variation: &str) -> &str {
+    without_suffix(variation, &DOWN).or(without_suffix(variation, &UP)).unwrap_or(variation)
+}
+
 pub fn sources<'a>(
     variations: &[&'a str],
     families: &IndexMap<String, Family>,
@@ -62,8 +69,8 @@ pub fn sources<'a>(
                  or `independent`"
             );
         }
-        let lowered = without_suffix(variation, &["_down", "_Down", "_DOWN", "Down", "_dn"]);
-        let raised = without_suffix(variation, &["_up", "_Up", "_UP", "Up"]);
+        let lowered = without_suffix(variation, &DOWN);
+        let raised = without_suffix(variation, &UP);
         let (name, empty) = match (family, meaning) {
             (Some(family), Some(Family::Envelope)) => (family, Source::Envelope(Vec::new())),
             (Some(family), Some(Family::Replicas)) => (family, Source::Replicas(Vec::new())),
