@@ -1,6 +1,7 @@
 //! `publish` and `checks`, fanned out over the axes that their stages leave open.
 
 use std::path::{Component, Path};
+use std::sync::Arc;
 
 use cutflow_api::settings::Mistake;
 use cutflow_table::write::{Format, check_root_path};
@@ -10,6 +11,7 @@ use serde_json::{Map, Value};
 use super::fan_out::{self, Stop, input_factors};
 use super::{Graph, Id, Wire};
 use crate::pipeline::{Bindings, CheckSpec, Coordinate, Pipeline};
+use crate::results::hepdata::{self, TableSpec};
 
 pub const PROVENANCE: &str = "provenance.json";
 const SELECT_ONE: &str =
@@ -20,7 +22,7 @@ const SELECT_ONE_OBJECT: &str =
 pub struct Publication {
     /// Relative to the results folder, and inside it.
     pub file: String,
-    /// One with no name, or any number that have names in a ROOT file.
+    /// One with no name, or any number that have names in a ROOT file or a HEPData record.
     pub objects: Vec<PublishedObject>,
 }
 
@@ -28,6 +30,8 @@ pub struct PublishedObject {
     /// Its path in the file.
     pub name: Option<String>,
     pub wire: Wire,
+    /// For a table of a HEPData record.
+    pub hepdata: Option<Arc<TableSpec>>,
 }
 
 impl Publication {
@@ -44,10 +48,10 @@ pub struct Check {
     pub wire: Wire,
 }
 
-struct Goal {
+pub(super) struct Goal {
     suffix: String,
-    coordinates: Vec<Coordinate>,
-    wire: Wire,
+    pub coordinates: Vec<Coordinate>,
+    pub wire: Wire,
 }
 
 impl Graph {
@@ -82,7 +86,7 @@ impl Graph {
         }
     }
 
-    fn goals(&self, stages: &Value, at: &str, pipeline: &Pipeline) -> Result<Vec<Goal>, Stop> {
+    pub(super) fn goals(&self, stages: &Value, at: &str, pipeline: &Pipeline) -> Result<Vec<Goal>, Stop> {
         let factors = input_factors(Some("table"), stages, at, &pipeline.params);
         let goal = |row: fan_out::Row| {
             let (suffix, coordinates) = (fan_out::suffix(&row.coordinates), row.coordinates.clone());
@@ -116,14 +120,21 @@ impl Graph {
             return Ok(());
         }
         for Goal { coordinates, wire, .. } in self.goals(stages, &at, pipeline)? {
-            let file = file_name(written, &Bindings { params: &pipeline.params, coordinates: &coordinates }, &at)?;
-            let objects = vec![PublishedObject { name: None, wire }];
+            let bindings = Bindings { params: &pipeline.params, coordinates: &coordinates };
+            let file = file_name(written, &bindings, &at)?;
+            let objects = match wire.sources.first() {
+                Some(source) if hepdata::is_record(&file) => {
+                    let name = self[source.instance].name.split('@').next().unwrap_or_default().to_owned();
+                    self.record_objects(name, wire, Map::new(), &bindings, &at, pipeline)?
+                }
+                _ => vec![PublishedObject { name: None, wire, hepdata: None }],
+            };
             self.publications.push(add(Publication { file, objects }, !coordinates.is_empty())?);
         }
         Ok(())
     }
 
-    /// The ROOT files that a map of names to outputs makes. An item may enter the file's name or the object's.
+    /// The ROOT files or HEPData records that a map of names to outputs makes. An item may enter the file's name or the object's.
     fn named_objects(
         &self,
         written: &str,
@@ -134,29 +145,44 @@ impl Graph {
         if objects.is_empty() {
             return Err(Stop::Mistake(Mistake::new(at, "this names no stage")));
         }
-        let mut files: IndexMap<String, IndexMap<String, Wire>> = IndexMap::new();
-        for (written_name, stages) in objects {
+        let mut files: IndexMap<String, IndexMap<String, Vec<PublishedObject>>> = IndexMap::new();
+        for (written_name, entry) in objects {
             let at_name = format!("{at}.{written_name}");
-            for Goal { coordinates, wire, .. } in self.goals(stages, &at_name, pipeline)? {
+            let resolved = Bindings { params: &pipeline.params, coordinates: &[] }.written(entry);
+            let entry = resolved.unwrap_or_else(|_| entry.clone());
+            let (stages, at_table) = match entry.get("table") {
+                Some(table) => (table, format!("{at_name}.table")),
+                None if entry.is_object() => return Err(in_key(&at_name, "say which `table` this is")),
+                None => (&entry, at_name.clone()),
+            };
+            for Goal { coordinates, wire, .. } in self.goals(stages, &at_table, pipeline)? {
                 let bindings = Bindings { params: &pipeline.params, coordinates: &coordinates };
                 let file = file_name(written, &bindings, at)?;
-                if Format::of(&file) != Some(Format::Root) {
-                    return Err(in_key(at, "only a .root file holds several objects by name. Give this one output"));
-                }
                 let name: String = bindings
                     .read(&written_name.as_str().into())
                     .map_err(|mistake| in_key(&at_name, mistake.message))?;
-                check_root_path(&name).map_err(|error| in_key(&at_name, error))?;
-                if files.entry(file).or_default().insert(name.clone(), wire).is_some() {
+                let objects = if hepdata::is_record(&file) {
+                    let settings = TableSpec::as_map(entry.clone());
+                    self.record_objects(name.clone(), wire, settings, &bindings, &at_name, pipeline)?
+                } else if Format::of(&file) != Some(Format::Root) {
+                    let message =
+                        "only a .root file holds several objects by name, or a .hepdata.tar.gz. Give this one output";
+                    return Err(in_key(at, message));
+                } else if entry.is_object() {
+                    return Err(in_key(&at_name, "an object of a ROOT file is an output, and has no settings"));
+                } else {
+                    check_root_path(&name).map_err(|error| in_key(&at_name, error))?;
+                    vec![PublishedObject { name: Some(name.clone()), wire, hepdata: None }]
+                };
+                if files.entry(file).or_default().insert(name.clone(), objects).is_some() {
                     let advice = if coordinates.is_empty() { "" } else { SELECT_ONE_OBJECT };
                     return Err(in_key(&at_name, format!("more than one object would be called `{name}`. {advice}")));
                 }
             }
         }
-        let object = |(name, wire)| PublishedObject { name: Some(name), wire };
-        let publication = |(file, objects): (String, IndexMap<String, Wire>)| Publication {
+        let publication = |(file, objects): (String, IndexMap<String, Vec<PublishedObject>>)| Publication {
             file,
-            objects: objects.into_iter().map(object).collect(),
+            objects: objects.into_values().flatten().collect(),
         };
         Ok(files.into_iter().map(publication).collect())
     }

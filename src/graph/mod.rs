@@ -4,6 +4,7 @@ mod axis;
 mod fan_out;
 pub mod fields;
 mod goals;
+mod record;
 mod selector;
 mod variation;
 

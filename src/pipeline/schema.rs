@@ -9,6 +9,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
 use super::{CheckSpec, Resources};
+use crate::results::hepdata::TableSpec;
 
 const REFERENCE: &str = r"\$\{?(params|item|in)\.";
 /// A number or a condition may be written as a constant expression, which has one of these in it.
@@ -18,9 +19,10 @@ pub fn text(program: &Program) -> String {
     // Editors know this draft best.
     let mut generator = SchemaSettings::draft07().into_generator();
     let (stage, check) = (stage(program, &mut generator), generator.subschema_for::<CheckSpec>());
-    let mut outputs = names("An output. For a ROOT file, also a map from each object's name to its output.");
+    let mut outputs =
+        names("An output. For a ROOT file or a HEPData record, also a map from each object's name to its output.");
     outputs["type"] = json!(["array", "object"]);
-    outputs["additionalProperties"] = names("An output.");
+    outputs["additionalProperties"] = json!({"anyOf": [names("An output."), generator.subschema_for::<TableSpec>()]});
     let mut schema = json_schema!({
         "$schema": generator.settings().meta_schema,
         "title": "A cutflow pipeline",

@@ -41,7 +41,7 @@ impl<'a> Drafter<'a> {
     pub fn new(graph: &'a Graph, folder: &Path, drafts: &'a EarlyDrafts) -> Self {
         let mut wanted: HashMap<Id, Vec<_>> = HashMap::default();
         for (position, Publication { file, objects }) in graph.publications.iter().enumerate() {
-            if let [PublishedObject { name: None, wire }] = objects.as_slice()
+            if let [PublishedObject { name: None, wire, .. }] = objects.as_slice()
                 && let Some(source) = wire.sole_source().filter(|_| Format::of(file).is_some())
             {
                 wanted.entry(source.instance).or_default().push((position, &*source.output));

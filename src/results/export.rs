@@ -11,6 +11,7 @@ use cutflow_table::write::{Format, Parts, at_once, write};
 use cutflow_table::{PART_ROWS, Schema};
 use rayon::prelude::*;
 
+use super::hepdata::{self, Record};
 use super::root_file::{self, RootFile};
 use crate::engine::Engine;
 use crate::engine::data::load::{Loader, Purpose, Reuse};
@@ -28,14 +29,17 @@ pub enum Export {
     Plain(Arc<Value>),
     Converted(&'static Conversion, Arc<Value>),
     Root(RootFile),
+    HepData(Record),
 }
 
 impl Export {
     /// Finds what is wrong with a file of these objects, as far as their shapes are known.
     pub fn check(engine: &Engine<'_>, path: &Path, objects: &[PublishedObject]) -> Result<()> {
-        for PublishedObject { name, wire } in objects {
+        for PublishedObject { name, wire, hepdata: spec } in objects {
             let Some(value) = engine.wire(wire)? else { continue };
             let checked = match name {
+                _ if let Some(spec) = spec => hepdata::check(&value, spec),
+                _ if hepdata::is_record(&path.to_string_lossy()) => Ok(()),
                 Some(_) => root_file::check(&value),
                 None => match Self::alone(engine.pipeline.program, path, value) {
                     Ok(Self::Table(Format::Root, value)) => root_file::check(&value),
@@ -49,7 +53,10 @@ impl Export {
 
     /// The objects' stages must be done.
     pub fn of(engine: &Engine<'_>, path: &Path, objects: &[PublishedObject]) -> Result<Self> {
-        let [PublishedObject { name: None, wire }] = objects else {
+        if hepdata::is_record(&path.to_string_lossy()) {
+            return Record::of(engine, objects).map(Self::HepData);
+        }
+        let [PublishedObject { name: None, wire, .. }] = objects else {
             return RootFile::of(engine, objects).map(Self::Root);
         };
         let value = engine.wire(wire)?.context("its stage is not done")?;
@@ -89,6 +96,7 @@ impl Export {
             Self::Plain(_) => "plain".to_owned(),
             Self::Converted(conversion, _) => conversion.extension.to_owned(),
             Self::Root(file) => file.identity(),
+            Self::HepData(record) => record.identity(),
         }
     }
 
@@ -97,7 +105,7 @@ impl Export {
         match self {
             Self::Table(_, value) => Some(value.rows()),
             Self::Root(file) => file.plain_tree().map(Value::rows),
-            Self::Plain(_) | Self::Converted(..) => None,
+            Self::Plain(_) | Self::Converted(..) | Self::HepData(_) => None,
         }
     }
 
@@ -108,6 +116,7 @@ impl Export {
                 return with_parts(store, value, schema, |parts| write(format, schema, parts, &mut out));
             }
             Self::Root(file) => return file.write(store, out, warnings),
+            Self::HepData(record) => return record.write(store, out),
             Self::Plain(value) | Self::Converted(_, value) if let Some((_, original)) = &value.original => {
                 store.get(original)?
             }

@@ -6,6 +6,7 @@ pub mod compare;
 pub mod early;
 pub mod export;
 pub mod gate;
+pub mod hepdata;
 pub mod moved;
 mod provenance;
 pub mod publish;

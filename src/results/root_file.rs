@@ -41,7 +41,7 @@ pub fn check(value: &Value) -> Result<()> {
 impl RootFile {
     pub fn of(engine: &Engine<'_>, published: &[PublishedObject]) -> Result<Self> {
         let mut file = Self { objects: Vec::new(), skim: None };
-        for PublishedObject { name, wire } in published {
+        for PublishedObject { name, wire, .. } in published {
             let value = engine.wire(wire)?.context("its stage is not done")?;
             check(&value)?;
             if name.as_ref().is_none_or(|name| name == skim::EVENTS) && value.histogram.is_none() {

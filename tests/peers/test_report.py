@@ -61,7 +61,9 @@ def results(tmp_path_factory):
     rng, label = np.random.default_rng(1), np.arange(3000) < 1000
     mass = np.where(label, rng.normal(0.5, 0.005, 3000), rng.uniform(0.4, 0.6, 3000))
     scores = {"score": rng.normal(2.0 * label), "weak": rng.normal(0.5 * label)}
-    pl.DataFrame({"event": np.arange(3000), "mass": mass, "label": label} | scores).write_parquet(folder / "data.parquet")
+    pl.DataFrame({"event": np.arange(3000), "mass": mass, "label": label} | scores).write_parquet(
+        folder / "data.parquet"
+    )
     quantities = {f"quantity{number}": [-0.001, 1234.5678, 2345.6789, 3456.789] for number in range(15)}
     labels = {"species": ["k0s", "k0s", "lambda", "lambda"], "method": ["cuts", "network"] * 2}
     pl.DataFrame(labels | quantities).write_csv(folder / "wide.csv")

@@ -54,7 +54,7 @@ pub fn fetch(common: &Common) -> Result<Exit> {
 
 fn write(engine: &Engine<'_>, wire: &Wire, form: &Form, out: Out<'_>) -> Result<()> {
     let value = engine.wire(wire)?.context("it did not run")?;
-    let objects = [PublishedObject { name: None, wire: wire.clone() }];
+    let objects = [PublishedObject { name: None, wire: wire.clone(), hepdata: None }];
     let mut warnings = Vec::new();
     match form {
         Form::Glance => glance(engine, &value, out)?,

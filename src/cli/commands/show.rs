@@ -68,7 +68,7 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         require_success(engine, outcomes)?;
         let value = engine.wire(&wire)?.context("it did not run")?;
         let mut notes = summary::warnings(engine, outcomes);
-        let objects = [PublishedObject { name: None, wire: wire.clone() }];
+        let objects = [PublishedObject { name: None, wire: wire.clone(), hepdata: None }];
         let data = match (&options.output, &value.shape) {
             (Some(path), _) => {
                 let export = Export::of(engine, path, &objects)?;
