@@ -14,7 +14,7 @@
 use cutflow_numeric::vectorised;
 use rayon::prelude::*;
 
-use crate::{Branch, Forest, Tree};
+use crate::{Branch, Flattening, Forest, Tree};
 
 /// So many rows go through a tree together.
 const ROWS: usize = 64;
@@ -24,6 +24,7 @@ type Rows = [f32; ROWS];
 pub struct Explainer {
     base: f64,
     tours: Vec<Tour>,
+    flattening: Option<Flattening>,
 }
 
 /// A tree's branches, in the order in which they are entered and left.
@@ -66,7 +67,11 @@ struct Point {
 impl Explainer {
     /// For the sum of this `class`, which is 0 unless the link is softmax. `None` if the trees have no covers.
     pub fn new(forest: &Forest, class: usize) -> Option<Self> {
-        let mut explainer = Self { base: f64::from(*forest.offsets.get(class)?), tours: Vec::new() };
+        let mut explainer = Self {
+            base: f64::from(*forest.offsets.get(class)?),
+            tours: Vec::new(),
+            flattening: forest.flattening.clone(),
+        };
         for tree in forest.trees.iter().filter(|tree| tree.class == class) {
             if tree.leaves.is_empty() {
                 explainer.base += f64::from(tree.values[0]);
@@ -88,6 +93,7 @@ impl Explainer {
 
     /// For each feature, its contribution to each row. The forest must fit the features.
     pub fn contributions(&self, features: &[&[f64]]) -> Vec<Vec<f64>> {
+        let features = Flattening::inputs(self.flattening.as_ref(), features);
         let rows = features[0].len();
         let mut contributions = vec![vec![0.0; rows]; features.len()];
         let mut groups: Vec<Vec<&mut [f64]>> = (0..rows.div_ceil(ROWS)).map(|_| Vec::new()).collect();
@@ -98,7 +104,7 @@ impl Explainer {
         }
         let explain = |scratch: &mut Scratch, (group, columns): (usize, Vec<&mut [f64]>)| {
             let rows = group * ROWS..group * ROWS + columns[0].len();
-            for (values, column) in scratch.values.iter_mut().zip(features) {
+            for (values, column) in scratch.values.iter_mut().zip(&features) {
                 values[..rows.len()].copy_from_slice(&column[rows.clone()]);
             }
             scratch.contributions.fill([0.0; ROWS]);

@@ -12,7 +12,7 @@ pub struct Forest {
     /// Where each sum starts. Only `softmax` has more than one.
     pub offsets: Vec<f32>,
     pub trees: Vec<Tree>,
-    /// What is done to a single sum before the link, so that the score does not depend on one of the features.
+    /// What keeps the background's score from depending on one of the features.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flattening: Option<Flattening>,
 }

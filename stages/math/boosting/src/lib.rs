@@ -22,7 +22,7 @@ mod training;
 pub mod xgboost;
 
 pub use bins::{Edges, MAX_BINS};
-pub use decorrelate::{Decorrelated, Flattening, train_decorrelated};
+pub use decorrelate::{Decorrelated, Drift, Flattening, train_decorrelated};
 pub use explain::Explainer;
 pub use forest::{Branch, Forest, Link, Node, Tree};
 pub use scorer::Scorer;

@@ -87,6 +87,8 @@ impl Scorer {
 
     /// The last sums before the link, for each output. There may be more of them than rows.
     fn sums(&self, features: &[&[f64]]) -> Vec<Vec<f32>> {
+        let inputs = Flattening::inputs(self.flattening.as_ref(), features);
+        let features = &Vec::from_iter(inputs.iter().map(AsRef::as_ref))[..];
         let mut sums;
         match &self.trees {
             Trees::Routed(sources, trees) => {
@@ -145,6 +147,8 @@ impl Scorer {
         judge: impl Fn(&[Vec<f32>]) -> T + Sync,
     ) -> Option<Vec<T>> {
         let Trees::Routed(sources, trees) = &self.trees else { return None };
+        let inputs = Flattening::inputs(self.flattening.as_ref(), features);
+        let features = &Vec::from_iter(inputs.iter().map(AsRef::as_ref))[..];
         let intact = bin(sources, features);
         let route = |tree: &Routed| {
             let mut leaves = vec![0; intact.padded_rows];

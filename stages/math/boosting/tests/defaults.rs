@@ -95,6 +95,21 @@ fn decorrelated_trees_leave_no_peak_and_keep_the_separation_that_is_not_the_mass
 }
 
 #[test]
+fn sidebands_teach_no_peak_even_beside_a_wild_value() {
+    let outside = |rng: &mut Rng, signal: f64| loop {
+        let values = sculpting(rng, signal);
+        if signal == 1.0 || (values[3] - PEAK).abs() > 3.0 * WIDTH {
+            return values;
+        }
+    };
+    let mut toy = Toy::new(10_000, 40_000, 0, outside);
+    toy.features[1][20_000] = -1e38;
+    let forest = toy.decorrelated().unwrap().trained.forest;
+    let [auc, efficiency] = Toy::new(5000, 150_000, 100, sculpting).judge(&forest);
+    assert!((efficiency - 0.1).abs() < 0.012 && auc > 0.825, "{efficiency}, {auc}");
+}
+
+#[test]
 fn sidebands_are_reported_and_odd_masses_give_a_whole_forest() {
     let with_masses = |background, change: fn(f64, f64) -> f64| {
         let draw = |rng: &mut Rng, signal| {

@@ -1,17 +1,24 @@
 //! Trains a score that does not sculpt the background in one variable, which is called the mass here.
 //!
-//! First both classes are weighted to one spectrum, so that the trees gain nothing by learning the mass. What dependence
-//! is left is measured on background that the trees have not seen, and a [`Flattening`] takes it out.
+//! There are three steps. Each feature's own [`Drift`] with the mass is taken out. Both classes are weighted to one
+//! spectrum, so that the trees gain nothing by learning the mass. What dependence is left is measured on background that
+//! the trees have not seen, and a [`Flattening`] takes it out.
+//!
+//! The last step alone would do for an endless sample. The others leave it little to correct, and so little noise to add.
 
 mod cells;
+mod drift;
 mod flattening;
+mod profile;
 mod smoother;
 
 use cutflow_numeric::{Rng, mix};
+use rayon::prelude::*;
 
 use self::cells::Cells;
+pub use self::drift::Drift;
 pub use self::flattening::Flattening;
-use self::flattening::Scored;
+use self::profile::Row;
 use crate::classes::Class;
 use crate::{Forest, Scorer, Settings, Table, Trained, train};
 
@@ -25,10 +32,12 @@ const CELL_ROWS: usize = 20;
 const LEARNT_SHARE: f64 = 0.5;
 /// Rows whose factor is below this share of the largest are thinned out, and the rest weigh more.
 const THINNED_BELOW: f64 = 0.25;
+/// Drifts are fitted to at most this many rows.
+const DRIFT_ROWS: usize = 100_000;
 
 pub struct Decorrelated {
     pub trained: Trained,
-    /// Whether there is next to no background under the signal, as with sidebands. The map only interpolates there.
+    /// Whether there is next to no background under the signal, as with sidebands. It is only interpolated there.
     pub has_gap: bool,
 }
 
@@ -48,8 +57,10 @@ pub fn train_decorrelated(
         return Err(format!("`decorrelate` is for two classes, and there are {}", table.classes));
     }
     let rows = || fitted.iter().chain(held_out).map(|&row| row as usize);
-    let [background, signal] =
-        [0, 1].map(|class| sorted(rows().filter(|&row| table.labels[row] == class).map(|row| masses[row])));
+    let mut by_mass: Vec<usize> = rows().filter(|&row| table.labels[row] == 0).collect();
+    by_mass.par_sort_by(|&a, &b| masses[a].total_cmp(&masses[b]));
+    let background: Vec<f64> = by_mass.iter().map(|&row| masses[row]).collect();
+    let signal = sorted(rows().filter(|&row| table.labels[row] == 1).map(|row| masses[row]));
     if background.len() < LEAST_BACKGROUND {
         return Err(format!(
             "`decorrelate` needs {LEAST_BACKGROUND} rows of background, and there are {}",
@@ -66,8 +77,7 @@ pub fn train_decorrelated(
     }
     let treatments = treatments(&spectra);
     let mut weights = vec![0.0; masses.len()];
-    let mut reserved = Vec::new();
-    let [fitted, held_out] = [fitted, held_out].map(|rows| {
+    let [learnt, judging] = [fitted, held_out].map(|rows| {
         let mut learnt = Vec::new();
         for &row in rows {
             let place = row as usize;
@@ -76,8 +86,6 @@ pub fn train_decorrelated(
             if Rng::new(mix(seed, 4), events[place]).chance(chance) {
                 weights[place] = factor * table.weight(row);
                 learnt.push(row);
-            } else if class == 0 {
-                reserved.push(place);
             }
         }
         learnt
@@ -86,20 +94,34 @@ pub fn train_decorrelated(
         let classes = Class::all(table.labels, 2, &weights, rows.iter().map(|&row| row as usize));
         classes.iter().all(|class| class.weight > 0.0)
     };
-    if !has_both(&fitted) {
+    if !has_both(&learnt) {
         return Err("`decorrelate` finds too few rows where signal and background overlap in its variable".into());
     }
-    let held_out = if has_both(&held_out) { &held_out[..] } else { &[] };
-    let planed = Table { features: features.to_vec(), weights: &weights, ..*table };
-    let mut trained = train(settings, &planed, &fitted, held_out, seed);
+    let judging = if has_both(&judging) { &judging[..] } else { &[] };
 
-    reserved.sort_by(|&a, &b| masses[a].total_cmp(&masses[b]));
+    let row_of = |row: usize, value: f64| Row { mass: masses[row], value, weight: table.weight(row as u32) };
+    let drift_of = |(feature, values): (usize, &&[f64])| {
+        let sampled = by_mass.iter().step_by(by_mass.len().div_ceil(DRIFT_ROWS));
+        let known: Vec<Row> = sampled.map(|&row| row_of(row, values[row])).filter(|row| !row.value.is_nan()).collect();
+        let range = rows().fold([f64::MAX, f64::MIN], |[low, high], row| [low.min(values[row]), high.max(values[row])]);
+        Drift::fit(feature, &known, &signal, range)
+    };
+    let drifts: Vec<Drift> = features.par_iter().enumerate().filter_map(drift_of).collect();
+    let removed: Vec<Vec<f64>> =
+        drifts.par_iter().map(|drift| drift.removed(features[drift.feature], masses)).collect();
+    let mut planed = Table { features: features.to_vec(), weights: &weights, ..*table };
+    for (drift, values) in drifts.iter().zip(&removed) {
+        planed.features[drift.feature] = values;
+    }
+    let mut trained = train(settings, &planed, &learnt, judging, seed);
+
+    let unseen: Vec<usize> = by_mass.iter().copied().filter(|&row| weights[row] == 0.0).collect();
     let columns: Vec<Vec<f64>> =
-        features.iter().map(|values| reserved.iter().map(|&row| values[row]).collect()).collect();
+        planed.features.iter().map(|values| unseen.iter().map(|&row| values[row]).collect()).collect();
     let flatten = |forest: &mut Forest| {
-        let sums = Scorer::new(forest).log_odds(&Vec::from_iter(columns.iter().map(Vec::as_slice)));
-        let scored = |(&row, score)| Scored { mass: masses[row], score, weight: table.weight(row as u32) };
-        forest.flattening = Flattening::fit(features.len(), reserved.iter().zip(sums).map(scored).collect(), &signal);
+        let log_odds = Scorer::new(forest).log_odds(&Vec::from_iter(columns.iter().map(Vec::as_slice)));
+        let scored: Vec<Row> = unseen.iter().zip(log_odds).map(|(&row, value)| row_of(row, value)).collect();
+        forest.flattening = Some(Flattening::fit(features.len(), drifts.clone(), &scored, &signal));
     };
     rayon::join(|| flatten(&mut trained.forest), || trained.pilot.as_mut().map(flatten));
     Ok(Decorrelated { trained, has_gap })

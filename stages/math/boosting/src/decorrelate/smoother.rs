@@ -8,6 +8,7 @@ const POWERS: usize = 3;
 const TERM_PRICE: f64 = 2.5;
 const FIRST_PRICE: f64 = 3.0;
 
+#[derive(Clone)]
 pub struct Smoother {
     rows: Vec<f64>,
     /// Orthonormal under the weights `rows`. The first is constant.
