@@ -72,11 +72,11 @@ stages:
         for name in ("model.json", "model.onnx"):
             cutflow(f"show pipeline.yaml model -o {name}", self.folder)
 
-    def score_with_file(self) -> None:
+    def score_with_file(self, settings: str = "") -> None:
         (self.folder / "pipeline.yaml").write_text(f"""
 stages:
   fresh: {{uses: read, with: {{path: {self.fresh.name}}}}}
-  scored: {{uses: score, in: fresh, with: {{model: model.json}}}}
+  scored: {{uses: score, in: fresh, with: {{model: model.json{settings}}}}}
 """)
 
     def scores(self) -> Array:

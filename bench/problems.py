@@ -62,3 +62,41 @@ def spiral(rng: np.random.Generator, rows: int, features: int) -> tuple[Array, A
     """Fine structure in two features, and noise in the rest."""
     x = rng.normal(size=(rows, features))
     return x, 3 * np.sin(np.arctan2(x[:, 0], x[:, 1]) + 5 * np.hypot(x[:, 0], x[:, 1])) + rng.logistic(size=rows) > 0
+
+
+def species(rng: np.random.Generator, rows: int) -> tuple[Array, Array]:
+    """Pions, kaons, protons and electrons, by their energy loss and a time of flight that a third of them lack."""
+    label, momentum = rng.choice(4, rows, p=[0.7, 0.15, 0.1, 0.05]), rng.lognormal(0, 0.6, rows)
+    boost = momentum / np.array([0.14, 0.494, 0.938, 0.0005])[label]
+    beta2 = boost**2 / (1 + boost**2)
+    loss = (8 + 2 * np.log(np.minimum(boost, 100)) - beta2) / beta2 * rng.normal(1, 0.07, rows)
+    flight = np.where(rng.random(rows) < 1 / 3, np.nan, beta2**-0.5 + rng.normal(0, 0.01, rows))
+    return np.column_stack([momentum, loss, flight, rng.normal(size=(rows, 2))]), label
+
+
+def committee(rng: np.random.Generator, rows: int, features: int, classes: int) -> tuple[Array, Array]:
+    """A random network's choice among several classes."""
+    x = rng.standard_t(4, (rows, features))
+    odds = np.tanh(x @ rng.normal(0, features**-0.5, (features, 12))) @ rng.normal(0, 2, (12, classes))
+    return x, (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
+
+
+PEAK, PEAK_WIDTH = 0.45, 0.03
+
+
+def sculpting(rng: np.random.Generator, rows: int, true_share: float = 0.25) -> tuple[Array, Array]:
+    """Two momenta and an angle, from which a classifier can work out the mass. That is the last column, from 0 to 1."""
+    label = rng.random(rows) < true_share
+    falling = -np.log1p(rng.random(rows) * np.expm1(-1.5)) / 1.5
+    mass = np.where(label, rng.normal(PEAK, PEAK_WIDTH, rows), falling)
+    first, second = rng.lognormal(0.3 * label, 0.4, (2, rows))
+    angle = (mass + 0.5) / np.sqrt(first * second) * rng.lognormal(0, 0.02, rows)
+    return np.stack([first, second, angle, rng.exponential(1 + 1.5 * label), rng.normal(0.6 * label), mass]).T, label
+
+
+def kinematics(rng: np.random.Generator, rows: int, is_data: bool) -> Array:
+    """Five variables whose spectra and correlations differ between simulation and data."""
+    pt, (noise, shape) = rng.gamma(3, 1 + 0.25 * is_data, rows), rng.normal(size=(2, rows))
+    eta = rng.normal(0.1 * pt, 1 - 0.1 * is_data)
+    tracks = rng.negative_binomial(5, 0.1 - 0.025 * is_data, rows)
+    return np.stack([pt, eta, tracks, np.exp(0.5 * noise + 0.1 * is_data * shape), shape]).T
