@@ -43,7 +43,7 @@ pub struct Reweight {
     name: Option<String>,
     /// Trees: the number of folds, by default 3. Each row is weighted by trees that have not seen its event.
     folds: Option<usize>,
-    /// Trees: the columns that identify an event, or `none`. By default the table's own id.
+    /// Trees: the columns that identify an event, or `none`. By default the table's own id, if it has one.
     #[serde(default)]
     event: Event,
     /// Trees: the seed of the folds and of the training.

@@ -44,7 +44,10 @@ impl ByTrees<'_> {
         }
         let has_folds = self.folds.is_none_or(|folds| (2..=MAX_FOLDS).contains(&folds));
         plan.require(has_folds, "folds", format_args!("give from 2 to {MAX_FOLDS} folds"));
-        let id = self.event.plan(plan, "table");
+        // In a table without an id, each row stands alone.
+        let none = Event::Columns(vec!["none".into()]);
+        let event = if self.event.find(plan, "table").is_some() { self.event } else { &none };
+        let id = event.plan(plan, "table");
         let marks_files = plan.events("table").numbers_files && id.iter().any(|column| column == FILE);
         let id = EventKey { columns: id, marks_files }.form();
         plan.output("map", Shape::model(columns, id, self.event.declared().is_none()));

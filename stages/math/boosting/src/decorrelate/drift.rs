@@ -41,12 +41,13 @@ impl Drift {
             && self.widths.iter().all(|&width| width > 0.0)
     }
 
-    /// It is NaN where the value or the mass is.
+    /// It is NaN where the value or the mass is. It has 32 bits, so that trees in ONNX of 32 bits cut it just as these do.
     pub(crate) fn removed(&self, values: &[f64], masses: &[f64]) -> Vec<f64> {
         let remove = |(&value, &mass): (&f64, &f64)| {
             let y = Between::find(&self.x, value).of(|knot| self.y[knot]);
             let between = Between::find(&self.knots, mass);
-            (y - between.of(|knot| self.means[knot])) / between.of(|knot| self.widths[knot])
+            let removed = (y - between.of(|knot| self.means[knot])) / between.of(|knot| self.widths[knot]);
+            f64::from(removed as f32)
         };
         values.iter().zip(masses).map(remove).collect()
     }

@@ -26,7 +26,7 @@ const LEAST_STEP: f64 = 1e-3;
 pub struct Flattening {
     /// The place of the mass among the features.
     pub feature: usize,
-    /// What is taken out of the other features before the trees see them.
+    /// What is taken out of the other features before the trees see them, in their order.
     pub drifts: Vec<Drift>,
     /// Rising masses. The quantiles follow straight lines between them, and are flat beyond them.
     pub knots: Vec<f64>,
@@ -39,6 +39,7 @@ impl Flattening {
     pub(crate) fn fits(&self, features: usize) -> bool {
         self.feature < features
             && self.drifts.iter().all(|drift| drift.fits(features) && drift.feature != self.feature)
+            && self.drifts.is_sorted_by(|a, b| a.feature < b.feature)
             && rises(&self.knots)
             && rises(&self.outputs)
             && self.quantiles.len() == self.knots.len()

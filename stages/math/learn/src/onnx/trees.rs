@@ -1,6 +1,6 @@
 //! A forest and its flattening as nodes of a graph.
 
-use cutflow_boosting::{Branch, Flattening, Forest};
+use cutflow_boosting::{Branch, Drift, Flattening, Forest};
 
 use super::proto::{Attribute, DOUBLE, FLOAT, Graph};
 
@@ -51,8 +51,14 @@ impl Graph {
             attributes.push(Attribute::integers(name, leaves.iter().map(|leaf| leaf[field]).collect()));
         }
         let mut features = input.to_owned();
+        if let Some(flattening) = &forest.flattening
+            && !flattening.drifts.is_empty()
+        {
+            let last_used = forest.trees.iter().flat_map(|tree| &tree.features).max();
+            features = self.without_drifts(flattening, input, last_used.map_or(0, |&last| last as usize + 1));
+        }
         if float32 {
-            features = self.cast(input, FLOAT);
+            features = self.cast(&features, FLOAT);
             attributes.push(Attribute::floats("nodes_values", thresholds.into_iter().map(rounded_up).collect()));
             attributes.push(Attribute::floats("target_weights", values));
             attributes.push(Attribute::floats("base_values", forest.offsets.clone()));
@@ -72,8 +78,44 @@ impl Graph {
         }
     }
 
+    /// At least the first `count` features, as the trees see them.
+    fn without_drifts(&mut self, flattening: &Flattening, input: &str, count: usize) -> String {
+        let mass = self.columns(input, flattening.feature..flattening.feature + 1);
+        let mut parts = Vec::new();
+        let mut next = 0;
+        for Drift { feature, x, y, knots, means, widths } in &flattening.drifts {
+            if next < *feature {
+                parts.push(self.columns(input, next..*feature));
+            }
+            next = feature + 1;
+            let value = self.columns(input, *feature..next);
+            let mapped = self.curve(&value, x, y);
+            let mean = self.curve(&mass, knots, means);
+            let width = self.curve(&mass, knots, widths);
+            let centred = self.node("Sub", &[&mapped, &mean], &[]);
+            let scaled = self.node("Div", &[&centred, &width], &[]);
+            // Runtimes differ in what Min and Max make of NaN, and a missing value must stay missing.
+            let is_missing = self.node("Sub", &[&value, &value], &[]);
+            let removed = self.node("Add", &[&scaled, &is_missing], &[]);
+            let rounded = self.cast(&removed, FLOAT);
+            parts.push(self.cast(&rounded, DOUBLE));
+        }
+        if next < count {
+            parts.push(self.columns(input, next..count));
+        }
+        self.node("Concat", &Vec::from_iter(parts.iter().map(String::as_str)), &[("axis", 1)])
+    }
+
+    /// Straight lines through the `values` at the `knots`.
+    fn curve(&mut self, x: &str, knots: &[f64], values: &[f64]) -> String {
+        let pieces = knots.len() - 1;
+        let lower = self.doubles(&[pieces], knots[..pieces].to_vec());
+        let upper = self.doubles(&[pieces], knots[1..].to_vec());
+        self.interpolated(x, [&lower, &upper], &values[..1], values.windows(2).map(|pair| pair[1] - pair[0]).collect())
+    }
+
     fn flattened(&mut self, flattening: &Flattening, input: &str, sum: &str) -> String {
-        let Flattening { feature, knots, quantiles, outputs } = flattening;
+        let Flattening { feature, knots, quantiles, outputs, .. } = flattening;
         let (pieces, levels) = (knots.len() - 1, outputs.len());
         let mass = self.columns(input, *feature..feature + 1);
         let lower_knots = self.doubles(&[pieces], knots[..pieces].to_vec());
