@@ -14,6 +14,7 @@ from hep_ml.reweight import GBReweighter
 from peers import tmva
 from peers.flatness import train_flat
 from problems import Array, Problem, committee, decays, haystack, kinematics, rules, sculpting, species, teacher
+from sklearn.metrics import log_loss
 
 TRAIN = "run pipeline.yaml model"
 
@@ -83,7 +84,7 @@ def log_losses(case: Study, peer: Scorer) -> list[float]:
     """Ours and the peer's, on the fresh rows."""
     theirs = peer(case.fresh_x)
     ours = output(case.folder, "scored").select(f"score_{label}" for label in range(theirs.shape[1])).to_numpy()
-    return [-np.log(scores[np.arange(len(scores)), case.fresh_label]).mean() for scores in (ours, theirs)]
+    return [log_loss(case.fresh_label, scores) for scores in (ours, theirs)]
 
 
 def classes(problem: Problem, folder: Path, rows: int, rng: np.random.Generator) -> Case:
