@@ -88,6 +88,42 @@ publish: {{plot.png: plot}}
     return Case([Peer("matplotlib", partial(draw, file, folder / "plot.png"), agree)])
 
 
+def stacks(folder: Path, count: int, rng: np.random.Generator) -> Case:
+    rows = 2000 * count
+    process = rng.choice([*drawing.PROCESSES, "data"], rows, p=[0.25, 0.15, 0.1, 0.5])
+    table = {"region": rng.integers(count, size=rows), "process": process, "mass": rng.exponential(60, rows)}
+    pl.DataFrame(table).write_parquet(folder / "data.parquet")
+    (folder / "pipeline.yaml").write_text(f"""
+stages:
+  data: {{uses: read, with: {{path: data.parquet}}}}
+  counts:
+    uses: histogram
+    in: data
+    foreach: {{n: {{from: 0, to: {count - 1}, step: 1}}}}
+    with: {{column: mass, bins: 30, range: [0, 300], by: process, cuts: [region == $item.n], flow: quiet}}
+  stack:
+    uses: stack
+    in: counts
+    with:
+      experiment: {{name: CMS Preliminary, luminosity: 138, energy: 13}}
+      x_label: '$m$ [GeV]'
+      ratio: {{range: [0.5, 1.5]}}
+publish:
+  ${{item.n}}.pdf: stack.figure
+""")
+
+    def with_mplhep() -> list[drawing.Floats]:
+        regions = pl.read_parquet(folder / "data.parquet").partition_by("region", as_dict=True)
+        return both_cores().starmap(drawing.stack, [(regions[n,], folder / f"{n}.pdf") for n in range(count)])
+
+    def agree(totals: list[drawing.Floats]) -> bool:
+        cutflow("show pipeline.yaml stack.bins@* -o ours.parquet", folder)
+        are_written = all((folder / RESULTS / f"{n}.pdf").read_bytes().startswith(b"%PDF") for n in range(count))
+        return are_written and np.array_equal(np.ravel(totals), pl.read_parquet(folder / "ours.parquet")["total"])
+
+    return Case([Peer("mplhep, in two processes", with_mplhep, agree)])
+
+
 def report(folder: Path, count: int, rng: np.random.Generator) -> Case:
     inputs = [f"shape{output}@column=x{number}" for number in range(count) for output in ("", ".figure")]
     write_histograms(folder, count, rng, f"  report: {{uses: report, in: {inputs}}}\npublish: {{report.html: report}}")
@@ -169,6 +205,7 @@ JOBS = [
         (10_000_000, "rows"),
         NUMERICAL,
     ),
+    Job("`stack`, with band, ratio and label, as `pdf`", stacks, (40, "figures"), NUMERICAL, heavy=True),
     Job("`report`", report, (200, "tables and figures")),
     Job("`command`", commands, (200, "short commands"), NUMERICAL),
     Job("`command`, a Polars script", script, (5_000_000, "rows")),

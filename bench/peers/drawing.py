@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import boost_histogram as bh
+import mplhep
 import numpy as np
 import numpy.typing as npt
 import polars as pl
@@ -11,6 +12,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 Floats = npt.NDArray[np.float64]
+PROCESSES = ("top", "wjets", "diboson")
 INCHES, DOTS_PER_INCH = (5, 3.75), 288
 
 
@@ -27,6 +29,27 @@ def histogram(values: Floats, file: Path) -> Floats:
     axes.errorbar(0.5 * (edges[:-1] + edges[1:]), counts, np.sqrt(counts), fmt="k.")
     figure.savefig(file)
     return counts
+
+
+def stack(rows: pl.DataFrame, file: Path) -> Floats:
+    edges = np.linspace(0, 300, 31)
+    *parts, data = (np.histogram(rows.filter(process=name)["mass"], edges)[0] for name in (*PROCESSES, "data"))
+    total: Floats = np.sum(parts, axis=0, dtype=np.float64)
+    divisor = np.where(total > 0, total, np.nan)
+    figure = Figure((5, 4.5))
+    main, strip = figure.subplots(2, sharex=True, height_ratios=(3.5, 1))
+    mplhep.histplot(parts, edges, stack=True, histtype="fill", label=PROCESSES, ax=main)
+    mplhep.histplot(data, edges, histtype="errorbar", color="black", label="Data", ax=main)
+    mplhep.histplot(data / divisor, edges, yerr=np.sqrt(data) / divisor, histtype="errorbar", color="black", ax=strip)
+    for axes, unit in ((main, 1), (strip, divisor)):
+        low, high = (total - np.sqrt(total)) / unit, (total + np.sqrt(total)) / unit
+        axes.stairs(np.nan_to_num(high), edges, baseline=np.nan_to_num(low), hatch="///", lw=0, label="Uncertainty")
+    main.legend(loc="upper right")
+    main.set(ylabel="Entries / 10 GeV")
+    strip.set(ylim=(0.5, 1.5), xlabel="$m$ [GeV]", ylabel="Data / total")
+    mplhep.cms.label("Preliminary", data=True, lumi=138, com=13, ax=main)
+    figure.savefig(file)
+    return total
 
 
 def dots(source: Path, file: Path) -> None:

@@ -12,3 +12,4 @@ stages:
     in: candidates
     foreach: {variable: [d, b]}
     with: {column: $item.variable}
+  masses: {uses: histogram, in: candidates, with: {column: mass, range: [0.42, 0.58], bins: 20}}

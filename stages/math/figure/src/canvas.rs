@@ -9,6 +9,8 @@ use crate::text::{self, Glyph, RULE_WIDTH, Text};
 
 /// Starts every figure made here, which tells it from another program's.
 pub(crate) const OPENING: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="cutflow""#;
+/// Marks the invisible copy of a label.
+pub(crate) const HIDDEN: &str = r#"fill-opacity="0""#;
 pub(crate) const GLYPH_OPENING: &str = r#"<path id="u"#;
 
 /// Text that is safe in XML and HTML, as content or as an attribute's value.
@@ -214,8 +216,7 @@ impl Canvas {
             let _ = write!(body, r#"<path d="{}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#, rules.0);
         }
         let (size, length, words) = (Px(size), Px(length), escape(&markup::flatten(&pieces)));
-        let _ =
-            writeln!(body, r#"</g><text font-size="{size}" textLength="{length}" fill-opacity="0">{words}</text></g>"#);
+        let _ = writeln!(body, r#"</g><text font-size="{size}" textLength="{length}" {HIDDEN}>{words}</text></g>"#);
     }
 
     /// Writes a label, smaller if it would be longer than `room`.

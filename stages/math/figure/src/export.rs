@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use resvg::tiny_skia::{Color, Pixmap, Transform};
 use resvg::usvg::{self, fontdb};
 
+use crate::canvas::{HIDDEN, OPENING};
 use crate::font;
 
 /// Pixels of a PNG for each of the SVG's: over 400 dpi across a journal's column.
@@ -36,7 +37,7 @@ pub(crate) fn parse(svg: &str) -> Result<usvg::Tree, Error> {
 }
 
 pub fn to_png(svg: &str) -> Result<Vec<u8>, Error> {
-    let tree = parse(svg)?;
+    let tree = parse(&without_hidden_text(svg))?;
     let (width, height) = (tree.size().width(), tree.size().height());
     let scale = MAGNIFICATION.min((MAX_PIXELS / (width * height)).sqrt());
     let mut pixels = Pixmap::new((width * scale).round() as u32, (height * scale).round() as u32)
@@ -44,6 +45,23 @@ pub fn to_png(svg: &str) -> Result<Vec<u8>, Error> {
     pixels.fill(Color::WHITE);
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixels.as_mut());
     encode(&pixels).map_err(|error| Error::Conversion("PNG", error.to_string()))
+}
+
+/// A picture cannot be searched, so the invisible copy of each label need not be set.
+fn without_hidden_text(svg: &str) -> String {
+    if !svg.starts_with(OPENING) {
+        return svg.to_owned();
+    }
+    let mut visible = String::with_capacity(svg.len());
+    for line in svg.split_inclusive('\n') {
+        match line.rsplit_once("<text font-size=") {
+            Some((label, copy)) if copy.contains(HIDDEN) && copy.ends_with("</text></g>\n") => {
+                visible.extend([label, "</g>\n"]);
+            }
+            _ => visible.push_str(line),
+        }
+    }
+    visible
 }
 
 /// The picture is opaque, so it needs no alpha channel.

@@ -4,7 +4,7 @@ use crate::axis::{Extent, Scale};
 use crate::canvas::{Anchor, Canvas, Rect};
 use crate::frame::{self, Filled, LABEL_SIZE, TickLabels};
 use crate::legend::Block;
-use crate::room::Place;
+use crate::room::Occupied;
 use crate::series::{self, Frame};
 use crate::text::{self, Text};
 use crate::{Figure, Legend, Map, Panel, Series, Shape, markup};
@@ -45,6 +45,27 @@ struct Row {
     main: Extent,
     strip: Option<Extent>,
     headroom: f64,
+}
+
+/// What is wrong with the places that a panel's text gets, the worst first.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Faults {
+    legend_hides: bool,
+    overlap: usize,
+    is_among_data: bool,
+}
+
+impl Faults {
+    fn of(blocks: &[(Block<'_>, Legend)], mut occupied: Occupied) -> Self {
+        let mut faults = Self::default();
+        for (block, corner) in blocks {
+            let place = occupied.claim(block, *corner);
+            faults.legend_hides |= block.has_keys() && place.overlap > 0;
+            faults.overlap += place.overlap;
+            faults.is_among_data |= place.is_among_data;
+        }
+        faults
+    }
 }
 
 struct Sheet<'a> {
@@ -177,8 +198,8 @@ impl<'a> Sheet<'a> {
         blocks
     }
 
-    /// Raises the y axis of a panel's row until its text hides nothing, with the first of `legends` that allows it.
-    /// Gives that one's position. If there is none, the axis stays as it was.
+    /// Raises the y axis of a panel's row until its text hides least, with the best of `legends`. Gives that one's
+    /// position, unless each would hide something.
     fn raise_axis(&mut self, index: usize, legends: &[Option<&Block<'a>>]) -> Option<usize> {
         let figure = &self.figures[index];
         let row = index / self.columns;
@@ -188,20 +209,23 @@ impl<'a> Sheet<'a> {
         }
         let before = self.rows[row].headroom;
         let can_grow = figure.main.y.range[1].is_none() && figure.map.is_none();
+        let mut best: Option<(Faults, f64, usize)> = None;
         for headroom in HEADROOMS.into_iter().filter(|&headroom| headroom == before || (can_grow && headroom > before))
         {
             self.rows[row].headroom = headroom;
             let filled = Filled::new(&figure.main, self.main_frame(index));
-            let is_clear = |blocks: &Vec<(Block, Legend)>| {
-                let mut occupied = filled.occupied.clone();
-                blocks.iter().all(|(block, corner)| occupied.claim(block, *corner).is_clear)
-            };
-            if let Some(choice) = choices.iter().position(is_clear) {
-                return Some(choice);
+            for (choice, blocks) in choices.iter().enumerate() {
+                let faults = Faults::of(blocks, filled.occupied.clone());
+                if !faults.legend_hides && best.is_none_or(|best| faults < best.0) {
+                    best = Some((faults, headroom, choice));
+                }
+            }
+            if best.is_some_and(|best| best.0 == Faults::default()) {
+                break;
             }
         }
-        self.rows[row].headroom = before;
-        None
+        self.rows[row].headroom = best.map_or(before, |best| best.1);
+        best.map(|best| best.2)
     }
 
     /// Chooses the legend's place, and the y axes that leave room for all the text.
@@ -286,15 +310,15 @@ impl<'a> Sheet<'a> {
                 extent.include(value, false);
             }
             let z = Scale::new(&map.z, extent, [0.0; 2], [area.bottom, area.top]);
-            canvas.clipped(area, |canvas| series::draw_map(map, main.frame, z, &mut main.occupied, canvas));
+            series::draw_map(map, main.frame, z, &mut main.occupied, canvas);
             width = frame::draw_colour_bar(&map.z, z, area, canvas);
         }
         let legend = self.legend.as_ref().filter(|legend| legend.0 == index).map(|legend| &legend.1);
         let blocks = self.blocks(index, legend);
         let places = Vec::from_iter(blocks.iter().map(|(block, corner)| main.occupied.claim(block, *corner)));
         main.draw(&self.figures[0].x, canvas);
-        for ((block, _), Place { area, is_clear }) in blocks.iter().zip(places) {
-            block.draw(area, is_clear, canvas);
+        for ((block, _), place) in blocks.iter().zip(places) {
+            block.draw(place.area, place.overlap == 0, canvas);
         }
         if let Some((panel, frame)) = self.strip(index) {
             let mut strip = Filled::new(panel, frame);

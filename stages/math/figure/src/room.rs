@@ -25,7 +25,10 @@ pub(crate) struct Occupied {
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     pub area: Rect,
-    pub is_clear: bool,
+    /// How much it hides.
+    pub overlap: usize,
+    /// Whether it is a legend with data both above and beneath it, so that its keys would read as data.
+    pub is_among_data: bool,
 }
 
 impl Occupied {
@@ -70,13 +73,18 @@ impl Occupied {
 
     /// Takes the first place for a block that covers least.
     pub fn claim(&mut self, block: &Block, corner: Legend) -> Place {
-        let inside = self.area.grown(-INSET);
-        let cover =
-            |area: &Rect| (self.overlap(&area.grown(CLEARANCE)), self.data_under(&area.grown(WIDE_CLEARANCE)) > 0);
-        let area = self.choices(block, corner).into_iter().min_by_key(cover).unwrap_or(inside);
-        let is_clear = cover(&area).0 == 0 && self.area.holds(&area);
-        self.blocks.push(area);
-        Place { area, is_clear }
+        let place = |area: Rect| {
+            let has_data = |top, bottom| self.data_under(&Rect { top, bottom, ..area }) > 0;
+            let is_between = has_data(self.area.top, area.top) && has_data(area.bottom, self.area.bottom);
+            let overlap = self.overlap(&area.grown(CLEARANCE)) + usize::from(!self.area.holds(&area));
+            Place { area, overlap, is_among_data: block.has_keys() && is_between }
+        };
+        let is_tight = |place: &Place| self.data_under(&place.area.grown(WIDE_CLEARANCE)) > 0;
+        let places = self.choices(block, corner).into_iter().map(place);
+        let best = places.min_by_key(|place| (place.overlap, place.is_among_data, is_tight(place)));
+        let best = best.expect("there is always a choice");
+        self.blocks.push(best.area);
+        best
     }
 
     /// A legend prefers the right, and notes the left.

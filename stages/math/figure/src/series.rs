@@ -421,6 +421,7 @@ pub(crate) fn draw_map(map: &Map, frame: Frame, z: Scale, occupied: &mut Occupie
         let shown = value.is_finite() && !(z.log && value <= 0.0);
         shown.then(|| ((z.fraction(value) * MAP_LEVELS as f64) as usize).min(MAP_LEVELS - 1))
     };
+    let area = frame.area();
     let mut paths: Vec<Path> = (0..MAP_LEVELS).map(|_| Path::default()).collect();
     for (row, y) in map.values.chunks(map.x_edges.len().max(2) - 1).zip(map.y_edges.windows(2)) {
         let mut start = 0;
@@ -428,15 +429,17 @@ pub(crate) fn draw_map(map: &Map, frame: Frame, z: Scale, occupied: &mut Occupie
             if let Some(level) = run[0] {
                 let cells =
                     Rect::between(frame.at(map.x_edges[start], y[0]), frame.at(map.x_edges[start + run.len()], y[1]));
-                // Cells overlap a little, or the page would show through their smoothed edges.
-                paths[level].rect(cells.grown(0.25));
-                occupied.add(cells);
+                // Cells overlap a little, or a PDF's page would show through their smoothed edges.
+                if cells.meets(&area) {
+                    paths[level].rect(cells.grown(0.25).within(&area));
+                    occupied.add(cells);
+                }
             }
             start += run.len();
         }
     }
     for (level, path) in paths.iter().enumerate() {
-        canvas.path(path, format_args!(r#"fill="{}""#, level_colour(level)));
+        canvas.path(path, format_args!(r#"fill="{}" shape-rendering="crispEdges""#, level_colour(level)));
     }
 }
 

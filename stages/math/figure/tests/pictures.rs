@@ -48,6 +48,52 @@ fn the_legend_makes_room_for_itself_above_a_flat_histogram() {
 }
 
 #[test]
+fn the_legend_stays_out_from_between_rows_of_points() {
+    let row = |y: f64| (0..6).map(move |x| Point::new(x.into(), y));
+    let mut figure = figure(row(0.0).collect());
+    figure.main.series.push(Series::new("", Shape::Points, Colour::RED, row(1.0).collect()));
+    figure.main.series.push(Series::new("an entry", Shape::Points, Colour::BLUE, Vec::new()));
+    let svg = figure.to_svg();
+    let top = pixels(&svg, RED).iter().map(|pixel| pixel[1]).fold(f64::INFINITY, f64::min);
+    assert!(centre(&pixels(&svg, [0x00, 0x72, 0xb2]))[1] < top);
+}
+
+#[test]
+fn a_lines_label_keeps_away_from_points() {
+    let mut figure = figure(vec![Point::new(0.0, 0.0), Point::new(0.78, 0.53), Point::new(1.0, 1.0)]);
+    figure.main.marks.push(Mark { label: "cuts".into(), colour: Colour::GREEN, ..Mark::horizontal(0.5, Dash::Dotted) });
+    figure.main.series[0].points.push(Point::new(0.9, 0.53));
+    let svg = figure.to_svg();
+    let label = svg.lines().find(|line| line.contains(">cuts<")).unwrap();
+    let start: f64 = label.split(' ').nth(5).unwrap().parse().unwrap();
+    assert!(start < 0.5 * 480.0, "{start}");
+}
+
+#[test]
+fn of_two_numbers_that_would_touch_the_strip_keeps_its_own() {
+    let mut figure = figure(vec![Point::new(7.0, 5.0)]);
+    figure.main.y.range = [Some(0.0), Some(10.0)];
+    assert!(figure.to_svg().contains(">0</text>"));
+    figure.lower = Some(Panel { y: Axis { range: [Some(0.5), Some(1.5)], ..Axis::default() }, ..Panel::default() });
+    assert!(!figure.to_svg().contains(">0</text>") && figure.to_svg().contains(">1.5</text>"));
+}
+
+#[test]
+fn a_crowd_of_dots_has_no_holes() {
+    let lattice = (0..250_000)
+        .map(|i| Point::new((f64::from(i) * 0.754_877_666).fract(), (f64::from(i) * 0.569_840_291).fract()));
+    let mut figure = figure(lattice.collect());
+    figure.main.series[0].shape = Shape::Dots;
+    (figure.x.range, figure.main.y.range) = ([Some(-1.0), Some(2.0)], [Some(-1.0), Some(2.0)]);
+    let svg = figure.to_svg();
+    let ink = pixels(&svg, RED);
+    let [x, y] = centre(&ink);
+    let core =
+        ink.iter().filter(|pixel| (-40.0..40.0).contains(&(pixel[0] - x)) && (-40.0..40.0).contains(&(pixel[1] - y)));
+    assert!(core.count() as f64 > 0.99 * 240.0 * 240.0 && svg.len() < 30_000);
+}
+
+#[test]
 fn every_format_gives_the_same_bytes_twice() {
     let mut figure = figure(vec![Point::new(1.0, 2.0).with_error(0.5), Point::new(2.0, 3.0)]);
     figure.x.label = r"$m(\pi^+\pi^-)$ [GeV/$c^2$] 質量".into();
@@ -76,7 +122,8 @@ fn any_numbers_give_a_valid_figure() {
     for (i, &a) in values.iter().enumerate() {
         for (j, &b) in values.iter().enumerate() {
             let mut figure = figure(vec![Point::bin([a, b], a).with_error(b), Point::new(b, b)]);
-            figure.main.series[0].shape = [Shape::Joined, Shape::Filled, Shape::Line][(i + j) % 3];
+            figure.main.series[0].shape = [Shape::Joined, Shape::Filled, Shape::Line, Shape::Hatched][(i + j) % 4];
+            figure.main.series[0].boxes = figure.main.series[0].points.clone();
             for log in [false, true] {
                 (figure.x.log, figure.main.y.log) = (log, log);
                 let svg = figure.to_svg();
