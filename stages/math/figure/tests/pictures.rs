@@ -60,7 +60,7 @@ fn the_legend_stays_out_from_between_rows_of_points() {
 
 #[test]
 fn a_lines_label_keeps_away_from_points() {
-    let mut figure = figure(vec![Point::new(0.0, 0.0), Point::new(0.78, 0.53), Point::new(1.0, 1.0)]);
+    let mut figure = figure(vec![Point::new(0.0, 0.0), Point::new(0.9, 0.47), Point::new(1.0, 1.0)]);
     figure.main.marks.push(Mark { label: "cuts".into(), colour: Colour::GREEN, ..Mark::horizontal(0.5, Dash::Dotted) });
     figure.main.series[0].points.push(Point::new(0.9, 0.53));
     let svg = figure.to_svg();
