@@ -94,3 +94,11 @@ fn what_may_mean_two_things_is_refused() {
     assert_has(&errors("a,x\n1,1\n", "column: x, nominal: a == 0").refusal(""), "none of the 1 rows is nominal");
     assert_has(&errors("variation,x\nnominal,1\n", "column: x, barlow: 1").refusal(""), "x_error");
 }
+
+#[test]
+fn no_rows_give_empty_tables() {
+    let rest = "  none: {uses: select, in: data, with: {cuts: [n < 0]}}
+  errors: {uses: systematics, in: none, with: {column: n}}";
+    let project = with_csv(VARIED, rest);
+    assert_eq!(["errors", "errors.sources", "errors.shifts"].map(|output| project.table(output).rows()), [0; 3]);
+}

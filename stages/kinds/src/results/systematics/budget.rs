@@ -131,12 +131,12 @@ impl<'a> Budget<'a> {
 /// The sources' names, and each row's position among them.
 fn source_names(settings: &Systematics, varied: &Frame) -> Result<(IndexSet<String>, Vec<usize>)> {
     let labels = match &settings.source {
-        Some(source) => varied.evaluate(source)?.scalars(),
-        None if varied.has(VARIATION) => varied.column(VARIATION)?.scalars(),
-        None => vec![Scalar::Text("trials".to_owned()); varied.rows()],
+        Some(source) => varied.evaluate(source)?,
+        None if varied.has(VARIATION) => varied.column(VARIATION)?.clone(),
+        None => vec!["trials"; varied.rows()].into(),
     };
-    let mut variations = IndexSet::new();
-    let variation_of = Vec::from_iter(labels.iter().map(|label| variations.insert_full(label.to_string()).0));
+    let groups = Groups::new(varied.rows(), [&labels])?;
+    let variations = Vec::from_iter(labels.take(&groups.first_rows()).scalars().iter().map(Scalar::to_string));
     let mut family_sizes: IndexMap<&str, usize> = IndexMap::new();
     for family in variations.iter().filter_map(|variation| family_of(variation)) {
         *family_sizes.entry(family).or_default() += 1;
@@ -149,7 +149,7 @@ fn source_names(settings: &Systematics, varied: &Frame) -> Result<(IndexSet<Stri
         let name = family_of(variation).filter(is_family).unwrap_or(without_side(variation));
         sources.push(names.insert_full(name.to_owned()).0);
     }
-    Ok((names, variation_of.into_iter().map(|variation| sources[variation]).collect()))
+    Ok((names, (0..varied.rows()).map(|row| sources[groups.group(row)]).collect()))
 }
 
 /// The sources that have no variations here: those of the settings, and those that the nominal rows bring along.

@@ -4,6 +4,7 @@ mod budget;
 mod method;
 mod tables;
 
+use cutflow_api::Step;
 use cutflow_api::histogram::COUNTED;
 use cutflow_api::prelude::*;
 use cutflow_table::errors::Errors;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 use super::histograms::VARIATION;
 use budget::Budget;
 use method::Method;
+use tables::Planned;
 
 const NOMINAL: &str = "nominal";
 
@@ -79,6 +81,21 @@ impl Kind for Systematics {
         ),
     ];
 
+    const STEPS: &'static [Step<Self>] = &[
+        Step {
+            outputs: &["sources"],
+            settings: &[],
+            plan: |stage, plan| stage.plan_table(plan, tables::plan_sources),
+            run: |stage, task, out| stage.write("sources", tables::sources, task, out),
+        },
+        Step {
+            outputs: &["shifts"],
+            settings: &[],
+            plan: |stage, plan| stage.plan_table(plan, tables::plan_shifts),
+            run: |stage, task, out| stage.write("shifts", tables::shifts, task, out),
+        },
+    ];
+
     fn plan(&self, plan: &mut Plan<'_>) {
         plan.require(self.barlow.is_none_or(|least| least >= 0.0), "barlow", "this cannot be negative");
         for (name, Source { method, barlow, relative }) in &self.sources {
@@ -88,6 +105,18 @@ impl Kind for Systematics {
             let is_both = relative.is_some() && (method.is_some() || barlow.is_some());
             plan.require(!is_both, &at, "a source with a `relative` error has no variations for `method` or `barlow`");
         }
+        self.plan_table(plan, tables::plan_results);
+    }
+
+    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+        out.state(&())?;
+        self.write("table", tables::results, task, out)
+    }
+}
+
+impl Systematics {
+    /// Reads what every output needs, and lets `declare` add one output.
+    fn plan_table(&self, plan: &mut Plan<'_>, declare: fn(&mut Plan<'_>, &Planned<'_>)) {
         let schema = plan.schema("table");
         let is_histogram = plan.layout("table").is_some() || schema.has(COUNTED);
         let Some(column) = self.column(schema).filter(|_| self.column.is_some() || is_histogram) else {
@@ -106,7 +135,12 @@ impl Kind for Systematics {
             let is_tested = self.barlow.is_some() || self.sources.values().any(|source| source.barlow.is_some());
             let message = format_args!("Barlow's test needs the statistical errors, in a column `{column}_error`");
             plan.require(!is_tested || !errors.stat.is_empty() || !plan.schema(input).has(&column), "barlow", message);
-            plan.read_all(input);
+            for name in errors.columns() {
+                plan.read(input, name, "column");
+            }
+        }
+        if schema.has(VARIATION) {
+            plan.read("table", VARIATION, "source");
         }
         if let Some(source) = &self.source {
             plan.expression("table", source, "source");
@@ -122,21 +156,25 @@ impl Kind for Systematics {
         }
         if plan.mistakes.is_empty() {
             plan.whole("table");
-            tables::plan(plan, plan.schema(nominal_input), &column, &by);
+            declare(plan, &Planned { nominal: plan.schema(nominal_input), column: &column, by: &by });
         }
     }
 
-    fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
+    fn write(
+        &self,
+        output: &str,
+        make: fn(&Budget<'_>) -> Result<Frame>,
+        task: &Task,
+        out: &mut dyn Sink,
+    ) -> Result<()> {
         let table = task.table("table")?;
         let column = self.column(table.schema()).context("internal error: the plan found a column")?;
         let by = self.by(table.schema());
         let (nominal, varied) = self.split(task)?;
         let budget = Budget::of(self, &column, &by, &nominal, &varied, out)?;
-        tables::write(&budget, out)
+        out.table(output, make(&budget)?)
     }
-}
 
-impl Systematics {
     /// A histogram's contents are its first column that has an error.
     fn column(&self, table: &Schema) -> Option<String> {
         let has_error = |name: &&str| table.has(&format!("{name}_error"));

@@ -30,41 +30,62 @@ fn kept(nominal: &Schema, column: &str, by: &[String]) -> Vec<String> {
     by.iter().map(String::as_str).chain([column]).chain(stat).map(str::to_owned).collect()
 }
 
-pub fn plan(plan: &mut Plan<'_>, nominal: &Schema, column: &str, by: &[String]) {
-    let fields = |names: &[String]| Vec::from_iter(names.iter().filter_map(|name| nominal.get(name)).cloned());
-    let unit = nominal.get(column).and_then(|field| field.unit.clone());
-    let in_unit = |name: &str| Field { unit: unit.clone(), ..Field::new(name, Type::F64) };
-    let with = |fields: Vec<Field>, added: &[(&str, Type)]| {
-        let mut schema = Schema::from_iter(fields);
-        for (name, ty) in added {
-            let has_unit = ["up", "down", "shift", "shift_error"].contains(name);
-            schema.set(if has_unit { in_unit(name) } else { Field::new(*name, ty.clone()) });
-        }
-        schema
-    };
-
-    for name in by.iter().filter(|name| SOURCES.iter().any(|(own, _)| own == name)) {
-        plan.mistake("by", format_args!("the output `sources` has its own column `{name}`. Rename yours"));
-    }
-    let mut results = fields(&kept(nominal, column, by));
-    results.extend(["", "_up", "_down"].map(|side| in_unit(&format!("{column}_syst{side}"))));
-    // The sources' columns are named by the rows.
-    plan.open_output("table", Some(Schema::from_iter(results)));
-    plan.output("sources", with(fields(by), &SOURCES));
-    plan.open_output("shifts", Some(with(plan.schema("table").fields.clone(), &SHIFTS)));
+/// What the plan has found.
+pub struct Planned<'a> {
+    pub nominal: &'a Schema,
+    pub column: &'a str,
+    pub by: &'a [String],
 }
 
-pub fn write(budget: &Budget<'_>, out: &mut dyn Sink) -> Result<()> {
-    out.table("table", results(budget)?)?;
-    out.table("sources", sources(budget)?)?;
-    out.table("shifts", shifts(budget))
+impl Planned<'_> {
+    fn fields(&self, names: &[String]) -> Schema {
+        names.iter().filter_map(|name| self.nominal.get(name)).cloned().collect()
+    }
+
+    /// A column in the unit of the result.
+    fn in_unit(&self, name: &str) -> Field {
+        Field {
+            unit: self.nominal.get(self.column).and_then(|field| field.unit.clone()),
+            ..Field::new(name, Type::F64)
+        }
+    }
+
+    fn extended(&self, mut schema: Schema, added: &[(&str, Type)]) -> Schema {
+        for (name, ty) in added {
+            let has_unit = ["up", "down", "shift", "shift_error"].contains(name);
+            schema.set(if has_unit { self.in_unit(name) } else { Field::new(*name, ty.clone()) });
+        }
+        schema
+    }
+}
+
+pub fn plan_results(plan: &mut Plan<'_>, planned: &Planned<'_>) {
+    let mut schema = planned.fields(&kept(planned.nominal, planned.column, planned.by));
+    for side in ["", "_up", "_down"] {
+        schema.set(planned.in_unit(&format!("{}_syst{side}", planned.column)));
+    }
+    // The sources' columns are named by the rows.
+    plan.open_output("table", Some(schema));
+}
+
+pub fn plan_sources(plan: &mut Plan<'_>, planned: &Planned<'_>) {
+    for name in planned.by.iter().filter(|name| SOURCES.iter().any(|(own, _)| own == name)) {
+        plan.mistake("by", format_args!("the output `sources` has its own column `{name}`. Rename yours"));
+    }
+    plan.output("sources", planned.extended(planned.fields(planned.by), &SOURCES));
+}
+
+pub fn plan_shifts(plan: &mut Plan<'_>, planned: &Planned<'_>) {
+    plan.read_all("table");
+    // It has fewer rows than the input, so the engine must not take it for the input with more columns.
+    plan.open_output("shifts", Some(planned.extended(plan.schema("table").clone(), &SHIFTS)));
 }
 
 fn known(number: f64) -> Option<f64> {
     if number.is_nan() { None } else { Some(number) }
 }
 
-fn results(budget: &Budget<'_>) -> Result<Frame> {
+pub fn results(budget: &Budget<'_>) -> Result<Frame> {
     let Budget { column, by, nominal, .. } = budget;
     let mut frame = nominal.select(kept(nominal.schema(), column, by))?;
     let mut set = |name: String, errors: &[Option<Extent>], side: fn(Extent) -> f64| {
@@ -86,7 +107,7 @@ fn results(budget: &Budget<'_>) -> Result<Frame> {
     Ok(frame)
 }
 
-fn sources(budget: &Budget<'_>) -> Result<Frame> {
+pub fn sources(budget: &Budget<'_>) -> Result<Frame> {
     let Budget { column, by, nominal, .. } = budget;
     let values = nominal.floats(column)?;
     let statistical = Errors::for_text(nominal.schema(), column).quoted_stat(nominal)?;
@@ -127,16 +148,16 @@ fn sources(budget: &Budget<'_>) -> Result<Frame> {
     Ok(frame)
 }
 
-fn shifts(budget: &Budget<'_>) -> Frame {
+pub fn shifts(budget: &Budget<'_>) -> Result<Frame> {
     let Budget { varied, shifts, sources, source_of, .. } = budget;
     let sources = || source_of.iter().map(|&source| &sources[source]);
     let counted =
         shifts.iter().zip(sources()).map(|(shift, source)| shift.size.is_finite() && shift.is_counted(source.barlow));
-    (*varied)
+    Ok((*varied)
         .clone()
         .with("source", Vec::from_iter(sources().map(|source| source.name.as_str())))
         .with("shift", Vec::from_iter(shifts.iter().map(|shift| known(shift.size))))
         .with("shift_error", Vec::from_iter(shifts.iter().map(|shift| known(shift.error))))
         .with("significance", Vec::from_iter(shifts.iter().map(|shift| known(shift.significance()))))
-        .with("used", Vec::from_iter(counted))
+        .with("used", Vec::from_iter(counted)))
 }
