@@ -9,6 +9,7 @@ mod tables;
 
 use cutflow_learn::{Error, Folds, Model, OneClass, Sample, Trained, find_wrong};
 use indexmap::IndexSet;
+use rayon::prelude::*;
 
 use self::review::State;
 use self::separation::Separation;
@@ -135,7 +136,7 @@ impl Train {
         if self.grows_trees() {
             let has_gaps = |&feature: &usize| find_wrong(&sample.features[feature], f64::is_nan).is_some();
             trained.model.missing = self.sentinels();
-            trained.model.missing.features = (0..names.len()).filter(has_gaps).collect();
+            trained.model.missing.features = (0..names.len()).into_par_iter().filter(has_gaps).collect();
         }
         Ok(trained)
     }

@@ -19,8 +19,9 @@ use crate::{Cycle, Error, Sample, Scaling};
 
 /// See [`Objective::floor`].
 const FLOOR_FOR_NEGATIVE_WEIGHTS: f32 = 0.01;
-/// From so many training rows on, a cycle draws those that teach most. See [`Passes`].
-const LARGE_SAMPLE: usize = 1 << 17;
+/// From so many training rows on, or values of their features, a cycle draws the rows that teach most. See [`Passes`].
+const MANY_ROWS: usize = 1 << 17;
+const MANY_VALUES: usize = 1 << 22;
 /// Each of those rows teaches as much as several others, so fewer make a batch.
 const BATCH_OF_TELLING_ROWS: usize = 256;
 
@@ -64,16 +65,14 @@ impl Default for Settings {
 
 impl Settings {
     /// Whoever sets the batch, the loss or the optimiser gets the textbook's passes over all rows.
-    fn draws_telling_rows(&self, rows: usize) -> bool {
+    fn draws_telling_rows(&self, rows: usize, features: usize) -> bool {
         let is_usual = self.batch.is_none() && self.loss == Loss::CrossEntropy && self.optimiser == Optimiser::Adam;
-        is_usual && rows >= LARGE_SAMPLE
+        is_usual && (rows >= MANY_ROWS || rows * features >= MANY_VALUES)
     }
 
-    fn batch_rows(&self, rows: usize) -> usize {
-        if self.draws_telling_rows(rows) {
-            return BATCH_OF_TELLING_ROWS;
-        }
-        self.batch.unwrap_or((rows / 200).next_power_of_two().clamp(32, 512)).min(rows)
+    fn batch_rows(&self, rows: usize, features: usize) -> usize {
+        let most = if self.draws_telling_rows(rows, features) { BATCH_OF_TELLING_ROWS } else { 512 };
+        self.batch.unwrap_or((rows / 200).next_power_of_two().clamp(32, most)).min(rows)
     }
 }
 
@@ -106,8 +105,8 @@ pub fn fit(
     let mut rng = Rng::new(seed, 0);
     let parameters = Parameters::random(transforms.len(), &settings.hidden, objective.outputs, activation, &mut rng);
     let rules = Rules { activation, objective, biases: settings.biases };
-    let mut learner = Learner::new(settings, rules, parameters, settings.batch_rows(fitted.len()));
-    let mut passes = if settings.draws_telling_rows(fitted.len()) {
+    let mut learner = Learner::new(settings, rules, parameters, settings.batch_rows(fitted.len(), transforms.len()));
+    let mut passes = if settings.draws_telling_rows(fitted.len(), transforms.len()) {
         let balanced: Vec<f64> = class_weights.iter().zip(&class_factors).map(|(sum, factor)| sum * factor).collect();
         Passes::of_telling_rows(&training, &balanced, rng)
     } else {
