@@ -4,10 +4,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from classifiers import Scorer, study
-from harness import NUMERICAL, Case, Job
+from classifiers import Scorer, load, output, study
+from harness import NUMERICAL, Case, Job, Peer
 from peers import jax_network, numba_network, tmva
 from problems import Array, Problem, decays, haystack
+from sklearn.metrics import log_loss
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
@@ -38,6 +39,26 @@ def against_jax(problem: Problem, fresh: int, folder: Path, rows: int, rng: np.r
     case = study(folder, problem, rng, rows, fresh)
     case.train(DEFAULT)
     return Case([case.trainer("JAX", jax_network.train)], TRAIN)
+
+
+def origins(rng: np.random.Generator, rows: int) -> tuple[Array, Array]:
+    """Background, prompt decays, and non-prompt ones that fly further and point back less well."""
+    x, is_decay = decays(rng, rows, 0.3)
+    label = is_decay * rng.integers(1, 3, rows)
+    x[label == 2, :2] *= (1.5, 2.5)
+    return x, label
+
+
+def three_classes(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    case = study(folder, origins, rng, rows, 100_000)
+    case.train(DEFAULT)
+
+    def no_better(scorer: Scorer) -> bool:
+        ours = output(folder, "scored").select("score_0", "score_1", "score_2").to_numpy()
+        theirs = np.exp(scorer(case.fresh_x))
+        return bool(log_loss(case.fresh_label, ours) <= 1.02 * log_loss(case.fresh_label, theirs))
+
+    return Case([Peer("JAX", lambda: jax_network.train(*load(case.training)), no_better)], TRAIN)
 
 
 def from_root(folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -77,6 +98,7 @@ JOBS = [
         (50_000, "rows"),
         NUMERICAL,
     ),
+    Job("`train` it on three classes", three_classes, (400_000, "rows"), NUMERICAL),
     Job("`train` it from a ROOT file", from_root, (100_000, "rows"), NUMERICAL),
     Job("`score` with the 1996 network", partial(scoring, PAPER, decays), (4_000_000, "rows"), NUMERICAL),
     Job(

@@ -1,4 +1,4 @@
-"""`label`, `scan` and `optimise_cuts`, against Polars, numpy, scikit-learn, numba with scipy, and TMVA."""
+"""`label`, `calibrate`, `scan` and `optimise_cuts`, against Polars, numpy, scikit-learn, numba with scipy, and TMVA."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from harness import NUMERICAL, Case, Job, Peer
 from peers import scans, tmva
 from problems import Array, decays
 from scipy.optimize import differential_evolution
-from sklearn.metrics import auc, roc_curve
+from sklearn.isotonic import IsotonicRegression
+from sklearn.metrics import auc, brier_score_loss, roc_curve
 
 THRESHOLDS = np.arange(-2, 3.01, 0.25)
 TRACKS_AN_EVENT, HITS_A_TRACK = 30, 12
@@ -241,10 +242,26 @@ def cuts(with_tmva: bool, folder: Path, rows: int, rng: np.random.Generator) -> 
     return Case([peer], "run pipeline.yaml model")
 
 
+def calibration(folder: Path, rows: int, rng: np.random.Generator) -> Case:
+    case = study(folder, decays, rng, rows, 200_000)
+    case.model("calibrate", "variable: x5")
+
+    def fit() -> IsotonicRegression:
+        table = pl.read_parquet(case.training, columns=["x5", "label"])
+        return IsotonicRegression(out_of_bounds="clip").fit(table["x5"].to_numpy(), table["label"].to_numpy())
+
+    def no_better(isotonic: IsotonicRegression) -> bool:
+        theirs = brier_score_loss(case.fresh_label, isotonic.predict(case.fresh_x[:, 5]))
+        return bool(brier_score_loss(case.fresh_label, case.scores()) <= 1.002 * theirs)
+
+    return Case([Peer("scikit-learn's isotonic regression", fit, no_better)], "run pipeline.yaml model")
+
+
 JOBS = [
     Job("`label` by a condition", by_condition, (10_000_000, "rows")),
     Job("`label` decays by their truth", by_decay, (3_000_000, "candidates"), NUMERICAL),
     Job("`label` tracks by their hits", by_hits, (600_000, "tracks"), NUMERICAL, heavy=True),
+    Job("`calibrate`", calibration, (3_000_000, "rows"), NUMERICAL),
     Job("`scan`", plain_scan, (5_000_000, "rows"), NUMERICAL, heavy=True),
     Job("`scan` with weights and 1% signal", weighted_scan, (5_000_000, "rows"), NUMERICAL),
     Job("`scan` with `match` and errors by event", matched_scan, (3_000_000, "tracks"), NUMERICAL, heavy=True),

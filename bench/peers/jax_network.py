@@ -16,10 +16,14 @@ State = tuple[Layers, Layers, Layers, Layers, jax.Array]
 def output(layers: Layers, x: jax.Array) -> jax.Array:
     for weights, biases in layers[:-1]:
         x = jax.nn.relu(x @ weights + biases)
-    return (x @ layers[-1][0] + layers[-1][1])[:, 0]
+    sums = x @ layers[-1][0] + layers[-1][1]
+    return sums[:, 0] if sums.shape[1] == 1 else jax.nn.log_softmax(sums)
 
 
 def mean_loss(layers: Layers, x: jax.Array, target: jax.Array) -> jax.Array:
+    """The target is +1 or -1, or for several classes a row with 1 at its own."""
+    if target.ndim == 2:
+        return -jnp.mean(jnp.sum(target * output(layers, x), axis=1))
     return jnp.mean(jax.nn.softplus(-target * output(layers, x)))
 
 
@@ -45,11 +49,13 @@ def train(x: Array, label: Array) -> Scorer:
     """It takes logarithms, which suit these features as well as quantiles do and cost far less."""
     x = np.log(x.astype(np.float32) + 0.01)
     mean, width = x.mean(axis=0), x.std(axis=0)
-    columns = [column.astype(np.float32, order="C", copy=False) for column in ((x - mean) / width, 2.0 * label - 1)]
+    outputs = 1 if label.dtype == bool else label.max() + 1
+    target = 2.0 * label - 1 if outputs == 1 else np.eye(outputs, dtype=np.float32)[label]
+    columns = [column.astype(np.float32, order="C", copy=False) for column in ((x - mean) / width, target)]
     rows, rng = len(x) * 4 // 5, np.random.default_rng(0)
     batch = int(np.clip(2 ** math.ceil(math.log2(rows / 200)), 64, 512))
     held_out = [jnp.asarray(column[rows:]) for column in columns]
-    sizes = [(x.shape[1], 32), (32, 32), (32, 1)]
+    sizes = [(x.shape[1], 32), (32, 32), (32, outputs)]
     layers = [
         (rng.normal(0, size[0] ** -0.5, size).astype(np.float32), np.zeros(size[1], np.float32)) for size in sizes
     ]

@@ -107,9 +107,13 @@ publish: {model.onnx: model, train.parquet: split.train, test.parquet: scored, s
     ours = log_loss(test["label"], test["score"], sample_weight=test["weight"])
     assert ours < log_loss(test["label"], theirs, sample_weight=test["weight"])
     assert summary["log_loss"][0] == pytest.approx(ours)
-    assert summary["brier"][0] == pytest.approx(brier_score_loss(test["label"], test["score"], sample_weight=test["weight"]))
+    assert summary["brier"][0] == pytest.approx(
+        brier_score_loss(test["label"], test["score"], sample_weight=test["weight"])
+    )
     session = onnxruntime.InferenceSession(results / "model.onnx")
-    np.testing.assert_allclose(session.run(None, {"features": test[["cosine"]].to_numpy()})[0], test["score"], atol=1e-5)
+    np.testing.assert_allclose(
+        session.run(None, {"features": test[["cosine"]].to_numpy()})[0], test["score"], atol=1e-5
+    )
 
 
 def test_scan_gives_scikit_learns_weighted_roc_curve(run, table):

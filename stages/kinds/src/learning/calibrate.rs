@@ -6,7 +6,7 @@ use cutflow_learn::review::Scored;
 use cutflow_learn::{Error, Sample, Scorer, check_finite};
 use cutflow_stats::special::ln_upper_gamma;
 
-use super::classes::{Classes, Sidebands, default_label};
+use super::classes::{Classes, Labelled, Sidebands, default_label};
 use super::inputs::{self, nullable};
 use super::scan::Expected;
 use cutflow_api::Step;
@@ -147,18 +147,15 @@ impl Calibrate {
         ensure!(labelled.table.rows() > 0, Error::NoRows);
         let values = labelled.table.evaluate_floats(&self.variable)?.into_owned();
         check_finite(&self.variable.to_string(), &values)?;
-        let mut weights = labelled.weights.map_or_else(|| vec![1.0; values.len()], |weights| weights.into_owned());
+        let Labelled { labels, mut weights, .. } = labelled;
         if let Some(expected) = self.expected {
-            let factors = expected.factors(&labelled.labels, &weights);
             ensure!(
-                factors.iter().all(|factor| factor.is_finite()),
+                expected.scale(&labels, &mut weights).iter().all(|factor| factor.is_finite()),
                 "`expected` needs a yield that is known, and rows of its class whose weights add up to more than 0"
             );
-            for (weight, &label) in weights.iter_mut().zip(&labelled.labels) {
-                *weight *= factors[usize::from(label)];
-            }
         }
-        Ok(Sample { features: vec![values.into()], labels: labelled.labels, weights, ..Sample::default() })
+        let weights = weights.map_or_else(|| vec![1.0; values.len()], |weights| weights.into_owned());
+        Ok(Sample { features: vec![values.into()], labels, weights, ..Sample::default() })
     }
 }
 
