@@ -174,7 +174,9 @@ pub(crate) fn walk(
         after = [after[0] + as_false, after[1] + as_true];
         if !order.get(place + 1).is_some_and(|next| next.ties(row)) {
             let middle = [0.5 * (ahead[0] + after[0]), 0.5 * (ahead[1] + after[1])];
-            (first..place).for_each(|tied| visit(tied, middle));
+            for tied in first..place {
+                visit(tied, middle);
+            }
             visit(place, middle);
             (ahead, first) = (after, place + 1);
         }

@@ -2,6 +2,8 @@
 //!
 //! A cut that loses no true row by tightening should tighten, so only values at true rows are rungs.
 
+use std::hint::select_unpredictable;
+
 use super::Bound;
 use crate::decimals::{rounded, threshold_between};
 use crate::{Error, Keep};
@@ -53,6 +55,29 @@ impl Ladder {
     pub fn reach(&self, value: f64) -> u16 {
         let value = self.keep.orient(value);
         self.limits.partition_point(|&limit| limit <= value) as u16
+    }
+
+    /// [`Self::reach`] for each of the `rows`. Several searches go in step, since each alone would wait for its loads.
+    pub fn reaches(&self, values: &[f64], rows: &[usize]) -> Vec<u16> {
+        const TOGETHER: usize = 8;
+        let mut limits = self.limits.clone();
+        limits.resize((limits.len() + 1).next_power_of_two(), f64::NAN);
+        let (groups, rest) = rows.as_chunks::<TOGETHER>();
+        let mut reaches = Vec::with_capacity(rows.len().next_multiple_of(64));
+        for group in groups {
+            let values = group.map(|row| self.keep.orient(values[row]));
+            let mut passed = [0; TOGETHER];
+            let mut step = limits.len() / 2;
+            while step > 0 {
+                for (passed, value) in passed.iter_mut().zip(values) {
+                    *passed = select_unpredictable(limits[*passed + step - 1] <= value, *passed + step, *passed);
+                }
+                step /= 2;
+            }
+            reaches.extend(passed.map(|passed| passed as u16));
+        }
+        reaches.extend(rest.iter().map(|&row| self.reach(values[row])));
+        reaches
     }
 
     /// The value to cut at. A free cut moves into the gap between the rows on either side of it.

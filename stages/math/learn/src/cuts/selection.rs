@@ -56,8 +56,7 @@ impl Problem {
             bounds.par_iter().map(ladder).collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?;
         let classes = rows.map(|rows| {
             let reaches = |(bound, ladder): (&Bound, &Ladder)| {
-                let values = &sample.features[bound.feature];
-                let mut reaches: Vec<u16> = rows.iter().map(|&row| ladder.reach(values[row])).collect();
+                let mut reaches = ladder.reaches(&sample.features[bound.feature], &rows);
                 reaches.resize(rows.len().next_multiple_of(64), 0);
                 reaches
             };
@@ -105,6 +104,11 @@ impl Window {
     fn cells_of<S: Simd>(&self, reaches: u16x32<S>) -> u16x32<S> {
         ((reaches - self.first) >> self.shift).min(self.cells as u16 - 1)
     }
+}
+
+struct Placed {
+    listed: usize,
+    in_last_cell: u32,
 }
 
 pub struct Selection<'a> {
@@ -156,12 +160,15 @@ impl<'a> Selection<'a> {
         Outcome { rungs: self.rungs.clone(), passed, merit: self.problem.merit(passed) }
     }
 
-    /// Keeps the survivors that lie in the grid of two windows, and lists their cells. Gives their number.
+    /// Keeps the survivors that lie in the grid of two windows, and lists their cells. Most lie in the last cell, and
+    /// without weights those are only counted.
     #[inline(always)]
-    fn place_survivors<S: Simd>(&mut self, simd: S, class: &Class, [a, b]: [Window; 2]) -> usize {
+    fn place_survivors<S: Simd>(&mut self, simd: S, class: &Class, [a, b]: [Window; 2]) -> Placed {
         self.cells.resize(self.cells.len().max(class.rows + 32), 0);
         let reaches = class.reaches[a.cut].chunks_exact(64).zip(class.reaches[b.cut].chunks_exact(64));
-        let (cells, mut count) = (&mut self.cells[..], 0);
+        let unlisted = if class.weights.is_none() { (a.cells * b.cells - 1) as u16 } else { u16::MAX };
+        let cells = &mut self.cells[..];
+        let mut placed = Placed { listed: 0, in_last_cell: 0 };
         for (word, (reaches_a, reaches_b)) in self.survivors.iter_mut().zip(reaches) {
             let bits = std::mem::take(word);
             for half in [0, 32] {
@@ -171,12 +178,15 @@ impl<'a> Selection<'a> {
                     & reaches_a.simd_ge(a.first)
                     & reaches_b.simd_ge(b.first);
                 let found = a.cells_of(reaches_a) * b.cells as u16 + b.cells_of(reaches_b);
-                found.compress(inside).store_slice(&mut cells[count..][..32]);
-                count += inside.to_bitmask().count_ones() as usize;
+                let counted = inside & found.simd_eq(unlisted);
+                let listed = inside & !counted;
+                found.compress(listed).store_slice(&mut cells[placed.listed..][..32]);
+                placed.listed += listed.to_bitmask().count_ones() as usize;
+                placed.in_last_cell += counted.to_bitmask().count_ones();
                 *word |= inside.to_bitmask() << half;
             }
         }
-        count
+        placed
     }
 
     /// What passes at each pair of rungs of two windows, row after row of the first, with the other cuts as they are.
@@ -184,14 +194,23 @@ impl<'a> Selection<'a> {
         let mut passed = vec![[0.0; 2]; a.cells * b.cells];
         for (label, class) in self.problem.classes.iter().enumerate() {
             self.find_survivors(label, &[a.cut, b.cut]);
-            let count = vectorised!(simd => self.place_survivors(simd, class, [a, b]));
-            let cells = self.cells[..count].iter().map(|&cell| usize::from(cell));
+            let placed = vectorised!(simd => self.place_survivors(simd, class, [a, b]));
             if let Some(weights) = &class.weights {
+                let cells = self.cells[..placed.listed].iter().map(|&cell| usize::from(cell));
                 cells.zip(ones(&self.survivors)).for_each(|(cell, row)| passed[cell][label] += weights[row]);
             } else {
                 // Many rows share a cell. Neighbours count in different copies, so that none waits for the one before.
                 let mut counts = vec![[0u32; 4]; passed.len()];
-                cells.enumerate().for_each(|(place, cell)| counts[cell][place % 4] += 1);
+                counts[passed.len() - 1][0] = placed.in_last_cell;
+                let (fours, rest) = self.cells[..placed.listed].as_chunks::<4>();
+                for four in fours {
+                    for (copy, &cell) in four.iter().enumerate() {
+                        counts[usize::from(cell)][copy] += 1;
+                    }
+                }
+                for &cell in rest {
+                    counts[usize::from(cell)][0] += 1;
+                }
                 passed
                     .iter_mut()
                     .zip(counts)

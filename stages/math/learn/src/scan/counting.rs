@@ -31,6 +31,14 @@ enum Counts {
 struct Moments([[[f64; 2]; 2]; 2]);
 
 impl Moments {
+    /// Adds rows that each weigh 1 and are in no baseline.
+    fn count(&mut self, rows: usize, signal: usize) {
+        for [background_sum, signal_sum] in &mut self.0[0] {
+            *background_sum += (rows - signal) as f64;
+            *signal_sum += signal as f64;
+        }
+    }
+
     #[inline(always)]
     fn add(&mut self, weights: [f64; 2], in_baseline: bool) {
         let chosen = weights.map(|weight| in_classes(weight, in_baseline)[1]);
@@ -52,8 +60,12 @@ impl Counter {
         let in_baseline = |row: usize| rows.baseline.is_some_and(|passes| passes[row]);
         if rows.events.is_none() && own_total {
             let mut all = Moments::default();
-            for (row, &label) in rows.labels.iter().enumerate() {
-                all.add(in_classes(rows.weight(row), label), in_baseline(row));
+            if rows.weights.is_none() && rows.baseline.is_none() {
+                all.count(rows.labels.len(), rows.labels.iter().filter(|&&label| label).count());
+            } else {
+                for (row, &label) in rows.labels.iter().enumerate() {
+                    all.add(in_classes(rows.weight(row), label), in_baseline(row));
+                }
             }
             return Self { counts: Counts::Rows([all, Moments::default()]), wider_total };
         }
@@ -102,6 +114,9 @@ impl Counter {
     /// Lets the rows at these places of the ranking pass.
     pub fn pass(&mut self, ranking: &Ranking, places: Range<usize>) {
         match &mut self.counts {
+            Counts::Rows([_, passing]) if ranking.weights.is_none() && ranking.baseline.is_none() => {
+                passing.count(places.len(), ranking.order[places].iter().filter(|row| row.label()).count());
+            }
             Counts::Rows([_, passing]) => {
                 let mut moments = *passing;
                 for place in places {

@@ -185,27 +185,39 @@ impl Ranking {
 
     /// With the error of DeLong, DeLong and Clarke-Pearson (1988), summed over so many units.
     fn auc(&self, units: usize) -> Estimate {
-        let weight = |place| self.weight(place);
+        // Each of these gets loops of its own, with no test of the case in them.
+        match (&self.weights, &self.units) {
+            (None, None) => self.auc_with(units, |_| 1.0, |_| ALONE),
+            _ => self.auc_with(units, |place| self.weight(place), |place| self.unit(place)),
+        }
+    }
+
+    fn auc_with(&self, units: usize, weight: impl Fn(usize) -> f64 + Copy, unit: impl Fn(usize) -> u32) -> Estimate {
         let (value, classes) = auc(&self.order, weight);
-        let (mut variance, mut pulls) = (0.0, vec![0.0; units]);
-        walk(&self.order, weight, |place, ahead| {
-            let class = usize::from(self.order[place].label());
-            let ordered = [ahead[1] / classes[1], 1.0 - ahead[0] / classes[0]][class];
-            let pull = (ordered - value) * weight(place) / classes[class];
-            match pulls.get_mut(self.unit(place) as usize) {
-                Some(of_unit) => *of_unit += pull,
-                None => variance += pull * pull,
-            }
-        });
-        let error = (variance + pulls.iter().map(|pull| pull * pull).sum::<f64>()).sqrt();
         if !value.is_finite() {
             return Estimate { value: f64::NAN, error: f64::NAN };
         }
+        let (mut variance, mut pulls, mut squares) = (0.0, vec![0.0; units], [0.0; 2]);
+        walk(
+            &self.order,
+            weight,
+            #[inline(always)]
+            |place, ahead| {
+                let label = self.order[place].label();
+                let (own, other) = (usize::from(label), usize::from(!label));
+                let share_ahead = ahead[other] / classes[other];
+                let ordered = [share_ahead, 1.0 - share_ahead][own];
+                let pull = (ordered - value) * weight(place) / classes[own];
+                match pulls.get_mut(unit(place) as usize) {
+                    Some(of_unit) => *of_unit += pull,
+                    None => variance += pull * pull,
+                }
+                let [as_false, as_true] = in_classes(weight(place) * weight(place), label);
+                squares = [squares[0] + as_false, squares[1] + as_true];
+            },
+        );
+        let error = (variance + pulls.iter().map(|pull| pull * pull).sum::<f64>()).sqrt();
         // Where the classes do not overlap, DeLong's error vanishes, and the smaller class limits what is known.
-        let mut squares = [0.0; 2];
-        for (place, row) in self.order.iter().enumerate() {
-            squares[usize::from(row.label())] += weight(place) * weight(place);
-        }
         let [false_rows, true_rows] = [0, 1].map(|class| classes[class] * classes[class] / squares[class]);
         Fraction::new(Estimate { value, error }, false_rows.min(true_rows)).estimate()
     }
