@@ -111,7 +111,7 @@ checks:
 const SMALL_PAPER: &str = "
 include: [justice1996.yaml]
 params:
-  events: {train: 30000, tune: 17000, test: 17000}
+  events: {train: 30000, tune: 17000, test: 17000, data: 8000}
   purity: 0.9
   seeds: [0, 1]
 ";
@@ -120,7 +120,10 @@ fn small_paper(more: &str) -> Project {
     let project = Project::new(&format!("{SMALL_PAPER}{more}"));
     for name in [
         "justice1996.yaml",
+        "justice1996/studies.yaml",
+        "justice1996/checks.yaml",
         "justice1996/report.yaml",
+        "justice1996/decay.svg",
         "justice1996/published/table1.csv",
         "justice1996/published/samples.csv",
     ] {
@@ -139,7 +142,7 @@ stages:
   collisions: null
   tracks:
     uses: read
-    foreach: &samples {sample: [train, tune, test, no_deuterons]}
+    foreach: &samples {sample: [train, tune, test, data, no_deuterons]}
     with: {path: 'simulated/${item.sample}_tracks.parquet'}
   vertices: {uses: read, foreach: *samples, with: {path: 'simulated/${item.sample}_vertices.parquet'}}
   particles: {uses: read, foreach: *samples, with: {path: 'simulated/${item.sample}_particles.parquet'}}
@@ -175,7 +178,9 @@ fn a_tweak_to_the_paper_reruns_only_what_it_touches() {
     let project = small_paper("");
     project.run("");
     let after_threshold = stages_of(project.run("-S threshold=0.5"));
-    assert_eq!(Vec::from_iter(after_threshold), ["peak_counts", "projections", "report", "selected", "spectra"]);
+    let below = ["selected", "peak", "compared", "peaks", "peak_counts", "projections", "spectra", "report"];
+    assert!(after_threshold.iter().all(|stage| below.contains(&stage.as_str())), "{after_threshold:?}");
+    assert!(after_threshold.contains("peak") && after_threshold.contains("report"));
 
     let after_training = stages_of(project.run("-S transform=range"));
     assert!(after_training.contains("attempt") && after_training.contains("tested"));

@@ -32,7 +32,7 @@ stages:
   collisions: null
   tracks:
     uses: read
-    foreach: &samples {sample: [train, tune, test, no_deuterons]}
+    foreach: &samples {sample: [train, tune, test, data, no_deuterons]}
     with: {path: 'simulated/${item.sample}_tracks.parquet'}
   vertices: {uses: read, foreach: *samples, with: {path: 'simulated/${item.sample}_vertices.parquet'}}
   particles: {uses: read, foreach: *samples, with: {path: 'simulated/${item.sample}_particles.parquet'}}
@@ -99,6 +99,12 @@ def same_results(place: Path, tweaked: bool, _: str) -> bool:
         if "tuned" in ours:
             ours = ours.filter("tuned")
             theirs = theirs.filter("tuned")
+        # The workflow leaves out these rows, so cutflow does a little more.
+        for column, extra in {"method": "examples", "over": "examples", "change": "no_chi2"}.items():
+            if column in ours:
+                ours = ours.filter(pl.col(column) != extra)
+        if "at_threshold" in ours:
+            ours = ours.with_columns(network="at_threshold")
         joined = ours.join(theirs, key) if key else ours.join(theirs, how="cross")
         assert len(joined) == len(ours), name
         return joined

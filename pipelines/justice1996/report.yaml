@@ -28,8 +28,7 @@ stages:
     uses: plot
     in:
       curves: tested@species=lambda@method=*
-      points: tested.summary@species=lambda@method=*
-      literal: literal_gain.summary@method=network
+      points: cut_rows@species=lambda
       paper: paper_table1
     with: &purity_yield
       title: $\Lambda \to p\pi^-$
@@ -41,19 +40,13 @@ stages:
         - &network {table: curves, cuts: method == "network", label: 1996 network, draw: line, colour: blue}
         - &cuts
           table: points
-          cuts: method == "traditional" || method == "optimised"
+          x: 100 * yield
+          x_error: 100 * yield_error
           by: method
-          x_error: 100 * efficiency_error
           series:
             optimised: {label: optimised cuts, colour: orange, marker: diamond}
             traditional: {label: traditional cuts, colour: red, marker: square}
-        - table: literal
-          x: 100 * baseline_efficiency
-          x_error: 100 * baseline_efficiency_error
-          y: baseline_purity
-          label: example cuts
-          colour: purple
-          marker: triangle
+            examples: {label: example cuts, colour: purple, marker: triangle}
         - table: paper
           x: 100 * yield
           by: method
@@ -67,12 +60,22 @@ stages:
 
   k0s_curves:
     uses: plot
-    in: {curves: tested@species=k0s@method=*, points: tested.summary@species=k0s@method=*}
+    in: {curves: tested@species=k0s@method=*, points: cut_rows@species=k0s}
     with:
       <<: *purity_yield
       title: $K^0_S \to \pi^+\pi^-$
       layers: [*modern, *network, *cuts]
       x_range: [4, 18]
+
+  any_threshold:
+    uses: scan
+    in: {table: scored@sample=test@species=lambda@method=network, total: decays@sample=test@species=lambda}
+    with: {match: [event, particle], thresholds: {from: -1, to: 1, step: 0.01}}
+
+  slider:
+    uses: select
+    in: any_threshold
+    with: {keep: [threshold, purity, purity_error, efficiency, efficiency_error]}
 
   shapes:
     uses: histogram
@@ -90,6 +93,7 @@ stages:
       column: $item.variable
       range: $item.variable.range
       bins: 40
+      flow: quiet
       by: label
       normalise: fraction
       log_y: true
@@ -103,6 +107,7 @@ stages:
       column: score
       range: [-1.5, 1.5]
       bins: 60
+      flow: quiet
       by: label
       log_y: true
       x_label: Network output
@@ -111,8 +116,9 @@ stages:
   cycles:
     uses: plot
     in: network.distributions@species=lambda
-    foreach: {v0s: {"true": {label: true}, "false": {label: false}}}
+    foreach: {v0s: {"true": {label: true, title: True V0s}, "false": {label: false, title: False V0s}}}
     with:
+      title: $item.v0s.title
       x: score
       y: count
       by: cycle
@@ -124,43 +130,42 @@ stages:
       series: {"1": after 1 cycle, "3": after 3, "10": after 10}
 
   spectra:
-    uses: histogram
-    in: selected@*
+    uses: plot
+    in: selected@sample=data@over=traditional
     with:
-      column: mass
-      range: [1090, 1160]
-      bins: 70
-      log_y: true
-      by: selection
-      x_label: $p\pi^-$ mass [MeV]
+      x: mass
+      bins: 40
+      x_range: [1096, 1136]
+      flow: quiet
+      layers:
+        - {cuts: by_network, label: 1996 network, colour: blue}
+        - {cuts: by_threshold, label: 'network $\geq$ $params.threshold', colour: sky, dash: dashed}
+        - {cuts: by_cuts, label: traditional cuts, colour: red}
       marks: [{x: [1112, 1120]}]
-      series: &selections
-        network: {label: 1996 network, colour: blue}
-        traditional: {label: traditional cuts, colour: red}
+      x_label: $p\pi^-$ mass [MeV]
 
   projections:
-    uses: histogram
-    in: selected@*
+    uses: plot
+    in: selected@sample=data@over=traditional
     foreach: *axes
     with:
-      column: $item.variable
-      range: $item.variable.range
+      x: $item.variable
+      x_range: $item.variable.range
       bins: 20
-      by: selection
-      cuts: [in_peak]
+      flow: quiet
+      layers:
+        - {cuts: [in_peak, by_network], label: 1996 network, colour: blue}
+        - {cuts: [in_peak, by_cuts], label: traditional cuts, colour: red}
       x_label: $item.variable.label
-      series: *selections
 
   seeds:
     uses: plot
-    in: {table: variant_tuned.summary@*, cuts: tuned.summary@species=lambda@method=traditional}
+    in: {table: variant_yields}
     with:
-      x: change
-      y: efficiency
-      y_error: 0
+      x: label
+      y: reached
       scale: 100
       layers: [{table: table, cuts: change != "raw" && change != "centred", marker: open_circle}]
-      marks: [{y: 100 * $in.cuts.efficiency, label: traditional cuts}]
       size: [560, 440]
       x_label: What is changed
       y_label: Yield [%]
@@ -171,6 +176,7 @@ stages:
     with:
       x: 1000 * mass
       bins: 28
+      flow: quiet
       normalise: fraction
       layers:
         - {cuts: "!label", label: after the loose cuts, draw: filled, colour: grey}
@@ -185,10 +191,9 @@ stages:
       table1: side_by_side
       gains: gains
       purer: purer.summary@species=lambda
-      literal: literal_gain.summary@method=network
       lambda_curves: lambda_curves
       k0s_curves: k0s_curves
-      curves: tested@species=lambda@method=network
+      curves: slider
       samples: sample_sizes
       acceptance: acceptance@*
       resolution: resolution@*
@@ -197,56 +202,69 @@ stages:
       cuts: both_cuts
       output: output.figure
       cycles: cycles@*
-      spectra: spectra.figure
-      peak: peak_counts
-      projections: projections.figure@*
+      spectra: spectra
+      peaks: peaks
+      outputs: outputs@*
+      projections: projections@*
       variants: variants
       seeds: seeds
       background: background_shapes
-      false_peak: false_peak
-      false_fit: false_peak.figure
+      bias: tested.bias@*
     with:
       text: |
         The paper trains a small network on seven geometric variables to tell true $\Lambda$ and $K^0_S$ decays from
         chance pairs of tracks. At equal purity it finds 1.42 times as many $\Lambda$s as cuts tuned by trial and error.
 
-        Here the same network gains a factor of {{gains[species=lambda, method=network, over=traditional].gain}} over cuts tuned
-        one at a time, and a modern one {{gains[species=lambda, method=modern, over=traditional].gain}}. With the
-        paper's three example cuts left as they are, its network gains {{literal.gain}}. For the $K^0_S$ it gains
-        {{gains[species=k0s, method=network, over=traditional].gain}}.
+        Over the paper's own example cuts, the same network here gains
+        {{gains[species=lambda, method=network, over=examples].gain}} for the $\Lambda$ and
+        {{gains[species=k0s, method=network, over=examples].gain}} for the $K^0_S$. Over optimised cuts it gains only
+        {{gains[species=lambda, method=network, over=optimised].gain}} and
+        {{gains[species=k0s, method=network, over=optimised].gain}}.
       sections:
+        - title: The seven variables
+          text: |
+            The fit of two tracks to a vertex has one degree of freedom, so its $\chi^2$ repeats $\Delta r$. For true
+            $\Lambda$s, the correlation of $\chi$ with $\Delta r$ is {{resolution[species=lambda].chi_with_dr:.3f}}.
+          show:
+            - image: justice1996/decay.svg
+              caption: A $\Lambda$ decay, with its errors exaggerated. The seventh variable is the $\chi^2/\nu$ of the fit.
         - title: Purity and yield
           text: |
             The purity is the share of the selected V0s that are true. The yield is the share of all charged decays
             that are selected. Cuts and thresholds are chosen on one sample and measured on another. The simulation is
-            calibrated on the paper's *traditional* row, and the other rows are predictions.
+            calibrated on the paper's *traditional* row. The networks' curves are predictions, but the rows at fixed
+            thresholds are not: the seed decides where on the curve they fall.
           show:
-            - {input: lambda_curves, caption: 'Beside the paper''s Table 1. The example cuts are its own three.'}
+            - {input: lambda_curves, caption: 'Beside the paper''s Table 1. The example cuts are its own three, with the other four tuned.'}
             - {input: k0s_curves, caption: 'The same for the $K^0_S$, for which the paper gives no numbers.'}
             - &table1
               input: table1
-              caption: The $\Lambda$. A *tuned* row aims at the paper's purity, and the others take its thresholds.
+              caption: |
+                The $\Lambda$. A *tuned* row aims at the paper's purity. The others take its thresholds, and give the
+                range of the yield over the seeds.
               cuts: species == "lambda"
-              columns: [method, tuned, threshold, purity, purity_paper, yield, yield_paper]
+              columns: [method, tuned, threshold, purity, purity_paper, yield, yield_paper, yield_min, yield_max]
               percent: [purity*, yield*]
-              headings: {purity_paper: paper, yield_paper: paper}
+              decimals: {yield_min: 1, yield_max: 1}
+              headings: {purity_paper: paper, yield_paper: paper, yield_min: least, yield_max: most}
             - <<: *table1
               caption: The $K^0_S$.
               cuts: species == "k0s"
-              columns: [method, tuned, threshold, purity, yield]
-              headings: {}
+              columns: [method, tuned, threshold, purity, yield, yield_min, yield_max]
+              headings: {yield_min: least, yield_max: most}
         - title: The gain over cuts
           text: |
             Each network is set to the purity that the cuts have on the test sample, and both select from the same
-            V0s, so the errors are paired. At the traditional cuts' *yield* instead, the 1996 network raises the
-            $\Lambda$ purity from {{purer.baseline_purity:%}} to {{purer.purity:%}} (paper: from 93.7% to 99%).
+            V0s. The errors are paired, and include the matching of the purity. At the traditional cuts' *yield*
+            instead, the 1996 network raises the $\Lambda$ purity from {{purer.baseline_purity:%}} to
+            {{purer.purity:%}} (paper: from 93.7% to 99%).
 
-            Much depends on the cuts. The paper's examples, $d \geq 4$ cm, $b \leq 3$ mm and $d_{p\pi} \geq 2$ cm, with
-            only the other four tuned, give a yield of {{literal.baseline_efficiency:%}} at a purity of
-            {{literal.baseline_purity:%}}.
+            The paper's examples are $d \geq 4$ cm, $b \leq 3$ mm and $d_{p\pi} \geq 2$ cm. The cut on $b$ sits at
+            the resolution, and costs a quarter of the signal. Most of the $\Lambda$'s gain is that one cut. The examples
+            pass only a handful of false $K^0_S$, so that purity, and the gain at it, are poorly known.
           show:
             - input: gains
-              caption: The yield over that of the cuts. The paper has 1.42 in the first row.
+              caption: The yield over that of the cuts. The paper has 1.42 for the $\Lambda$.
               percent: [purity, yield]
               decimals: {purity: 1}
             - input: cuts
@@ -277,21 +295,42 @@ stages:
             - {input: shapes, caption: The seven variables for true and false $\Lambda$s.}
         - title: The network's output
           text: |
-            As in the paper, true $\Lambda$s peak at +1 and false ones at -1. Here some true ones, which decay close to
-            the target, lie at -1 too. At this learning rate the last few V0s can shift the output by a fifth, so of
-            several seeds we keep the one that ends with the least error on the training sample.
+            As in the paper, false $\Lambda$s peak at -1. But a third of the true ones, which decay close to the target,
+            lie below 0 too, and the peak of the others is not held at +1: at this learning rate the last few V0s shift
+            it. Of several seeds we keep the one that ends with the least error on the training sample.
           show:
             - {input: output, caption: The 1996 network on the test sample.}
             - {input: cycles, caption: 'The same on the training sample, as it learns.'}
+            - input: outputs
+              caption: The outputs for $\Lambda$s, seed by seed. *Near 1* is the share of those above 0.5 that lie within 0.1 of it.
+              headings: {false_median: "median, false", true_median: "median, true", true_below_zero: true below 0, true_near_one: near 1}
+              percent: [true_below_zero, true_near_one]
+              decimals: {false_median: 2, true_median: 2, true_below_zero: 0, true_near_one: 0}
         - title: The $\Lambda$ peak
           text: |
-            Between 1112 and 1120 MeV the network, cut at $params.threshold, keeps {{peak.network}} candidates and the
-            traditional cuts {{peak.traditional}}: a ratio of {{peak.ratio:.2f}}. The paper has 1797 and 1362 on real
-            data, a ratio of 1.32, and 1.04 in its own simulation. The ratio is fragile, since 0.95 lies on the edge of
-            the peak at +1, which moves from cycle to cycle.
+            The paper counts 1797 candidates between 1112 and 1120 MeV with its network and 1362 with its cuts, on real
+            data: a ratio of 1.32. Here the network is cut where the simulation gives it the purity of the cuts. The
+            ratio is then {{peaks[events=test, over=examples].ratio:.2f}} over the example cuts and
+            {{peaks[events=test, over=traditional].ratio:.2f}} over the traditional ones.
+
+            Events from a worse detector than the simulated one stand in for real data. With nothing tuned again, the
+            ratios there are {{peaks[events=data, over=examples].ratio:.2f}} and
+            {{peaks[events=data, over=traditional].ratio:.2f}}. The paper's own threshold of $params.threshold lies on
+            the edge of the output's peak, so what it keeps is a matter of the seed.
           show:
-            - {input: spectra, caption: The two mass spectra on one scale.}
-            - {input: projections, caption: 'The candidates in the peak. As the paper says, the network''s edges are softer.'}
+            - input: peaks
+              caption: The candidates in the peak, and the purity of all that are selected.
+              headings:
+                cuts_peak: cuts
+                network_peak: network
+                at_threshold: at $params.threshold
+                cuts_purity: purity, cuts
+                network_purity: network
+                threshold_purity: at $params.threshold
+              percent: ["*_purity"]
+              decimals: {ratio: 2, cuts_purity: 1, network_purity: 1, threshold_purity: 1}
+            - {input: spectra, caption: The mass spectra of the stand-in for real data.}
+            - {input: projections, caption: 'The candidates in that peak. As the paper says, the network''s edges are softer.'}
         - title: Deuterons, widths and seeds
           text: |
             The paper's network lost most of its gain on data when it was trained without deuterons. Here it then
@@ -304,14 +343,17 @@ stages:
           show:
             - input: variants
               caption: The $\Lambda$ yield at the paper's purity on the tuning sample, with its mean and spread over seeds.
+              columns: [label, seeds, yield, spread]
+              headings: {label: change}
               percent: [yield, spread]
               decimals: {yield: 1, spread: 1}
             - {input: seeds, caption: Each seed of the variants that work.}
         - title: No peak in the background
           text: |
-            The network never sees the mass. Among the false $\Lambda$s with an output above -0.5, a fit for a peak of
-            the true shape finds {{false_peak.signal}} in {{false_peak.entries}}. A few are expected: real $\Lambda$s
-            whose pion decayed to a muon count as false.
+            The networks never see the mass. They change the background's broad shape, which a fit absorbs, but make no
+            bump under the peak. A little spurious signal is expected: real V0s whose pion decayed count as false.
           show:
             - {input: background, caption: The mass of false $\Lambda$s before and after the network.}
-            - {input: false_fit, caption: The fit for a peak among them.}
+            - input: bias
+              caption: The selected signal, and the background that would be taken for it, at the working point.
+              columns: [species, method, signal, spurious]

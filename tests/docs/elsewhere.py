@@ -22,6 +22,6 @@ STAND_INS = [
 
 # The V0 paper runs at a tenth of its size. .ci/run runs all of it.
 SMALL_PAPER = {
-    "events": "{train: 30000, tune: 17000, test: 17000}",
+    "events": "{train: 30000, tune: 17000, test: 17000, data: 8000}",
     "seeds": "[0, 1]",
 }

@@ -17,7 +17,7 @@ def test_onnxruntime_gives_our_scores_from_the_published_networks(run, tmp_path)
     results = run("""
 include: [justice1996.yaml]
 params:
-  events: {train: 30000, tune: 17000, test: 17000}
+  events: {train: 30000, tune: 17000, test: 17000, data: 8000}
   purity: 0.9
   seeds: [0, 1]
 publish:

@@ -18,7 +18,7 @@ PROGRAM = os.environ.get("CUTFLOW", REPOSITORY / "target" / "release" / "cutflow
 # Everything past a stage's first part goes to the cluster, and nothing waits long.
 SITE = {"shortest_job": "0s", "poll": "500ms", "max_jobs": 4, "memory": "500MB"}
 PAPERS = {
-    "justice1996": ["-Sevents.train=33000", "-Sevents.tune=17000", "-Sevents.test=17000"],
+    "justice1996": ["-Sevents.train=33000", "-Sevents.tune=17000", "-Sevents.test=17000", "-Sevents.data=8000"],
     "needham2008": ["-Sevents.nominal=600", "-Sevents.side_studies=200", "-Sevents.raised=20"],
 }
 

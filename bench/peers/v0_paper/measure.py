@@ -62,7 +62,7 @@ def main() -> None:
             scored.write_parquet(OUT / "scored.parquet", compression="lz4")
 
     samples = []
-    for name in ("train", "tune", "test", "no_deuterons"):
+    for name in ("train", "tune", "test", "data", "no_deuterons"):
         label = pl.read_parquet(
             [OUT / f"{name}_{species}.parquet" for species in ("lambda", "k0s")], columns=["label"]
         )["label"]

@@ -11,7 +11,7 @@ from .network import CYCLES, Design, Network, cycle_of
 CHANGES = {
     "nothing": Design(),
     "no_deuterons": Design(),
-    **{f"widths_{first}_{second}": Design(first, second) for first, second in [(4, 2), (7, 7), (16, 8), (32, 16)]},
+    **{f"widths_{first}_{second}": Design(first, second) for first, second in [(4, 2), (32, 16)]},
     "raw": Design(transform="none"),
     "centred": Design(transform="standard"),
     "centred_thresholds": Design(transform="standard", biases=True),
