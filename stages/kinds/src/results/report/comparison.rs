@@ -52,7 +52,7 @@ impl Comparison {
             pairs.push(context! { name => pair.name, rows => self.rows(pair, &mut gallery), moved });
         }
         let content = context! {
-            title => format!("Differences: {} and {}", self.names[0], self.names[1]),
+            title => "Two variants side by side",
             names => self.names,
             settings => self.settings,
             unchanged => self.unchanged,
