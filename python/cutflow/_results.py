@@ -111,7 +111,7 @@ class Result:
         self._fetch({"saved": os.path.abspath(path)})
 
     def _heading(self) -> str:
-        size = f", {self.rows:,} rows of {len(self.columns):,} columns" if "rows" in self._about else ""
+        size = f" of {self.rows:,} × {len(self.columns):,}" if "rows" in self._about else ""
         return f"{self.name}: {self._about['holds']}{size}"
 
     def __repr__(self) -> str:

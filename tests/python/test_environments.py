@@ -89,7 +89,7 @@ def test_it_reruns_when_the_file_changes_and_only_then(requirements, monkeypatch
     assert outcome() == ("ran", "2")
     Path("more.txt").write_text(REQUIREMENTS.replace("probe", "probe<2"))
     run = cutflow.run(PIP)
-    assert re.search("cutflow_probe: 2 .* → 1 .*more.txt changed", run.stages["tool"].reason)
+    assert re.search("cutflow_probe 2 .* → .*cutflow_probe 1 .*more.txt changed", run.stages["tool"].reason)
 
 
 def test_a_build_that_was_changed_or_moved_is_not_used(requirements, tmp_path):

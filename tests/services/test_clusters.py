@@ -189,8 +189,9 @@ def test_an_environment_is_built_by_the_submitter_and_used_by_the_jobs(project, 
     project.write("requirements.txt", "six==1.16.0\n")
     run = 'python3 -c "import six; print(six.__version__, six.__file__)" > $out.out; echo $SLURM_JOB_ID >> $out.out'
     command(project, run, "environment: {pip: requirements.txt}")
+    project.write("pipeline.yaml", project.read("pipeline.yaml") + "\npublish: {out.txt: only}")
     project.cutflow("run")
-    version, file, job = project.cutflow("show", "only")[0].split()
+    version, file, job = project.read("results/pipeline/out.txt").split()
     assert version == "1.16.0" and file.startswith(str(project.folder / ".cutflow")) and job.isdigit()
 
 

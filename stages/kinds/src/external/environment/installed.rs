@@ -12,7 +12,7 @@ use crate::external::software::shortened;
 pub struct Installed {
     /// The environment's folder, or the image's file. Programs in the first have this path written into them.
     pub prefix: PathBuf,
-    /// Versions by names such as `package numpy`. None holds a machine's path.
+    /// Versions by names such as `numpy` and `conda:numpy`. None holds a machine's path.
     pub packages: BTreeMap<String, String>,
     pub programs: BTreeSet<String>,
     /// What makes each installer choose the same again.
@@ -58,7 +58,7 @@ impl Installed {
         let settings = std::fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
         if let Some(version) = settings.lines().find_map(|line| line.strip_prefix("version = ")) {
             let platform = format!("{version} {}-{}", std::env::consts::OS, std::env::consts::ARCH);
-            installed.packages.insert("Python version".to_owned(), platform);
+            installed.packages.insert("Python".to_owned(), platform);
         }
         for record in installed.records.clone() {
             let stem = record.file_stem().unwrap_or_default().to_string_lossy();
@@ -74,7 +74,7 @@ impl Installed {
     /// `stem` is as in `xgboost-cpu-2.1.0-py312_0`.
     fn add_conda_package(&mut self, stem: &str) {
         if let [build, version, name] = Vec::from_iter(stem.rsplitn(3, '-'))[..] {
-            self.packages.insert(format!("conda package {name}"), format!("{version} {build}"));
+            self.packages.insert(format!("conda:{name}"), format!("{version} {build}"));
             self.conda_pins.push(format!("{name}={version}={build}"));
         }
     }
@@ -89,7 +89,7 @@ impl Installed {
         // Scripts and the installer's notes hold the environment's path.
         let is_own = |line: &&str| line.contains("sha256=") && !line.starts_with("..") && !line.starts_with(stem);
         let hash = blake3::hash(String::from_iter(BTreeSet::from_iter(files.lines().filter(is_own))).as_bytes());
-        self.packages.insert(format!("package {name}"), format!("{version} {}", &hash.to_hex()[..8]));
+        self.packages.insert(name.to_owned(), format!("{version} {}", &hash.to_hex()[..8]));
         self.pip_pins.push(format!("{name}=={version}"));
     }
 

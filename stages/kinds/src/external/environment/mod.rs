@@ -109,8 +109,9 @@ impl Known {
         let Some(installed) = self.installed(environments) else {
             return vec![Dependency::new(SETTING, format!("{}, to be built", recipe.tool()))];
         };
-        let packages = installed.packages.iter().map(|(name, version)| Dependency::new(name, version));
-        Vec::from_iter([Dependency::new(SETTING, recipe.tool())].into_iter().chain(packages))
+        // As one text, of which a reason shows the stretch that differs.
+        let packages = Vec::from_iter(installed.packages.iter().map(|(name, version)| format!("{name} {version}")));
+        vec![Dependency::new(SETTING, format!("{} with {}", recipe.tool(), packages.join(", ")))]
     }
 
     /// The programs that it has, which hide the machine's own.
