@@ -96,6 +96,19 @@ fn a_ratio_may_be_to_a_formula_or_to_a_line_with_other_points() {
 }
 
 #[test]
+fn each_group_is_divided_by_its_own_and_an_empty_side_is_no_mistake() {
+    let layers = "layers: [{}, {y: y * x, label: theory}]";
+    let svg = drawn(POINTS, &format!("x: x, y: y, by: who, {layers}, ratio: {{to: theory, range: [0, 2]}}"));
+    let strip = View::of(&svg, 1, [0.0, 2.0]);
+    assert_eq!(strip.markers(BLUE), [1.0, 0.5]);
+    assert_eq!(strip.heights(RED, "L")[2..], [0.4, 0.6]);
+    let svg = drawn(POINTS, "x: who, y: y, by: x, y_syst: 0, ratio: {to: 2, range: [0, 2]}");
+    assert_eq!(View::of(&svg, 1, [0.0, 2.0]).markers(BLUE), [0.5, 1.6]);
+    let svg = drawn(POINTS, "x: x, y: y, layers: [{cuts: [x > 9]}, {}], ratio: true");
+    assert_has(&words(&svg), "|Ratio|");
+}
+
+#[test]
 fn a_new_range_of_the_ratio_reads_no_rows() {
     let project = plot(POINTS, "x: x, y: y, by: who, ratio: {range: [0, 2]}");
     project.run("p");

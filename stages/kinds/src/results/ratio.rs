@@ -159,7 +159,11 @@ impl<'a> Term<'a> {
         }
         let divisors = divisor.heights_at(&ratio)?;
         if divisors.iter().zip(&ratio.points).all(|(divisor, point)| divisor.is_nan() || point.y.is_nan()) {
-            return Ok(ratio.points.is_empty().then_some(ratio));
+            // A side with nothing in it gives an empty ratio, and is no mistake.
+            let is_blank = |term: &Self| term.series.points.iter().all(|point| point.y.is_nan());
+            if !is_blank(self) && !is_blank(divisor) {
+                return Ok(None);
+            }
         }
         divide(&mut ratio, &divisors);
         Ok(Some(ratio))

@@ -79,6 +79,10 @@ impl<'de, T: Deserialize<'de> + From<String> + Default> Deserialize<'de> for Swi
                 Ok(is_on.then(T::default))
             }
 
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Option<T>, E> {
+                self.visit_str(&number.to_string())
+            }
+
             fn visit_str<E: Error>(self, text: &str) -> Result<Option<T>, E> {
                 Ok(Some(text.to_owned().into()))
             }

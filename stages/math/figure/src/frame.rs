@@ -105,6 +105,10 @@ pub(crate) struct TickLabels {
 }
 
 impl TickLabels {
+    pub fn avoid(&mut self, frame: Rect) {
+        self.taken.push(frame);
+    }
+
     pub fn write_y(&mut self, axis: &Axis, frame: Frame, canvas: &mut Canvas) {
         let area = frame.area();
         let ticks = frame.y.ticks(axis, false);

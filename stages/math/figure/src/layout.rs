@@ -276,12 +276,15 @@ impl<'a> Sheet<'a> {
             labels.write_y(&self.figures[index].main.y, self.main_frame(index), &mut canvas);
         }
         self.label_y_axes(&mut canvas);
+        for index in 0..self.figures.len() {
+            labels.avoid(self.cell(index));
+        }
         let mut baseline: f64 = 0.0;
         for index in self.figures.len() - self.columns..self.figures.len() {
             baseline =
                 baseline.max(labels.write_x(&first.x, self.x_scale(index), self.cell(index).bottom, &mut canvas));
         }
-        let mut height = frame::label_x_axis(&first.x, self.x_scale(self.columns - 1), baseline, &mut canvas);
+        let mut height = frame::label_x_axis(&first.x, self.x_scale(self.figures.len() - 1), baseline, &mut canvas);
         height = height.max(self.bounds.bottom + 50.0);
         self.draw_headings(&mut canvas);
         if self.legend.is_none() && !self.entries.is_empty() {
