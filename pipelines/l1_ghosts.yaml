@@ -82,9 +82,24 @@ stages:
     in: scored
     with: {column: score, range: [0, 1], <<: *both}
 
+  against:
+    description: This file names no track's particle, so only the ghost rate has a meaning.
+    uses: track_performance
+    foreach:
+      variable:
+        pt: {column: trk_pt, edges: [2, 3, 5, 10, 100], label: '$p_T$ [GeV]', log: true}
+        eta: {column: abs(trk_eta), edges: [0, 0.8, 1.6, 2.6], label: $|\eta|$, log: false}
+    in: scored
+    with: {column: $item.variable.column, edges: $item.variable.edges, particle: 'where(label, 0, -1)'}
+  ghost_rates:
+    uses: plot
+    in: against
+    with: {x: centre, y: ghost_rate, scale: 100, log_x: $item.variable.log, x_label: $item.variable.label, y_label: 'ghost rate [%]'}
+
   report:
     uses: report
-    in: {methods: scan.summary@method=*, curves: curves, chi2: chi2.figure, ln_l: ln_l.figure, score: score.figure, importance: network.importance}
+    in: {methods: scan.summary@method=*, curves: curves, chi2: chi2.figure, ln_l: ln_l.figure, score: score.figure, importance: network.importance,
+         ghost_rates: ghost_rates@*}
     with:
       sections:
         - title: Three ways to reject ghosts
@@ -97,6 +112,7 @@ stages:
               percent: [efficiency, rejection, ghost_rate]
         - title: The variables
           show:
+            - {input: ghost_rates, caption: The ghost rate with no cut.}
             - {input: chi2, caption: The fit alone.}
             - {input: ln_l, caption: The likelihood.}
             - {input: score, caption: The network.}

@@ -8,11 +8,14 @@ import polars as pl
 from harness import NUMERICAL, Case, Job, Peer, cutflow
 from peers.kalman_numba import fit_tracks
 from peers.likelihood_polars import COUNTS, likelihood
+from peers.resolve_numba import rates, resolve
 
 # More tracks than these events have are copies, under other event numbers.
 DRAWN_EVENTS = 400
 LONG_TRACKS = 200_000
 CUT = -60
+MOST_SHARED = 3
+PT_EDGES = [0.0, 0.2, 0.4, 0.6, 1.0, 1.5, 2.0, 100.0]
 
 TERMS = ", ".join(f"{name}: {{found: {n}, expected: {of}, efficiency: {e}}}" for name, (n, of, e) in COUNTS.items())
 MISSES = "straws: {distances: ot_miss_mm, floor: 0.261, slope: 5.1, offset: -11.87}"
@@ -101,6 +104,35 @@ def scoring(folder: Path, count: int, rng: np.random.Generator) -> Case:
     return Case([Peer("Polars and scipy", passing, agree)])
 
 
+def resolving(folder: Path, count: int, rng: np.random.Generator) -> Case:
+    """Events of 200 tracks with 12 hits each, of which about a fifth are on a better track too."""
+    hits = (rng.integers(350, size=(count, 12)) + 1_000_000 * np.arange(12)).astype(np.uint32)
+    tracks = pl.DataFrame({"event": np.arange(count) // 200, "chi2": rng.chisquare(19, count), "hits": hits})
+    settings = f"{{hits: hits, best: {{lowest: chi2}}, max_shared_hits: {MOST_SHARED}}}"
+    stage = f"kept: {{uses: resolve_tracks, in: tracks, with: {settings}}}"
+    write_pipeline(folder, {"tracks": tracks.with_columns(pl.col("hits").arr.to_list())}, stage)
+
+    def agree(theirs: pl.DataFrame) -> bool:
+        return output(folder, "kept").select(theirs.columns).cast(theirs.schema).equals(theirs)
+
+    return Case([Peer("numba", partial(resolve, folder / "tracks.parquet", MOST_SHARED), agree)])
+
+
+def measuring(folder: Path, count: int, rng: np.random.Generator) -> Case:
+    """Events of 100 particles and 100 tracks, of which a sixth are ghosts."""
+    common = {"event": np.arange(count) // 100}
+    particles = pl.DataFrame({**common, "particle": np.arange(count) % 100, "pt": rng.exponential(0.6, count)})
+    tracks = pl.DataFrame({**common, "particle": rng.integers(-20, 100, count), "pt": rng.exponential(0.6, count)})
+    inputs = "{tracks: tracks, particles: particles}"
+    stage = f"rates: {{uses: track_performance, in: {inputs}, with: {{column: pt, edges: {PT_EDGES}}}}}"
+    write_pipeline(folder, {"tracks": tracks, "particles": particles}, stage)
+
+    def agree(theirs: pl.DataFrame) -> bool:
+        return np.allclose(output(folder, "rates").select(theirs.columns), theirs, rtol=1e-6, atol=0)
+
+    return Case([Peer("Polars", partial(rates, folder, PT_EDGES), agree)])
+
+
 JOBS = [
     Job("`find_tracks` at 2e32", partial(finding, 2), (1_000, "events"), heavy=True),
     Job("`find_tracks` at 20e32", partial(finding, 20), (50, "events"), heavy=True),
@@ -113,4 +145,6 @@ JOBS = [
         heavy=True,
     ),
     Job("`ghost_likelihood` and a cut", scoring, (3_000_000, "tracks"), NUMERICAL, heavy=True),
+    Job("`resolve_tracks`", resolving, (2_000_000, "tracks"), NUMERICAL, heavy=True),
+    Job("`track_performance`", measuring, (3_000_000, "tracks"), NUMERICAL, heavy=True),
 ]

@@ -33,7 +33,7 @@ stages:
   calibration:
     uses: calibrate
     in: {table: tuning, test: scored@luminosity=*}
-    with: {label: not label}
+    with: {variable: 1 - score, label: not label}
 
   with_probability:
     uses: score

@@ -59,7 +59,8 @@ stages:
           text: |
             Each detector adds a binomial term for the hits found among those expected, and each silicon detector
             another for the hits over its high threshold. The simulation's sensors are calibrated to give the note's
-            rates. With sensors as efficient as real ones, only overlaps and the pattern recognition lose hits.
+            rates. With sensors as efficient as real ones, most losses come from other particles' hits and the
+            pattern recognition.
 
             | term | the note | LHCb's code | calibrated sensors | physical sensors |
             |---|---|---|---|---|
@@ -102,7 +103,8 @@ stages:
                 The truth bears it out: a track with no mistake is below 0.01 once in a hundred times, as it should be.
               caption: Real long tracks, by what is wrong with them. The tail is $P(\chi^2)$ < 0.01.
               percent: [of_tracks, in_tail, of_tail]
-              headings: {of_tracks: share of the tracks, in_tail: of those in the tail, of_tail: share of the tail}
+              decimals: {of_tracks: 1, in_tail: 1, of_tail: 1}
+              headings: {of_tracks: share of the tracks, in_tail: chance to be in the tail, of_tail: share of the tail}
 
         - title: Long tracks
           text: The two methods are close, and softening the fit's term changes little, as in the note.
@@ -161,8 +163,9 @@ stages:
           show:
             - input: choices
               caption: Long tracks of $params.events.side_studies events at 2×10³².
-              percent: [efficiency, ghost_rate, relative_efficiency]
-              headings: {ghost_rate: ghost rate, relative_efficiency: share kept}
+              columns: [choice, cut, efficiency, ghost_rate]
+              percent: [efficiency, ghost_rate]
+              headings: {ghost_rate: ghost rate}
 
         - title: What the note proposes
           text: |
@@ -211,12 +214,14 @@ stages:
             - input: promise
               caption: The mean ghost probability, and the true ghost rate.
               percent: [predicted, ghost_rate]
+              decimals: {predicted: 1, ghost_rate: 1}
               headings: {predicted: mean ghost probability, ghost_rate: ghost rate}
 
         - title: Against momentum, angle and occupancy
           text: |
             These have all luminosities together. The likelihood has the note's cut, and the network one that keeps 99%
-            of the real tracks. The efficiency is binned by the particle's values, and the other rates by the track's.
+            of the real tracks. It pays for its lead with the softest tracks, which are mostly ghosts.
+            The efficiency is binned by the particle's values, and the other rates by the track's.
           show:
             - {input: efficiency_figures, caption: The efficiency of long tracks.}
             - {input: ghost_figures, caption: Their ghost rate.}

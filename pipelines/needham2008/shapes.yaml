@@ -22,6 +22,7 @@ stages:
       model: floor + exp(slope * x + offset)
       start: {floor: 0.261, slope: 5.1, offset: -11.87}
       curves: {the note: 0.261 + exp(5.1 * x - 11.87)}
+      series: {data: simulation}
       hide_values: true                      # the function misses the points by many errors, so its own mean little
       x_label: distance from the wire [mm]
       y_label: misses per mm, normalised
@@ -50,11 +51,12 @@ stages:
       model: norm * x**(u1 - 1) * (1 - x)**(u2 - 1)
       start: {norm: 0.56, u1: 0.63, u2: 0.86}
       curves: {the note: 0.5639 * x**(0.63 - 1) * (1 - x)**(0.86 - 1)}
+      series: {data: simulation}
       hide_values: true
       x_label: $P(\chi^2)$
       y_label: tracks, normalised
-      x_range: [0, 1]
-      y_range: [0, 12]
+      x_range: [-0.03, 1]
+      log_y: true
 
   equation_3:
     uses: select
