@@ -57,7 +57,7 @@ def service(name: str) -> dict[str, str]:
     folder.chmod(0o755)
     subprocess.run([script, "up", folder], check=True)
     atexit.register(shutil.rmtree, folder)
-    atexit.register(subprocess.run, [script, "down", folder])
+    atexit.register(lambda: subprocess.run([script, "down", folder], check=False))
     return dict(re.findall(r"(\w+)=(\S+)", (folder / "env").read_text()))
 
 

@@ -54,7 +54,9 @@ def as_command(line):
 def offline(text):
     for pattern, stand_in in STAND_INS:
         text = re.sub(pattern, stand_in, text)
-    assert not re.search(r"^[^#\n]*\b(s3|https?)://", text, re.MULTILINE), "an address needs a line in elsewhere.py"
+    assert not re.search(r"^[^#\n]*\b(s3|https?|davs?|x?roots?)://", text, re.MULTILINE), (
+        "an address needs a line in elsewhere.py"
+    )
     return text
 
 

@@ -142,6 +142,16 @@ def test_two_of_300_branches_move_little(grid, xrootd, wide, relay, scheme, name
     assert_frugal(grid, relay, wide, (xrootd / "data" / name).stat().st_size)
 
 
+@pytest.mark.parametrize("name", ["wide.root", "wide.parquet"])
+def test_all_the_branches_move_once(grid, xrootd, wide, relay, name):
+    grid.write(
+        "pipeline.yaml", f"stages: {{all: {{uses: read, with: {{path: 'dav://127.0.0.1:{relay.port}/{name}'}}}}}}"
+    )
+    grid.tool(grid.program, "show", "all", "-o", "all.parquet")
+    assert pl.read_parquet(grid.folder / "all.parquet").equals(pl.DataFrame(wide))
+    assert relay.traffic()[0] < 1.1 * (xrootd / "data" / name).stat().st_size
+
+
 def test_two_of_300_branches_move_little_from_a_bucket(project, xrootd, wide, s3):
     content = (xrootd / "data/wide.root").read_bytes()
     put(s3, "cutflow/a%20wide%2B.root", content)

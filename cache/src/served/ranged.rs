@@ -4,7 +4,7 @@
 //! ranges from there on is fetched, of all its columns at once. When it is half way through that window, the next is
 //! asked for, which is twice as large. So 200 baskets of 20 kB take a few round trips, not 200.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -18,6 +18,8 @@ const MAX_PIECE_BYTES: u64 = 512 << 10;
 /// A reader may look this far from the start of a shorter range, as for the key of a ROOT basket.
 const MIN_PIECE_BYTES: u64 = 256;
 const MAX_WINDOW_BYTES: u64 = 16 << 20;
+/// For bytes that are read again, which are mostly those of a basket that two parts share.
+const REPEATED_WINDOW_BYTES: u64 = 1 << 20;
 /// What is fetched for a small read that was not announced, in the hope that the next follows it.
 const GUESSED_BYTES: u64 = 16 << 10;
 /// Each format has its table of contents at its end. This share of a file, within limits, mostly holds it.
@@ -28,10 +30,9 @@ const REQUEST_BYTES: u64 = 1 << 20;
 const REQUESTS_AT_ONCE: usize = 48;
 /// A gap of this size costs no more than the headers of another range.
 const FREE_GAP_BYTES: u64 = 256;
-/// What is held of the pieces that have been read, for each thread, and of those that have not.
-const READ_BYTES_PER_THREAD: u64 = 8 << 20;
-const MAX_READ_BYTES: u64 = 128 << 20;
-const MAX_UNREAD_BYTES: u64 = 256 << 20;
+/// What is held of the pieces that have been read in full, and of the others. A part may have hundreds of columns.
+const MAX_READ_BYTES: u64 = 16 << 20;
+const UNREAD_BYTES_PER_THREAD: u64 = 128 << 20;
 
 fn length(range: &Range<u64>) -> u64 {
     range.end - range.start
@@ -53,7 +54,8 @@ struct Held {
     piece: Arc<Piece>,
     /// When it was last read, or else asked for.
     time: u64,
-    is_read: bool,
+    /// How many of its bytes are still to be read, if each is read once.
+    unread: u64,
     /// What to fetch when it is read.
     next: Option<Window>,
 }
@@ -64,8 +66,8 @@ struct State {
     wanted: BTreeMap<u64, u64>,
     /// By their starts. They do not overlap either.
     held: BTreeMap<u64, Held>,
-    /// The starts of the pieces that were read and dropped, which reading ahead passes over.
-    spent: HashSet<u64>,
+    /// The ends of the pieces that were read and dropped, by their starts. Reading ahead passes over them.
+    spent: BTreeMap<u64, u64>,
     clock: u64,
 }
 
@@ -85,6 +87,25 @@ impl State {
         held.piece.range.contains(&position).then_some(held)
     }
 
+    /// The end of the dropped piece that held a position.
+    fn spent_until(&self, position: u64) -> Option<u64> {
+        self.spent.range(..=position).next_back().map(|(_, &end)| end).filter(|&end| end > position)
+    }
+
+    /// Adds pieces for what has never been fetched of a range.
+    fn claim_new(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<Piece>>) {
+        let mut start = range.start;
+        while start < range.end {
+            if let Some(end) = self.spent_until(start) {
+                start = end;
+                continue;
+            }
+            let end = self.spent.range(start..range.end).next().map_or(range.end, |(&next, _)| next);
+            self.claim(start..end, claimed);
+            start = end;
+        }
+    }
+
     /// Adds pieces for what is not held of a range, which the caller must fetch.
     fn claim(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<Piece>>) {
         let mut start = range.start;
@@ -96,7 +117,7 @@ impl State {
             let next_held = self.held.range(start..).next().map_or(u64::MAX, |(&next, _)| next);
             let end = range.end.min(next_held).min(start + MAX_PIECE_BYTES);
             let piece = Arc::new(Piece { range: start..end, bytes: OnceLock::new() });
-            self.held.insert(start, Held { piece: piece.clone(), time: self.clock, is_read: false, next: None });
+            self.held.insert(start, Held { piece: piece.clone(), time: self.clock, unread: end - start, next: None });
             claimed.push(piece);
             start = end;
         }
@@ -126,7 +147,9 @@ impl State {
         }
         let end = ranges.last().map_or(window.start, |last| last.end);
         for range in ranges {
-            if !(skips_spent && self.spent.contains(&range.start)) {
+            if skips_spent {
+                self.claim_new(range, claimed);
+            } else {
                 self.claim(range, claimed);
             }
         }
@@ -135,10 +158,10 @@ impl State {
         }
     }
 
-    /// Drops the pieces that have lain longest, of those that have been read or of the others.
+    /// Drops the pieces that have lain longest, of those that have been read in full or of the others.
     fn trim(&mut self, is_read: bool, max_bytes: u64) {
         let mut pieces = Vec::new();
-        for held in self.held.values().filter(|held| held.is_read == is_read) {
+        for held in self.held.values().filter(|held| (held.unread == 0) == is_read) {
             pieces.push((held.time, held.piece.range.clone()));
         }
         pieces.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
@@ -147,7 +170,7 @@ impl State {
             bytes += length(&range);
             if bytes > max_bytes {
                 self.held.remove(&range.start);
-                self.spent.extend(is_read.then_some(range.start));
+                self.spent.extend(is_read.then_some((range.start, range.end)));
             }
         }
     }
@@ -306,12 +329,14 @@ impl RangedFile {
         let (piece, next) = loop {
             if let Some(held) = state.holder(read.start) {
                 held.time = time;
-                held.is_read = true;
+                held.unread = held.unread.saturating_sub(read.end.min(held.piece.range.end) - read.start);
                 break (held.piece.clone(), held.next.take());
             }
             if is_announced {
-                let bytes = self.first_window_bytes.max(length(&read).min(MAX_WINDOW_BYTES));
-                state.claim_window(Window { start: read.start, bytes }, false, &mut claimed);
+                let is_new = state.spent_until(read.start).is_none();
+                let bytes = if is_new { self.first_window_bytes } else { REPEATED_WINDOW_BYTES };
+                let bytes = bytes.max(length(&read).min(MAX_WINDOW_BYTES));
+                state.claim_window(Window { start: read.start, bytes }, is_new, &mut claimed);
                 continue;
             }
             let bytes = length(&read).clamp(GUESSED_BYTES, MAX_WINDOW_BYTES);
@@ -325,8 +350,8 @@ impl RangedFile {
             state.claim_window(window, true, &mut claimed);
         }
         if !claimed.is_empty() {
-            state.trim(true, MAX_READ_BYTES.min(READ_BYTES_PER_THREAD * rayon::current_num_threads().max(4) as u64));
-            state.trim(false, MAX_UNREAD_BYTES);
+            state.trim(true, MAX_READ_BYTES);
+            state.trim(false, UNREAD_BYTES_PER_THREAD * rayon::current_num_threads().max(2) as u64);
             drop(state);
             self.start(claimed, is_announced);
         }
