@@ -16,6 +16,8 @@ const FIRST_LEVEL: f64 = -3.8;
 const LEVEL_STEP: f64 = 0.6;
 /// A cell's quantile is measured if it has this many rows beyond it.
 const ROWS_BEYOND: f64 = 3.0;
+/// The scores of trees come in lumps, so their quantiles vary more than those of a smooth distribution would.
+const LUMPINESS: f64 = 2.0;
 /// Quantiles lie at least this far apart, which single precision can still tell.
 const LEAST_STEP: f64 = 1e-3;
 
@@ -116,7 +118,7 @@ fn smoothed_quantiles(profile: &mut Profile) -> Vec<Vec<f64>> {
         let below = measured.saturating_sub(1);
         let above = (measured + 1).min(LEVELS - 1);
         let sparseness = (pooled[above] - pooled[below]) / (shares[above] - shares[below]);
-        let variance = shares[measured] * (1.0 - shares[measured]) * sparseness * sparseness;
+        let variance = LUMPINESS * shares[measured] * (1.0 - shares[measured]) * sparseness * sparseness;
         let shifts: Vec<f64> = found.iter().map(|quantiles| quantiles[measured] - pooled[measured]).collect();
         for (quantiles, shift) in smoothed.iter_mut().zip(profile.smooth(&shifts, variance)) {
             quantiles[level] += shift;

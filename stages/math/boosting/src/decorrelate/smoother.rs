@@ -5,8 +5,8 @@
 /// The series starts with powers of the mass. Cosines of the cell's number follow, which resolve the signal's peak.
 const POWERS: usize = 3;
 /// What each term must gain in chi-square, and what the first must gain besides.
-const TERM_PRICE: f64 = 2.5;
-const FIRST_PRICE: f64 = 3.0;
+const TERM_PRICE: f64 = 3.0;
+const FIRST_PRICE: f64 = 6.0;
 
 #[derive(Clone)]
 pub struct Smoother {
