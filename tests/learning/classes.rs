@@ -73,7 +73,8 @@ fn integers_name_classes_and_only_the_mistakes_that_depend_on_them_wait_for_the_
   kept: {uses: select, in: scored, with: {cuts: [score_minus_511 > 0.5, score_411 < 0.2]}}
   roc: {uses: scan, in: scored, with: {label: code}}
   best: {uses: select, in: roc.summary, with: {keep: [class, auc]}}
-publish: {kept.csv: kept, best.csv: best}",
+publish: {kept.csv: kept, best.csv: best}
+checks: {learnt: {stage: kept, assert: [score_0 < 0.5]}}",
     );
     let early = project.edit("score_411 <", "scor <").cutflow("status");
     assert_has(&early.stderr, "`scor`");
@@ -150,4 +151,29 @@ fn two_named_classes_get_a_score_each_and_one_is_refused() {
         assert!(floats(&project.table("model.summary"), "auc")[0] > 0.9);
         assert_has(&project.edit("code == 411", "code > 999").refusal("scored"), "every row is of the class `bkg`");
     }
+}
+
+#[test]
+fn listed_classes_keep_their_order_and_their_columns_in_a_bin_that_lacks_them() {
+    let project = project(
+        &species(900, 1),
+        "
+  bin: {uses: select, in: rows, foreach: {low: [-9, 3, 9]}, with: {cuts: [x > $item.low]}}
+  model: {uses: train, in: bin, with: {features: [x, y], label: code, classes: [0, 411, -511], folds: 2, allow_empty: true}}
+  scored: {uses: score, in: {table: bin, model: model}}
+  kept: {uses: select, in: scored, with: {keep: [score_*], cuts: [score_minus_511 >= 0]}}
+publish: {kept.csv: kept@low=*}",
+    );
+    assert_has(&project.cutflow("run").expect(0).stderr, "every row will be scored alike");
+    assert_has(&project.read("results/pipeline/kept.csv"), "score_0,score_411,score_minus_511");
+    assert_near(&project.table("kept@low=3").slice(0..1), "score_411", &[1.0 / 3.0]);
+    assert_has(&project.edit("0, 411,", "1, 411,").refusal(""), "the class `0`, which is not in `classes`");
+}
+
+#[test]
+fn labels_of_0_and_minus_1_are_not_merged_in_silence() {
+    let project =
+        chain("label: 'where(code > 0, 1, where(code < 0, -1, 0))', trees: 2", "\npublish: {scored.csv: scored}");
+    assert_has(&project.cutflow("run").expect(0).stderr, "say `classes: [0, 1, -1]`");
+    assert!(project.edit("trees: 2", "trees: 2, classes: [0, 1, -1]").table("scored").has("score_minus_1"));
 }

@@ -39,7 +39,7 @@ fn contributions_add_up_to_the_log_odds_of_each_rows_own_fold() {
             assert!((columns.iter().map(|column| column[row]).sum::<f64>() - log_odds).abs() < 1e-4);
         }
         let size = |name: &str| floats(&table, name).iter().map(|value| value.abs()).sum::<f64>();
-        assert!(size("contribution_x") > 8.0 * size("contribution_2 * noise"));
+        assert!(size("contribution_x") > 8.0 * size("contribution_2_noise"));
     }
     assert_has(&chain("method: network").refusal("scored"), "only trees have these");
 }

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_api::settings::{AXIS, COLUMN, Mistake, MistakeKind, Setting};
+use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
 use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
 use indexmap::IndexSet;
@@ -289,7 +289,7 @@ impl<'a> Engine<'a> {
             let is_literal = setting.is_some_and(|value| !value.to_string().contains('$'));
             let is_certain =
                 (mistake.kind != MistakeKind::Invalid || is_literal) && !mistake.message.contains(UNKNOWN_TEXT);
-            let is_early = mistake.unknown_name(COLUMN).is_some_and(|column| self.may_yet_get(id, column));
+            let is_early = self.is_premature(mistake, self.graph.producers(id));
             !is_early
                 && (is_certain || !provisional)
                 && (instance.inputs.is_some() || mistake.unknown_name(AXIS).is_none())

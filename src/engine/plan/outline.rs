@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use cutflow_api::events::{FILE, TableEvents};
+use cutflow_api::settings::{COLUMN, Mistake};
 use cutflow_api::{Numbering, Output, Shape, Split};
 use cutflow_table::Schema;
 
@@ -52,14 +53,17 @@ impl Planned {
 }
 
 impl Engine<'_> {
-    /// Whether a column that an instance's input lacks may yet come from a stage above it.
-    pub(super) fn may_yet_get(&self, id: Id, column: &str) -> bool {
+    /// Whether a mistake is about a column that these instances' outputs may yet gain, once the stages above are done.
+    pub fn is_premature(&self, mistake: &Mistake, instances: impl Iterator<Item = Id>) -> bool {
+        let Some(column) = mistake.unknown_name(COLUMN) else { return false };
         let mut seen = BTreeSet::new();
-        let mut waiting = vec![id];
+        let mut waiting = Vec::from_iter(instances);
         while let Some(id) = waiting.pop() {
-            waiting.extend(self.graph.producers(id).filter(|&above| !self.is_done(above) && seen.insert(above)));
+            if !self.is_done(id) && seen.insert(id) {
+                waiting.extend(self.graph.producers(id));
+            }
         }
-        let mut forecasts = seen.into_iter().filter_map(|above| self.forecast(above));
+        let mut forecasts = seen.into_iter().filter_map(|id| self.forecast(id));
         forecasts.any(|forecast| forecast.may_gain.iter().any(|start| column.starts_with(start)))
     }
 

@@ -70,6 +70,7 @@ fn table(engine: &Engine<'_>, check: &Check) -> Result<Option<std::sync::Arc<Val
     let found: Vec<_> = value
         .iter()
         .flat_map(|value| check.spec.mistakes(&value.shape))
+        .filter(|mistake| !engine.is_premature(mistake, check.wire.instances()))
         .map(|mistake| mistake.under(&check.at))
         .collect();
     if found.is_empty() { Ok(value) } else { Err(Mistakes(found).into()) }

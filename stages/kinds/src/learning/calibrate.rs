@@ -154,23 +154,22 @@ impl Calibrate {
                 "`expected` needs a yield that is known, and rows of its class whose weights add up to more than 0"
             );
         }
-        let weights = weights.map_or_else(|| vec![1.0; values.len()], |weights| weights.into_owned());
+        let weights = weights.map(|weights| weights.into_owned()).unwrap_or_default();
         Ok(Sample { features: vec![values.into()], labels, weights, ..Sample::default() })
     }
 }
 
 impl Comparison {
     fn new(sample: Sample, scorer: &Scorer) -> Self {
-        let scores = scorer.score(&sample.features, None);
         let values = &sample.features[0];
-        let before = || {
-            let is_probability = values.iter().all(|value| (0.0..=1.0).contains(value));
-            let scored =
-                || Scored { scores: values.to_vec(), labels: sample.labels.clone(), weights: sample.weights.clone() };
-            is_probability.then(|| Reliability::of(&scored()))
+        let reliability = |scores: Vec<f64>| {
+            let weights = if sample.weights.is_empty() { vec![1.0; scores.len()] } else { sample.weights.clone() };
+            Reliability::of(&Scored { scores, labels: sample.labels.clone(), weights })
         };
-        let after = Scored { scores, labels: sample.labels.clone(), weights: sample.weights.clone() };
-        let (calibrated, before) = rayon::join(|| Reliability::of(&after), before);
+        let is_probability = || values.iter().all(|value| (0.0..=1.0).contains(value));
+        let after = || reliability(scorer.score(&sample.features, None));
+        let before = || is_probability().then(|| reliability(values.to_vec()));
+        let (calibrated, before) = rayon::join(after, before);
         Self { calibrated, before }
     }
 }

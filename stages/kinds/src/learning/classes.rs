@@ -150,12 +150,12 @@ impl Classes<'_> {
         ty
     }
 
-    /// As [`Self::label`], where the label may also name classes.
-    pub fn label_any(self, frame: &Frame) -> Result<Labelled<'_>> {
+    /// As [`Self::label`], where the label may also name classes: those `listed`, or else those that it has.
+    pub fn label_any<'f>(self, frame: &'f Frame, listed: &[String]) -> Result<Labelled<'f>> {
         if self.is_mixture() {
             return self.label(frame);
         }
-        let Some(named) = named::classes(frame, self.label)? else { return self.label(frame) };
+        let Some(named) = named::classes(frame, self.label, listed)? else { return self.label(frame) };
         let has_background = named.names.first().is_some_and(|name| named::is_background(name));
         Ok(Labelled {
             table: frame.clone(),

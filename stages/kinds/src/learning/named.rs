@@ -5,7 +5,7 @@ use indexmap::IndexSet;
 
 use cutflow_api::prelude::*;
 
-const MAX_CLASSES: usize = 64;
+pub const MAX_CLASSES: usize = 64;
 /// A minus sign in the name of a column would need quoting in every expression.
 const MINUS: &str = "minus_";
 
@@ -27,12 +27,22 @@ pub fn of_number(number: i64) -> String {
     number.to_string().replace('-', MINUS)
 }
 
-/// `None` if the label only tells signal from background.
-pub fn classes(frame: &Frame, label: &Expr) -> Result<Option<NamedClasses>> {
+/// The names of the `listed` values of a label of this type.
+pub fn names(listed: &[String], label: &Type) -> Vec<String> {
+    let name = |class: &String| match number(class) {
+        Some(number) if *label != Type::Text => of_number(number),
+        _ => class.clone(),
+    };
+    listed.iter().map(name).collect()
+}
+
+/// The classes that are `listed`, or else those that the rows have. `None` if the label only tells signal from background.
+pub fn classes(frame: &Frame, label: &Expr, listed: &[String]) -> Result<Option<NamedClasses>> {
     let column = frame.evaluate(label)?;
     if *column.ty() == Type::Bool {
         return Ok(None);
     }
+    let listed = names(listed, column.ty());
     if let Some(texts) = column.texts() {
         if let Some(row) = column.valid().and_then(|valid| valid.iter().position(|&valid| !valid)) {
             bail!(
@@ -40,25 +50,26 @@ pub fn classes(frame: &Frame, label: &Expr) -> Result<Option<NamedClasses>> {
                 column.null_count()
             );
         }
-        return numbered(label, &texts, str::to_owned).map(Some);
+        return numbered(label, &texts, str::to_owned, listed).map(Some);
     }
     let values = column.floats()?;
     check_finite(&label.to_string(), &values)?;
-    if values.iter().all(|value| [1.0, 0.0, -1.0].contains(value)) {
+    if listed.is_empty() && values.iter().all(|value| [1.0, 0.0, -1.0].contains(value)) {
         return Ok(None);
     }
     let integers: Vec<i64> = values.iter().map(|&value| value as i64).collect();
     if let Some(row) = (0..values.len()).find(|&row| integers[row] as f64 != values[row]) {
         bail!("the label `{label}` is {} in row {row}, but must be true or false, an integer or a text", values[row]);
     }
-    numbered(label, &integers, of_number).map(Some)
+    numbered(label, &integers, of_number, listed).map(Some)
 }
 
-/// The background comes first and the others in rising order, so the order of the rows plays no part.
+/// Unless `names` are given, the background comes first and the others in rising order, so the order of the rows plays no part.
 fn numbered<T: Copy + Ord + std::hash::Hash>(
     label: &Expr,
     values: &[T],
     name: fn(T) -> String,
+    mut names: Vec<String>,
 ) -> Result<NamedClasses> {
     let mut distinct: IndexSet<T, foldhash::fast::FixedState> = IndexSet::default();
     let mut of_rows = Vec::with_capacity(values.len());
@@ -70,11 +81,21 @@ fn numbered<T: Copy + Ord + std::hash::Hash>(
         );
         of_rows.push(place as u8);
     }
-    let mut sorted = distinct.clone();
-    sorted.sort_by_cached_key(|&value| (!is_background(&name(value)), value));
-    let places: Vec<u8> = distinct.iter().filter_map(|value| Some(sorted.get_index_of(value)? as u8)).collect();
+    if names.is_empty() {
+        let mut sorted = Vec::from_iter(distinct.iter().copied());
+        sorted.sort_by_cached_key(|&value| (!is_background(&name(value)), value));
+        names = sorted.into_iter().map(name).collect();
+    }
+    let mut places = Vec::new();
+    for found in distinct.into_iter().map(name) {
+        let place = names.iter().position(|known| *known == found);
+        places.push(
+            place.with_context(|| format!("the label `{label}` has the class `{found}`, which is not in `classes`"))?
+                as u8,
+        );
+    }
     for class in &mut of_rows {
         *class = places[usize::from(*class)];
     }
-    Ok(NamedClasses { names: sorted.into_iter().map(name).collect(), of_rows })
+    Ok(NamedClasses { names, of_rows })
 }

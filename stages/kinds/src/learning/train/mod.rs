@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use self::review::State;
 use self::separation::Separation;
 pub use self::settings::Train;
-use super::inputs;
+use super::{inputs, named};
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
 
@@ -81,7 +81,7 @@ impl Kind for Train {
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
         let table = task.table("table")?;
-        let labelled = self.classes().label_any(table)?;
+        let labelled = self.classes().label_any(table, &self.listed_classes)?;
         ensure!(
             labelled.table.rows() > 0 || table.rows() == 0 || self.allow_empty,
             "no row has a weight: the fit had no answer, or no row is in the ranges"
@@ -106,6 +106,11 @@ impl Kind for Train {
             Err(error) => return Err(error),
         };
         self.warn(&trained, &sample, out);
+        if sample.named.is_none() && !self.classes().is_mixture() && has_0_and_minus_1(table, self.classes().label)? {
+            out.warn(
+                "the labels 0 and -1 are both taken as background. For three classes, say `classes: [0, 1, -1]`".into(),
+            );
+        }
         for (output, table) in self.tables(&trained) {
             out.table(output, table)?;
         }
@@ -113,6 +118,15 @@ impl Kind for Train {
         self.give_model(&trained.model, model_json.clone(), "model", task, out)?;
         out.state(&State { model_json, separation, ranked: self.ranked(&trained.diagnostics) })
     }
+}
+
+fn has_0_and_minus_1(table: &Frame, label: &Expr) -> Result<bool> {
+    let column = table.evaluate(label)?;
+    if *column.ty() == Type::Bool {
+        return Ok(false);
+    }
+    let values = column.floats()?;
+    Ok(values.contains(&0.0) && values.contains(&-1.0))
 }
 
 fn is_lack_of_rows(error: &anyhow::Error) -> bool {
@@ -202,7 +216,7 @@ impl Train {
         self.classes().plan_any(plan)
     }
 
-    /// Only the rows tell whether integers name classes, and what the names in a text are.
+    /// Unless they are listed, only the rows tell whether integers name classes, and what the names in a text are.
     fn plan_model(&self, plan: &mut Plan<'_>, output: &str) {
         let label = self.plan_sample(plan);
         let mut id = Vec::new();
@@ -210,8 +224,17 @@ impl Train {
             let table = plan.inputs.iter().position(|input| input.name == "table");
             id = plan.work.needs[table.unwrap_or(0)].event_key.form();
         }
-        let guess = (label != Some(Type::Text)).then(|| self.model_shape(id, &[], label.is_some()));
-        plan.open_blob(output, guess);
+        if self.listed_classes.is_empty() {
+            let guess = (label != Some(Type::Text)).then(|| self.model_shape(id, &[], label.is_some()));
+            return plan.open_blob(output, guess);
+        }
+        let is_named = label.is_some() || !plan.mistakes.is_empty();
+        plan.require(is_named, "classes", "this needs a label of text or integers");
+        let names = named::names(&self.listed_classes, &label.unwrap_or(Type::Text));
+        let is_valid =
+            (2..=named::MAX_CLASSES).contains(&names.len()) && IndexSet::<_>::from_iter(&names).len() == names.len();
+        plan.require(is_valid, "classes", format_args!("list from 2 to {} classes, each once", named::MAX_CLASSES));
+        plan.output(output, self.model_shape(id, &names, false));
     }
 
     fn model_shape(&self, id: Vec<String>, classes: &[String], may_gain_classes: bool) -> Shape {

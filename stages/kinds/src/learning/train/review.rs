@@ -155,7 +155,7 @@ impl Review<'_> {
     /// Makes the training rows again, and gives `draw` the review of them.
     fn with<T>(train: &Train, task: &Task, state: &State, draw: impl FnOnce(&Review<'_>) -> T) -> Result<T> {
         let table = task.table("table")?;
-        let labelled = train.classes().label_any(table)?;
+        let labelled = train.classes().label_any(table, &train.listed_classes)?;
         let sample = labelled.sample(&train.inputs(), train.id_form(task)?.as_deref(), &train.sentinels())?;
         let mass = train.mass(table.schema()).map(|mass| Mass::new(&mass, &labelled, &sample, &train.sentinels()));
         let mass = mass.transpose()?;

@@ -37,6 +37,10 @@ pub struct Train {
     /// True or 1 for signal, and false, 0 or -1 for background. Text or other integers name classes, each of which gets a
     /// score. Their background is the one called `background`, `bkg` or 0.
     label: Expr,
+    /// The label's values, in the order of the scores, with any background first. By default they are read from the rows.
+    /// List them if a bin may lack one, or for the three classes 1, 0 and -1.
+    #[serde(rename = "classes")]
+    pub(super) listed_classes: Vec<String>,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
     /// In place of labels, takes each row as true with its `sweight_signal` and as false with its `sweight_background`.
@@ -121,6 +125,7 @@ impl Default for Train {
             features: Vec::new(),
             method: None,
             label: default_label(),
+            listed_classes: Vec::new(),
             weight: None,
             sweights: false,
             sidebands: None,

@@ -4,7 +4,7 @@ use cutflow_numeric::{ln, map_f64, vectorised};
 use cutflow_stats::interval::{Count, efficiency_error};
 use serde::{Deserialize, Serialize};
 
-use crate::ranking::{Keep, rank};
+use crate::ranking::{Keep, in_classes, rank};
 use crate::review::Scored;
 
 /// The most bins. Each holds about as many rows as the next, with the two classes counting equally.
@@ -52,7 +52,7 @@ impl Reliability {
         let Scored { scores, labels, weights } = scored;
         let mut all = Tally::default();
         for row in 0..scores.len() {
-            all.add(&Tally::of_row(scores[row], labels[row], weights[row]));
+            all.add_row(scores[row], labels[row], weights[row]);
         }
         let typical_weights = all.classes.map(|class| class.squares / class.sum);
         let signal_rows = labels.iter().filter(|&&label| label).count();
@@ -61,9 +61,12 @@ impl Reliability {
         let mut tallies: Vec<Tally> = Vec::new();
         let mut open = Tally::default();
         let mut share = 0.0;
+        let is_plain = weights.iter().all(|&weight| weight == 1.0);
         let order = rank(scores, labels, Keep::Below);
         for (place, ranked) in order.iter().enumerate() {
-            open.add(&Tally::of_row(Keep::Below.orient(ranked.value()), ranked.label(), weights[ranked.row()]));
+            // In this order each weight would miss the processor's cache, and most tables have none.
+            let weight = if is_plain { 1.0 } else { weights[ranked.row()] };
+            open.add_row(Keep::Below.orient(ranked.value()), ranked.label(), weight);
             share += shares[usize::from(ranked.label())];
             let is_full = share >= 1.0 / BINS && open.expects_enough(typical_weights);
             if is_full && !order.get(place + 1).is_some_and(|next| next.ties(ranked)) {
@@ -97,11 +100,13 @@ impl Reliability {
 }
 
 impl Tally {
-    fn of_row(probability: f64, label: bool, weight: f64) -> Self {
-        let count = |is_own: bool| Count::of_rows(f64::from(is_own)).scaled(weight);
-        Self { ends: [probability; 2], rows: 1, classes: [count(!label), count(label)], expected: weight * probability }
+    #[inline]
+    fn add_row(&mut self, probability: f64, label: bool, weight: f64) {
+        let classes = in_classes(weight, label).map(|weight| Count { sum: weight, squares: weight * weight });
+        self.add(&Self { ends: [probability; 2], rows: 1, classes, expected: weight * probability });
     }
 
+    #[inline]
     fn add(&mut self, later: &Self) {
         self.ends = [if self.rows == 0 { later.ends[0] } else { self.ends[0] }, later.ends[1]];
         self.rows += later.rows;
