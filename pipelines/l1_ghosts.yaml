@@ -76,7 +76,7 @@ stages:
   ln_l:
     uses: histogram
     in: scored
-    with: {column: ln_l, range: [-100, 0], x_label: ln L, <<: *both}
+    with: {column: ln_l, range: [-100, 0], flow: fold, x_label: ln L, <<: *both}
   score:
     uses: histogram
     in: scored
@@ -114,7 +114,7 @@ stages:
           show:
             - {input: ghost_rates, caption: The ghost rate with no cut.}
             - {input: chi2, caption: The fit alone.}
-            - {input: ln_l, caption: The likelihood.}
+            - {input: ln_l, caption: The likelihood. The first bin holds all that is lower too.}
             - {input: score, caption: The network.}
             - {input: importance, caption: The AUC that the network loses when each input is shuffled.}
 
