@@ -27,6 +27,7 @@ enum Method {
 /// Trains a classifier to tell signal from background, or several classes from each other.
 ///
 /// The defaults need no tuning. Give the model to `score`, or publish it as `.json` or `.onnx`.
+/// The trees' defaults below are for two ample classes. With a scarce class, several classes or `decorrelate` they differ.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Train {
