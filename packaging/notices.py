@@ -7,6 +7,11 @@ from collections import defaultdict
 from pathlib import Path
 
 NOTICE = re.compile(r"(?i)(licen[cs]e|copying|notice|copyright)")
+# Its crate's notice does not have the licence that the font's own files state.
+FONT = (
+    "The figures' font is Roboto, copyright 2011 The Roboto Project Authors "
+    "(https://github.com/googlefonts/roboto-classic), under the SIL Open Font License 1.1: https://openfontlicense.org"
+)
 
 
 def cargo(*arguments: str) -> str:
@@ -26,6 +31,7 @@ def main() -> None:
             files = Path(package["manifest_path"]).parent.rglob("*")
             for file in sorted(file for file in files if file.is_file() and NOTICE.match(file.name)):
                 holders[file.read_text(errors="replace").strip()].append(name)
+    print(f"\n{FONT}")
     for text, names in holders.items():
         print(f"\n{'=' * 100}\n{', '.join(dict.fromkeys(names))}\n\n{text}")
 

@@ -135,6 +135,7 @@ class Page(Result):
 
     def _repr_html_(self) -> str:
         # The frame keeps its styles and scripts apart from the notebook's.
-        page = html.escape(self.to_bytes().decode())
+        # Without a base of its own, a link within the page would lead to the notebook's URL.
+        page = html.escape(self.to_bytes().decode().replace("<meta", '<base href="about:srcdoc"><meta', 1))
         style = "width: 100%; height: 700px; border: 0; background: white"
         return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'

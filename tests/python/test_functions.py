@@ -31,6 +31,14 @@ def test_a_function_gets_the_table_that_it_asks_for(source):
     assert call(source, arguments={"k": 3})["step"].to_arrow()["y"].to_pylist() == [3, 6]
 
 
+def test_an_input_may_only_give_a_value():
+    Path("steps.py").write_text("def step(events, low): return events.filter(events['x'] > low)")
+    settings = {"script": "steps.py", "function": "step", "arguments": {"low": "$in.best.threshold"}}
+    stage = {"uses": "python", "in": {"events": "events", "best": "best"}, "with": settings}
+    run = cutflow.run({"stages": {"step": stage}}, inputs={"events": EVENTS, "best": {"threshold": [1.5]}})
+    assert run["step"].to_arrow()["x"].to_pylist() == [2]
+
+
 def test_several_inputs_and_outputs_and_what_reruns():
     Path("tools").mkdir()
     Path("tools/helper.py").write_text("N = 1")

@@ -149,6 +149,10 @@ def main() -> None:
     ]
     if len(inputs) == 1 and named and named[0] not in arguments and not set(inputs) & set(named):
         inputs = dict(zip(named, inputs.values()))
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in signature.parameters.values())
+    if not takes_any and set(named) <= {*inputs, *arguments}:
+        # No name can be misspelt, so any other input is there for its values, as in `$in.best.threshold`.
+        inputs = {name: file for name, file in inputs.items() if name in named}
     try:
         signature.bind(**inputs, **arguments)
     except TypeError as error:
