@@ -12,7 +12,7 @@ TRACKS_PER_EVENT = 20
 
 
 def tracks(rows: int, rng: np.random.Generator) -> pl.DataFrame:
-    """Eight columns of whole numbers and floats, in event order."""
+    """Eight columns of integers and floats, in event order."""
     return pl.DataFrame(
         {
             "event": np.sort(rng.integers(0, rows // TRACKS_PER_EVENT, rows)),

@@ -217,7 +217,7 @@ fn no_rows_give_one_summary_or_no_groups() {
 
 #[test]
 fn sums_are_exact_however_the_rows_are_cut() {
-    // Multiples of 2^-36 near 30,000, whose sums are known exactly in whole numbers.
+    // Multiples of 2^-36 near 30,000, whose sums are known exactly in integers.
     let (mut rng, scale) = (Rng::new(1, 0), (1u64 << 36) as f64);
     let offsets: Vec<i128> = (0..150_000).map(|_| rng.below(1 << 36) as i128).collect();
     let rows = Frame::new(offsets.len()).with("x", offsets.iter().map(|&k| 3e4 + k as f64 / scale).collect::<Vec<_>>());

@@ -193,7 +193,7 @@ def significances(cuts: Array, x: Array, label: Array) -> Array:
 
 
 def evolve(case: Study) -> Array:
-    """Searches among the quantiles of the true rows."""
+    """Searches among the quantiles of the signal rows."""
     x, label = load(case.training)
     x = np.ascontiguousarray((x * SIDES).T, np.float32)
     ranked = np.sort(x[:, label])

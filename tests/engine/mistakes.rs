@@ -15,7 +15,7 @@ fn numbers_are_numbers_however_they_are_written() {
     assert_eq!(project.table("cut").rows(), 1);
     assert_eq!(project.table("cut -S small=-1e-3 -S count=2e0").rows(), 2);
     assert_eq!(project.table("cut -S small=-inf -S count=1_000").rows(), 2);
-    assert_has(&project.refusal("-S count=2.5"), "expected a whole number");
+    assert_has(&project.refusal("-S count=2.5"), "expected an integer");
     assert_has(&project.refusal("-S count=many"), "`count` is a number");
     project.edit("limit: $params.count", "limit: $params.count / 2.5e5");
     assert_eq!(project.table("cut -S small=-1").rows(), 1);
@@ -56,7 +56,7 @@ fn a_mistake_shows_its_place_and_the_nearest_name() {
         ("cuts:\n        a: !on && no", "8:", "in quotes"),
         ("cuts: [px in [1, 2]]", "7:20", "in quotes"),
         ("cuts: [px > $params.lwo]\nparams: {low: 1}", "7:14", "Did you mean `low`?"),
-        ("limit: many", "7:14", "expected a whole number"),
+        ("limit: many", "7:14", "expected an integer"),
         ("cuts: $params.a\nparams: {a: $params.b, b: $params.a}", "7:13", "leads back to itself"),
     ] {
         let said = selecting(with).refusal("");

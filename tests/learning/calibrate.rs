@@ -39,5 +39,5 @@ fn a_calibration_that_cannot_hold_is_reported() {
     project.edit("{table: rows, test: fresh}", "rows");
     assert_has(&project.cutflow("run").expect(0).stderr, "does not rise or fall steadily with `x`");
     assert_has(&calibrated("variable: sqrt(x)").refusal(""), "`sqrt(x)` is NaN, infinite or null");
-    assert_has(&calibrated("variable: x, label: x > 99").refusal(""), "there are no true rows");
+    assert_has(&calibrated("variable: x, label: x > 99").refusal(""), "there are no signal rows");
 }

@@ -134,7 +134,7 @@ fn a_threshold_is_chosen_on_one_sample_and_applied_to_another() {
 
 #[test]
 fn a_table_without_rows_or_without_a_class_says_why_it_has_no_answer() {
-    for (rows, reason) in [(&[][..], "the table has no rows"), (&[0, 2], "no true rows or no false ones")] {
+    for (rows, reason) in [(&[][..], "the table has no rows"), (&[0, 2], "no signal rows or no false ones")] {
         let project = scan(&five().take(rows), "at: significance");
         assert_has(&project.cutflow("run").expect(0).stderr, reason);
         assert_near(&project.table("curve.summary"), "auc", &[f64::NAN]);
@@ -143,7 +143,7 @@ fn a_table_without_rows_or_without_a_class_says_why_it_has_no_answer() {
 
 #[test]
 fn no_fraction_has_an_error_of_zero() {
-    // Each of four events keeps one of its two true rows, and the classes do not overlap.
+    // Each of four events keeps one of its two signal rows, and the classes do not overlap.
     let rows = Frame::new(12)
         .with("event", (0..12).map(|row| row / 3).collect::<Vec<i64>>())
         .with("score", [3.0, 2.0, 1.0].repeat(4))

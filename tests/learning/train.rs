@@ -98,7 +98,7 @@ fn a_constant_feature_is_reported_and_does_no_harm() {
 #[test]
 fn a_sample_that_teaches_nothing_is_refused() {
     let rows = gaussians(300, 1);
-    assert_has(&chain(&rows, "label: x > 99").refusal(""), "there are no true rows in the table");
+    assert_has(&chain(&rows, "label: x > 99").refusal(""), "there are no signal rows in the table");
     assert_has(&chain(&rows.take(&[]), "seed: 0").refusal(""), "no rows to learn from");
     assert_has(&chain(&rows, "weight: -1").refusal(""), "must add up to more than 0");
     assert_has(&chain(&rows, "label: event == 5").refusal(""), "use more events");

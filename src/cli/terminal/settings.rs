@@ -91,7 +91,6 @@ fn sort(schema: &Value) -> String {
             }
             "object" => "map".to_owned(),
             "string" => "text".to_owned(),
-            "integer" => "whole number".to_owned(),
             "null" => String::new(),
             _ => ty,
         }));

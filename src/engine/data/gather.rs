@@ -14,13 +14,13 @@ use super::part::{Node, Part, Stored};
 use super::selection::{Selection, Within};
 
 /// Fewer cells are not worth another thread.
-const MIN_SHARED_CELLS: usize = 1 << 19;
+const CELLS_FOR_A_THREAD: usize = 1 << 19;
 /// Of a table of many parts, so many cells are loaded before they are joined. Until then they take twice their memory.
 const JOINED_CELLS: usize = 1 << 22;
 
 /// Applies `work` to each column, side by side if they are large enough.
 fn each_column(columns: Vec<Column>, work: impl Fn(Column) -> Column + Sync + Send) -> Vec<Column> {
-    let together = MIN_SHARED_CELLS / columns.first().map_or(1, |column| column.len() + 1);
+    let together = CELLS_FOR_A_THREAD / columns.first().map_or(1, |column| column.len() + 1);
     if columns.len() <= together {
         return columns.into_iter().map(work).collect();
     }

@@ -99,8 +99,8 @@ fn plain(expected: &dyn Expected) -> String {
     let expected = expected.to_string();
     let plain = match expected.as_str() {
         "f32" | "f64" => "a number",
-        "u8" | "u16" | "u32" | "u64" | "usize" => "a whole number that is not negative or too large",
-        "i8" | "i16" | "i32" | "i64" => "a whole number",
+        "u8" | "u16" | "u32" | "u64" | "usize" => "an integer that is not negative or too large",
+        "i8" | "i16" | "i32" | "i64" => "an integer",
         "a boolean" => "true or false",
         "a string" => "text",
         "a sequence" => "a list",

@@ -14,7 +14,6 @@ mod formula;
 mod functions;
 mod program;
 mod run;
-mod special;
 mod suggest;
 mod syntax;
 mod types;

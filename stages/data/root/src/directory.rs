@@ -151,7 +151,7 @@ impl Directory {
         let mut listed: Vec<String> =
             self.trees.keys().take(MAX_LISTED_TREES).map(|path| format!("`{path}`")).collect();
         if self.trees.len() > listed.len() {
-            listed.push(format!("and {} more", self.trees.len() - listed.len()));
+            listed.push(format!("and {} more, which `cutflow show FILE` lists", self.trees.len() - listed.len()));
         }
         let listed = listed.join(", ");
         match (name, self.trees.first_key_value()) {

@@ -357,7 +357,7 @@ impl Column {
         Ok(Self::from_series(series, ty.clone()))
     }
 
-    /// The same values in another type. A whole number never changes, and a fraction never becomes whole.
+    /// The same values in another type. An integer never changes, and a fraction never becomes whole.
     pub fn cast(&self, ty: &Type) -> Result<Self> {
         if *self.ty() == *ty {
             return Ok(self.clone());

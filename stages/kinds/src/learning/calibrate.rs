@@ -4,7 +4,7 @@ use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Marker, Point, 
 use cutflow_learn::calibration::{Calibrated, Reliability, ReliabilityBin, calibrate};
 use cutflow_learn::review::Scored;
 use cutflow_learn::{Error, Sample, Scorer, check_finite};
-use cutflow_stats::special::ln_upper_gamma;
+use cutflow_numeric::tails::ln_upper_gamma;
 
 use super::classes::{Classes, Labelled, Sidebands, default_label};
 use super::inputs::{self, nullable};

@@ -2,9 +2,9 @@
 
 use cutflow_api::histogram::{Content, Count, Histogram, Layout, Storage};
 use cutflow_api::prelude::*;
+use cutflow_numeric::tails::normal_quantile;
 use cutflow_stats::binomial::beta_quantile;
 use cutflow_stats::interval::Interval;
-use cutflow_stats::special::normal_quantile;
 use cutflow_table::root_histogram::{Efficiency, Statistic};
 use rayon::prelude::*;
 

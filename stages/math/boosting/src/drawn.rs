@@ -13,7 +13,7 @@ const LANES: usize = 16;
 /// So many rows stay in the nearest cache while one panel after another is copied from them.
 const COPIED_ROWS: usize = 128;
 
-/// How rows are drawn for a tree, and their derivatives made whole numbers.
+/// How rows are drawn for a tree, and their derivatives made integers.
 #[derive(Clone, Copy)]
 pub struct Draw {
     pub seed: u64,
@@ -98,7 +98,7 @@ impl Drawn {
     }
 }
 
-/// To the nearest whole number, as `as` does not in one instruction. Its size must be below 2^31.
+/// To the nearest integer, as `as` does not in one instruction. Its size must be below 2^31.
 #[inline(always)]
 fn rounded(value: f32) -> i32 {
     const SHIFTER: f64 = (3u64 << 51) as f64;

@@ -13,7 +13,7 @@ const LANES: usize = 16;
 /// A little over the most bins, so that the low bins of all features do not compete for the same cache sets.
 const STRIDE: usize = MAX_BINS + 8;
 
-/// A slope in the high half and a curvature in the low, as whole numbers, so that one addition sums both exactly.
+/// A slope in the high half and a curvature in the low, as integers, so that one addition sums both exactly.
 pub type Packed = i64;
 
 #[inline(always)]

@@ -127,7 +127,7 @@ fn across(lanes: [f32; LANES]) -> f64 {
 /// exp(-|x|), to a part in a million: of a margin, the odds of the less likely class.
 #[inline(always)]
 fn falling_exp(x: f32) -> f32 {
-    /// Adding this leaves a small whole number in the low bits of the sum.
+    /// Adding this leaves a small integer in the low bits of the sum.
     const SHIFTER: f32 = (3u32 << 22) as f32;
     let x = if x.abs() < SUREST { x.abs() } else { SUREST };
     let twos = x * -std::f32::consts::LOG2_E;

@@ -6,7 +6,7 @@ use cutflow_boosting::{
 use cutflow_numeric::Rng;
 use serde_json::json;
 
-/// The first feature is at +1 in true rows and -1 in false ones, so the log odds are twice it. The others are noise.
+/// The first feature is at +1 in signal rows and -1 in false ones, so the log odds are twice it. The others are noise.
 struct Toy {
     features: Vec<Vec<f64>>,
     labels: Vec<bool>,

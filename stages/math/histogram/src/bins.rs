@@ -234,7 +234,7 @@ struct Ruler {
 }
 
 impl Ruler {
-    /// A place's middle is a whole number.
+    /// A place's middle is an integer.
     #[inline(always)]
     fn position(self, x: f64) -> f64 {
         let position = (x - self.low) * self.density + 0.5;

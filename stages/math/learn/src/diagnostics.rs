@@ -1,7 +1,7 @@
 //! Judges a trained classifier: its separation, whether it has memorised its rows, and what each feature is worth.
 
 use cutflow_numeric::Rng;
-use cutflow_stats::special::kolmogorov_tail;
+use cutflow_numeric::tails::kolmogorov_tail;
 use rayon::prelude::*;
 
 use crate::ranking::{Keep, area, rank, walk};

@@ -13,11 +13,11 @@ pub enum Goal {
     Purity(f64),
     /// The highest efficiency with at most this ghost rate, which is 1 - purity.
     GhostRate(f64),
-    /// The highest efficiency that removes at least this fraction of the false rows.
+    /// The highest efficiency that removes at least this fraction of the background rows.
     Rejection(f64),
-    /// The fewest false rows with at least this efficiency.
+    /// The fewest background rows with at least this efficiency.
     Efficiency(f64),
-    /// The fewest false rows with at least this fraction of the efficiency that no cut has.
+    /// The fewest background rows with at least this fraction of the efficiency that no cut has.
     RelativeEfficiency(f64),
     /// The highest S / sqrt(S + B).
     Significance,

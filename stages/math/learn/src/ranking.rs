@@ -160,7 +160,7 @@ pub(crate) fn in_classes(weight: f64, label: bool) -> [f64; 2] {
     [!mask, mask].map(|mask| f64::from_bits(weight.to_bits() & mask))
 }
 
-/// Calls `visit` with each place in the order, and the weights of the false and the true rows ahead of it, ties
+/// Calls `visit` with each place in the order, and the weights of the false and the signal rows ahead of it, ties
 /// counting half. `weight` too is of a place. Returns the weights of the two classes.
 #[inline(always)]
 pub(crate) fn walk(

@@ -4,7 +4,7 @@ use cutflow_numeric::Rng;
 
 use crate::{NamedClasses, Sample};
 
-/// Unit Gaussians, with the true rows' mean at `shifts`. The best AUC is Phi(|shifts| / sqrt 2).
+/// Unit Gaussians, with the signal rows' mean at `shifts`. The best AUC is Phi(|shifts| / sqrt 2).
 pub fn gaussians(rows: usize, shifts: &[f64], seed: u64) -> Sample<'static> {
     let mut rng = Rng::new(seed, 0);
     let labels: Vec<bool> = (0..rows).map(|_| rng.chance(0.4)).collect();

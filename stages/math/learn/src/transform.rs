@@ -1,8 +1,8 @@
 //! Maps each feature to a scale near 1, in double precision, before a classifier sees it.
 
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::tails::normal_quantile;
 use cutflow_numeric::{fused, map_f64};
-use cutflow_stats::special::normal_quantile;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 /// ln 2 in two pieces. The first has 21 trailing zero bits, so its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
 const LN_2_LOW: f64 = f64::from_bits(0x3dea_39ef_3579_3c76);
-/// Adding this leaves a small whole number in the low bits of the sum.
+/// Adding this leaves a small integer in the low bits of the sum.
 pub(crate) const SHIFTER: f64 = (3u64 << 51) as f64;
 const EXPONENT_BIAS: f64 = 1023.0;
 

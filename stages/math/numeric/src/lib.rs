@@ -4,12 +4,14 @@
 //! bits at every width if it fuses only through [`fused`], sums across lanes only in a fixed number of
 //! logical lanes, and never lets one lane's result depend on its neighbours.
 
+pub mod bessel;
 mod elementary;
 mod fixed_point;
 mod level;
 mod random;
 mod real;
 mod sum;
+pub mod tails;
 mod trigonometric;
 
 pub use elementary::{exp, fused, ln, map_f64, polynomial};

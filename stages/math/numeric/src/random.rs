@@ -47,7 +47,7 @@ impl Rng {
         low + (high - low) * self.uniform()
     }
 
-    /// A whole number in `0..count`.
+    /// An integer in `0..count`.
     #[inline]
     pub fn below(&mut self, count: usize) -> usize {
         ((u128::from(self.bits()) * count as u128) >> 64) as usize

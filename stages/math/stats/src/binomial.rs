@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::interval::{Count, Interval};
-use crate::special::{IncompleteBeta, ln_gamma, normal_quantile};
+use cutflow_numeric::tails::{IncompleteBeta, ln_gamma, normal_quantile};
 
 /// The Gaussian probability within one standard deviation.
 pub const ONE_SIGMA: f64 = 0.682_689_492_137_085_9;

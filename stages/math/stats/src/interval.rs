@@ -4,7 +4,7 @@ pub use cutflow_histogram::Count;
 use libm::exp;
 
 use crate::binomial::Proportion;
-use crate::special::ln_upper_gamma;
+use cutflow_numeric::tails::ln_upper_gamma;
 
 /// The Gaussian probability beyond one standard deviation, on one side.
 const TAIL: f64 = 0.158_655_253_931_457_07;

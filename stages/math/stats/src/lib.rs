@@ -8,7 +8,6 @@ pub mod interval;
 mod matrix;
 mod newton;
 mod outcome;
-pub mod special;
 
 pub use matrix::Matrix;
 pub use outcome::{Estimate, Failure};

@@ -3,8 +3,8 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::tails::ln_upper_gamma;
 use cutflow_numeric::{MOST_LANES, Real, ln, vectorised};
-use cutflow_stats::special::ln_upper_gamma;
 
 /// Within these limits the closed form is short and cannot overflow.
 const CLOSED_FORM_NDOF: usize = 200;

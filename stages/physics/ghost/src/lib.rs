@@ -8,8 +8,8 @@ mod sharing;
 use std::sync::LazyLock;
 
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::tails::{IncompleteBeta, ln_gamma};
 use cutflow_numeric::{exp, ln, map_f64, vectorised};
-use cutflow_stats::special::{IncompleteBeta, ln_gamma};
 
 pub use chi2::ln_chi2_tails;
 pub use sharing::Contest;

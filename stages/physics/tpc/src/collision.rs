@@ -126,7 +126,7 @@ impl<'a> Generator<'a> {
     }
 }
 
-/// A whole number whose mean is `value`.
+/// An integer whose mean is `value`.
 fn round_randomly(value: f64, rng: &mut Rng) -> usize {
     (value + rng.uniform()) as usize
 }

@@ -1,7 +1,7 @@
 //! The fit and the expected hits, held against the simulation's truth in a detector with nothing but Gaussian errors.
 
 use cutflow_numeric::Rng;
-use cutflow_stats::special::ln_upper_gamma;
+use cutflow_numeric::tails::ln_upper_gamma;
 use cutflow_tracker::expected::HitCounter;
 use cutflow_tracker::simulate::{BySensor, Process, Response, Simulation, TrueParticle};
 use cutflow_tracker::{Detector, FittedTrack, Geometry, PARAMETERS, SidedHit, State, fit_tracks};

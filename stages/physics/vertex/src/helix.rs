@@ -142,7 +142,7 @@ const fn alternating_series<const N: usize>(first: usize) -> [f64; N] {
 fn sin_versine<S: Simd>(angle: Real<S>) -> (Real<S>, Real<S>) {
     const SIN: [f64; 9] = alternating_series(1);
     const COS: [f64; 10] = alternating_series(0);
-    /// Adding this rounds to a whole number.
+    /// Adding this rounds to an integer.
     const SHIFTER: f64 = (3u64 << 51) as f64;
     // Both are products of two functions of the half angle, so that a half turn's change of sign cancels.
     let half = angle * 0.5;

@@ -9,8 +9,8 @@ use super::graph::{Binary, Graph, Id, Node, Unary};
 use crate::functions::Meaning;
 use crate::program::Arithmetic;
 use crate::run::{arithmetic::of_slices, loops::zip};
-use crate::special::polygamma;
 use crate::syntax::Comparison;
+use cutflow_numeric::bessel::polygamma;
 
 /// The registers of a formula and its derivatives then fit in the processor's nearest cache.
 const BLOCK_ROWS: usize = 256;

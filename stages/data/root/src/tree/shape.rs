@@ -203,7 +203,7 @@ impl Shape {
         Ok(())
     }
 
-    /// Passes one of these. Gives its value as a length, which means something only for a whole number.
+    /// Passes one of these. Gives its value as a length, which means something only for an integer.
     pub fn skip(&self, from: &mut Cursor<'_>, leaves: &[usize]) -> Result<usize> {
         match self.bytes() {
             Some(bytes) => Ok(from.take(bytes)?.iter().take(8).fold(0, |value, &byte| value << 8 | usize::from(byte))),

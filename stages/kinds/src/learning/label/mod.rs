@@ -73,9 +73,9 @@ impl Kind for Label {
     const INPUTS: &'static [Port] = &[
         Port::table("table", "The rows to label.").optional(),
         Port::table("truth", "The simulated particles or hits of the same events.").optional(),
-        Port::table("signal", "In place of `table`, the true rows. Only the columns of both inputs are kept.")
+        Port::table("signal", "In place of `table`, the signal rows. Only the columns of both inputs are kept.")
             .optional(),
-        Port::table("background", "With `signal`, the false rows.").optional(),
+        Port::table("background", "With `signal`, the background rows.").optional(),
     ];
     const OUTPUTS: &'static [Port] = &[
         Port::table(

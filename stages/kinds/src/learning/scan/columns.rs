@@ -25,7 +25,7 @@ const COMPARISONS: [Named<Estimate>; 5] = [
 
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// If not, counts are whole numbers.
+    /// If not, counts are integers.
     pub weighted: bool,
     pub baseline: bool,
     pub punzi: Option<f64>,

@@ -12,7 +12,7 @@ use cutflow_api::prelude::*;
 
 const MAX_MATCH_COLUMNS: usize = MAX_ID_COLUMNS;
 
-/// Moves a threshold along a variable, and counts the true and the false rows that pass.
+/// Moves a threshold along a variable, and counts the true and the background rows that pass.
 ///
 /// It gives the purity, the efficiency and their relatives at each threshold, the AUC, and a working point.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -79,9 +79,9 @@ pub enum Errors {
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Expected {
-    /// What the true rows add up to. By default they keep their weights.
+    /// What the signal rows add up to. By default they keep their weights.
     pub signal: Option<f64>,
-    /// What the false rows add up to.
+    /// What the background rows add up to.
     pub background: Option<f64>,
 }
 
@@ -96,7 +96,7 @@ impl Expected {
         factors
     }
 
-    /// What multiplies the weights of the false and of the true rows. NaN for a yield that is not above 0.
+    /// What multiplies the weights of the false and of the signal rows. NaN for a yield that is not above 0.
     pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
         let mut sums = [0.0; 2];
         labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);

@@ -66,7 +66,7 @@ impl Kind for Train {
         Port::figure("correlations", "The rank correlations of the features, the `mass` and the score, in each class."),
         Port::figure(
             "sculpting",
-            "With a `mass`: the share of the false rows that three cuts on the score keep, against it.",
+            "With a `mass`: the share of the background rows that three cuts on the score keep, against it.",
         )
         .optional(),
     ];

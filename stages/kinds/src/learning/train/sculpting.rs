@@ -17,7 +17,7 @@ use cutflow_api::prelude::*;
 const SCULPTED_ROWS: usize = 20_000;
 /// The rows of each class that the bias is measured on.
 const TESTED_ROWS: usize = 200_000;
-/// The shares of the false rows that the cuts in the figure keep.
+/// The shares of the background rows that the cuts in the figure keep.
 const KEPT_SHARES: [f64; 3] = [0.5, 0.25, 0.1];
 
 pub struct Mass {
@@ -87,7 +87,7 @@ impl Review<'_> {
             KEPT_SHARES.map(|kept| score_shares.iter().map(|&above| f64::from(above < kept)).collect::<Vec<_>>());
 
         let mut figure = Figure { x: Axis::new(&mass.label), ..Figure::default() };
-        figure.main.y = Axis { range: [Some(0.0), None], ..Axis::new("Share of the false rows kept") };
+        figure.main.y = Axis { range: [Some(0.0), None], ..Axis::new("Share of the background rows kept") };
         let central =
             || masses.iter().zip(&mass_shares).filter(|(_, above)| (0.005..0.995).contains(*above)).map(|pair| *pair.0);
         if let Some((low, high)) =

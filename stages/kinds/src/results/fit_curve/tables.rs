@@ -2,8 +2,8 @@
 
 use cutflow_api::prelude::*;
 use cutflow_curve::{CurveFit, integral};
+use cutflow_numeric::tails::ln_upper_gamma;
 use cutflow_stats::Failure;
-use cutflow_stats::special::ln_upper_gamma;
 
 use super::FitCurve;
 use crate::results::curves::plan_formula;

@@ -23,7 +23,7 @@ macro_rules! with_counting_settings {
             #[serde(default)]
             column: Vec<Expr>,
             /// The number of bins, for all axes or for each. By default about 50, or one for each value of a small
-            /// whole number.
+            /// integer.
             #[serde(default)]
             bins: Vec<Option<usize>>,
             /// The lowest and the highest edge, for all axes or for each. By default they take in every finite value.

@@ -24,7 +24,7 @@ pub struct Reweight {
     column: Vec<Expr>,
     /// By default `trees` for several columns, unless bins are given or `target` is a histogram.
     method: Option<Method>,
-    /// The number of bins, for all axes or for each. By default about 50, or one for each value of a small whole number.
+    /// The number of bins, for all axes or for each. By default about 50, or one for each value of a small integer.
     #[serde(default)]
     bins: Vec<Option<usize>>,
     /// The lowest and the highest edge, for all axes or for each. By default they take in every finite value of `table`.

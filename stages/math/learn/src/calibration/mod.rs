@@ -6,7 +6,7 @@
 mod reliability;
 mod spline;
 
-use cutflow_stats::special::{normal_cdf, normal_quantile};
+use cutflow_numeric::tails::{normal_cdf, normal_quantile};
 
 pub use self::reliability::{Reliability, ReliabilityBin};
 use self::spline::{Cell, Spline};

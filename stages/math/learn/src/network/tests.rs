@@ -2,8 +2,8 @@
 
 use cutflow_numeric::simd::f32x16;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::tails::normal_cdf;
 use cutflow_numeric::{Rng, available_levels};
-use cutflow_stats::special::normal_cdf;
 
 use super::batch::{Backpropagation, Batch, Rules};
 use super::functions::{Objective, tanh};

@@ -16,7 +16,7 @@ const PASSING: [&[Sum]; 2] = [&[Sum::False], &[Sum::True, Sum::Found]];
 
 pub struct Counter {
     counts: Counts,
-    /// The weights of a total that the true rows are among, and their squares.
+    /// The weights of a total that the signal rows are among, and their squares.
     wider_total: Option<[f64; 2]>,
 }
 

@@ -33,7 +33,7 @@ pub struct Rows<'a> {
     pub baseline: Option<&'a [bool]>,
     /// Events numbered from 0. With them, the errors are taken by event.
     pub events: Option<&'a [u32]>,
-    /// Without it, the efficiency is over the true rows.
+    /// Without it, the efficiency is over the signal rows.
     pub total: Option<Total<'a>>,
     /// Whether the working point's errors include that of choosing it, as they always do for [`Goal::Baseline`].
     pub threshold_error: bool,

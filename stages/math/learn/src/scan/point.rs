@@ -17,7 +17,7 @@ pub struct Point {
     pub rejection: Fraction,
     pub baseline_purity: Fraction,
     pub baseline_efficiency: Fraction,
-    /// The ratio of the efficiencies, the difference of the purities, and the ratio of the false rows.
+    /// The ratio of the efficiencies, the difference of the purities, and the ratio of the background rows.
     pub gain: Estimate,
     pub purity_gain: Estimate,
     pub false_ratio: Estimate,

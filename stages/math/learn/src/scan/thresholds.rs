@@ -37,7 +37,7 @@ pub(super) fn after(order: &[Ranked], keep: Keep, passing: usize) -> (f64, usize
 }
 
 /// Numbers of passing rows, evenly spaced along the ROC curve. Its ends are stretched by a logarithm, because the
-/// first false rows decide a high purity and the last true ones a high efficiency.
+/// first background rows decide a high purity and the last true ones a high efficiency.
 fn spread(order: &[Ranked], count: usize) -> Vec<usize> {
     let ends = |passing: usize| passing + order[passing..].partition_point(|row| row.ties(&order[passing - 1]));
     let few = order.chunk_by(Ranked::ties).nth(count).is_none();
@@ -46,7 +46,7 @@ fn spread(order: &[Ranked], count: usize) -> Vec<usize> {
             .filter(|&passing| order.get(passing).is_none_or(|row| !row.ties(&order[passing - 1])))
             .collect();
     }
-    // The true rows before each stretch. Counting within one is quick.
+    // The signal rows before each stretch. Counting within one is quick.
     const STRETCH: usize = 64;
     let trues = |rows: &[Ranked]| rows.iter().filter(|row| row.label()).count();
     let before = order.chunks(STRETCH).scan(0, |sum, rows| Some(std::mem::replace(sum, *sum + trues(rows))));

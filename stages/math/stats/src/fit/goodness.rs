@@ -3,7 +3,7 @@
 use super::Method;
 use super::sample::{add, total};
 use crate::interval::Count;
-use crate::special::ln_upper_gamma;
+use cutflow_numeric::tails::ln_upper_gamma;
 
 /// Bins are merged until they expect so many rows, from where their pulls are near enough to Gaussian.
 const FEWEST_EXPECTED: f64 = 5.0;

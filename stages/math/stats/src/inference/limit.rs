@@ -4,7 +4,7 @@
 use super::profile::{Point, Profile, sigmas};
 use super::{Generator, crossing};
 use crate::fit::{Likelihood, Model, Sample};
-use crate::special::{normal_cdf, normal_quantile};
+use cutflow_numeric::tails::{normal_cdf, normal_quantile};
 
 /// The bands of the expected limit, in standard deviations.
 const EXPECTED_SIGMAS: [f64; 5] = [-2.0, -1.0, 0.0, 1.0, 2.0];

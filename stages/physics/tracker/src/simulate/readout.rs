@@ -196,7 +196,7 @@ impl<'a> Readout<'a> {
         for (index, layer) in self.detector.layers.iter().enumerate() {
             self.add_noise(index, rng);
             let signals = &self.signals[index];
-            // Zone, row, position, then the signal's own place: whole numbers sort faster than the signals would.
+            // Zone, row, position, then the signal's own place: integers sort faster than the signals would.
             let key = |(place, signal): (usize, &Signal)| {
                 let position = (signal.position * 65536.0) as u32;
                 u64::from(signal.zone) << 60 | u64::from(signal.row) << 56 | u64::from(position) << 24 | place as u64

@@ -1,9 +1,9 @@
 //! The setting `limit`.
 
 use cutflow_api::prelude::*;
+use cutflow_numeric::tails::normal_quantile;
 use cutflow_stats::fit::{Component, Factor, Model};
 use cutflow_stats::inference::Limit;
-use cutflow_stats::special::normal_quantile;
 
 use super::blind::{carried_over, dependents};
 use super::{Answer, find_all, optional_field, set_known};
