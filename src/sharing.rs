@@ -56,7 +56,8 @@ impl Sharing {
     }
 
     pub fn report(&self) {
-        let (address, traffic) = (&self.remote.address, self.remote.traffic());
+        let address = &self.remote.address;
+        let traffic = self.remote.traffic();
         let moved = |size: Usage| (size.files > 0).then(|| usage(size));
         let lines = [
             moved(traffic.fetched).map(|size| format!("Fetched {size} from {address}")),

@@ -126,7 +126,8 @@ impl Workspace {
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
     ) -> Result<(Vec<Outcome>, T)> {
         let waves = self.graph.waves_to_run(&request.targets);
-        let (mut earlier, mut lease) = (Vec::<Outcome>::new(), None);
+        let mut earlier = Vec::<Outcome>::new();
+        let mut lease = None;
         for attempt in 0..MAX_ATTEMPTS {
             let cache =
                 Cache::at(&self.cache).distrusting(attempt > 0).backed_by(self.sharing.as_ref().map(Sharing::remote));
@@ -168,10 +169,9 @@ impl Workspace {
                 }
                 Err(error) => return Err(self.pipeline.locate(error)),
                 Ok(value) => {
-                    self.sharing
-                        .iter()
-                        .filter(|_| !request.dry_run)
-                        .for_each(|sharing| sharing.push(&engine, &outcomes));
+                    for sharing in self.sharing.iter().filter(|_| !request.dry_run) {
+                        sharing.push(&engine, &outcomes);
+                    }
                     return Ok((outcomes, value));
                 }
             }
@@ -190,7 +190,8 @@ impl Workspace {
     }
 
     fn refuse_mistakes(&self, engine: &Engine<'_>, outcomes: &mut [Outcome]) -> Result<()> {
-        let (mut mistakes, mut other) = (self.graph.mistakes.clone(), None);
+        let mut mistakes = self.graph.mistakes.clone();
+        let mut other = None;
         let in_goals = publish::mistakes(engine).chain(checks::mistakes(engine));
         for error in outcomes.iter_mut().filter_map(|outcome| outcome.error.take()).chain(in_goals) {
             match error.downcast::<Mistakes>() {

@@ -37,7 +37,9 @@ struct Stored {
 impl<'a> FromIterator<&'a Stored> for Usage {
     fn from_iter<I: IntoIterator<Item = &'a Stored>>(files: I) -> Self {
         let mut sum = Self::default();
-        files.into_iter().for_each(|file| sum.add(file.bytes));
+        for file in files {
+            sum.add(file.bytes);
+        }
         sum
     }
 }
@@ -62,7 +64,8 @@ impl Cache {
 
     /// Everything that `start` leans on and that is not in `kept` yet.
     fn closure(&self, start: Name, kept: &HashSet<Name>) -> HashSet<Name> {
-        let (mut found, mut waiting) = (HashSet::new(), vec![start]);
+        let mut found = HashSet::new();
+        let mut waiting = vec![start];
         while let Some(name @ (shelf, hash)) = waiting.pop() {
             if !kept.contains(&name) && found.insert(name) && shelf != OBJECTS {
                 let links = self.read_record(shelf, hash).map(|record| record.links()).unwrap_or_default();
@@ -86,7 +89,8 @@ impl Cache {
 
     /// Returns what was freed and what is left. Whatever the limits, it spares what a run under way has written.
     pub fn collect(&self, limits: Limits, dry_run: bool) -> io::Result<(Usage, Usage)> {
-        let (busy_since, files) = (self.busy_since(), self.list());
+        let busy_since = self.busy_since();
+        let files = self.list();
         let is_wanted = |file: &Stored| match limits.older_than {
             Some(limit) => file.used.elapsed().unwrap_or_default() < limit,
             None => limits.max_size.is_some(),
@@ -97,7 +101,8 @@ impl Cache {
             .collect();
         wanted.sort_by_key(|((shelf, hash), file)| (*shelf != ROOTS, std::cmp::Reverse(file.used), *hash));
 
-        let (mut kept, mut bytes) = (HashSet::new(), 0);
+        let mut kept = HashSet::new();
+        let mut bytes = 0;
         for (&name, _) in wanted {
             let group = self.closure(name, &kept);
             let size: Usage = group.iter().filter_map(|name| files.get(name)).collect();

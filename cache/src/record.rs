@@ -33,7 +33,8 @@ impl Record {
     pub(crate) fn decode(key: Hash, bytes: Vec<u8>) -> Option<Self> {
         let (checksum, rest) = bytes.split_first_chunk::<HASH_BYTES>()?;
         let count = |at: usize| Some(u32::from_le_bytes(*rest.get(at..)?.first_chunk()?) as usize);
-        let (objects, records) = (count(0)?, count(4)?);
+        let objects = count(0)?;
+        let records = count(4)?;
         let is_sound = blake3::keyed_hash(&key.0, rest) == *checksum
             && bytes.len() >= LINKS_START + (objects + records) * HASH_BYTES;
         is_sound.then_some(Self { bytes, objects, records })

@@ -60,7 +60,8 @@ impl Remote {
             None => local(address.into())?,
             Some(_) => return Err(io::Error::other("a remote is a folder, or s3://BUCKET/PATH")),
         };
-        let (address, prefix) = (address.to_owned(), prefix.map_err(io::Error::other)?);
+        let address = address.to_owned();
+        let prefix = prefix.map_err(io::Error::other)?;
         let (known, has_damage, traffic) = Default::default();
         Ok(Self { address, storage, prefix, known, has_damage, failure, traffic })
     }
@@ -128,7 +129,8 @@ impl Remote {
 }
 
 fn side_by_side<T: Copy + Sync>(items: impl IntoIterator<Item = T>, request: impl Fn(T) + Sync) {
-    let (items, next) = (Vec::from_iter(items), AtomicUsize::new(0));
+    let items = Vec::from_iter(items);
+    let next = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for _ in 0..items.len().min(REQUESTS_IN_FLIGHT) {
             scope.spawn(|| std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed)).copied()).for_each(&request));

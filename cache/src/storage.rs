@@ -69,11 +69,11 @@ pub(crate) fn within<T>(request: impl Future<Output = T>) -> io::Result<T> {
     within_limit(timeout()?, request)
 }
 
-/// The error does not repeat the address, which may hold a password.
+/// The error does not repeat the URL, which may hold a password.
 pub(crate) fn parse(address: &str) -> io::Result<Url> {
-    let url = Url::parse(address).map_err(|error| io::Error::other(format!("it is not a valid address: {error}")))?;
+    let url = Url::parse(address).map_err(|error| io::Error::other(format!("it is not a valid URL: {error}")))?;
     if !url.username().is_empty() || url.password().is_some() {
-        return Err(io::Error::other("an address cannot hold a user's name or a password"));
+        return Err(io::Error::other("a URL cannot hold a user's name or a password"));
     }
     Ok(url)
 }

@@ -56,7 +56,9 @@ fn pipeline() -> Option<Pipeline> {
 
 pub fn parameters() -> Vec<CompletionCandidate> {
     let mut all = Vec::new();
-    pipeline().iter().for_each(|pipeline| flatten("", &pipeline.params, &mut all));
+    for pipeline in pipeline().iter() {
+        flatten("", &pipeline.params, &mut all);
+    }
     all.iter().map(|(name, value)| candidate(format!("{name}="), value)).collect()
 }
 

@@ -61,13 +61,15 @@ impl Preview {
     }
 
     fn open(path: &Path, reading: &Reading) -> Result<Self> {
-        let (names, tree) = (tree_names(path)?, reading.tree.as_deref());
+        let names = tree_names(path)?;
+        let tree = reading.tree.as_deref();
         ensure!(tree.is_none() || !names.is_empty(), "it has no trees. Leave out --tree");
         let options = &TextOptions { names: reading.names.clone(), limit: Some(TEXT_ROWS), ..TextOptions::default() };
         if tree.is_some() || names.is_empty() {
             return Ok(Self { tables: vec![Table::open(path, tree, options)?], other_trees: Vec::new() });
         }
-        let (mut tables, mut other_trees) = (Vec::new(), Vec::new());
+        let mut tables = Vec::new();
+        let mut other_trees = Vec::new();
         for (position, name) in names.into_iter().enumerate() {
             match (position < MAX_TREES_OPENED).then(|| Table::open(path, Some(&name), options)) {
                 Some(Ok(table)) => tables.push(table),

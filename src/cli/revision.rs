@@ -73,8 +73,8 @@ pub fn checkout(pipeline: &Path, rev: &str) -> Result<Checkout> {
         }
     }
     for (path, mode) in changed.into_iter().filter(|(_, mode)| *mode != ABSENT_MODE) {
-        let (content, target) =
-            (git(&top, &["cat-file".as_ref(), "--filters".as_ref(), &spec(path)])?, mirror(&top.join(path)));
+        let content = git(&top, &["cat-file".as_ref(), "--filters".as_ref(), &spec(path)])?;
+        let target = mirror(&top.join(path));
         if mode == LINK_MODE {
             fs_err::os::unix::fs::symlink(OsStr::from_bytes(&content), target)
         } else {

@@ -99,7 +99,8 @@ pub fn serve<'a>(cluster: &'a Cluster, cache: &'a Cache, inbox: &Receiver<Batch<
         has_failures: false,
     };
     dispatcher.pack(first);
-    let (tick, mut last_tick) = (TICK.min(cluster.site.poll), Instant::now());
+    let tick = TICK.min(cluster.site.poll);
+    let mut last_tick = Instant::now();
     loop {
         match inbox.recv_timeout(tick.saturating_sub(last_tick.elapsed())) {
             Ok(batch) => dispatcher.pack(batch),
@@ -138,7 +139,9 @@ impl<'a> Job<'a> {
     }
 
     fn fail(self, message: &str) {
-        self.batches.into_iter().for_each(|batch| batch.finish(Err(anyhow!("{message}"))));
+        for batch in self.batches {
+            batch.finish(Err(anyhow!("{message}")));
+        }
     }
 }
 
@@ -188,7 +191,8 @@ impl<'a> Dispatcher<'a> {
                 None => {}
             }
         }
-        let (cache, same_software) = (self.cache.folder().to_owned(), self.cluster.site.same_software);
+        let cache = self.cache.folder().to_owned();
+        let same_software = self.cluster.site.same_software;
         let orders = Orders { cache, distrusts: self.cache.distrusts(), same_software, orders };
         match orders.write(self.cluster.program, &self.session.file(place, ORDERS)) {
             Ok(()) => Some(job).filter(|job| !job.batches.is_empty()),

@@ -134,7 +134,8 @@ impl Cluster {
             BatchSystem::Slurm => Box::new(slurm::Slurm),
             BatchSystem::Htcondor => Box::new(htcondor::HtCondor::default()),
         };
-        let (site, client) = (Site::load(site)?, scheduler.client());
+        let site = Site::load(site)?;
+        let client = scheduler.client();
         ensure!(
             system == BatchSystem::Slurm || site.queue.is_none(),
             "the site file has a `queue`, and HTCondor has no queues. Choose machines with `options`"
@@ -150,7 +151,8 @@ impl Cluster {
 
     /// The thread ends, and cancels the jobs that are left, when the executor is dropped.
     pub fn start<'a: 'scope, 'scope>(&'a self, cache: &'a Cache, scope: &'scope Scope<'scope, '_>) -> Offload<'a> {
-        let ((sender, inbox), Site { shortest_job, longest_job, max_jobs, .. }) = (mpsc::channel(), &self.site);
+        let (sender, inbox) = mpsc::channel();
+        let Site { shortest_job, longest_job, max_jobs, .. } = &self.site;
         scope.spawn(move || dispatch::serve(self, cache, &inbox));
         let placement = Placement {
             shortest_job: *shortest_job,

@@ -89,7 +89,8 @@ impl Graph {
     pub(super) fn goals(&self, stages: &Value, at: &str, pipeline: &Pipeline) -> Result<Vec<Goal>, Stop> {
         let factors = input_factors(Some("table"), stages, at, &pipeline.params);
         let goal = |row: fan_out::Row| {
-            let (suffix, coordinates) = (fan_out::suffix(&row.coordinates), row.coordinates.clone());
+            let suffix = fan_out::suffix(&row.coordinates);
+            let coordinates = row.coordinates.clone();
             let wire =
                 row.wires(&factors).pop().ok_or_else(|| Stop::Mistake(Mistake::new(at, "this names no stage")))?;
             Ok(Goal { suffix, coordinates, wire })

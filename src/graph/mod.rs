@@ -362,13 +362,14 @@ impl Graph {
     /// The targets and all that they need, in waves: an instance needs only those of earlier waves.
     pub fn waves(&self, targets: &[Id]) -> Vec<Vec<Id>> {
         let backwards = Reversed(&self.instances);
-        let (mut search, mut unmet) = (Dfs::empty(backwards), vec![None; self.len()]);
+        let mut search = Dfs::empty(backwards);
+        let mut unmet = vec![None; self.len()];
         search.stack.extend(targets.iter().map(|&id| NodeIndex::new(id)));
         while let Some(node) = search.next(backwards) {
             unmet[node.index()] = Some(self.producers(node.index()).count());
         }
-        let (mut waves, mut wave): (_, Vec<Id>) =
-            (Vec::new(), (0..self.len()).filter(|&id| unmet[id] == Some(0)).collect());
+        let mut waves = Vec::new();
+        let mut wave: Vec<Id> = (0..self.len()).filter(|&id| unmet[id] == Some(0)).collect();
         while !wave.is_empty() {
             let mut next = Vec::new();
             for consumer in wave.iter().flat_map(|&id| self.consumers(id)) {
@@ -408,7 +409,8 @@ impl Graph {
 }
 
 fn factors(name: &str, spec: &StageSpec, kind: &Entry, params: &Value) -> Result<Vec<Factor>, Mistake> {
-    let (bindings, at) = (Bindings { params, coordinates: &[] }, format!("stages.{name}.in"));
+    let bindings = Bindings { params, coordinates: &[] };
+    let at = format!("stages.{name}.in");
     let mut factors = match bindings.written(&spec.inputs).unwrap_or_else(|_| spec.inputs.clone()) {
         Value::Null => Vec::new(),
         Value::Object(mut inputs) => {

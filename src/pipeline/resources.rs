@@ -25,7 +25,7 @@ pub struct Resources {
 /// A bare number is refused, since every batch system reads one differently.
 pub fn with_unit<'de, D: Deserializer<'de>, T: FromStr>(deserializer: D, example: &str) -> Result<T, D::Error> {
     let text = String::deserialize(deserializer)?;
-    let parsed = text.parse().ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let parsed = if text.ends_with(char::is_alphabetic) { text.parse().ok() } else { None };
     parsed.ok_or_else(|| {
         D::Error::custom(format!("expected a number with a unit, such as {example}, but found `{text}`"))
     })

@@ -18,7 +18,8 @@ const CONSTANT: &str = r"[$0-9]|inf|nan|pi|[Tt]rue|[Ff]alse";
 pub fn text(program: &Program) -> String {
     // Editors know this draft best.
     let mut generator = SchemaSettings::draft07().into_generator();
-    let (stage, check) = (stage(program, &mut generator), generator.subschema_for::<CheckSpec>());
+    let stage = stage(program, &mut generator);
+    let check = generator.subschema_for::<CheckSpec>();
     let mut outputs =
         names("An output. For a ROOT file or a HEPData record, also a map from each object's name to its output.");
     outputs["type"] = json!(["array", "object"]);
@@ -54,7 +55,8 @@ fn map_of(description: &str, entry: impl Into<Value>) -> Value {
 }
 
 fn stage(program: &Program, generator: &mut SchemaGenerator) -> Value {
-    let (mut choices, mut cases) = (Vec::new(), Vec::new());
+    let mut choices = Vec::new();
+    let mut cases = Vec::new();
     for kind in program.kinds() {
         let mut settings = (kind.schema)(generator);
         choices.push(json!({"const": kind.name, "description": settings.remove("description").unwrap_or_default()}));

@@ -14,7 +14,8 @@ pub fn explain(error: &serde_yaml::Error, text: &str) -> SyntaxError {
     let full = error.to_string();
     let cause = full.split(" at line ").next().unwrap_or(&full);
     let line_start = text[..offset].rfind('\n').map_or(0, |end| end + 1);
-    let (before, line) = (&text[line_start..offset], text[line_start..].lines().next().unwrap_or_default());
+    let before = &text[line_start..offset];
+    let line = text[line_start..].lines().next().unwrap_or_default();
     let line_above = text[..line_start].lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
     let lacks_space = |line: &str| line.contains(':') && !line.contains(": ") && !line.trim_end().ends_with(':');
 

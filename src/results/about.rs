@@ -19,7 +19,8 @@ use crate::pipeline::{StageSpec, params};
 const MAX_VALUES: usize = 20;
 
 pub fn about(engine: &Engine<'_>, report: Id) -> Result<About> {
-    let (pipeline, graph) = (engine.pipeline, engine.graph);
+    let pipeline = engine.pipeline;
+    let graph = engine.graph;
     let mut params = Vec::new();
     params::flatten("", &params::resolved(&pipeline.params), &mut params);
     params.sort();

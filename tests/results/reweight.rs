@@ -111,7 +111,7 @@ fn no_event_is_weighted_by_trees_that_have_seen_it() {
 #[test]
 fn trees_need_no_event_id() {
     let project = by_trees(1000, 0.3, "");
-    project.write_table("simulation.parquet", &gaussians(1000, 0.0, 0.0, 1).select(&["x", "y"]).unwrap());
+    project.write_table("simulation.parquet", &gaussians(1000, 0.0, 0.0, 1).select(["x", "y"]).unwrap());
     assert_eq!(floats(&project.table("out"), "w"), floats(&project.table("again"), "factor"));
 }
 

@@ -121,7 +121,8 @@ impl Cache {
         let trusts_notes = Arc::new(Mutex::new(!rehash));
         let window = if is_job { FIRST_WINDOW_BYTES_OF_A_JOB } else { FIRST_WINDOW_BYTES };
         let mount = Mount::new(file.shown(), {
-            let (file, trusts_notes) = (file.clone(), trusts_notes.clone());
+            let file = file.clone();
+            let trusts_notes = trusts_notes.clone();
             move || {
                 let mut notes = Notes::default();
                 if *trusts_notes.lock() {

@@ -280,7 +280,8 @@ impl ReadAt for RangedFile {
     }
 
     fn will_read(&self, ranges: &dyn Fn() -> Vec<Range<u64>>) {
-        let (ranges, size) = (ranges(), self.length());
+        let ranges = ranges();
+        let size = self.length();
         let mut state = self.state.lock();
         for range in ranges.into_iter().filter(|range| range.start < range.end.min(size)) {
             state.want(range.start..range.end.max(range.start + MIN_PIECE_BYTES).min(size));

@@ -248,7 +248,8 @@ impl XrootdFile {
         if stat.st_mode & libc::S_IFMT == libc::S_IFDIR {
             return Err(io::Error::other("it is a folder. Name its files with a glob, such as *.root"));
         }
-        let (modified, changed) = (Some(stat.st_mtime), Some(stat.st_ctime));
+        let modified = Some(stat.st_mtime);
+        let changed = Some(stat.st_ctime);
         Ok(Version { size: Some(stat.st_size as u64), modified, changed, ..Version::default() })
     }
 

@@ -9,7 +9,8 @@ use crate::cli::terminal::print;
 
 pub fn dag(common: &Common, format: DagFormat) -> Result<Exit> {
     let workspace = common.open()?;
-    let (graph, stages) = (&workspace.graph, &workspace.pipeline.stages);
+    let graph = &workspace.graph;
+    let stages = &workspace.pipeline.stages;
     let targets =
         if common.stages().is_empty() { (0..graph.len()).collect() } else { workspace.targets(common.stages())? };
     let mut instances: IndexMap<usize, Vec<usize>> = IndexMap::new();
@@ -59,7 +60,8 @@ pub fn dag(common: &Common, format: DagFormat) -> Result<Exit> {
             let width = |column: fn(&(String, String)) -> &String| {
                 nodes.iter().map(|node| column(node).chars().count()).max().unwrap_or(0)
             };
-            let (names, kinds) = (width(|node| &node.0), width(|node| &node.1));
+            let names = width(|node| &node.0);
+            let kinds = width(|node| &node.1);
             let line = |index, name: &str, kind: &str| {
                 let inputs: Vec<&str> =
                     edges.iter().filter(|(_, to)| *to == index).map(|(from, _)| nodes[*from].0.as_str()).collect();

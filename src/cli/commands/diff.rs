@@ -179,7 +179,8 @@ fn as_html(old: Side<'_>, new: Side<'_>, names: [&str; 2]) -> Result<String> {
     };
     for name in IndexSet::<&String>::from_iter(new.1.keys().chain(old.1.keys())) {
         let [was, is] = [old, new].map(|(engine, wires)| wires.get(name).map(|wire| value(engine, wire)).transpose());
-        let (was, is) = (was?, is?);
+        let was = was?;
+        let is = is?;
         let sides = [shown(old.0, was.as_deref()), shown(new.0, is.as_deref())];
         let [left, right] = sides.map(|side| side.with_context(|| name.clone()));
         let mut pair = Pair { name: name.clone(), sides: [left?, right?], key: Vec::new(), differences: Vec::new() };

@@ -56,7 +56,8 @@ pub fn init(options: &Init) -> Result<Exit> {
     }
     create(path, &format!("# yaml-language-server: $schema={SCHEMA_FILE}\n{}", start.pipeline))?;
 
-    let folder = start.companions.first().and_then(|(name, _)| name.split_once('/')).filter(|_| !missing.is_empty());
+    let folder =
+        if !missing.is_empty() { start.companions.first().and_then(|(name, _)| name.split_once('/')) } else { None };
     let others = folder.map_or_else(String::new, |(folder, _)| {
         format!(" and {} in {}/", count(missing.len(), "file"), path.with_file_name(folder).display())
     });
@@ -75,7 +76,8 @@ fn from_template(name: &str, path: &Path) -> Result<Start> {
         _ => error,
     })?;
     // Its comments name it.
-    let (old_name, new_name) = (format!("{}.yaml", template.name), path.file_name().unwrap_or_default());
+    let old_name = format!("{}.yaml", template.name);
+    let new_name = path.file_name().unwrap_or_default();
     let renamed = |text: &str| text.replace(&old_name, &new_name.to_string_lossy());
     let opening: String = renamed(template.text)
         .lines()

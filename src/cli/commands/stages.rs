@@ -69,7 +69,8 @@ impl Page {
             };
             ports.iter().map(item).collect::<Vec<_>>()
         };
-        let (mut inputs, mut settings) = (ports(kind.inputs), Vec::new());
+        let mut inputs = ports(kind.inputs);
+        let mut settings = Vec::new();
         inputs.extend(kind.any_inputs.then(|| Item {
             name: "…".to_owned(),
             facts: "any".to_owned(),

@@ -39,7 +39,9 @@ pub fn likeliest(table: &Table) -> Vec<Sample<'_>> {
     let fields = &table.schema().fields;
     let collection = |field: &Field| field.name.split_once(['_', '.']).map(|(prefix, _)| prefix.to_owned());
     let mut sizes: HashMap<Option<String>, usize> = HashMap::default();
-    fields.iter().for_each(|field| *sizes.entry(collection(field)).or_default() += 1);
+    for field in fields.iter() {
+        *sizes.entry(collection(field)).or_default() += 1;
+    }
 
     let item = |field: &Field| if let Type::List(item) = &field.ty { (**item).clone() } else { field.ty.clone() };
     // An axis cannot have `@` in an item, and a reference would be filled in.
@@ -54,7 +56,8 @@ pub fn likeliest(table: &Table) -> Vec<Sample<'_>> {
             Reverse(sizes[&collection(field)]),
         )
     });
-    let (mut varying, mut constant) = (Vec::new(), Vec::new());
+    let mut varying = Vec::new();
+    let mut constant = Vec::new();
     for sample in candidates.into_iter().take(MAX_SAMPLED).filter_map(|field| Sample::of(table, field).ok()) {
         if sample.values.first() == sample.values.last() { &mut constant } else { &mut varying }.push(sample);
         if varying.len() == MAX_PLOTTED {
@@ -82,7 +85,8 @@ impl<'a> Sample<'a> {
     /// The value with this percentage below it, in as few digits as keep it within a tenth of the central half's width.
     pub fn percentile(&self, percent: usize) -> Option<f64> {
         let at = |percent: usize| self.values.get(self.values.len() * percent / 100).copied();
-        let (value, slack) = (at(percent)?, (at(75)? - at(25)?) / 10.0);
+        let value = at(percent)?;
+        let slack = (at(75)? - at(25)?) / 10.0;
         let mut rounded = (0..=16).filter_map(|digits| format!("{value:.digits$e}").parse::<f64>().ok());
         rounded.find(|rounded| (rounded - value).abs() <= slack)
     }

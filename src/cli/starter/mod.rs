@@ -68,7 +68,8 @@ pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Re
             "\n  histograms.pdf: histograms.figure@*",
         ),
     };
-    let (fit, all_columns) = (example_fit(&plotted).unwrap_or_default(), column_list(table.schema()));
+    let fit = example_fit(&plotted).unwrap_or_default();
+    let all_columns = column_list(table.schema());
     let Conversion { reading, stage: tracks, advice: on_tracks } = Conversion::of(table.schema());
     let pipeline = format!(
         "description: {title}
@@ -145,7 +146,8 @@ fn seen_from(pipeline: &Path, pattern: &str) -> Result<String> {
     if Path::new(pattern).is_absolute() || pattern.starts_with("~/") || pattern.contains("://") {
         return Ok(pattern.to_owned());
     }
-    let (file, pipeline) = (std::path::absolute(pattern)?, std::path::absolute(pipeline)?);
+    let file = std::path::absolute(pattern)?;
+    let pipeline = std::path::absolute(pipeline)?;
     let path = file.strip_prefix(pipeline.with_file_name("")).unwrap_or(&file);
     Ok(path.to_str().context("the folder's name is not UTF-8")?.to_owned())
 }
@@ -173,7 +175,9 @@ fn example_cut(plotted: &[Sample<'_>]) -> Option<(String, String)> {
 /// A stage in comments, if there is one mass in each row.
 fn example_fit(plotted: &[Sample<'_>]) -> Option<String> {
     let mass = plotted.iter().find(|sample| is_called(sample.field, &MASS_WORDS) && !sample.field.ty.is_list())?;
-    let (column, low, high) = (scalar(&mass.name()), mass.percentile(2)?, mass.percentile(98)?);
+    let column = scalar(&mass.name());
+    let low = mass.percentile(2)?;
+    let high = mass.percentile(98)?;
     Some(format!(
         "
   # peak:

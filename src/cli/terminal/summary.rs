@@ -88,7 +88,8 @@ pub fn files(published: &Published, folder: &Path, dry_run: bool) -> String {
 
 /// Each distinct error of the failed stages.
 pub fn failures(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
-    let (mut mistakes, mut others) = (Vec::new(), IndexMap::<String, Vec<&str>>::new());
+    let mut mistakes = Vec::new();
+    let mut others = IndexMap::<String, Vec<&str>>::new();
     for (outcome, error) in outcomes.iter().filter_map(|outcome| Some((outcome, outcome.error.as_ref()?))) {
         match error.downcast_ref::<cutflow_core::pipeline::Mistakes>() {
             Some(found) => mistakes.extend(found.0.iter().cloned()),

@@ -16,7 +16,8 @@ pub fn by_column(grid: &Grid, labels: &[String]) -> String {
     let width = |texts: &[String]| {
         texts.iter().map(|text| text.chars().count()).filter(|&width| width <= MAX_ALIGNED_NAME).max().unwrap_or(0)
     };
-    let (name_width, label_width) = (width(&names), width(labels));
+    let name_width = width(&names);
+    let label_width = width(labels);
     let line = |(index, name): (usize, &String)| {
         let label = labels.get(index).map_or_else(String::new, |label| format!("{label:label_width$}  "));
         let mut line = format!(" {name:name_width$}  {label}");

@@ -121,7 +121,7 @@ impl Definer {
         let typed = Vec::from_iter(inputs.iter().map(|&input| (&schema.fields[input].name, &schema.fields[input].ty)));
         let is_called = |input: &&CalledInput| computation.define.iter().any(|(_, expr)| input.is_called_by(expr));
         let called = Vec::from_iter(self.called.iter().filter(is_called).map(CalledInput::hash));
-        let event = computation.event.filter(|_| computation.define.iter().any(|(_, expr)| expr.is_random()));
+        let event = if computation.define.iter().any(|(_, expr)| expr.is_random()) { computation.event } else { None };
         let hash = digest(&(column, &computation.define, typed, called, event));
         Dependence { definitions, inputs, hash }
     }

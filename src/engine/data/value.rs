@@ -106,7 +106,8 @@ impl Value {
     pub fn stack(layers: &[Layer<'_>]) -> Result<Self> {
         let mut stack = Self { events: layers[0].value.events.clone(), ..Self::empty(layers[0].shape()?) };
         for layer in layers {
-            let (first, name) = (layers[0].name, layer.name);
+            let first = layers[0].name;
+            let name = layer.name;
             match (&mut stack.shape, layer.shape()?) {
                 (Shape::Table(schema), Shape::Table(other)) => {
                     if *schema != other {

@@ -140,7 +140,8 @@ impl<'a> Engine<'a> {
 
     /// The inputs that the kind sees.
     pub(crate) fn ports(&self, id: Id) -> Result<Vec<&'a Wire>> {
-        let (instance, graph) = (&self.graph[id], self.graph);
+        let instance = &self.graph[id];
+        let graph = self.graph;
         let is_seen = |wire: &&Wire| self.is_port(id, wire) || self.may_call(id, wire);
         let (wires, others): (Vec<&Wire>, Vec<&Wire>) = graph[id].wires().iter().partition(is_seen);
         let unused = others.iter().filter(|wire| !self.pipeline.takes_values_from(&wire.name));
@@ -283,7 +284,8 @@ impl<'a> Engine<'a> {
 
     /// Fails with those mistakes in an instance's settings that no stand-in or earlier mistake can have caused.
     fn blame(&self, id: Id, mut mistakes: Vec<Mistake>, provisional: bool) -> Result<()> {
-        let (instance, with) = (&self.graph[id], &self.pipeline.stages[self.graph[id].stage].with);
+        let instance = &self.graph[id];
+        let with = &self.pipeline.stages[self.graph[id].stage].with;
         mistakes.retain(|mistake| {
             let setting = mistake.path.split('.').next().and_then(|name| with.get(name));
             let is_literal = setting.is_some_and(|value| !value.to_string().contains('$'));

@@ -17,7 +17,8 @@ pub struct History {
 impl History {
     pub fn load(store: &Store, pipeline: &Path, cache: &Path) -> Self {
         let resolved = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_default();
-        let (pipeline, cache) = (resolved(pipeline), resolved(cache));
+        let pipeline = resolved(pipeline);
+        let cache = resolved(cache);
         // Named from beside the cache, so that the two can move together.
         let name = cache.parent().and_then(|beside| pipeline.strip_prefix(beside).ok()).unwrap_or(&pipeline);
         let root = digest(&name.to_string_lossy());

@@ -70,7 +70,8 @@ pub fn changes<'a>(
     old: impl Iterator<Item = (&'a str, &'a str)>,
     new: impl Iterator<Item = (&'a str, &'a str)>,
 ) -> Vec<String> {
-    let (old, new): (indexmap::IndexMap<_, _>, indexmap::IndexMap<_, _>) = (old.collect(), new.collect());
+    let old: indexmap::IndexMap<_, _> = old.collect();
+    let new: indexmap::IndexMap<_, _> = new.collect();
     let changed = new.iter().filter_map(|(name, now)| match old.get(name) {
         Some(was) => (was != now).then(|| {
             let same = was.bytes().zip(now.bytes()).take_while(|(a, b)| a == b).count();

@@ -42,12 +42,15 @@ impl Engine<'_> {
         id: Id,
         is_pending: impl Fn(Id) -> bool,
     ) -> Vec<(Id, anyhow::Error)> {
-        let (mut below, mut unseen) = (BTreeSet::new(), vec![id]);
+        let mut below = BTreeSet::new();
+        let mut unseen = vec![id];
         while let Some(id) = unseen.pop() {
             unseen.extend(self.graph.consumers(id).filter(|&other| is_pending(other) && below.insert(other)));
         }
         let mut waves = self.graph.waves(&Vec::from_iter(below.iter().copied()));
-        waves.iter_mut().for_each(|wave| wave.retain(|id| below.contains(id)));
+        for wave in waves.iter_mut() {
+            wave.retain(|id| below.contains(id));
+        }
         let mistaken = |outcome: Outcome| Some((outcome.id, outcome.error.filter(|error| error.is::<Mistakes>())?));
         cutflow_table::pool().install(|| self.survey(&waves)).into_iter().filter_map(mistaken).collect()
     }

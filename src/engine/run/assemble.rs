@@ -44,7 +44,7 @@ impl Engine<'_> {
         let mut tallies = cutflow_api::called::Tallies::default();
         for (index, task) in tasks.iter().enumerate() {
             // By position, since no path enters the key under which the warning is kept.
-            let file = file_of(job, index).filter(|_| job.configured.files.len() > 1);
+            let file = if job.configured.files.len() > 1 { file_of(job, index) } else { None };
             let place = file.map_or_else(String::new, |file| format!("file {}: ", file + 1));
             warnings.extend(task.finished.record.warnings.iter().map(|warning| format!("{place}{warning}")));
             tallies.add(&task.finished.record.tallies);
@@ -330,7 +330,7 @@ impl<'a> Assembly<'a> {
         leans_on.extend(&witnesses);
         let original = if is_table && self.originals.len() == 1 { self.originals.pop() } else { None };
         let leans_on = Vec::from_iter(leans_on);
-        let definer = self.job.planned.definer.as_ref().filter(|_| self.output.passes);
+        let definer = if self.output.passes { self.job.planned.definer.as_ref() } else { None };
         Ok(OutputRecord {
             outline,
             definer: definer.and_then(|definer| definer.for_output()).map(std::sync::Arc::new),

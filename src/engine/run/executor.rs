@@ -78,7 +78,8 @@ impl<'a> Executor<'a> for rayon::Scope<'a> {
     fn start(&self, batch: Batch<'a>) {
         let job = batch.job.upgrade().expect("a batch is started while its instance runs");
         self.spawn(move |_| {
-            let (start, store) = (Instant::now(), &batch.engine.store);
+            let start = Instant::now();
+            let store = &batch.engine.store;
             let run = |&task: &usize| job.run(store, task, None);
             let tasks = caught(|| batch.tasks.iter().map(run).collect());
             drop(job);

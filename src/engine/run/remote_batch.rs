@@ -149,7 +149,8 @@ impl Engine<'_> {
     }
 
     fn recipe(&self, job: &Job<'_>) -> Result<Recipe> {
-        let (instance, scope) = (&self.graph[job.configured.id], self.scope(job.configured.id));
+        let instance = &self.graph[job.configured.id];
+        let scope = self.scope(job.configured.id);
         let with = instance.with(self.pipeline);
         let noting = Noting(&scope, RefCell::new(Recipe { with: with.clone(), answers: BTreeMap::new() }));
         let configured = (instance.kind.configure)(Setting::new(with, &noting));

@@ -167,7 +167,8 @@ impl Table<'_> {
 
     /// `extents` are sorted by their lowest numbers.
     fn files_overlap(&self, extents: &[(usize, Extent)]) -> bool {
-        let (mut furthest_part, mut furthest) = (extents[0].0, extents[0].1.highest);
+        let mut furthest_part = extents[0].0;
+        let mut furthest = extents[0].1.highest;
         for &(part, extent) in &extents[1..] {
             if extent.lowest <= furthest && self.parts[part].source() != self.parts[furthest_part].source() {
                 return true;

@@ -105,7 +105,8 @@ impl Variables {
 
         let variables = Self { independent, by, dependent };
         for field in &variables.schema(schema).fields {
-            let (name, ty) = (&field.name, &field.ty);
+            let name = &field.name;
+            let ty = &field.ty;
             ensure!(ty.value_type().is_some(), "HEPData cannot hold `{name}`, a {ty}. Name the other columns with `y`");
         }
         for name in spec.headings.keys() {

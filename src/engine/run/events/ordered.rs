@@ -47,7 +47,8 @@ impl<const WORDS: usize> Outline<WORDS> {
         if !ids.is_sorted_by(|before, after| before < after) {
             return None;
         }
-        let (first, last) = (*ids.first()?, *ids.last()?);
+        let first = *ids.first()?;
+        let last = *ids.last()?;
         let inside = limits.partition_point(|limit| !limit.follows(&first))
             ..limits.partition_point(|limit| !limit.follows(&last));
         let row_after = |limit: &Limit<WORDS>| stretches.bounds[ids.partition_point(|id| limit.follows(id))] as usize;

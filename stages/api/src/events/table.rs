@@ -130,7 +130,8 @@ mod tests {
 
     #[test]
     fn a_dropped_column_stays_in_the_id_of_passed_rows_only() {
-        let (input, output) = (schema("run event pt"), schema("event pt"));
+        let input = schema("run event pt");
+        let output = schema("event pt");
         let events = TableEvents::entering(&input, None);
         assert_eq!(events.handed_on(&input, &output, true, None).id(&output), Some(names(&["run", "event"])));
         assert_eq!(events.handed_on(&input, &output, false, None).id(&output), Some(names(&["event"])));

@@ -104,7 +104,8 @@ impl<'a> Setting<'a> {
 
     fn fill(self, text: &'a str, spell: fn(Setting<'_>) -> Result<String>) -> Result<Cow<'a, str>> {
         let Some(scope) = self.scope else { return Ok(text.into()) };
-        let (mut filled, mut done) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut done = 0;
         for reference in references(text) {
             if reference.span.start >= done {
                 filled += &text[done..reference.span.start];
@@ -160,7 +161,8 @@ impl<'a> Setting<'a> {
                 "expected a command line, written in the pipeline. If it holds `: `, put it in quotes",
             ));
         };
-        let (mut pieces, mut done) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut done = 0;
         for reference in references(text).filter(|reference| !reference.path.contains('$')) {
             pieces.push(json!({"source": text[done..reference.span.start]}));
             done = reference.span.end;

@@ -136,7 +136,8 @@ mod tests {
 
     #[test]
     fn a_block_is_decoded_once_and_dropped_when_all_of_it_is_read() {
-        let (shelf, decodings) = (Shelf::<usize, 1>::default(), Cell::new(0));
+        let shelf = Shelf::<usize, 1>::default();
+        let decodings = Cell::new(0);
         let read =
             |used| *shelf.get((7, 10), used, [].into_iter(), |_| Ok(decodings.replace(decodings.get() + 1))).unwrap();
         assert_eq!([read(4), read(5), read(1), read(1)], [0, 0, 0, 1]);

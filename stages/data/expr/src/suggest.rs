@@ -5,7 +5,8 @@ pub const LISTED_NAMES: usize = 24;
 
 /// The valid name that is nearly the same, or else the only one that contains it.
 pub fn nearest_name<'a, S: AsRef<str>>(name: &str, valid: &'a [S]) -> Option<&'a str> {
-    let (wanted, names) = (name.to_lowercase(), || valid.iter().map(AsRef::as_ref));
+    let wanted = name.to_lowercase();
+    let names = || valid.iter().map(AsRef::as_ref);
     let distance = |candidate: &&str| {
         let plain = strsim::damerau_levenshtein(name, candidate);
         (strsim::damerau_levenshtein(&wanted, &candidate.to_lowercase()), plain)

@@ -51,7 +51,8 @@ pub const SETTING: u32 = 500 + LEVEL as u32;
 
 /// The bytes as zstd blocks with checksums, or as they are if that is no longer.
 pub fn compress(bytes: &[u8]) -> Result<Vec<u8>> {
-    let (mut compressor, mut blocks) = (zstd::bulk::Compressor::new(LEVEL)?, Vec::new());
+    let mut compressor = zstd::bulk::Compressor::new(LEVEL)?;
+    let mut blocks = Vec::new();
     compressor.include_checksum(true)?;
     for block in bytes.chunks(MAX_BLOCK_BYTES) {
         let stream = compressor.compress(block)?;

@@ -37,20 +37,31 @@ impl Key {
     }
 
     pub fn parse(cursor: &mut Cursor<'_>) -> Result<Self> {
-        let (total, version, object_length) = (cursor.u32()? as usize, cursor.u16()?, cursor.u32()? as usize);
-        let (_date, length, cycle) = (cursor.u32()?, usize::from(cursor.u16()?), cursor.u16()?);
-        let (position, _folder) = (cursor.seek(version > LARGE_KEY)?, cursor.seek(version > LARGE_KEY)?);
-        let (class, name, _title) = (cursor.text()?, cursor.text()?, cursor.text_bytes()?);
-        let (position, stored) = (position.saturating_add(length as u64), total.saturating_sub(length));
+        let total = cursor.u32()? as usize;
+        let version = cursor.u16()?;
+        let object_length = cursor.u32()? as usize;
+        let _date = cursor.u32()?;
+        let length = usize::from(cursor.u16()?);
+        let cycle = cursor.u16()?;
+        let position = cursor.seek(version > LARGE_KEY)?;
+        let _folder = cursor.seek(version > LARGE_KEY)?;
+        let class = cursor.text()?;
+        let name = cursor.text()?;
+        let _title = cursor.text_bytes()?;
+        let position = position.saturating_add(length as u64);
+        let stored = total.saturating_sub(length);
         Ok(Self { class, name, cycle, length, object: Record { position, stored, length: object_length } })
     }
 
     /// Passes a key, and gives its name.
     fn skip<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [u8]> {
-        let (_total, version) = (cursor.u32()?, cursor.u16()?);
+        let _total = cursor.u32()?;
+        let version = cursor.u16()?;
         let _lengths_date_and_cycle = cursor.take(12)?;
         let _positions = cursor.take(if version > LARGE_KEY { 16 } else { 8 })?;
-        let (_class, name, _title) = (cursor.text_bytes()?, cursor.text_bytes()?, cursor.text_bytes()?);
+        let _class = cursor.text_bytes()?;
+        let name = cursor.text_bytes()?;
+        let _title = cursor.text_bytes()?;
         Ok(name)
     }
 
@@ -92,10 +103,15 @@ impl Header {
         let header = file.read(0, FILE_HEADER_BYTES)?;
         ensure!(crate::is_root(&header), "it is not a ROOT file");
         let mut cursor = Cursor::new(&header[4..]);
-        let (large, begin) = (cursor.u32()? >= LARGE_FILE, cursor.u32()?);
-        let (end, free, _free_bytes, _free_count) =
-            (cursor.seek(large)?, cursor.seek(large)?, cursor.u32()?, cursor.u32()?);
-        let (name_bytes, _units, compression) = (cursor.u32()?, cursor.u8()?, cursor.u32()?);
+        let large = cursor.u32()? >= LARGE_FILE;
+        let begin = cursor.u32()?;
+        let end = cursor.seek(large)?;
+        let free = cursor.seek(large)?;
+        let _free_bytes = cursor.u32()?;
+        let _free_count = cursor.u32()?;
+        let name_bytes = cursor.u32()?;
+        let _units = cursor.u8()?;
+        let compression = cursor.u32()?;
         ensure!(end <= file.length, "it is cut short: it has {} bytes of {end}", file.length);
 
         // Closing a file writes its list of free space. `AutoSave` writes only what has been filled so far.
@@ -110,7 +126,8 @@ impl Header {
     /// The latest cycle of each wanted object in any folder, by its path.
     pub fn objects(&self, file: &File, is_wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Key>> {
         let mut objects = BTreeMap::new();
-        let (mut folders, mut seen) = (vec![(String::new(), self.top)], HashSet::new());
+        let mut folders = vec![(String::new(), self.top)];
+        let mut seen = HashSet::new();
         while let Some((prefix, position)) = folders.pop() {
             ensure!(seen.insert(position) && prefix.len() < MAX_PATH_BYTES, "its folders contain one another");
             let mut keys = keys(file, position, |_| true)?;
@@ -171,8 +188,13 @@ impl Directory {
 pub fn keys(file: &File, folder: u64, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Vec<Key>> {
     let bytes = file.read_at_most(folder, FOLDER_BYTES)?;
     let mut cursor = Cursor::new(&bytes);
-    let (large, _dates, length, _name_bytes) = (cursor.u16()? > LARGE_KEY, cursor.u64()?, cursor.u32()?, cursor.u32()?);
-    let (_own, _parent, position) = (cursor.seek(large)?, cursor.seek(large)?, cursor.seek(large)?);
+    let large = cursor.u16()? > LARGE_KEY;
+    let _dates = cursor.u64()?;
+    let length = cursor.u32()?;
+    let _name_bytes = cursor.u32()?;
+    let _own = cursor.seek(large)?;
+    let _parent = cursor.seek(large)?;
+    let position = cursor.seek(large)?;
     // A folder in which nothing was written has no list.
     if position == 0 {
         return Ok(Vec::new());

@@ -56,7 +56,8 @@ impl Expanded {
             return Ok(file.read(record.position.saturating_add(range.start as u64), range.len())?.into());
         }
         let blocks = file.blocks(record)?;
-        let (mut joined, mut start) = (Vec::new(), 0);
+        let mut joined = Vec::new();
+        let mut start = 0;
         for (index, &block) in blocks.iter().enumerate() {
             let end = start + block.length;
             let wanted = range.start.clamp(start, end) - start..range.end.clamp(start, end) - start;

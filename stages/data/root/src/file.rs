@@ -51,7 +51,8 @@ impl File {
 
     /// The blocks of a compressed record, whose lengths must add up to its own.
     pub fn blocks(&self, record: Record) -> Result<Vec<Record>> {
-        let (mut blocks, mut rest) = (Vec::new(), record);
+        let mut blocks = Vec::new();
+        let mut rest = record;
         while rest.length > 0 {
             let (stored, length) = lengths(&self.read(rest.position, HEADER_BYTES)?)?;
             ensure!(stored <= rest.stored && length <= rest.length, "a compressed block overruns its record");

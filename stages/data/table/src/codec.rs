@@ -80,7 +80,8 @@ fn canonical<'a, T: Number>(column: &'a Column, valid: Option<&[bool]>) -> Cow<'
     if valid.is_none() && !values.iter().fold(false, |any_nan, value| any_nan | (value != value)) {
         return bytemuck::cast_slice(values).into();
     }
-    let (nan64, nan32) = (f64::NAN.to_le_bytes(), f32::NAN.to_le_bytes());
+    let nan64 = f64::NAN.to_le_bytes();
+    let nan32 = f32::NAN.to_le_bytes();
     let mut bytes = bytemuck::cast_slice(values).to_vec();
     for (row, (cell, value)) in bytes.chunks_exact_mut(size_of::<T>()).zip(values).enumerate() {
         if valid.is_some_and(|valid| !valid[row]) {
@@ -98,7 +99,9 @@ fn split_tail(bytes: &mut Buffer<u8>, length: usize) -> Result<Buffer<u8>> {
 
 fn decode(mut bytes: Buffer<u8>) -> Result<Column> {
     let [rows, flags]: [u64; 2] = bytemuck::pod_read_unaligned(&split_tail(&mut bytes, TRAILER_BYTES)?);
-    let (rows, tag, has_nulls) = (rows as usize, flags as u8, flags >> 8 != 0);
+    let rows = rows as usize;
+    let tag = flags as u8;
+    let has_nulls = flags >> 8 != 0;
     let flags = |bytes: &[u8]| bytes.iter().map(|&byte| byte != 0).collect::<Vec<bool>>();
     let valid = flags(&split_tail(&mut bytes, if has_nulls { rows } else { 0 })?);
     let column = match FLAT_TYPES.get(usize::from(tag)) {

@@ -285,12 +285,14 @@ impl Column {
         let array = self.array::<ListArray<i64>>()?;
         let all = self.all_items()?;
         let bounds = array.offsets().as_slice();
-        let (first, last) = (bounds[0] as usize, bounds[array.len()] as usize);
+        let first = bounds[0] as usize;
+        let last = bounds[array.len()] as usize;
         if self.null_count() == 0 {
             let offsets = bounds.iter().map(|&bound| bound as usize - first).collect();
             return Some(Lists { offsets, values: all.slice(first..last) });
         }
-        let (mut offsets, mut kept) = (vec![0], Vec::new());
+        let mut offsets = vec![0];
+        let mut kept = Vec::new();
         for row in 0..array.len() {
             kept.extend((bounds[row] as u32..bounds[row + 1] as u32).filter(|_| array.is_valid(row)));
             offsets.push(kept.len());

@@ -10,7 +10,9 @@ pub fn in_order<T: Send, U: Send>(
     work: impl Fn(T) -> Result<U> + Sync,
     mut take: impl FnMut(U) -> Result<()> + Send,
 ) -> Result<()> {
-    let (mut items, mut fetched, mut done) = (items.fuse(), Vec::new(), Vec::new());
+    let mut items = items.fuse();
+    let mut fetched = Vec::new();
+    let mut done = Vec::new();
     loop {
         let take_all = || done.into_iter().try_for_each(|result: Result<U>| take(result?));
         let fetch = || items.by_ref().take(at_once).collect::<Vec<_>>();

@@ -72,7 +72,9 @@ fn keys_of(column: &Column) -> Result<Vec<Vec<u64>>> {
         }
     };
     let Some(valid) = valid else { return Ok(vec![words]) };
-    words.iter_mut().zip(&valid).for_each(|(word, &valid)| *word *= u64::from(valid));
+    for (word, &valid) in words.iter_mut().zip(&valid) {
+        *word *= u64::from(valid);
+    }
     Ok(vec![valid.iter().map(|&valid| u64::from(!valid)).collect(), words])
 }
 
@@ -93,11 +95,13 @@ fn sort(rows: &mut [u64], keys: &[Vec<u64>]) {
     let of = |word: u64| key[row_of(word)];
     let (low, high) = rows.iter().fold((u64::MAX, 0), |(low, high), &word| (of(word).min(low), of(word).max(high)));
     let dropped_bits = ROW_BITS.saturating_sub((high - low).leading_zeros());
-    rows.iter_mut().for_each(|word| *word = (of(*word) - low) >> dropped_bits << ROW_BITS | u64::from(*word as u32));
+    for word in rows.iter_mut() {
+        *word = (of(*word) - low) >> dropped_bits << ROW_BITS | u64::from(*word as u32);
+    }
     sort_words(rows, rayon::current_num_threads());
 
-    let (tied, keys) =
-        (|a: &u64, b: &u64| a >> ROW_BITS == b >> ROW_BITS, if dropped_bits > 0 { keys } else { later_keys });
+    let tied = |a: &u64, b: &u64| a >> ROW_BITS == b >> ROW_BITS;
+    let keys = if dropped_bits > 0 { keys } else { later_keys };
     if rows.len() < MIN_SHARED_ROWS {
         rows.chunk_by_mut(tied).for_each(|ties| sort(ties, keys));
     } else {

@@ -15,7 +15,8 @@ impl Recut {
 
     /// Gives the pieces of each part that is now full.
     pub fn add(&mut self, frame: &Frame) -> Vec<Vec<Frame>> {
-        let (mut full, mut start) = (Vec::new(), 0);
+        let mut full = Vec::new();
+        let mut start = 0;
         while start < frame.rows() {
             let end = frame.rows().min(start + self.size - self.rows);
             self.waiting.push(frame.slice(start..end));

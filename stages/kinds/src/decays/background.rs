@@ -34,7 +34,9 @@ pub fn at(vector: &[Floats<'_>; 3], row: usize) -> Vector {
 }
 
 fn set(vector: &mut [Floats<'_>; 3], row: usize, value: Vector) {
-    vector.iter_mut().zip(value).for_each(|(column, value)| column.to_mut()[row] = value);
+    for (column, value) in vector.iter_mut().zip(value) {
+        column.to_mut()[row] = value;
+    }
 }
 
 /// Half a turn about the beam leaves a field along it as it is (+1), and reverses one across it (-1).
@@ -58,7 +60,8 @@ impl Measured<'_> {
         let mut rows = Vec::new();
         for event in vertices.events() {
             for row in bounds[event]..bounds[event + 1] {
-                let (position, momentum) = (at(&self.position, row), at(&self.momentum, row));
+                let position = at(&self.position, row);
+                let momentum = at(&self.momentum, row);
                 let from = |vertex: &u32| [0, 1, 2].map(|i| position[i] - points[i][*vertex as usize]);
                 let miss = |gap: &Vector| {
                     dot(*gap, *gap) - dot(*gap, momentum) * dot(*gap, momentum) / dot(momentum, momentum)
@@ -96,11 +99,13 @@ impl Measured<'_> {
         };
         for &row in rows {
             let mut matrix = [[0.0; 6]; 6];
-            self.covariance
-                .iter()
-                .for_each(|(i, j, values)| (matrix[*i][*j], matrix[*j][*i]) = (values[row], values[row]));
+            for (i, j, values) in self.covariance.iter() {
+                (matrix[*i][*j], matrix[*j][*i]) = (values[row], values[row]);
+            }
             let matrix: [[f64; 6]; 6] = half(half(matrix));
-            self.covariance.iter_mut().for_each(|(i, j, values)| values.to_mut()[row] = matrix[*i][*j]);
+            for (i, j, values) in self.covariance.iter_mut() {
+                values.to_mut()[row] = matrix[*i][*j];
+            }
         }
     }
 }

@@ -105,7 +105,8 @@ impl<'a> Columns<'a> {
         for column in names {
             for (product, role) in request.roles.iter().enumerate() {
                 let Some(field) = inputs[product].get(column) else { continue };
-                let (name, source) = (format!("{column}_{}", role.name), Source::Product(product, column.to_owned()));
+                let name = format!("{column}_{}", role.name);
+                let source = Source::Product(product, column.to_owned());
                 match columns.entries.get_mut(&name) {
                     None => columns.add(field.renamed(name), source, Stored::Daughters),
                     // A table's own significance is the one that its users mean.

@@ -225,12 +225,13 @@ impl FitDecay {
 
     fn roles(&self, schemas: &[&Schema], units: Units) -> Vec<Role<'_>> {
         let last_charged = self.products.values().rposition(|product| product.particle.0.charge != 0);
-        let wrong_sign = last_charged.filter(|_| self.pairs == Pairs::SameSign);
+        let wrong_sign = if self.pairs == Pairs::SameSign { last_charged } else { None };
         let is_moved =
             |number: usize| matches!(self.pairs, Pairs::Rotated | Pairs::Mixed) && number + 1 == self.products.len();
         let mut roles: Vec<Role<'_>> = Vec::new();
         for (number, (name, product)) in self.products.iter().enumerate() {
-            let (Named(particle), input) = (product.particle, product.input());
+            let Named(particle) = product.particle;
+            let input = product.input();
             let mass = product.mass.unwrap_or(particle.mass * units.momentum.per_gev());
             let mass = match (holds_candidates(schemas[number]), product.constrain_mass) {
                 (true, false) => Mass::Measured,

@@ -107,10 +107,11 @@ impl<'a> Inputs<'a> {
         let may_overlap = request.may_overlap(self.tables.iter().any(|table| table.measured.masses.is_some()));
         let mut all = Vec::new();
         for product in 0..self.table_of.len() {
-            let (table, is_moved) = (self.of(product), request.moved() == Some(product));
+            let table = self.of(product);
+            let is_moved = request.moved() == Some(product);
             let measured = self.turned.as_ref().filter(|_| is_moved).unwrap_or(&table.measured);
             let is_lent = is_moved && request.pairs == Pairs::Mixed;
-            let makeup = table.makeup().filter(|_| may_overlap && !is_lent);
+            let makeup = if may_overlap && !is_lent { table.makeup() } else { None };
             all.push(Tracks { makeup, ..measured.tracks(request.resolution) });
         }
         all
@@ -119,7 +120,8 @@ impl<'a> Inputs<'a> {
 
 impl<'a> Table<'a> {
     fn new(name: &'a str, task: &'a Task, with_makeup: bool) -> Result<Self> {
-        let (given, bounds) = (task.table(name)?, task.events(name)?);
+        let given = task.table(name)?;
+        let bounds = task.events(name)?;
         let mut masses = None;
         if holds_candidates(given.schema()) && given.has(MAKEUP) {
             let [x, y, z, px, py, pz] = WITH_MASS;
@@ -189,10 +191,12 @@ impl Measured<'_> {
             _ => Errors::Covariance(Box::new(matrix(&self.covariance))),
         };
         let masses = self.masses.as_ref().map(|masses| {
-            let ([x, y, z], [px, py, pz]) = (slices(&masses.with_position), slices(&masses.with_momentum));
+            let [x, y, z] = slices(&masses.with_position);
+            let [px, py, pz] = slices(&masses.with_momentum);
             Masses { value: &masses.value, error: &masses.error, with: [x, y, z, px, py, pz] }
         });
-        let (position, momentum) = (slices(&self.position), slices(&self.momentum));
+        let position = slices(&self.position);
+        let momentum = slices(&self.momentum);
         Tracks { charge: &self.charge, position, momentum, errors, masses, makeup: None }
     }
 }
@@ -204,7 +208,8 @@ impl<'a> Primaries<'a> {
             return Ok(Self { position, covariance: Vec::new(), rows: Grouped::repeated(events) });
         }
         let table = task.table(VERTICES)?;
-        let (position, covariance) = (vector(table, POSITION)?, elements(table, 3)?);
+        let position = vector(table, POSITION)?;
+        let covariance = elements(table, 3)?;
         let vertices = Vertices { position: slices(&position), covariance: matrix(&covariance) };
         let rows = Grouped::new(task.events(VERTICES)?, |row| vertices.is_usable(row));
         Ok(Self { position, covariance, rows })

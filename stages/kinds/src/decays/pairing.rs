@@ -34,7 +34,9 @@ impl Grouped {
 
     /// Without a branch, since half of all tracks have either charge.
     fn sifted(events: &[usize], row_at: impl Fn(usize) -> u32, keep: impl Fn(usize) -> bool) -> Self {
-        let (mut rows, mut bounds, mut count) = (vec![0; events[events.len() - 1]], vec![0], 0);
+        let mut rows = vec![0; events[events.len() - 1]];
+        let mut bounds = vec![0];
+        let mut count = 0;
         for event in events.windows(2) {
             for row in (event[0]..event[1]).map(&row_at) {
                 rows[count] = row;
@@ -167,7 +169,8 @@ impl<'a> Pairing<'a> {
 
     /// Those that have combinations. An error holds a row of the first product of one with too many, and its pairs.
     pub fn events<'e>(&'e self, inputs: &'e Inputs<'_>) -> Result<Vec<Event<'e>>, (u32, u64)> {
-        let (vertices, points) = (&inputs.primaries.rows, &inputs.primaries.position);
+        let vertices = &inputs.primaries.rows;
+        let points = &inputs.primaries.position;
         let mut events = Vec::new();
         for &meeting in &self.meetings {
             for variant in &self.variants {
@@ -201,7 +204,8 @@ impl<'a> Pairing<'a> {
 
 /// The rows that have a product's charge, and for a neutral candidate its flavour.
 fn rows_of(request: &Request<'_>, inputs: &Inputs<'_>, product: usize, is_conjugate: bool) -> Result<Grouped> {
-    let (role, table) = (&request.roles[product], inputs.of(product));
+    let role = &request.roles[product];
+    let table = inputs.of(product);
     let charge = &table.measured.charge;
     if role.sign != 0 {
         let sign = f64::from(if is_conjugate { -role.sign } else { role.sign });

@@ -171,7 +171,8 @@ impl Request<'_> {
 
     fn plan_role(&self, plan: &mut Plan<'_>, product: usize) {
         let role = &self.roles[product];
-        let (table, at) = (plan.schema(role.input), format!("products.{}", role.name));
+        let table = plan.schema(role.input);
+        let at = format!("products.{}", role.name);
         let mut visible = table.clone();
         for name in IMPACTS.into_iter().filter(|name| !table.has(name)) {
             visible = visible.with(name, Type::F64);
@@ -187,7 +188,8 @@ impl Request<'_> {
             let conditions =
                 |of: usize| Vec::from_iter(self.roles[of].cuts.iter().map(|cut| cut.condition.to_string()));
             if conditions(earlier) != conditions(product) || self.min_dca_of(earlier) != self.min_dca_of(product) {
-                let (first, second) = (self.roles[earlier].name, role.name);
+                let first = self.roles[earlier].name;
+                let second = role.name;
                 let advice =
                     format!("Put the harder one in the stage's `cuts`, as in `max(pt_{first}, pt_{second}) > 1`");
                 plan.mistake(
@@ -270,7 +272,8 @@ fn read_if_there(plan: &mut Plan<'_>, input: &str, column: &str) {
 
 /// Of so many `parameters`, if the input has any of it. Its diagonal is then needed.
 fn read_covariance(plan: &mut Plan<'_>, input: &str, parameters: usize) -> bool {
-    let (table, elements) = (plan.schema(input), || covariance_columns().filter(|(_, j, _)| *j < parameters));
+    let table = plan.schema(input);
+    let elements = || covariance_columns().filter(|(_, j, _)| *j < parameters);
     let has_any = elements().any(|(.., name)| table.has(&name));
     for (.., name) in elements().filter(|(i, j, name)| has_any && (i == j || table.has(name))) {
         plan.read_number(input, &name, "");

@@ -182,7 +182,8 @@ impl<'a> Recipe<'a> {
     fn charges(&self, tracks: &[Vec<u32>], inputs: &Inputs<'_>) -> Vec<f64> {
         let mut charges = vec![0.0; tracks[0].len()];
         for (product, rows) in tracks.iter().enumerate() {
-            let (measured, size) = (&inputs.of(product).measured.charge, inputs.setup.products[product].charge);
+            let measured = &inputs.of(product).measured.charge;
+            let size = inputs.setup.products[product].charge;
             for (charge, &row) in charges.iter_mut().zip(rows) {
                 let measured = measured[row as usize];
                 *charge += size.map_or(measured, |size| size.copysign(measured));
@@ -193,8 +194,9 @@ impl<'a> Recipe<'a> {
 
     fn makeup(&self, tracks: &[Vec<u32>], inputs: &Inputs<'_>) -> Column {
         let are_numbers = inputs.of(0).has_numbers;
-        let lent = self.request.moved().filter(|_| are_numbers && self.request.pairs == Pairs::Mixed);
-        let (mut offsets, mut ids) = (vec![0], Vec::new());
+        let lent = if are_numbers && self.request.pairs == Pairs::Mixed { self.request.moved() } else { None };
+        let mut offsets = vec![0];
+        let mut ids = Vec::new();
         for candidate in 0..tracks[0].len() {
             for (product, rows) in tracks.iter().enumerate() {
                 let Some(makeup) = inputs.of(product).makeup() else { continue };

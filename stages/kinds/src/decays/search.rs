@@ -71,9 +71,11 @@ impl Search<'_> {
         out: &mut dyn Sink,
         too_many: impl Fn(u32) -> anyhow::Error,
     ) -> Result<(CutFlow, Counts)> {
-        let (tracks, vertices) = (self.inputs.tracks(self.request), self.inputs.primaries.vertices());
+        let tracks = self.inputs.tracks(self.request);
+        let vertices = self.inputs.primaries.vertices();
         let empty = self.frame(self.output.start())?;
-        let (mut cuts, mut counts) = (self.no_cuts_passed(), Counts::default());
+        let mut cuts = self.no_cuts_passed();
+        let mut counts = Counts::default();
         let mut held = Vec::new();
         let mut rows = 0;
         let mut has_stored = false;
@@ -114,7 +116,8 @@ impl Search<'_> {
 
     fn run(&self, job: &Job<'_>) -> Result<Found> {
         let Schedule { on_measured, on_estimates, on_fits, .. } = self.schedule;
-        let (mut ingredients, mut cuts) = (self.output.start(), self.no_cuts_passed());
+        let mut ingredients = self.output.start();
+        let mut cuts = self.no_cuts_passed();
         let (measured_steps, steps) = cuts.0.split_at_mut(on_measured.len());
         let (estimated_steps, fitted_steps) = steps.split_at_mut(on_estimates.len());
         let mut room = ROOM.take();

@@ -24,7 +24,8 @@ pub fn run(request: &Request<'_>, task: &Task, out: &mut dyn Sink) -> Result<()>
     let columns = Columns::new(request, &schemas, &key.columns, task.table(request.roles[0].input)?.callables());
     let names = columns.stored_names();
     let values = Vec::from_iter(names.iter().map(|name| Expr::column(name)));
-    let (schedule, output) = (Schedule::new(request, &columns), Recipe::of_values(&values, request, &columns));
+    let schedule = Schedule::new(request, &columns);
+    let output = Recipe::of_values(&values, request, &columns);
     let recipes = || schedule.on_candidates().map(|cut| &cut.recipe).chain([&output]);
 
     let with_makeup = request.style == Style::Decay || recipes().any(|recipe| recipe.uses(&Source::Makeup));
@@ -40,8 +41,10 @@ pub fn run(request: &Request<'_>, task: &Task, out: &mut dyn Sink) -> Result<()>
     }
     let mut lenders = Vec::new();
     if request.pairs == Pairs::Mixed {
-        let (leader, vertices) = (&inputs.tables[0], &inputs.primaries.rows);
-        let (id, vertex_table) = (&key.form(), task.table(VERTICES).ok());
+        let leader = &inputs.tables[0];
+        let vertices = &inputs.primaries.rows;
+        let id = &key.form();
+        let vertex_table = task.table(VERTICES).ok();
         lenders =
             donors(&Events { tracks: &leader.frame, id, bounds: leader.bounds, vertices, vertex_table }, request.mix)?;
         let has_tracks = |event: &usize| leader.bounds[*event] < leader.bounds[event + 1];
@@ -135,7 +138,8 @@ fn measure_impacts(
     usable: &[bool],
     with_chi2: bool,
 ) -> Frame {
-    let (table, primaries) = (inputs.of(product), &inputs.primaries);
+    let table = inputs.of(product);
+    let primaries = &inputs.primaries;
     let rows = Grouped::new(table.bounds, |row| usable[row]);
     let mut events = Vec::new();
     for event in rows.events().filter(|&event| !primaries.rows.of(event).is_empty()) {
@@ -145,7 +149,8 @@ fn measure_impacts(
     }
     let role = inputs.setup.products[product];
     let role = Product { charge: role.charge.filter(|_| !request.material.is_empty()), ..role };
-    let (tracks, vertices) = (table.measured.tracks(request.resolution), primaries.vertices());
+    let tracks = table.measured.tracks(request.resolution);
+    let vertices = primaries.vertices();
     let groups = groups(&events);
     let measure = |events: &&[Event<'_>]| Impacts::new(&inputs.setup, &role, &tracks, &vertices, events, with_chi2);
     let found: Vec<Impacts> = groups.par_iter().map(measure).collect();

@@ -107,7 +107,8 @@ impl Kind for SimulateDecays {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (first, count) = (task.event_range.start, task.event_range.end - task.event_range.start);
+        let first = task.event_range.start;
+        let count = task.event_range.end - task.event_range.start;
         let frames =
             in_runs(count as usize, |run| Ok(self.simulate(first + run.start as u64..first + run.end as u64)))?;
         Self::OUTPUTS.iter().zip(frames).try_for_each(|(port, frame)| out.table(port.name, frame))

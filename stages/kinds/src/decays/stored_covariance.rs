@@ -165,7 +165,8 @@ impl Covariance<Vec<f64>, NumberLists> {
         match self {
             Self::Elements(elements) => {
                 for element in elements {
-                    let (place, value) = ([element.row, element.column], element.values[track]);
+                    let place = [element.row, element.column];
+                    let value = element.values[track];
                     match element.meaning {
                         Meaning::Covariance => set(&mut matrix, place, value),
                         Meaning::Error => set(&mut matrix, place, value * value),

@@ -47,7 +47,8 @@ impl Wishes<'_> {
         }
         let find = |names: &Names| {
             members.find(names).cloned().ok_or_else(|| {
-                let (form, name) = (form.name(), names[0]);
+                let form = form.name();
+                let name = names[0];
                 let advice = format!("Say where it is, as in `columns: {{{name}: EXPRESSION}}`");
                 Mistake::new(
                     "form",
@@ -204,7 +205,8 @@ impl<'a> TrackRows<'a> {
         let Some(bounds) = &self.events else { return Ok(column) };
         let Some(lists) = column.lists() else { return Ok(column.take(&self.rows)) };
         if let Some(row) = (0..self.frame.rows()).find(|&row| lists.offsets[row + 1] != bounds[row + 1]) {
-            let (items, tracks) = (lists.range(row).len(), bounds[row + 1] - bounds[row]);
+            let items = lists.range(row).len();
+            let tracks = bounds[row + 1] - bounds[row];
             bail!("`{expr}` has {items} items in an event where `{}` has {tracks}", self.leader);
         }
         Ok(lists.values)

@@ -122,7 +122,7 @@ impl Kind for Command {
 
     fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, Mistake> {
         if self.files.iter().any(|file| paths::is_address(file)) {
-            return Err(Mistake::new("files", "only `read` takes an address. Read it there, and give it with `in`"));
+            return Err(Mistake::new("files", "only `read` takes a URL. Read it there, and give it with `in`"));
         }
         let mut files = paths::names(folder, &self.files, "files")?;
         if let Some(environment) = self.known_environment(folder)? {

@@ -27,7 +27,8 @@ pub struct Sidebands {
 impl Sidebands {
     /// Each sideband, with the rows of background in the window that one of its rows stands for.
     fn bands(&self) -> Vec<([f64; 2], f64)> {
-        let (length, middle) = (|[from, to]: [f64; 2]| to - from, |[from, to]: [f64; 2]| 0.5 * (from + to));
+        let length = |[from, to]: [f64; 2]| to - from;
+        let middle = |[from, to]: [f64; 2]| 0.5 * (from + to);
         let nearness = |band, other: Option<_>| {
             other.map_or(1.0, |other| (middle(other) - middle(self.window)) / (middle(other) - middle(band)))
         };
@@ -56,7 +57,8 @@ impl Sidebands {
     }
 
     fn weights(&self, frame: &Frame) -> Result<[Vec<f64>; 2]> {
-        let (bands, holds) = (self.bands(), |[from, to]: [f64; 2], mass: f64| from <= mass && mass < to);
+        let bands = self.bands();
+        let holds = |[from, to]: [f64; 2], mass: f64| from <= mass && mass < to;
         let weights = |&mass: &f64| match bands.iter().find(|band| holds(band.0, mass) && band.1.is_finite()) {
             Some(&(_, weight)) => (-weight, weight),
             None if mass.is_nan() => (f64::NAN, f64::NAN),
@@ -138,7 +140,11 @@ impl Classes<'_> {
     /// As [`Self::plan`], where the label may also name classes. Gives its type, if it is not true or false.
     pub fn plan_any(self, plan: &mut Plan<'_>) -> Option<Type> {
         let mut trial = Plan::new(plan.inputs.clone(), plan.files);
-        let ty = trial.expression("table", self.label, "label").map(|field| field.ty).filter(|_| !self.is_mixture());
+        let ty = if !self.is_mixture() {
+            trial.expression("table", self.label, "label").map(|field| field.ty)
+        } else {
+            None
+        };
         if ty != Some(Type::Text) {
             self.plan(plan);
             return ty.filter(Type::is_number);
@@ -186,7 +192,10 @@ impl Classes<'_> {
         };
         let unclassed = shares[0].iter().zip(&shares[1]).filter(|&(signal, rest)| !(signal + rest).is_finite()).count();
         let own = weights::of(frame, self.weight)?;
-        let (mut rows, mut labels, mut weights, mut off_peak) = (vec![], vec![], vec![], vec![]);
+        let mut rows = vec![];
+        let mut labels = vec![];
+        let mut weights = vec![];
+        let mut off_peak = vec![];
         for (label, shares_of_class) in [true, false].into_iter().zip(&shares) {
             for (row, share) in shares_of_class.iter().enumerate().filter(|(_, share)| share.is_normal()) {
                 rows.push(row as u32);
@@ -195,7 +204,8 @@ impl Classes<'_> {
                 off_peak.push(shares[0][row] * shares[1][row] < 0.0 && shares[0][row].abs() <= shares[1][row].abs());
             }
         }
-        let (table, weights) = (frame.take(&rows), Some(weights.into()));
+        let table = frame.take(&rows);
+        let weights = Some(weights.into());
         Ok(Labelled { table, labels, named: None, weights, mixture: Some(Mixture { rows, off_peak }), unclassed })
     }
 }

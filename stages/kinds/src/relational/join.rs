@@ -42,7 +42,8 @@ pub struct Join {
 
 impl Default for Join {
     fn default() -> Self {
-        let (suffix, max_rows) = ("_right".to_owned(), 200_000_000);
+        let suffix = "_right".to_owned();
+        let max_rows = 200_000_000;
         Self { on: vec![], right_on: None, how: How::Inner, columns: None, suffix, max_rows, event: Event::default() }
     }
 }
@@ -81,7 +82,8 @@ impl Kind for Join {
     const OUTPUTS: &'static [Port] = &[Port::table("table", "The columns of `left`, then those added from `right`.")];
 
     fn plan(&self, plan: &mut Plan<'_>) {
-        let (left, right) = (plan.schema("left"), plan.schema("right"));
+        let left = plan.schema("left");
+        let right = plan.schema("right");
         self.plan_keys(plan);
         if let Some(Err(mistake)) = self.columns.as_ref().map(|columns| patterns::pick(right, columns, "columns")) {
             plan.mistakes.push(mistake);

@@ -193,7 +193,9 @@ impl<'a> Binning<'a> {
             return Ok(Bins::new(self.edges.to_vec()));
         }
         let [floor, ceiling] = [self.range[0].unwrap_or(f64::MIN), self.range[1].unwrap_or(f64::MAX)];
-        let (mut low, mut high, mut whole) = (f64::INFINITY, f64::NEG_INFINITY, !self.log && self.range == [None; 2]);
+        let mut low = f64::INFINITY;
+        let mut high = f64::NEG_INFINITY;
+        let mut whole = !self.log && self.range == [None; 2];
         let values = samples.iter().filter(|_| self.needs_data()).flat_map(|values| values.iter());
         for &x in values.filter(|&&x| x >= floor && x <= ceiling && (x > 0.0 || !self.log)) {
             (low, high, whole) = (low.min(x), high.max(x), whole && x == x.round());

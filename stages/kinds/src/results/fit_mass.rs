@@ -279,7 +279,8 @@ impl FitMass {
         }
         let window = fit.and_then(|fit| {
             let peak = &model.components[0].factors[0];
-            let (mean, width) = (fit.values[peak.slots[0]], peak_width(model, fit, 0, peak)?);
+            let mean = fit.values[peak.slots[0]];
+            let width = peak_width(model, fit, 0, peak)?;
             Some(self.window.unwrap_or([-WINDOW_SIGMAS, WINDOW_SIGMAS].map(|sigmas| mean + sigmas * width)))
         });
         let estimates = fit.zip(window).map(|(fit, window)| in_window(model, fit, window));

@@ -30,7 +30,9 @@ pub fn plan_by(plan: &mut Plan<'_>, input: &str, by: &[Expr], at: &str) -> Vec<F
 }
 
 pub fn plan_styles(plan: &mut Plan<'_>, styles: &Styles, at: &str) {
-    styles.iter().for_each(|(value, style)| plan_colour(plan, &style.0.colour, &format!("{at}.{value}")));
+    for (value, style) in styles.iter() {
+        plan_colour(plan, &style.0.colour, &format!("{at}.{value}"));
+    }
 }
 
 /// The groups of some rows, and a row of keys for each.

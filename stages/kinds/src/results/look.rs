@@ -150,7 +150,9 @@ impl Look<'_> {
         (figure.legend, figure.size) = (self.legend, self.size);
         figure.notes.splice(0..0, self.notes.iter().map(|note| tidy(note)));
         for (i, axis) in [&mut figure.x, &mut figure.main.y].into_iter().enumerate() {
-            self.labels[i].iter().for_each(|label| axis.label = tidy(label));
+            for label in self.labels[i].iter() {
+                axis.label = tidy(label);
+            }
             axis.range = [0, 1].map(|end| self.ranges[i][end].or(axis.range[end]));
             axis.log = self.log[i];
         }
@@ -158,7 +160,8 @@ impl Look<'_> {
         let is_known = |values: &Vec<f64>| !values.is_empty() && !values.iter().any(|at| at.is_nan());
         for mark in self.marks.iter().filter(|mark| mark.x.iter().chain(&mark.y).all(is_known)) {
             let place = [&mark.x, &mark.y].map(|values| values.as_deref().unwrap_or_default());
-            let (label, colour) = (tidy(&mark.label), mark.colour.as_deref().and_then(Colour::parse));
+            let label = tidy(&mark.label);
+            let colour = mark.colour.as_deref().and_then(Colour::parse);
             if let [[x], [y]] = place {
                 let point = Series::new(
                     label,
@@ -168,7 +171,8 @@ impl Look<'_> {
                 );
                 figure.main.series.push(Series { marker: mark.marker.unwrap_or(Marker::OpenStar), ..point });
             } else if let [at @ [first, ..], []] | [[], at @ [first, ..]] = place {
-                let (colour, dash) = (colour.unwrap_or(Colour::GREY), mark.dash.unwrap_or(Dash::Dashed));
+                let colour = colour.unwrap_or(Colour::GREY);
+                let dash = mark.dash.unwrap_or(Dash::Dashed);
                 figure.main.marks.push(figure::Mark {
                     label,
                     vertical: mark.y.is_none(),
@@ -222,7 +226,9 @@ impl From<String> for Style {
 
 impl Style {
     pub fn apply(&self, series: &mut Series) {
-        self.label.iter().for_each(|label| series.label = tidy(label));
+        for label in self.label.iter() {
+            series.label = tidy(label);
+        }
         series.shape = self.draw.unwrap_or(series.shape);
         series.colour = self.colour.as_deref().and_then(Colour::parse).unwrap_or(series.colour);
         series.marker = self.marker.unwrap_or(series.marker);

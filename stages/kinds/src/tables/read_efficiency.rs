@@ -67,7 +67,8 @@ fn estimate(efficiency: &Efficiency, passed: Count, total: Count) -> Estimate {
     if let Statistic::Bayesian { alpha, beta, takes_mode } = efficiency.statistic {
         // Weights count as their effective number of entries.
         let scale = if efficiency.is_weighted && total.squares > 0.0 { total.sum / total.squares } else { 1.0 };
-        let (a, b) = (scale * passed.sum + alpha, scale * (total.sum - passed.sum) + beta);
+        let a = scale * passed.sum + alpha;
+        let b = scale * (total.sum - passed.sum) + beta;
         let value = if takes_mode { beta_mode(a, b) } else { a / (a + b) };
         return Estimate {
             value,
@@ -77,7 +78,8 @@ fn estimate(efficiency: &Efficiency, passed: Count, total: Count) -> Estimate {
     if total.sum == 0.0 {
         return Estimate { value: 0.0, interval: ANY };
     }
-    let (k, n) = (passed.sum, total.sum);
+    let k = passed.sum;
+    let n = total.sum;
     let value = k / n;
     let z = -normal_quantile(tail);
     let about = |centre: f64, reach: f64| Interval { low: (centre - reach).max(0.0), high: (centre + reach).min(1.0) };

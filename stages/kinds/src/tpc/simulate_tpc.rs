@@ -92,7 +92,8 @@ impl Kind for SimulateTpc {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (mut events, mut held) = (task.event_range.clone(), Vec::new());
+        let mut events = task.event_range.clone();
+        let mut held = Vec::new();
         let at_once = (MOST_ROWS / self.collision.head_on_particles()).next_power_of_two() as u64;
         loop {
             let count = at_once.min(events.end - events.start);

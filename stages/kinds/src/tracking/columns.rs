@@ -32,7 +32,9 @@ pub fn read_list(plan: &mut Plan<'_>, input: &str, column: &str, at: &str) {
 
 /// Declares that tasks read, event by event, the tracks' hits and these columns of `hits` beside their numbers.
 pub fn read_tracks_with_hits(plan: &mut Plan<'_>, event: &Event, hit_column: &str) {
-    SEGMENTS.iter().for_each(|segment| read_list(plan, "tracks", segment, ""));
+    for segment in SEGMENTS.iter() {
+        read_list(plan, "tracks", segment, "");
+    }
     ["hit", hit_column].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
     let id = event.plan(plan, "tracks");
     plan.by_events(&["tracks", "hits"], id);
@@ -145,7 +147,9 @@ impl TrackHits {
     /// Puts one track's hits in `numbers`.
     pub fn gather(&self, row: usize, numbers: &mut Vec<u32>) -> Result<()> {
         numbers.clear();
-        self.0.iter().for_each(|segment| numbers.extend_from_slice(segment.row(row)));
+        for segment in self.0.iter() {
+            numbers.extend_from_slice(segment.row(row));
+        }
         ensure!(rises(numbers), "a track's hits must be listed once each, in rising order, but are {numbers:?}");
         Ok(())
     }
@@ -164,7 +168,8 @@ pub struct EventHits<'a, T: Clone> {
 
 impl<'a, T: Copy> EventHits<'a, T> {
     pub fn new(numbers: &'a [u32], values: &'a [T], rows: Range<usize>) -> Result<Self> {
-        let (numbers, values) = (&numbers[rows.clone()], &values[rows]);
+        let numbers = &numbers[rows.clone()];
+        let values = &values[rows];
         if rises(numbers) {
             return Ok(Self { numbers: numbers.into(), values: values.into() });
         }
@@ -183,7 +188,8 @@ impl<'a, T: Copy> EventHits<'a, T> {
         values.clear();
         let numbers: &[u32] = &self.numbers;
         for wanted in wanted.chunks(AT_ONCE) {
-            let (mut places, mut size) = ([0; AT_ONCE], numbers.len());
+            let mut places = [0; AT_ONCE];
+            let mut size = numbers.len();
             let padded: [u32; AT_ONCE] = std::array::from_fn(|i| wanted[i.min(wanted.len() - 1)]);
             while size > 1 {
                 let half = size / 2;

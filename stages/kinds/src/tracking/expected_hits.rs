@@ -43,15 +43,21 @@ impl Kind for ExpectedHits {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (tracks, hits, detector) = (task.table("tracks")?, task.table("hits")?, Detector::new(&self.geometry));
+        let tracks = task.table("tracks")?;
+        let hits = task.table("hits")?;
+        let detector = Detector::new(&self.geometry);
         let numbers = hits.numbers::<u32>("hit")?;
         let high = hits.column("high")?.cast(&Type::Bool)?.bools().context("`high` is boolean")?;
-        let (track_hits, all_states) = (TrackHits::read(tracks)?, Ragged::<f32>::read(tracks, "states")?);
+        let track_hits = TrackHits::read(tracks)?;
+        let all_states = Ragged::<f32>::read(tracks, "states")?;
         let counter = HitCounter::new(&detector, self.z_range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]));
 
         add_by_events(task, out, |events| {
-            let (mut counts, mut misses) = (Vec::new(), Ragged::default());
-            let (mut on_track, mut is_high, mut states) = (Vec::new(), Vec::new(), Vec::new());
+            let mut counts = Vec::new();
+            let mut misses = Ragged::default();
+            let mut on_track = Vec::new();
+            let mut is_high = Vec::new();
+            let mut states = Vec::new();
             for [rows, hit_rows] in events {
                 let event = EventHits::new(&numbers, &high, hit_rows)?;
                 for row in rows {

@@ -66,9 +66,12 @@ impl Kind for FindTracks {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (frame, detector) = (task.table("hits")?, Detector::new(&self.geometry));
-        let (numbers, readings) = (frame.numbers::<u32>("hit")?, frame.numbers::<u8>("reading")?);
-        let (events, ids) = (task.events("hits")?, frame.select(&task.event_id("hits")?.columns)?);
+        let frame = task.table("hits")?;
+        let detector = Detector::new(&self.geometry);
+        let numbers = frame.numbers::<u32>("hit")?;
+        let readings = frame.numbers::<u8>("reading")?;
+        let events = task.events("hits")?;
+        let ids = frame.select(&task.event_id("hits")?.columns)?;
         let Self { max_match_chi2, min_pt, only_long, .. } = *self;
         let found = in_runs(events.len() - 1, |run| {
             let mut tables: [TrackTable; 5] = Default::default();
@@ -82,7 +85,9 @@ impl Kind for FindTracks {
                 let Tracks { long, downstream, velo_tt, seed, velo_tt_candidates } =
                     find_tracks(&detector, hits, Settings { max_match_chi2, min_pt, only_long });
                 for (table, tracks) in tables.iter_mut().zip([long, downstream, velo_tt, seed, velo_tt_candidates]) {
-                    (0..).zip(&tracks).for_each(|(place, track)| table.push(&detector, rows.start, place, track));
+                    for (place, track) in (0..).zip(&tracks) {
+                        table.push(&detector, rows.start, place, track);
+                    }
                 }
             }
             Ok(tables.map(|table| table.into_frame(&ids)))
@@ -126,7 +131,9 @@ impl TrackTable {
         for (index, name) in STATE.into_iter().enumerate() {
             frame.set(name, column(&self.states, |state| state[index]));
         }
-        SEGMENTS.into_iter().zip(self.segments).for_each(|(name, hits)| frame.set(name, hits));
+        for (name, hits) in SEGMENTS.into_iter().zip(self.segments) {
+            frame.set(name, hits);
+        }
         frame.with("t_sides", self.sides)
     }
 }

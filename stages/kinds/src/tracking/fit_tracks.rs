@@ -44,19 +44,28 @@ impl Kind for FitTracks {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (tracks, hits, detector) = (task.table("tracks")?, task.table("hits")?, Detector::new(&self.geometry));
-        let (numbers, readings) = (hits.numbers::<u32>("hit")?, hits.numbers::<u8>("reading")?);
-        let (track_hits, sides) = (TrackHits::read(tracks)?, Ragged::<i8>::read(tracks, "t_sides")?);
+        let tracks = task.table("tracks")?;
+        let hits = task.table("hits")?;
+        let detector = Detector::new(&self.geometry);
+        let numbers = hits.numbers::<u32>("hit")?;
+        let readings = hits.numbers::<u8>("reading")?;
+        let track_hits = TrackHits::read(tracks)?;
+        let sides = Ragged::<i8>::read(tracks, "t_sides")?;
         let starts = STATE.iter().map(|name| tracks.floats(name)).collect::<Result<Vec<_>>>()?;
 
         add_by_events(task, out, |events| {
-            let (mut fits, mut on_track, mut read, mut sided) = (Fits::default(), Vec::new(), Vec::new(), Vec::new());
+            let mut fits = Fits::default();
+            let mut on_track = Vec::new();
+            let mut read = Vec::new();
+            let mut sided = Vec::new();
             for [rows, hit_rows] in events {
-                let (event, mut queued) = (EventHits::new(&numbers, &readings, hit_rows)?, Vec::new());
+                let event = EventHits::new(&numbers, &readings, hit_rows)?;
+                let mut queued = Vec::new();
                 sided.clear();
                 for row in rows {
                     track_hits.gather(row, &mut on_track)?;
-                    let (count, sides) = (on_track.len(), sides.row(row));
+                    let count = on_track.len();
+                    let sides = sides.row(row);
                     ensure!(count > PARAMETERS, "a track has {count} hits, too few to fit {PARAMETERS} parameters");
                     ensure!(sides.len() == track_hits.0[2].row(row).len(), "`t_sides` and `t_hits` differ in length");
                     event.look_up(&on_track, &mut read)?;
@@ -93,7 +102,8 @@ struct Fit {
 
 impl Fits {
     fn push(&mut self, track: &FittedTrack, ndof: usize, with_covariance: bool) {
-        let (state, momentum) = (state_values(&track.states[0]), track.momentum());
+        let state = state_values(&track.states[0]);
+        let momentum = track.momentum();
         self.rows.push(Fit { state, momentum, chi2: track.chi2, ndof: ndof as u16 });
         self.states.push(track.states.iter().flat_map(state_values));
         self.covariances.extend(with_covariance.then(|| track.cartesian_covariance()));

@@ -98,14 +98,18 @@ impl Kind for GhostLikelihood {
             let at = |setting: &str| format!("counts.{name}.{setting}");
             plan.number("table", &count.found, &at("found"));
             plan.number("table", &count.expected, &at("expected"));
-            count.when.iter().for_each(|when| plan.condition("table", when, &at("when")));
+            for when in count.when.iter() {
+                plan.condition("table", when, &at("when"));
+            }
             let sound = !count.efficiency.is_empty() && count.efficiency.iter().all(|&e| 0.0 < e && e < 1.0);
             plan.require(sound, at("efficiency"), "an efficiency is a fraction above 0 and below 1");
         }
         for (name, misses) in &self.misses {
             let at = |setting: &str| format!("misses.{name}.{setting}");
             super::columns::read_list(plan, "table", &misses.distances, &at("distances"));
-            misses.when.iter().for_each(|when| plan.condition("table", when, &at("when")));
+            for when in misses.when.iter() {
+                plan.condition("table", when, &at("when"));
+            }
             plan.require(positive(misses.floor), at("floor"), "this must be above 0");
             plan.require(misses.slope.is_finite(), at("slope"), "this must be finite");
             plan.require(misses.offset.is_finite(), at("offset"), "this must be finite");
@@ -131,15 +135,22 @@ impl Kind for GhostLikelihood {
             terms.push(count.term(tracks).with_context(|| format!("in `counts.{name}`"))?);
         }
         for Misses { distances, floor, slope, offset, when } in self.misses.values() {
-            let (lists, term) = (tracks.lists(distances)?, MissTerm { floor: *floor, slope: *slope, offset: *offset });
+            let lists = tracks.lists(distances)?;
+            let term = MissTerm { floor: *floor, slope: *slope, offset: *offset };
             terms.push(only_when(when, tracks, term.ln(&lists.offsets, lists.values.floats()?.into_owned()))?);
         }
 
         let mut sum = vec![0.0; tracks.rows()];
-        terms.iter().for_each(|term| sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += term));
+        for term in terms.iter() {
+            for (sum, term) in sum.iter_mut().zip(term) {
+                *sum += term;
+            }
+        }
         let undefined = sum.iter().filter(|sum| sum.is_nan()).count();
         let mut added = Frame::new(tracks.rows()).with(&self.name, sum);
-        self.term_columns().into_iter().zip(terms).for_each(|(name, term)| added.set(name, term));
+        for (name, term) in self.term_columns().into_iter().zip(terms) {
+            added.set(name, term);
+        }
         out.pass("table", None, added)?;
         out.partial(&undefined)
     }
@@ -167,7 +178,8 @@ impl GhostLikelihood {
 impl Count {
     fn term(&self, tracks: &Frame) -> Result<Vec<f64>> {
         let mut odd_rows = Vec::new();
-        let (found, expected) = (tracks.evaluate(&self.found)?, tracks.evaluate(&self.expected)?);
+        let found = tracks.evaluate(&self.found)?;
+        let expected = tracks.evaluate(&self.expected)?;
         // Counts are most often bytes, which need no check.
         if let ([0, 0], Some(found), Some(expected)) =
             ([found.null_count(), expected.null_count()], found.values::<u8>(), expected.values())
@@ -175,9 +187,12 @@ impl Count {
             return only_when(&self.when, tracks, counting_term(found, expected, &self.efficiency));
         }
         let mut counts = |expr, column| as_counts(column, |row, value| odd_rows.push((row, expr, value)));
-        let (found, expected) = (counts(&self.found, &found)?, counts(&self.expected, &expected)?);
+        let found = counts(&self.found, &found)?;
+        let expected = counts(&self.expected, &expected)?;
         let mut terms = counting_term(&found, &expected, &self.efficiency);
-        odd_rows.iter().for_each(|&(row, ..)| terms[row] = f64::NAN);
+        for &(row, ..) in odd_rows.iter() {
+            terms[row] = f64::NAN;
+        }
         let terms = only_when(&self.when, tracks, terms)?;
         match odd_rows.into_iter().find(|&(row, _, value)| terms[row].is_nan() && !value.is_nan()) {
             Some((_, expr, value)) => bail!("`{expr}` is {value} for a track, which is no number of hits"),

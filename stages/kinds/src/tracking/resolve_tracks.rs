@@ -72,10 +72,12 @@ impl Kind for ResolveTracks {
             bail!("`max_shared_hits` is {limit} for a track, which is no number of hits");
         }
 
-        let (mut kept, mut shared) = (vec![false; tracks.rows()], vec![0; tracks.rows()]);
+        let mut kept = vec![false; tracks.rows()];
+        let mut shared = vec![0; tracks.rows()];
         let mut contest = Contest::new(detectors.len());
         for bounds in task.events("table")?.windows(2) {
-            let (start, end) = (bounds[0], bounds[1]);
+            let start = bounds[0];
+            let end = bounds[1];
             contest.clear();
             for row in start..end {
                 for (detector, ids) in detectors.iter().enumerate() {

@@ -95,9 +95,14 @@ impl Kind for SimulateTracker {
 }
 
 fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Event)>) -> [Frame; 3] {
-    let (mut event, mut number, mut reading, mut high, mut particle) = (vec![], vec![], vec![], vec![], vec![]);
+    let mut event = vec![];
+    let mut number = vec![];
+    let mut reading = vec![];
+    let mut high = vec![];
+    let mut particle = vec![];
     let mut side = Vec::new();
-    let (mut vertices, mut particles) = (Vec::new(), Vec::<(u32, i16, TrueParticle)>::new());
+    let mut vertices = Vec::new();
+    let mut particles = Vec::<(u32, i16, TrueParticle)>::new();
     for (id, made) in events {
         event.extend(made.hits.iter().map(|_| id));
         number.extend(made.hits.iter().map(|hit| hit.number));

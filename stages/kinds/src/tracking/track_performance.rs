@@ -85,7 +85,8 @@ impl Kind for TrackPerformance {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (tracks, particles) = (task.table("tracks")?, task.table("particles").ok());
+        let tracks = task.table("tracks")?;
+        let particles = task.table("particles").ok();
         let events = EventNumbers::new(tracks, particles, &task.event_id("tracks")?.columns)?;
         let count = events.of_table.iter().chain(&events.of_total).max().map_or(0, |&last| last as usize + 1);
         let bins = Bins::new(self.edges.clone());
@@ -97,7 +98,8 @@ impl Kind for TrackPerformance {
                 })
             },
         );
-        let (tracks, particles) = (tracks?, of_particles.transpose()?);
+        let tracks = tracks?;
+        let particles = of_particles.transpose()?;
         if let Some(particles) = &particles {
             let has_ids = particles.rows.iter().all(|row| row.particle.is_some());
             ensure!(has_ids, "`{}` is negative or null in `particles`, so it is no id", self.true_particle);
@@ -105,7 +107,8 @@ impl Kind for TrackPerformance {
 
         let measure = |first: usize| {
             let mut performance = Performance::new(bins.count());
-            let (mut own_tracks, mut own_particles) = (Vec::new(), Vec::new());
+            let mut own_tracks = Vec::new();
+            let mut own_particles = Vec::new();
             for event in first..count.min(first + EVENTS_AT_ONCE) {
                 tracks.copy_event(event, &mut own_tracks);
                 if let Some(particles) = &particles {
@@ -160,7 +163,8 @@ struct ByEvent {
 
 impl ByEvent {
     fn new(table: &Frame, variable: &Expr, id: &Expr, bins: &Bins, events: &[u32], count: usize) -> Result<Self> {
-        let (values, ids) = (table.evaluate_floats(variable)?, Ids::evaluate(table, id)?);
+        let values = table.evaluate_floats(variable)?;
+        let ids = Ids::evaluate(table, id)?;
         let mut places = vec![0; table.rows()];
         bins.locate(&values, &mut places);
         let mut starts = vec![0; count + 1];

@@ -46,7 +46,9 @@ impl Edges {
         let mut sorted: Vec<f64> = sampled.iter().map(|&row| values[row]).filter(|value| !value.is_nan()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let runs: Vec<(f64, usize)> = sorted.chunk_by(|a, b| a == b).map(|run| (run[0], run.len())).collect();
-        let (mut edges, mut filled, mut rest) = (Vec::new(), 0, sorted.len());
+        let mut edges = Vec::new();
+        let mut filled = 0;
+        let mut rest = sorted.len();
         if values.iter().filter(|value| value.is_nan()).count() > 0 {
             edges.push(ABOVE_MISSING);
         }

@@ -42,18 +42,24 @@ impl Binned {
     pub fn new(table: &Table<'_>, rows: &[u32], edges: &[Edges], class_factors: &[f64]) -> Self {
         let mut values = vec![0.0; rows.len()];
         let columns = Columns::new(edges.len(), rows.len(), |feature, bins| {
-            values.iter_mut().zip(rows).for_each(|(value, &row)| *value = table.features[feature][row as usize]);
+            for (value, &row) in values.iter_mut().zip(rows) {
+                *value = table.features[feature][row as usize];
+            }
             edges[feature].find(&values, bins);
         });
-        let (padded, features) = (columns.padded_rows, edges.len());
+        let padded = columns.padded_rows;
+        let features = edges.len();
         let mut by_row = vec![0; padded * features + PANEL];
         for (strip, rows) in by_row.chunks_mut(TURNED_ROWS * features).take(padded / TURNED_ROWS).enumerate() {
             for feature in 0..features {
                 let bins = &columns.column(feature)[strip * TURNED_ROWS..][..TURNED_ROWS];
-                bins.iter().enumerate().for_each(|(row, &bin)| rows[row * features + feature] = bin);
+                for (row, &bin) in bins.iter().enumerate() {
+                    rows[row * features + feature] = bin;
+                }
             }
         }
-        let (mut labels, mut weights) = (vec![0; padded], vec![0.0; padded]);
+        let mut labels = vec![0; padded];
+        let mut weights = vec![0.0; padded];
         for (place, &row) in rows.iter().enumerate() {
             let label = table.labels[row as usize];
             labels[place] = label;

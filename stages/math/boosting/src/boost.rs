@@ -135,7 +135,8 @@ impl<'a> Booster<'a> {
 
     /// Rows are drawn in proportion to the size of their slope, which gives the sums their least variance.
     fn plan(&self, output: usize) -> (Draw, Restraint) {
-        let (settings, mean_slope) = (self.settings, self.mean_slopes[output]);
+        let settings = self.settings;
+        let mean_slope = self.mean_slopes[output];
         let certain_slope = if settings.row_fraction < 1.0 { mean_slope / settings.row_fraction } else { 0.0 };
         // Even if every row were drawn, no sum would pass 2^30 but by rounding.
         let scale = f64::from(1 << 30) / (self.blocks.rows() * (mean_slope + certain_slope));

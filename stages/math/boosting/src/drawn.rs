@@ -37,8 +37,10 @@ pub struct Drawn {
 impl Drawn {
     /// Draws afresh from the block of this number, and puts all rows in leaf 0.
     pub fn renew(&mut self, draw: Draw, block: u64, derivatives: &[Vec<f32>; 2], by_row: &[u8], features: usize) {
-        let (Draw { seed, certain_slope, scale }, [slopes, curvatures]) = (draw, derivatives);
-        let (stream, mut count) = (mix(seed, block) as u32, 0);
+        let Draw { seed, certain_slope, scale } = draw;
+        let [slopes, curvatures] = derivatives;
+        let stream = mix(seed, block) as u32;
+        let mut count = 0;
         vectorised!(simd => for (chunk, slopes) in slopes.chunks_exact(LANES).enumerate() {
             if self.rows.len() < count + LANES {
                 self.rows.resize(2 * count + LANES, 0);
@@ -78,9 +80,12 @@ impl Drawn {
 
     /// Moves the rows that lie above a cut into a new leaf, if asked to `sort` them. If not, neither leaf has any use.
     pub fn divide(&mut self, cut: Cut, sort: bool) {
-        let (range, feature) = (self.ranges[usize::from(cut.leaf)].clone(), usize::from(cut.feature));
+        let range = self.ranges[usize::from(cut.leaf)].clone();
+        let feature = usize::from(cut.feature);
         let bins = &self.bins[feature / PANEL * self.sums.len()..];
-        let (rows, spare, mut above) = (&mut self.order[range.clone()], &mut self.spare[..], 0);
+        let rows = &mut self.order[range.clone()];
+        let spare = &mut self.spare[..];
+        let mut above = 0;
         for place in 0..if sort { rows.len() } else { 0 } {
             let row = rows[place];
             (rows[place - above], spare[above]) = (row, row);

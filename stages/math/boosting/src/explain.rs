@@ -252,7 +252,8 @@ impl Point {
 impl Edge {
     #[inline(always)]
     fn enter(&self, scratch: &mut Scratch) {
-        let (values, earlier) = (&scratch.values[self.feature], &scratch.states[self.earlier]);
+        let values = &scratch.values[self.feature];
+        let earlier = &scratch.states[self.earlier];
         let mut states = [0; ROWS];
         for row in 0..ROWS {
             let is_above = (values[row] >= self.threshold) | (values[row].is_nan() & self.missing_is_above);
@@ -309,7 +310,8 @@ fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
         let mut x = libm::cos(std::f64::consts::PI * (place as f64 + 0.75) / (order + 0.5));
         let mut derivative = 1.0;
         for _ in 0..6 {
-            let (mut lower, mut value) = (1.0, x);
+            let mut lower = 1.0;
+            let mut value = x;
             for degree in (2..=count).map(|degree| degree as f64) {
                 (lower, value) = (value, ((2.0 * degree - 1.0) * x * value - (degree - 1.0) * lower) / degree);
             }

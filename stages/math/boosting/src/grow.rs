@@ -49,8 +49,10 @@ impl Grower {
 
     /// From the rows that the blocks have drawn.
     pub fn grow(&mut self, blocks: &mut [Block<'_>], seed: u64, restraint: Restraint) -> Vec<Cut> {
-        let (mut rng, root) = (Rng::new(seed, 0), self.histogram(blocks, 0, None));
-        let (mut leaves, mut cuts) = (vec![self.leaf(root, 0, restraint, &mut rng)], Vec::new());
+        let mut rng = Rng::new(seed, 0);
+        let root = self.histogram(blocks, 0, None);
+        let mut leaves = vec![self.leaf(root, 0, restraint, &mut rng)];
+        let mut cuts = Vec::new();
         let gain = |leaf: &Option<Leaf>| leaf.as_ref().map(|leaf| leaf.gain.to_bits());
         loop {
             let best = (0..leaves.len()).max_by_key(|&leaf| gain(&leaves[leaf])).expect("there is a root");
@@ -85,7 +87,8 @@ impl Grower {
     /// The histogram of a leaf's rows, which is also taken away from its `parent`.
     fn histogram(&mut self, blocks: &[Block<'_>], leaf: usize, parent: Option<&mut Histogram>) -> Histogram {
         let mut histogram = self.spare.pop().unwrap_or_else(|| Histogram::new(self.widths.len()));
-        let (work, panels) = (rows_in(blocks, leaf) * self.widths.len().min(PANEL), histogram.0.len());
+        let work = rows_in(blocks, leaf) * self.widths.len().min(PANEL);
+        let panels = histogram.0.len();
         let threads = (work / SHARED_WORK).min(rayon::current_num_threads() / panels);
         let mut parents = parent.into_iter().flat_map(|parent| &mut parent.0);
         let pairs: Vec<_> = histogram.0.iter_mut().map(|panel| (panel, parents.next())).collect();
@@ -142,7 +145,8 @@ fn fill(panel: &mut Panel, (number, widths): (usize, &[usize]), blocks: &[Block<
         panel.clear(widths);
         return blocks.iter().for_each(|block| block.drawn.fill(leaf, (number, widths.len()), panel));
     }
-    let (mut other, (front, back)) = (Panel::new(), blocks.split_at(blocks.len() / 2));
+    let mut other = Panel::new();
+    let (front, back) = blocks.split_at(blocks.len() / 2);
     rayon::join(
         || fill(panel, (number, widths), front, leaf, threads / 2),
         || fill(&mut other, (number, widths), back, leaf, threads / 2),

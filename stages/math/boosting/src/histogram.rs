@@ -63,7 +63,8 @@ impl Panel {
         fn fill<const FEATURES: usize>(panel: &mut Panel, rows: &[u16], bins: &[[u8; PANEL]], sums: &[Packed]) {
             let bins = &bins[..sums.len()];
             for &row in rows {
-                let (sum, bins) = (sums[usize::from(row)], &bins[usize::from(row)]);
+                let sum = sums[usize::from(row)];
+                let bins = &bins[usize::from(row)];
                 for feature in 0..FEATURES {
                     panel.0[feature][usize::from(bins[feature])] += sum;
                 }
@@ -80,7 +81,8 @@ impl Panel {
     pub fn add<S: Simd, const TAKE: bool>(&mut self, simd: S, other: &Self, widths: &[usize]) {
         for (sums, others) in self.features(widths).zip(&other.0) {
             for (sums, others) in sums.chunks_exact_mut(8).zip(others.chunks_exact(8)) {
-                let (ours, theirs) = (i64x8::from_slice(simd, sums), i64x8::from_slice(simd, others));
+                let ours = i64x8::from_slice(simd, sums);
+                let theirs = i64x8::from_slice(simd, others);
                 (if TAKE { ours - theirs } else { ours + theirs }).store_slice(sums);
             }
         }
@@ -139,11 +141,13 @@ impl Histogram {
         restraint: Restraint,
     ) -> (f32, u8) {
         const BIN_BITS: u32 = MAX_BINS as u32 - 1;
-        let (Restraint { ridge, floor }, total) = (restraint, self.total(widths));
+        let Restraint { ridge, floor } = restraint;
+        let total = self.total(widths);
         let (slope, curvature) = unpack(total);
         let whole = slope * slope / (curvature + ridge);
         let [slope, curvature] = [i32x16::splat(simd, (total >> 32) as i32), i32x16::splat(simd, total as i32)];
-        let (mut best, mut bins) = (u32x16::splat(simd, 0), u32x16::from_fn(simd, |lane| lane as u32));
+        let mut best = u32x16::splat(simd, 0);
+        let mut bins = u32x16::from_fn(simd, |lane| lane as u32);
         for sums in self.feature(feature, widths).chunks_exact(LANES) {
             let [front, back] =
                 [i64x8::from_slice(simd, &sums[..8]) - moved, i64x8::from_slice(simd, &sums[8..]) - moved];
@@ -151,7 +155,8 @@ impl Histogram {
             let [right, right_slope]: [f32x16<S>; 2] = [(curvature - left).to_float(), (slope - left_slope).to_float()];
             let [left, left_slope]: [f32x16<S>; 2] = [left.to_float(), left_slope.to_float()];
             let allowed = left.simd_ge(floor) & right.simd_ge(floor);
-            let (left, right) = (left + ridge, right + ridge);
+            let left = left + ridge;
+            let right = right + ridge;
             let parts = (left_slope * left_slope * right + right_slope * right_slope * left) / (left * right);
             let gain = (allowed & parts.simd_gt(whole)).select(parts - whole, f32x16::splat(simd, 0.0));
             // Positive floats are ordered as their bits are, and the lowest bits can carry the bin.

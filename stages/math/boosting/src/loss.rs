@@ -166,7 +166,8 @@ mod tests {
     fn agrees_with_libm() {
         for margin in (-2500..2500).map(|step| f64::from(step) / 100.0) {
             let odds = super::falling_exp(margin as f32);
-            let (mistake, loss) = (super::mistake(margin as f32, odds), super::loss(margin as f32, odds));
+            let mistake = super::mistake(margin as f32, odds);
+            let loss = super::loss(margin as f32, odds);
             assert!((f64::from(mistake) * (1.0 + libm::exp(margin)) - 1.0).abs() < 1e-5, "at {margin}");
             assert!((f64::from(loss) / libm::log1p(libm::exp(-margin)) - 1.0).abs() < 1e-5, "at {margin}");
         }

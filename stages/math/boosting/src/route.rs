@@ -43,7 +43,9 @@ impl Columns {
     pub fn new(features: usize, rows: usize, mut fill: impl FnMut(usize, &mut [u8])) -> Self {
         let padded_rows = rows.max(1).next_multiple_of(STRIP);
         let mut bins = vec![0; features * padded_rows];
-        bins.chunks_exact_mut(padded_rows).enumerate().for_each(|(feature, bins)| fill(feature, bins));
+        for (feature, bins) in bins.chunks_exact_mut(padded_rows).enumerate() {
+            fill(feature, bins);
+        }
         Self { padded_rows, bins }
     }
 
@@ -61,8 +63,10 @@ impl Columns {
     pub fn route<S: Simd>(&self, simd: S, cuts: &[Cut], leaves: &mut [u8]) {
         leaves.fill(0);
         for (split, cut) in cuts.iter().enumerate() {
-            let (bins, moved) = (self.column(cut.feature.into()), S::u8s::splat(simd, split as u8 + 1));
-            let (leaf, bin) = (S::u8s::splat(simd, cut.leaf), S::u8s::splat(simd, cut.bin - cut.shift()));
+            let bins = self.column(cut.feature.into());
+            let moved = S::u8s::splat(simd, split as u8 + 1);
+            let leaf = S::u8s::splat(simd, cut.leaf);
+            let bin = S::u8s::splat(simd, cut.bin - cut.shift());
             let shift = S::u8s::splat(simd, cut.shift());
             for (leaves, bins) in leaves.as_chunks_mut::<STRIP>().0.iter_mut().zip(bins.as_chunks::<STRIP>().0) {
                 for (leaves, bins) in leaves.chunks_exact_mut(S::u8s::LEN).zip(bins.chunks_exact(S::u8s::LEN)) {
@@ -88,7 +92,9 @@ impl Values {
     pub fn new(values: &[f32]) -> Self {
         let mut planes = [[0; Self::SHUFFLED]; 4];
         for (leaf, value) in values.iter().take(Self::SHUFFLED).enumerate() {
-            planes.iter_mut().zip(value.to_ne_bytes()).for_each(|(plane, byte)| plane[leaf] = byte);
+            for (plane, byte) in planes.iter_mut().zip(value.to_ne_bytes()) {
+                plane[leaf] = byte;
+            }
         }
         Self { all: values.to_vec(), planes }
     }
@@ -118,6 +124,8 @@ impl Values {
     fn add_singly(&self, leaves: &[u8], sums: &mut [f32]) {
         let mut table = [0.0; MAX_LEAVES];
         table[..self.all.len()].copy_from_slice(&self.all);
-        sums.iter_mut().zip(leaves).for_each(|(sum, &leaf)| *sum += table[usize::from(leaf)]);
+        for (sum, &leaf) in sums.iter_mut().zip(leaves) {
+            *sum += table[usize::from(leaf)];
+        }
     }
 }

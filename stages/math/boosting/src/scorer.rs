@@ -41,7 +41,9 @@ impl Source {
     fn find(&self, values: &[f64], bins: &mut [u8]) {
         self.edges.find(values, bins);
         if self.missing_is_above {
-            bins.iter_mut().zip(values).for_each(|(bin, value)| *bin |= u8::MAX * u8::from(value.is_nan()));
+            for (bin, value) in bins.iter_mut().zip(values) {
+                *bin |= u8::MAX * u8::from(value.is_nan());
+            }
         }
     }
 }
@@ -161,9 +163,12 @@ impl Scorer {
                 ..sources.partition_point(|source| source.feature <= feature);
             for source in own.clone() {
                 let bins = intact.column(source);
-                columns.column_mut(source).iter_mut().zip(order).for_each(|(bin, &row)| *bin = bins[row]);
+                for (bin, &row) in columns.column_mut(source).iter_mut().zip(order) {
+                    *bin = bins[row];
+                }
             }
-            let (mut leaves, mut sums) = (vec![0; intact.padded_rows], self.starts(intact.padded_rows));
+            let mut leaves = vec![0; intact.padded_rows];
+            let mut sums = self.starts(intact.padded_rows);
             vectorised!(simd => for (tree, mut found) in trees.iter().zip(&known) {
                 if tree.cuts.iter().any(|cut| own.contains(&cut.feature.into())) {
                     columns.route(simd, &tree.cuts, &mut leaves);
@@ -289,7 +294,11 @@ fn link(link: Link, sums: &[Vec<f32>], scores: &mut [f64]) {
         let mut odds: Vec<f64> =
             rival.iter().zip(own).map(|(&rival, &own)| f64::from(rival) - f64::from(own)).collect();
         vectorised!(simd => map_f64(simd, &mut odds, #[inline(always)] |x| exp(simd, x)));
-        scores.iter_mut().zip(odds).for_each(|(score, odds)| *score += odds);
+        for (score, odds) in scores.iter_mut().zip(odds) {
+            *score += odds;
+        }
     }
-    scores.iter_mut().for_each(|score| *score = 1.0 / *score);
+    for score in scores.iter_mut() {
+        *score = 1.0 / *score;
+    }
 }

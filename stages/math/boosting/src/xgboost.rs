@@ -108,8 +108,8 @@ pub fn read(json: &[u8]) -> Result<Imported, String> {
     let File { learner } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let count = |map: &BTreeMap<String, String>, key: &str| map.get(key).and_then(|text| text.parse::<usize>().ok());
     let parameters = &learner.learner_model_param;
-    let (features, classes) =
-        (count(parameters, "num_feature").unwrap_or(0), count(parameters, "num_class").unwrap_or(0).max(1));
+    let features = count(parameters, "num_feature").unwrap_or(0);
+    let classes = count(parameters, "num_class").unwrap_or(0).max(1);
     if !(1..=MAX_FEATURES).contains(&features) || classes > MAX_CLASSES {
         return Err(format!("it must have from 1 to {MAX_FEATURES} features, and at most {MAX_CLASSES} classes"));
     }
@@ -166,7 +166,9 @@ fn start(objective: &str, base_score: &str, classes: usize) -> Result<(Link, Vec
     }
     let link = match objective {
         "binary:logistic" | "reg:logistic" => {
-            offsets.iter_mut().for_each(|chance| *chance = -libm::logf(1.0 / *chance - 1.0));
+            for chance in offsets.iter_mut() {
+                *chance = -libm::logf(1.0 / *chance - 1.0);
+            }
             Link::Logistic
         }
         "multi:softprob" | "multi:softmax" => Link::Softmax(0),

@@ -177,7 +177,8 @@ impl Scale {
         for i in (low / fine - 1e-6).ceil() as i64..=(high / fine + 1e-6).floor() as i64 {
             let pixel = self.pixel(i as f64 * fine);
             if i % parts == 0 {
-                let (value, decimals) = (size((i / parts * digit, power - factor)), (factor - power).max(0) as usize);
+                let value = size((i / parts * digit, power - factor));
+                let decimals = (factor - power).max(0) as usize;
                 ticks
                     .major
                     .push((pixel, if i == 0 { "0".into() } else { format!("{value:.decimals$}").replace('-', "−") }));

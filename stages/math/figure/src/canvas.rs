@@ -26,7 +26,8 @@ pub(crate) struct Px(pub f64);
 impl Display for Px {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let hundredths = (self.0 * 100.0).round() as i64;
-        let (sign, size) = (if hundredths < 0 { "-" } else { "" }, hundredths.unsigned_abs());
+        let sign = if hundredths < 0 { "-" } else { "" };
+        let size = hundredths.unsigned_abs();
         match size % 100 {
             0 => write!(f, "{sign}{}", size / 100),
             rest if rest % 10 == 0 => write!(f, "{sign}{}.{}", size / 100, rest / 10),
@@ -185,9 +186,11 @@ impl Canvas {
         if text.glyphs.is_empty() {
             return;
         }
-        let (length, body) = (text.width * size, &mut self.body);
+        let length = text.width * size;
+        let body = &mut self.body;
         let Anchor(before, [across, down]) = anchor;
-        let (x, y) = (Px(x - before * length * across), Px(y - before * length * down));
+        let x = Px(x - before * length * across);
+        let y = Px(y - before * length * down);
         let _ = write!(body, r#"<g transform="matrix({across} {down} {} {across} {x} {y})""#, Px(-down));
         let _ = write!(body, r#" fill="{colour}"><g transform="scale({0:.6} -{0:.6})">"#, size / EM);
         for &Glyph { letter, shape, x, y, size } in &text.glyphs {
@@ -215,7 +218,9 @@ impl Canvas {
             let width = (RULE_WIDTH * EM).round();
             let _ = write!(body, r#"<path d="{}" fill="none" stroke="{colour}" stroke-width="{width}"/>"#, rules.0);
         }
-        let (size, length, words) = (Px(size), Px(length), escape(&markup::flatten(&pieces)));
+        let size = Px(size);
+        let length = Px(length);
+        let words = escape(&markup::flatten(&pieces));
         let _ = writeln!(body, r#"</g><text font-size="{size}" textLength="{length}" {HIDDEN}>{words}</text></g>"#);
     }
 
@@ -231,7 +236,8 @@ impl Canvas {
     }
 
     pub fn finish(self, width: f64, height: f64, title: &str) -> String {
-        let (width, height) = (width.ceil(), height.ceil());
+        let width = width.ceil();
+        let height = height.ceil();
         format!(
             "{OPENING} width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\" role=\"img\" \
              aria-label=\"{}\" font-family=\"{} Condensed, sans-serif\">\n{}\

@@ -38,7 +38,8 @@ pub(crate) fn parse(svg: &str) -> Result<usvg::Tree, Error> {
 
 pub fn to_png(svg: &str) -> Result<Vec<u8>, Error> {
     let tree = parse(&without_hidden_text(svg))?;
-    let (width, height) = (tree.size().width(), tree.size().height());
+    let width = tree.size().width();
+    let height = tree.size().height();
     let scale = MAGNIFICATION.min((MAX_PIXELS / (width * height)).sqrt());
     let mut pixels = Pixmap::new((width * scale).round() as u32, (height * scale).round() as u32)
         .ok_or_else(|| Error::Conversion("PNG", format!("its size is {width} by {height}")))?;

@@ -81,7 +81,8 @@ pub struct Series {
 
 impl Series {
     pub fn new(label: impl Into<String>, shape: Shape, colour: Colour, points: Vec<Point>) -> Self {
-        let (dash, marker) = (Dash::Solid, Marker::Circle);
+        let dash = Dash::Solid;
+        let marker = Marker::Circle;
         Self {
             label: label.into(),
             shape,

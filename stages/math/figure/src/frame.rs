@@ -36,7 +36,9 @@ impl<'a> Filled<'a> {
     }
 
     pub fn draw(&mut self, x_axis: &Axis, canvas: &mut Canvas) {
-        let (panel, frame, area) = (self.panel, self.frame, self.frame.area());
+        let panel = self.panel;
+        let frame = self.frame;
+        let area = self.frame.area();
         canvas.clipped(area, |canvas| {
             // Shades go beneath the marks, those beneath lines, and lines beneath markers.
             let depth = |shape| match shape {

@@ -55,8 +55,11 @@ pub fn graph(nodes: &[(String, String)], edges: &[(usize, usize)]) -> String {
 /// Each stage goes just after its last input, and a source just before its first user.
 fn assign_layers(count: usize, edges: &BTreeSet<(usize, usize)>) -> Vec<usize> {
     let users = |from| edges.range((from, 0)..(from + 1, 0)).map(|edge| edge.1);
-    let (mut layers, mut waiting) = (vec![0; count], vec![0; count]);
-    edges.iter().for_each(|edge| waiting[edge.1] += 1);
+    let mut layers = vec![0; count];
+    let mut waiting = vec![0; count];
+    for edge in edges.iter() {
+        waiting[edge.1] += 1;
+    }
     let sources: Vec<usize> = (0..count).filter(|&stage| waiting[stage] == 0).collect();
     let mut ready = sources.clone();
     while let Some(from) = ready.pop() {
@@ -120,12 +123,15 @@ fn settle(vertices: &mut [Vertex], layer: &mut [usize], sides: std::ops::Range<u
         layer.sort_by(|&a, &b| vertices[a].y.total_cmp(&vertices[b].y));
     }
     // Vertices that would overlap are pooled, and a pool is shifted as one by the mean that its members ask for.
-    let (mut pools, mut offsets, mut filled) = (Vec::<(f64, usize)>::new(), Vec::new(), 0.0);
+    let mut pools = Vec::<(f64, usize)>::new();
+    let mut offsets = Vec::new();
+    let mut filled = 0.0;
     for &i in &*layer {
         let offset = filled + 0.5 * vertices[i].height();
         offsets.push(offset);
         filled += vertices[i].height();
-        let (mut sum, mut count) = (vertices[i].y - offset, 1);
+        let mut sum = vertices[i].y - offset;
+        let mut count = 1;
         while let Some(above) = pools.pop_if(|above| above.0 / above.1 as f64 > sum / count as f64) {
             (sum, count) = (sum + above.0, count + above.1);
         }
@@ -170,7 +176,9 @@ fn draw(nodes: &[(String, String)], vertices: &[Vertex], routes: &[Vec<usize>], 
     }
     for (position, ((name, kind), vertex)) in nodes.iter().zip(vertices).enumerate() {
         canvas.raw(format_args!(r#"<g data-stage="{position}">"#));
-        let (left, width, y) = (lefts[vertex.layer], widths[vertex.layer], vertex.y - top);
+        let left = lefts[vertex.layer];
+        let width = widths[vertex.layer];
+        let y = vertex.y - top;
         if !vertex.neighbours[0].is_empty() {
             let mut arrow = Path::default();
             arrow.polygon([[left, y], [left - ARROW, y - 3.0], [left - ARROW, y + 3.0]]);

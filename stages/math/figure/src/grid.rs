@@ -39,7 +39,8 @@ pub fn grid(items: &[(String, String)]) -> String {
     let columns = crate::usual_columns(items.len());
     let mut gallery = Gallery::default();
     for (i, ((caption, svg), size)) in items.iter().zip(sizes).enumerate() {
-        let (x, y) = ((i % columns) as f64 * width, (i / columns) as f64 * (height + CAPTION_HEIGHT) + CAPTION_HEIGHT);
+        let x = (i % columns) as f64 * width;
+        let y = (i / columns) as f64 * (height + CAPTION_HEIGHT) + CAPTION_HEIGHT;
         let element = gallery.inline(svg).unwrap_or_else(|| image(svg, size));
         gallery.0.raw(format_args!(r#"<g transform="translate({} {})">{element}</g>"#, Px(x), Px(y)));
         let at = [x + 0.5 * size[0], y - 4.0];
@@ -60,6 +61,8 @@ fn size(svg: &str) -> Option<[f64; 2]> {
 
 /// Another program's figure, as an image so that its ids and styles stay its own.
 fn image(svg: &str, [width, height]: [f64; 2]) -> String {
-    let (width, height, data) = (Px(width), Px(height), BASE64_STANDARD.encode(svg));
+    let width = Px(width);
+    let height = Px(height);
+    let data = BASE64_STANDARD.encode(svg);
     format!(r#"<image width="{width}" height="{height}" href="data:image/svg+xml;base64,{data}"/>"#)
 }

@@ -39,7 +39,8 @@ impl Occupied {
 
     /// The cells under `rect`, a row at a time.
     fn rows(&self, rect: &Rect) -> impl Iterator<Item = std::ops::RangeInclusive<usize>> + use<> {
-        let (area, columns) = (self.area, self.columns);
+        let area = self.area;
+        let columns = self.columns;
         let [left, right] = [rect.left, rect.right].map(|x| ((x.min(area.right) - area.left) / CELL) as usize);
         let [top, bottom] = [rect.top, rect.bottom].map(|y| ((y.min(area.bottom) - area.top) / CELL) as usize);
         let end = if rect.meets(&area) { bottom + 1 } else { top };

@@ -91,8 +91,8 @@ pub(crate) struct Drawing {
 
 impl Drawing {
     pub fn new(series: &Series, frame: Frame) -> Self {
-        let mut drawing = Self::default();
-        drawing.boxes = series.boxes.iter().filter_map(|point| frame.spanned(point)).collect();
+        let boxes = series.boxes.iter().filter_map(|point| frame.spanned(point)).collect();
+        let mut drawing = Self { boxes, ..Self::default() };
         let runs = series.points.split(|point| !(point.x.is_finite() && point.y.is_finite()));
         for run in runs.filter(|run| !run.is_empty()) {
             match series.shape {
@@ -147,7 +147,8 @@ impl Drawing {
     }
 
     fn add_points(&mut self, series: &Series, run: &[Point], frame: Frame) {
-        let (mut taken, near) = (HashSet::new(), frame.area().grown(5.0));
+        let mut taken = HashSet::new();
+        let near = frame.area().grown(5.0);
         let width = |point: &Point| frame.x.pixel(point.x_span[1]) - frame.x.pixel(point.x_span[0]);
         let shows_widths = !series.binned || run.iter().any(|point| (width(point) - width(&run[0])).abs() > 0.5);
         for point in run.iter().filter(|point| !(series.binned && point.y == 0.0 && point.y_span == [0.0; 2])) {
@@ -176,7 +177,9 @@ impl Drawing {
     pub fn occupy(&self, series: &Series, occupied: &mut Occupied) {
         let outlines = self.lines.iter().chain(&self.shades).flat_map(|line| line.windows(2));
         outlines.chain(self.error_bars.iter().map(|bar| &bar[..])).for_each(|ends| occupied.add_line(ends[0], ends[1]));
-        self.markers.iter().for_each(|&at| occupied.add(Rect::between(at, at).grown(3.0)));
+        for &at in self.markers.iter() {
+            occupied.add(Rect::between(at, at).grown(3.0));
+        }
         for &area in self.boxes.iter().chain(&self.hatched) {
             occupied.add(area);
         }
@@ -195,7 +198,9 @@ impl Drawing {
     }
 
     pub fn draw(&self, series: &Series, canvas: &mut Canvas) {
-        let (mut shades, mut lines, mut error_bars) = (Path::default(), Path::default(), Path::default());
+        let mut shades = Path::default();
+        let mut lines = Path::default();
+        let mut error_bars = Path::default();
         for shade in &self.shades {
             shades.polygon(shade.iter().copied());
         }
@@ -325,9 +330,15 @@ pub(crate) fn draw_markers(series: &Series, centres: &[[f64; 2]], canvas: &mut C
 /// Writes each point's tag on a side of it that is free. A tag with no room is left out.
 pub(crate) fn draw_tags(series: &Series, frame: Frame, occupied: &mut Occupied, canvas: &mut Canvas) {
     for (point, tag) in series.points.iter().zip(&series.tags).take(MANY_POINTS) {
-        let ([x, y], width, height) = (frame.centre(series, point), TAG_SIZE * text::width(tag), 8.0);
-        let (left, middle, right) = (x - width - 6.5, x - 0.5 * width, x + 6.5);
-        let (above, level, below) = (y - height - 6.5, y - 0.5 * height, y + 6.5);
+        let [x, y] = frame.centre(series, point);
+        let width = TAG_SIZE * text::width(tag);
+        let height = 8.0;
+        let left = x - width - 6.5;
+        let middle = x - 0.5 * width;
+        let right = x + 6.5;
+        let above = y - height - 6.5;
+        let level = y - 0.5 * height;
+        let below = y + 6.5;
         let sides = [
             [middle, above],
             [left, above],
@@ -378,8 +389,10 @@ pub(crate) fn label_mark(
     occupied: &mut Occupied,
     canvas: &mut Canvas,
 ) {
-    let (line, inside) = (mark_area(mark, frame), frame.area().grown(-4.0));
-    let (length, gap) = (MARK_SIZE * text::width(&mark.label), 4.5);
+    let line = mark_area(mark, frame);
+    let inside = frame.area().grown(-4.0);
+    let length = MARK_SIZE * text::width(&mark.label);
+    let gap = 4.5;
     if length == 0.0 || !line.meets(&frame.area()) {
         return;
     }

@@ -57,7 +57,8 @@ impl Bins {
     pub fn uniform(count: usize, [low, high]: [f64; 2]) -> Self {
         let width = high / count as f64 - low / count as f64;
         let decimals = (14.0 - log10(low.abs().max(high.abs())).ceil()).clamp(0.0, 300.0);
-        let (scale, roundable) = (exp10(decimals), decimals <= 22.0 && width * exp10(decimals) > 1e4);
+        let scale = exp10(decimals);
+        let roundable = decimals <= 22.0 && width * exp10(decimals) > 1e4;
         let edge = |i: usize| low + i as f64 * width;
         let inner = (1..count).map(|i| if roundable { (edge(i) * scale).round() / scale + 0.0 } else { edge(i) });
         Self::new([low].into_iter().chain(inner).chain([high]).collect())
@@ -113,7 +114,8 @@ impl Bins {
     /// The bin of `x`, or [`Bins::count`] if it is in none.
     #[inline(always)]
     pub fn find(&self, x: f64) -> usize {
-        let (count, [low, high]) = (self.count(), self.range());
+        let count = self.count();
+        let [low, high] = self.range();
         if !(x >= low && x <= high) {
             return count;
         }

@@ -187,7 +187,8 @@ impl Histogram {
 
     /// Fails with the difference unless both have the same bins.
     pub fn check_same_bins(&self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (self.axes.len(), other.axes.len());
+        let ours = self.axes.len();
+        let theirs = other.axes.len();
         ensure!(ours == theirs, "one histogram has {ours} axes and another has {theirs}");
         for (ours, theirs) in self.axes.iter().zip(&other.axes) {
             let name = &ours.name;
@@ -208,7 +209,8 @@ impl Histogram {
     pub fn add(&mut self, other: &Self) -> Result<()> {
         self.check_same_bins(other)?;
         ensure!(self.by == other.by, "the histograms have different categories: {:?} and {:?}", self.by, other.by);
-        let (ours, theirs) = (self.content.name(), other.content.name());
+        let ours = self.content.name();
+        let theirs = other.content.name();
         ensure!(self.content == other.content, "one histogram holds `{ours}` and another holds `{theirs}`");
         self.add_groups(other.groups.iter().cloned())
     }

@@ -5,7 +5,8 @@
 pub(crate) fn threshold_between(failing: f64, passing: f64) -> f64 {
     let low = if failing.is_finite() { failing } else { passing.min(f64::MAX) - passing.abs().clamp(1e-3, 1e300) };
     let high = if passing.is_finite() { passing } else { low + low.abs().clamp(1e-3, 1e300) };
-    let (middle, quarter) = (0.5 * low + 0.5 * high, 0.25 * high - 0.25 * low);
+    let middle = 0.5 * low + 0.5 * high;
+    let quarter = 0.25 * high - 0.25 * low;
     let candidates = std::iter::once(0.0).chain((1..=17).map(|digits| rounded(middle, digits)));
     candidates.into_iter().find(|&x| (x - middle).abs() <= quarter && failing < x && x < passing).unwrap_or(passing)
 }

@@ -138,7 +138,10 @@ fn importance(classifier: &Ready, all: &Sample, picked: &Picked, seed: u64) -> V
 /// Weights, and rows of one event that resemble each other, leave fewer independent rows than there are. A rank is
 /// uniform, with variance 1/12, so the scatter of the mean rank from event to event tells how many.
 fn same_distribution(samples: [(&Scored, &[u64]); 2], label: bool) -> f64 {
-    let (mut scores, mut sides, mut weights, mut events) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut scores = Vec::new();
+    let mut sides = Vec::new();
+    let mut weights = Vec::new();
+    let mut events = Vec::new();
     for (side, (scored, their_events)) in samples.into_iter().enumerate() {
         for row in (0..scored.labels.len()).filter(|&row| scored.labels[row] == label) {
             scores.push(scored.scores[row]);
@@ -153,10 +156,12 @@ fn same_distribution(samples: [(&Scored, &[u64]); 2], label: bool) -> f64 {
     if !(totals[0] > 0.0 && totals[1] > 0.0) {
         return f64::NAN;
     }
-    let (mut distance, mut pulls) = (0f64, Vec::with_capacity(order.len()));
+    let mut distance = 0f64;
+    let mut pulls = Vec::with_capacity(order.len());
     walk(&order, weight, |place, ahead| {
         distance = distance.max((ahead[0] / totals[0] - ahead[1] / totals[1]).abs());
-        let (row, offset) = (order[place], (ahead[0] + ahead[1]) / (totals[0] + totals[1]) - 0.5);
+        let row = order[place];
+        let offset = (ahead[0] + ahead[1]) / (totals[0] + totals[1]) - 0.5;
         pulls.push((events[row.row()], offset * weight(place) / totals[usize::from(row.label())]));
     });
     pulls.sort_by_key(|pull| pull.0);
@@ -175,9 +180,11 @@ mod tests {
         let p_value = |trial: u64| {
             let mut rng = Rng::new(trial, 0);
             let [a, b] = [0..900, 900..1200].map(|events| {
-                let (mut sample, mut ids) = (Scored::default(), Vec::new());
+                let mut sample = Scored::default();
+                let mut ids = Vec::new();
                 for event in events {
-                    let (score, weight) = (rng.normal(), rng.between(-0.3, 2.0));
+                    let score = rng.normal();
+                    let weight = rng.between(-0.3, 2.0);
                     for _ in 0..=rng.below(4) {
                         sample.scores.push(score + 1e-3 * rng.normal());
                         sample.labels.push(true);

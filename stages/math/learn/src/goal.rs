@@ -71,7 +71,8 @@ impl Goal {
     /// between -1 and 0, the higher the nearer. `all` is with no cut, and `total` is the efficiency's denominator.
     #[inline]
     pub(crate) fn merit(self, passed: Yields, all: Yields, total: f64) -> f64 {
-        let (signal, background) = (passed.signal, passed.background.max(0.0));
+        let signal = passed.signal;
+        let background = passed.background.max(0.0);
         if !(signal > 0.0) {
             return -1.0;
         }

@@ -166,7 +166,8 @@ impl Model {
             )));
         }
         let model: Self = serde_json::from_slice(json).map_err(unreadable)?;
-        let (features, classifiers) = (model.features.len(), model.classifiers.len());
+        let features = model.features.len();
+        let classifiers = model.classifiers.len();
         if classifiers == 0 || (classifiers > 1) != model.folds.is_some() {
             return Err(Error::Model("it needs one classifier, or `folds` and one classifier for each".into()));
         }

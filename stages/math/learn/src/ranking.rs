@@ -83,7 +83,8 @@ pub(crate) fn rank(values: &[f64], labels: &[bool], keep: Keep) -> Vec<Ranked> {
     let totals = (0..MAX_BINS).map(|bin| counts.iter().map(|counts| counts[bin]).sum());
     let mut order = bytemuck::zeroed_vec(values.len());
     // Each chunk has its own stretch of each bin.
-    let (mut places, mut rest) = (Vec::from_iter(counts.iter().map(|_| Vec::new())), &mut order[..]);
+    let mut places = Vec::from_iter(counts.iter().map(|_| Vec::new()));
+    let mut rest = &mut order[..];
     for bin in 0..MAX_BINS {
         for (places, counts) in places.iter_mut().zip(&counts) {
             places.push(rest.split_off_mut(..counts[bin]).expect("each row was counted once").iter_mut());
@@ -130,7 +131,11 @@ fn sort(order: &mut [Ranked], spare: &mut Vec<Ranked>) {
     let leading = |row: &Ranked| ((row.key() - low) >> shift) as usize;
     let digit = |row: &Ranked, place: u32| (leading(row) >> (place * DIGIT_BITS)) % (1 << DIGIT_BITS);
     let mut starts = [[0u32; 1 << DIGIT_BITS]; 2];
-    order.iter().for_each(|row| (0..2).for_each(|place| starts[place as usize][digit(row, place)] += 1));
+    for row in order.iter() {
+        for place in 0..2 {
+            starts[place as usize][digit(row, place)] += 1;
+        }
+    }
     let mut deal = |place: u32, from: &[Ranked], to: &mut [Ranked]| {
         let starts = &mut starts[place as usize];
         starts.iter_mut().fold(0, |before, start| before + std::mem::replace(start, before));
@@ -168,7 +173,9 @@ pub(crate) fn walk(
     weight: impl Fn(usize) -> f64,
     mut visit: impl FnMut(usize, [f64; 2]),
 ) -> [f64; 2] {
-    let (mut ahead, mut after, mut first) = ([0.0; 2], [0.0; 2], 0);
+    let mut ahead = [0.0; 2];
+    let mut after = [0.0; 2];
+    let mut first = 0;
     for (place, row) in order.iter().enumerate() {
         let [as_false, as_true] = in_classes(weight(place), row.label());
         after = [after[0] + as_false, after[1] + as_true];
@@ -210,7 +217,8 @@ mod tests {
         let labels: Vec<bool> = (0..300).map(|_| rng.chance(0.3)).collect();
         let values: Vec<f64> = labels.iter().map(|&label| (3.0 * rng.normal()).round() + f64::from(label)).collect();
         let weights: Vec<f64> = labels.iter().map(|_| rng.between(-0.5, 2.0)).collect();
-        let (mut ordered, mut all) = (0.0, 0.0);
+        let mut ordered = 0.0;
+        let mut all = 0.0;
         for (i, j) in (0..300).flat_map(|i| (0..300).map(move |j| (i, j))).filter(|&(i, j)| labels[i] && !labels[j]) {
             all += weights[i] * weights[j];
             ordered += weights[i] * weights[j] * (f64::from(values[i] > values[j]) + f64::from(values[i] >= values[j]));

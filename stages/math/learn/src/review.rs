@@ -30,7 +30,8 @@ impl Scored {
 
     /// The shares of the false and of the signal rows that pass, as the threshold falls.
     pub fn roc(&self) -> Vec<[f64; 2]> {
-        let (order, mut curve) = (rank(&self.scores, &self.labels, Keep::Above), Vec::new());
+        let order = rank(&self.scores, &self.labels, Keep::Above);
+        let mut curve = Vec::new();
         let totals = walk(&order, |place| self.weights[order[place].row()], |_, ahead| curve.push(ahead));
         curve.dedup();
         curve.into_iter().chain([totals]).map(|passed| [passed[0] / totals[0], passed[1] / totals[1]]).collect()
@@ -75,9 +76,13 @@ fn complete_correlations(columns: &[&[f64]], weights: &[f64]) -> Vec<Vec<f64>> {
         let [(a, a_rest), (b, b_rest), (weights, rest)] =
             [&centred[i], &centred[j], weights].map(<[f64]>::as_chunks::<LANES>);
         let mut add = |a: &[f64], b: &[f64], weights: &[f64]| {
-            sums.iter_mut().zip(a).zip(b).zip(weights).for_each(|(((sum, a), b), weight)| *sum += a * b * weight);
+            for (((sum, a), b), weight) in sums.iter_mut().zip(a).zip(b).zip(weights) {
+                *sum += a * b * weight;
+            }
         };
-        a.iter().zip(b).zip(weights).for_each(|((a, b), weights)| add(a, b, weights));
+        for ((a, b), weights) in a.iter().zip(b).zip(weights) {
+            add(a, b, weights);
+        }
         add(a_rest, b_rest, rest);
         sums.iter().sum::<f64>()
     };
@@ -102,7 +107,7 @@ mod tests {
         assert!(found[2][0].is_nan());
 
         // Were they ranked, the gaps that the two share would be a correlation.
-        let with_gaps = |row: usize| if row % 2 == 0 { f64::NAN } else { rng.normal() };
+        let with_gaps = |row: usize| if row.is_multiple_of(2) { f64::NAN } else { rng.normal() };
         let gapped: Vec<f64> = (0..40_000).map(with_gaps).collect();
         assert!(rank_correlations(&[&gapped[..20_000], &gapped[20_000..]], &[1.0; 20_000])[1][0].abs() < 0.04);
     }

@@ -83,9 +83,11 @@ fn excess_share(low: Band, middle: Band, high: Band) -> Option<Estimate> {
     let towards_high = (middle.mean_mass() - low.mean_mass()) / (high.mean_mass() - low.mean_mass());
     // The scatter of a row is pooled over the bands, so that one where nothing passes has an error too.
     let all = low.joined(middle).joined(high);
-    let (passing, failing) = (all.share(), 1.0 - all.share());
+    let passing = all.share();
+    let failing = 1.0 - all.share();
     let scatter = all.passed_squares * failing * failing + (all.squares - all.passed_squares) * passing * passing;
-    let (mut value, mut variance) = (0.0, 0.0);
+    let mut value = 0.0;
+    let mut variance = 0.0;
     for (band, factor) in [(middle, 1.0), (low, towards_high - 1.0), (high, -towards_high)] {
         value += factor * (band.share() - passing);
         variance += factor * factor * band.squares / (band.weight * band.weight) * scatter / all.squares;
@@ -201,7 +203,8 @@ impl Selection<'_> {
     }
 
     fn selected_signal(&self, [from, to]: [f64; 2]) -> Estimate {
-        let (mut value, mut variance) = (0.0, 0.0);
+        let mut value = 0.0;
+        let mut variance = 0.0;
         for row in (0..self.labels.len()).filter(|&row| self.passes[row]) {
             let weight = self.weight(row);
             if self.labels[row] {
@@ -229,7 +232,9 @@ mod tests {
     /// the background passes, and all of the signal. Gives the weight of the background under the peak too.
     fn toy(seed: u64, signal: usize, gap: f64, share: impl Fn(f64) -> f64) -> (Bias, f64) {
         let mut rng = Rng::new(seed, 0);
-        let (mut masses, mut labels, mut passes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut masses = Vec::new();
+        let mut labels = Vec::new();
+        let mut passes = Vec::new();
         for row in 0..signal + BACKGROUND {
             let label = row < signal;
             let mass = if label { rng.normal() } else { 30.0 * rng.uniform() * rng.uniform().sqrt() - 15.0 };

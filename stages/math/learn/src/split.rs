@@ -26,7 +26,8 @@ impl Split {
             *is_held_out = Rng::new(self.0, event).chance(fraction);
         });
         // Each row is written to both sides, as a branch could not be foreseen.
-        let (mut held_out, mut count) = (vec![0; rows.len()], 0);
+        let mut held_out = vec![0; rows.len()];
+        let mut count = 0;
         for place in 0..rows.len() {
             let row = rows[place];
             (rows[place - count], held_out[count]) = (row, row);

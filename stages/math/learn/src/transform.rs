@@ -90,7 +90,9 @@ fn gaussian_ranks(values: &[f64], picked: &[Vec<usize>], ends: [f64; 2]) -> Vec<
     let order = rank(&weighted.iter().map(|row| row.0).collect::<Vec<_>>(), &vec![false; weighted.len()], Keep::Below);
     let weighted: Vec<(f64, f64)> = order.into_iter().map(|ranked| weighted[ranked.row()]).collect();
 
-    let (mut curve, mut below, mut last) = (Vec::new(), 0.0, f64::MIN);
+    let mut curve = Vec::new();
+    let mut below = 0.0;
+    let mut last = f64::MIN;
     for tied in weighted.chunk_by(|a, b| a.0 == b.0) {
         let share: f64 = tied.iter().map(|row| row.1).sum();
         let rank = below + 0.5 * share;
@@ -113,7 +115,8 @@ fn simplify(curve: &[[f64; 2]]) -> Transform {
     while knots.len() < MAX_KNOTS {
         let mut furthest = (KNOT_TOLERANCE, None);
         for pair in knots.windows(2) {
-            let (a, b) = (pair[0], pair[1]);
+            let a = pair[0];
+            let b = pair[1];
             for point in a + 1..b {
                 let miss = (curve[a][1] + slope(a, b) * (curve[point][0] - curve[a][0]) - curve[point][1]).abs();
                 if miss > furthest.0 && slope(a, point).is_finite() && slope(point, b).is_finite() {
@@ -184,7 +187,8 @@ mod tests {
     fn transformed(scaling: Scaling, values: &[f64]) -> Vec<f64> {
         let labels: Vec<bool> = (0..values.len()).map(|row| row % 2 == 0).collect();
         let sample = Sample { features: vec![values.into()], labels, ..Sample::default() };
-        let (transform, mut values) = (scaling.fit(&sample, 0..values.len()).remove(0), values.to_vec());
+        let transform = scaling.fit(&sample, 0..values.len()).remove(0);
+        let mut values = values.to_vec();
         vectorised!(simd => transform.apply(simd, &mut values));
         values
     }

@@ -38,7 +38,9 @@ fn power_of_two<S: Simd>(n: S::f64s) -> S::f64s {
 #[inline(always)]
 pub fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     const TAYLOR: [f64; 14] = {
-        let (mut terms, mut factorial, mut i) = ([1.0; 14], 1.0, 1);
+        let mut terms = [1.0; 14];
+        let mut factorial = 1.0;
+        let mut i = 1;
         while i < 14 {
             factorial *= i as f64;
             terms[i] = 1.0 / factorial;
@@ -59,7 +61,8 @@ pub fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 pub fn ln<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     // ln m = 2 atanh s = 2 s + s^3 (2/3 + 2 s^2 / 5 + ...), with s = (m - 1) / (m + 1).
     const ATANH: [f64; 10] = {
-        let (mut terms, mut i) = ([0.0; 10], 0);
+        let mut terms = [0.0; 10];
+        let mut i = 0;
         while i < 10 {
             terms[i] = 2.0 / (2 * i + 3) as f64;
             i += 1;
@@ -108,7 +111,8 @@ mod tests {
 
     fn assert_agrees(inputs: &[f64], results: Vec<Vec<f64>>, reference: fn(f64) -> f64) {
         for (i, &x) in inputs.iter().enumerate() {
-            let (ours, theirs) = (results[0][i], reference(x));
+            let ours = results[0][i];
+            let theirs = reference(x);
             if theirs.is_nan() {
                 assert!(results.iter().all(|result| result[i].is_nan()), "at {x}");
                 continue;

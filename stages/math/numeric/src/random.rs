@@ -97,10 +97,13 @@ impl Rng {
     pub fn poisson(&mut self, mean: f64) -> usize {
         // Poisson counts add, and exp(-mean) must not underflow.
         const STEP: f64 = 256.0;
-        let (mut left, mut total) = (mean, 0);
+        let mut left = mean;
+        let mut total = 0;
         while left > 0.0 {
             let mean = left.min(STEP);
-            let (mut rest, mut term, mut count) = (self.uniform(), libm::exp(-mean), 0);
+            let mut rest = self.uniform();
+            let mut term = libm::exp(-mean);
+            let mut count = 0;
             while rest > term && term > 0.0 {
                 rest -= term;
                 count += 1;

@@ -162,7 +162,8 @@ impl<S: Simd> Real<S> {
     #[inline(always)]
     pub fn polynomial<const N: usize>(self, coefficients: &[f64; N]) -> Self {
         let square = self.square();
-        let (mut high, mut low) = (self.constant(coefficients[N - 1]), self.constant(coefficients[N - 2]));
+        let mut high = self.constant(coefficients[N - 1]);
+        let mut low = self.constant(coefficients[N - 2]);
         for i in (0..N - 2).rev() {
             (high, low) = (low, high.mul_add(square, self.constant(coefficients[i])));
         }

@@ -29,7 +29,8 @@ pub fn ln_upper_gamma(a: f64, x: f64) -> f64 {
         let start = x + 1.0 - a;
         return ln_gamma_prefactor(a, x) - log(continued_fraction(start, |n| (n * (a - n), start + 2.0 * n)));
     }
-    let (mut sum, mut term) = (1.0 / a, 1.0 / a);
+    let mut sum = 1.0 / a;
+    let mut term = 1.0 / a;
     for n in 1..MAX_STEPS {
         term *= x / (a + f64::from(n));
         sum += term;
@@ -52,7 +53,9 @@ fn ln_gamma_prefactor(a: f64, x: f64) -> f64 {
 /// start + a1 / (b1 + a2 / (b2 + ...)) by Lentz's method, where `terms(n)` is (an, bn).
 fn continued_fraction(start: f64, terms: impl Fn(f64) -> (f64, f64)) -> f64 {
     let nonzero = |x: f64| if x.abs() < 1e-300 { 1e-300 } else { x };
-    let (mut value, mut upper, mut lower) = (start, start, 0.0);
+    let mut value = start;
+    let mut upper = start;
+    let mut lower = 0.0;
     for n in 1..MAX_STEPS {
         let (a, b) = terms(f64::from(n));
         lower = 1.0 / nonzero(b + a * lower);
@@ -83,7 +86,8 @@ impl IncompleteBeta {
         if !(a > 0.0 && b > 0.0 && ln_x <= 0.0) {
             return f64::NAN;
         }
-        let (x, rest) = (exp(ln_x), -libm::expm1(ln_x));
+        let x = exp(ln_x);
+        let rest = -libm::expm1(ln_x);
         let ln_prefactor = a * ln_x + b * log(rest) - ln_beta;
         if x < (a + 1.0) / (a + b + 2.0) {
             ln_prefactor - log(a * beta_fraction(a, b, x))

@@ -43,7 +43,8 @@ mod tests {
 
     #[test]
     fn the_error_bar_of_a_large_count_is_still_garwoods() {
-        let (ours, exact) = (garwood(30.0), poisson(30.0));
+        let ours = garwood(30.0);
+        let exact = poisson(30.0);
         assert!((ours.low - exact.low).abs().max((ours.high - exact.high).abs()) < 1e-3 * (exact.high - exact.low));
     }
 }

@@ -54,10 +54,14 @@ impl Matrix {
             if !(pivot > SINGULAR * self[(k, k)].abs() && pivot.is_finite()) {
                 return None;
             }
-            free.iter().for_each(|&j| inverse[(k, j)] /= pivot);
+            for &j in free.iter() {
+                inverse[(k, j)] /= pivot;
+            }
             for &i in free.iter().filter(|&&i| i != k) {
                 let factor = std::mem::take(&mut inverse[(i, k)]);
-                free.iter().for_each(|&j| inverse[(i, j)] -= factor * inverse[(k, j)]);
+                for &j in free.iter() {
+                    inverse[(i, j)] -= factor * inverse[(k, j)];
+                }
             }
         }
         Some(inverse)

@@ -32,14 +32,18 @@ fn closed_forms<S: Simd>(simd: S, chi2: &mut [f64], ndof: &[f64]) {
 /// Abramowitz and Stegun 26.4.4 and 26.4.5, with exp(-chi2 / 2) taken out. NaN where they do not serve.
 #[inline(always)]
 fn closed_form<S: Simd>(simd: S, chi2: Real<S>, ndof: Real<S>) -> Real<S> {
-    let (zero, one, terms) = (chi2.constant(0.0), chi2.constant(1.0), Real((ndof * 0.5).0.floor()));
+    let zero = chi2.constant(0.0);
+    let one = chi2.constant(1.0);
+    let terms = Real((ndof * 0.5).0.floor());
     let rest = ndof - terms * 2.0;
     let is_odd = (rest - one).is_zero();
     let serves = (is_odd | rest.is_zero())
         & (ndof.is_positive() & ndof.below(one + CLOSED_FORM_NDOF as f64))
         & (chi2.is_positive() & chi2.below(chi2.constant(CLOSED_FORM_CHI2)));
-    let (root, terms) = ((chi2 * 0.5).sqrt(), terms.when(serves, zero));
-    let (mut sum, mut term) = (scaled_erfc(root).when(is_odd, zero), (root * FRAC_2_SQRT_PI).when(is_odd, one));
+    let root = (chi2 * 0.5).sqrt();
+    let terms = terms.when(serves, zero);
+    let mut sum = scaled_erfc(root).when(is_odd, zero);
+    let mut term = (root * FRAC_2_SQRT_PI).when(is_odd, one);
     let mut done = zero;
     while done.below(terms).any_true() {
         sum = (sum + term).when(done.below(terms), sum);

@@ -59,8 +59,12 @@ impl MissTerm {
     pub fn ln(&self, offsets: &[usize], mut distances: Vec<f64>) -> Vec<f64> {
         vectorised!(simd => map_f64(simd, &mut distances, #[inline(always)] |r| self.ln_density(simd, r)));
         // A loop over each track's few misses would be mispredicted at every end.
-        let (mut ends, mut sums, mut track) = (vec![0u32; distances.len() + 1], vec![0.0; offsets.len() - 1], 0);
-        offsets[1..].iter().for_each(|&end| ends[end] += 1);
+        let mut ends = vec![0u32; distances.len() + 1];
+        let mut sums = vec![0.0; offsets.len() - 1];
+        let mut track = 0;
+        for &end in offsets[1..].iter() {
+            ends[end] += 1;
+        }
         for (term, ends) in distances.into_iter().zip(ends) {
             track += ends as usize;
             sums[track] += term;

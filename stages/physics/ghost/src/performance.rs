@@ -34,7 +34,8 @@ impl Share {
     }
 
     pub fn error(&self) -> f64 {
-        let ([parts, both, wholes], value) = (self.products, self.value());
+        let [parts, both, wholes] = self.products;
+        let value = self.value();
         (parts - 2.0 * value * both + value * value * wholes).max(0.0).sqrt() / self.whole
     }
 }
@@ -71,7 +72,8 @@ pub struct Twins(pub u64);
 
 impl Performance {
     pub fn new(bins: usize) -> Self {
-        let (shares, event) = (vec![Default::default(); bins + 1], vec![Default::default(); bins + 1]);
+        let shares = vec![Default::default(); bins + 1];
+        let event = vec![Default::default(); bins + 1];
         Self { bins: shares, overall: Default::default(), event, filled: Vec::new() }
     }
 
@@ -98,7 +100,8 @@ impl Performance {
                 }
             }
         }
-        let (mut later, mut previous) = (tracks.iter().filter_map(|track| track.particle).peekable(), None);
+        let mut later = tracks.iter().filter_map(|track| track.particle).peekable();
+        let mut previous = None;
         for &Row { particle, bin } in &*particles {
             let Some(id) = particle else { continue };
             if previous.replace(id) == Some(id) {
@@ -141,10 +144,12 @@ mod tests {
 
     /// A busy event has more ghosts and clones and finds fewer particles, so its rows are far from independent.
     fn toy(seed: u64) -> [Share; 3] {
-        let (mut rng, mut performance) = (Rng::new(seed, 0), Performance::new(2));
+        let mut rng = Rng::new(seed, 0);
+        let mut performance = Performance::new(2);
         for _ in 0..200 {
             let busy = rng.uniform();
-            let (mut tracks, mut particles) = (Vec::new(), Vec::new());
+            let mut tracks = Vec::new();
+            let mut particles = Vec::new();
             for id in 0..rng.poisson(30.0) as u64 {
                 let row = Row { particle: Some(id), bin: rng.below(3) as u32 };
                 particles.push(row);
@@ -163,7 +168,9 @@ mod tests {
         const TOYS: f64 = 600.0;
         let toys: Vec<_> = (0..TOYS as u64).map(toy).collect();
         // The means over `busy` of the particles found, the clones and the ghosts, for each particle in the bin.
-        let (found, clones, ghosts) = (0.7, 0.15, 0.4);
+        let found = 0.7;
+        let clones = 0.15;
+        let ghosts = 0.4;
         let truths = [found, ghosts / (found + clones + ghosts), clones / (found + clones)];
         for (rate, truth) in truths.into_iter().enumerate() {
             let mean = |of: &dyn Fn(&Share) -> f64| toys.iter().map(|toy| of(&toy[rate])).sum::<f64>() / TOYS;

@@ -38,7 +38,8 @@ impl Contest {
 
     /// Adds to the track that the next [`Self::end_track`] ends. A hit that it has already is passed over.
     pub fn add_hits(&mut self, detector: usize, ids: &[u64]) {
-        let (places, track) = (&mut self.places[detector], self.ends.len() as u32);
+        let places = &mut self.places[detector];
+        let track = self.ends.len() as u32;
         for &id in ids {
             let place = *places.entry(id).or_insert(self.hits.len() as u32);
             match self.hits.get_mut(place as usize) {

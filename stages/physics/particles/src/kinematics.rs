@@ -91,7 +91,8 @@ pub fn boost(mass: f64, momentum: Vector, beta_gamma: Vector) -> Vector {
 #[inline]
 fn in_disc(rng: &mut Rng) -> (f64, f64, f64) {
     loop {
-        let (u, v) = (rng.between(-1.0, 1.0), rng.between(-1.0, 1.0));
+        let u = rng.between(-1.0, 1.0);
+        let v = rng.between(-1.0, 1.0);
         if u * u + v * v < 1.0 {
             return (u, v, u * u + v * v);
         }

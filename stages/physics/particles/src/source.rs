@@ -71,7 +71,8 @@ pub struct Event {
 impl Source<'_> {
     /// Why a chain cannot be simulated, if it cannot.
     pub fn problem(chain: &Chain) -> Option<String> {
-        let (particle, count) = (chain.particle, chain.products.len());
+        let particle = chain.particle;
+        let count = chain.products.len();
         let threshold: f64 = chain.products.iter().map(|product| product.particle.mass).sum();
         if count == 0 {
             None
@@ -128,7 +129,8 @@ impl Source<'_> {
         event: &mut Event,
         rng: &mut Rng,
     ) -> bool {
-        let (species, index) = (chain.particle, event.particles.len());
+        let species = chain.particle;
+        let index = event.particles.len();
         event.particles.push(TrueParticle { species, parent, position, momentum, path: None, reconstructed: false });
         let mut reconstructed = true;
         if chain.products.is_empty() {
@@ -161,7 +163,8 @@ impl Source<'_> {
 
     fn measure(&self, index: usize, particle: &TrueParticle, rng: &mut Rng) -> Option<Track> {
         let radius = libm::hypot(particle.position.x, particle.position.y);
-        let (pt, p) = (libm::hypot(particle.momentum.x, particle.momentum.y), particle.momentum.length());
+        let pt = libm::hypot(particle.momentum.x, particle.momentum.y);
+        let p = particle.momentum.length();
         if particle.species.charge == 0 || !(radius < OUTER_RADIUS) || pt < LEAST_PT.max(LEAST_SINE * p) {
             return None;
         }
@@ -176,13 +179,15 @@ impl Source<'_> {
 
     /// The position and momentum after `path`.
     fn moved(&self, particle: &TrueParticle, path: f64) -> (Vector, Vector) {
-        let (p, t) = (particle.momentum, path / particle.momentum.length());
+        let p = particle.momentum;
+        let t = path / particle.momentum.length();
         let k = RIGIDITY * f64::from(particle.species.charge) * self.field.length();
         if k == 0.0 {
             return (particle.position + p * t, p);
         }
         let axis = self.field * (1.0 / self.field.length());
-        let (along, force) = (axis * p.dot(axis), p.cross(axis));
+        let along = axis * p.dot(axis);
+        let force = p.cross(axis);
         let (sin, cos) = libm::sincos(k * t);
         let position = particle.position + along * t + (p - along) * (sin / k) + force * ((1.0 - cos) / k);
         (position, along + (p - along) * cos + force * sin)

@@ -58,7 +58,8 @@ impl<'a> Generator<'a> {
 
     /// Replaces `particles` by those that leave a collision at `origin`.
     pub fn produce(&mut self, centrality: &Centrality, origin: Vector, particles: &mut Vec<Particle>, rng: &mut Rng) {
-        let (settings, centre) = (self.settings, self.centre);
+        let settings = self.settings;
+        let centre = self.centre;
         particles.clear();
         self.draw_fireball(centrality, rng);
         vectorised!(simd => find_momenta(simd, &mut self.fireball));
@@ -89,9 +90,11 @@ impl<'a> Generator<'a> {
 
     /// The participant nucleons come last.
     fn draw_fireball(&mut self, centrality: &Centrality, rng: &mut Rng) {
-        let (settings, fireball) = (self.settings, &mut self.fireball);
+        let settings = self.settings;
+        let fireball = &mut self.fireball;
         fireball.clear();
-        let (neutral, charged) = (settings.neutral_hyperons, 1.0 - settings.neutral_hyperons);
+        let neutral = settings.neutral_hyperons;
+        let charged = 1.0 - settings.neutral_hyperons;
         let sigmas =
             [(neutral * SIGMA_ZERO_SHARE, &SIGMA_ZERO), (charged / 2.0, &SIGMA_PLUS), (charged / 2.0, &SIGMA_MINUS)];
         for _ in 0..centrality.strange_pairs {

@@ -74,7 +74,8 @@ pub struct Simulation<'a> {
 impl<'a> Simulation<'a> {
     /// The settings must be free of [`Collision::problems`] and [`Detector::problems`].
     pub fn new(collision: &'a Collision, detector: &'a Detector, trigger: Trigger, seed: u64) -> Self {
-        let (generator, tracker) = (Generator::new(collision), Tracker::new(detector));
+        let generator = Generator::new(collision);
+        let tracker = Tracker::new(detector);
         Self {
             generator,
             tracker,
@@ -112,7 +113,8 @@ fn mark_reconstructed(particles: &mut [Particle], tracks: &[Track]) {
     }
     // The two daughters of a decay are neighbours in the list.
     for second in 1..particles.len() {
-        let (a, b) = (&particles[second - 1], &particles[second]);
+        let a = &particles[second - 1];
+        let b = &particles[second];
         let Some(parent) = b.parent else { continue };
         if a.parent == b.parent && a.reconstructed && b.reconstructed && particles[parent].charged_decay {
             particles[parent].reconstructed = true;

@@ -65,13 +65,15 @@ fn atan2_agrees_with_libm() {
 
 #[test]
 fn a_helix_follows_the_lorentz_force() {
-    let (start, momentum) = (Vector::new(1.0, 2.0, 3.0), Vector::new(0.1, -0.05, 0.2));
+    let start = Vector::new(1.0, 2.0, 3.0);
+    let momentum = Vector::new(0.1, -0.05, 0.2);
     for (charge, field) in [(1, 1.3), (-1, 1.3), (1, -0.5)] {
         let (arc, end) = at_plane(start, momentum, f64::from(charge), field, 25.0).unwrap();
         // Midpoint steps of dp/ds = 0.003 q (p / |p|) x B.
         let step = arc / libm::hypot(momentum.x, momentum.z) / 1e4;
         let force = |p: Vector| Vector::new(-p.z, 0.0, p.x) * (0.002_997_924_58 * f64::from(charge) * field);
-        let (mut x, mut p) = (start, momentum);
+        let mut x = start;
+        let mut p = momentum;
         for _ in 0..10_000 {
             let middle = p + force(p) * (step / 2.0);
             (x, p) = (x + middle * step, p + force(middle) * step);
@@ -83,7 +85,8 @@ fn a_helix_follows_the_lorentz_force() {
 
 #[test]
 fn an_event_depends_only_on_its_seed_and_number() {
-    let (collision, detector) = (Collision::default(), Detector::default());
+    let collision = Collision::default();
+    let detector = Detector::default();
     let all = simulate(&collision, &detector, Trigger::All, 300);
     let mut backwards = Simulation::new(&collision, &detector, Trigger::Strange, 1);
     let mut triggered = 0;
@@ -123,7 +126,8 @@ fn v0s_decay_with_their_lifetimes_and_branching_fractions_and_conserve_four_mome
 #[test]
 fn a_source_has_its_temperature_and_sits_at_mid_rapidity() {
     let events = simulate(&rich_in_strangeness(), &clean(), Trigger::All, 2000);
-    let (m, t) = (0.497_611, 0.110);
+    let m = 0.497_611;
+    let t = 0.110;
     let momenta: Vec<Vector> = of_species(&events, 310).map(|kaon| kaon.momentum).collect();
     // The mean of mT - m under mT^2 exp(-mT / T).
     let kinetic = t * (m * m + 4.0 * m * t + 6.0 * t * t) / (m * m + 2.0 * m * t + 2.0 * t * t);
@@ -157,8 +161,10 @@ fn coalescence_conserves_baryons_and_can_be_switched_off() {
 
 #[test]
 fn paths_end_where_small_steps_leave_the_gas() {
-    let (detector, rng) = (clean(), &mut Rng::new(5, 0));
-    let (mut particles, mut paths) = (Vec::new(), Vec::new());
+    let detector = clean();
+    let rng = &mut Rng::new(5, 0);
+    let mut particles = Vec::new();
+    let mut paths = Vec::new();
     for _ in 0..500 {
         let position = Vector::new(rng.between(-48.0, 48.0), rng.between(-37.0, 37.0), rng.between(17.0, 167.0));
         let momentum = Vector::new(0.3 * rng.normal(), 0.2 * rng.normal(), rng.between(0.2, 1.0));
@@ -190,9 +196,13 @@ fn chi_squares(detector: &Detector) -> Vec<(f64, f64)> {
             let Vector { x, y, z } = track.momentum - there.momentum();
             // Eliminates x and then y from the quadratic form.
             let [xx, xy, xz, yy, yz, zz] = track.momentum_covariance;
-            let (y, z, yy, yz, zz) =
-                (y - x * xy / xx, z - x * xz / xx, yy - xy * xy / xx, yz - xy * xz / xx, zz - xz * xz / xx);
-            let (z, zz) = (z - y * yz / yy, zz - yz * yz / yy);
+            let y = y - x * xy / xx;
+            let z = z - x * xz / xx;
+            let yy = yy - xy * xy / xx;
+            let yz = yz - xy * xz / xx;
+            let zz = zz - xz * xz / xx;
+            let z = z - y * yz / yy;
+            let zz = zz - yz * yz / yy;
             let miss = track.position.y - there.position.y;
             found.push((miss * miss / track.position_variance.y, x * x / xx + y * y / yy + z * z / zz));
         }

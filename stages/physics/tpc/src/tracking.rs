@@ -70,8 +70,8 @@ pub struct Tracker<'a> {
 
 impl<'a> Tracker<'a> {
     pub fn new(detector: &'a Detector) -> Self {
-        let (window, gas) =
-            (scattering_strength(detector.window_radiation_lengths), scattering_strength(TYPICAL_ARC / GAS));
+        let window = scattering_strength(detector.window_radiation_lengths);
+        let gas = scattering_strength(TYPICAL_ARC / GAS);
         let rows_per_cm = f64::from(detector.pad_rows) / detector.size[2];
         Self { detector, rows_per_cm, window: window * window, gas: gas * gas / TYPICAL_ARC, found: Vec::new() }
     }
@@ -133,7 +133,8 @@ impl<'a> Tracker<'a> {
         window: Real<S>,
     ) -> Errors<S> {
         let [across, up] = self.detector.point_resolution;
-        let (across, up) = (rows.constant(across * across) / rows, rows.constant(up * up) / rows);
+        let across = rows.constant(across * across) / rows;
+        let up = rows.constant(up * up) / rows;
         let distortion = self.detector.distortion * self.detector.distortion;
         let softness = helix.momentum().inverse_beta_p(mass);
         let secant_2 = helix.slope * helix.slope + 1.0;
@@ -232,7 +233,8 @@ fn split(path: &mut Path, fraction: f64) -> Path {
 
 #[inline(always)]
 fn momentum_covariance<S: Simd>(helix: &Helices<S>, arc: Real<S>, errors: &Errors<S>) -> [Real<S>; 6] {
-    let (momentum, zero) = (helix.momentum(), arc.constant(0.0));
+    let momentum = helix.momentum();
+    let zero = arc.constant(0.0);
     let sideways = Vectors::new(momentum.z, zero, -momentum.x);
     // How the momentum moves under each independent error.
     let moves = [

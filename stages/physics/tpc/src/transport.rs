@@ -237,9 +237,11 @@ impl Transport<'_> {
 
     fn kick(&mut self) -> [f64; 2] {
         let rng = &mut *self.rng;
-        let (mut sideways, mut upwards) = (rng.normal(), rng.normal());
+        let mut sideways = rng.normal();
+        let mut upwards = rng.normal();
         if rng.chance(TAIL_SHARE) {
-            let ((cos, sin), angle) = (azimuth(rng), TAIL_START / rng.uniform().sqrt());
+            let (cos, sin) = azimuth(rng);
+            let angle = TAIL_START / rng.uniform().sqrt();
             sideways += angle * cos;
             upwards += angle * sin;
         }
@@ -289,7 +291,8 @@ impl Transport<'_> {
 #[inline(always)]
 fn deflect<S: Simd>(momentum: Vectors<S>, sideways: Real<S>, upwards: Real<S>) -> Vectors<S> {
     let Vectors { x, y, z } = momentum;
-    let (total, horizontal) = (momentum.squared().sqrt(), (x * x + z * z).sqrt());
+    let total = momentum.squared().sqrt();
+    let horizontal = (x * x + z * z).sqrt();
     let side = Vectors::new(z, x.constant(0.0), -x) * (total / horizontal);
     let up = Vectors::new(-x * y / horizontal, horizontal, -z * y / horizontal);
     (momentum + side * sideways + up * upwards) * (sideways * sideways + 1.0 + upwards * upwards).sqrt().recip()

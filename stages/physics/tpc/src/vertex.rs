@@ -15,10 +15,12 @@ pub fn fit(detector: &Detector, tracks: &[Track]) -> Vector {
     let spot = detector.beam_spot * detector.beam_spot;
     let mut crossings = Vec::with_capacity(tracks.len());
     vectorised!(simd => cross_target(simd, tracks, detector.field, &mut crossings));
-    let (mut vertex, mut variance) = (Vector::default(), spot);
+    let mut vertex = Vector::default();
+    let mut variance = spot;
     for limit in CHI2_LIMITS {
         // Weights are relative to the beam spot's, which may then have no width.
-        let (mut sum, mut weight) = (Vector::default(), 1.0);
+        let mut sum = Vector::default();
+        let mut weight = 1.0;
         for &(point, own_variance) in &crossings {
             if (point - vertex).squared() < limit * (own_variance + variance) {
                 sum = sum + point * (spot / own_variance);

@@ -66,7 +66,8 @@ impl Layer {
 
     #[inline]
     pub fn row_at(&self, u: f64, y: f64) -> Option<usize> {
-        let (u, y) = (u.abs(), y.abs());
+        let u = u.abs();
+        let y = y.abs();
         self.rows.iter().position(|row| (row.x[0] <= u) & (u < row.x[1]) & (row.y[0] <= y) & (y < row.y[1]))
     }
 
@@ -79,7 +80,8 @@ impl Layer {
     #[inline]
     pub fn straws(&self, u: f64, y: f64, secant: f64, radius: f64) -> impl Iterator<Item = (u32, usize, f64)> {
         let in_pitches = |u: f64| (u - self.origin) / self.pitch + 0.5;
-        let (first, end) = (in_pitches(u - radius * secant) as u16, in_pitches(u + radius * secant) as u16);
+        let first = in_pitches(u - radius * secant) as u16;
+        let end = in_pitches(u + radius * secant) as u16;
         (u32::from(first)..u32::from(end)).filter_map(move |straw| {
             let wire = self.wire(straw);
             self.row_at(wire, y).map(|row| (straw, row, (u - wire) / secant))
@@ -268,13 +270,15 @@ impl Detector {
 
     #[inline]
     pub(crate) fn on_velo_sensor(&self, side: f64, [x, y]: [f64; 2]) -> bool {
-        let ([inner, outer], r_squared) = (self.geometry.velo.radius, x * x + y * y);
+        let [inner, outer] = self.geometry.velo.radius;
+        let r_squared = x * x + y * y;
         (x * side > 0.0) & (r_squared >= inner * inner) & (r_squared < outer * outer)
     }
 
     #[inline(always)]
     pub(crate) fn r_pitch<T: Number>(&self, r: T) -> T {
-        let ([inner, outer], [fine, coarse]) = (self.geometry.velo.radius, self.geometry.velo.r_pitch);
+        let [inner, outer] = self.geometry.velo.radius;
+        let [fine, coarse] = self.geometry.velo.r_pitch;
         r.constant(fine) + (r - r.constant(inner)) * ((coarse - fine) / (outer - inner))
     }
 

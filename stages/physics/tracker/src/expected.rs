@@ -72,7 +72,8 @@ impl<'a> HitCounter<'a> {
             return Ok(counts);
         };
 
-        let (tt, t) = (detector.tt_layers(), detector.t_layers());
+        let tt = detector.tt_layers();
+        let t = detector.t_layers();
         if first < tt.start {
             self.expect_velo(&states[0], first, &mut counts);
         }
@@ -104,7 +105,8 @@ impl<'a> HitCounter<'a> {
 
     /// Sensors before the first hit are not expected, since the particle may have been born after them.
     fn expect_velo(&self, state: &State, first_hit: usize, counts: &mut Counts) {
-        let (velo, [tx, ty]) = (&self.detector.geometry.velo, state.slopes());
+        let velo = &self.detector.geometry.velo;
+        let [tx, ty] = state.slopes();
         let position = |z: f64| [state.x + tx * (z - state.z), state.y + ty * (z - state.z)];
         let crosses = |layer: &Layer| self.detector.on_velo_sensor(layer.side, position(layer.z));
         // The track is nearest the beam at `beam_z`, and past the sensors' outer edge from `exit_z` on.

@@ -96,7 +96,8 @@ impl Field {
         }
         let position = (z - self.start) * (1.0 / TABLE_STEP);
         let step = (position as u32 as usize).min(self.table.len() - 2);
-        let (before, after) = (self.table[step][column], self.table[step + 1][column]);
+        let before = self.table[step][column];
+        let after = self.table[step + 1][column];
         before + (after - before) * (position - f64::from(step as u32))
     }
 
@@ -119,7 +120,8 @@ impl Field {
 
     /// What [`Field::advance`] looks up between two planes, for the many tracks that go from one to the other.
     pub fn leg(&self, from: f64, to: f64) -> Leg {
-        let (before, mut nodes) = (self.kick(from), Vec::new());
+        let before = self.kick(from);
+        let mut nodes = Vec::new();
         self.integrate(from, to, |z, weight| nodes.push([self.kick(z) - before, weight]));
         Leg { z: to, kick: self.kick(to) - before, nodes }
     }
@@ -127,7 +129,9 @@ impl Field {
     /// The state at `z`, in either direction, and its derivatives.
     #[inline(always)]
     pub fn step<T: Number>(&self, from: &State<T>, z: f64) -> (State<T>, Jacobian<T>) {
-        let (kick_before, one, zero) = (self.kick(from.z), from.x.constant(1.0), from.x.constant(0.0));
+        let kick_before = self.kick(from.z);
+        let one = from.x.constant(1.0);
+        let zero = from.x.constant(0.0);
         let kick = self.kick(z) - kick_before;
         let mut to = State { z, ux: from.ux + from.q_over_p * kick, ..*from };
         let mut jacobian = Jacobian { x: [zero; 3], y: [zero; 3], ux: one.constant(kick) };
@@ -138,10 +142,14 @@ impl Field {
             |z, weight| {
                 let kick = self.kick(z) - kick_before;
                 let here = State { ux: from.ux + from.q_over_p * kick, ..*from };
-                let (ux, uy, path) = (here.ux, here.uy, here.inverse_uz() * weight);
+                let ux = here.ux;
+                let uy = here.uy;
+                let path = here.inverse_uz() * weight;
                 (to.x, to.y) = (to.x + ux * path, to.y + uy * path);
                 let cubed = path * square(here.inverse_uz());
-                let (xx, xy, yy) = ((one - uy * uy) * cubed, ux * uy * cubed, (one - ux * ux) * cubed);
+                let xx = (one - uy * uy) * cubed;
+                let xy = ux * uy * cubed;
+                let yy = (one - ux * ux) * cubed;
                 jacobian.x = [jacobian.x[0] + xx, jacobian.x[1] + xy, jacobian.x[2] + xx * kick];
                 jacobian.y = [jacobian.y[0] + xy, jacobian.y[1] + yy, jacobian.y[2] + xy * kick];
             },
@@ -237,7 +245,8 @@ mod tests {
     #[test]
     fn a_step_through_the_magnet_agrees_with_the_lorentz_force() {
         let magnet = Magnet::default();
-        let (mut position, mut u) = ([START.x, START.y, START.z], [START.ux, START.uy, START.uz()]);
+        let mut position = [START.x, START.y, START.z];
+        let mut u = [START.ux, START.uy, START.uz()];
         let ds = 0.02;
         while position[2] < 9000.0 {
             let gaussian = libm::exp(-0.5 * square((position[2] - magnet.centre) / magnet.width));

@@ -25,7 +25,9 @@ pub fn fit_tracks(detector: &Detector, tracks: &[Unfitted]) -> Vec<FittedTrack> 
 
 #[inline(always)]
 fn fit_all<S: Simd>(simd: S, detector: &Detector, tracks: &[Unfitted], fitted: &mut [FittedTrack]) {
-    let (mut layers, mut steps, mut kept) = (ByLayer::default(), Vec::with_capacity(2 * detector.layers.len()), vec![]);
+    let mut layers = ByLayer::default();
+    let mut steps = Vec::with_capacity(2 * detector.layers.len());
+    let mut kept = vec![];
     for (tracks, fitted) in tracks.chunks(Real::<S>::LANES).zip(fitted.chunks_mut(Real::<S>::LANES)) {
         layers.fill(detector, tracks);
         filter(simd, detector, &layers, &mut steps, &mut kept);
@@ -74,10 +76,14 @@ impl ByLayer {
         self.marks.resize(detector.layers.len(), Marks::default());
         self.span = detector.layers.len()..0;
         for (lane, (start, hits)) in tracks.iter().enumerate() {
-            let (bit, first, last) = (1 << lane, layer_of(&hits[0]), layer_of(&hits[hits.len() - 1]));
-            let (mut round, mut previous) = (0, (usize::MAX, usize::MAX));
+            let bit = 1 << lane;
+            let first = layer_of(&hits[0]);
+            let last = layer_of(&hits[hits.len() - 1]);
+            let mut round = 0;
+            let mut previous = (usize::MAX, usize::MAX);
             for sided @ SidedHit { hit, side } in *hits {
-                let (layer, group) = (layer_of(sided), station_group(&detector.layers[layer_of(sided)]));
+                let layer = layer_of(sided);
+                let group = station_group(&detector.layers[layer_of(sided)]);
                 round = if layer == previous.0 { round + 1 } else { 0 };
                 if round == self.hits.len() {
                     self.hits.push(vec![Hits::default(); detector.layers.len()]);
@@ -93,7 +99,9 @@ impl ByLayer {
             self.marks[last].last |= bit;
             self.span = self.span.start.min(first)..self.span.end.max(last + 1);
             let State { x, y, ux, uy, q_over_p, .. } = detector.field.advance(start, detector.layers[last].z);
-            self.starts.iter_mut().zip([x, y, ux, uy, q_over_p]).for_each(|(lanes, value)| lanes[lane] = value);
+            for (lanes, value) in self.starts.iter_mut().zip([x, y, ux, uy, q_over_p]) {
+                lanes[lane] = value;
+            }
         }
     }
 }
@@ -160,12 +168,14 @@ impl<S: Simd> Sweep<S> {
 
 #[inline(always)]
 fn filter<S: Simd>(simd: S, detector: &Detector, tracks: &ByLayer, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>) {
-    let (z, zero) = (detector.layers[tracks.span.end - 1].z, Real::splat(simd, 0.0));
+    let z = detector.layers[tracks.span.end - 1].z;
+    let zero = Real::splat(simd, 0.0);
     let at = State { z, x: zero, y: zero, ux: zero, uy: zero, q_over_p: zero };
     let mut sweep = Sweep { at, filter: Filter::new(simd) };
     let mut passive = detector.passive.iter().rev().skip_while(|plane| plane.z >= z).peekable();
     for index in tracks.span.clone().rev() {
-        let (layer, marks) = (&detector.layers[index], tracks.marks[index]);
+        let layer = &detector.layers[index];
+        let marks = tracks.marks[index];
         while let Some(plane) = passive.next_if(|plane| plane.z >= layer.z) {
             steps.push(sweep.move_to(detector, plane.z));
             sweep.scatter(&plane.scatterer, sweep.radius_squared().below(zero.constant(plane.radius_squared)));
@@ -180,7 +190,8 @@ fn filter<S: Simd>(simd: S, detector: &Detector, tracks: &ByLayer, steps: &mut V
         }
         if layer.is_velo() {
             // A sensor scatters a track whether or not it gave a hit.
-            let ([inner, outer], r_squared) = (detector.geometry.velo.radius, sweep.radius_squared());
+            let [inner, outer] = detector.geometry.velo.radius;
+            let r_squared = sweep.radius_squared();
             let in_range =
                 r_squared.above(zero.constant(inner * inner)) & r_squared.below(zero.constant(outer * outer));
             let crosses = in_range & (sweep.at.x * layer.side).is_positive();
@@ -230,17 +241,20 @@ fn smooth<S: Simd>(simd: S, steps: &mut Vec<Step<S>>, kept: &mut Vec<Kept<S>>, t
 
 #[inline(always)]
 fn measure<S: Simd>(simd: S, detector: &Detector, layer: &Layer, hits: &Hits, at: &State<Real<S>>) -> Measurement<S> {
-    let (State { x, y, .. }, position) = (*at, Real::load(simd, &hits.position));
+    let State { x, y, .. } = *at;
+    let position = Real::load(simd, &hits.position);
     let in_pitches = detector.geometry.velo.resolution;
     let gradient = [x.constant(layer.cos), x.constant(layer.sin)];
     match layer.sensor {
         Sensor::VeloR => {
             let r = (x * x + y * y).sqrt();
-            let (gradient, sigma) = ([x * r.recip(), y * r.recip()], detector.r_pitch(position) * in_pitches);
+            let gradient = [x * r.recip(), y * r.recip()];
+            let sigma = detector.r_pitch(position) * in_pitches;
             Measurement { gradient, residual: position - r, sigma }
         }
         Sensor::VeloPhi => {
-            let (outer, inverse_r) = (mask(simd, hits.outer), (x * x + y * y).sqrt().recip());
+            let outer = mask(simd, hits.outer);
+            let inverse_r = (x * x + y * y).sqrt().recip();
             let skew_angle = x.constant(layer.skew[1]).when(outer, x.constant(layer.skew[0])) * inverse_r;
             let pitch = x.constant(detector.phi_pitch(1)).when(outer, x.constant(detector.phi_pitch(0)));
             Measurement {

@@ -29,7 +29,8 @@ impl Channel {
 
     #[inline]
     pub fn from_number(number: u32) -> Self {
-        let (layer, zone) = ((number / 1_000_000) as usize, (number / 100_000 % 10) as usize);
+        let layer = (number / 1_000_000) as usize;
+        let zone = (number / 100_000 % 10) as usize;
         Self { layer, zone, strip: number / 10 % 10_000, row: (number % 10) as usize }
     }
 }
@@ -88,7 +89,8 @@ impl Detector {
         let on_plane = zone < 2 && row < layer.rows.len() && layer.wire(strip) < -layer.origin;
         let (position, drift) = match layer.sensor {
             Sensor::VeloR if zone < VELO_SECTORS && (strip as usize) < self.r_edges.len() - 1 => {
-                let (start, end) = (self.r_edges[strip as usize], self.r_edges[strip as usize + 1]);
+                let start = self.r_edges[strip as usize];
+                let end = self.r_edges[strip as usize + 1];
                 (start + fraction * (end - start), 0.0)
             }
             Sensor::VeloPhi if zone < 2 => ((f64::from(strip) + fraction) * self.phi_pitch(zone) - PI, 0.0),

@@ -116,7 +116,8 @@ impl<S: Simd> Filter<S> {
     /// Adds a random deflection of this variance, across the direction (ux, uy).
     #[inline(always)]
     pub fn scatter(&mut self, variance: Real<S>, ux: Real<S>, uy: Real<S>) {
-        let (c, one) = (&mut self.covariance, ux.constant(1.0));
+        let c = &mut self.covariance;
+        let one = ux.constant(1.0);
         c[element(UX, UX)] = c[element(UX, UX)] + variance * (one - ux * ux);
         c[element(UY, UY)] = c[element(UY, UY)] + variance * (one - uy * uy);
         c[element(UX, UY)] = c[element(UX, UY)] - variance * ux * uy;
@@ -125,8 +126,10 @@ impl<S: Simd> Filter<S> {
     /// The other lanes stay as they are, whatever `measurement` has for them.
     #[inline(always)]
     pub fn update(&mut self, measurement: &Measurement<S>, lanes: Mask<S>) -> Update<S> {
-        let (Measurement { gradient, residual, sigma }, zero) = (measurement, self.chi2.constant(0.0));
-        let (hx, hy) = (gradient[0].when(lanes, zero), gradient[1].when(lanes, zero));
+        let Measurement { gradient, residual, sigma } = measurement;
+        let zero = self.chi2.constant(0.0);
+        let hx = gradient[0].when(lanes, zero);
+        let hy = gradient[1].when(lanes, zero);
         let mut projected = [zero; 5];
         for i in 0..5 {
             projected[i] = hx * self.row(X)[i] + hy * self.row(Y)[i];

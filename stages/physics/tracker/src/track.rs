@@ -17,7 +17,8 @@ impl Detector {
     /// A track's hits in the VELO, the TT and the T stations.
     pub fn segments<'a>(&self, hits: &'a [SidedHit]) -> [&'a [SidedHit]; 3] {
         let first_in = |layer| hits.partition_point(|sided| usize::from(sided.hit.layer) < layer);
-        let (tt, t) = (first_in(self.tt_layers().start), first_in(self.t_layers().start));
+        let tt = first_in(self.tt_layers().start);
+        let t = first_in(self.t_layers().start);
         [&hits[..tt], &hits[tt..t], &hits[t..]]
     }
 }
@@ -40,7 +41,8 @@ impl FittedTrack {
     /// Of x, y, z, px, py and pz. z is that of a layer, and has no error.
     pub fn cartesian_covariance(&self) -> [[f64; 6]; 6] {
         let state = &self.states[0];
-        let (p, [tx, ty]) = (1.0 / state.q_over_p.abs(), state.slopes());
+        let p = 1.0 / state.q_over_p.abs();
+        let [tx, ty] = state.slopes();
         let [by_x, by_y, by_z] = self.momentum().map(|component| -component / state.q_over_p);
         let jacobian: [[f64; PARAMETERS]; 6] = [
             [1.0, 0.0, 0.0, 0.0, 0.0],

@@ -56,7 +56,8 @@ pub struct Approach<S: Simd> {
 impl<S: Simd> Approach<S> {
     #[inline(always)]
     pub fn start(tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
-        let (first, second) = (Crossing::new(&tracks[0], &tracks[1]), Crossing::new(&tracks[1], &tracks[0]));
+        let first = Crossing::new(&tracks[0], &tracks[1]);
+        let second = Crossing::new(&tracks[1], &tracks[0]);
         // The sine of the crossing angle is the same seen from either track, but for its sign.
         let sine = first.sine_squared().at_least(0.0).sqrt();
         let left = [first.t(&tracks[0], sine), second.t(&tracks[1], -sine)];
@@ -70,7 +71,8 @@ impl<S: Simd> Approach<S> {
         let tangents = Tangents::new(tracks, near);
         let [p1, p2] = tangents.momenta;
         let floor = sine * FLOOR / p1.cross(p2).norm().at_least(f64::MIN_POSITIVE);
-        let (never, apart) = (sine.constant(f64::INFINITY), sine.is_zero());
+        let never = sine.constant(f64::INFINITY);
+        let apart = sine.is_zero();
         let other = Search { t: far, least: never.when(apart, heights[0].max(heights[1]) * floor), most: never };
         let (best, distance) = tangents.step::<false>(tracks, limits);
         // Circles that do not cross come no nearer than they are here.
@@ -114,8 +116,8 @@ impl<S: Simd> Approach<S> {
     /// Takes one more step of a search that is open.
     #[inline(always)]
     pub fn advance(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
-        let (best_open, other_open) =
-            (self.best.could_beat(&self.other, limits), self.other.could_beat(&self.best, limits));
+        let best_open = self.best.could_beat(&self.other, limits);
+        let other_open = self.other.could_beat(&self.best, limits);
         let other_first = other_open & (!best_open | self.other.doubt().above(self.best.doubt()));
         let moving = self.other.when(other_first, &self.best);
         Self::ranked(moving.step(tracks, limits), self.best.when(other_first, &self.other), limits)
@@ -124,7 +126,8 @@ impl<S: Simd> Approach<S> {
     /// Whether it is still in doubt which search wins, whether that is within `max_dr`, or roughly where it ends.
     #[inline(always)]
     pub fn is_open(&self, limits: Limits<S>) -> Mask<S> {
-        let (best, other) = (&self.best, &self.other);
+        let best = &self.best;
+        let other = &self.other;
         let unrivalled = !other.least.below(best.most + limits.tolerance);
         let settled = unrivalled & best.most.below(limits.max_dr) & best.doubt().below(limits.tolerance * NEAR);
         (best.could_beat(other, limits) & !settled) | other.could_beat(best, limits)
@@ -208,7 +211,8 @@ impl<S: Simd> Search<S> {
 /// How far apart the tracks are along the field at `t`, at least: `t` is only as good as a rough angle.
 #[inline(always)]
 fn height<S: Simd>(tracks: &[Helix<S>; 2], t: [Real<S>; 2]) -> Real<S> {
-    let (first, second) = (tracks[0].momentum.z * t[0], tracks[1].momentum.z * t[1]);
+    let first = tracks[0].momentum.z * t[0];
+    let second = tracks[1].momentum.z * t[1];
     let height = (tracks[0].position.z - tracks[1].position.z + first - second).abs();
     (first.abs() + second.abs()).mul_add(height.constant(-ROUGHNESS), height)
 }
@@ -223,7 +227,8 @@ struct Tangents<S: Simd> {
 impl<S: Simd> Tangents<S> {
     #[inline(always)]
     fn new(tracks: &[Helix<S>; 2], t: [Real<S>; 2]) -> Self {
-        let ((r1, p1), (r2, p2)) = (tracks[0].at(t[0]), tracks[1].at(t[1]));
+        let (r1, p1) = tracks[0].at(t[0]);
+        let (r2, p2) = tracks[1].at(t[1]);
         Self { t, gap: r1 - r2, momenta: [p1, p2], sag: [tracks[0].sag(), tracks[1].sag()] }
     }
 
@@ -231,15 +236,19 @@ impl<S: Simd> Tangents<S> {
     #[inline(always)]
     fn step<const CURVED: bool>(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> (Search<S>, Real<S>) {
         let [p1, p2] = self.momenta;
-        let (a, b, c) = (p1.square() * DAMPING, p1.dot(p2), p2.square() * DAMPING);
+        let a = p1.square() * DAMPING;
+        let b = p1.dot(p2);
+        let c = p2.square() * DAMPING;
         let mut step = self.solve(a, b, c);
         let (mut distance, mut bending) = self.after(step);
         let least = distance - bending * SAFETY;
         if CURVED {
-            let (bend1, bend2) = (tracks[0].bending_along(self.gap, p1), -tracks[1].bending_along(self.gap, p2));
+            let bend1 = tracks[0].bending_along(self.gap, p1);
+            let bend2 = -tracks[1].bending_along(self.gap, p2);
             // Away from a minimum, only the bending that holds the tracks back is safe to use.
             let convex = (a + bend1).is_positive() & ((a + bend1) * (c + bend2)).above(b.square());
-            let (bend1, bend2) = (bend1.when(convex, bend1.at_least(0.0)), bend2.when(convex, bend2.at_least(0.0)));
+            let bend1 = bend1.when(convex, bend1.at_least(0.0));
+            let bend2 = bend2.when(convex, bend2.at_least(0.0));
             step = self.solve(a + bend1, b, c + bend2);
             (distance, bending) = self.after(step);
         }
@@ -257,7 +266,8 @@ impl<S: Simd> Tangents<S> {
     /// The step to the minimum of gap^2 / 2, if its second derivatives are [[a, -b], [-b, c]].
     #[inline(always)]
     fn solve(&self, a: Real<S>, b: Real<S>, c: Real<S>) -> [Real<S>; 2] {
-        let (along1, along2) = (self.gap.dot(self.momenta[0]), self.gap.dot(self.momenta[1]));
+        let along1 = self.gap.dot(self.momenta[0]);
+        let along2 = self.gap.dot(self.momenta[1]);
         let scale = a.mul_add(c, -b.square()).recip();
         [b.mul_add(along2, -(c * along1)) * scale, a.mul_add(along2, -(b * along1)) * scale]
     }
@@ -282,7 +292,9 @@ struct Crossing<S: Simd> {
 impl<S: Simd> Crossing<S> {
     #[inline(always)]
     fn new(track: &Helix<S>, circle: &Helix<S>) -> Self {
-        let (d, p, q) = (track.position - circle.position, track.momentum, circle.momentum);
+        let d = track.position - circle.position;
+        let p = track.momentum;
+        let q = circle.momentum;
         // The momentum that the other track would have here.
         let here = Vector::new(circle.k.mul_add(d.y, q.x), circle.k.mul_add(-d.x, q.y), q.z);
         Self {

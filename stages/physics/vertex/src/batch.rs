@@ -113,7 +113,8 @@ impl Batch {
 
     /// Replaces each pair that is left by the combinations that begin with it.
     pub(crate) fn expand(&mut self, products: usize, stems: &[Stem], lasts: &[u32]) {
-        let (pairs, starts) = (std::mem::take(&mut self.searches), std::mem::take(&mut self.starts));
+        let pairs = std::mem::take(&mut self.searches);
+        let starts = std::mem::take(&mut self.starts);
         let mut left = Vec::with_capacity(stems.len());
         let mut place = 0;
         for stem in stems {
@@ -186,7 +187,8 @@ impl Batch {
 
     /// Adds the fitted rows of another batch that have these numbers.
     pub(crate) fn append(&mut self, setup: &Setup, other: &Self, kept: &[u32]) {
-        let (first, rows) = (self.len(), || kept.iter().copied());
+        let first = self.len();
+        let rows = || kept.iter().copied();
         self.progress = other.progress;
         for (number, product) in setup.products.iter().enumerate() {
             let theirs = other.products[number].rows();
@@ -241,7 +243,8 @@ impl Batch {
         let least = Real::splat(simd, finder.setup.min_flight).square();
         let mut away = Sieve::new(self.len());
         for start in starts::<S>(self.len()) {
-            let (tracks, t) = (self.products[0].at(start), Real::load(simd, &self.starts[0][start..]));
+            let tracks = self.products[0].at(start);
+            let t = Real::load(simd, &self.starts[0][start..]);
             let point = finder.mover(simd).helix_at(&side.helix::<S, true>(simd, tracks), t).position;
             let mut nearest = Real::splat(simd, f64::MAX);
             let mut primaries = finder.primaries.of::<S>(&look_up::<S, _>(side.events.rows(), tracks));
@@ -256,7 +259,8 @@ impl Batch {
     /// Each round takes only the pairs whose search is still open.
     #[inline(always)]
     fn search<S: Simd>(&mut self, simd: S, finder: &Finder, sides: [&Side; 2]) -> u64 {
-        let (limits, pairs) = (finder.limits(simd), self.len());
+        let limits = finder.limits(simd);
+        let pairs = self.len();
         let mut open = Sieve::new(pairs);
         for start in starts::<S>(pairs) {
             let approach = Approach::start(&helices(simd, sides, self.pair_at(start)), limits);
@@ -296,7 +300,8 @@ impl Batch {
 
     #[inline(always)]
     fn keep_close<S: Simd>(&mut self, simd: S, finder: &Finder) {
-        let (limits, pairs) = (finder.limits(simd), self.len());
+        let limits = finder.limits(simd);
+        let pairs = self.len();
         let mut close = Sieve::new(pairs);
         let mut tracks = [Sieve::new(pairs), Sieve::new(pairs)];
         for column in &mut self.starts {

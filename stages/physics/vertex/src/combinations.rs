@@ -115,9 +115,13 @@ impl Combinations {
     }
 
     fn divide(&self, finder: &Finder) -> Result<Vec<(Cursor, usize)>, TooMany> {
-        let (mut batches, mut cursor) = (Vec::new(), Cursor::default());
-        let (mut start, mut stems, mut in_batch) = (cursor, 0, 0);
-        let (mut event, mut in_event) = (0, 0);
+        let mut batches = Vec::new();
+        let mut cursor = Cursor::default();
+        let mut start = cursor;
+        let mut stems = 0;
+        let mut in_batch = 0;
+        let mut event = 0;
+        let mut in_event = 0;
         let last = finder.products() - 1;
         while let Some(stem) = self.next_stem(finder, &mut cursor) {
             let words = 0..self.words(last, &stem);
@@ -148,10 +152,12 @@ impl Combinations {
         let (mut cursor, count) = self.batches[number];
         let last = finder.products() - 1;
         // Each stem that leads to any combination, with the number of its pair and the end of its last tracks.
-        let (mut stems, mut lasts) = (Vec::new(), Vec::with_capacity(2 * BATCH));
+        let mut stems = Vec::new();
+        let mut lasts = Vec::with_capacity(2 * BATCH);
         batch.fill_pairs(|firsts, seconds| {
             for stem in std::iter::from_fn(|| self.next_stem(finder, &mut cursor)).take(count) {
-                let (before, first) = (lasts.len(), finder.side(last).of_event(finder.side(0).event_of(stem[0])).start);
+                let before = lasts.len();
+                let first = finder.side(last).of_event(finder.side(0).event_of(stem[0])).start;
                 for word in 0..self.words(last, &stem) {
                     let mut bits = self.linked(last, &stem, word);
                     while bits != 0 {

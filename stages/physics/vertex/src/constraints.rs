@@ -86,7 +86,8 @@ impl<S: Simd> Fitter<'_, S> {
         let mut legs = [Change::zero(self.mover.simd); MOST_PRODUCTS];
         let mut by_vertex = gradient.vertex;
         for (product, leg) in self.legs.iter().enumerate() {
-            let (by_momentum, momentum) = (gradient.momenta[product], leg.place.momentum);
+            let by_momentum = gradient.momenta[product];
+            let momentum = leg.place.momentum;
             let mut by_gap = Vector::zero(self.mover.simd);
             if leg.flies {
                 // A gap along the track is closed by sliding, which turns the momentum.

@@ -124,7 +124,8 @@ impl Candidates<'_> {
         primary: Vector<S>,
         directions: &Directions<S>,
     ) -> Gradient<S> {
-        let (flight, momentum) = (self.vertex(simd, start) - primary, self.momentum(simd, start));
+        let flight = self.vertex(simd, start) - primary;
+        let momentum = self.momentum(simd, start);
         let along = match quantity {
             Quantity::MassError => return self.mass_gradient(simd, start),
             Quantity::VertexError(axis) => return Gradient::new(directions.axes[axis], Vector::zero(simd)),
@@ -159,7 +160,8 @@ impl Candidates<'_> {
 
     #[inline(always)]
     fn pair_variance<S: Simd>(&self, simd: S, start: usize, gradient: &Gradient<S>) -> Real<S> {
-        let (first, second) = (self.place(simd, start, 0), self.place(simd, start, 1));
+        let first = self.place(simd, start, 0);
+        let second = self.place(simd, start, 1);
         let fit = Fit {
             vertex: self.vertex(simd, start),
             momenta: [first.momentum, second.momentum],

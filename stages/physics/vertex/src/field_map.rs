@@ -88,8 +88,11 @@ impl FieldMap {
     #[inline(always)]
     fn interpolate<const AXES: usize>(&self, [x, y, z]: [f64; 3]) -> ([f64; 3], f64) {
         // The cell's first corner, and along each axis the way to the other and the point's share of that.
-        let (mut first, mut strides, mut shares) = (0, [0; AXES], [0.0; AXES]);
-        let (mut radius, mut outside) = (None, 0f64);
+        let mut first = 0;
+        let mut strides = [0; AXES];
+        let mut shares = [0.0; AXES];
+        let mut radius = None;
+        let mut outside = 0f64;
         for (axis, Axis { coordinate, points, stride }) in self.axes[..AXES].iter().enumerate() {
             let value = match coordinate {
                 Coordinate::X => x,
@@ -107,7 +110,8 @@ impl FieldMap {
         }
         let mut field = [0.0; 3];
         for corner in 0..1 << AXES {
-            let (mut place, mut weight) = (first, 1.0);
+            let mut place = first;
+            let mut weight = 1.0;
             for axis in 0..AXES {
                 let is_far = corner >> axis & 1 == 1;
                 place += if is_far { strides[axis] } else { 0 };

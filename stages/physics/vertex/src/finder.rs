@@ -75,13 +75,14 @@ impl<'a> Finder<'a> {
         let primaries = Primaries::new(frame, vertices, events.iter().map(|event| event.vertices));
         let is_shifted = events.iter().any(|event| event.shift != [0.0; 3]);
         let shifts = is_shifted.then(|| [0, 1, 2].map(|axis| Vec::from_iter(events.iter().map(|e| e.shift[axis]))));
-        let (mut sides, mut side_of) = (Vec::new(), Vec::new());
+        let mut sides = Vec::new();
+        let mut side_of = Vec::new();
         for (number, product) in setup.products.iter().enumerate() {
             if let Some(earlier) = product.same_as {
                 side_of.push(side_of[earlier]);
                 continue;
             }
-            let shifts = shifts.as_ref().filter(|_| number + 1 == setup.products.len());
+            let shifts = if number + 1 == setup.products.len() { shifts.as_ref() } else { None };
             let shifts = shifts.map(|shifts| shifts.each_ref().map(Vec::as_slice));
             let loader =
                 Loader { setup, frame: &frame, product, tracks: &tracks[number], shifts, primaries: &primaries };
@@ -157,7 +158,8 @@ impl Pairs {
         let mut pairs = Self::default();
         if finder.setup.same_sign {
             for (product, twins) in pairs.twins.iter_mut().enumerate() {
-                let (ours, theirs) = (sides[product], sides[1 - product]);
+                let ours = sides[product];
+                let theirs = sides[1 - product];
                 for track in 0..ours.len() as u32 {
                     let Range { start, end } = theirs.of_event(ours.event_of(track));
                     twins.push(

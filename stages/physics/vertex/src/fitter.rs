@@ -112,7 +112,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
     pub fn new(mover: Mover<'a, S>) -> Self {
         let (zero, nowhere) = (Real::splat(mover.simd, 0.0), Vector::zero(mover.simd));
         let place = Place { t: zero, momentum: nowhere, mass: zero };
-        let (state, weight) = (State::zero(mover.simd), Matrix::diagonal(zero));
+        let state = State::zero(mover.simd);
+        let weight = Matrix::diagonal(zero);
         let leg =
             |flies| Leg { given: state, flies, place, here: state, weight, next: place, force: nowhere, result: place };
         Self {
@@ -267,13 +268,15 @@ impl<'a, S: Simd> Fitter<'a, S> {
         let mut chi2 = self.constraints_chi2;
         for leg in &mut self.legs {
             let State { helix, covariance, mass, with_mass } = &leg.here;
-            let (gap, direction) = (helix.position - self.next_vertex, leg.place.momentum);
+            let gap = helix.position - self.next_vertex;
+            let direction = leg.place.momentum;
             leg.force = leg.weight.times(gap);
             chi2 = chi2 + leg.force.dot(gap);
             let left = covariance.position.times_add(-leg.force, gap);
             let slide = if leg.flies { -left.dot(direction) / direction.square() } else { chi2.constant(0.0) };
             let momentum = covariance.mixed.transposed().times_add(-leg.force, helix.momentum);
-            let (angle, sideways) = (helix.k * slide, Vector::new(direction.y, -direction.x, slide.constant(0.0)));
+            let angle = helix.k * slide;
+            let sideways = Vector::new(direction.y, -direction.x, slide.constant(0.0));
             leg.next = Place {
                 t: leg.place.t + slide,
                 momentum: if is_linear { sideways.mul_add(angle, momentum) } else { turn_slightly(momentum, angle) },
@@ -334,7 +337,8 @@ impl<'a, S: Simd> Fitter<'a, S> {
     /// The parent where it decays, as the products are at their places.
     #[inline(always)]
     pub fn parent(&self) -> Helix<S> {
-        let (mut momentum, mut k) = (Vector::zero(self.mover.simd), Real::splat(self.mover.simd, 0.0));
+        let mut momentum = Vector::zero(self.mover.simd);
+        let mut k = Real::splat(self.mover.simd, 0.0);
         for leg in &self.legs {
             momentum = momentum + leg.place.momentum;
             if self.mover.setup.parent_bends {

@@ -35,7 +35,9 @@ impl Candidates<'_> {
 
     /// Keeps those whose fit converges.
     pub fn fit(&mut self) {
-        let (finder, setup, rows) = (self.finder, self.finder.setup, self.count() as u64);
+        let finder = self.finder;
+        let setup = self.finder.setup;
+        let rows = self.count() as u64;
         self.batch.make_room_for_fits(finder.products());
         let mut failures;
         if setup.is_pair() {
@@ -121,7 +123,8 @@ impl Batch {
         if hands_on {
             return Failures { all: slow, ..Failures::default() };
         }
-        let (mut failed, mut failures) = (Sieve::new(slow.rows().len()), Failures::default());
+        let mut failed = Sieve::new(slow.rows().len());
+        let mut failures = Failures::default();
         for start in starts::<S>(slow.rows().len()) {
             let rows = slow.at(start);
             let tracks = [&self.tracks_of::<S>(0, rows), &self.tracks_of::<S>(1, rows)];
@@ -164,7 +167,8 @@ impl Batch {
     fn pass_with<S: Simd>(&mut self, simd: S, finder: &Finder, rows: Option<&List>, most_steps: usize) -> Failures {
         let count = rows.map_or(self.len(), |rows| rows.rows().len());
         let mut fitter = Fitter::new(finder.mover(simd));
-        let (mut failed, mut failures) = (Sieve::new(count), Failures::default());
+        let mut failed = Sieve::new(count);
+        let mut failures = Failures::default();
         for start in starts::<S>(count) {
             let lanes = rows.map_or(Lanes::From(start), |rows| Lanes::At(rows.at(start)));
             self.load_tracks(&mut fitter, finder, lanes);

@@ -50,7 +50,8 @@ impl<S: Simd> Helix<S> {
 
     #[inline(always)]
     pub fn fields(&self) -> [Real<S>; FIELDS] {
-        let (r, p) = (self.position, self.momentum);
+        let r = self.position;
+        let p = self.momentum;
         [r.x, r.y, r.z, p.x, p.y, p.z, self.k, self.inverse_k]
     }
 
@@ -128,7 +129,8 @@ pub fn turn_slightly<S: Simd>(p: Vector<S>, angle: Real<S>) -> Vector<S> {
 
 /// 1 / first!, -1 / (first + 2)!, ...
 const fn alternating_series<const N: usize>(first: usize) -> [f64; N] {
-    let (mut terms, mut i) = ([1.0; N], 1);
+    let mut terms = [1.0; N];
+    let mut i = 1;
     while i < N {
         let n = (first + 2 * i) as f64;
         terms[i] = -terms[i - 1] / (n * (n - 1.0));
@@ -149,7 +151,8 @@ fn sin_versine<S: Simd>(angle: Real<S>) -> (Real<S>, Real<S>) {
     let turns = half.mul_add(half.constant(FRAC_1_PI), half.constant(SHIFTER)) - SHIFTER;
     let half = turns.mul_add(half.constant(-PI), half);
     let square = half.square();
-    let (sin, cos) = (half * square.polynomial(&SIN), square.polynomial(&COS));
+    let sin = half * square.polynomial(&SIN);
+    let cos = square.polynomial(&COS);
     ((sin + sin) * cos, (sin + sin) * sin)
 }
 
@@ -158,7 +161,8 @@ fn sin_versine<S: Simd>(angle: Real<S>) -> (Real<S>, Real<S>) {
 fn rough_atan2<S: Simd>(y: Real<S>, x: Real<S>) -> Real<S> {
     // A minimax fit of atan(u) / u on [0, 1], in u^2.
     const ATAN: [f64; 5] = [0.99997, -0.3317007, 0.1852148, -0.091925, 0.0238625];
-    let (across, along) = (y.abs(), x.abs());
+    let across = y.abs();
+    let along = x.abs();
     let ratio = across.min(along) / across.max(along).at_least(f64::MIN_POSITIVE);
     let angle = ratio * ratio.square().polynomial(&ATAN);
     let angle = (x.constant(FRAC_PI_2) - angle).when(across.above(along), angle);

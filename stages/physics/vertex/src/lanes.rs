@@ -245,7 +245,8 @@ pub fn gather<S: Simd, const N: usize>(
     part: usize,
     rows: &Rows,
 ) -> [Real<S>; FIELDS] {
-    let (lanes, mut vectors) = (Real::<S>::LANES, [Real::splat(simd, 0.0); FIELDS]);
+    let lanes = Real::<S>::LANES;
+    let mut vectors = [Real::splat(simd, 0.0); FIELDS];
     for i in 0..FIELDS {
         vectors[i] = Real::load(simd, &records[rows[i % lanes] as usize][part].0[i / lanes * lanes..]);
     }
@@ -279,7 +280,8 @@ pub fn spread<S: Simd>(simd: S, record: &Record) -> [Real<S>; FIELDS] {
 /// Writes one `part` of the first rows of `records`.
 #[inline(always)]
 pub fn scatter<S: Simd, const N: usize>(fields: [Real<S>; FIELDS], records: &mut [[Record; N]], part: usize) {
-    let (lanes, vectors) = (Real::<S>::LANES, transpose(fields));
+    let lanes = Real::<S>::LANES;
+    let vectors = transpose(fields);
     for i in 0..FIELDS {
         vectors[i].store(&mut records[i % lanes][part].0[i / lanes * lanes..]);
     }
@@ -315,7 +317,8 @@ impl Sieve {
     /// Takes the list's next rows.
     #[inline(always)]
     pub fn sift<S: Simd>(&mut self, simd: S, rows: &Rows, keep: Mask<S>) {
-        let (bits, before) = (self.bits::<S>(keep), self.kept.len());
+        let bits = self.bits::<S>(keep);
+        let before = self.kept.len();
         let kept = u32x8::from_slice(simd, rows).compress(mask32x8::from_bitmask(simd, bits));
         self.kept.extend_from_slice(kept.as_slice());
         self.kept.truncate(before + bits.count_ones() as usize);

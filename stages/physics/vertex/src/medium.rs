@@ -213,7 +213,8 @@ impl<S: Simd> Mover<'_, S> {
     fn scatter(&self, state: &mut State<S>, before: Vector<S>, t: Real<S>) {
         let axis = Matrix::splat(self.simd, *self.frame).transposed().0[2];
         let Helix { position: after, momentum: p, .. } = state.helix;
-        let (from, to) = (before.dot(axis), after.dot(axis));
+        let from = before.dot(axis);
+        let to = after.dot(axis);
         for plane in self.setup.medium.iter().flat_map(|medium| &medium.planes) {
             let z = t.constant(plane.z);
             let crosses = from.below(z) ^ to.below(z);

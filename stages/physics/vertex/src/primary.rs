@@ -99,7 +99,9 @@ impl Primaries {
     /// `events` never fall.
     #[inline(always)]
     pub fn of<S: Simd>(&self, events: &Rows) -> Choices<'_> {
-        let (mut first, mut last, mut more) = (*events, *events, 0);
+        let mut first = *events;
+        let mut last = *events;
+        let mut more = 0;
         if self.most > 1 {
             for lane in 0..Real::<S>::LANES {
                 let event = events[lane] as usize;
@@ -122,7 +124,8 @@ pub struct Choices<'a> {
 impl Choices<'_> {
     #[inline(always)]
     pub fn next<S: Simd>(&mut self, simd: S) -> Option<Primary<S>> {
-        let (step, mut rows) = (self.steps.next()?, self.first);
+        let step = self.steps.next()?;
+        let mut rows = self.first;
         for lane in 0..Real::<S>::LANES {
             rows[lane] = (rows[lane] + step).min(self.last[lane]);
         }
@@ -141,7 +144,8 @@ impl<S: Simd> Helix<S> {
     /// Roughly the t at which, seen along the field, the track is nearest to `point`.
     #[inline(always)]
     pub fn abreast_of(&self, point: Vector<S>) -> Real<S> {
-        let (d, p) = (point - self.position, self.momentum);
+        let d = point - self.position;
+        let p = self.momentum;
         self.turn_towards(p.dot_xy(p) - self.k * d.cross_z(p), self.k * d.dot_xy(p))
     }
 
@@ -149,7 +153,8 @@ impl<S: Simd> Helix<S> {
     #[inline(always)]
     pub fn nearest(&self, point: Vector<S>, tolerance: Real<S>) -> Nearest<S> {
         let mut t = self.abreast_of(point);
-        let (sag, stiffness) = (self.sag(), self.momentum.square());
+        let sag = self.sag();
+        let stiffness = self.momentum.square();
         let mut steps = 0;
         loop {
             let (position, momentum) = self.at(t);
@@ -177,7 +182,8 @@ impl<S: Simd> Helix<S> {
         let mut steps = 0;
         loop {
             let (position, momentum) = self.at(t);
-            let (height, slope) = ((position - point).dot(normal), momentum.dot(normal));
+            let height = (position - point).dot(normal);
+            let slope = momentum.dot(normal);
             let bending = self.bending_along(normal, momentum);
             // The nearer root of the osculating parabola, or else its apex.
             let discriminant = slope.square() - height * bending * 2.0;

@@ -146,7 +146,8 @@ impl Candidates<'_> {
 
     #[inline(always)]
     fn measure_with<S: Simd>(&self, simd: S, wanted: Vec<(Quantity, &mut [f64])>) {
-        let (frame, beam) = (Matrix::splat(simd, self.finder.frame), self.finder.setup.beam);
+        let frame = Matrix::splat(simd, self.finder.frame);
+        let beam = self.finder.setup.beam;
         let beam = frame.times(Vector::splat(simd, beam.map(|value| value / length(beam))));
         let directions = Directions { axes: frame.transposed().0, beam };
         let mut primaries = Vec::new();
@@ -188,7 +189,8 @@ impl Candidates<'_> {
         primary: &Vector<S>,
         directions: &Directions<S>,
     ) -> Real<S> {
-        let (setup, axes) = (self.finder.setup, &directions.axes);
+        let setup = self.finder.setup;
+        let axes = &directions.axes;
         let tracks = |product: usize| self.batch.products[product].at(start);
         match quantity {
             Quantity::Dr => return self.dr(simd, start),
@@ -198,7 +200,8 @@ impl Candidates<'_> {
             }
             _ => {}
         }
-        let (vertex, momentum) = (self.vertex(simd, start), self.momentum(simd, start));
+        let vertex = self.vertex(simd, start);
+        let momentum = self.momentum(simd, start);
         let flight = vertex - *primary;
         match quantity {
             Quantity::Vertex(axis) => vertex.dot(axes[axis]),
@@ -224,7 +227,8 @@ impl Candidates<'_> {
             Quantity::CosPointing => cosine(flight, momentum),
             Quantity::PairDistance => self.pair_distance(simd, start, primary, &directions.beam),
             Quantity::Alpha | Quantity::Qt => {
-                let (p1, p2) = (self.place(simd, start, 0).momentum, self.place(simd, start, 1).momentum);
+                let p1 = self.place(simd, start, 0).momentum;
+                let p2 = self.place(simd, start, 1).momentum;
                 match quantity {
                     Quantity::Alpha => (p1 - p2).dot(momentum) / momentum.square(),
                     _ => (p1.cross(p2).square() / momentum.square()).sqrt(),
@@ -265,7 +269,10 @@ impl Candidates<'_> {
     #[inline(always)]
     pub(crate) fn mass<S: Simd>(&self, simd: S, start: usize, others: &[Option<Hypothesis>]) -> Real<S> {
         let zero = Real::splat(simd, 0.0);
-        let (mut energy, mut momentum, mut own, mut mutual) = (zero, Vector::zero(simd), zero, zero);
+        let mut energy = zero;
+        let mut momentum = Vector::zero(simd);
+        let mut own = zero;
+        let mut mutual = zero;
         for product in 0..self.finder.products() {
             let Place { momentum: mut p, mut mass, .. } = self.place(simd, start, product);
             if let Some(Some(other)) = others.get(product) {
@@ -359,7 +366,8 @@ impl Candidates<'_> {
             return primary;
         }
         let mut primaries = self.finder.primaries.of::<S>(&look_up::<S, _>(events, tracks));
-        let (vertex, momentum) = (self.vertex(simd, start), self.momentum(simd, start));
+        let vertex = self.vertex(simd, start);
+        let momentum = self.momentum(simd, start);
         let mut best_score = Real::splat(simd, f64::NEG_INFINITY);
         let mut best = Primary { position: vertex, number: best_score.constant(0.0) };
         while let Some(Primary { position, number }) = primaries.next(simd) {

@@ -115,10 +115,12 @@ impl<'a> Loader<'a, '_> {
 
     #[inline(always)]
     fn find_impacts<S: Simd>(&self, simd: S, side: &Side, impacts: &mut Impacts) {
-        let (mover, bending) = (Mover { simd, setup: self.setup, frame: self.frame }, self.setup.bending());
+        let mover = Mover { simd, setup: self.setup, frame: self.frame };
+        let bending = self.setup.bending();
         for start in starts::<S>(side.len()) {
             let helix = self.helix(simd, side, start, bending);
-            let (mut dca, mut chi2) = (Real::splat(simd, f64::MAX), Real::splat(simd, f64::MAX));
+            let mut dca = Real::splat(simd, f64::MAX);
+            let mut chi2 = Real::splat(simd, f64::MAX);
             let mut primaries = self.primaries.of::<S>(side.events.at(start));
             while let Some(primary) = primaries.next(simd) {
                 let nearest = mover.nearest(&helix, primary.position);
@@ -138,7 +140,8 @@ impl<'a> Loader<'a, '_> {
 
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S, side: &mut Side) {
-        let (room, bending) = (side.len() + MOST_LANES, self.setup.bending());
+        let room = side.len() + MOST_LANES;
+        let bending = self.setup.bending();
         side.records = vec![Default::default(); room];
         match self.product.mass {
             Mass::Given(_) => {}
@@ -162,7 +165,9 @@ impl<'a> Loader<'a, '_> {
 
 impl Side<'_> {
     fn listed<'e>(product: Product, events: impl Iterator<Item = &'e [u32]>) -> Self {
-        let (mut rows, mut numbers, mut bounds) = (vec![], vec![], vec![0]);
+        let mut rows = vec![];
+        let mut numbers = vec![];
+        let mut bounds = vec![0];
         for (number, listed) in (0..).zip(events) {
             rows.extend_from_slice(listed);
             numbers.resize(rows.len(), number);

@@ -47,7 +47,8 @@ impl<S: Simd> Vector<S> {
 
     #[inline(always)]
     pub fn cross(self, other: Self) -> Self {
-        let (x, y) = (self.y.mul_add(other.z, -(self.z * other.y)), self.z.mul_add(other.x, -(self.x * other.z)));
+        let x = self.y.mul_add(other.z, -(self.z * other.y));
+        let y = self.z.mul_add(other.x, -(self.x * other.z));
         Self::new(x, y, self.cross_z(other))
     }
 

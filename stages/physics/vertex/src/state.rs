@@ -113,7 +113,9 @@ impl<S: Simd> Covariance<S> {
 
     #[inline(always)]
     pub fn fields(&self) -> [[Real<S>; FIELDS]; 3] {
-        let ([x, y, z], [a, b, c], [u, v, w]) = (self.position.0, self.mixed.0, self.momentum.0);
+        let [x, y, z] = self.position.0;
+        let [a, b, c] = self.mixed.0;
+        let [u, v, w] = self.momentum.0;
         let unused = x.x.constant(0.0);
         [
             [x.x, x.y, x.z, y.y, y.z, z.z, unused, c.z],
@@ -138,7 +140,9 @@ impl<S: Simd> Covariance<S> {
 
 #[inline(always)]
 fn block<S: Simd, const N: usize>(matrix: &[[Real<S>; N]; N], top: usize, left: usize) -> Matrix<S> {
-    let (a, b, c) = (&matrix[top][left..], &matrix[top + 1][left..], &matrix[top + 2][left..]);
+    let a = &matrix[top][left..];
+    let b = &matrix[top + 1][left..];
+    let c = &matrix[top + 2][left..];
     Matrix([Vector::new(a[0], a[1], a[2]), Vector::new(b[0], b[1], b[2]), Vector::new(c[0], c[1], c[2])])
 }
 
@@ -163,7 +167,8 @@ impl<S: Simd> State<S> {
     /// The same track after `t` in a uniform field.
     #[inline(always)]
     pub fn at(&self, t: Real<S>) -> Self {
-        let (transport, helix) = (self.helix.transport(t), self.helix);
+        let transport = self.helix.transport(t);
+        let helix = self.helix;
         let position = transport.carry(helix.position, helix.momentum);
         self.moved(&transport, Helix { position, momentum: transport.turn(helix.momentum), ..helix })
     }
@@ -222,10 +227,12 @@ impl<S: Simd> State<S> {
     /// Refits a candidate to have this mass, and gives the chi2 of that.
     #[inline(always)]
     pub fn constrain_mass(&mut self, simd: S, mass: f64) -> Real<S> {
-        let (row, miss) = (self.with_mass, -(self.mass - mass));
+        let row = self.with_mass;
+        let miss = -(self.mass - mass);
         let weight = row.mass.recip();
         self.shift(&row, miss * weight);
-        let (position, momentum) = (row.position * weight, row.momentum * weight);
+        let position = row.position * weight;
+        let momentum = row.momentum * weight;
         let covariance = &mut self.covariance;
         covariance.position = covariance.position - Matrix::outer(position, row.position);
         covariance.mixed = covariance.mixed - Matrix::outer(position, row.momentum);

@@ -110,7 +110,8 @@ impl Tracks<'_> {
         bending: f64,
         product: &Product,
     ) -> Helix<S> {
-        let (charge, scale) = (pick(simd, self.charge, rows), self.scale(simd, rows, product));
+        let charge = pick(simd, self.charge, rows);
+        let scale = self.scale(simd, rows, product);
         let charge = charge.constant(NEUTRAL).when(charge.is_zero(), charge * scale);
         let position = frame.times(Vector::pick(simd, self.position, rows));
         Helix::new(position, frame.times(Vector::pick(simd, self.momentum, rows)) * scale, charge * bending)
@@ -181,7 +182,9 @@ impl Resolution {
         let variance = self.position * self.position;
         let across = p.square() * (self.angle * self.angle);
         let along = p * across.constant(self.momentum * self.momentum - self.angle * self.angle);
-        let (x, y, z) = (along * p.x, along * p.y, along * p.z);
+        let x = along * p.x;
+        let y = along * p.y;
+        let z = along * p.z;
         Covariance {
             position: Matrix::splat(simd, [[variance, 0.0, 0.0], [0.0, variance, 0.0], [0.0, 0.0, variance]]),
             mixed: Matrix::splat(simd, [[0.0; 3]; 3]),

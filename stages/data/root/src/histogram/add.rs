@@ -118,7 +118,8 @@ fn add(ours: &mut [&mut Histogram], theirs: &mut [Histogram]) -> Result<()> {
     for (ours, theirs) in ours.iter_mut().zip(theirs) {
         ours.check_same_bins(theirs)?;
         let cell_count = ours.cell_count();
-        let (ours, theirs) = (&mut ours.groups[0], &mut theirs.groups[0]);
+        let ours = &mut ours.groups[0];
+        let theirs = &mut theirs.groups[0];
         ours.entries += theirs.entries;
         if let (Storage::Sparse(filled), Storage::Sparse(more)) = (&mut ours.cells, &mut theirs.cells) {
             filled.append(more);

@@ -136,7 +136,8 @@ pub fn axis(buffer: &Buffer, cursor: &mut Cursor<'_>, earlier: &[Axis]) -> Resul
     let total = count + earlier.iter().map(|axis| axis.bins.count()).sum::<usize>();
     ensure!(count > 0, "an axis has no bins, so the file is damaged");
     ensure!(total <= MAX_AXIS_BINS, "the {total} bins of its axes are past the limit of {MAX_AXIS_BINS}");
-    let (low, high) = (members.f64()?, members.f64()?);
+    let low = members.f64()?;
+    let high = members.f64()?;
     let edges = Numbers::doubles(&mut members)?;
     let bins = if !edges.is_empty() {
         ensure!(edges.len() == count + 1, "an axis has {} edges for {count} bins, so it is damaged", edges.len());
@@ -157,7 +158,8 @@ pub fn axis(buffer: &Buffer, cursor: &mut Cursor<'_>, earlier: &[Axis]) -> Resul
     if version >= SECOND_BITS_SINCE {
         members.u16()?;
     }
-    let (_shows_time, _time_format) = (members.u8()?, members.text_bytes()?);
+    let _shows_time = members.u8()?;
+    let _time_format = members.text_bytes()?;
     let Some(labels) = buffer.pointer(&mut members)? else { return Ok(axis) };
     for label in Container::List.own_items(buffer, buffer.follow(labels)?.1)? {
         let (_, mut label) = buffer.follow(label)?.1.object()?;

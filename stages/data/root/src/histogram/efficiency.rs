@@ -48,9 +48,11 @@ pub fn read(buffer: &Buffer, mut cursor: Cursor<'_>) -> Result<Efficiency> {
     let (version, mut members) = cursor.object()?;
     let (_, mut named) = members.object()?;
     let bits = object_base(&mut named)?.bits;
-    let (_name, title) = (named.text_bytes()?, named.text()?);
+    let _name = named.text_bytes()?;
+    let title = named.text()?;
     skip_drawing_style(&mut members)?;
-    let (alpha, beta) = (members.f64()?, members.f64()?);
+    let alpha = members.f64()?;
+    let beta = members.f64()?;
     if version >= BIN_PRIORS_SINCE {
         members.object()?;
     }

@@ -91,7 +91,8 @@ fn read_chunk(
 ) -> Result<()> {
     let (_, mut members) = cursor.object()?;
     object_base(&mut members)?;
-    let (size, length) = (members.u32()? as usize, members.u32()? as usize);
+    let size = members.u32()? as usize;
+    let length = members.u32()? as usize;
     let packed = Numbers::counted(&mut members, Element::U8, length)?.bytes();
     let places = Vec::from_iter(base.axes.iter().map(|axis| axis.bins.count() as u64 + 2));
     let widths = Vec::from_iter(places.iter().map(|places| places.ilog2() + 1));
@@ -107,7 +108,8 @@ fn read_chunk(
         let element = element.with_context(|| format!("its values are in a {class}"))?;
         anyhow::Ok(Numbers::array(&mut values, element)?.first(count))
     };
-    let (sums, squares) = (array()?, array()?);
+    let sums = array()?;
+    let squares = array()?;
 
     filled.reserve(count);
     for (bytes, count) in packed.chunks_exact(size).zip(sums.counts(squares, count)?) {

@@ -83,7 +83,8 @@ impl Metadata {
     pub fn read(file: &File, key: &Key) -> Result<Self> {
         let anchor = file.whole(key.object)?;
         let (_, mut anchor) = Cursor::new(&anchor).object()?;
-        let (epoch, _version) = (anchor.u16()?, anchor.take(6)?);
+        let epoch = anchor.u16()?;
+        let _version = anchor.take(6)?;
         ensure!(epoch == EPOCH, "it is in epoch {epoch} of the RNTuple format, and only epoch {EPOCH} can be read");
         let mut link = || {
             anyhow::Ok(Record {
@@ -113,7 +114,9 @@ impl Metadata {
             metadata.add_schema(&mut extension)?;
         }
         for mut group in frames(&mut cursor)? {
-            let (_entries, _clusters, length) = (group.take(16)?, group.little_u32()?, group.little_u64()?);
+            let _entries = group.take(16)?;
+            let _clusters = group.little_u32()?;
+            let length = group.little_u64()?;
             let (pages, _) = envelope(file, locator(&mut group, length as usize)?, PAGE_LIST)?;
             let mut cursor = Cursor::new(&pages);
             belongs(&mut cursor)?;
@@ -128,17 +131,22 @@ impl Metadata {
 
     fn add_schema(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
         for mut field in frames(cursor)? {
-            let (_versions, parent) = (field.take(8)?, field.little_u32()? as usize);
-            let (role, flags) = (field.little_u16()?, field.little_u16()?);
-            let (name, type_name) = (text(&mut field)?, text(&mut field)?);
+            let _versions = field.take(8)?;
+            let parent = field.little_u32()? as usize;
+            let role = field.little_u16()?;
+            let flags = field.little_u16()?;
+            let name = text(&mut field)?;
+            let type_name = text(&mut field)?;
             let _alias_and_description = (text(&mut field)?, text(&mut field)?);
             let repeats = if flags & IS_REPEATED != 0 { Some(field.little_u64()? as usize) } else { None };
             self.fields.push(Field { parent, role, name, type_name, repeats });
         }
         for mut column in frames(cursor)? {
-            let (code, bits, field) =
-                (column.little_u16()?, column.little_u16()?.into(), column.little_u32()? as usize);
-            let (flags, representation) = (column.little_u16()?, column.little_u16()?);
+            let code = column.little_u16()?;
+            let bits = column.little_u16()?.into();
+            let field = column.little_u32()? as usize;
+            let flags = column.little_u16()?;
+            let representation = column.little_u16()?;
             let is_deferred = flags & IS_DEFERRED != 0 && column.little_u64()? as i64 > 0;
             let range = if flags & HAS_RANGE != 0 { [column.little_u64()?, column.little_u64()?] } else { [0; 2] };
             self.columns.push(Column {
@@ -157,10 +165,12 @@ impl Metadata {
     }
 
     fn add_clusters(&mut self, cursor: &mut Cursor<'_>) -> Result<()> {
-        let (summaries, locations) = (frames(cursor)?, lists(cursor)?);
+        let summaries = frames(cursor)?;
+        let locations = lists(cursor)?;
         ensure!(summaries.len() == locations.len(), "not all its clusters have pages");
         for (mut summary, (columns, mut cursor)) in summaries.into_iter().zip(locations) {
-            let (first, count) = (summary.little_u64()? as usize, summary.little_u64()?);
+            let first = summary.little_u64()? as usize;
+            let count = summary.little_u64()?;
             ensure!(count & IS_SHARDED == 0, "it has sharded clusters, which cannot be read");
             ensure!(first == self.entries(), "its clusters are out of order");
             let end = first.checked_add((count % IS_SHARDED) as usize).context(TOO_SHORT)?;
@@ -175,7 +185,8 @@ impl Metadata {
 
 fn chunk(column: &Column, cursor: &mut Cursor<'_>) -> Result<Option<Chunk>> {
     let (count, mut cursor) = list(cursor)?;
-    let (mut pages, mut start) = (Vec::new(), 0);
+    let mut pages = Vec::new();
+    let mut start = 0;
     for _ in 0..count {
         let signed = cursor.little_u32()? as i32;
         let elements = signed.unsigned_abs() as usize;
@@ -195,7 +206,8 @@ fn chunk(column: &Column, cursor: &mut Cursor<'_>) -> Result<Option<Chunk>> {
 fn envelope(file: &File, record: Record, kind: u16) -> Result<(Vec<u8>, u64)> {
     let bytes = file.whole(record)?;
     let (content, checksum) = bytes.split_last_chunk().context(TOO_SHORT)?;
-    let (mut cursor, checksum) = (Cursor::new(content), u64::from_le_bytes(*checksum));
+    let mut cursor = Cursor::new(content);
+    let checksum = u64::from_le_bytes(*checksum);
     let is_sound = cursor.little_u64()? as u16 == kind && XxHash3_64::oneshot(content) == checksum;
     ensure!(is_sound, "its metadata fails its checksum, so the file is damaged");
     Ok((cursor.rest().to_vec(), checksum))

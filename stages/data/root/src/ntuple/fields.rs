@@ -62,7 +62,8 @@ struct Flattener<'a> {
 
 pub fn flatten(metadata: &Metadata) -> Result<Vec<(Column, Option<Path>)>> {
     let fields = &metadata.fields;
-    let (mut children, mut stored) = (vec![Vec::new(); fields.len()], vec![Vec::new(); fields.len()]);
+    let mut children = vec![Vec::new(); fields.len()];
+    let mut stored = vec![Vec::new(); fields.len()];
     let own = metadata.columns.iter().enumerate().map(|(id, column)| (id, column.field));
     for (column, field) in own.chain(metadata.aliases.iter().copied()) {
         ensure!(column < metadata.columns.len() && field < fields.len(), "a column belongs to no field");
@@ -115,7 +116,8 @@ impl Flattener<'_> {
 
     /// A field's stored columns. `None` if one is of an unknown type.
     fn alternatives(&self, field: usize) -> Option<Vec<Alternatives>> {
-        let (ids, columns) = (&self.stored[field], &self.metadata.columns);
+        let ids = &self.stored[field];
+        let columns = &self.metadata.columns;
         let width = ids.iter().filter(|&&id| columns[id].representation == 0).count();
         let encoded = |&id: &usize| Some((id, Encoding::of(&columns[id])?));
         (0..width).map(|first| ids.iter().skip(first).step_by(width).map(encoded).collect()).collect()

@@ -85,12 +85,16 @@ impl Descent<'_> {
             (Leaf::Number(stored), values) => self.read(stored, self.items.clone(), values)?,
             (Leaf::Count(ends), Values::U32(values)) => values.extend(self.lists(ends)?.iter().map(|&n| n as u32)),
             (Leaf::Count(ends), values) => {
-                self.lists(ends)?.iter().for_each(|&length| values.extend::<false>(&(length as u64).to_le_bytes()));
+                for &length in self.lists(ends)?.iter() {
+                    values.extend::<false>(&(length as u64).to_le_bytes());
+                }
             }
             (Leaf::Text { ends, characters }, values) => {
-                let (lengths, mut all) = (self.lists(ends)?, Values::new(Element::I8, 0));
+                let lengths = self.lists(ends)?;
+                let mut all = Values::new(Element::I8, 0);
                 self.read(characters, self.items.clone(), &mut all)?;
-                let (all, mut start) = (all.number_bytes(), 0);
+                let all = all.number_bytes();
+                let mut start = 0;
                 for length in lengths {
                     values.extend::<false>(&all[start..start + length]);
                     start += length;
@@ -98,7 +102,9 @@ impl Descent<'_> {
             }
         }
         for (depth, count, length) in repeats {
-            (0..count).for_each(|_| out.push_list(depth, length));
+            for _ in 0..count {
+                out.push_list(depth, length);
+            }
         }
         Ok(())
     }

@@ -138,7 +138,8 @@ fn words(bytes: &[u8], first: usize, bits: usize) -> impl Iterator<Item = u64> {
 
 /// IEEE 754's binary16.
 fn half(word: u64) -> f64 {
-    let (exponent, mantissa) = (word >> 10 & 0x1f, word & 0x3ff);
+    let exponent = word >> 10 & 0x1f;
+    let mantissa = word & 0x3ff;
     let smallest = 1.0 / f64::from(1 << 24);
     let size = match exponent {
         0 => mantissa as f64 * smallest,

@@ -74,10 +74,14 @@ pub struct Entries {
 impl Header {
     fn parse(key: &Key, cursor: &mut Cursor<'_>) -> Result<Self> {
         ensure!(key.class == "TBasket", "a basket is not where the tree says, so the file is damaged");
-        let (_version, _buffer_size, entry_size) = (cursor.u16()?, cursor.u32()?, cursor.u32()? as i32);
+        let _version = cursor.u16()?;
+        let _buffer_size = cursor.u32()?;
+        let entry_size = cursor.u32()? as i32;
         let features = if entry_size < 0 { cursor.u8()? } else { 0 };
         ensure!(features <= FEWER_OFFSETS, "it was written with an I/O feature of a later ROOT, which cannot be read");
-        let (entries, last, flag) = (cursor.u32()? as usize, cursor.u32()? as usize, cursor.u8()?);
+        let entries = cursor.u32()? as usize;
+        let last = cursor.u32()? as usize;
+        let flag = cursor.u8()?;
         let data_length = last.checked_sub(key.length).context(TOO_SHORT)?;
         Ok(Self {
             entries,
@@ -109,19 +113,23 @@ fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
     if has_tables && header.flag > 40 {
         let _displacements = table()?;
     }
-    let (_key, data) = (cursor.take(header.key_length)?, cursor.take(header.data_length)?);
+    let _key = cursor.take(header.key_length)?;
+    let data = cursor.take(header.data_length)?;
     Ok(Place::Tree(Box::new((header, [data, offsets].concat()))))
 }
 
 impl Baskets {
     pub fn of(file: &File, buffer: &Buffer, branch: &Object<'_>) -> Result<Self> {
-        let (entries, written) = (branch.count("fEntries")?, branch.count("fWriteBasket")?);
-        let (starts, positions) = (branch.wholes("fBasketEntry"), branch.wholes("fBasketSeek"));
+        let entries = branch.count("fEntries")?;
+        let written = branch.count("fWriteBasket")?;
+        let starts = branch.wholes("fBasketEntry");
+        let positions = branch.wholes("fBasketSeek");
         let lengths = branch.wholes("fBasketBytes");
         let in_tree = branch.array(buffer, "fBaskets")?;
-        let (mut baskets, mut start) = (Vec::with_capacity(written.min(positions.len()) + 1), 0);
+        let mut baskets = Vec::with_capacity(written.min(positions.len()) + 1);
+        let mut start = 0;
         for index in 0..=written.min(positions.len()) {
-            let stated = starts.get(index + 1).filter(|_| index < written);
+            let stated = if index < written { starts.get(index + 1) } else { None };
             let end = stated.map_or(entries, |&end| end as usize);
             ensure!(start <= end && end <= entries, "the baskets of `{}` are out of order", branch.name);
             let place = match (positions.get(index), in_tree.get(index)) {
@@ -217,7 +225,8 @@ impl Baskets {
             table(offset_of(wanted.start)..offset_of(entries.min(wanted.end + 1)))?
         };
         bounds.resize(count + 1, key_length + data_length);
-        let (first, last) = (bounds[0], bounds[count]);
+        let first = bounds[0];
+        let last = bounds[count];
         let is_sound = bounds.is_sorted() && first >= key_length && last <= key_length + data_length;
         ensure!(is_sound, "the offsets of its entries are damaged");
         let ends = bounds[1..].iter().map(|bound| bound - first).collect();

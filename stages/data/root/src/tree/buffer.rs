@@ -46,7 +46,8 @@ impl Buffer {
 
     /// Passes a pointer, and its target if that is written in its place.
     pub fn pointer(&self, cursor: &mut Cursor<'_>) -> Result<Option<Pointer>> {
-        let (position, word) = (cursor.position(), cursor.u32()?);
+        let position = cursor.position();
+        let word = cursor.u32()?;
         match word.checked_sub(HAS_BYTE_COUNT) {
             Some(length) => cursor.take(length as usize).map(|_| Some(Pointer(position))),
             None => Ok(self.referred(word).map(Pointer)),

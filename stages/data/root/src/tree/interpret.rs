@@ -44,7 +44,8 @@ pub fn element(
     leaf: &Object<'_>,
     has_branches: bool,
 ) -> Option<Result<Shape, String>> {
-    let (kind, class) = (branch.whole("fType").unwrap_or(0), branch.text("fClassName"));
+    let kind = branch.whole("fType").unwrap_or(0);
+    let class = branch.text("fClassName");
     Some(if COUNTERS.contains(&kind) {
         Ok(Shape::Number(I32))
     } else if has_branches {
@@ -62,7 +63,8 @@ pub fn element(
 
 /// One data member of a split object, or of each object in a split collection.
 fn member(streamers: &Streamers, branch: &Object<'_>, leaf: &Object<'_>, in_collection: bool) -> Result<Shape, String> {
-    let (class, version) = (branch.text("fClassName"), branch.whole("fClassVersion").unwrap_or(0));
+    let class = branch.text("fClassName");
+    let version = branch.whole("fClassVersion").unwrap_or(0);
     let name = branch.name.split('[').next().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
     // A branch's own name may have a prefix that the user chose.
     let members = streamers.members(class, version as u16).unwrap_or_default();

@@ -64,7 +64,9 @@ pub fn open(file: &File, key: &Key, streamers: &Streamers) -> Result<Contents> {
     let buffer = &Buffer::read(file, key)?;
     let tree = streamers.object(buffer, &key.class, buffer.start())?;
     let entries = tree.count("fEntries")?;
-    let (columns, leaves, seen) = (Vec::new(), Leaves(Vec::new()), HashSet::new());
+    let columns = Vec::new();
+    let leaves = Leaves(Vec::new());
+    let seen = HashSet::new();
     let mut survey =
         Survey { file, buffer, streamers, entries, filled: None, columns, leaves, seen, counters: HashMap::new() };
 
@@ -188,7 +190,9 @@ fn counted(leaves: &[(&str, Object<'_>)], pointers: &[Pointer], index: usize) ->
 /// Two split objects may have members of one name. Those take their object's name in front.
 fn told_apart(columns: Vec<(Column, Arc<str>)>) -> Vec<Column> {
     let mut uses = HashMap::<String, usize>::new();
-    columns.iter().for_each(|(column, _)| *uses.entry(column.name.clone()).or_default() += 1);
+    for (column, _) in columns.iter() {
+        *uses.entry(column.name.clone()).or_default() += 1;
+    }
     let mut taken = HashMap::<String, usize>::new();
     let rename = |(mut column, outermost): (Column, Arc<str>)| {
         if uses[&column.name] > 1 && column.name != *outermost {

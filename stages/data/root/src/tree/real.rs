@@ -27,7 +27,8 @@ impl Packing {
     pub fn of(element: Element, title: &str) -> Option<Self> {
         let mut brackets = title.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0)).take(2);
         let range: Vec<&str> = brackets.find(|inside| inside.contains(',')).unwrap_or("0,0").split(',').collect();
-        let (low, high) = (bound(range[0])?, bound(range[1])?);
+        let low = bound(range[0])?;
+        let high = bound(range[1])?;
         let bits = range.get(2).and_then(|bits| bits.trim().parse().ok()).filter(|bits| (2..=32).contains(bits));
         let bits: u32 = bits.unwrap_or(32);
         Some(if low < high {
@@ -54,7 +55,8 @@ impl Packing {
             Self::Float => f32::from_bits(word).into(),
             Self::Steps { low, steps_per_unit } => f64::from(word) / steps_per_unit + low,
             Self::Mantissa { bits } => {
-                let (exponent, sign_bit) = (word >> 16, 1 << (bits + 1));
+                let exponent = word >> 16;
+                let sign_bit = 1 << (bits + 1);
                 let size = f64::from(f32::from_bits(exponent << 23 | (word & (sign_bit - 1)) << (23 - bits)));
                 if word & sign_bit == 0 { size } else { -size }
             }

@@ -91,7 +91,9 @@ impl Streamers {
         for pointer in buffer.list(buffer.start())?.into_iter().flatten() {
             let ("TStreamerInfo", mut cursor) = buffer.follow(pointer)? else { continue };
             let (_, mut info) = cursor.object()?;
-            let ((class, _), _checksum, version) = (named(&mut info)?, info.u32()?, info.u32()?);
+            let (class, _) = named(&mut info)?;
+            let _checksum = info.u32()?;
+            let version = info.u32()?;
             let Some(members) = buffer.pointer(&mut info)? else { continue };
             let members = buffer.array(buffer.follow(members)?.1)?.into_iter().flatten();
             let members = members.map(|pointer| member(&buffer, pointer)).collect::<Result<_>>()?;
@@ -166,7 +168,8 @@ fn member(buffer: &Buffer, pointer: Pointer) -> Result<Member> {
         own = own.object()?.1;
     }
     let (version, mut common) = own.object()?;
-    let ((name, title), code) = (named(&mut common)?, common.u32()?);
+    let (name, title) = named(&mut common)?;
+    let code = common.u32()?;
     let _size_and_dimensions = common.take(if version == 1 { 36 } else { 32 })?;
     let count = if class == "TStreamerBasicPointer" { own.u32().and_then(|_| own.text())? } else { String::new() };
     Ok(Member { name, title, code, type_name: common.text()?, count })

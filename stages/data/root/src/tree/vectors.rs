@@ -124,7 +124,8 @@ impl<'a> Clones<'a> {
         ensure!(bits & BYPASSES_STREAMER == 0, "it is stored member by member, which cannot be read");
         let _name = members.text_bytes()?;
         let class = members.text()?.split(';').next().context("its objects have no class")?.to_owned();
-        let (count, _lower_bound) = (members.u32()? as usize, members.u32()?);
+        let count = members.u32()? as usize;
+        let _lower_bound = members.u32()?;
         Ok(Self { class, count, objects: members })
     }
 }

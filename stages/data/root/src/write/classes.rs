@@ -22,10 +22,13 @@ fn classes() -> Vec<Class> {
     let class = |paragraph: &'static str| {
         let mut lines = paragraph.lines().map(|line| line.split(' '));
         let mut head = lines.next()?;
-        let (name, version, checksum) = (head.next()?, head.next()?.parse().ok()?, head.next()?);
+        let name = head.next()?;
+        let version = head.next()?.parse().ok()?;
+        let checksum = head.next()?;
         let mut members = Vec::new();
         for mut words in lines {
-            let (code, type_name) = (words.next()?.parse().ok()?, words.next()?);
+            let code = words.next()?.parse().ok()?;
+            let type_name = words.next()?;
             members.extend(words.map(|member| (code, type_name, member)));
         }
         Some(Class { name, version, checksum: u32::from_str_radix(checksum, 16).ok()?, members })

@@ -109,7 +109,8 @@ impl Collection {
         if let Some(largest) = agreeing.rev().max_by_key(|&index| self.counters[index].lists.len()) {
             return Ok((largest, None));
         }
-        let (counter, collection) = (&self.counters[0].branch.name, &self.name);
+        let counter = &self.counters[0].branch.name;
+        let collection = &self.name;
         let list = &columns[self.counters[0].lists[0]].0;
         let Some(Disagreement { entry, count, length }) = self.counters[0].disagreement else { return Ok((0, None)) };
         let found = format!("`{counter}` is {count} in row {entry}, where `{list}` has a length of {length}");

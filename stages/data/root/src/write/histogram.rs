@@ -88,7 +88,9 @@ fn axis_title(axis: &Axis) -> String {
 }
 
 fn axis(out: &mut Out, name: &str, title: &str, edges: &[f64], labels: &[String]) {
-    let (bins, low, high) = (edges.len() - 1, edges[0], edges[edges.len() - 1]);
+    let bins = edges.len() - 1;
+    let low = edges[0];
+    let high = edges[edges.len() - 1];
     let is_even = (high - low).is_finite() && Bins::uniform(bins, [low, high]).edges() == edges;
     let labels = Vec::from_iter((1..).zip(labels).filter(|(_, label)| !label.is_empty()));
     out.object(10, |out| {
@@ -126,7 +128,8 @@ impl Moments {
                     continue 'cells;
                 }
                 // A bin without end counts at its one edge.
-                let (low, high) = (edges[place - 1], edges[place]);
+                let low = edges[place - 1];
+                let high = edges[place];
                 *centre = [0.5 * (low + high), low, high].into_iter().find(|at| at.is_finite()).unwrap_or(0.0);
             }
             moments.weights += *count;

@@ -171,7 +171,8 @@ impl<W: Write + Seek> Writer<W> {
 
         // The one free segment runs from the end of the file, which this record is part of, to far beyond it.
         const SEGMENT_BYTES: usize = 18;
-        let (end, mut segment) = (self.position + (FILE.length() + SEGMENT_BYTES) as u64, Out::default());
+        let end = self.position + (FILE.length() + SEGMENT_BYTES) as u64;
+        let mut segment = Out::default();
         segment.u16(LARGE_KEY + 1).u64(end).u64(end.next_multiple_of(1_000_000_000) + 2_000_000_000);
         let (_, free) = self.record(FILE, &segment.0, SEGMENT_BYTES)?;
 
@@ -208,7 +209,8 @@ struct Ending {
 fn front(Ending { keys, streamers, free, end }: &Ending) -> Vec<u8> {
     let mut names = Out::default();
     names.text(FILE.name).text(FILE.title);
-    let (name_bytes, length) = (FILE.length() + names.0.len(), names.0.len() + FOLDER_BYTES);
+    let name_bytes = FILE.length() + names.0.len();
+    let length = names.0.len() + FOLDER_BYTES;
     let mut out = Out::default();
     out.bytes(b"root").u32(LARGE_FILE + ROOT_VERSION).u32(BEGIN as u32).u64(*end);
     out.u64(free.position).count(free.length).u32(1);

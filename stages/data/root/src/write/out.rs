@@ -111,7 +111,9 @@ impl Out {
     pub fn array(&mut self, count: usize, mut item: impl FnMut(&mut Self, usize)) -> &mut Self {
         self.object(3, |out| {
             out.object_base().text("").count(count).u32(0);
-            (0..count).for_each(|index| item(out, index));
+            for index in 0..count {
+                item(out, index);
+            }
         })
     }
 }

@@ -34,7 +34,8 @@ fn letter(element: Element) -> char {
 }
 
 pub fn tree(name: &str, branches: &[Branch], entries: u64, key_length: usize) -> Out {
-    let (mut out, mut leaves) = (Out::default(), Vec::new());
+    let mut out = Out::default();
+    let mut leaves = Vec::new();
     let mut features = Out::default();
     features.object(0, |out| _ = out.u32(checksum("ROOT::TIOFeatures")).u8(0));
     let [length, stored] = branches.iter().map(Branch::bytes).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
@@ -69,7 +70,8 @@ impl Context<'_> {
         let branch = &self.branches[self.index];
         let Branch { name, baskets, counter, .. } = branch;
         let title = counter.map_or(name.clone(), |counter| format!("{name}[{}]", self.branches[counter].name));
-        let (letter, [length, stored]) = (letter(branch.element), branch.bytes());
+        let letter = letter(branch.element);
+        let [length, stored] = branch.bytes();
         out.named(name, &format!("{title}/{letter}")).fill_style().u32(SETTING).u32(BASKET_BYTES);
         out.u32(if branch.has_offsets { OFFSETS_PER_BASKET } else { 0 }).count(baskets.len()).u64(self.entries);
         out.bytes(self.features).u32(0).count(baskets.len() + 1).u32(0);

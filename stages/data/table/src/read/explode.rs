@@ -76,7 +76,9 @@ impl Explosion {
             }
             step = (4 * PART_ROWS * sample.entries.len() / (first.values.len() + 1)).clamp(step, PART_ROWS);
         }
-        let (mut parts, mut start, mut rows) = (Vec::new(), all.start, 0);
+        let mut parts = Vec::new();
+        let mut start = all.start;
+        let mut rows = 0;
         let batch = step * rayon::current_num_threads();
         for batch_start in all.clone().step_by(batch) {
             let firsts = (batch_start..all.end.min(batch_start + batch)).into_par_iter().step_by(step);

@@ -77,7 +77,8 @@ impl ColumnarFile {
                 );
             }
         }
-        let (wanted, found) = (self.rows(), friend.rows());
+        let wanted = self.rows();
+        let found = friend.rows();
         ensure!(wanted == found, "friend `{name}` has {found} entries where the tree has {wanted}");
         Ok(())
     }

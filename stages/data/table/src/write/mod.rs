@@ -113,7 +113,8 @@ fn in_blocks<T: Send>(
 }
 
 fn gather(schema: &Schema, parts: Parts<'_>) -> Result<Frame> {
-    let (mut frames, mut rows) = (Vec::new(), 0);
+    let mut frames = Vec::new();
+    let mut rows = 0;
     for part in parts {
         let part = part?;
         rows += part.rows();

@@ -121,7 +121,7 @@ impl Recipe {
                 continue;
             }
             let lines = serde_yaml::from_value::<Vec<String>>(dependency["pip"].clone()).ok();
-            let lines = lines.filter(|_| dependency.get("pip").is_some());
+            let lines = if dependency.get("pip").is_some() { lines } else { None };
             for line in lines.with_context(|| format!("in {name}, a dependency is a package, or `pip:` with a list"))? {
                 add_requirement(&line, &file, &file.with_file_name(""), &mut files)?;
                 if line.starts_with('-') {

@@ -195,7 +195,9 @@ impl Label {
 
     fn plan_conditions(&self, plan: &mut Plan<'_>) -> Schema {
         for (at, condition) in [("signal", &self.signal), ("background", &self.background)] {
-            condition.iter().for_each(|condition| plan.condition("table", condition, at));
+            for condition in condition.iter() {
+                plan.condition("table", condition, at);
+            }
         }
         for (name, condition) in &self.classes {
             plan.condition("table", condition, &format!("classes.{name}"));

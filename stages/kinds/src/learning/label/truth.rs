@@ -108,11 +108,15 @@ fn match_rows(
     daughters: &[String],
     find: impl Fn(&Family<'_>, &[i64]) -> Option<i64>,
 ) -> Result<Vec<i64>> {
-    let (table, truth) = (task.table("table")?, task.table("truth")?);
+    let table = task.table("table")?;
+    let truth = task.table("truth")?;
     let daughters: Vec<_> = daughters.iter().map(|name| named_ids(table, name)).collect::<Result<_>>()?;
-    let (particle, pdg, parent) =
-        (named_ids(truth, "particle")?, named_ids(truth, "pdg")?, named_ids(truth, "parent")?);
-    let (mut found, mut sorted, mut ids) = (vec![NONE; table.rows()], Vec::new(), Vec::new());
+    let particle = named_ids(truth, "particle")?;
+    let pdg = named_ids(truth, "pdg")?;
+    let parent = named_ids(truth, "parent")?;
+    let mut found = vec![NONE; table.rows()];
+    let mut sorted = Vec::new();
+    let mut ids = Vec::new();
     for (rows, truth_rows) in events(task)? {
         sorted.clear();
         sorted.extend(truth_rows.map(|row| (particle[row], row)));
@@ -151,7 +155,8 @@ pub fn chains(task: &Task, daughters: &[String], chain: &Chain) -> Result<Vec<i6
 
 /// For each track, the particle that made at least `fraction` of the hits in each segment that has any.
 pub fn owners(task: &Task, segments: &[String], fraction: f64) -> Result<Vec<i64>> {
-    let (table, truth) = (task.table("table")?, task.table("truth")?);
+    let table = task.table("table")?;
+    let truth = task.table("truth")?;
     let segments: Vec<Lists> = segments.iter().map(|name| table.lists(name)).collect::<Result<_>>()?;
     // The truth has a row for every hit of every event, so its columns are not widened if that can be helped.
     let narrow =
@@ -183,7 +188,10 @@ pub fn owners(task: &Task, segments: &[String], fraction: f64) -> Result<Vec<i64
 fn truth_rows<Hit: Number + Ord + Into<i64>>(task: &Task, segments: &[Lists]) -> Result<(Vec<u32>, Vec<usize>)> {
     let all_hits = task.table("truth")?.numbers::<Hit>("hit")?;
     let track_hits: Vec<_> = segments.iter().map(|lists| lists.values.numbers::<Hit>()).collect::<Result<_>>()?;
-    let (mut rows, mut bounds, mut order, mut sorted) = (Vec::new(), vec![0], Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut bounds = vec![0];
+    let mut order = Vec::new();
+    let mut sorted = Vec::new();
     for (tracks, truth_rows) in events(task)?.filter(|(tracks, _)| !tracks.is_empty()) {
         let mut hits = &all_hits[truth_rows.clone()];
         order.clear();

@@ -62,11 +62,9 @@ impl JsonSchema for Variables {
     }
 
     fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let (list, side, full) = (
-            generator.subschema_for::<Vec<Expr>>(),
-            generator.subschema_for::<Side>(),
-            generator.subschema_for::<Variable>(),
-        );
+        let list = generator.subschema_for::<Vec<Expr>>();
+        let side = generator.subschema_for::<Side>();
+        let full = generator.subschema_for::<Variable>();
         schemars::json_schema!({"anyOf": [list, {"type": "object", "additionalProperties": {"anyOf": [side, full]}}]})
     }
 }

@@ -62,15 +62,21 @@ pub fn particles(
         Some(known) => known,
         None => &Events::new(table, Some(total), event)?,
     };
-    let (total_ids, ids) = (whole_numbers(total, particle)?, whole_numbers(table, particle)?);
+    let total_ids = whole_numbers(total, particle)?;
+    let ids = whole_numbers(table, particle)?;
     let valid = table.column(particle)?.valid();
     ensure!(total.column(particle)?.null_count() == 0, "column `{particle}` of `total` has missing values");
 
     // The rows of the total event by event, and within each by particle.
     let mut starts = vec![0; events.count + 2];
-    events.of_total.iter().for_each(|&event| starts[event as usize + 2] += 1);
-    (1..starts.len()).for_each(|event| starts[event] += starts[event - 1]);
-    let (mut sorted, id_of) = (vec![0; total.rows()], |&row: &u32| total_ids[row as usize]);
+    for &event in events.of_total.iter() {
+        starts[event as usize + 2] += 1;
+    }
+    for event in 1..starts.len() {
+        starts[event] += starts[event - 1];
+    }
+    let mut sorted = vec![0; total.rows()];
+    let id_of = |&row: &u32| total_ids[row as usize];
     for (row, &event) in (0..).zip(&events.of_total) {
         sorted[starts[event as usize + 1]] = row;
         starts[event as usize + 1] += 1;

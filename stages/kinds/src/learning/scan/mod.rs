@@ -88,7 +88,8 @@ impl Kind for Scan {
     }
 
     fn run(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let (table, total) = (task.table("table")?, task.table("total").ok());
+        let table = task.table("table")?;
+        let total = task.table("total").ok();
         let division = Division::new(table, total, &self.by)?;
         let targets = self.targets(table.schema())?;
         self.check_size(&division, targets.len())?;
@@ -175,11 +176,14 @@ impl Scan {
 
         let by_event =
             (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), id)).transpose()?;
-        let (mut total_weights, mut particles) = (Vec::new(), None);
+        let mut total_weights = Vec::new();
+        let mut particles = None;
         if let Some(total) = &total {
             let weights = weights::of(total, self.total_weight()).context("in `total`")?;
             total_weights = weights.map_or_else(|| vec![1.0; total.rows()], |weights| weights.into_owned());
-            total_weights.iter_mut().for_each(|weight| *weight *= factors[1]);
+            for weight in total_weights.iter_mut() {
+                *weight *= factors[1];
+            }
             if !matching.is_empty() {
                 particles = Some(keys::particles(table, &labels, total, matching, by_event.as_ref())?);
             }

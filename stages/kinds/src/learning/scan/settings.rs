@@ -99,7 +99,9 @@ impl Expected {
     /// What multiplies the weights of the false and of the signal rows. NaN for a yield that is not above 0.
     pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
         let mut sums = [0.0; 2];
-        labels.iter().zip(weights).for_each(|(&label, weight)| sums[usize::from(label)] += weight);
+        for (&label, weight) in labels.iter().zip(weights) {
+            sums[usize::from(label)] += weight;
+        }
         let factor = |expected: f64, sum: f64| if expected >= 0.0 && sum > 0.0 { expected / sum } else { f64::NAN };
         [(self.background, sums[0]), (self.signal, sums[1])]
             .map(|(expected, sum)| expected.map_or(1.0, |expected| factor(expected, sum)))
@@ -150,10 +152,14 @@ impl Scan {
                 "one yield cannot serve the groups of `by`; use `foreach`, or a `weight`",
             );
         }
-        self.baseline.iter().for_each(|baseline| plan.condition("table", baseline, "baseline"));
+        for baseline in self.baseline.iter() {
+            plan.condition("table", baseline, "baseline");
+        }
         self.plan_events(plan);
         self.plan_total(plan);
-        self.thresholds.iter().for_each(|thresholds| thresholds.check(plan));
+        for thresholds in self.thresholds.iter() {
+            thresholds.check(plan);
+        }
         plan.require(
             (1..=MAX_THRESHOLDS).contains(&self.max_thresholds),
             "max_thresholds",

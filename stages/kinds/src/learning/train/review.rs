@@ -252,7 +252,8 @@ impl Review<'_> {
         };
         let (of_true, of_false) = rayon::join(|| of_class(true), || of_class(false));
         let cell = |y: usize, x: usize| of_true[y].get(x).or(of_false[x].get(y)).copied().unwrap_or(f64::NAN);
-        let (count, edges) = (names.len(), (0..=names.len()).map(|edge| edge as f64 - 0.5).collect::<Vec<_>>());
+        let count = names.len();
+        let edges = (0..=names.len()).map(|edge| edge as f64 - 0.5).collect::<Vec<_>>();
         let mut figure = Figure { title, size: size(count), ..Figure::default() };
         figure.map = Some(Map {
             x_edges: edges.clone(),

@@ -57,7 +57,10 @@ impl Mass {
 impl Review<'_> {
     /// No working point is known yet, so this is at the one that a scan for the best significance would choose.
     pub fn bias(&self, mass: &Mass) -> Option<Bias> {
-        let (mut rows, mut labels, mut weights, mut scores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut labels = Vec::new();
+        let mut weights = Vec::new();
+        let mut scores = Vec::new();
         for label in [false, true] {
             let class = self.sample.rows_of(label);
             let (taken, sample, their_scores) = self.scored(&class, TESTED_ROWS);
@@ -82,7 +85,8 @@ impl Review<'_> {
 
         let (rows, _, scores) = self.scored(&mass.background, SCULPTED_ROWS);
         let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();
-        let (mass_shares, score_shares) = (shares_above(&masses), shares_above(&scores));
+        let mass_shares = shares_above(&masses);
+        let score_shares = shares_above(&scores);
         let passes =
             KEPT_SHARES.map(|kept| score_shares.iter().map(|&above| f64::from(above < kept)).collect::<Vec<_>>());
 

@@ -264,7 +264,8 @@ impl Train {
         let &Self { activation, biases, loss, optimiser, weight_decay, batch, balance, transform, .. } = self;
         match self.chosen() {
             Method::Trees => {
-                let (classes, features) = (sample.class_count(), self.features.len());
+                let classes = sample.class_count();
+                let features = self.features.len();
                 let mut usual = trees::Settings::for_table(sample.classes(), classes, &sample.weights, features);
                 if is_decorrelated {
                     usual = usual.smoother();

@@ -255,7 +255,8 @@ pub fn gather_table(
 
 /// The bins that a table lists, and the stretches between them that were cut away.
 fn listed_bins(frame: &Frame) -> Result<(Bins, Vec<[f64; 2]>)> {
-    let (lows, highs) = (frame.floats(EDGES[0])?, frame.floats(EDGES[1])?);
+    let lows = frame.floats(EDGES[0])?;
+    let highs = frame.floats(EDGES[1])?;
     let mut spans: Vec<[f64; 2]> = lows.iter().zip(highs.iter()).map(|(&low, &high)| [low, high]).collect();
     spans.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
     spans.dedup();

@@ -34,10 +34,12 @@ pub fn describe_group(histogram: &Histogram, group: usize) -> String {
 /// Checks that two inputs can be combined bin by bin. `theirs` is the input called `input`.
 pub fn plan_match(plan: &mut Plan<'_>, ours: &Layout, theirs: &Layout, input: &str) {
     let names = |layout: &Layout| Vec::from_iter(layout.axes.iter().map(|axis| axis.name.clone()));
-    let (own_names, their_names) = (names(ours), names(theirs));
+    let own_names = names(ours);
+    let their_names = names(theirs);
     let is_swapped = own_names != their_names && own_names.iter().all(|name| their_names.contains(name));
     if own_names.len() != their_names.len() || is_swapped {
-        let (ours, theirs) = (own_names.join(", "), their_names.join(", "));
+        let ours = own_names.join(", ");
+        let theirs = their_names.join(", ");
         plan.mistake("", format_args!("input `{input}` has the axes [{theirs}], and must have the same as [{ours}]"));
     }
     for field in theirs.by.iter().filter(|field| ours.by.iter().all(|own| own.name != field.name)) {

@@ -97,7 +97,7 @@ fn flatten(asked: &[&Expr], columns: &mut [Column]) -> Result<()> {
 }
 
 fn checked_weights(weight: &Expr, column: Column) -> Result<Column> {
-    let singles = column.values::<f32>().filter(|_| column.null_count() == 0);
+    let singles = if column.null_count() == 0 { column.values::<f32>() } else { None };
     if singles.is_some_and(|singles| vectorised!(_ => singles.iter().fold(true, |all, one| all & one.is_finite()))) {
         return Ok(column);
     }

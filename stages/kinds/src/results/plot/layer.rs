@@ -209,9 +209,13 @@ impl Layer {
 
     /// `at` gives the path of one of its settings.
     pub fn plan(&self, plan: &mut Plan<'_>, binning: Binning<'_>, at: &dyn Fn(&str) -> String) {
-        let (input, content, parent) = (self.table.as_deref().unwrap_or_default(), self.content(), at(""));
+        let input = self.table.as_deref().unwrap_or_default();
+        let content = self.content();
+        let parent = at("");
         plan_colour(plan, &self.colour, parent.trim_end_matches('.'));
-        self.curve.iter().for_each(|curve| plan_curve(plan, curve, &["x"], &at("curve")));
+        for curve in self.curve.iter() {
+            plan_curve(plan, curve, &["x"], &at("curve"));
+        }
         for (index, point) in self.points.iter().enumerate() {
             plan.require(
                 (2..=4).contains(&point.len()),

@@ -76,14 +76,16 @@ pub fn of(
     binnings: [Binning<'_>; 2],
     names: &mut [Vec<String>; 2],
 ) -> Result<(Map, usize)> {
-    let (xs, ys) = (places(frame, axes[0], &mut names[0])?, places(frame, axes[1], &mut names[1])?);
+    let xs = places(frame, axes[0], &mut names[0])?;
+    let ys = places(frame, axes[1], &mut names[1])?;
     let bins = |values: &[f64], binning: Binning<'_>| match binning.count {
         None if layer.z.is_some() && binning.edges.is_empty() && !binning.log => {
             grid(values).map_or_else(|| binning.bins(&[values]), Ok)
         }
         _ => binning.bins(&[values]),
     };
-    let (x_bins, y_bins) = (bins(&xs, binnings[0])?, bins(&ys, binnings[1])?);
+    let x_bins = bins(&xs, binnings[0])?;
+    let y_bins = bins(&ys, binnings[1])?;
     ensure!(x_bins.count() * y_bins.count() <= MAX_BINS, "a map has {MAX_BINS} cells at most");
 
     let weights = weights::of(frame, layer.weight.as_ref())?;
@@ -91,10 +93,12 @@ pub fn of(
     // Each cell has the sum of the weights, and then that of the weights times z.
     let cells = tally(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {
         for row in rows {
-            let (column, line, z) = (x_bins.find(xs[row]), y_bins.find(ys[row]), zs.as_ref().map_or(1.0, |zs| zs[row]));
+            let column = x_bins.find(xs[row]);
+            let line = y_bins.find(ys[row]);
+            let z = zs.as_ref().map_or(1.0, |zs| zs[row]);
             if column < x_bins.count() && line < y_bins.count() && z.is_finite() {
-                let (cell, weight) =
-                    (2 * (line * x_bins.count() + column), weights.as_ref().map_or(1.0, |all| all[row]));
+                let cell = 2 * (line * x_bins.count() + column);
+                let weight = weights.as_ref().map_or(1.0, |all| all[row]);
                 cells[cell] += weight;
                 cells[cell + 1] += weight * z;
             }
@@ -105,7 +109,8 @@ pub fn of(
         _ => layer.scale.unwrap_or(1.0) * if zs.is_some() { sum / count } else { count },
     };
     let z = layer.z.as_ref().map_or_else(|| Axis::new("Entries"), |z| Quantity::of(frame, z).axis());
-    let ([left, right], [bottom, top]) = (x_bins.range(), y_bins.range());
+    let [left, right] = x_bins.range();
+    let [bottom, top] = y_bins.range();
     let is_outside = |(&x, &y): (&f64, &f64)| (x < left) | (x > right) | (y < bottom) | (y > top);
     let outside = xs.iter().zip(ys.iter()).map(|point| usize::from(is_outside(point))).sum();
     let map = Map {

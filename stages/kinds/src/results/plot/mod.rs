@@ -74,7 +74,6 @@ struct Draft {
 }
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "few are in memory at a time")]
 enum Partial<'a> {
     Whole(Draft),
     /// What one part of this input adds to a map.

@@ -133,9 +133,9 @@ pub fn give_widths(series: &mut [Series]) {
     for series in series.iter_mut().filter(|series| !series.binned) {
         if series.shape == Shape::Bars {
             let right = left + 0.8 * gap / bars;
-            series.points.iter_mut().for_each(|point| {
+            for point in series.points.iter_mut() {
                 (point.x_span, point.x) = ([point.x + left, point.x + right], point.x + 0.5 * (left + right))
-            });
+            }
             left = right;
         } else if matches!(series.shape, Shape::Steps | Shape::Filled | Shape::Hatched) {
             let xs: Vec<f64> = series.points.iter().map(|point| point.x).collect();

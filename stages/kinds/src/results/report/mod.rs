@@ -169,7 +169,9 @@ impl Report {
 impl Item {
     fn plan(&self, plan: &mut Plan<'_>, at: &str) {
         prose::plan(plan, &self.text, &format!("{at}.text"));
-        self.caption.iter().for_each(|caption| prose::plan(plan, caption, &format!("{at}.caption")));
+        for caption in self.caption.iter() {
+            prose::plan(plan, caption, &format!("{at}.caption"));
+        }
         let Some(input) = self.input.as_deref() else {
             let is_empty = self.text.is_empty() && self.image.is_none();
             return plan.require(!is_empty, at, "give an `input`, an `image` or `text`");

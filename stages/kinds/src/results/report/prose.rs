@@ -101,7 +101,8 @@ impl Quote<'_> {
 }
 
 pub fn html(text: &str, task: &Task) -> Result<String> {
-    let (mut filled, mut rest) = (String::new(), text);
+    let mut filled = String::new();
+    let mut rest = text;
     for quote in quotes_in(text, &input_names(task)) {
         let Some((before, after)) = rest.split_once(quote.written) else { continue };
         filled += &(tidy(before) + &quote.value(task)?);

@@ -60,7 +60,8 @@ pub fn of(frame: &Frame) -> Result<Option<Value>> {
     };
     let plain = |name: &str, row: usize| number(name, row).map_or("–".to_owned(), |value| written(value, None));
 
-    let (thresholds, mut scans) = (frame.floats("threshold")?, Vec::new());
+    let thresholds = frame.floats("threshold")?;
+    let mut scans = Vec::new();
     for (id, key) in groups::values(&keys).iter().enumerate() {
         let mut rows: Vec<usize> =
             (0..frame.rows()).filter(|&row| groups.group(row) == id && thresholds[row].is_finite()).collect();

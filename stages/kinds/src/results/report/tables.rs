@@ -169,7 +169,8 @@ impl Typeset<'_> {
     fn as_list(&self) -> String {
         let mut markup = String::new();
         for column in 0..self.grid.headings.len() {
-            let (name, value) = (self.heading(column), self.cell(0, column));
+            let name = self.heading(column);
+            let value = self.cell(0, column);
             let _ = writeln!(markup, "<tr><th scope=\"row\">{name}</th><td class=\"number\">{value}</td></tr>");
         }
         markup

@@ -109,7 +109,8 @@ impl<'a> Parser<'a> {
     fn option(&mut self) -> Option<f64> {
         let inside = self.rest.strip_prefix('[')?;
         let (number, rest) = inside.split_at(inside.find(|c: char| !c.is_ascii_digit() && !".-".contains(c))?);
-        let (number, rest) = (number.parse().ok()?, rest.strip_prefix(']')?);
+        let number = number.parse().ok()?;
+        let rest = rest.strip_prefix(']')?;
         self.rest = rest;
         Some(number)
     }

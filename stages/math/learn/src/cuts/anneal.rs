@@ -48,7 +48,8 @@ fn anneal(problem: &Problem, start: Outcome, seed: u64) -> Outcome {
 
 /// The best cuts met on a walk.
 fn wander(problem: &Problem, from: &[u16], moves: usize, slack: f64, rng: &mut Rng) -> Outcome {
-    let (mut selection, cuts) = (Selection::new(problem, from), from.len());
+    let mut selection = Selection::new(problem, from);
+    let cuts = from.len();
     let mut best = selection.outcome();
     for _ in 0..if cuts > 1 { moves } else { 0 } {
         let first = rng.below(cuts);
@@ -73,9 +74,11 @@ fn wander(problem: &Problem, from: &[u16], moves: usize, slack: f64, rng: &mut R
 
 /// Rungs around a cut's own, at a random spacing between the finest and one that spans them all.
 fn window(selection: &Selection, cut: usize, rng: &mut Rng) -> Window {
-    let (rung, rungs) = (usize::from(selection.rungs[cut]), selection.problem.ladders[cut].rungs());
+    let rung = usize::from(selection.rungs[cut]);
+    let rungs = selection.problem.ladders[cut].rungs();
     let shift = rng.below(rungs.div_ceil(CELLS).next_power_of_two().ilog2() as usize + 1) as u32;
-    let (below, above) = (rung >> shift, (rungs - 1 - rung) >> shift);
+    let below = rung >> shift;
+    let above = (rungs - 1 - rung) >> shift;
     let below = below.min((CELLS / 2).max((CELLS - 1).saturating_sub(above)));
     Window { cut, first: (rung - (below << shift)) as u16, shift, cells: (below + 1 + above).min(CELLS) }
 }

@@ -95,7 +95,8 @@ impl Ladder {
 
 /// For sorted values, the distinct multiples of `step` that are next at or below one of them.
 fn multiples_below(values: &[f64], step: f64) -> Vec<f64> {
-    let (mut multiples, mut next) = (Vec::new(), f64::NEG_INFINITY);
+    let mut multiples = Vec::new();
+    let mut next = f64::NEG_INFINITY;
     for &value in values {
         if value >= next && multiples.len() < MAX_RUNGS {
             let [below, nearest, above] =

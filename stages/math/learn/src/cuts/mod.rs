@@ -120,7 +120,8 @@ impl Cuts {
             let values = features[cut.feature];
             let mut ranks = [values, &[cut.value]].concat();
             vectorised!(simd => cut.transform.apply(simd, &mut ranks));
-            let (limit, rank_of_cut) = (cut.keep.orient(cut.value), ranks[values.len()]);
+            let limit = cut.keep.orient(cut.value);
+            let rank_of_cut = ranks[values.len()];
             for ((score, &value), rank) in scores.iter_mut().zip(values).zip(ranks) {
                 let distance = (rank - rank_of_cut).abs().max(f64::EPSILON);
                 *score = score.min(if cut.keep.orient(value) >= limit { distance } else { -distance });

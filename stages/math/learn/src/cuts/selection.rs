@@ -126,7 +126,9 @@ impl<'a> Selection<'a> {
         let passing = problem.classes.each_ref().map(|class| vec![vec![0; class.rows.div_ceil(64)]; rungs.len()]);
         let mut selection =
             Self { problem, rungs: vec![0; rungs.len()], passing, survivors: Vec::new(), cells: Vec::new() };
-        rungs.iter().enumerate().for_each(|(cut, &rung)| selection.set(cut, rung));
+        for (cut, &rung) in rungs.iter().enumerate() {
+            selection.set(cut, rung);
+        }
         selection
     }
 
@@ -211,10 +213,9 @@ impl<'a> Selection<'a> {
                 for &cell in rest {
                     counts[usize::from(cell)][0] += 1;
                 }
-                passed
-                    .iter_mut()
-                    .zip(counts)
-                    .for_each(|(passed, counts)| passed[label] = counts.iter().sum::<u32>().into());
+                for (passed, counts) in passed.iter_mut().zip(counts) {
+                    passed[label] = counts.iter().sum::<u32>().into();
+                }
             }
         }
         let add = |sum: [f64; 2], more: [f64; 2]| [sum[0] + more[0], sum[1] + more[1]];
@@ -230,8 +231,8 @@ impl<'a> Selection<'a> {
 
     /// Moves one cut to the loosest rung of the highest `worth`, unless it is as well off where it is.
     pub fn improve(&mut self, cut: usize, worth: impl Fn([f64; 2]) -> f64) -> bool {
-        let (current, window) =
-            (self.rungs[cut], Window { cut, first: 0, shift: 0, cells: self.problem.ladders[cut].rungs() });
+        let current = self.rungs[cut];
+        let window = Window { cut, first: 0, shift: 0, cells: self.problem.ladders[cut].rungs() };
         let passed = self.grid([window, Window { cells: 1, ..window }]);
         let mut best = (current, worth(passed[usize::from(current)]));
         for (rung, &passed) in passed.iter().enumerate() {
@@ -248,7 +249,8 @@ impl<'a> Selection<'a> {
     pub fn settle(&mut self, worth: impl Fn([f64; 2]) -> f64) -> Outcome {
         /// Rounding could otherwise move two cuts back and forth for ever.
         const MAX_ROUNDS: usize = 100;
-        let (cuts, mut unmoved) = (self.rungs.len(), 0);
+        let cuts = self.rungs.len();
+        let mut unmoved = 0;
         for cut in (0..cuts).cycle().take(MAX_ROUNDS * cuts) {
             unmoved = if self.improve(cut, &worth) { 1 } else { unmoved + 1 };
             if unmoved == cuts {
@@ -261,7 +263,9 @@ impl<'a> Selection<'a> {
 
 /// The places of the bits that are set.
 fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
-    let (mut words, mut start, mut bits) = (words.iter().enumerate(), 0, 0u64);
+    let mut words = words.iter().enumerate();
+    let mut start = 0;
+    let mut bits = 0u64;
     std::iter::from_fn(move || {
         while bits == 0 {
             (start, bits) = words.next().map(|(word, &bits)| (64 * word, bits))?;

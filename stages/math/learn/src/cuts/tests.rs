@@ -10,9 +10,9 @@ fn above(features: usize, step: Option<f64>) -> Vec<Bound> {
 
 fn count(sample: &Sample, passes: impl Fn(usize) -> bool) -> [f64; 2] {
     let mut passed = [0.0; 2];
-    (0..sample.rows())
-        .filter(|&row| passes(row))
-        .for_each(|row| passed[usize::from(sample.labels[row])] += sample.weights[row]);
+    for row in (0..sample.rows()).filter(|&row| passes(row)) {
+        passed[usize::from(sample.labels[row])] += sample.weights[row];
+    }
     passed
 }
 
@@ -24,7 +24,8 @@ fn merit(goal: Goal, passed: [f64; 2], all: [f64; 2]) -> f64 {
 #[test]
 fn the_global_search_finds_the_best_of_all_combinations() {
     let sample = gaussians(160, &[1.0, 0.8, 1.2], 1);
-    let (x, rows) = (&sample.features, sample.rows_of(true));
+    let x = &sample.features;
+    let rows = sample.rows_of(true);
     let mut everything = Vec::new();
     for (&i, &j) in rows.iter().flat_map(|i| rows.iter().map(move |j| (i, j))) {
         for &k in &rows {
@@ -57,7 +58,8 @@ fn one_at_a_time_stays_on_its_steps_and_never_beats_the_global_search() {
     sample.features[1] = sample.features[0].iter().zip(&sample.features[1][..]).map(|(a, b)| a + b).collect();
     let search =
         |step, search| optimise(&sample, &names(&sample), &above(5, step), Goal::Purity(0.95), search, 0).unwrap();
-    let (stepwise, global) = (search(Some(0.05), Search::OneAtATime), search(None, Search::Global));
+    let stepwise = search(Some(0.05), Search::OneAtATime);
+    let global = search(None, Search::Global);
     assert!(
         stepwise.cuts.iter().all(|cut| format!("{:.2}", cut.value).parse() == Ok(cut.value)),
         "{:?}",

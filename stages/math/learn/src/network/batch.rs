@@ -128,12 +128,13 @@ impl Backpropagation {
             let slope = rules.objective.slope(simd, load(simd, &batch.answers, row), load(simd, &batch.targets, row));
             store::<S>(slope * load(simd, &batch.weights, row), &mut self.output_errors, row);
         }
-        let (output_errors, stride) = (&self.output_errors[..batch.rows], output.input_stride());
+        let output_errors = &self.output_errors[..batch.rows];
+        let stride = output.input_stride();
         let activity: &[f32] = self.activities.last().unwrap_or(&batch.inputs);
         let mut errors = self.errors.last_mut().map(|errors| &mut errors[..]);
         for neuron in (0..stride).step_by(S::f32s::LEN) {
-            let (weights, mut gradient) =
-                (load(simd, values, output.weights + neuron), load(simd, &self.gradient, output.weights + neuron));
+            let weights = load(simd, values, output.weights + neuron);
+            let mut gradient = load(simd, &self.gradient, output.weights + neuron);
             for (row, &error) in output_errors.iter().enumerate() {
                 let value = load(simd, activity, row * stride + neuron);
                 gradient += value * error;
@@ -181,7 +182,8 @@ impl Backpropagation {
         let (earlier, later) = self.errors.split_at_mut(depth);
         let errors = Matrix { values: &later[0], stride: layer.stride };
         let before: &[f32] = if depth == 0 { &batch.inputs } else { &self.activities[depth - 1] };
-        let (stride, gradient) = (layer.input_stride(), &mut self.gradient[..]);
+        let stride = layer.input_stride();
+        let gradient = &mut self.gradient[..];
         multiply::<S, true, true>(
             simd,
             (Matrix { values: before, stride }, errors),

@@ -25,7 +25,9 @@ impl Inputs {
         let mut values = Aligned::zeros(features * rows.len().next_multiple_of(BLOCK));
         let mut transformed = vec![0.0; rows.len()];
         for (feature, (transform, column)) in transforms.iter().zip(columns).enumerate() {
-            transformed.iter_mut().zip(rows.clone()).for_each(|(value, row)| *value = column[row]);
+            for (value, row) in transformed.iter_mut().zip(rows.clone()) {
+                *value = column[row];
+            }
             transform.apply(simd, &mut transformed);
             for (block, doubles) in values.chunks_exact_mut(features * BLOCK).zip(transformed.chunks(BLOCK)) {
                 for (single, &double) in block[feature * BLOCK..].iter_mut().zip(doubles) {
@@ -160,7 +162,8 @@ impl<'a> Opening<'a> {
         sums: &mut [f64],
     ) {
         let Self { parameters, layer, .. } = self;
-        let (mut activities, mut block) = (activities(parameters), Aligned::zeros(layer.neurons * BLOCK));
+        let mut activities = activities(parameters);
+        let mut block = Aligned::zeros(layer.neurons * BLOCK);
         for ((intact, changes), sums) in self
             .sums
             .chunks_exact(block.len())

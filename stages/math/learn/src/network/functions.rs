@@ -69,7 +69,8 @@ impl Activation {
     /// The derivative, from the activation's own value.
     #[inline(always)]
     pub(super) fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, activity: V) -> V {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
+        let zero = V::splat(simd, 0.0);
+        let one = V::splat(simd, 1.0);
         match self {
             Self::Relu => activity.simd_gt(zero).select(one, zero),
             Self::Tanh => fused(simd, activity, -activity, one),

@@ -94,7 +94,8 @@ impl Learner {
                 backpropagation.add(simd, &self.parameters, self.rules, batch);
                 met.copy_from_slice(&batch.answers[..rows.len()]);
             }
-            let (values, gradient) = (&mut self.parameters.values, &backpropagation.gradient);
+            let values = &mut self.parameters.values;
+            let gradient = &backpropagation.gradient;
             match &mut self.adam {
                 Some(adam) => adam.step(simd, values, gradient, self.rate, self.weight_decay),
                 None => optimiser::descend(simd, values, gradient, self.rate / self.batch_rows as f32),

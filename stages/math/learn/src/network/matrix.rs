@@ -69,7 +69,9 @@ pub fn multiply<S: Simd, const TRANSPOSE: bool, const RESUME: bool>(
     result: &mut [f32],
     finish: impl Fn(usize, usize, S::f32s) -> S::f32s,
 ) {
-    let (width, columns, mut row) = (S::f32s::LEN, factors.1.stride, 0);
+    let width = S::f32s::LEN;
+    let columns = factors.1.stride;
+    let mut row = 0;
     let pairs = columns - columns % (2 * width);
     // The widest vectors come with registers enough for two tiles, and one would leave the processor waiting.
     while width == LANES && pairs == columns && row + TILE < rows {
@@ -97,7 +99,8 @@ fn tile<S: Simd, const TRANSPOSE: bool, const RESUME: bool, const ROWS: usize, c
     result: &mut [f32],
     finish: &impl Fn(usize, usize, S::f32s) -> S::f32s,
 ) {
-    let (width, stride) = (S::f32s::LEN, right.stride);
+    let width = S::f32s::LEN;
+    let stride = right.stride;
     let mut left_rows: [&[f32]; ROWS] = [&[]; ROWS];
     let mut sums = [[S::f32s::splat(simd, 0.0); VECTORS]; ROWS];
     for i in 0..ROWS {
@@ -108,7 +111,8 @@ fn tile<S: Simd, const TRANSPOSE: bool, const RESUME: bool, const ROWS: usize, c
             sums[i][j] = load(simd, result, (row + i) * stride + column + j * width);
         }
     }
-    let (mut lefts, mut rights) = (left.values, right.values);
+    let mut lefts = left.values;
+    let mut rights = right.values;
     for k in 0..depth {
         let (right_row, left_column);
         (right_row, rights) = rights.split_at(stride);

@@ -55,7 +55,8 @@ impl Adam {
         self.unfilled = [self.unfilled[0] * MEAN_MEMORY, self.unfilled[1] * SQUARE_MEMORY];
         self.unfilled = self.unfilled.map(|part| if part < NEGLIGIBLE { 0.0 } else { part });
         let stride = rate * (1.0 - self.unfilled[1]).sqrt() / (1.0 - self.unfilled[0]);
-        let (shrink, uptake) = (1.0 - rate * weight_decay, 1.0 / (1.0 + AVERAGED * self.steps));
+        let shrink = 1.0 - rate * weight_decay;
+        let uptake = 1.0 / (1.0 + AVERAGED * self.steps);
         for at in (0..values.len()).step_by(S::f32s::LEN) {
             let slope = load(simd, gradient, at);
             let mean = flush(simd, load(simd, &self.means, at) * MEAN_MEMORY + slope * (1.0 - MEAN_MEMORY));

@@ -29,9 +29,9 @@ fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> Vec<f6
         values.push(1.0);
         values = (0..layer[0].len()).map(|j| values.iter().zip(layer).map(|(x, row)| x * row[j]).sum()).collect();
         if depth + 1 < layers.len() {
-            values
-                .iter_mut()
-                .for_each(|x| *x = if activation == Activation::Tanh { libm::tanh(*x) } else { x.max(0.0) });
+            for x in values.iter_mut() {
+                *x = if activation == Activation::Tanh { libm::tanh(*x) } else { x.max(0.0) };
+            }
         }
     }
     values
@@ -39,7 +39,8 @@ fn plain_output(layers: &Plain, activation: Activation, input: &[f32]) -> Vec<f6
 
 fn plain_loss(layers: &Plain, rules: Rules, batch: &Batch, row: usize) -> f64 {
     let input = &batch.inputs[row * (layers[0].len() - 1).next_multiple_of(LANES)..];
-    let (outputs, target) = (plain_output(layers, rules.activation, input), f64::from(batch.targets[row]));
+    let outputs = plain_output(layers, rules.activation, input);
+    let target = f64::from(batch.targets[row]);
     let right = match outputs[..] {
         [output] => 1.0 / (1.0 + libm::exp(-target * output)),
         _ => libm::exp(outputs[target as usize]) / outputs.iter().map(|&sum| libm::exp(sum)).sum::<f64>(),
@@ -53,7 +54,8 @@ fn plain_loss(layers: &Plain, rules: Rules, batch: &Batch, row: usize) -> f64 {
 
 fn finite_differences(layers: &Plain, biases: bool, loss: impl Fn(&Plain) -> f64) -> Plain {
     const STEP: f64 = 1e-7;
-    let (mut moved, mut slopes) = (layers.clone(), layers.clone());
+    let mut moved = layers.clone();
+    let mut slopes = layers.clone();
     for (depth, layer) in layers.iter().enumerate() {
         for (i, j) in (0..layer.len()).flat_map(|i| (0..layer[0].len()).map(move |j| (i, j))) {
             let [up, down, _] = [STEP, -STEP, 0.0].map(|step| {
@@ -203,7 +205,8 @@ fn area(scores: &[f64], sample: &Sample) -> f64 {
 }
 
 fn assert_near_the_best(sample: &Sample, allowance: f64) -> Trained {
-    let (trained, fresh) = (trained(sample, Settings::default(), None).unwrap(), gaussians(40_000, &SHIFTS, 99));
+    let trained = trained(sample, Settings::default(), None).unwrap();
+    let fresh = gaussians(40_000, &SHIFTS, 99);
     let model = Model::from_json(&trained.model.to_json()).unwrap();
     assert_eq!(model, trained.model);
     let ours = area(&Scorer::new(&model).score(&fresh.features, None), &fresh);
@@ -237,7 +240,8 @@ fn a_large_sample_whose_easy_rows_are_skipped_still_gives_bayes_probabilities() 
 #[test]
 fn several_classes_get_bayes_probabilities_from_trees_and_networks() {
     const CENTRES: [[f64; 2]; 3] = [[0.0, 0.0], [2.0, 0.0], [1.0, 1.5]];
-    let (sample, fresh) = (species(20_000, &CENTRES, 1), species(2000, &CENTRES, 2));
+    let sample = species(20_000, &CENTRES, 1);
+    let fresh = species(2000, &CENTRES, 2);
     let trees = crate::trees::Settings::for_table(sample.classes(), 3, &[], 2);
     for (method, allowance) in [(Method::Network(Settings::default()), 0.02), (Method::Trees(trees), 0.04)] {
         let model = train(&sample, &names(&sample), &method, 0.2, None, 3).unwrap().model;

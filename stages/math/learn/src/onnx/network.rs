@@ -29,7 +29,8 @@ impl Graph {
             Transform::Piecewise { .. } => None,
         };
         if let Some((centres, scales)) = transforms.iter().map(linear).collect() {
-            let (centres, scales) = (self.doubles(&[features], centres), self.doubles(&[features], scales));
+            let centres = self.doubles(&[features], centres);
+            let scales = self.doubles(&[features], scales);
             let centred = self.node("Sub", &[input, &centres], &[]);
             return self.node("Mul", &[&centred, &scales], &[]);
         }
@@ -42,15 +43,19 @@ impl Graph {
         };
         let (starts, mut pieces): (Vec<f64>, Vec<Vec<[f64; 4]>>) = transforms.iter().map(pieces).unzip();
         let most = pieces.iter().map(Vec::len).max().unwrap_or(0);
-        pieces.iter_mut().for_each(|pieces| pieces.resize(most, [0.0; 4]));
+        for pieces in pieces.iter_mut() {
+            pieces.resize(most, [0.0; 4]);
+        }
         let field = |field: usize| pieces.iter().flatten().map(|piece| piece[field]).collect();
-        let (columns, middle) = (self.node("Transpose", &[input], &[]), self.integers(vec![1]));
+        let columns = self.node("Transpose", &[input], &[]);
+        let middle = self.integers(vec![1]);
         let mut values = self.node("Unsqueeze", &[&columns, &middle], &[]);
         for (place, operator) in ["Max", "Min", "Sub"].into_iter().enumerate() {
             let constant = self.doubles(&[features, most, 1], field(place));
             values = self.node(operator, &[&values, &constant], &[]);
         }
-        let (slopes, starts) = (self.doubles(&[features, 1, most], field(3)), self.doubles(&[features, 1, 1], starts));
+        let slopes = self.doubles(&[features, 1, most], field(3));
+        let starts = self.doubles(&[features, 1, 1], starts);
         values = self.node("MatMul", &[&slopes, &values], &[]);
         values = self.node("Add", &[&values, &starts], &[]);
         values = self.node("Squeeze", &[&values, &middle], &[]);

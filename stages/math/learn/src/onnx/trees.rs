@@ -116,7 +116,8 @@ impl Graph {
 
     fn flattened(&mut self, flattening: &Flattening, input: &str, sum: &str) -> String {
         let Flattening { feature, knots, quantiles, outputs, .. } = flattening;
-        let (pieces, levels) = (knots.len() - 1, outputs.len());
+        let pieces = knots.len() - 1;
+        let levels = outputs.len();
         let mass = self.columns(input, *feature..feature + 1);
         let lower_knots = self.doubles(&[pieces], knots[..pieces].to_vec());
         let upper_knots = self.doubles(&[pieces], knots[1..].to_vec());

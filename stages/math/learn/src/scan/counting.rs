@@ -69,7 +69,8 @@ impl Counter {
             }
             return Self { counts: Counts::Rows([all, Moments::default()]), wider_total };
         }
-        let (mut tally, mut units) = (Tally::default(), vec![Shares::default(); units]);
+        let mut tally = Tally::default();
+        let mut units = vec![Shares::default(); units];
         // A particle counts for the first of its rows, among all and in the baseline.
         let particles = rows.particles();
         let mut seen = vec![[false; 2]; particles.map_or(0, |(_, weights)| weights.len())];
@@ -158,7 +159,8 @@ impl Counter {
 /// What a row that is its own unit has added before it passes. If it is true, it has no particle.
 #[inline(always)]
 fn own_shares(ranking: &Ranking, place: usize) -> Shares {
-    let (Yields { signal, background, .. }, mut shares) = (ranking.yields(place), Shares::default());
+    let Yields { signal, background, .. } = ranking.yields(place);
+    let mut shares = Shares::default();
     shares[Sum::AllFalse as usize] = background;
     if ranking.in_baseline(place) {
         (shares[Sum::BaselineFalse as usize], shares[Sum::BaselineTrue as usize]) = (background, signal);

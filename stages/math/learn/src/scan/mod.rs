@@ -92,7 +92,8 @@ impl Rows<'_> {
     /// For each row, the weight of its particle if it is the first in rank to have that, and otherwise 0.
     fn found(&self, keep: Keep) -> Option<Vec<f64>> {
         let (particles, weights) = self.particles()?;
-        let (mut found, mut firsts) = (vec![0.0; particles.len()], vec![u32::MAX; weights.len()]);
+        let mut found = vec![0.0; particles.len()];
+        let mut firsts = vec![u32::MAX; weights.len()];
         let ranked = |row: usize| Ranked::new(keep.orient(self.values[row]), row, true);
         for row in (0..particles.len()).filter(|&row| self.labels[row] & (particles[row] != NO_PARTICLE)) {
             let first = &mut firsts[particles[row] as usize];
@@ -169,7 +170,8 @@ impl Ranking {
         let [background, found, total] = [Sum::AllFalse, Sum::AllFound, Sum::Total].map(|sum| tally.of(&[sum]).0);
         let all = Yields { signal: found, background, found };
         let order = &self.order[..self.order.partition_point(|row| !row.value().is_nan())];
-        let (mut passed, mut best) = (Yields::default(), (0.0, None));
+        let mut passed = Yields::default();
+        let mut best = (0.0, None);
         for (place, row) in order.iter().enumerate() {
             let more = self.yields(place);
             passed.signal += more.signal;
@@ -197,14 +199,17 @@ impl Ranking {
         if !value.is_finite() {
             return Estimate { value: f64::NAN, error: f64::NAN };
         }
-        let (mut variance, mut pulls, mut squares) = (0.0, vec![0.0; units], [0.0; 2]);
+        let mut variance = 0.0;
+        let mut pulls = vec![0.0; units];
+        let mut squares = [0.0; 2];
         walk(
             &self.order,
             weight,
             #[inline(always)]
             |place, ahead| {
                 let label = self.order[place].label();
-                let (own, other) = (usize::from(label), usize::from(!label));
+                let own = usize::from(label);
+                let other = usize::from(!label);
                 let share_ahead = ahead[other] / classes[other];
                 let ordered = [share_ahead, 1.0 - share_ahead][own];
                 let pull = (ordered - value) * weight(place) / classes[own];
@@ -242,12 +247,14 @@ pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) 
                 ranking.best_cut(goal, &tally).map(|stop| thresholds::after(order, keep, stop.passing))
             }
         };
-        let (mut stops, working_stop) = (thresholds.stops(order, keep), working_stop());
+        let mut stops = thresholds.stops(order, keep);
+        let working_stop = working_stop();
         let working_place = stops.len();
         stops.extend(working_stop);
         let mut visits: Vec<usize> = (0..stops.len()).collect();
         visits.sort_by_key(|&stop| stops[stop].1);
-        let (mut points, mut done) = (vec![None; stops.len()], 0);
+        let mut points = vec![None; stops.len()];
+        let mut done = 0;
         for stop in visits {
             let (threshold, passing) = stops[stop];
             counter.pass(&ranking, std::mem::replace(&mut done, passing)..passing);

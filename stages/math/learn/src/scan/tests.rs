@@ -33,7 +33,9 @@ fn clones_count_once_and_nan_passes_nothing() {
 #[test]
 fn every_automatic_threshold_selects_the_rows_that_it_reports() {
     let mut sample = gaussians(5000, &[1.0], 1);
-    sample.features[0].to_mut().iter_mut().for_each(|x| *x = (*x * 200.0).round());
+    for x in sample.features[0].to_mut().iter_mut() {
+        *x = (*x * 200.0).round();
+    }
     let rows = Rows { values: &sample.features[0], labels: &sample.labels, ..Rows::default() };
     for keep in [Keep::Above, Keep::Below] {
         let points = scan(rows, keep, Thresholds::Automatic(100), None).points;
@@ -48,10 +50,17 @@ fn every_automatic_threshold_selects_the_rows_that_it_reports() {
 /// Events share a weight, of either sign, and a shift of their scores. Particles are found 0, 1 or 2 times.
 fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
     let mut rng = Rng::new(seed, 0);
-    let (mut values, mut labels, mut weights, mut baseline) = (vec![], vec![], vec![], vec![]);
-    let (mut events, mut particles, mut total_weights, mut total_events) = (vec![], vec![], vec![], vec![]);
+    let mut values = vec![];
+    let mut labels = vec![];
+    let mut weights = vec![];
+    let mut baseline = vec![];
+    let mut events = vec![];
+    let mut particles = vec![];
+    let mut total_weights = vec![];
+    let mut total_events = vec![];
     for event in 0..rng.poisson(600.0) as u32 {
-        let (weight, shift) = (rng.between(-0.3, 2.0), rng.normal());
+        let weight = rng.between(-0.3, 2.0);
+        let shift = rng.normal();
         for _ in 0..if by_event { rng.poisson(5.0) } else { 1 } {
             let label = rng.chance(0.5);
             let particle = if label { total_weights.len() as u32 } else { NO_PARTICLE };
@@ -70,7 +79,9 @@ fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
     }
     let total =
         Total { weights: &total_weights, events: by_event.then_some(&total_events), particles: Some(&particles) };
-    let (weights, baseline, events) = (Some(&weights[..]), Some(&baseline[..]), by_event.then_some(&events[..]));
+    let weights = Some(&weights[..]);
+    let baseline = Some(&baseline[..]);
+    let events = by_event.then_some(&events[..]);
     let rows = Rows {
         values: &values,
         labels: &labels,
@@ -94,10 +105,13 @@ fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
 
 #[test]
 fn independent_rows_have_the_errors_of_events_of_one_row() {
-    let (sample, mut rng) = (gaussians(500, &[1.0, 1.0], 2), Rng::new(3, 0));
+    let sample = gaussians(500, &[1.0, 1.0], 2);
+    let mut rng = Rng::new(3, 0);
     let weights: Vec<f64> = (0..500).map(|_| rng.between(-0.3, 2.0)).collect();
     let baseline: Vec<bool> = sample.features[1].iter().map(|&x| x > 0.5).collect();
-    let (values, labels, events) = (&sample.features[0][..], &sample.labels[..], Vec::from_iter(0..500));
+    let values = &sample.features[0][..];
+    let labels = &sample.labels[..];
+    let events = Vec::from_iter(0..500);
     let rows = Rows { values, labels, weights: Some(&weights), baseline: Some(&baseline), ..Rows::default() };
     let [alone, by_event] = [None, Some(&events[..])].map(|events| {
         let point = at(Rows { events, ..rows }, Goal::Significance).unwrap();
@@ -127,7 +141,9 @@ fn errors_match_the_scatter_of_toys() {
 /// The comparison with a cut on a worse variable, among so many signal rows and five times the background.
 fn matched_toy(seed: u64, signal: f64, goal: Goal) -> Point {
     let mut rng = Rng::new(seed, 0);
-    let (mut values, mut labels, mut baseline) = (vec![], vec![], vec![]);
+    let mut values = vec![];
+    let mut labels = vec![];
+    let mut baseline = vec![];
     for _ in 0..rng.poisson(6.0 * signal) {
         let label = rng.chance(1.0 / 6.0);
         let value = rng.normal() + 3.0 * f64::from(label);

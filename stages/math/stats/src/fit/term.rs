@@ -146,7 +146,8 @@ impl<'a> Term<'a> {
         let mut counts = Vec::new();
         let mut volumes = Vec::new();
         binned.each_fitted(&Vec::from_iter(observables.iter().map(|&i| &model.observables[i])), |bins, count| {
-            let (block, place) = (counts.len() / BLOCK, counts.len() % BLOCK);
+            let block = counts.len() / BLOCK;
+            let place = counts.len() % BLOCK;
             if place == 0 {
                 let bins = bins.iter().map(|&bin| [bin as u32; BLOCK]).collect();
                 boxes.push(Boxes { bins, contents: Contents::EMPTY });
@@ -175,7 +176,8 @@ impl<'a> Term<'a> {
     pub fn projected(&self, axis: usize) -> Vec<Count> {
         let mut counts = vec![Count::default(); self.edges[axis].len() - 1];
         for cell in 0..self.box_count {
-            let (Boxes { bins, contents }, place) = (&self.boxes[cell / BLOCK], cell % BLOCK);
+            let Boxes { bins, contents } = &self.boxes[cell / BLOCK];
+            let place = cell % BLOCK;
             let count = Count { sum: contents.sums[place], squares: contents.squares[place] };
             super::sample::add(&mut counts[bins[axis][place] as usize], count);
         }

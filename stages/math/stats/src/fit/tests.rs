@@ -107,7 +107,8 @@ fn the_derivatives_agree_with_differences() {
                 let likelihood = Likelihood::new(&model, &samples);
                 let cost = Cost::new(&likelihood, &likelihood.terms, values.clone(), model.free());
                 let at = cost.variables();
-                let (here, scales) = (cost.derivatives(&at, Second::Exact).unwrap(), cost.scales(&at));
+                let here = cost.derivatives(&at, Second::Exact).unwrap();
+                let scales = cost.scales(&at);
                 for i in 0..at.len() {
                     let [above, below] = [1e-5, -1e-5].map(|share| {
                         let mut moved = at.clone();

@@ -65,11 +65,15 @@ pub struct Block<S: Simd> {
 impl<'a> HitMap<'a> {
     pub fn new(detector: &'a Detector, hits: &'a [Hit]) -> Self {
         let mut zones = vec![Zone::default(); detector.layers.len() * ZONES_PER_LAYER];
-        let (mut first_hit, mut start) = (Vec::with_capacity(hits.len() * (BINS_PER_HIT + 1) + 1), 0);
+        let mut first_hit = Vec::with_capacity(hits.len() * (BINS_PER_HIT + 1) + 1);
+        let mut start = 0;
         first_hit.push(0);
         for run in hits.chunk_by(|a, b| (a.layer, a.zone) == (b.layer, b.zone)) {
-            let (lowest, highest, bins) = (run[0].position, run[run.len() - 1].position, run.len() * BINS_PER_HIT);
-            let (end, first_bin) = (start + run.len() as u32, first_hit.len() as u32);
+            let lowest = run[0].position;
+            let highest = run[run.len() - 1].position;
+            let bins = run.len() * BINS_PER_HIT;
+            let end = start + run.len() as u32;
+            let first_bin = first_hit.len() as u32;
             let bins_per_unit = bins as f64 / (highest - lowest).max(1e-3);
             let zone = Zone { start, end, first_bin, last_bin: bins as f32, lowest, bins_per_unit };
             first_hit.resize(first_bin as usize + bins + 1, end);
@@ -108,7 +112,9 @@ impl<'a> HitMap<'a> {
         centre: f64,
         reach: f64,
     ) -> impl Iterator<Item = (usize, &'a Hit)> + use<'a> {
-        let (zone, low, high) = (&self.zones[layer * ZONES_PER_LAYER + zone], centre - reach, centre + reach);
+        let zone = &self.zones[layer * ZONES_PER_LAYER + zone];
+        let low = centre - reach;
+        let high = centre + reach;
         let first = self.first_hit[zone.bin(low)] as usize;
         let candidates = (first..).zip(&self.hits[first..zone.end as usize]);
         candidates.take_while(move |(_, hit)| hit.position <= high).filter(move |(_, hit)| hit.position >= low)
@@ -124,7 +130,9 @@ impl<'a> HitMap<'a> {
         reach: f64,
         mut visit: impl FnMut(Block<S>),
     ) {
-        let (zone, low, high) = (&self.zones[layer * ZONES_PER_LAYER + zone], centre - reach, centre + reach);
+        let zone = &self.zones[layer * ZONES_PER_LAYER + zone];
+        let low = centre - reach;
+        let high = centre + reach;
         let [positions, drifts, bottoms, tops] = &self.columns;
         let mut first = self.first_hit[zone.bin(low)] as usize;
         loop {

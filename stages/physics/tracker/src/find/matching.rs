@@ -38,7 +38,8 @@ pub fn match_segments(
 ) -> Vec<Option<Match>> {
     let mut pairs = vectorised!(simd => close_pairs(simd, detector, velo, seeds, settings));
     pairs.sort_by(|a, b| a.chi2.total_cmp(&b.chi2));
-    let (mut matches, mut taken) = (vec![None; velo.len()], vec![false; seeds.len()]);
+    let mut matches = vec![None; velo.len()];
+    let mut taken = vec![false; seeds.len()];
     for Pair { velo, matched, .. } in pairs {
         if matches[velo].is_none() && !taken[matched.seed] {
             matches[velo] = Some(matched);
@@ -57,14 +58,19 @@ fn close_pairs<S: Simd>(
     seeds: &[Segment],
     settings: Settings,
 ) -> Vec<Pair> {
-    let (field, lanes) = (&detector.field, Real::<S>::LANES);
-    let (pivot_z, seed_z) = (PIVOT * detector.geometry.tt.layers[0], blank_arc(detector).z);
-    let (per_kick, kick_z) = (1.0 / field.kick(seed_z), detector.kick_z());
+    let field = &detector.field;
+    let lanes = Real::<S>::LANES;
+    let pivot_z = PIVOT * detector.geometry.tt.layers[0];
+    let seed_z = blank_arc(detector).z;
+    let per_kick = 1.0 / field.kick(seed_z);
+    let kick_z = detector.kick_z();
     let column = |value: fn(&State) -> f64| -> Vec<f64> {
         seeds.iter().map(|seed| value(&seed.state)).chain([f64::NAN; MOST_LANES]).collect()
     };
-    let (seed_y, seed_ux) = (column(|state| state.y), column(|state| state.ux));
-    let (mut pairs, mut partners) = (Vec::new(), Vec::new());
+    let seed_y = column(|state| state.y);
+    let seed_ux = column(|state| state.ux);
+    let mut pairs = Vec::new();
+    let mut partners = Vec::new();
     for (index, before) in velo.iter().map(|segment| &segment.state).enumerate() {
         let rise = before.slopes()[1] * (seed_z - before.z);
         let sine = (square(before.ux) + square(before.uy)).sqrt();
@@ -86,7 +92,8 @@ fn close_pairs<S: Simd>(
                 [after[0][lane], after[1][lane], after[2][lane], after[3][lane]] = [x, y, ux, uy];
             }
             let q_over_p = (Real::load(simd, &after[2]) - before.ux) * per_kick;
-            let (x, y) = (q_over_p.constant(before.x), q_over_p.constant(before.y));
+            let x = q_over_p.constant(before.x);
+            let y = q_over_p.constant(before.y);
             let start = State { z: before.z, x, y, ux: x.constant(before.ux), uy: x.constant(before.uy), q_over_p };
             let at_pivot = field.advance(&start, pivot_z);
             let arrived = field.advance(&at_pivot, seed_z);
@@ -96,7 +103,8 @@ fn close_pairs<S: Simd>(
             let chi2 = miss_x.square() / variance(0, q_over_p)
                 + miss_y.square() / variance(1, q_over_p)
                 + miss_uy.square() / variance(2, q_over_p);
-            let (ux, uy) = (at_pivot.ux + miss_x / (kick_z - pivot_z), at_pivot.uy + miss_y / (seed_z - pivot_z));
+            let ux = at_pivot.ux + miss_x / (kick_z - pivot_z);
+            let uy = at_pivot.uy + miss_y / (seed_z - pivot_z);
             for (lane, &seed) in partners.iter().enumerate() {
                 if chi2.lanes()[lane] < settings.max_match_chi2 {
                     let [x, y, ux, uy, q_over_p] =

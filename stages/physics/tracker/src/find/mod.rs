@@ -73,7 +73,8 @@ pub fn find_tracks(detector: &Detector, mut hits: Vec<Hit>, settings: Settings) 
         count += usize::from((in_time.start <= hits[index].drift) & (hits[index].drift < in_time.end));
     }
     let map = HitMap::new(detector, &hits[..count]);
-    let (mut velo_segments, mut seeds) = (velo::find(&map), seeds::find(&map));
+    let mut velo_segments = velo::find(&map);
+    let mut seeds = seeds::find(&map);
     for segment in velo_segments.iter_mut().chain(&mut seeds) {
         segment.hits.sort_unstable_by_key(|hit| hit.index);
     }
@@ -134,7 +135,9 @@ fn compete(segments: &mut Vec<Segment>, hits: usize, max_shared: f64) {
         let shared = segment.hits.iter().filter(|hit| taken[hit.index as usize]).count();
         let wins = shared as f64 <= max_shared * segment.hits.len() as f64;
         if wins {
-            segment.hits.iter().for_each(|hit| taken[hit.index as usize] = true);
+            for hit in segment.hits.iter() {
+                taken[hit.index as usize] = true;
+            }
         }
         wins
     });

@@ -113,7 +113,8 @@ impl<'a> SeedFit<'a> {
 
     #[inline(always)]
     fn grow_with<S: Simd>(&mut self, simd: S, mut arc: Arc) -> Option<Segment> {
-        let (pointing_bend, bend_tolerance) = (arc.bend, tolerance(BEND_TOLERANCE, &arc));
+        let pointing_bend = arc.bend;
+        let bend_tolerance = tolerance(BEND_TOLERANCE, &arc);
         for limits in [LOOSE, TIGHT] {
             self.collect(simd, X, &arc, tolerance(limits, &arc), false)?;
             self.fit_x(&mut arc)?;
@@ -125,7 +126,8 @@ impl<'a> SeedFit<'a> {
         self.collect(simd, STEREO, &arc, 2.0 * tolerance(TIGHT, &arc), true)?;
         self.fit_y(&mut arc)?;
 
-        let (mut hits, mut quality) = (Vec::with_capacity(24), 0.0);
+        let mut hits = Vec::with_capacity(24);
+        let mut quality = 0.0;
         for (view, fit) in [(X, Self::fit_x as fn(&Self, &mut Arc) -> _), (STEREO, Self::fit_y)] {
             self.collect(simd, view, &arc, tolerance(TIGHT, &arc), true)?;
             fit(self, &mut arc)?;
@@ -165,14 +167,18 @@ impl<'a> SeedFit<'a> {
         let mut count = 0;
         let mut may_miss = 6 - MIN_LAYERS[view];
         for planes in &self.layers[view] {
-            let (before, secant) = (count, planes[1].layer.secant([arc.tx, arc.ty]));
+            let before = count;
+            let secant = planes[1].layer.secant([arc.tx, arc.ty]);
             for plane in planes {
-                let (layer, crossing) = (plane.layer, plane.crossing(arc));
-                let (u, y) = (layer.u(crossing), crossing[1].abs());
+                let layer = plane.layer;
+                let crossing = plane.crossing(arc);
+                let u = layer.u(crossing);
+                let y = crossing[1].abs();
                 if u.abs() > -layer.origin || (knows_y && y > layer.height + Y_TOLERANCE) {
                     continue;
                 }
-                let (mut nearest, mut least) = (0, tolerance);
+                let mut nearest = 0;
+                let mut least = tolerance;
                 self.map.visit_window(
                     simd,
                     [plane.index, self.half],
@@ -235,9 +241,12 @@ impl<'a> SeedFit<'a> {
         for (place, planes) in self.layers[STEREO].iter().enumerate() {
             for (plane, bits) in planes.iter().zip(BITS) {
                 let layer = plane.layer;
-                let (x, secant) = (plane.crossing(arc)[0], layer.secant([arc.tx, arc.ty]));
-                let (height_per_u, bins_per_height) = (sign / layer.sin, 1.0 / (layer.z * SLOPE_BIN));
-                let (centre, reach) = (layer.u([x, 0.5 * sign * layer.height]), 0.5 * layer.height * layer.sin.abs());
+                let x = plane.crossing(arc)[0];
+                let secant = layer.secant([arc.tx, arc.ty]);
+                let height_per_u = sign / layer.sin;
+                let bins_per_height = 1.0 / (layer.z * SLOPE_BIN);
+                let centre = layer.u([x, 0.5 * sign * layer.height]);
+                let reach = 0.5 * layer.height * layer.sin.abs();
                 self.map.visit_window(
                     simd,
                     [plane.index, self.half],

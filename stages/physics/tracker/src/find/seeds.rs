@@ -57,9 +57,12 @@ struct Search<'a> {
 
 pub fn find(map: &HitMap) -> Vec<Segment> {
     let in_half = |half| {
-        let (sure, fit) = (vec![false; map.hits.len()], SeedFit::new(map, half));
+        let sure = vec![false; map.hits.len()];
+        let fit = SeedFit::new(map, half);
         let mut search = Search { map, half, sure, fit, seeds: Vec::new() };
-        STARTS.into_iter().for_each(|start| search.start_from(start));
+        for start in STARTS {
+            search.start_from(start);
+        }
         search.seeds
     };
     (0..2).flat_map(in_half).collect()
@@ -78,7 +81,9 @@ impl<'a> Search<'a> {
         }
         compete(&mut self.seeds, self.map.hits.len(), MAX_SHARED);
         for seed in self.seeds.iter().filter(|seed| seed.quality >= SURE_QUALITY) {
-            seed.hits.iter().for_each(|hit| self.sure[hit.index as usize] = true);
+            for hit in seed.hits.iter() {
+                self.sure[hit.index as usize] = true;
+            }
         }
     }
 
@@ -89,7 +94,8 @@ impl<'a> Search<'a> {
         let cluster = |(index, x): (usize, f64)| Stub { x, slope: x / strips.z, hits: [index as u32; 2] };
         let clusters = free(it).map(|(index, hit)| cluster((index, hit.position))).collect();
 
-        let (z, per_gap) = (0.5 * (front_layer.z + back_layer.z), 1.0 / (back_layer.z - front_layer.z));
+        let z = 0.5 * (front_layer.z + back_layer.z);
+        let per_gap = 1.0 / (back_layer.z - front_layer.z);
         let slope_between = |[from, to]: [f64; 2]| (to - from) * per_gap;
         let mut doublets = Vec::new();
         for (first, a) in free(front) {
@@ -98,7 +104,8 @@ impl<'a> Search<'a> {
                 for drifts in [[a.drift, b.drift], [a.drift, -b.drift], [-a.drift, b.drift], [-a.drift, -b.drift]] {
                     let ends = |secant: f64| [a.position + drifts[0] * secant, b.position + drifts[1] * secant];
                     let ends = ends((1.0 + square(slope_between(ends(1.0)))).sqrt());
-                    let (x, slope) = (0.5 * (ends[0] + ends[1]), slope_between(ends));
+                    let x = 0.5 * (ends[0] + ends[1]);
+                    let slope = slope_between(ends);
                     if (slope * z - x).abs() < MAX_DEFLECTION[0] * z {
                         doublets.push(Stub { x, slope, hits: [first as u32, second as u32] });
                     }
@@ -128,15 +135,21 @@ impl<'a> Search<'a> {
     /// Tries each pair of stubs whose slopes agree with the line between them.
     #[inline(always)]
     fn pair<S: Simd>(&mut self, simd: S, near: &Stubs, far: &Stubs, shadows: &[[Shadow; 3]]) {
-        let (detector, distance) = (self.map.detector, far.z - near.z);
+        let detector = self.map.detector;
+        let distance = far.z - near.z;
         let blank = blank_arc(detector);
-        let (kick_z, kick) = (detector.kick_z(), detector.field.kick(blank.z));
-        let (per_distance, per_kick_z, per_kick) = (1.0 / distance, 1.0 / kick_z, 1.0 / kick);
-        let (near_sag, far_sag) = (blank.sag(near.z, near.offset), blank.sag(far.z, far.offset));
+        let kick_z = detector.kick_z();
+        let kick = detector.field.kick(blank.z);
+        let per_distance = 1.0 / distance;
+        let per_kick_z = 1.0 / kick_z;
+        let per_kick = 1.0 / kick;
+        let near_sag = blank.sag(near.z, near.offset);
+        let far_sag = blank.sag(far.z, far.offset);
         let column = |value: fn(&Stub) -> f64| -> Vec<f64> {
             far.stubs.iter().map(value).chain([f64::NAN; MOST_LANES]).collect()
         };
-        let (far_x, far_slope) = (column(|stub| stub.x), column(|stub| stub.slope));
+        let far_x = column(|stub| stub.x);
+        let far_slope = column(|stub| stub.slope);
         let mut partners = Vec::new();
         for a in &near.stubs {
             let [low, high] = [-1.0, 1.0].map(|sign| a.x + (a.slope + sign * near.slope_tolerance) * distance);
@@ -179,7 +192,8 @@ fn is_promising(arc: &Arc, shadows: &[[Shadow; 3]]) -> bool {
     const WEIGHT_SO_FAR: u32 = 4;
     let reach = tolerance(LOOSE, arc);
     let width = (2.0 * reach * Shadow::BITS_PER_MM + 1.5).min(56.0) as u32;
-    let (mut weight, mut empty) = (WEIGHT_SO_FAR, 0);
+    let mut weight = WEIGHT_SO_FAR;
+    let mut empty = 0;
     for two_layers in shadows.chunks(2) {
         for planes in two_layers {
             let found: u32 = planes.iter().map(|shadow| shadow.weight_near(arc, reach, width)).sum();

@@ -34,7 +34,8 @@ impl Road {
 
     /// Back from a seed, wide enough for the daughters of a K0S.
     pub fn from_seed(detector: &Detector, state: &State) -> Self {
-        let (inverse_p, kick) = (state.q_over_p.abs(), detector.field.kick(state.z).abs());
+        let inverse_p = state.q_over_p.abs();
+        let kick = detector.field.kick(state.z).abs();
         let errors = [(0.001 + 0.022 * inverse_p) / kick, 8.0 + 30.0 * inverse_p];
         Self { state: *state, by_momentum: true, errors, scattering: 0.6 }
     }
@@ -101,7 +102,8 @@ pub fn rivals(map: &HitMap, road: &Road) -> Vec<Candidate> {
 }
 
 fn search(map: &HitMap, road: &Road, only_best: bool) -> Vec<Estimate> {
-    let (detector, layers) = (map.detector, &map.detector.layers[map.detector.tt_layers()]);
+    let detector = map.detector;
+    let layers = &map.detector.layers[map.detector.tt_layers()];
     let (middle, jacobian) = detector.field.step(&road.state, 0.5 * (layers[0].z + layers[3].z));
     let arc = Arc::through(&detector.field, &middle);
     let crossings = std::array::from_fn(|view| {
@@ -125,21 +127,26 @@ impl Search<'_> {
             return self.found.push(*estimate);
         };
         let index = self.map.detector.tt_layers().start + view;
-        let (layer, (position, lever)) = (&self.map.detector.layers[index], self.crossings[view]);
+        let layer = &self.map.detector.layers[index];
+        let (position, lever) = self.crossings[view];
         let gradient = [lever * layer.cos, layer.sin];
         let dot = |v: [f64; 2]| gradient[0] * v[0] + gradient[1] * v[1];
-        let (u, projected) = (layer.u(position) + dot(estimate.shift), estimate.covariance.map(dot));
+        let u = layer.u(position) + dot(estimate.shift);
+        let projected = estimate.covariance.map(dot);
         let hit_variance = 2.0 * square(layer.resolution) + square(self.road.scattering * self.road.q_over_p(estimate));
         let variance = hit_variance + dot(projected);
-        let (weight, mut narrowed) = (1.0 / variance, *estimate);
+        let weight = 1.0 / variance;
+        let mut narrowed = *estimate;
         let gain = projected.map(|value| value * weight);
         narrowed.covariance = [0, 1].map(|i| [0, 1].map(|j| estimate.covariance[i][j] - gain[i] * projected[j]));
 
-        let (y, y_reach) = (position[1] + estimate.shift[1], WINDOW * estimate.covariance[1][1].sqrt());
+        let y = position[1] + estimate.shift[1];
+        let y_reach = WINDOW * estimate.covariance[1][1].sqrt();
         for zone in half(y + y_reach)..=half(y - y_reach) {
             let height = [y, -y][zone];
             for (index, hit) in self.map.window(index, zone, u, WINDOW * variance.sqrt()) {
-                let ([low, high], residual) = (layer.rows[usize::from(hit.row)].y, hit.position - u);
+                let [low, high] = layer.rows[usize::from(hit.row)].y;
+                let residual = hit.position - u;
                 let chi2 = estimate.chi2 + square(residual) * weight;
                 if (low - y_reach <= height) & (height < high + y_reach) & (chi2 <= self.max_chi2) {
                     let mut next =

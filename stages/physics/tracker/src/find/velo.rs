@@ -64,13 +64,15 @@ struct PhiPoint {
 }
 
 pub fn find(map: &HitMap) -> Vec<Segment> {
-    let (mut segments, mut sure) = (Vec::new(), vec![false; map.hits.len()]);
+    let mut segments = Vec::new();
+    let mut sure = vec![false; map.hits.len()];
     for side in [1.0, -1.0] {
         let sensors = |sensor| {
             let layers = map.detector.layers.iter().enumerate();
             layers.filter(|(_, layer)| layer.sensor == sensor && layer.side == side).map(|(i, _)| i).collect::<Vec<_>>()
         };
-        let (r_layers, phi_layers) = (&sensors(Sensor::VeloR), &sensors(Sensor::VeloPhi));
+        let r_layers = &sensors(Sensor::VeloR);
+        let phi_layers = &sensors(Sensor::VeloPhi);
         for sector in 0..VELO_SECTORS {
             Sector { map, r_layers, phi_layers, sector }.find(&mut sure, &mut segments);
         }
@@ -89,13 +91,15 @@ impl Sector<'_> {
     }
 
     fn points(&self, module: usize) -> impl Iterator<Item = RPoint> {
-        let (z, hits) = (self.z(module), self.map.zone(self.r_layers[module], self.sector));
+        let z = self.z(module);
+        let hits = self.map.zone(self.r_layers[module], self.sector);
         hits.map(move |(index, hit)| RPoint { hit: index, module, z, r: hit.position })
     }
 
     /// The hit of `module` on the line through `a` and `b`, of which `a` is the nearer.
     fn on_line(&self, a: &RPoint, b: &RPoint, module: usize, pitches: f64) -> Option<RPoint> {
-        let (z, r) = (self.z(module), r_at(a, b, self.z(module)));
+        let z = self.z(module);
+        let r = r_at(a, b, self.z(module));
         let reach = pitches * (self.map.detector.r_pitch(r) + SCATTERING * (r - a.r).abs());
         let (index, hit) = self.map.nearest(self.r_layers[module], self.sector, r, reach)?;
         Some(RPoint { hit: index, module, z, r: hit.position })
@@ -108,7 +112,8 @@ impl Sector<'_> {
             for module in (first_step..self.r_layers.len()).rev() {
                 for last in self.points(module) {
                     for first in self.points(module - first_step).take_while(|first| first.r < last.r) {
-                        let (rise, run) = (last.r - first.r, last.z - first.z);
+                        let rise = last.r - first.r;
+                        let run = last.z - first.z;
                         let leaves_the_beam = first.r * run < rise * (first.z - MIN_BEAM_Z);
                         if sure[last.hit] || sure[first.hit] || rise > MAX_SLOPE * run || !leaves_the_beam {
                             continue;
@@ -123,7 +128,9 @@ impl Sector<'_> {
                         self.extend(&mut line, module + 1..self.r_layers.len());
                         let Some(segment) = self.add_phi(&line) else { continue };
                         if line.len() >= SURE_HITS && segment.hits.len() >= 2 * line.len() - 1 {
-                            line.iter().for_each(|point| sure[point.hit] = true);
+                            for point in line.iter() {
+                                sure[point.hit] = true;
+                            }
                         }
                         segments.push(segment);
                     }
@@ -134,7 +141,8 @@ impl Sector<'_> {
 
     fn extend(&self, line: &mut Vec<RPoint>, modules: impl Iterator<Item = usize>) {
         for module in modules {
-            let (end, earlier) = (line[line.len() - 1], line[line.len() - 3]);
+            let end = line[line.len() - 1];
+            let earlier = line[line.len() - 3];
             if module.abs_diff(end.module) > MAX_SKIPPED_MODULES + 1 {
                 break;
             }
@@ -148,10 +156,12 @@ impl Sector<'_> {
         let [inner, outer] = detector.geometry.velo.radius;
         let modules = line[0].module.saturating_sub(1)..(line[line.len() - 1].module + 2).min(self.phi_layers.len());
         let crossing = |module: usize| {
-            let (layer, z) = (self.phi_layers[module], detector.layers[self.phi_layers[module]].z);
+            let layer = self.phi_layers[module];
+            let z = detector.layers[self.phi_layers[module]].z;
             let after = line.partition_point(|point| point.module <= module).clamp(1, line.len() - 1);
             let r = r_at(&line[after - 1], &line[after], z);
-            let (zone, inverse_r) = (detector.phi_zone(r), 1.0 / r);
+            let zone = detector.phi_zone(r);
+            let inverse_r = 1.0 / r;
             let skew = detector.layers[layer].skew[zone] * inverse_r;
             (inner..outer).contains(&r).then_some(Crossing { layer, zone, z, r, inverse_r, skew })
         };
@@ -167,8 +177,11 @@ impl Sector<'_> {
     fn add_phi(&self, line: &[RPoint]) -> Option<Segment> {
         /// A track may leave the sector of its r hits by this angle.
         const MARGIN: f64 = 0.02;
-        let (crossings, [low, high]) = (self.crossings(line), sector_edges(self.sector));
-        let (mut best, mut best_quality, mut points) = (Vec::new(), f64::NEG_INFINITY, Vec::new());
+        let crossings = self.crossings(line);
+        let [low, high] = sector_edges(self.sector);
+        let mut best = Vec::new();
+        let mut best_quality = f64::NEG_INFINITY;
+        let mut points = Vec::new();
         for (outer, inner) in [(0, 1), (1, 2), (0, 2), (2, 3)] {
             if inner >= crossings.len() || best.len() + 1 >= crossings.len().max(MIN_HITS + 1) {
                 break;
@@ -196,11 +209,14 @@ impl Sector<'_> {
 
     /// Adds hits to the two in `points`, and returns the quality of them all.
     fn follow_phi(&self, points: &mut Vec<PhiPoint>, upstream: &[Crossing], downstream: &[Crossing]) -> f64 {
-        let (start, mut end, mut quality, mut skipped) = (points[0], points[1], 2.0, 0);
+        let start = points[0];
+        let mut end = points[1];
+        let mut quality = 2.0;
+        let mut skipped = 0;
         let impact = |end: &PhiPoint| (end.phi - start.phi) / (end.at.inverse_r - start.at.inverse_r);
         let mut add = |from: &PhiPoint, impact: f64, at: &Crossing| {
-            let (phi, reach) =
-                (from.phi + impact * (at.inverse_r - from.at.inverse_r), self.phi_tolerance(&from.at, at));
+            let phi = from.phi + impact * (at.inverse_r - from.at.inverse_r);
+            let reach = self.phi_tolerance(&from.at, at);
             let (index, hit) = self.map.nearest(at.layer, at.zone, phi - at.skew, reach)?;
             let point = PhiPoint { hit: index, at: *at, phi: hit.position + at.skew };
             quality += 1.0 - MISFIT_COST * ((point.phi - phi) / reach).abs();
@@ -221,14 +237,17 @@ impl Sector<'_> {
     }
 
     fn segment(&self, line: &[RPoint], phi_points: &[PhiPoint], phi_quality: f64) -> Option<Segment> {
-        let (z, side) = (line[0].z, self.map.detector.layers[self.r_layers[0]].side);
-        let (mut in_x, mut in_y) = (LeastSquares::new(), LeastSquares::new());
+        let z = line[0].z;
+        let side = self.map.detector.layers[self.r_layers[0]].side;
+        let mut in_x = LeastSquares::new();
+        let mut in_y = LeastSquares::new();
         for point in phi_points {
             let (sin, cos) = libm::sincos(point.phi);
             in_x.add([1.0, point.at.z - z], side * point.at.r * cos, 1.0);
             in_y.add([1.0, point.at.z - z], side * point.at.r * sin, 1.0);
         }
-        let ([x, tx], [y, ty]) = (in_x.solve()?, in_y.solve()?);
+        let [x, tx] = in_x.solve()?;
+        let [y, ty] = in_y.solve()?;
         let hits = line.iter().map(|point| point.hit).chain(phi_points.iter().map(|point| point.hit));
         let state = State::from_slopes(z, [x, y], [tx, ty], 0.0);
         Some(Segment { state, hits: hits.map(Placed::strip).collect(), quality: line.len() as f64 + phi_quality })

@@ -89,7 +89,8 @@ impl Simulation<'_> {
         let rng = &mut Rng::new(self.seed, number);
         let pile_up = self.luminosity * COLLISIONS_PER_LUMINOSITY;
         let mut readout = readout::Readout::new(self.detector, self.response);
-        let (mut particles, mut vertices) = (Vec::new(), Vec::new());
+        let mut particles = Vec::new();
+        let mut vertices = Vec::new();
 
         for collision in 0..1 + rng.poisson(pile_up) {
             let vertex = gaussian(LUMINOUS_REGION, rng);
@@ -117,7 +118,8 @@ impl Simulation<'_> {
     fn record_truth(&self, particles: &[Particle], decayed: &[usize], hits: &mut [TrueHit]) -> Vec<TrueParticle> {
         let mut seen = vec![Seen::default(); particles.len()];
         for hit in hits.iter().filter(|hit| hit.particle >= 0) {
-            let (seen, layer) = (&mut seen[hit.particle as usize], Channel::from_number(hit.number).layer);
+            let seen = &mut seen[hit.particle as usize];
+            let layer = Channel::from_number(hit.number).layer;
             let layer = &self.detector.layers[layer];
             seen.matters = true;
             match layer.sensor {
@@ -133,7 +135,8 @@ impl Simulation<'_> {
             }
         }
 
-        let (mut kept, mut numbers) = (Vec::new(), vec![NOISE; particles.len()]);
+        let mut kept = Vec::new();
+        let mut numbers = vec![NOISE; particles.len()];
         for (index, (particle, seen)) in particles.iter().zip(&seen).enumerate().filter(|(_, (_, seen))| seen.matters) {
             numbers[index] = kept.len() as i16;
             kept.push(TrueParticle {

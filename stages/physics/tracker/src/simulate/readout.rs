@@ -93,7 +93,8 @@ impl<'a> Readout<'a> {
 
     #[inline(always)]
     pub fn deposit_in_silicon(&mut self, index: usize, point: [f64; 2], source: Source, rng: &mut Rng) {
-        let (layer, response) = (&self.detector.layers[index], self.response);
+        let layer = &self.detector.layers[index];
+        let response = self.response;
         let lasts =
             source.time == 0.0 || (source.time == PREVIOUS_CROSSING && rng.chance(response.spillover.of(layer.sensor)));
         if lasts && rng.chance(response.efficiency.of(layer.sensor)) {
@@ -102,20 +103,23 @@ impl<'a> Readout<'a> {
     }
 
     fn add_cluster(&mut self, index: usize, point: [f64; 2], source: Source, rng: &mut Rng) {
-        let (detector, response) = (self.detector, self.response);
+        let detector = self.detector;
+        let response = self.response;
         let layer = &detector.layers[index];
         let r = || (square(point[0]) + square(point[1])).sqrt();
         let velo_resolution = detector.geometry.velo.resolution;
         let (zone, row, position, strips) = match layer.sensor {
             Sensor::VeloR => {
-                let (edges, r) = (&detector.r_edges, r());
+                let edges = &detector.r_edges;
+                let r = r();
                 let strip = edges.partition_point(|&edge| edge <= r).clamp(1, edges.len() - 1) - 1;
                 let position = strip as f64 + (r - edges[strip]) / (edges[strip + 1] - edges[strip]);
                 (velo_sector(point), 0, position + velo_resolution * rng.normal(), (edges.len() - 1) as f64)
             }
             Sensor::VeloPhi => {
                 let zone = detector.phi_zone(r());
-                let (angle, pitch) = (local_phi(point) - layer.skew[zone] / r() + PI, detector.phi_pitch(zone));
+                let angle = local_phi(point) - layer.skew[zone] / r() + PI;
+                let pitch = detector.phi_pitch(zone);
                 (zone, 0, angle / pitch + velo_resolution * rng.normal(), 2.0 * PI / pitch)
             }
             _ => {
@@ -127,14 +131,17 @@ impl<'a> Readout<'a> {
         let chances = if source.time == 0.0 { response.high_threshold } else { response.spillover_high_threshold };
         let high = rng.chance(chances.of(layer.sensor));
         if (0.0..strips).contains(&position) {
-            let (zone, row, particle) = (zone as u8, row as u8, source.particle);
+            let zone = zone as u8;
+            let row = row as u8;
+            let particle = source.particle;
             self.signals[index].push(Signal { zone, row, high, side: 0, particle, position, drift: 0.0 });
         }
     }
 
     fn deposit_in_straws(&mut self, crossing: Crossing, source: Source, rng: &mut Rng) {
         let Crossing { layer: index, point: [x, y], secant } = crossing;
-        let (layer, response) = (&self.detector.layers[index], self.response);
+        let layer = &self.detector.layers[index];
+        let response = self.response;
         let radius = self.detector.geometry.ot.straw_radius;
         for (straw, row, distance) in layer.straws(layer.u([x, y]), y, secant, radius) {
             let chord = 2.0 * (square(radius) - square(distance)).max(0.0).sqrt();
@@ -142,7 +149,9 @@ impl<'a> Readout<'a> {
                 continue;
             }
             let drift = distance.abs() + layer.resolution * rng.normal() + source.time * radius / MAX_DRIFT_TIME;
-            let (zone, side, position) = (half(y) as u8, distance.signum() as i8, f64::from(straw));
+            let zone = half(y) as u8;
+            let side = distance.signum() as i8;
+            let position = f64::from(straw);
             let signal = Signal { zone, row: row as u8, high: false, side, particle: source.particle, position, drift };
             self.signals[index].push(signal);
             for neighbour in [straw.saturating_sub(1), straw + 1] {
@@ -154,8 +163,10 @@ impl<'a> Readout<'a> {
     }
 
     fn add_noise(&mut self, index: usize, rng: &mut Rng) {
-        let (detector, response) = (self.detector, self.response);
-        let (layer, velo) = (&detector.layers[index], &detector.geometry.velo);
+        let detector = self.detector;
+        let response = self.response;
+        let layer = &detector.layers[index];
+        let velo = &detector.geometry.velo;
         if layer.is_velo() {
             for _ in 0..rng.poisson(response.noise * f64::from(velo.phi_strips[0] + velo.phi_strips[1])) {
                 let r = rng.between(velo.radius[0], velo.radius[1]);
@@ -170,7 +181,9 @@ impl<'a> Readout<'a> {
                 if layer.sensor != Sensor::Ot {
                     self.add_cluster(index, [(u - y * layer.sin) / layer.cos, y], NO_SOURCE, rng);
                 } else if let Some((straw, row, _)) = layer.straws(u, y, 1.0, layer.pitch / 2.0).next() {
-                    let (zone, row, position) = (half(y) as u8, row as u8, f64::from(straw));
+                    let zone = half(y) as u8;
+                    let row = row as u8;
+                    let position = f64::from(straw);
                     let drift = rng.between(-0.125, 0.875) * layer.pitch;
                     self.signals[index].push(Signal {
                         zone,
@@ -192,7 +205,8 @@ impl<'a> Readout<'a> {
         let dead_distance = self.response.dead_time * self.detector.geometry.ot.straw_radius / MAX_DRIFT_TIME;
         // A channel holds one hit, so clusters in one strip always merge.
         let merge_distance = self.response.merge_distance.max(1.0);
-        let (mut order, mut sorted) = (Vec::new(), Vec::new());
+        let mut order = Vec::new();
+        let mut sorted = Vec::new();
         for (index, layer) in self.detector.layers.iter().enumerate() {
             self.add_noise(index, rng);
             let signals = &self.signals[index];

@@ -24,10 +24,12 @@ const SECONDARY_PT: f64 = 0.25;
 /// Follows each of `particles` and of the secondaries that this adds to them. `time` is that of their crossing.
 /// Gives the places of those that decayed in flight, rising.
 pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readout, rng: &mut Rng) -> Vec<usize> {
-    let (mut index, mut decayed) = (0, Vec::new());
+    let mut index = 0;
+    let mut decayed = Vec::new();
     while index < particles.len().min(MAX_PARTICLES) {
         let particle = particles[index];
-        let (p, Vector { x, y, z }) = (particle.momentum.length(), particle.origin);
+        let p = particle.momentum.length();
+        let Vector { x, y, z } = particle.origin;
         let Vector { x: ux, y: uy, z: uz } = particle.momentum * (1.0 / p);
         if (particle.charge() != 0 || particle.species == Species::Photon) && p > MIN_MOMENTUM && uz > 0.0 {
             let state = State { z, x, y, ux, uy, q_over_p: f64::from(particle.charge()) / p };
@@ -73,7 +75,8 @@ struct Flight<'a, 'b> {
 impl Flight<'_, '_> {
     /// Returns `None` if the particle ends before the last layer.
     fn follow(&mut self) -> Option<()> {
-        let (detector, born) = (self.readout.detector, self.state.z);
+        let detector = self.readout.detector;
+        let born = self.state.z;
         let decays = self.readout.response.decays_in_flight && matches!(self.species, Species::Pion | Species::Kaon);
         if decays {
             self.decay_z = self.particles[self.index].decay_point(self.rng).z;
@@ -93,7 +96,8 @@ impl Flight<'_, '_> {
                     slopes = self.state.slopes();
                 }
                 Place::Velo(layer, side) => {
-                    let (State { x, y, .. }, dz) = (self.state, stop.z - self.state.z);
+                    let State { x, y, .. } = self.state;
+                    let dz = stop.z - self.state.z;
                     let [x, y] = [x + slopes[0] * dz, y + slopes[1] * dz];
                     if detector.on_velo_sensor(side, [x, y]) {
                         self.fly_to(here)?;
@@ -168,7 +172,8 @@ impl Flight<'_, '_> {
     }
 
     fn cross(&mut self, material: &Scatterer) -> Option<()> {
-        let (response, thickness) = (self.readout.response, material.radiation_lengths / self.state.uz());
+        let response = self.readout.response;
+        let thickness = material.radiation_lengths / self.state.uz();
         if self.species == Species::Photon {
             if !self.rng.chance(CONVERSION_CHANCE * thickness) {
                 return Some(());
