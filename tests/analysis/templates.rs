@@ -56,7 +56,9 @@ fn a_classifier_from_cms_data_alone_sharpens_the_peak() {
         );
     }
     let said = project.cutflow("check").expect(0).stderr;
-    assert!(!said.contains("warning"), "{said}");
+    // The classifier leaves too little background to measure its slope, and the fit rightly says so.
+    let is_of_the_slope = |line: &str| line.contains("selection=classifier: held") && line.contains("`c1`");
+    assert!(said.lines().filter(|line| line.contains("warning")).all(is_of_the_slope), "{said}");
     let comparison = project.table("comparison");
     let [loose, cuts, classifier] = floats(&comparison, "significance")[..] else {
         panic!("three selections are compared")
