@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from harness import REPOSITORY, Job, measure
+from headlines import headlines
 from rows import HEADER, rows
 
 PAGE = REPOSITORY / "docs" / "performance.md"
@@ -32,7 +33,7 @@ def run_group(group: str, only: str, seed: int) -> list[str]:
 
 def rewrite(group: str, table: list[str]) -> None:
     block = re.compile(rf"(?<=<!-- bench/run {group} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page, found = block.subn(lambda _: "\n".join([HEADER, *table, ""]), PAGE.read_text(), count=1)
+    page, found = block.subn(lambda _: "\n".join([*table, ""]), PAGE.read_text(), count=1)
     if not found:
         sys.exit(f"{PAGE} has no place for the table: add <!-- bench/run {group} --> and <!-- end -->")
     PAGE.write_text(page)
@@ -57,7 +58,9 @@ def main() -> None:
             traceback.print_exception(error)
             failed.append(group)
         elif arguments.only is None:
-            rewrite(group, table.result())
+            rewrite(group, [HEADER, *table.result()])
+    if arguments.only is None:
+        rewrite("headlines", headlines(PAGE.read_text()))
     if failed:
         sys.exit(f"These failed, and their tables are as they were: {' '.join(failed)}")
 
