@@ -38,7 +38,7 @@ fn the_command_that_is_advised_for_an_unknown_column_prints_the_columns() {
         "  cut: {uses: select, in: data, with: {cuts: momentum > 1}}",
     );
     let said = project.write("p.YAML", project.read("pipeline.yaml")).refusal("p.YAML");
-    let advised = said.split_once("`cutflow ").unwrap().1.split('`').next().unwrap();
+    let advised = said.rsplit_once("`cutflow ").unwrap().1.split('`').next().unwrap();
     assert_has(&project.cutflow(advised).expect(0).stdout, " c29  1\n");
 }
 

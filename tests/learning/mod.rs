@@ -18,7 +18,7 @@ use cutflow_table::Frame;
 
 use crate::project::Project;
 
-/// Three rows an event. A true row's `x` and `y` are shifted by 1.6 and 1.2, so the best AUC is Phi(sqrt 2) = 0.9214.
+/// Three rows an event. A signal row's `x` and `y` are shifted by 1.6 and 1.2, so the best AUC is Phi(sqrt 2) = 0.9214.
 fn gaussians(rows: u64, seed: u64) -> Frame {
     let mut rng = Rng::new(seed, 0);
     let labels: Vec<bool> = (0..rows).map(|_| rng.chance(0.3)).collect();

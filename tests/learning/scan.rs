@@ -134,7 +134,7 @@ fn a_threshold_is_chosen_on_one_sample_and_applied_to_another() {
 
 #[test]
 fn a_table_without_rows_or_without_a_class_says_why_it_has_no_answer() {
-    for (rows, reason) in [(&[][..], "the table has no rows"), (&[0, 2], "no signal rows or no false ones")] {
+    for (rows, reason) in [(&[][..], "the table has no rows"), (&[0, 2], "no signal or no background rows")] {
         let project = scan(&five().take(rows), "at: significance");
         assert_has(&project.cutflow("run").expect(0).stderr, reason);
         assert_near(&project.table("curve.summary"), "auc", &[f64::NAN]);

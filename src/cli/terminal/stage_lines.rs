@@ -120,7 +120,8 @@ pub fn in_brief(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
             _ => explained.push(outcome),
         }
     }
-    let is_first_run = cached.is_empty() && explained.iter().all(|outcome| outcome.status == Status::Failed);
+    // Even a first run finds some instances cached, where two of them do the same work.
+    let is_first_run = new.len() > cached.len() && explained.iter().all(|outcome| outcome.status == Status::Failed);
 
     let mut shown = Vec::new();
     let mut hidden = 0;
@@ -135,11 +136,12 @@ pub fn in_brief(engine: &Engine<'_>, outcomes: &[Outcome]) -> String {
     if hidden > 0 {
         text += &format!("{:<8} and {hidden} more, which --verbose lists\n", "");
     }
+    text += &names_line(engine, word(Status::Skipped), &skipped, NAMES_SHOWN);
     if !is_first_run {
         text += &names_line(engine, "new", &new, NAMES_SHOWN);
+        text += &names_line(engine, word(Status::Cached), &cached, NAMES_SHOWN);
     }
-    text += &names_line(engine, word(Status::Skipped), &skipped, NAMES_SHOWN);
-    text + &names_line(engine, word(Status::Cached), &cached, NAMES_SHOWN)
+    text
 }
 
 /// The stages that took longest, each with all its instances.

@@ -158,14 +158,14 @@ fn sort(order: &mut [Ranked], spare: &mut Vec<Ranked>) {
     }
 }
 
-/// A row's weight in the false and in the true class, without a branch.
+/// A row's weight as background and as signal, without a branch.
 #[inline(always)]
 pub(crate) fn in_classes(weight: f64, label: bool) -> [f64; 2] {
     let mask = u64::from(label).wrapping_neg();
     [!mask, mask].map(|mask| f64::from_bits(weight.to_bits() & mask))
 }
 
-/// Calls `visit` with each place in the order, and the weights of the false and the signal rows ahead of it, ties
+/// Calls `visit` with each place in the order, and the weights of the background and the signal rows ahead of it, ties
 /// counting half. `weight` too is of a place. Returns the weights of the two classes.
 #[inline(always)]
 pub(crate) fn walk(
@@ -191,7 +191,7 @@ pub(crate) fn walk(
     ahead
 }
 
-/// The probability that a true row ranks ahead of a false one, and the weights of the two classes.
+/// The probability that a signal row ranks ahead of a background one, and the weights of the two classes.
 pub(crate) fn auc(order: &[Ranked], weight: impl Fn(usize) -> f64 + Copy) -> (f64, [f64; 2]) {
     let mut pairs = 0.0;
     let sums =

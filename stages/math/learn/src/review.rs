@@ -28,7 +28,7 @@ impl Scored {
         rows.map(|row| (self.scores[row], self.weights[row])).unzip()
     }
 
-    /// The shares of the false and of the signal rows that pass, as the threshold falls.
+    /// The shares of the background and of the signal rows that pass, as the threshold falls.
     pub fn roc(&self) -> Vec<[f64; 2]> {
         let order = rank(&self.scores, &self.labels, Keep::Above);
         let mut curve = Vec::new();

@@ -120,7 +120,11 @@ impl Sample<'_> {
             sums[usize::from(classes[row])] += self.weight(row);
         }
         let Some(lacking) = sums.iter().rposition(|&sum| !(sum > 0.0)) else { return Ok(sums) };
-        let class = self.class_names().get(lacking).map_or((lacking == 1).to_string(), |name| format!("`{name}`"));
+        let class = match self.class_names().get(lacking) {
+            Some(name) => format!("`{name}`"),
+            None if lacking == 1 => "signal".to_owned(),
+            None => "background".to_owned(),
+        };
         if rows.clone().any(|row| usize::from(classes[row]) == lacking) {
             Err(Error::NoWeight { class, place, sum: sums[lacking] })
         } else {

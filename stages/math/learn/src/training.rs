@@ -27,7 +27,7 @@ pub struct Cycle {
     pub validation_loss: Option<f64>,
     /// Whether the model is the one of this cycle.
     pub kept: bool,
-    /// Evenly spaced bins of the score: the two edges, and the weights of the false and the signal rows. Only a network without
+    /// Evenly spaced bins of the score: the two edges, and the weights of the background and the signal rows. Only a network without
     /// named classes has them.
     pub distribution: Vec<([f64; 2], [f64; 2])>,
 }

@@ -19,18 +19,18 @@ use cutflow_api::prelude::*;
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Label {
-    /// The condition for a true row. A row for which it is unknown is not true.
+    /// The condition for a signal row. A row for which it is unknown is not signal.
     signal: Option<Expr>,
-    /// With `signal`, the condition for a false row, such as the sidebands. Rows that meet neither are left out.
+    /// With `signal`, the condition for a background row, such as the sidebands. Rows that meet neither are left out.
     background: Option<Expr>,
     /// In place of `signal`, the condition for each of several classes: `{pion: pdg == 211, kaon: pdg == 321}`. The label is
     /// then the name of the class, and rows that are of none are left out.
     classes: BTreeMap<String, Expr>,
-    /// A whole chain, as in `Xi- -> (Lambda -> p+ pi-) pi-`. A row is true if its `daughters` are just these final
+    /// A whole chain, as in `Xi- -> (Lambda -> p+ pi-) pi-`. A row is signal if its `daughters` are just these final
     /// particles of one such decay or of its conjugate. Resonances on the way, and radiated photons, are passed over.
     /// `truth` needs the columns `particle` (an id within the event), `pdg` and `parent` (-1 for none).
     decay: Option<Written>,
-    /// In place of `decay`, the PDG code of the decaying particle, or a list of them. A row is true if its daughters all
+    /// In place of `decay`, the PDG code of the decaying particle, or a list of them. A row is signal if its daughters all
     /// have one parent of this species, whatever they are.
     pdg: Vec<i64>,
     /// The columns that hold each daughter's `particle`, which is negative for none. With `decay`, they are in its order.
@@ -80,7 +80,7 @@ impl Kind for Label {
     const OUTPUTS: &'static [Port] = &[
         Port::table(
             "table",
-            "The rows with `label`. By truth, also with the matched `particle`, which is -1 in a false row.",
+            "The rows with `label`. By truth, also with the matched `particle`, which is -1 in a background row.",
         ),
         Port::table("train", "The rows of the training events.").optional(),
         Port::table("test", "The rows of the test events.").optional(),

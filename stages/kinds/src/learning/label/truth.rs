@@ -8,7 +8,7 @@ use cutflow_table::{Lists, Number};
 
 use cutflow_api::prelude::*;
 
-/// The particle of a false row.
+/// The particle of a background row.
 pub const NONE: i64 = -1;
 const PHOTON: i64 = 22;
 /// In a row between a decay and a product. Generators list many copies of one particle.

@@ -30,13 +30,13 @@ pub struct OptimiseCuts {
     /// How the cuts are searched for.
     #[serde(default)]
     search: Search,
-    /// True or 1 for a true row, and false, 0 or -1 for a false one.
+    /// True or 1 for a signal row, and false, 0 or -1 for a background one.
     #[serde(default = "default_label")]
     label: Expr,
     /// Each row's weight. A purity or a significance needs the classes in their real proportion.
     #[serde(default)]
     weight: Option<Expr>,
-    /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    /// In place of labels, counts each row as signal with its `sweight_signal` and as background with its `sweight_background`.
     #[serde(default)]
     sweights: bool,
     /// In place of labels, subtracts sidebands, as in `scan`.

@@ -48,7 +48,7 @@ impl<'a> Events<'a> {
     }
 }
 
-/// For each true row, the row of `total` with the same values in `columns`. The last column is the particle, and it is
+/// For each signal row, the row of `total` with the same values in `columns`. The last column is the particle, and it is
 /// searched for among the few that share the others. `known` may already have numbered those.
 pub fn particles(
     table: &Frame,
@@ -114,7 +114,7 @@ fn whole_numbers<'a>(frame: &'a Frame, name: &str) -> Result<Cow<'a, [i64]>> {
     })
 }
 
-/// For a table with no `total`: its distinct particles, each as the first true row that has it.
+/// For a table with no `total`: its distinct particles, each as the first signal row that has it.
 pub fn own_particles(table: &Frame, labels: &[bool], columns: &[String]) -> Result<Vec<u32>> {
     let rows: Vec<u32> = (0..table.rows() as u32).filter(|&row| labels[row as usize]).collect();
     let mut firsts = Vec::new();

@@ -124,7 +124,7 @@ impl Kind for Scan {
         if table.rows() == 0 {
             out.warn("the table has no rows, so there is no purity and no AUC".into());
         } else if let Some(place) = count(|curve| curve.auc.value.is_nan()) {
-            out.warn(format!("there are no signal rows or no false ones{place}, so there is no AUC"));
+            out.warn(format!("there are no signal or no background rows{place}, so there is no AUC"));
         }
         if let Some(place) = count(|curve| curve.working_point.is_none()) {
             out.warn(format!("no threshold meets the goal{place}, so the working point is null"));

@@ -12,7 +12,7 @@ use cutflow_api::prelude::*;
 
 const MAX_MATCH_COLUMNS: usize = MAX_ID_COLUMNS;
 
-/// Moves a threshold along a variable, and counts the true and the background rows that pass.
+/// Moves a threshold along a variable, and counts the signal and the background rows that pass.
 ///
 /// It gives the purity, the efficiency and their relatives at each threshold, the AUC, and a working point.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -29,14 +29,14 @@ pub struct Scan {
     /// Chooses the working point among all possible thresholds: `{purity: 0.95}`, `{efficiency: 0.99}`, `significance`,
     /// `{threshold: $in.best.threshold}`, `{baseline: purity}` and so on. By default it is no cut.
     pub(super) at: Option<Goal>,
-    /// True or 1 for a true row, and false, 0 or -1 for a false one. Or else the class of the row, as in `train`.
+    /// True or 1 for a signal row, and false, 0 or -1 for a background one. Or else the class of the row, as in `train`.
     pub(super) label: Expr,
-    /// Of several classes, the one whose rows are true. The variable `score` then stands for its column `score_NAME`. By
+    /// Of several classes, the one whose rows are signal. The variable `score` then stands for its column `score_NAME`. By
     /// default each class that has such a column is scanned against all others, and the results have a column `class`.
     pub(super) class: Option<String>,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
-    /// In place of labels, counts each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    /// In place of labels, counts each row as signal with its `sweight_signal` and as background with its `sweight_background`.
     sweights: bool,
     /// In place of labels, subtracts sidebands: `{column: mass, window: [0.48, 0.52], low: [0.42, 0.46], high: [0.54,
     /// 0.58]}`. `false` is then the background in the window, and `true` the excess over it.
@@ -45,7 +45,7 @@ pub struct Scan {
     pub(super) expected: Option<Expected>,
     /// The weight of each row of `total`. By default it is `weight`.
     total_weight: Option<Expr>,
-    /// The columns that tie a true row to its particle in `total`, such as `[event, particle]`. The efficiency then
+    /// The columns that tie a signal row to its particle in `total`, such as `[event, particle]`. The efficiency then
     /// counts distinct particles, so clones count once. The last column holds integers. An event's number brings the rest
     /// of its id along, such as the run.
     #[serde(rename = "match")]
@@ -96,7 +96,7 @@ impl Expected {
         factors
     }
 
-    /// What multiplies the weights of the false and of the signal rows. NaN for a yield that is not above 0.
+    /// What multiplies the weights of the background and of the signal rows. NaN for a yield that is not above 0.
     pub fn factors(self, labels: &[bool], weights: &[f64]) -> [f64; 2] {
         let mut sums = [0.0; 2];
         for (&label, weight) in labels.iter().zip(weights) {

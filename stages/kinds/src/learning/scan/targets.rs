@@ -11,7 +11,7 @@ pub const CLASS: &str = "class";
 pub struct Target {
     /// If it is one of several that are scanned.
     class: Option<String>,
-    /// The condition for a true row.
+    /// The condition for a signal row.
     label: Expr,
     pub variable: Expr,
 }

@@ -15,7 +15,7 @@ use self::sentinels::{Sighting, Sightings};
 use super::inputs;
 use cutflow_api::prelude::*;
 
-/// Adds a model's score to each row. A higher score is more like a true row.
+/// Adds a model's score to each row. A higher score is more like a signal row.
 ///
 /// The score of trees or a network is a probability, or with `loss: squared_error` near -1 or +1. The score of rectangular cuts is
 /// above 0 for the rows that pass them. A model with several classes adds `score_NAME` for each, and those add up to 1.

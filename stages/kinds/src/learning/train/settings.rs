@@ -44,7 +44,7 @@ pub struct Train {
     pub(super) listed_classes: Vec<String>,
     /// Each row's weight, which may be negative.
     weight: Option<Expr>,
-    /// In place of labels, takes each row as true with its `sweight_signal` and as false with its `sweight_background`.
+    /// In place of labels, takes each row as signal with its `sweight_signal` and as background with its `sweight_background`.
     sweights: bool,
     /// In place of labels, subtracts sidebands, as in `scan`.
     sidebands: Option<Sidebands>,

@@ -1,6 +1,6 @@
 //! The values that one cut may take, from no cut at rung 0 to the tightest.
 //!
-//! A cut that loses no true row by tightening should tighten, so only values at signal rows are rungs.
+//! A cut that loses no signal row by tightening should tighten, so only values at signal rows are rungs.
 
 use std::hint::select_unpredictable;
 

@@ -62,7 +62,7 @@ pub struct Optimised {
     pub cuts: Vec<Cut>,
     /// If not, the cuts are those that came nearest.
     pub goal_met: bool,
-    /// The weights of the false and the signal rows that pass, and of all.
+    /// The weights of the background and the signal rows that pass, and of all.
     pub passed: [f64; 2],
     pub all: [f64; 2],
 }

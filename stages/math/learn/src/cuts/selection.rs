@@ -11,10 +11,10 @@ use crate::goal::Yields;
 use crate::sample::take;
 use crate::{Error, Goal, Sample};
 
-/// Among equal merits, more signal rows and fewer false ones win.
+/// Among equal merits, more signal rows and fewer background ones win.
 const TIE_BREAK: f64 = 1e-9;
 
-/// The false or the signal rows.
+/// The background or the signal rows.
 struct Class {
     rows: usize,
     /// Absent if all are 1.
@@ -34,7 +34,7 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Outcome {
     pub rungs: Vec<u16>,
-    /// The weights of the false and the signal rows that pass.
+    /// The weights of the background and the signal rows that pass.
     pub passed: [f64; 2],
     pub merit: f64,
 }

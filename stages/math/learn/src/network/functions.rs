@@ -22,7 +22,7 @@ pub enum Loss {
     /// The score is a probability between 0 and 1, and the loss is minus its logarithm.
     #[default]
     CrossEntropy,
-    /// The score is a linear output o, and the loss is (t - o)^2 / 2, with t = +1 for signal rows and -1 for false.
+    /// The score is a linear output o, and the loss is (t - o)^2 / 2, with t = +1 for signal rows and -1 for background.
     SquaredError,
 }
 

@@ -9,7 +9,7 @@ use super::{NO_PARTICLE, Ranking, Rows};
 use crate::goal::Yields;
 use crate::ranking::in_classes;
 
-/// The sums that a false and a true row add to whatever the threshold, and those if it is in the baseline.
+/// The sums that a background and a signal row add to whatever the threshold, and those if it is in the baseline.
 const ALWAYS: [&[Sum]; 2] = [&[Sum::AllFalse], &[Sum::AllFound, Sum::Total]];
 const IN_BASELINE: [&[Sum]; 2] = [&[Sum::BaselineFalse], &[Sum::BaselineTrue, Sum::BaselineFound]];
 const PASSING: [&[Sum]; 2] = [&[Sum::False], &[Sum::True, Sum::Found]];

@@ -45,7 +45,7 @@ pub struct Total<'a> {
     pub weights: &'a [f64],
     /// Given exactly when the rows have events.
     pub events: Option<&'a [u32]>,
-    /// For each row, its place among these particles. Without it, each true row is a particle of its own.
+    /// For each row, its place among these particles. Without it, each signal row is a particle of its own.
     pub particles: Option<&'a [u32]>,
 }
 
@@ -115,7 +115,7 @@ struct Ranking {
     weights: Option<Vec<f64>>,
     baseline: Option<Vec<bool>>,
     units: Option<Vec<u32>>,
-    /// What each adds to the particles found, if not a true row's own weight.
+    /// What each adds to the particles found, if not a signal row's own weight.
     found: Option<Vec<f64>>,
 }
 

@@ -37,7 +37,7 @@ pub(super) fn after(order: &[Ranked], keep: Keep, passing: usize) -> (f64, usize
 }
 
 /// Numbers of passing rows, evenly spaced along the ROC curve. Its ends are stretched by a logarithm, because the
-/// first background rows decide a high purity and the last true ones a high efficiency.
+/// first background rows decide a high purity and the last signal ones a high efficiency.
 fn spread(order: &[Ranked], count: usize) -> Vec<usize> {
     let ends = |passing: usize| passing + order[passing..].partition_point(|row| row.ties(&order[passing - 1]));
     let few = order.chunk_by(Ranked::ties).nth(count).is_none();
