@@ -152,6 +152,22 @@ fn a_histogram_in_any_form_gives_the_binned_fit() {
 }
 
 #[test]
+fn the_variations_of_a_histogram_are_not_added_up() {
+    let rest = "  each:
+    uses: histogram
+    in: data
+    foreach: {variation: {nominal: 1, doubled: 2}}
+    with: {column: mass, range: [0.42, 0.58], bins: 80, weight: $item.variation}\n";
+    let project = with_peak(2000, 5000, &[rest, &fit("each@*", PEAK, "")].concat());
+    assert_has(&project.refusal("fit"), "would count events twice");
+    let yields = floats(&project.edit("components:", "by: [variation], components:").table("fit"), "peak.yield");
+    assert!((yields[0] - 2000.0).abs() < 200.0 && (yields[1] / yields[0] - 2.0).abs() < 1e-3, "{yields:?}");
+
+    let template = fit("{table: data, shape: each@*}", "peak: {template: shape}", "");
+    assert_has(&with_peak(2000, 5000, &[rest, &template].concat()).refusal("fit"), "would count events twice");
+}
+
+#[test]
 fn channels_are_fitted_whole_in_any_bins() {
     let rest =
         "  rounded: {uses: select, in: data, with: {define: {adc: round(mass * 1000), gev: round(mass * 1000) / 1000}}}

@@ -94,6 +94,7 @@ fn a_line_has_the_textbook_errors() {
         assert!((value(&row, name) - expected).abs() < 1e-6, "{name}");
     }
     assert_eq!(value(&project.edit("y: v", "y: v, y_error: 0").table("line"), "points"), 6.0);
+    assert_eq!(value(&project.edit("y_error: 0", "y_error: 0.0").table("line"), "points"), 6.0);
     assert_has(&project.edit("a + b * u", "a + b * u + c").refusal(""), "`c`");
 }
 
@@ -113,6 +114,28 @@ fn integrating_makes_wide_bins_exact() {
     let fit = "  c: {uses: fit_curve, in: data, with: {x: centre, y: mean, model: a * x**n, start: {a: 1, n: 1}, integrate: true}}";
     let row = with_csv(rows, fit).table("c");
     assert!((value(&row, "a") - 3.0).abs() < 1e-6 && (value(&row, "n") - 2.0).abs() < 1e-6);
+}
+
+#[test]
+fn an_end_that_a_failed_fit_should_have_given_leaves_a_null() {
+    let result = |kind: &str, settings: &str| {
+        let rest = format!(
+            "  failed: {{uses: fit_mass, in: data, with: {{column: mass, range: [1, 2]}}}}
+  next: {{uses: {kind}, in: {{table: data, failed: failed}}, with: {{{settings}}}}}"
+        );
+        with_peak(500, 500, &rest.replace("MISSING", "$in.failed.mean")).table("next")
+    };
+    let line = |more: &str| result("fit_curve", &format!("x: mass, y: t, model: a, start: {{a: 1}}, {more}"));
+    assert!(value(&line("bounds: {a: [0, MISSING]}"), "a").is_nan());
+    assert_eq!(value(&line("range: [0, MISSING]"), "points"), 0.0);
+    let row = line("integrals: {area: {range: [0, MISSING]}}");
+    assert!(value(&row, "a") > 1.0 && value(&row, "area").is_nan());
+
+    let row = result("fit_mass", "column: mass, range: [0.42, 0.58], window: [MISSING, 0.51]");
+    assert!(value(&row, "signal") > 400.0 && value(&row, "window_signal").is_nan());
+    let model = "observables: {mass: [0.42, 0.58]}, components: {peak: {shape: gaussian}, rest: {shape: flat}}";
+    let row = result("fit", &format!("{model}, bounds: {{peak.mean: [0.45, MISSING]}}"));
+    assert!(value(&row, "peak.mean").is_nan());
 }
 
 #[test]

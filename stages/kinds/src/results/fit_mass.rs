@@ -283,6 +283,8 @@ impl FitMass {
             let width = peak_width(model, fit, 0, peak)?;
             Some(self.window.unwrap_or([-WINDOW_SIGMAS, WINDOW_SIGMAS].map(|sigmas| mean + sigmas * width)))
         });
+        // An end that another stage failed to give is NaN.
+        let window = window.filter(|ends| !ends.iter().any(|end| end.is_nan()));
         let estimates = fit.zip(window).map(|(fit, window)| in_window(model, fit, window));
         for (index, name) in IN_WINDOW.into_iter().enumerate() {
             set_estimates(&mut frame, name, &[estimates.map(|estimates| estimates[index])]);

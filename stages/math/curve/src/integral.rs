@@ -15,9 +15,12 @@ const TOLERANCE: f64 = 1e-9;
 /// A tail may end in 0 times infinity, as a blast wave does, once it has fallen to this share.
 const FADED: f64 = 1e-6;
 
-/// The integral and then its derivative by each parameter, or `None` if it does not converge. `reach` is the range of
-/// the points that were fitted.
+/// The integral and then its derivative by each parameter, or `None` if it does not converge or an end is NaN. `reach`
+/// is the range of the points that were fitted.
 pub fn integral(curve: &Curve, parameters: &[f64], range: [f64; 2], reach: [f64; 2]) -> Option<Vec<f64>> {
+    if range.iter().any(|end| end.is_nan()) {
+        return None;
+    }
     let mut sum = Sum { curve, parameters, total: vec![0.0; 1 + parameters.len()], size: 0.0, halvings: 0 };
     let [low, high] = reach.map(|x| x.clamp(range[0], range[1]));
     if low < high {

@@ -64,6 +64,10 @@ pub fn fit(curve: &Curve, points: Points<'_>, unknowns: &[Unknown]) -> Result<Cu
     if rows < free + usize::from(!points.have_errors()) {
         return Err(Failure::TooFewRows { rows, parameters: free });
     }
+    // A bound that another fit failed to give is NaN.
+    if unknowns.iter().any(|unknown| !unknown.fixed && unknown.bounds.iter().any(|bound| bound.is_nan())) {
+        return Err(Failure::BadStart);
+    }
     let mut squares = Squares::new(curve, points, unknowns);
     let mut fit = if points.x_errors.is_some() {
         // From far away, a fit with errors in x lowers chi2 by making the curve steep, so one without them goes first.

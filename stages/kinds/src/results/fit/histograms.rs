@@ -7,6 +7,7 @@ use cutflow_stats::histogram::Bins;
 use cutflow_stats::interval::Count;
 
 use super::super::groups::{self, Key};
+use super::super::histograms::check_one_variation;
 use super::super::look::Quantity;
 use super::data::{Asked, Columns, Data, INPUT, Source, check_categories, extremes};
 use crate::shared::groups::key_name;
@@ -71,7 +72,7 @@ pub fn plan(source: &Source, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<F
     (units, by)
 }
 
-/// Categories that `by` does not name are added up, as their rows would be.
+/// Categories that `by` does not name are added up, as their rows would be. Variations are refused.
 pub fn gather(source: &Source, histogram: &Histogram) -> Result<Data> {
     let names = || histogram.axes.iter().map(|axis| axis.name.as_str());
     let axes = source
@@ -112,8 +113,11 @@ pub fn gather(source: &Source, histogram: &Histogram) -> Result<Data> {
     );
     let mut places = vec![0; axes.len()];
     for (_, members) in categories {
+        let members = Vec::from_iter(members.into_iter().map(|group| &histogram.groups[group]));
+        let advice = "Fit each variation on its own, or choose one with `cuts` in a `histogram` stage";
+        check_one_variation(histogram, members.iter().copied(), advice)?;
         let mut counts = vec![Count::default(); cells];
-        for (cell, count) in members.into_iter().flat_map(|group| histogram.groups[group].cells.filled()) {
+        for (cell, count) in members.iter().flat_map(|group| group.cells.filled()) {
             histogram.places(cell, &mut places);
             let cell = axes.iter().zip(&firsts).zip(&edges).try_fold(0, |cell, ((&axis, first), edges)| {
                 // The first place of an axis is its underflow.

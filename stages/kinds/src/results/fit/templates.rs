@@ -8,6 +8,7 @@ use cutflow_stats::fit::{Sample, Shape, Template};
 use cutflow_stats::histogram::Bins;
 
 use super::super::binned::Binning;
+use super::super::histograms::check_one_variation;
 use super::data::{Asked, Data, INPUT};
 use super::{Fit, Setup};
 use crate::shared::weights;
@@ -70,6 +71,8 @@ impl Fit {
                 let along = &data.setup.observables[observable];
                 let (bins, mut contents) = if task.has_histogram(input) {
                     let histogram = task.histogram(input)?;
+                    check_one_variation(histogram, &histogram.groups, "Choose one with `cuts` in a `histogram` stage")
+                        .with_context(|| format!("in the template `{input}`"))?;
                     let mut contents = vec![0.0; histogram.axes[0].bins.count()];
                     for group in &histogram.groups {
                         for (content, count) in contents.iter_mut().zip(histogram.inside(group)?) {

@@ -179,9 +179,13 @@ impl Kind for FitCurve {
         let frame = self.cuts.filter(task.table("table")?)?;
         let all = self.points(&frame)?;
         let [low, high] = self.range.unwrap_or([f64::NEG_INFINITY, f64::INFINITY]);
-        let inside = || (0..frame.rows()).filter(|&row| !(all.x[row] < low || all.x[row] > high));
+        // An end that another stage failed to give is NaN, and no row lies in such a range.
+        let has_range = low <= high;
+        let inside = || (0..frame.rows()).filter(|&row| has_range && !(all.x[row] < low || all.x[row] > high));
         let rows: Vec<u32> = inside().filter(|&row| all.is_usable(row)).map(|row| row as u32).collect();
-        if let (count, left_out @ 1..) = (inside().count(), inside().count() - rows.len()) {
+        let count = inside().count();
+        let left_out = count - rows.len();
+        if left_out > 0 {
             out.warn(format!("{left_out} of {count} rows are left out: a value is missing, or the error is zero"));
         }
         let usable = if rows.len() < frame.rows() { frame.take(&rows) } else { frame.clone() };
@@ -349,10 +353,11 @@ impl FitCurve {
 
     fn error(&self, schema: &Schema) -> Option<Expr> {
         let beside = || Some(format!("{}_error", self.y.as_column()?)).filter(|name| schema.has(name));
-        self.y_error
-            .clone()
-            .or_else(|| beside().map(|name| Expr::column(&name)))
-            .filter(|error| error.to_string() != "0")
+        match &self.y_error {
+            Some(error) if error.constant().and_then(|value| value.as_float()) == Some(0.0) => None,
+            Some(error) => Some(error.clone()),
+            None => beside().map(|name| Expr::column(&name)),
+        }
     }
 
     fn is_binned(&self, schema: &Schema) -> bool {

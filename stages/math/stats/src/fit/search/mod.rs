@@ -69,6 +69,7 @@ impl Likelihood<'_> {
         let is_missing = |parameter: &Parameter| {
             matches!(parameter.rule, Rule::Fixed(value) if value.is_nan())
                 || parameter.constraint.is_some_and(|measured| (measured.value + measured.error).is_nan())
+                || (parameter.is_free() && parameter.bounds.iter().flatten().any(|bound| bound.is_nan()))
         };
         if model.parameters.iter().any(is_missing) {
             return Err(Failure::BadStart);
