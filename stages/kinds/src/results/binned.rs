@@ -9,8 +9,8 @@ use cutflow_api::prelude::*;
 
 pub const MAX_BINS: usize = 1_000_000;
 const DEFAULT_BINS: usize = 50;
-/// Whole numbers that span no more than this get a bin each.
-const WHOLE_SPAN: f64 = 150.0;
+/// Integers that span no more than this get a bin each.
+const INTEGER_SPAN: f64 = 150.0;
 
 /// A repeated value that is further from all others than this many times their own range stands for a missing one.
 const SENTINEL_DISTANCE: f64 = 3.0;
@@ -195,19 +195,24 @@ impl<'a> Binning<'a> {
         let [floor, ceiling] = [self.range[0].unwrap_or(f64::MIN), self.range[1].unwrap_or(f64::MAX)];
         let mut low = f64::INFINITY;
         let mut high = f64::NEG_INFINITY;
-        let mut whole = !self.log && self.range == [None; 2];
-        let values = samples.iter().filter(|_| self.needs_data()).flat_map(|values| values.iter());
+        let mut are_integers = !self.log && self.range == [None; 2];
+        let samples = if self.needs_data() { samples } else { &[] };
+        let values = samples.iter().flat_map(|values| values.iter());
         for &x in values.filter(|&&x| x >= floor && x <= ceiling && (x > 0.0 || !self.log)) {
-            (low, high, whole) = (low.min(x), high.max(x), whole && x == x.round());
+            low = low.min(x);
+            high = high.max(x);
+            are_integers = are_integers && x == x.round();
         }
-        if whole && self.count.is_none() && (0.0..=WHOLE_SPAN).contains(&(high - low)) && high.abs() < 1e15 {
+        if are_integers && self.count.is_none() && (0.0..=INTEGER_SPAN).contains(&(high - low)) && high.abs() < 1e15 {
             return Ok(Bins::uniform((high - low) as usize + 1, [low - 0.5, high + 0.5]));
         }
-        (low, high) = (self.range[0].unwrap_or(low), self.range[1].unwrap_or(high));
+        low = self.range[0].unwrap_or(low);
+        high = self.range[1].unwrap_or(high);
         if !(low < high) {
             let middle = [low, high, 1.0].into_iter().find(|end| end.is_finite()).unwrap_or(1.0);
             let reach = if middle == 0.0 { 0.5 } else { 0.5 * middle.abs() };
-            (low, high) = (self.range[0].unwrap_or(middle - reach), self.range[1].unwrap_or(middle + reach));
+            low = self.range[0].unwrap_or(middle - reach);
+            high = self.range[1].unwrap_or(middle + reach);
         }
         let count = self.count.unwrap_or(DEFAULT_BINS);
         let bins = match self.count {

@@ -1,7 +1,7 @@
 //! Formulas that are drawn as lines.
 
+use cutflow_api::histogram::Bins;
 use cutflow_figure::Point;
-use cutflow_stats::histogram::Bins;
 
 use cutflow_api::prelude::*;
 
@@ -18,7 +18,7 @@ pub fn plan_curve(plan: &mut Plan<'_>, curve: &Expr, names: &[&str], at: &str) {
     }
 }
 
-/// The same for a formula whose derivatives are needed.
+/// As [`plan_curve`], for a formula whose derivatives are needed.
 pub fn plan_formula(plan: &mut Plan<'_>, formula: &Expr, names: &[&str], at: &str) {
     let before = plan.mistakes.len();
     plan_curve(plan, formula, names, at);

@@ -8,14 +8,14 @@ use super::curves::plan_formula;
 
 /// A fitted or a derived quantity.
 #[derive(Clone)]
-pub struct Fitted {
+pub struct FitQuantity {
     pub name: String,
     pub value: f64,
-    /// By the fit's parameters.
+    /// Its derivative by each of the fit's parameters.
     pub gradient: Vec<f64>,
 }
 
-impl Fitted {
+impl FitQuantity {
     /// The parameter at this position of `values`.
     pub fn parameter(name: &str, position: usize, values: &[f64]) -> Self {
         let mut gradient = vec![0.0; values.len()];
@@ -23,7 +23,7 @@ impl Fitted {
         Self { name: name.to_owned(), value: values[position], gradient }
     }
 
-    /// `expr` of quantities that are among `known`.
+    /// Evaluates `expr`, whose names are among `known`, and propagates their gradients.
     pub fn derived(name: &str, expr: &Expr, known: &[Self]) -> Result<Self> {
         let used: Vec<&Self> = known.iter().filter(|known| expr.columns().contains(&known.name.as_str())).collect();
         let names: Vec<&str> = used.iter().map(|used| used.name.as_str()).collect();
@@ -41,7 +41,7 @@ impl Fitted {
     }
 }
 
-/// Each may use `known` and those before it. `reserved` are the table's other columns.
+/// Checks `derive`. Each quantity may use `known` and those before it. `reserved` are the table's other columns.
 pub fn plan(plan: &mut Plan<'_>, derive: &IndexMap<String, Expr>, known: &[&str], reserved: &[&str]) {
     let mut known = known.to_vec();
     for (name, expr) in derive {

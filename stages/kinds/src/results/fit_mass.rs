@@ -8,7 +8,7 @@ use cutflow_stats::Estimate;
 use cutflow_stats::fit::goodness::Chi2;
 use cutflow_stats::fit::{self as stats, Component, Factor, Model, Observable, Parameter, Rule};
 
-use super::fit::data::{Asked, Data, Gaps, INPUT, Source};
+use super::fit::data::{Data, DataSettings, Gaps, INPUT, ObservableSettings};
 use super::fit::figure::{Appearance, Drawn, floor_log_axis, panel};
 use super::fit::inference::weights::{self, Withheld};
 use super::fit::model::plan_value;
@@ -189,16 +189,8 @@ fn chi2(model: &Model, fitted: &Fitted, fit: &stats::Fit) -> Chi2 {
 /// The signal, the background and the purity between two ends, which are taken as exact.
 fn in_window(model: &Model, fit: &stats::Fit, ends: [f64; 2]) -> [Estimate; 3] {
     let density = model.density(&fit.values, 0);
-    let [(signal, by_signal), (background, by_background)] = [0, 1].map(|index| {
-        let Component { size, factors, .. } = &model.components[index];
-        let share = density.shares(index, 0, &ends)[0];
-        let mut gradient = vec![0.0; fit.values.len()];
-        gradient[*size] = share;
-        for (&parameter, slope) in factors[0].slots.iter().zip(density.share_slopes(index, 0, ends)) {
-            gradient[parameter] = fit.values[*size] * slope;
-        }
-        (fit.values[*size] * share, gradient)
-    });
+    let [(signal, by_signal), (background, by_background)] =
+        [0, 1].map(|component| density.rows_between(component, 0, ends));
     let total = signal + background;
     let by_purity =
         by_signal.iter().zip(&by_background).map(|(s, b)| (background * s - signal * b) / (total * total)).collect();
@@ -207,8 +199,8 @@ fn in_window(model: &Model, fit: &stats::Fit, ends: [f64; 2]) -> [Estimate; 3] {
 }
 
 impl FitMass {
-    fn source(&self) -> Source<'_> {
-        let mass = Asked {
+    fn source(&self) -> DataSettings<'_> {
+        let mass = ObservableSettings {
             expr: self.column.clone(),
             name: crate::shared::groups::key_name(&self.column),
             range: self.range,
@@ -216,7 +208,7 @@ impl FitMass {
             bins: self.bins,
             at: ["column", "range", "exclude"].map(str::to_owned),
         };
-        Source { observables: vec![mass], weight: self.weight.as_ref(), by: &[], binned: self.binned }
+        DataSettings { observables: vec![mass], weight: self.weight.as_ref(), by: &[], binned: self.binned }
     }
 
     fn model(&self, observables: &[Observable]) -> Model {

@@ -3,9 +3,9 @@
 //! Until then a bar is the root of the squared weights, which adds in quadrature. If the bins count rows, the bars
 //! become Garwood's intervals: a bin that is 0.5 high where one row is 0.25 high gets a quarter of the interval for 2.
 
+use cutflow_api::histogram::{Bins, Count};
 use cutflow_figure::Point;
-use cutflow_stats::histogram::{Bins, garwood};
-use cutflow_stats::interval::Count;
+use cutflow_stats::interval::garwood;
 
 use super::binned::Normalise;
 use cutflow_api::prelude::*;
@@ -70,7 +70,7 @@ impl Heights {
         }
     }
 
-    /// Just these points.
+    /// Keeps only the points at these indices.
     pub fn take(&self, indices: &[usize]) -> Self {
         Self {
             points: indices.iter().map(|&index| self.points[index]).collect(),
@@ -133,7 +133,7 @@ pub fn points(bins: &Bins, counts: &[Count], normalise: Normalise) -> Vec<Point>
 /// How `y` is scaled, if it is a height in a `histogram`'s table.
 pub fn stored_scale(schema: &Schema, y: &Expr) -> Option<Normalise> {
     let has_counts = COUNT_COLUMNS.iter().all(|name| schema.get(name).is_some_and(|field| field.ty.is_number()));
-    Normalise::of_column(y).filter(|_| has_counts)
+    if has_counts { Normalise::of_column(y) } else { None }
 }
 
 /// Declares what [`stored_counts`] reads, if `y` is such a height.

@@ -147,10 +147,11 @@ impl Look<'_> {
     pub fn applied(&self, mut figure: Figure) -> Figure {
         figure.title = self.title.as_deref().map(tidy).unwrap_or_default();
         figure.experiment = self.experiment.map(Experiment::label);
-        (figure.legend, figure.size) = (self.legend, self.size);
+        figure.legend = self.legend;
+        figure.size = self.size;
         figure.notes.splice(0..0, self.notes.iter().map(|note| tidy(note)));
         for (i, axis) in [&mut figure.x, &mut figure.main.y].into_iter().enumerate() {
-            for label in self.labels[i].iter() {
+            if let Some(label) = self.labels[i] {
                 axis.label = tidy(label);
             }
             axis.range = [0, 1].map(|end| self.ranges[i][end].or(axis.range[end]));
@@ -226,7 +227,7 @@ impl From<String> for Style {
 
 impl Style {
     pub fn apply(&self, series: &mut Series) {
-        for label in self.label.iter() {
+        if let Some(label) = &self.label {
             series.label = tidy(label);
         }
         series.shape = self.draw.unwrap_or(series.shape);
@@ -327,12 +328,11 @@ pub fn tidy(text: &str) -> String {
 pub fn pull_panel(pulls: Vec<Point>, binned: bool) -> figure::Panel {
     let largest = pulls.iter().map(|pull| pull.y.abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
     let reach = (1.15 * largest).max(3.8);
+    let mut guides = vec![figure::Mark::horizontal(0.0, Dash::Solid)];
     // Lines at two sigma would only thicken the middle one of a poor fit.
-    let guides = [(0.0, Dash::Solid), (-2.0, Dash::Dotted), (2.0, Dash::Dotted)].into_iter().take(if reach < 15.0 {
-        3
-    } else {
-        1
-    });
+    if reach < 15.0 {
+        guides.extend([-2.0, 2.0].map(|y| figure::Mark::horizontal(y, Dash::Dotted)));
+    }
     let shape = if binned { figure::Shape::Filled } else { figure::Shape::Points };
     figure::Panel {
         y: Axis { range: [Some(-reach), Some(reach)], ..Axis::new("Pull") },
@@ -340,6 +340,6 @@ pub fn pull_panel(pulls: Vec<Point>, binned: bool) -> figure::Panel {
             binned,
             ..Series::new("", shape, if binned { Colour::BLUE } else { Colour::BLACK }, pulls)
         }],
-        marks: guides.map(|(y, dash)| figure::Mark::horizontal(y, dash)).collect(),
+        marks: guides,
     }
 }

@@ -18,7 +18,7 @@ pub enum Spans {
 impl Spans {
     /// The bars of `value`. `given` are the user's own: none, one, or down and up.
     pub fn bars(schema: &Schema, value: &Expr, given: &[Expr]) -> Self {
-        let Some(name) = value.as_column().filter(|_| given.is_empty()) else { return Self::given(given) };
+        let (Some(name), []) = (value.as_column(), given) else { return Self::given(given) };
         if let Some(edges) = bin_edges(schema, name) {
             return Self::Ends(edges);
         }
@@ -30,9 +30,9 @@ impl Spans {
         }
     }
 
-    /// The same for its systematic error.
+    /// As [`Self::bars`], for the boxes of its systematic error.
     pub fn boxes(schema: &Schema, value: &Expr, given: &[Expr]) -> Self {
-        let Some(name) = value.as_column().filter(|_| given.is_empty()) else { return Self::given(given) };
+        let (Some(name), []) = (value.as_column(), given) else { return Self::given(given) };
         let errors = Errors { stat: Vec::new(), ..Errors::of(schema, name) };
         if errors.has_syst() { Self::Systematic(errors) } else { Self::None }
     }

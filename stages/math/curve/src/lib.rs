@@ -94,7 +94,7 @@ pub fn fit(curve: &Curve, points: Points<'_>, unknowns: &[Unknown]) -> Result<Cu
 }
 
 impl CurveFit {
-    /// Of two quantities with these gradients by the parameters.
+    /// Gives the covariance of two quantities that have these gradients by the parameters.
     pub fn covariance(&self, one: &[f64], other: &[f64]) -> f64 {
         // A parameter that is held may have an infinite derivative.
         let change = |shift: &[f64], gradient: &[f64]| -> f64 {

@@ -36,7 +36,7 @@ pub struct Curve {
 
 #[derive(Clone, Copy)]
 struct Node {
-    /// Of the way from one end to the other.
+    /// Its share of the way from one end to the other.
     share: f64,
     weight: f64,
 }

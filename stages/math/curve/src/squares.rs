@@ -228,7 +228,7 @@ impl<'a> Squares<'a> {
         self.batches.iter().map(Range::len).sum()
     }
 
-    /// Of one residual.
+    /// Gives the variance of one residual: 1 if the points have errors, and else what their scatter says.
     pub fn variance(&self, chi2: f64) -> f64 {
         if self.points.have_errors() {
             return 1.0;

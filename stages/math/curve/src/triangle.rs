@@ -42,7 +42,7 @@ impl Triangle {
         Self::of(columns.iter_mut().map(Vec::as_mut_slice).collect())
     }
 
-    /// That of all the parts' rows together.
+    /// Gives the triangle of all the parts' rows together.
     pub fn stacked(parts: &[Self]) -> Self {
         let column = |j: usize| parts.iter().flat_map(|part| part.columns[j].iter().copied()).collect();
         Self::of_owned((0..parts[0].columns.len()).map(column).collect())

@@ -33,12 +33,12 @@ pub(crate) struct Extent {
     high: f64,
     /// The ends that want a margin, because a marker is there and not the edge of a bin.
     padded: [bool; 2],
-    whole: bool,
+    is_integer: bool,
 }
 
 impl Extent {
     pub fn new(axis: &Axis) -> Self {
-        Self { log: axis.log, low: f64::INFINITY, high: f64::NEG_INFINITY, padded: [true; 2], whole: true }
+        Self { log: axis.log, low: f64::INFINITY, high: f64::NEG_INFINITY, padded: [true; 2], is_integer: true }
     }
 
     #[inline]
@@ -46,12 +46,14 @@ impl Extent {
         if !(value.abs() < LARGEST) || (self.log && value <= 0.0) {
             return;
         }
-        self.whole = self.whole && padded && value == value.round();
+        self.is_integer = self.is_integer && padded && value == value.round();
         if value < self.low || (value == self.low && !padded) {
-            (self.low, self.padded[0]) = (value, padded);
+            self.low = value;
+            self.padded[0] = padded;
         }
         if value > self.high || (value == self.high && !padded) {
-            (self.high, self.padded[1]) = (value, padded);
+            self.high = value;
+            self.padded[1] = padded;
         }
     }
 }
@@ -62,7 +64,7 @@ pub(crate) struct Scale {
     /// The ends of the range, as logarithms on a log axis.
     ends: [f64; 2],
     pub pixels: [f64; 2],
-    whole: bool,
+    is_integer: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +86,7 @@ impl Scale {
     /// `margins` are the shares of the data's range to leave free at each end that is not fixed.
     pub fn new(axis: &Axis, extent: Extent, margins: [f64; 2], pixels: [f64; 2]) -> Self {
         if !axis.categories.is_empty() {
-            return Self { log: false, ends: [-0.5, axis.categories.len() as f64 - 0.5], pixels, whole: true };
+            return Self { log: false, ends: [-0.5, axis.categories.len() as f64 - 0.5], pixels, is_integer: true };
         }
         let along = |value: f64| if axis.log { log10(value) } else { value };
         let fixed = axis.range.map(|end| end.map(along).filter(|end| end.abs() < LARGEST));
@@ -107,7 +109,7 @@ impl Scale {
                 ends[end] += sign * margins[end] * length;
             }
         }
-        Self { log: axis.log, ends, pixels, whole: extent.whole && !is_point && length >= 2.0 }
+        Self { log: axis.log, ends, pixels, is_integer: extent.is_integer && !is_point && length >= 2.0 }
     }
 
     /// How far along the axis `value` lies, from 0 to 1. On a log axis, zero and below are far beneath it.
@@ -151,14 +153,14 @@ impl Scale {
 
     /// At most `count` steps of 1, 2 or 5 times a power of ten.
     fn linear_ticks(&self, [low, high]: [f64; 2], count: f64) -> Ticks {
-        let least = ((high - low) / count).max(if self.whole { 1.0 } else { 0.0 });
+        let least = ((high - low) / count).max(if self.is_integer { 1.0 } else { 0.0 });
         let decade = log10(least).floor() as i32;
         let choices = [(1, decade), (2, decade), (5, decade)].into_iter();
         let size = |(digit, power): (i64, i32)| digit as f64 * exp10(power.into());
         let (digit, power) =
             choices.into_iter().find(|&step| size(step) >= least * (1.0 - 1e-9)).unwrap_or((1, decade + 1));
         let step = size((digit, power));
-        let parts = if self.whole && power == 0 {
+        let parts = if self.is_integer && power == 0 {
             digit
         } else if digit == 2 {
             4

@@ -45,7 +45,8 @@ impl Colour {
     /// One of [`Colour::names`], or `#rrggbb`.
     pub fn parse(text: &str) -> Option<Self> {
         match text.strip_prefix('#') {
-            Some(hex) => u32::from_str_radix(hex, 16).ok().filter(|_| hex.len() == 6).map(Self),
+            Some(hex) if hex.len() == 6 => u32::from_str_radix(hex, 16).ok().map(Self),
+            Some(_) => None,
             None => PALETTE.iter().find(|entry| entry.0 == text.replace("gray", "grey")).map(|entry| entry.1),
         }
     }

@@ -93,6 +93,8 @@ fn sort_resources(pdf: &[u8]) -> Vec<u8> {
         _ => false,
     };
     let mut lines: Vec<&[u8]> = pdf.split_inclusive(|&byte| byte == b'\n').collect();
-    lines.chunk_by_mut(|a, b| is_resource(a) && is_resource(b)).for_each(<[_]>::sort_unstable);
+    for resources in lines.chunk_by_mut(|a, b| is_resource(a) && is_resource(b)) {
+        resources.sort_unstable();
+    }
     lines.concat()
 }

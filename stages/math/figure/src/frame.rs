@@ -15,14 +15,14 @@ const LOW_FRAME: f64 = 100.0;
 const FRAME_WIDTH: f64 = 1.1;
 
 /// A panel with its data in pixels.
-pub(crate) struct Filled<'a> {
+pub(crate) struct PlacedPanel<'a> {
     panel: &'a Panel,
     pub frame: Frame,
     drawings: Vec<Drawing>,
     pub occupied: Occupied,
 }
 
-impl<'a> Filled<'a> {
+impl<'a> PlacedPanel<'a> {
     pub fn new(panel: &'a Panel, frame: Frame) -> Self {
         let drawings: Vec<Drawing> = panel.series.iter().map(|series| Drawing::new(series, frame)).collect();
         let mut occupied = Occupied::new(frame.area());
@@ -52,8 +52,10 @@ impl<'a> Filled<'a> {
                         drawing.draw(series, canvas);
                     }
                 }
-                for mark in panel.marks.iter().filter(|_| layer == 0) {
-                    series::draw_mark(mark, frame, canvas);
+                if layer == 0 {
+                    for mark in &panel.marks {
+                        series::draw_mark(mark, frame, canvas);
+                    }
                 }
             }
         });

@@ -132,8 +132,11 @@ fn settle(vertices: &mut [Vertex], layer: &mut [usize], sides: std::ops::Range<u
         filled += vertices[i].height();
         let mut sum = vertices[i].y - offset;
         let mut count = 1;
-        while let Some(above) = pools.pop_if(|above| above.0 / above.1 as f64 > sum / count as f64) {
-            (sum, count) = (sum + above.0, count + above.1);
+        while let Some((above_sum, above_count)) =
+            pools.pop_if(|(total, members)| *total / *members as f64 > sum / count as f64)
+        {
+            sum += above_sum;
+            count += above_count;
         }
         pools.push((sum, count));
     }

@@ -2,8 +2,8 @@
 
 use crate::axis::{Extent, Scale};
 use crate::canvas::{Anchor, Canvas, Rect};
-use crate::frame::{self, Filled, LABEL_SIZE, TickLabels};
-use crate::legend::Block;
+use crate::frame::{self, LABEL_SIZE, PlacedPanel, TickLabels};
+use crate::legend::TextBlock;
 use crate::room::Occupied;
 use crate::series::{self, Frame};
 use crate::text::{self, Text};
@@ -56,7 +56,7 @@ struct Faults {
 }
 
 impl Faults {
-    fn of(blocks: &[(Block<'_>, Legend)], mut occupied: Occupied) -> Self {
+    fn of(blocks: &[(TextBlock<'_>, Legend)], mut occupied: Occupied) -> Self {
         let mut faults = Self::default();
         for (block, corner) in blocks {
             let place = occupied.claim(block, *corner);
@@ -79,7 +79,7 @@ struct Sheet<'a> {
     rows: Vec<Row>,
     entries: Vec<&'a Series>,
     /// The panel that holds the legend, and the legend. Without one it is outside.
-    legend: Option<(usize, Block<'a>)>,
+    legend: Option<(usize, TextBlock<'a>)>,
 }
 
 impl<'a> Sheet<'a> {
@@ -186,21 +186,21 @@ impl<'a> Sheet<'a> {
     }
 
     /// The text within a panel, in the order in which it gets a place.
-    fn blocks(&self, index: usize, legend: Option<&Block<'a>>) -> Vec<(Block<'a>, Legend)> {
+    fn blocks(&self, index: usize, legend: Option<&TextBlock<'a>>) -> Vec<(TextBlock<'a>, Legend)> {
         let first = &self.figures[0];
         let mut blocks = Vec::new();
         if let Some(experiment) = first.experiment.as_ref().filter(|experiment| experiment.is_inside && index == 0) {
-            blocks.push((Block::notes([&experiment.name, &experiment.conditions]), Legend::TopLeft));
+            blocks.push((TextBlock::notes([&experiment.name, &experiment.conditions]), Legend::TopLeft));
         }
         blocks.extend(legend.map(|legend| (legend.clone(), first.legend)));
-        blocks.push((Block::notes(&self.figures[index].notes), Legend::Auto));
+        blocks.push((TextBlock::notes(&self.figures[index].notes), Legend::Auto));
         blocks.retain(|block| !block.0.is_empty());
         blocks
     }
 
     /// Raises the y axis of a panel's row until its text hides least, with the best of `legends`. Gives that one's
     /// position, unless each would hide something.
-    fn raise_axis(&mut self, index: usize, legends: &[Option<&Block<'a>>]) -> Option<usize> {
+    fn raise_axis(&mut self, index: usize, legends: &[Option<&TextBlock<'a>>]) -> Option<usize> {
         let figure = &self.figures[index];
         let row = index / self.columns;
         let choices = Vec::from_iter(legends.iter().map(|&legend| self.blocks(index, legend)));
@@ -213,7 +213,7 @@ impl<'a> Sheet<'a> {
         for headroom in HEADROOMS.into_iter().filter(|&headroom| headroom == before || (can_grow && headroom > before))
         {
             self.rows[row].headroom = headroom;
-            let filled = Filled::new(&figure.main, self.main_frame(index));
+            let filled = PlacedPanel::new(&figure.main, self.main_frame(index));
             for (choice, blocks) in choices.iter().enumerate() {
                 let faults = Faults::of(blocks, filled.occupied.clone());
                 if !faults.legend_hides && best.is_none_or(|best| faults < best.0) {
@@ -236,7 +236,7 @@ impl<'a> Sheet<'a> {
         if !self.entries.is_empty() && wanted != Legend::Outside {
             let frame = self.main_frame(holder).area();
             let columns: &[usize] = if self.entries.len() > SHORT_LEGEND { &[2, 1] } else { &[1, 2] };
-            let mut legends = Vec::from_iter(columns.iter().map(|&columns| Block::legend(&self.entries, columns)));
+            let mut legends = Vec::from_iter(columns.iter().map(|&columns| TextBlock::legend(&self.entries, columns)));
             if self.entries.len() < 4 {
                 legends.truncate(1);
             }
@@ -247,7 +247,7 @@ impl<'a> Sheet<'a> {
             self.legend = match choice {
                 Some(choice) => Some((holder, legends.swap_remove(choice))),
                 None if wanted == Legend::Auto => None,
-                None => Some((holder, Block::legend(&self.entries, 1))),
+                None => Some((holder, TextBlock::legend(&self.entries, 1))),
             };
         }
         for index in 0..self.figures.len() {
@@ -288,7 +288,7 @@ impl<'a> Sheet<'a> {
         height = height.max(self.bounds.bottom + 50.0);
         self.draw_headings(&mut canvas);
         if self.legend.is_none() && !self.entries.is_empty() {
-            let legend = Block::legend(&self.entries, 1);
+            let legend = TextBlock::legend(&self.entries, 1);
             let place = Rect::new(width - 8.0, self.bounds.top, legend.width, legend.height);
             legend.draw(place, true, &mut canvas);
             width = place.right + 10.0;
@@ -304,7 +304,7 @@ impl<'a> Sheet<'a> {
     /// Returns the width that a map's colour bar needs.
     fn draw_panel(&self, index: usize, canvas: &mut Canvas) -> f64 {
         let figure = &self.figures[index];
-        let mut main = Filled::new(&figure.main, self.main_frame(index));
+        let mut main = PlacedPanel::new(&figure.main, self.main_frame(index));
         let area = main.frame.area();
         let mut width = 0.0;
         if let Some(map) = &figure.map {
@@ -324,7 +324,7 @@ impl<'a> Sheet<'a> {
             block.draw(place.area, place.overlap == 0, canvas);
         }
         if let Some((panel, frame)) = self.strip(index) {
-            let mut strip = Filled::new(panel, frame);
+            let mut strip = PlacedPanel::new(panel, frame);
             strip.draw(&self.figures[0].x, canvas);
             strip.point_at_strays(canvas);
         }
@@ -370,8 +370,11 @@ impl<'a> Sheet<'a> {
 
 /// The series with a label. One that comes again in a later panel is named once.
 fn legend_entries(figures: &[Figure]) -> Vec<&Series> {
+    if figures[0].legend == Legend::None {
+        return Vec::new();
+    }
     let mut entries: Vec<&Series> = Vec::new();
-    for figure in figures.iter().filter(|_| figures[0].legend != Legend::None) {
+    for figure in figures {
         let earlier = entries.len();
         for series in figure.main.series.iter().filter(|series| !series.label.is_empty()) {
             if !entries[..earlier].iter().any(|entry| entry.label == series.label && entry.colour == series.colour) {

@@ -21,13 +21,13 @@ struct Line<'a> {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Block<'a> {
+pub(crate) struct TextBlock<'a> {
     lines: Vec<Line<'a>>,
     pub width: f64,
     pub height: f64,
 }
 
-impl<'a> Block<'a> {
+impl<'a> TextBlock<'a> {
     pub fn notes(notes: impl IntoIterator<Item = &'a String>) -> Self {
         let mut block = Self::default();
         block.add_column(notes.into_iter().filter(|note| !note.is_empty()).map(|note| (note.as_str(), None)));

@@ -2,11 +2,11 @@
 
 use crate::Legend;
 use crate::canvas::Rect;
-use crate::legend::Block;
+use crate::legend::TextBlock;
 
-/// From the frame, which clears the ticks.
+/// Text keeps this far from the frame, which clears the ticks.
 const INSET: f64 = 12.0;
-/// Between a block and the data.
+/// Text keeps this far from the data.
 const CLEARANCE: f64 = 4.0;
 /// A block is put where nothing comes this near, if there is such a place. Keys beside points read as points.
 const WIDE_CLEARANCE: f64 = 11.0;
@@ -73,7 +73,7 @@ impl Occupied {
     }
 
     /// Takes the first place for a block that covers least.
-    pub fn claim(&mut self, block: &Block, corner: Legend) -> Place {
+    pub fn claim(&mut self, block: &TextBlock, corner: Legend) -> Place {
         let place = |area: Rect| {
             let has_data = |top, bottom| self.data_under(&Rect { top, bottom, ..area }) > 0;
             let is_between = has_data(self.area.top, area.top) && has_data(area.bottom, self.area.bottom);
@@ -89,7 +89,7 @@ impl Occupied {
     }
 
     /// A legend prefers the right, and notes the left.
-    fn choices(&self, block: &Block, corner: Legend) -> Vec<Rect> {
+    fn choices(&self, block: &TextBlock, corner: Legend) -> Vec<Rect> {
         let inside = self.area.grown(-INSET);
         let at = |x: f64, y: f64| {
             let left = inside.left + x * (inside.width() - block.width);

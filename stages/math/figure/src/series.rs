@@ -104,7 +104,11 @@ impl Drawing {
                         drawing.add_steps(series, bins, frame);
                     }
                 }
-                Shape::Bars => run.chunks(1).for_each(|bin| drawing.add_steps(series, bin, frame)),
+                Shape::Bars => {
+                    for bin in run.chunks(1) {
+                        drawing.add_steps(series, bin, frame);
+                    }
+                }
                 Shape::Hatched => drawing.hatched.extend(run.iter().filter_map(|bin| frame.spanned(bin))),
                 Shape::Band => {}
             }
@@ -176,7 +180,9 @@ impl Drawing {
 
     pub fn occupy(&self, series: &Series, occupied: &mut Occupied) {
         let outlines = self.lines.iter().chain(&self.shades).flat_map(|line| line.windows(2));
-        outlines.chain(self.error_bars.iter().map(|bar| &bar[..])).for_each(|ends| occupied.add_line(ends[0], ends[1]));
+        for ends in outlines.chain(self.error_bars.iter().map(|bar| &bar[..])) {
+            occupied.add_line(ends[0], ends[1]);
+        }
         for &at in self.markers.iter() {
             occupied.add(Rect::between(at, at).grown(3.0));
         }
@@ -191,9 +197,12 @@ impl Drawing {
         }
         if series.binned || matches!(series.shape, Shape::Bars | Shape::Filled) {
             // Text under a histogram's outline would read as part of it.
-            let steps =
-                self.lines.iter().flat_map(|line| line.windows(2).map(|ends| (ends[0], ends[1][0], line[0][1])));
-            steps.for_each(|(start, end, foot)| occupied.add(Rect::between(start, [end, foot])));
+            for line in &self.lines {
+                for ends in line.windows(2) {
+                    let foot = line[0][1];
+                    occupied.add(Rect::between(ends[0], [ends[1][0], foot]));
+                }
+            }
         }
     }
 

@@ -305,7 +305,7 @@ impl fmt::Display for Bins {
 pub struct Outside {
     pub below: u64,
     pub above: u64,
-    /// NaN.
+    /// The values that are NaN.
     pub unknown: u64,
     /// The number of all values.
     pub of: u64,

@@ -20,7 +20,7 @@ pub enum Category {
 enum Identity<'a> {
     Null,
     Bool(bool),
-    Whole(i128),
+    Integer(i128),
     FloatBits(u64),
     NotANumber,
     Text(&'a str),
@@ -31,9 +31,9 @@ impl Category {
         match *self {
             Self::Null => Identity::Null,
             Self::Bool(truth) => Identity::Bool(truth),
-            Self::Int(number) => Identity::Whole(number),
+            Self::Int(number) => Identity::Integer(number),
             Self::Float(number) if number.is_nan() => Identity::NotANumber,
-            Self::Float(number) if number as i128 as f64 == number => Identity::Whole(number as i128),
+            Self::Float(number) if number as i128 as f64 == number => Identity::Integer(number as i128),
             Self::Float(number) => Identity::FloatBits(number.to_bits()),
             Self::Text(ref text) => Identity::Text(text),
         }

@@ -104,7 +104,7 @@ impl Histogram {
         }
     }
 
-    /// All but the groups.
+    /// Gives a copy with no groups.
     pub fn emptied(&self) -> Self {
         Self {
             title: self.title.clone(),

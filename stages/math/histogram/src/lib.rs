@@ -16,4 +16,4 @@ pub use category::Category;
 pub use cells::Cells;
 pub use histogram::{Axis, Content, Group, Histogram};
 pub use lookup::{Lookup, Reading};
-pub use storage::{Count, MAX_DENSE_CELLS, Storage};
+pub use storage::{ALWAYS_DENSE, Count, MAX_DENSE_CELLS, Storage};

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 /// A histogram with no more cells than this stores all of them, however few are filled.
-const ALWAYS_DENSE: u128 = 1 << 20;
+pub const ALWAYS_DENSE: u128 = 1 << 20;
 /// No more cells than this are ever held one by one.
 pub const MAX_DENSE_CELLS: u128 = 1 << 26;
 
@@ -31,6 +31,11 @@ impl Count {
         Self { sum: self.sum * factor, squares: self.squares * factor * factor }
     }
 
+    /// The number of rows with no weights that would have the same relative error.
+    pub fn effective_rows(&self) -> f64 {
+        if self.squares > 0.0 { self.sum * self.sum / self.squares } else { 0.0 }
+    }
+
     /// Whether rows with no weights could have made it.
     pub fn is_of_rows(&self) -> bool {
         self.sum == self.squares && self.sum.fract() == 0.0
@@ -42,6 +47,17 @@ impl std::ops::AddAssign for Count {
     fn add_assign(&mut self, other: Self) {
         self.sum += other.sum;
         self.squares += other.squares;
+    }
+}
+
+impl std::iter::Sum for Count {
+    #[inline]
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        let mut total = Self::default();
+        for count in counts {
+            total += count;
+        }
+        total
     }
 }
 

@@ -1,10 +1,11 @@
 //! Intervals for the share of trials that succeed, with or without weights.
 
+use cutflow_histogram::Count;
 use libm::{exp, log, log1p};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::interval::{Count, Interval};
+use crate::interval::Interval;
 use cutflow_numeric::tails::{IncompleteBeta, ln_gamma, normal_quantile};
 
 /// The Gaussian probability within one standard deviation.
@@ -23,7 +24,7 @@ pub enum Method {
     Wilson,
 }
 
-/// The numbers need not be whole.
+/// The numbers need not be integers.
 #[derive(Clone, Copy, Debug)]
 pub struct Proportion {
     pub passed: f64,

@@ -1,5 +1,7 @@
 //! Central intervals of one standard deviation (68.3%) for fractions and counts.
 
+use std::sync::OnceLock;
+
 pub use cutflow_histogram::Count;
 use libm::exp;
 
@@ -15,7 +17,7 @@ pub struct Interval {
     pub high: f64,
 }
 
-/// Wilson's score interval for `passed` of `total`, which need not be whole. It is a closed form.
+/// Wilson's score interval for `passed` of `total`, which need not be integers. It is a closed form.
 pub fn wilson(passed: f64, total: f64) -> Interval {
     if !(total > 0.0) {
         return Interval { low: 0.0, high: 1.0 };
@@ -45,6 +47,17 @@ pub fn poisson(count: f64) -> Interval {
     Interval { low, high: bisect(count, count + reach, |x| exp(ln_upper_gamma(count + 1.0, x)) > TAIL) }
 }
 
+/// As [`poisson`] of an integer, quickly enough for every bin of a figure.
+pub fn garwood(rows: f64) -> Interval {
+    /// From here on the interval is its asymptotic form to a thousandth of its length.
+    const LARGE: usize = 30;
+    static SMALL: [OnceLock<Interval>; LARGE] = [const { OnceLock::new() }; LARGE];
+    if (0.0..LARGE as f64).contains(&rows) {
+        return *SMALL[rows as usize].get_or_init(|| poisson(rows.floor()));
+    }
+    Interval { low: rows - (rows - 1.0 / 3.0).sqrt(), high: rows + 1.0 + (rows + 2.0 / 3.0).sqrt() }
+}
+
 /// Where `is_below` stops holding, to 12 digits.
 fn bisect(mut low: f64, mut high: f64, is_below: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..42 {
@@ -69,6 +82,13 @@ mod tests {
         assert_is(poisson(0.0), 0.0, -libm::log(TAIL));
         assert_is(poisson(1.0), 0.17275377902344996, 3.299526559115855);
         assert_is(poisson(100.0), 90.0167451771134, 111.03336094114967);
+    }
+
+    #[test]
+    fn the_error_bar_of_a_large_count_is_still_garwoods() {
+        let ours = garwood(30.0);
+        let exact = poisson(30.0);
+        assert!((ours.low - exact.low).abs().max((ours.high - exact.high).abs()) < 1e-3 * (exact.high - exact.low));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Special functions, intervals, histograms, minimisation and fits.
+//! Intervals, minimisation, fits and inference.
 
 pub mod binomial;
 pub mod fit;

@@ -1,25 +1,25 @@
 //! Newton's method in a trust region, within bounds.
 //!
 //! Steps are measured in each parameter's own scale, so the path is the same in any units. Far from the minimum it
-//! goes by the expected curvature, which is never negative, and near it by the exact one.
+//! goes by the expected Hessian, which is never negative, and near it by the exact one.
 
 use crate::matrix::Matrix;
 
-/// Added to each curvature, in units of the scales, so that a parameter which changes nothing stays where it is.
+/// Added to the diagonal of the Hessian, in units of the scales, so that a parameter which changes nothing stays put.
 const RIDGE: f64 = 1e-4;
 /// The longest first step, and the longest of all, in scales.
 const FIRST_RADIUS: f64 = 0.7;
 const LARGEST_RADIUS: f64 = 8.0;
 /// A step that promises less than this is lost in rounding.
 const SMALLEST_GAIN: f64 = 1e-9;
-/// The exact curvature takes over this near the minimum, in variances, or after so many steps.
+/// The exact Hessian takes over this near the minimum, in variances, or after so many steps.
 const EXACT_WITHIN: f64 = 4.0;
 const EXPECTED_STEPS: usize = 25;
 /// Over a step this short, in scales, the objective is a parabola.
 const SHORT_STEP: f64 = 1e-3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Curvature {
+pub enum HessianKind {
     /// From first derivatives alone, as in the methods of Gauss and of Fisher.
     Expected,
     Exact,
@@ -29,12 +29,12 @@ pub enum Curvature {
 pub struct Evaluation {
     pub value: f64,
     pub gradient: Vec<f64>,
-    pub curvature: Matrix,
+    pub hessian: Matrix,
 }
 
 impl Evaluation {
     fn is_finite(&self) -> bool {
-        let is_finite = |i: usize| self.gradient[i].is_finite() && self.curvature[(i, i)].is_finite();
+        let is_finite = |i: usize| self.gradient[i].is_finite() && self.hessian[(i, i)].is_finite();
         self.value.is_finite() && (0..self.gradient.len()).all(is_finite)
     }
 }
@@ -42,7 +42,7 @@ impl Evaluation {
 /// Minus a log-likelihood, or half a chi2.
 pub trait Objective {
     /// `None` where the model is not allowed.
-    fn evaluate(&self, at: &[f64], curvature: Curvature) -> Option<Evaluation>;
+    fn evaluate(&self, at: &[f64], kind: HessianKind) -> Option<Evaluation>;
 
     /// The change in each parameter that changes the model by about its own size.
     fn scales(&self, at: &[f64]) -> Vec<f64>;
@@ -51,7 +51,7 @@ pub trait Objective {
 /// What is wanted of a minimisation, and what is known of its start.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Goal {
-    /// A point within about this many variances of the minimum, by the expected curvature alone.
+    /// A point within about this many variances of the minimum, by the expected Hessian alone.
     Rough(f64),
     Precise,
     /// As `Precise`, from the minimum of a good approximation. For a large sample one evaluation is then enough.
@@ -84,11 +84,11 @@ pub struct Descent {
 
 /// `None` if the objective is not finite at the start.
 pub fn minimise(objective: &dyn Objective, bounds: &[[f64; 2]], start: &[f64], goal: Goal) -> Option<Descent> {
-    let evaluate = |at: &[f64], curvature| objective.evaluate(at, curvature).filter(Evaluation::is_finite);
+    let evaluate = |at: &[f64], kind| objective.evaluate(at, kind).filter(Evaluation::is_finite);
     let is_rough = matches!(goal, Goal::Rough(_));
-    let mut curvature = if goal == Goal::Polish { Curvature::Exact } else { Curvature::Expected };
+    let mut kind = if goal == Goal::Polish { HessianKind::Exact } else { HessianKind::Expected };
     let mut at: Vec<f64> = start.iter().zip(bounds).map(|(x, [low, high])| x.max(*low).min(*high)).collect();
-    let mut here = evaluate(&at, curvature)?;
+    let mut here = evaluate(&at, kind)?;
     let mut radius = FIRST_RADIUS;
     let mut damping = RIDGE;
     for count in 0..goal.most_steps() {
@@ -96,7 +96,8 @@ pub fn minimise(objective: &dyn Objective, bounds: &[[f64; 2]], start: &[f64], g
         let parabola = Parabola::new(&here, &at, bounds, &scales);
         let newton = parabola.newton_step();
         let distance = newton.as_ref().map_or(f64::INFINITY, |step| -dot(step, &here.gradient));
-        if let Some(step) = newton.filter(|_| is_rough || curvature == Curvature::Exact)
+        if let Some(step) = newton
+            && (is_rough || kind == HessianKind::Exact)
             && distance < goal.tolerance(count == 0, parabola.length(&step))
         {
             // A rough step may be long enough to leave the region in which the model is allowed.
@@ -106,9 +107,9 @@ pub fn minimise(objective: &dyn Objective, bounds: &[[f64; 2]], start: &[f64], g
             }
             return Some(Descent { at, last: here, has_converged: true });
         }
-        let was_exact = curvature == Curvature::Exact;
+        let was_exact = kind == HessianKind::Exact;
         if !is_rough && (distance < EXACT_WITHIN || count >= EXPECTED_STEPS) {
-            curvature = Curvature::Exact;
+            kind = HessianKind::Exact;
         }
 
         let mut better = None;
@@ -119,7 +120,7 @@ pub fn minimise(objective: &dyn Objective, bounds: &[[f64; 2]], start: &[f64], g
             }
             let length = parabola.length(&step);
             let end = parabola.end_of(&step);
-            let Some(there) = evaluate(&end, curvature).filter(|there| there.value < here.value) else {
+            let Some(there) = evaluate(&end, kind).filter(|there| there.value < here.value) else {
                 radius = 0.3 * length;
                 continue;
             };
@@ -132,9 +133,9 @@ pub fn minimise(objective: &dyn Objective, bounds: &[[f64; 2]], start: &[f64], g
             Some(better) => (at, here) = better,
             None if is_rough || was_exact => break,
             None => {
-                curvature = Curvature::Exact;
+                kind = HessianKind::Exact;
                 radius = FIRST_RADIUS;
-                here = evaluate(&at, curvature)?;
+                here = evaluate(&at, kind)?;
             }
         }
     }
@@ -167,7 +168,7 @@ impl<'a> Parabola<'a> {
     }
 
     fn gain(&self, step: &[f64]) -> f64 {
-        -dot(step, &self.here.gradient) - 0.5 * self.here.curvature.quadratic_form(step)
+        -dot(step, &self.here.gradient) - 0.5 * self.here.hessian.quadratic_form(step)
     }
 
     /// A step that was cut off at a bound ends exactly on it.
@@ -186,8 +187,8 @@ impl<'a> Parabola<'a> {
             step[i] = 0.0;
         }
         let ridge = |i: usize| damping / (self.scales[i] * self.scales[i]);
-        let Some(factor) = self.here.curvature.cholesky(moving, ridge) else { return false };
-        let of_others = self.here.curvature.times(step);
+        let Some(factor) = self.here.hessian.cholesky(moving, ridge) else { return false };
+        let of_others = self.here.hessian.times(step);
         let pull: Vec<f64> = moving.iter().map(|&i| -self.here.gradient[i] - of_others[i]).collect();
         for (&i, best) in moving.iter().zip(factor.solve(pull)) {
             step[i] = best;
@@ -245,15 +246,15 @@ mod tests {
     struct Valley;
 
     impl Objective for Valley {
-        fn evaluate(&self, at: &[f64], curvature: Curvature) -> Option<Evaluation> {
+        fn evaluate(&self, at: &[f64], kind: HessianKind) -> Option<Evaluation> {
             let [x, y] = [at[0], at[1]];
             let [across, along] = [10.0 * (y - x * x), 1.0 - x];
-            let bend = if curvature == Curvature::Exact { -20.0 * across } else { 0.0 };
+            let bend = if kind == HessianKind::Exact { -20.0 * across } else { 0.0 };
             let elements = [[400.0 * x * x + 1.0 + bend, -200.0 * x], [-200.0 * x, 100.0]];
             Some(Evaluation {
                 value: 0.5 * (across * across + along * along),
                 gradient: vec![-20.0 * x * across - along, 10.0 * across],
-                curvature: Matrix::from_fn(2, |i, j| elements[i][j]),
+                hessian: Matrix::from_fn(2, |i, j| elements[i][j]),
             })
         }
 

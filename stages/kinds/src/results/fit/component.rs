@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use cutflow_api::prelude::*;
-use cutflow_stats::fit::Shape;
+use cutflow_stats::fit::{MAX_DEGREE, Shape};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 
@@ -150,7 +150,7 @@ impl Component {
 fn is_parameter(key: &str) -> bool {
     use Shape::*;
     let shapes =
-        [DoubleGaussian, DoubleCrystalBall, Voigtian, Johnson, Argus, Dstar, Bernstein(10), Exponential, Decay];
+        [DoubleGaussian, DoubleCrystalBall, Voigtian, Johnson, Argus, Dstar, Bernstein(MAX_DEGREE), Exponential, Decay];
     key == YIELD || shapes.iter().flat_map(Shape::slots).any(|slot| slot.name == key)
 }
 
@@ -176,11 +176,13 @@ impl<'de> Deserialize<'de> for Component {
                         "weight" => component.weight = map.next_value()?,
                         "acceptance" => component.acceptance = map.next_value()?,
                         name if is_parameter(name) => {
-                            component
-                                .entries
-                                .extend(map.next_value::<Option<Expr>>()?.map(|expr| (key, Entry::Parameter(expr))));
+                            if let Some(expr) = map.next_value::<Option<Expr>>()? {
+                                component.entries.insert(key, Entry::Parameter(expr));
+                            }
                         }
-                        _ => _ = component.entries.insert(key, map.next_value()?),
+                        _ => {
+                            component.entries.insert(key, map.next_value()?);
+                        }
                     }
                 }
                 Ok(component)

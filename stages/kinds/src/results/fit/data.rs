@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 
+use cutflow_api::histogram::{Bins, Count, Outside};
 use cutflow_api::prelude::*;
-use cutflow_stats::fit::{Binned, Channels, Observable, Rows, Sample};
-use cutflow_stats::histogram::{Bins, Outside};
+use cutflow_stats::fit::{Binned, Channels, Observable, Sample, Unbinned};
 
 use super::super::binned::Binning;
 use super::super::groups::{self, Key};
@@ -18,14 +18,14 @@ pub const MAX_CATEGORIES: usize = 100;
 pub const MAX_OBSERVABLES: usize = 4;
 const MAX_GAPS: usize = 100;
 pub const MAX_CELLS: usize = 1_000_000;
-/// Of a binned fit in one observable, and in each of several.
+/// A binned fit has by default so many bins in one observable, and in each of several.
 const DEFAULT_BINS: [usize; 2] = [100, 20];
 const FITTED_BINS: std::ops::RangeInclusive<usize> = 10..=10_000;
 /// Values on a lattice of more channels than this, most of them empty, are as good as continuous.
 const MANY_CHANNELS: usize = 1000;
 
 /// An observable as the settings give it.
-pub struct Asked {
+pub struct ObservableSettings {
     pub expr: Expr,
     pub name: String,
     pub range: Option<[f64; 2]>,
@@ -36,8 +36,8 @@ pub struct Asked {
 }
 
 /// The settings that say what is fitted.
-pub struct Source<'a> {
-    pub observables: Vec<Asked>,
+pub struct DataSettings<'a> {
+    pub observables: Vec<ObservableSettings>,
     pub weight: Option<&'a Expr>,
     pub by: &'a [Expr],
     pub binned: bool,
@@ -74,15 +74,15 @@ impl Columns<'_> {
     }
 
     /// The rows that are fitted. One of no weight is not.
-    pub fn inside(&self, observables: &[Observable]) -> Rows {
-        Rows::inside(observables, &self.slices(), self.weights.as_deref())
+    pub fn inside(&self, observables: &[Observable]) -> Unbinned {
+        Unbinned::inside(observables, &self.slices(), self.weights.as_deref())
     }
 }
 
-impl Source<'_> {
+impl DataSettings<'_> {
     /// Checks the settings, declares what is read, and gives each observable's unit and the columns of `by`.
     pub fn plan(&self, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<Field>) {
-        for Asked { range, gaps, bins, at: [_, range_at, gaps_at], .. } in &self.observables {
+        for ObservableSettings { range, gaps, bins, at: [_, range_at, gaps_at], .. } in &self.observables {
             plan_range(plan, range.map_or([None; 2], |range| range.map(Some)), false, range_at);
             let is_finite = range
                 .is_none_or(|[low, high]| !(low.is_infinite() || high.is_infinite() || (high - low).is_infinite()));
@@ -122,7 +122,7 @@ impl Source<'_> {
         units
     }
 
-    pub fn fitted_bins(&self, asked: &Asked) -> usize {
+    pub fn fitted_bins(&self, asked: &ObservableSettings) -> usize {
         asked.bins.unwrap_or(DEFAULT_BINS[usize::from(self.observables.len() > 1)])
     }
 
@@ -186,7 +186,7 @@ impl Source<'_> {
         for (_, rows) in &categories {
             let taken = rows.as_ref().map(|rows| all.take(rows));
             let own = taken.as_ref().unwrap_or(&all);
-            data.entries.push(Rows::count_inside(&data.setup.observables, &own.slices()) as i64);
+            data.entries.push(Unbinned::count_inside(&data.setup.observables, &own.slices()) as i64);
             data.samples.push(match &bins {
                 Some(bins) => Sample::Bins(Binned::fill(bins, &own.slices(), own.weights.as_deref())),
                 None => Sample::Rows(own.inside(&data.setup.observables)),
@@ -239,7 +239,7 @@ impl Data {
     }
 
     /// Counts the values that no range can hold, and notes if all the others miss this one.
-    pub fn note_unusable(&mut self, asked: &Asked, outside: Outside, extremes: impl Fn() -> [f64; 2]) {
+    pub fn note_unusable(&mut self, asked: &ObservableSettings, outside: Outside, extremes: impl Fn() -> [f64; 2]) {
         if outside.unknown > 0 {
             self.warnings
                 .push(format!("`{}` is NaN or missing in {} row(s), which are left out", asked.expr, outside.unknown));
@@ -258,9 +258,7 @@ impl Data {
     /// Adds a category that came as bins.
     pub fn push_bins(&mut self, binned: Binned) {
         let fitted = binned.projected(&self.setup.observables, 0);
-        let [sum, squares] =
-            fitted.iter().fold([0.0; 2], |total, count| [total[0] + count.sum, total[1] + count.squares]);
-        self.entries.push(if squares > 0.0 { (sum * sum / squares).round() as i64 } else { 0 });
+        self.entries.push(fitted.into_iter().sum::<Count>().effective_rows().round() as i64);
         self.samples.push(Sample::Bins(binned));
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use cutflow_api::histogram::Bins;
 use cutflow_api::prelude::*;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Colour, Dash, Figure, Point, Series};
 use cutflow_stats::fit::{self as stats, Model};
-use cutflow_stats::histogram::Bins;
 
 use super::super::binned::Normalise;
 use super::super::groups::{Styles, plan_styles};
@@ -97,7 +97,7 @@ pub struct Drawn<'a> {
     pub label: String,
 }
 
-/// One frame.
+/// Draws the data and the fit of one category along one observable.
 pub fn panel(
     model: &Model,
     fitted: &Fitted,
@@ -235,7 +235,8 @@ impl Fit {
     /// The settings of the axes and the marks are for the first observable.
     fn panel(&self, model: &Model, fitted: &Fitted, category: usize, axis: usize) -> String {
         let Setup { observables, quantities, .. } = &fitted.setup;
-        let x_label = self.x_label.clone().filter(|_| axis == 0).or(self.labels.get(&observables[axis].name).cloned());
+        let given = if axis == 0 { self.x_label.as_ref() } else { None };
+        let x_label = given.or(self.labels.get(&observables[axis].name)).cloned();
         let x = quantities[axis].clone().labelled(&x_label);
         let mut drawn = Vec::new();
         for (index, component) in model.components.iter().enumerate() {

@@ -1,15 +1,13 @@
 //! Data that come in bins: a histogram, or a table with a row for each bin.
 
-use cutflow_api::histogram::{Content, Histogram, scalar};
+use cutflow_api::histogram::{Bins, Content, Count, Histogram, scalar};
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Binned, Channels, Observable};
-use cutflow_stats::histogram::Bins;
-use cutflow_stats::interval::Count;
 
 use super::super::groups::{self, Key};
 use super::super::histograms::check_one_variation;
 use super::super::look::Quantity;
-use super::data::{Asked, Columns, Data, INPUT, Source, check_categories, extremes};
+use super::data::{Columns, Data, DataSettings, INPUT, ObservableSettings, check_categories, extremes};
 use crate::shared::groups::key_name;
 
 /// The columns of a histogram's table.
@@ -20,7 +18,7 @@ const COUNT: &str = "count";
 const FEWEST_BINS: usize = 10;
 
 /// The axis that an observable stands for. That of a histogram with one axis may go by its table's `centre` too.
-fn axis_of<'a>(asked: &Asked, mut names: impl ExactSizeIterator<Item = &'a str>) -> Option<usize> {
+fn axis_of<'a>(asked: &ObservableSettings, mut names: impl ExactSizeIterator<Item = &'a str>) -> Option<usize> {
     let is_alone = names.len() == 1;
     let column = asked.expr.as_column()?;
     names.position(|name| {
@@ -29,15 +27,17 @@ fn axis_of<'a>(asked: &Asked, mut names: impl ExactSizeIterator<Item = &'a str>)
 }
 
 /// Whether the input is a histogram whose contents are to be fitted, and not its table's rows.
-pub fn is_meant(source: &Source, plan: &Plan<'_>) -> bool {
+pub fn is_meant(source: &DataSettings, plan: &Plan<'_>) -> bool {
     let Some(layout) = plan.layout(INPUT) else { return false };
-    let is_axis = |asked: &Asked| axis_of(asked, layout.axes.iter().map(|axis| axis.name.as_str())).is_some();
-    let is_column = |asked: &Asked| asked.expr.columns().iter().all(|column| plan.schema(INPUT).has(column));
+    let is_axis =
+        |asked: &ObservableSettings| axis_of(asked, layout.axes.iter().map(|axis| axis.name.as_str())).is_some();
+    let is_column =
+        |asked: &ObservableSettings| asked.expr.columns().iter().all(|column| plan.schema(INPUT).has(column));
     source.weight.is_none_or(|weight| weight.as_column() == Some(COUNT))
         && source.observables.iter().all(|asked| is_axis(asked) || !is_column(asked))
 }
 
-pub fn plan(source: &Source, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<Field>) {
+pub fn plan(source: &DataSettings, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<Field>) {
     let Some(layout) = plan.read_histogram(INPUT, "") else { return Default::default() };
     let names = || layout.axes.iter().map(|axis| axis.name.as_str());
     plan.require(
@@ -54,7 +54,9 @@ pub fn plan(source: &Source, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<F
         }
         units.push(axis_of(asked, names()).and_then(|axis| layout.axes[axis].unit.clone()));
     }
-    if let Some(axis) = unused.first().filter(|_| source.observables.len() < layout.axes.len()) {
+    if source.observables.len() < layout.axes.len()
+        && let Some(axis) = unused.first()
+    {
         plan.mistake("", format_args!("the histogram has the axis `{axis}` too. Project it with `histogram` first"));
     }
     let is_repeated = source.observables.len() > layout.axes.len();
@@ -73,7 +75,7 @@ pub fn plan(source: &Source, plan: &mut Plan<'_>) -> (Vec<Option<String>>, Vec<F
 }
 
 /// Categories that `by` does not name are added up, as their rows would be. Variations are refused.
-pub fn gather(source: &Source, histogram: &Histogram) -> Result<Data> {
+pub fn gather(source: &DataSettings, histogram: &Histogram) -> Result<Data> {
     let names = || histogram.axes.iter().map(|axis| axis.name.as_str());
     let axes = source
         .observables
@@ -125,8 +127,7 @@ pub fn gather(source: &Source, histogram: &Histogram) -> Result<Data> {
                 Some(cell * (edges.len() - 1) + bin)
             });
             if let Some(cell) = cell {
-                counts[cell].sum += count.sum;
-                counts[cell].squares += count.squares;
+                counts[cell] += count;
             }
         }
         data.push_bins(Binned { edges: edges.clone(), counts: rounded(counts)? });
@@ -151,7 +152,12 @@ fn rounded(mut counts: Vec<Count>) -> Result<Vec<Count>> {
 
 impl Data {
     /// Adds an observable whose range and gaps end on these edges. Gives the bins in its range.
-    fn fit_whole_bins(&mut self, asked: &Asked, edges: &[f64], holes: Vec<[f64; 2]>) -> Result<std::ops::Range<usize>> {
+    fn fit_whole_bins(
+        &mut self,
+        asked: &ObservableSettings,
+        edges: &[f64],
+        holes: Vec<[f64; 2]>,
+    ) -> Result<std::ops::Range<usize>> {
         let finite = || edges.iter().copied().filter(|edge| edge.is_finite());
         let all = [finite().next(), finite().next_back()].map(Option::unwrap_or_default);
         let mut observable =
@@ -188,19 +194,21 @@ impl Data {
 }
 
 /// The column of the errors of the contents, if the settings are such that a table's rows might be bins.
-fn error_column(source: &Source) -> Option<String> {
-    let weight = source.weight.filter(|_| source.observables.len() == 1)?;
-    Some(format!("{}_error", weight.as_column()?))
+fn error_column(source: &DataSettings) -> Option<String> {
+    if source.observables.len() != 1 {
+        return None;
+    }
+    Some(format!("{}_error", source.weight?.as_column()?))
 }
 
-fn has_edges(source: &Source, schema: &Schema) -> bool {
+fn has_edges(source: &DataSettings, schema: &Schema) -> bool {
     source.weight.is_some()
         && matches!(&source.observables[..], [asked] if asked.expr.as_column() == Some(CENTRE))
         && EDGES.iter().all(|name| schema.get(name).is_some_and(|field| field.ty.is_number()))
 }
 
 /// Declares what [`gather_table`] reads.
-pub fn plan_table(source: &Source, plan: &mut Plan<'_>) {
+pub fn plan_table(source: &DataSettings, plan: &mut Plan<'_>) {
     let schema = plan.schema(INPUT);
     if let Some(errors) = error_column(source).filter(|name| schema.get(name).is_some_and(|field| field.ty.is_number()))
     {
@@ -216,7 +224,7 @@ pub fn plan_table(source: &Source, plan: &mut Plan<'_>) {
 
 /// The data, if the rows are bins and their weights the contents: if they have edges, or are evenly spaced.
 pub fn gather_table(
-    source: &Source,
+    source: &DataSettings,
     frame: &Frame,
     all: &Columns,
     categories: &[(Key, Option<Vec<u32>>)],
@@ -293,11 +301,12 @@ fn even_bins(centres: &[f64], categories: usize, rows_of: &dyn Fn(usize) -> Vec<
     let bins = observable.bins_on(Some(channels), usize::MAX);
     for category in 0..categories {
         let mut is_taken = vec![false; bins.count() + 1];
-        if rows_of(category)
-            .into_iter()
-            .any(|row| std::mem::replace(&mut is_taken[bins.find(centres[row as usize])], true))
-        {
-            return None;
+        for row in rows_of(category) {
+            let bin = bins.find(centres[row as usize]);
+            if is_taken[bin] {
+                return None;
+            }
+            is_taken[bin] = true;
         }
     }
     (2 * centres.len() > bins.count() * categories).then_some(bins)

@@ -18,7 +18,7 @@ use component::Component;
 use cutflow_api::Step;
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Model, Observable, Role, Rule, try_formulas};
-use data::{Asked, Data, INPUT, MAX_OBSERVABLES, Source};
+use data::{Data, DataSettings, INPUT, MAX_OBSERVABLES, ObservableSettings};
 use indexmap::IndexMap;
 use outcome::{Fitted, Setup};
 
@@ -26,7 +26,7 @@ use super::groups::Styles;
 use super::look::{look_settings, with_figure_settings};
 use crate::shared::groups::key_name;
 
-/// In all categories together.
+/// A fit has at most so many free parameters in all its categories together.
 const MAX_FREE_PARAMETERS: usize = 1000;
 
 with_figure_settings! {
@@ -218,9 +218,12 @@ impl Kind for Fit {
 
 impl Fit {
     /// An observable is the column of its name, if `schema` has one, and else an expression.
-    fn source(&self, schema: &Schema) -> Source<'_> {
-        let asked = |(index, (name, range)): (usize, (&String, &Option<[f64; 2]>))| Asked {
-            expr: Expr::parse(name).ok().filter(|_| !schema.has(name)).unwrap_or_else(|| Expr::column(name)),
+    fn source(&self, schema: &Schema) -> DataSettings<'_> {
+        let asked = |(index, (name, range)): (usize, (&String, &Option<[f64; 2]>))| ObservableSettings {
+            expr: match Expr::parse(name) {
+                Ok(expr) if !schema.has(name) => expr,
+                _ => Expr::column(name),
+            },
             name: name.clone(),
             range: *range,
             gaps: self.exclude.get(name).map(|gaps| gaps.0.clone()).unwrap_or_default(),
@@ -229,7 +232,7 @@ impl Fit {
         };
         let observables =
             self.observables.iter().enumerate().map(asked).map(|asked| self.with_blind_gap(asked)).collect();
-        Source { observables, weight: self.weight.as_ref(), by: &self.by, binned: self.binned }
+        DataSettings { observables, weight: self.weight.as_ref(), by: &self.by, binned: self.binned }
     }
 
     /// Declares what [`Self::problem`] reads. Gives the observables' units and the columns of `by`.

@@ -5,23 +5,28 @@ use std::sync::Arc;
 use cutflow_api::prelude::*;
 use cutflow_expr::Order;
 use cutflow_stats::Estimate;
-use cutflow_stats::fit::{self as stats, Call, Circle, Factor, MAX_DEGREE, Model, Parameter, Role, Rule, Shape};
+use cutflow_stats::fit::{
+    self as stats, Call, Circle, Domain, Factor, MAX_DEGREE, Model, Parameter, Role, Rule, Shape,
+};
 
 use super::component::{Component, SETTINGS, YIELD};
 use super::{Fit, Setup};
 use crate::shared::groups::key_name;
 
-/// In one category.
+/// A model has at most so many parameters in one category.
 pub const MAX_PARAMETERS: usize = 200;
-/// A formula may call its observable so.
+/// A formula may use this name for its observable.
 const ANY_OBSERVABLE: &str = "x";
 
-struct Compiled(cutflow_expr::Formula, usize);
+struct Compiled {
+    formula: cutflow_expr::Formula,
+    /// How many names it has for the observable: none in a tie, and at most its own and `x`.
+    variables: usize,
+}
 
 impl stats::Formula for Compiled {
     fn evaluate(&self, x: &[f64], arguments: &[f64], out: &mut [f64]) {
-        let Self(formula, variables) = self;
-        formula.evaluate(Order::Gradient, &[x, x][..*variables], arguments, out);
+        self.formula.evaluate(Order::Gradient, &[x, x][..self.variables], arguments, out);
     }
 }
 
@@ -164,7 +169,10 @@ impl<'a> Builder<'a> {
                 let is_unique = all.iter().filter(|other| *other == short).count() == 1 && short != YIELD;
                 let full = if is_unique { format!("{name}.{short}") } else { format!("{name}.{observable}.{short}") };
                 let usual = written.shape.slots().get(number).and_then(|slot| slot.usual_value());
-                let rule = usual.filter(|_| !self.fit.mentions(&full)).map_or(Rule::Free, Rule::Fixed);
+                let rule = match usual {
+                    Some(value) if !self.fit.mentions(&full) => Rule::Fixed(value),
+                    _ => Rule::Free,
+                };
                 *parameter = self.add(Parameter { rule, ..Parameter::free(full) });
             }
         }
@@ -250,7 +258,9 @@ impl<'a> Builder<'a> {
             Some(*name) == own_name || (own_name.is_some() && *name == ANY_OBSERVABLE && !self.is_observable(name))
         };
         let (variables, names): (Vec<&str>, Vec<&str>) = expr.columns().into_iter().partition(is_variable);
-        if let Some(own_name) = own_name.filter(|_| variables.is_empty()) {
+        if let Some(own_name) = own_name
+            && variables.is_empty()
+        {
             let hint = names.iter().find(|name| cutflow_expr::nearest_name(name, &[own_name]).is_some());
             let hint = hint.map(|name| format!(". Is `{name}` meant to be that?")).unwrap_or_default();
             self.mistake(at, format_args!("the formula does not use the observable `{own_name}`{hint}"));
@@ -259,7 +269,9 @@ impl<'a> Builder<'a> {
         let arguments: Vec<Option<usize>> = names.iter().map(|name| self.resolve(name, visible, at)).collect();
         let arguments = arguments.into_iter().collect::<Option<Vec<usize>>>()?;
         match cutflow_expr::Formula::new(expr, &variables, &names) {
-            Ok(formula) => Some(Call { formula: Arc::new(Compiled(formula, variables.len())), arguments }),
+            Ok(formula) => {
+                Some(Call { formula: Arc::new(Compiled { formula, variables: variables.len() }), arguments })
+            }
             Err(error) => {
                 self.mistake(at, error);
                 None
@@ -306,7 +318,7 @@ impl<'a> Builder<'a> {
             return None;
         };
         let may_be_tied = setting == "constrain" && matches!(self.parameters[parameter].rule, Rule::Tied(_));
-        if let Some(given_at) = self.given_at[parameter].as_ref().filter(|_| !may_be_tied) {
+        if !may_be_tied && let Some(given_at) = &self.given_at[parameter] {
             self.mistakes
                 .push(Mistake::new(at, format_args!("`{name}` is not free: `{given_at}` gives its value")).at_key());
             return None;
@@ -365,10 +377,11 @@ fn number(value: &Scalar) -> Option<f64> {
 /// Refuses a value with which a shape has no meaning. NaN is another stage's missing result, and gives no answer.
 pub fn plan_value(plan: &mut Plan<'_>, model: &Model, parameter: usize, value: f64, at: &str) {
     let Role::Shape { slot, .. } = model.role(parameter) else { return };
-    let rule = match slot.name {
-        "fraction" => "must lie between 0 and 1",
-        _ if slot.allows(0.0) => "cannot be negative",
-        _ => "must be above zero",
+    let rule = match slot.domain {
+        Domain::Any => return,
+        Domain::Positive => "must be above zero",
+        Domain::NotNegative => "cannot be negative",
+        Domain::Fraction => "must lie between 0 and 1",
     };
     plan.require(
         value.is_nan() || slot.allows(value),

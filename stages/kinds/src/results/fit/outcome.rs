@@ -1,16 +1,15 @@
 //! A fit held against histograms of its data: what the tables, the figure and the warnings are made from.
 
+use cutflow_api::histogram::{Bins, Count};
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::goodness::{self, Chi2};
 use cutflow_stats::fit::{self as stats, Likelihood, Model, Observable, Role, Sample};
-use cutflow_stats::histogram::Bins;
-use cutflow_stats::interval::Count;
 use cutflow_stats::{Estimate, Failure};
 
 use super::super::groups::Key;
 use super::super::look::Quantity;
-use super::data::{Data, Source};
-use super::templates::Filled;
+use super::data::{Data, DataSettings};
+use super::templates::FilledTemplate;
 
 /// A histogram's own bins are shown up to this number.
 const MOST_SHOWN_BINS: usize = 200;
@@ -25,7 +24,7 @@ pub struct Setup {
     pub by: Vec<Field>,
     /// Each category's values of `by`.
     pub keys: Vec<Key>,
-    pub templates: Vec<Filled>,
+    pub templates: Vec<FilledTemplate>,
 }
 
 /// The data of one category in one observable.
@@ -48,7 +47,7 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    pub fn new(model: &Model, source: &Source, data: &Data) -> Self {
+    pub fn new(model: &Model, source: &DataSettings, data: &Data) -> Self {
         let fit = Likelihood::new(model, &data.samples).fit();
         let projection = |category: usize, axis: usize| {
             let observable = &model.observables[axis];
@@ -125,7 +124,10 @@ impl Fitted {
         let share = |&position: &usize| {
             let (index, own) = model.owner(position);
             let parameter = &model.parameters[index];
-            let is_elsewhere = matches!(model.role(index), Role::Shape { observable, .. } | Role::Formula { observable, .. } if observable != axis);
+            let is_elsewhere = match model.role(index) {
+                Role::Shape { observable, .. } | Role::Formula { observable, .. } => observable != axis,
+                Role::Yield { .. } | Role::Indirect => false,
+            };
             match parameter.shared {
                 _ if is_elsewhere || parameter.constraint.is_some() => 0.0,
                 true => 1.0 / model.categories as f64,
@@ -153,7 +155,7 @@ impl Fitted {
     }
 
     /// What the summary says of the data and of each category.
-    pub fn warnings(&self, model: &Model, source: &Source, data: &Data) -> Vec<String> {
+    pub fn warnings(&self, model: &Model, source: &DataSettings, data: &Data) -> Vec<String> {
         let mut warnings = data.warnings.clone();
         if let Err(failure) = &self.fit {
             warnings.push(format!("the fit has no answer: {failure}{}", advice(model, failure, &data.hint)));
@@ -217,9 +219,12 @@ pub fn peak_width(model: &Model, fit: &stats::Fit, category: usize, factor: &sta
 }
 
 fn narrowest_peak(model: &Model, fit: &stats::Fit, category: usize, axis: usize) -> Option<f64> {
+    if fit.failures[category].is_some() {
+        return None;
+    }
     let widths =
         model.components.iter().filter_map(|component| peak_width(model, fit, category, &component.factors[axis]));
-    widths.filter(|_| fit.failures[category].is_none()).reduce(f64::min)
+    widths.reduce(f64::min)
 }
 
 /// Enough bins to show the peak and no more than the rows can fill, of a round width if the range allows.
@@ -243,9 +248,9 @@ impl Projection {
         let mut starts = Vec::new();
         let mut merged: Vec<Count> = Vec::new();
         for (bin, count) in counts.iter().enumerate() {
-            match merged.last_mut().filter(|_| bin % each != 0 && is_fitted(bin) == is_fitted(bin - 1)) {
-                Some(last) => *last = Count { sum: last.sum + count.sum, squares: last.squares + count.squares },
-                None => {
+            match merged.last_mut() {
+                Some(last) if bin % each != 0 && is_fitted(bin) == is_fitted(bin - 1) => *last += *count,
+                _ => {
                     starts.push(edges[bin]);
                     merged.push(*count);
                 }

@@ -1,16 +1,15 @@
 //! A binned fit in a given range needs no rows, so each part of the table is counted as it passes.
 
+use cutflow_api::histogram::{Bins, Count, Outside};
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Binned, Channels, MAX_CHANNELS, Observable, Sample, repeated_values};
-use cutflow_stats::histogram::{Bins, Outside};
-use cutflow_stats::interval::Count;
 
 use super::super::look::Quantity;
-use super::data::{Asked, Data, INPUT, Source, extremes};
+use super::data::{Data, DataSettings, INPUT, ObservableSettings, extremes};
 
 /// What one part holds.
 #[derive(Serialize, Deserialize)]
-pub struct Tally {
+pub struct PartCounts {
     quantity: Quantity,
     counts: Vec<f64>,
     /// Each value in the range with its number of rows, unless they cannot lie on a lattice.
@@ -20,24 +19,27 @@ pub struct Tally {
     extremes: [f64; 2],
 }
 
-impl Source<'_> {
+impl DataSettings<'_> {
     /// The observable and its range, if the settings are such that parts can be counted one by one.
-    pub fn streamed(&self) -> Option<(&Asked, Observable)> {
+    pub fn streamed(&self) -> Option<(&ObservableSettings, Observable)> {
         let [asked] = &self.observables[..] else { return None };
         let observable = Observable { name: asked.name.clone(), range: asked.range?, gaps: asked.gaps.clone() };
         (self.binned && self.weight.is_none() && self.by.is_empty()).then_some((asked, observable))
     }
 
-    /// The task's part, if it is one of those.
-    pub fn tally(&self, task: &Task) -> Result<Option<Tally>> {
-        let Some((asked, observable)) = self.streamed().filter(|_| !task.has_histogram(INPUT)) else { return Ok(None) };
+    /// Counts the task's part, or gives `None` if the fit needs its whole input.
+    pub fn tally(&self, task: &Task) -> Result<Option<PartCounts>> {
+        if task.has_histogram(INPUT) {
+            return Ok(None);
+        }
+        let Some((asked, observable)) = self.streamed() else { return Ok(None) };
         let frame = task.table(INPUT)?;
         let values = frame.evaluate_floats(&asked.expr)?;
         let bins = observable.bins(self.fitted_bins(asked));
         let counts: Vec<f64> = bins.fill(&values, None).iter().map(|count| count.sum).collect();
         let inside: f64 = counts.iter().sum();
         let all = Outside { of: values.len() as u64, ..Outside::default() };
-        Ok(Some(Tally {
+        Ok(Some(PartCounts {
             quantity: Quantity::of(frame, &asked.expr),
             values: repeated_values(&values, observable.range),
             outside: if inside == values.len() as f64 { all } else { bins.outside(&values) },
@@ -55,7 +57,7 @@ impl Source<'_> {
         let mut repeated = Some(Vec::new());
         let mut outside = Outside::default();
         let mut ends = Vec::new();
-        for tally in partials.each::<Tally>() {
+        for tally in partials.each::<PartCounts>() {
             let tally = tally?;
             for (sum, count) in sums.iter_mut().zip(tally.counts) {
                 *sum += count;

@@ -96,8 +96,9 @@ impl Fitted {
 
 impl Fit {
     pub(super) fn plan_covariance(&self, plan: &mut Plan<'_>) {
-        match self.planned_model(plan).ok().filter(|_| self.by.is_empty()).map(|model| self.without_signals(model)) {
-            Some(model) => {
+        match self.planned_model(plan) {
+            Ok(model) if self.by.is_empty() => {
+                let model = self.without_signals(model);
                 let free = model.parameters.iter().filter(|parameter| parameter.is_free());
                 let fields =
                     free.map(|parameter| Field { is_optional: true, ..Field::new(&parameter.name, Type::F64) });
@@ -107,7 +108,7 @@ impl Fit {
                 );
             }
             // The categories name the columns.
-            None => plan.open_output("covariance", None),
+            _ => plan.open_output("covariance", None),
         }
     }
 
@@ -151,7 +152,9 @@ impl Fit {
         let mut categories = Vec::new();
         let mut observables = Vec::new();
         let mut columns = vec![Vec::new(); 2 + model.components.len()];
-        for category in (0..model.categories).filter(|_| !self.has_blind_parameter()) {
+        // The curves would give a blinded parameter away.
+        let shown = if self.has_blind_parameter() { 0 } else { model.categories };
+        for category in 0..shown {
             let Ok(fit) = fitted.answer(category) else { continue };
             for (axis, observable) in model.observables.iter().enumerate() {
                 let Curves { x, total, components } = Curves::new(&model, fit, category, axis);

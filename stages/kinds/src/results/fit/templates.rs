@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use cutflow_api::histogram::Content;
+use cutflow_api::histogram::{Bins, Content};
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Sample, Shape, Template};
-use cutflow_stats::histogram::Bins;
 
 use super::super::binned::Binning;
 use super::super::histograms::check_one_variation;
-use super::data::{Asked, Data, INPUT};
+use super::data::{Data, INPUT, ObservableSettings};
 use super::{Fit, Setup};
 use crate::shared::weights;
 
@@ -17,7 +16,7 @@ use crate::shared::weights;
 const BINS: [usize; 2] = [10, 200];
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Filled {
+pub struct FilledTemplate {
     component: String,
     observable: usize,
     bins: Bins,
@@ -33,7 +32,7 @@ impl Setup {
 }
 
 impl Fit {
-    pub(super) fn plan_templates(&self, plan: &mut Plan<'_>, observables: &[Asked]) {
+    pub(super) fn plan_templates(&self, plan: &mut Plan<'_>, observables: &[ObservableSettings]) {
         for component in 0..self.components.len() {
             for asked in observables {
                 let (factor, at) = self.factor_at(component, &asked.name);
@@ -63,7 +62,12 @@ impl Fit {
         }
     }
 
-    pub(super) fn fill_templates(&self, task: &Task, observables: &[Asked], data: &mut Data) -> Result<()> {
+    pub(super) fn fill_templates(
+        &self,
+        task: &Task,
+        observables: &[ObservableSettings],
+        data: &mut Data,
+    ) -> Result<()> {
         for (component, name) in self.components.keys().enumerate() {
             for (observable, asked) in observables.iter().enumerate() {
                 let factor = self.factor_at(component, &asked.name).0;
@@ -113,7 +117,7 @@ impl Fit {
                 if !contents.iter().zip(bins.spans()).any(|(&content, span)| content > 0.0 && is_used(span)) {
                     data.warnings.push(format!("the template `{input}` is empty in the range of `{}`", asked.name));
                 }
-                data.setup.templates.push(Filled { component: name.clone(), observable, bins, contents });
+                data.setup.templates.push(FilledTemplate { component: name.clone(), observable, bins, contents });
             }
         }
         Ok(())

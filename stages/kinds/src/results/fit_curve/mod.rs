@@ -90,7 +90,7 @@ with_figure_settings! {
 
 /// What the figure is made from.
 #[derive(Serialize, Deserialize)]
-struct Fitted {
+struct FigureState {
     fit: Result<CurveFit, Failure>,
     x: Quantity,
     y: Quantity,
@@ -128,13 +128,17 @@ impl Kind for FitCurve {
         plan.number("table", &self.y, "y");
         heights::plan_stored(plan, "table", &self.y);
         Spans::boxes(plan.schema("table"), &self.y, &[]).plan(plan, "table", "y");
-        self.error(plan.schema("table")).iter().for_each(|error| _ = plan.number("table", error, "y_error"));
+        if let Some(error) = self.error(plan.schema("table")) {
+            plan.number("table", &error, "y_error");
+        }
         if let Some(error) = &self.x_error {
             plan.number("table", error, "x_error");
             plan.require(!self.integrate, "x_error", "a bin that is integrated has no error in `x`");
         }
         if self.integrate || self.is_binned(plan.schema("table")) {
-            EDGES.iter().for_each(|edge| _ = plan.read_number("table", edge, "integrate"));
+            for edge in EDGES {
+                plan.read_number("table", edge, "integrate");
+            }
         }
         plan.require(!self.integrate || self.x.as_column() == Some("centre"), "integrate", "this needs `x: centre`");
         self.cuts.plan(plan, "table", plan.schema("table"));
@@ -215,7 +219,9 @@ impl Kind for FitCurve {
         let stride = frame.rows().div_ceil(MAX_DRAWN).max(1);
         let point = |row: usize| all.at(row, all.y[row]).with_error(all.errors.as_ref().map_or(0.0, |all| all[row]));
         let mut points: Vec<Point> = (0..frame.rows()).step_by(stride).map(point).collect();
-        if let Some(stored) = heights::stored_scale(frame.schema(), &self.y).filter(|_| self.y_error.is_none()) {
+        if self.y_error.is_none()
+            && let Some(stored) = heights::stored_scale(frame.schema(), &self.y)
+        {
             let counts = Vec::from_iter(heights::stored_counts(&frame)?.into_iter().step_by(stride));
             points = Heights::stored(points, &counts, stored).into_points();
         }
@@ -226,11 +232,14 @@ impl Kind for FitCurve {
             data.boxes =
                 data.points.iter().zip(spans).map(|(&point, span)| error_box(point, point.x_span, span)).collect();
         }
-        let pulls = fit.as_ref().ok().filter(|_| compared.have_errors()).map(|fit| {
-            let pulls = (0..).step_by(stride).zip(fit.pulls(&curve, compared, stride));
-            pulls.map(|(row, pull)| fitted.at(row, pull)).collect()
-        });
-        out.state(&Fitted {
+        let pulls = match &fit {
+            Ok(fit) if compared.have_errors() => {
+                let pulls = (0..).step_by(stride).zip(fit.pulls(&curve, compared, stride));
+                Some(pulls.map(|(row, pull)| fitted.at(row, pull)).collect())
+            }
+            _ => None,
+        };
+        out.state(&FigureState {
             fit,
             x: Quantity::of(&frame, &self.x),
             y: Quantity::of(&frame, &self.y),
@@ -295,7 +304,7 @@ impl FitCurve {
     }
 
     fn draw(&self, task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let Fitted { fit, x, y, data, stride, pulls, reach } = task.state()?;
+        let FigureState { fit, x, y, data, stride, pulls, reach } = task.state()?;
         let appearance = self.appearance();
         let mut data = appearance.styled("data", Series { label: appearance.data_label.to_owned(), ..data });
         if stride > 1 {

@@ -2,12 +2,12 @@
 
 use cutflow_api::prelude::*;
 use cutflow_curve::{CurveFit, integral};
-use cutflow_numeric::tails::ln_upper_gamma;
 use cutflow_stats::Failure;
+use cutflow_stats::fit::goodness::Chi2;
 
 use super::FitCurve;
 use crate::results::curves::plan_formula;
-use crate::results::derived::{self, Fitted};
+use crate::results::derived::{self, FitQuantity};
 use crate::results::look::plan_range;
 
 /// The columns that are no quantity's.
@@ -46,10 +46,10 @@ impl FitCurve {
     }
 
     /// In the order of [`Self::quantity_names`]. `reach` is the range of the fitted points.
-    pub(super) fn quantities(&self, fit: &CurveFit, reach: [f64; 2], out: &mut dyn Sink) -> Result<Vec<Fitted>> {
+    pub(super) fn quantities(&self, fit: &CurveFit, reach: [f64; 2], out: &mut dyn Sink) -> Result<Vec<FitQuantity>> {
         let mut known = Vec::new();
         for (position, name) in self.parameters().into_iter().enumerate() {
-            known.push(Fitted::parameter(name, position, &fit.values));
+            known.push(FitQuantity::parameter(name, position, &fit.values));
         }
         for (name, Integral { range, times }) in &self.integrals {
             let integrand = match times {
@@ -61,10 +61,10 @@ impl FitCurve {
                 out.warn(format!("the integral `{name}` has no value: it diverges, or the model is NaN in its range"));
                 vec![f64::NAN; 1 + fit.values.len()]
             });
-            known.push(Fitted { name: name.clone(), value: results[0], gradient: results[1..].to_vec() });
+            known.push(FitQuantity { name: name.clone(), value: results[0], gradient: results[1..].to_vec() });
         }
         for (name, expr) in &self.derive {
-            known.push(Fitted::derived(name, expr, &known)?);
+            known.push(FitQuantity::derived(name, expr, &known)?);
         }
         Ok(known)
     }
@@ -74,7 +74,7 @@ impl FitCurve {
         points: usize,
         has_errors: bool,
         fit: Result<&CurveFit, &Failure>,
-        quantities: &[Fitted],
+        quantities: &[FitQuantity],
     ) -> Frame {
         let status = fit.err().map_or("converged", Failure::status);
         let fit = fit.ok();
@@ -84,8 +84,10 @@ impl FitCurve {
             frame.set(name, vec![known.map(|(_, quantity)| quantity.value)]);
             frame.set(format!("{name}_error"), vec![known.map(|(fit, quantity)| fit.error(&quantity.gradient))]);
         }
-        let tested = fit.filter(|fit| has_errors && fit.ndof > 0);
-        let p_value = tested.map(|fit| libm::exp(ln_upper_gamma(0.5 * fit.ndof as f64, 0.5 * fit.chi2)));
+        let p_value = match fit {
+            Some(fit) if has_errors => Chi2 { chi2: fit.chi2, ndof: fit.ndof as i64 }.p_value(),
+            _ => None,
+        };
         let held = fit.map(|fit| self.held(fit).join(", ")).unwrap_or_default();
         frame
             .with("chi2", vec![fit.map(|fit| fit.chi2)])
@@ -99,7 +101,7 @@ impl FitCurve {
         fit.held.iter().map(|&position| names[position]).collect()
     }
 
-    pub(super) fn covariance(&self, fit: Option<&CurveFit>, quantities: &[Fitted]) -> Frame {
+    pub(super) fn covariance(&self, fit: Option<&CurveFit>, quantities: &[FitQuantity]) -> Frame {
         let names = self.quantity_names();
         let mut frame = Frame::new(names.len()).with("parameter", names.clone());
         for (j, name) in names.iter().enumerate() {

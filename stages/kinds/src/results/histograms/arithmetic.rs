@@ -116,7 +116,7 @@ impl Operation {
     }
 }
 
-/// Of two independent numbers. It is NaN where the divisor is 0.
+/// Divides two independent numbers and propagates their variances. The result is NaN where the divisor is 0.
 pub fn ratio(a: Count, b: Count) -> Count {
     if b.sum == 0.0 {
         return Count { sum: f64::NAN, squares: f64::NAN };

@@ -1,12 +1,12 @@
 //! The settings that say what a histogram counts, and the way from an input to that histogram.
 //!
 //! The input is rows, which are counted a part at a time, or a histogram, which is reshaped. Either way a task gives a
-//! [`Piece`], and the merge makes the histogram of those.
+//! [`PartialCounts`], and the merge makes the histogram of those.
 
 use cutflow_api::histogram::{AxisLayout, Content, Histogram, Layout, Outside, Titles};
 
 use super::super::groups;
-use super::entries::{Asked, Entries, Grid, Tally};
+use super::entries::{Entries, EntryExpressions, Grid, Tally};
 use super::filled::{self, Filled};
 use super::flow::{Flow, Unseen};
 use super::per_axis::{Binnings, entry_path};
@@ -125,15 +125,15 @@ pub struct Counted {
     pub histogram: Histogram,
     /// Its categories.
     pub by: Vec<Field>,
-    /// For each axis, if it was filled from rows.
+    /// How many values missed each axis. It is empty unless the histogram was filled from rows.
     outside: Vec<Outside>,
 }
 
 /// What one task makes of its rows.
 #[derive(Serialize, Deserialize)]
-pub struct Piece<'a> {
+pub struct PartialCounts<'a> {
     units: Vec<Option<String>>,
-    /// If the data chose it.
+    /// The bins, if the data chose them.
     grid: Option<Grid>,
     #[serde(borrow)]
     filled: Filled<'a>,
@@ -143,7 +143,7 @@ pub struct Piece<'a> {
 struct Prepared {
     row_cuts: Cuts,
     item_cuts: Vec<Expr>,
-    /// Unless the data choose it.
+    /// The bins, unless the data choose them.
     grid: Option<Grid>,
 }
 
@@ -267,7 +267,8 @@ impl Counting<'_> {
     }
 
     fn entries_with(&self, frame: &Frame, prepared: &Prepared) -> Result<Entries> {
-        let asked = Asked { values: self.columns, weight: self.weight, by: self.by, item_cuts: &prepared.item_cuts };
+        let asked =
+            EntryExpressions { values: self.columns, weight: self.weight, by: self.by, item_cuts: &prepared.item_cuts };
         if prepared.row_cuts.conditions().is_empty() {
             return Entries::of(frame, asked);
         }
@@ -283,21 +284,21 @@ impl Counting<'_> {
     }
 
     /// Counts a task's rows, and gives `visit` what the merge needs of them.
-    pub fn piece<T>(&self, task: &Task, input: &str, visit: impl FnOnce(Piece<'_>) -> Result<T>) -> Result<T> {
+    pub fn piece<T>(&self, task: &Task, input: &str, visit: impl FnOnce(PartialCounts<'_>) -> Result<T>) -> Result<T> {
         let frame = task.table(input)?;
         let prepared = task.shared(|| self.prepare(frame))?;
         let entries = self.entries_with(frame, &prepared)?;
         let own_grid = if prepared.grid.is_none() { Some(self.grid(&[&entries])?) } else { None };
         let filled = Filled::of(&entries, own_grid.as_ref().or(prepared.grid.as_ref()).context("there are no bins")?)?;
-        visit(Piece { units: self.units(frame), grid: own_grid, filled })
+        visit(PartialCounts { units: self.units(frame), grid: own_grid, filled })
     }
 
     /// Adds up the pieces, of which `first` is the first. `decode` finds one in a task's partial result.
     pub fn merge(
         &self,
         partials: &Partials<'_>,
-        first: Piece<'_>,
-        decode: impl for<'a> Fn(&'a [u8]) -> Result<Piece<'a>> + Sync,
+        first: PartialCounts<'_>,
+        decode: impl for<'a> Fn(&'a [u8]) -> Result<PartialCounts<'a>> + Sync,
     ) -> Result<Counted> {
         let grid = first.grid.map_or_else(|| self.grid(&[]), Ok)?;
         let is_weighted = self.weight.is_some();

@@ -157,7 +157,10 @@ pub fn map(histogram: &Histogram, group: &Group, normalise: Normalise) -> Result
         Normalise::Density => "Density",
         Normalise::Width => "Entries / unit area",
     };
-    let label = content_label(histogram).filter(|_| normalise == Normalise::None).unwrap_or_else(|| plain.to_owned());
+    let label = match content_label(histogram) {
+        Some(label) if normalise == Normalise::None => label,
+        _ => plain.to_owned(),
+    };
     Ok(Map { x_edges: x.edges().to_vec(), y_edges: y.edges().to_vec(), values, z: figure::Axis::new(label) })
 }
 
@@ -285,9 +288,10 @@ impl Appearance<'_> {
         if order.len() > MAX_DRAWN {
             figure.notes.push(format!("The first {MAX_DRAWN} of {} groups", order.len()));
         }
-        let counted = || drawing.normalise.label(&axis.bins, &quantity(axis).labelled(self.look.labels[0]));
-        figure.main.y.label =
-            content_label(histogram).filter(|_| drawing.normalise == Normalise::None).unwrap_or_else(counted);
+        figure.main.y.label = match content_label(histogram) {
+            Some(label) if drawing.normalise == Normalise::None => label,
+            _ => drawing.normalise.label(&axis.bins, &quantity(axis).labelled(self.look.labels[0])),
+        };
 
         let by = Vec::from_iter(histogram.by.iter().map(|name| key_expression(name)));
         let has_points = by.is_empty() || histogram.content != Content::Counts;

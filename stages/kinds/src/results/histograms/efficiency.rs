@@ -7,7 +7,7 @@ use cutflow_stats::interval::efficiency_error;
 use rayon::prelude::*;
 
 use super::arithmetic::{describe_group, matching_groups, plan_match, ratio};
-use super::counting::{Counted, Counting, Piece, with_counting_settings};
+use super::counting::{Counted, Counting, PartialCounts, with_counting_settings};
 use super::drawing::Drawing;
 use super::flow::{Flow, Unseen};
 use crate::shared::groups::key_name;
@@ -35,14 +35,14 @@ with_counting_settings! {
 #[derive(Serialize, Deserialize)]
 enum Partial<'a> {
     /// Rows that are also grouped by `passing`, which comes last.
-    Rows(#[serde(borrow)] Piece<'a>),
+    Rows(#[serde(borrow)] PartialCounts<'a>),
     Whole {
         passed: Counted,
         total: Counted,
     },
 }
 
-fn piece_of(bytes: &[u8]) -> Result<Piece<'_>> {
+fn piece_of(bytes: &[u8]) -> Result<PartialCounts<'_>> {
     let Partial::Rows(piece) = postcard::from_bytes(bytes)? else { bail!("a part has no counts") };
     Ok(piece)
 }
@@ -158,7 +158,9 @@ impl Kind for Efficiency {
         }
         let intervals = rows.iter().map(|bin| bin.interval).collect();
         let mut drawing = Drawing::with_intervals(&histogram, intervals, &self.appearance());
-        if let Some(text) = unseen.text().filter(|_| self.flow == Flow::Keep) {
+        if self.flow == Flow::Keep
+            && let Some(text) = unseen.text()
+        {
             drawing.note(text);
         }
         out.state(&drawing)?;

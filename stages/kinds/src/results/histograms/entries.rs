@@ -23,7 +23,7 @@ const CHUNK: usize = 8 * BLOCK_ROWS;
 
 /// What is to be counted. Any of it may give lists, which must then be equally long.
 #[derive(Clone, Copy, Default)]
-pub struct Asked<'a> {
+pub struct EntryExpressions<'a> {
     /// One for each axis.
     pub values: &'a [Expr],
     pub weight: Option<&'a Expr>,
@@ -107,7 +107,7 @@ fn checked_weights(weight: &Expr, column: Column) -> Result<Column> {
 }
 
 impl Entries {
-    pub fn of(frame: &Frame, asked: Asked<'_>) -> Result<Self> {
+    pub fn of(frame: &Frame, asked: EntryExpressions<'_>) -> Result<Self> {
         let all: Vec<&Expr> = asked.values.iter().chain(asked.by).chain(asked.weight).chain(asked.item_cuts).collect();
         let mut columns = frame.compute(&Computation { values: all.clone(), ..Computation::default() })?.values;
         flatten(&all, &mut columns)?;

@@ -5,7 +5,7 @@ use cutflow_api::histogram::{self as value, Content, Layout, Storage};
 
 use super::super::binned::Normalise;
 use super::arithmetic::{Operation, plan_match};
-use super::counting::{Counted, Counting, Piece, plan_numbers, with_counting_settings};
+use super::counting::{Counted, Counting, PartialCounts, plan_numbers, with_counting_settings};
 use super::drawing::Drawing;
 use super::flow::Flow;
 use cutflow_api::prelude::*;
@@ -37,8 +37,8 @@ enum Partial<'a> {
     /// With `weight_error`, those errors are counted as weights too.
     Rows {
         #[serde(borrow)]
-        counts: Piece<'a>,
-        errors: Option<Piece<'a>>,
+        counts: PartialCounts<'a>,
+        errors: Option<PartialCounts<'a>>,
     },
     Reshaped {
         counted: Counted,
@@ -46,12 +46,12 @@ enum Partial<'a> {
     },
 }
 
-fn counts_of(bytes: &[u8]) -> Result<Piece<'_>> {
+fn counts_of(bytes: &[u8]) -> Result<PartialCounts<'_>> {
     let Partial::Rows { counts, .. } = postcard::from_bytes(bytes)? else { bail!("a part has no counts") };
     Ok(counts)
 }
 
-fn errors_of(bytes: &[u8]) -> Result<Piece<'_>> {
+fn errors_of(bytes: &[u8]) -> Result<PartialCounts<'_>> {
     let Partial::Rows { errors: Some(errors), .. } = postcard::from_bytes(bytes)? else {
         bail!("a part has no errors")
     };
@@ -171,7 +171,12 @@ impl Histogram {
         self.weight_error.as_ref().map(|error| Counting { weight: Some(error), ..self.counting() })
     }
 
-    fn add_up(&self, partials: &Partials<'_>, counts: Piece<'_>, errors: Option<Piece<'_>>) -> Result<Counted> {
+    fn add_up(
+        &self,
+        partials: &Partials<'_>,
+        counts: PartialCounts<'_>,
+        errors: Option<PartialCounts<'_>>,
+    ) -> Result<Counted> {
         let mut counted = self.counting().merge(partials, counts, counts_of)?;
         let Some((counting, errors)) = self.counting_errors().zip(errors) else { return Ok(counted) };
         let errors = counting.merge(partials, errors, errors_of)?.histogram;

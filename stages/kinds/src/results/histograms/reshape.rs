@@ -4,7 +4,7 @@
 //! groups, and all others are summed over, with their flow.
 
 use cutflow_api::histogram::{
-    Axis, Bins, Category, Content, Count, Group, Histogram, Layout, MAX_DENSE_CELLS, Storage, scalar,
+    ALWAYS_DENSE, Axis, Bins, Category, Content, Count, Group, Histogram, Layout, MAX_DENSE_CELLS, Storage, scalar,
 };
 use cutflow_figure::short_number;
 use indexmap::IndexMap;
@@ -17,9 +17,6 @@ use super::slices::{self, Slice};
 use crate::shared::groups::key_name;
 use crate::shared::weights;
 use cutflow_api::prelude::*;
-
-/// A result with no more cells than this stores all of them, even if it comes from a sparse histogram.
-const ALWAYS_DENSE: u128 = 1 << 20;
 
 fn edge_columns(axis: &str) -> [String; 2] {
     ["low", "high"].map(|end| format!("{axis}_{end}"))
@@ -78,7 +75,7 @@ impl Counting<'_> {
         layout
     }
 
-    /// Without `column`, all that `by` does not name.
+    /// Names the axes that keep their bins: those in `column`, or without it all that `by` does not name.
     fn kept_axes<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
         if !self.columns.is_empty() {
             return self.columns.iter().map(key_name).collect();
@@ -367,11 +364,7 @@ impl<'a> Reshaping<'a> {
                 cells = Storage::from_filled(shape.cell_count(), filled);
             }
             if is_divided {
-                let mut total = Count::default();
-                for (_, count) in cells.filled() {
-                    total += count;
-                }
-                entries = if total.squares > 0.0 { total.sum * total.sum / total.squares } else { 0.0 };
+                entries = cells.filled().map(|(_, count)| count).sum::<Count>().effective_rows();
             }
             shape.groups.push(Group { key, entries, cells });
         }

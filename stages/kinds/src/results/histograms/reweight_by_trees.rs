@@ -25,7 +25,7 @@ pub struct ByTrees<'a> {
 }
 
 /// What is read of one input.
-struct Input<'a> {
+struct TrainingRows<'a> {
     columns: Vec<Cow<'a, [f64]>>,
     weights: Cow<'a, [f64]>,
     events: Vec<u64>,
@@ -93,7 +93,13 @@ impl ByTrees<'_> {
         Ok(weights)
     }
 
-    fn read<'a>(&self, frame: &'a Frame, weight: Option<&Expr>, id: &[String], names: &[String]) -> Result<Input<'a>> {
+    fn read<'a>(
+        &self,
+        frame: &'a Frame,
+        weight: Option<&Expr>,
+        id: &[String],
+        names: &[String],
+    ) -> Result<TrainingRows<'a>> {
         let columns = inputs::features(frame, self.columns)?;
         for (name, values) in names.iter().zip(&columns) {
             check_finite(name, values)?;
@@ -107,11 +113,11 @@ impl ByTrees<'_> {
             None => vec![1.0; frame.rows()].into(),
         };
         let events = inputs::event_hashes(frame, id, &columns, &order_by_name(names))?;
-        Ok(Input { columns, weights, events })
+        Ok(TrainingRows { columns, weights, events })
     }
 }
 
-impl Input<'_> {
+impl TrainingRows<'_> {
     fn weighted(&self) -> Weighted<'_> {
         Weighted {
             columns: self.columns.iter().map(AsRef::as_ref).collect(),

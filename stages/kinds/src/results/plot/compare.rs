@@ -1,7 +1,7 @@
 //! Chooses what a plot's strip of ratios divides by what.
 
 use cutflow_expr::unknown_name;
-use cutflow_figure::Series;
+use cutflow_figure::{Panel, Series};
 
 use super::super::ratio::{Formula, Ratio, Term};
 use super::Plot;
@@ -31,7 +31,7 @@ pub(super) fn add_strips(plot: &Plot, ratio: &Ratio, parts: &mut [Part], out: &m
     let strips = Vec::from_iter(strips.into_iter().map(|strip| [strip.bands, strip.ratios].concat()));
     let axis = ratio.axis("Ratio", strips.iter().flatten());
     for (part, series) in parts.iter_mut().zip(strips) {
-        part.figure.lower.insert(ratio.strip("", series)).y = axis.clone();
+        part.figure.lower = Some(Panel { y: axis.clone(), ..ratio.strip("", series) });
     }
     Ok(())
 }

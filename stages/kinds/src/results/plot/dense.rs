@@ -28,10 +28,10 @@ pub fn thinned(layer: &Layer, frame: &Frame, x: &Expr, look: Look<'_>) -> Result
     let xs = frame.evaluate_floats(x)?;
     let ys = frame.evaluate_floats(y)?;
     let scale = layer.scale.unwrap_or(1.0);
-    let across = Cells::new(xs.iter().copied(), look.ranges[0], look.log[0]);
+    let across = AxisCells::new(xs.iter().copied(), look.ranges[0], look.log[0]);
     // The y axis follows the rows that the x axis shows.
     let shown = xs.iter().zip(ys.iter()).filter(|(x, _)| across.find(**x).is_some());
-    let upwards = Cells::new(shown.map(|(_, y)| scale * y), look.ranges[1], look.log[1]);
+    let upwards = AxisCells::new(shown.map(|(_, y)| scale * y), look.ranges[1], look.log[1]);
 
     let mut taken = vec![0u64; groups.count() * SIDE * SIDE / 64];
     let mut kept = Vec::new();
@@ -63,13 +63,13 @@ fn draws_bare_dots(layer: &Layer, schema: &Schema, [x, y]: [&Expr; 2]) -> bool {
 }
 
 /// Equal cells along one axis.
-struct Cells {
+struct AxisCells {
     log: bool,
     low: f64,
     per_unit: f64,
 }
 
-impl Cells {
+impl AxisCells {
     fn new(values: impl Iterator<Item = f64>, range: [Option<f64>; 2], log: bool) -> Self {
         let mut ends = [f64::INFINITY, f64::NEG_INFINITY];
         if range.contains(&None) {

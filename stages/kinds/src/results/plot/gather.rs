@@ -9,9 +9,9 @@ use super::super::histograms::drawing;
 use super::super::histograms::entries::{Entries, Grid};
 use super::super::histograms::flow::{Flow, Unseen};
 use super::super::look::Quantity;
-use super::layer::{Content, Layer, Trace, is_text, places};
+use super::layer::{Layer, LayerKind, Trace, is_text, places};
 use super::stored::close_open_ends;
-use super::{Counted, Plot, dense, map};
+use super::{CountedAxis, Plot, dense, map};
 use crate::shared::groups::key_name;
 use cutflow_api::prelude::*;
 
@@ -19,7 +19,7 @@ pub(super) struct Gathered<'a> {
     plot: &'a Plot,
     /// The axes, the notes and any map.
     pub figure: Figure,
-    pub counted: Option<Counted>,
+    pub counted: Option<CountedAxis>,
     /// For each layer.
     pub traces: Vec<Vec<Trace>>,
     /// The named places of the two axes.
@@ -54,7 +54,7 @@ impl<'a> Gathered<'a> {
             }
             // Named places come in the order of the layers.
             let mut entries = None;
-            if layer.content() == Content::Histogram {
+            if layer.kind() == LayerKind::Histogram {
                 entries = Some(layer.entries(&frame, x, &mut gathered.names[0])?);
             } else {
                 for (axis, value) in [(0, x)].into_iter().chain(layer.y.iter().map(|y| (1, y))) {
@@ -63,7 +63,7 @@ impl<'a> Gathered<'a> {
                     }
                 }
             }
-            sources.push(Rows { index, layer, x, frame, entries });
+            sources.push(LayerRows { index, layer, x, frame, entries });
         }
         // All histograms share their range, so that their bins line up.
         let samples = Vec::from_iter(sources.iter().flat_map(|rows| &rows.entries).map(|entries| &entries.values[0]));
@@ -88,8 +88,8 @@ impl<'a> Gathered<'a> {
         Ok(gathered.finish(out))
     }
 
-    fn add(&mut self, rows: &Rows<'_>, samples: &[&Column], task: &Task, out: &mut dyn Sink) -> Result<()> {
-        let Rows { layer, x, frame, .. } = rows;
+    fn add(&mut self, rows: &LayerRows<'_>, samples: &[&Column], task: &Task, out: &mut dyn Sink) -> Result<()> {
+        let LayerRows { layer, x, frame, .. } = rows;
         self.counted = None;
         self.figure.x = Quantity::of(frame, x).axis();
         self.figure.main.y = if let [y] = &layer.y[..] { Quantity::of(frame, y).axis() } else { Axis::default() };
@@ -109,7 +109,7 @@ impl<'a> Gathered<'a> {
             self.add_counts(rows, entries, samples, out)
         } else if let Some(histogram) = stored.first().filter(|histogram| histogram.axes.len() == 2) {
             self.add_map(layer, histogram)
-        } else if layer.content() == Content::Map {
+        } else if layer.kind() == LayerKind::Map {
             let binnings = [0, 1].map(|axis| self.plot.binning(layer, axis));
             let (map, outside) = map::of(layer, frame, [x, &layer.y[0]], binnings, &mut self.names)?;
             self.figure.map = Some(map);
@@ -123,12 +123,12 @@ impl<'a> Gathered<'a> {
 
     fn add_counts(
         &mut self,
-        rows: &Rows<'_>,
+        rows: &LayerRows<'_>,
         entries: &Entries,
         samples: &[&Column],
         out: &mut dyn Sink,
     ) -> Result<()> {
-        let Rows { index, layer, x, frame, .. } = rows;
+        let LayerRows { index, layer, x, frame, .. } = rows;
         let binning = self.plot.binning(layer, 0);
         let bins = match self.names[0].len() {
             0 if binning.needs_data() => binning.bins(&[&without_sentinel(samples)?])?,
@@ -150,7 +150,7 @@ impl<'a> Gathered<'a> {
             self.traces[*index].push(Trace { key, heights, binned: true, ..Trace::default() });
         }
         self.counted =
-            Some(Counted { x: Quantity::of(frame, x), bins, normalise: layer.normalise.unwrap_or_default() });
+            Some(CountedAxis { x: Quantity::of(frame, x), bins, normalise: layer.normalise.unwrap_or_default() });
         Ok(())
     }
 
@@ -166,8 +166,8 @@ impl<'a> Gathered<'a> {
         Ok(())
     }
 
-    fn add_points(&mut self, rows: &Rows<'_>, stored: Option<&Histogram>, out: &mut dyn Sink) -> Result<()> {
-        let Rows { index, layer, x, .. } = rows;
+    fn add_points(&mut self, rows: &LayerRows<'_>, stored: Option<&Histogram>, out: &mut dyn Sink) -> Result<()> {
+        let LayerRows { index, layer, x, .. } = rows;
         let mut frame = dense::thinned(layer, &rows.frame, x, self.plot.look())?;
         let mut quantity = Quantity::of(&frame, x);
         if let Some(histogram) = stored {
@@ -195,7 +195,9 @@ impl<'a> Gathered<'a> {
 
     fn finish(mut self, out: &mut dyn Sink) -> Self {
         [self.figure.x.categories, self.figure.main.y.categories] = std::mem::take(&mut self.names);
-        if let Some(text) = self.unseen.text().filter(|_| self.plot.flow == Flow::Keep) {
+        if self.plot.flow == Flow::Keep
+            && let Some(text) = self.unseen.text()
+        {
             if self.hides_values {
                 out.warn(format!("the figure has {text}"));
             }
@@ -206,12 +208,12 @@ impl<'a> Gathered<'a> {
 }
 
 /// A layer with the rows that pass its cuts.
-struct Rows<'a> {
+struct LayerRows<'a> {
     index: usize,
     layer: &'a Layer,
     x: &'a Expr,
     frame: Frame,
-    /// If it counts them.
+    /// The values to count, if the layer is a histogram.
     entries: Option<Entries>,
 }
 

@@ -11,12 +11,12 @@ use super::super::groups::{self, Key, Styles, value_label};
 use super::super::heights::{self, Heights};
 use super::super::histograms::VARIATION;
 use super::super::histograms::counting::plan_numbers;
-use super::super::histograms::entries::{Asked, Entries};
+use super::super::histograms::entries::{Entries, EntryExpressions};
 use super::super::look::{COUNTED, Quantity, Style, plan_colour};
 use super::super::spans::{Spans, bin_edges, error_box};
-use super::Counted;
+use super::CountedAxis;
 use super::stack::add_repeats;
-use super::stored::{Source, Stored, drawn_groups};
+use super::stored::{PlotInput, Stored, drawn_groups};
 use crate::shared::cuts::Cuts;
 use crate::shared::groups::{Groups, key_name};
 use cutflow_api::prelude::*;
@@ -118,7 +118,7 @@ with_layer_settings! {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Content {
+pub enum LayerKind {
     Curve,
     Written,
     Histogram,
@@ -141,18 +141,22 @@ pub struct Trace {
 }
 
 impl Layer {
-    pub fn content(&self) -> Content {
-        match () {
-            _ if self.curve.is_some() => Content::Curve,
-            _ if !self.points.is_empty() => Content::Written,
-            _ if self.map || self.z.is_some() => Content::Map,
-            _ if self.y.is_empty() => Content::Histogram,
-            _ => Content::Rows,
+    pub fn kind(&self) -> LayerKind {
+        if self.curve.is_some() {
+            LayerKind::Curve
+        } else if !self.points.is_empty() {
+            LayerKind::Written
+        } else if self.map || self.z.is_some() {
+            LayerKind::Map
+        } else if self.y.is_empty() {
+            LayerKind::Histogram
+        } else {
+            LayerKind::Rows
         }
     }
 
     pub fn has_table(&self) -> bool {
-        !matches!(self.content(), Content::Curve | Content::Written)
+        !matches!(self.kind(), LayerKind::Curve | LayerKind::Written)
     }
 
     /// What tells its series apart. In a resolved layer, `by` starts with the `panels`.
@@ -171,9 +175,11 @@ impl Layer {
     }
 
     /// A histogram needs no `x` or `y`, and its categories are the layer's groups.
-    pub fn fill_in(&mut self, source: &Source<'_>) {
+    pub fn fill_in(&mut self, source: &PlotInput<'_>) {
         let schema = source.schema;
-        if let Some(stored) = source.stored.clone().filter(|_| self.x.is_none()) {
+        if self.x.is_none()
+            && let Some(stored) = source.stored.clone()
+        {
             self.x = Some(Expr::column(&stored.places[0]));
             if let Some(second) = stored.places.get(1) {
                 self.y = vec![Expr::column(second)];
@@ -181,7 +187,9 @@ impl Layer {
             } else if self.by.is_empty() {
                 self.by = stored.by.iter().map(|name| Expr::column(name)).collect();
             }
-            if let Some(height) = stored.height.as_deref().map(Expr::column).filter(|_| self.y.is_empty()) {
+            if self.y.is_empty()
+                && let Some(height) = stored.height.as_deref().map(Expr::column)
+            {
                 if Normalise::of_column(&height).is_none() && !self.stack {
                     self.draw = self.draw.or(Some(figure::Shape::Points));
                 }
@@ -210,10 +218,10 @@ impl Layer {
     /// `at` gives the path of one of its settings.
     pub fn plan(&self, plan: &mut Plan<'_>, binning: Binning<'_>, at: &dyn Fn(&str) -> String) {
         let input = self.table.as_deref().unwrap_or_default();
-        let content = self.content();
+        let kind = self.kind();
         let parent = at("");
         plan_colour(plan, &self.colour, parent.trim_end_matches('.'));
-        for curve in self.curve.iter() {
+        if let Some(curve) = &self.curve {
             plan_curve(plan, curve, &["x"], &at("curve"));
         }
         for (index, point) in self.points.iter().enumerate() {
@@ -240,10 +248,14 @@ impl Layer {
         if self.adds_variations(plan.schema(input)) {
             plan.read(input, VARIATION, &at("by"));
         }
-        match content {
-            Content::Histogram if is_text(plan.schema(input), x) => drop(plan.expression(input, x, &at("x"))),
-            Content::Histogram => drop(plan_numbers(plan, input, x, &at("x"))),
-            Content::Map => plan.require(
+        match kind {
+            LayerKind::Histogram if is_text(plan.schema(input), x) => {
+                plan.expression(input, x, &at("x"));
+            }
+            LayerKind::Histogram => {
+                plan_numbers(plan, input, x, &at("x"));
+            }
+            LayerKind::Map => plan.require(
                 self.y.len() == 1 && self.by.is_empty(),
                 at("y"),
                 "a map has one `y`, and no `by` or `panels`",
@@ -253,7 +265,10 @@ impl Layer {
         for (setting, values, errors) in [("x", std::slice::from_ref(x), &self.x_error), ("y", &self.y, &self.y_error)]
         {
             plan.require(errors.len() <= 2, at(&format!("{setting}_error")), "give one error, or two: down and up");
-            for value in values.iter().filter(|_| content != Content::Histogram) {
+            if kind == LayerKind::Histogram {
+                continue;
+            }
+            for value in values {
                 let Some(field) = plan.expression(input, value, &at(setting)) else { continue };
                 plan.require(
                     field.ty.value_type().is_some(),
@@ -264,13 +279,13 @@ impl Layer {
             }
         }
         plan.require(self.y_syst.len() <= 2, at("y_syst"), "give one error, or two: down and up");
-        plan.require(self.y_syst.is_empty() || content == Content::Rows, at("y_syst"), "this is for points with a `y`");
-        if content == Content::Rows {
+        plan.require(self.y_syst.is_empty() || kind == LayerKind::Rows, at("y_syst"), "this is for points with a `y`");
+        if kind == LayerKind::Rows {
             Spans::boxes(plan.schema(input), x, &[]).plan(plan, input, &at("x"));
-        }
-        for y in self.y.iter().filter(|_| content == Content::Rows) {
-            Spans::boxes(plan.schema(input), y, &self.y_syst).plan(plan, input, &at("y_syst"));
-            heights::plan_stored(plan, input, y);
+            for y in &self.y {
+                Spans::boxes(plan.schema(input), y, &self.y_syst).plan(plan, input, &at("y_syst"));
+                heights::plan_stored(plan, input, y);
+            }
         }
         // A task must see the height that a stack scales anew, or `fill_in` would not find it there.
         for (name, normalise) in Normalise::COLUMNS {
@@ -279,12 +294,14 @@ impl Layer {
             }
         }
         for (setting, value) in [("weight", &self.weight), ("z", &self.z)] {
-            value.iter().for_each(|value| _ = plan.number(input, value, &at(setting)));
+            if let Some(value) = value {
+                plan.number(input, value, &at(setting));
+            }
         }
-        let is_counted = matches!(content, Content::Histogram | Content::Map);
+        let is_counted = matches!(kind, LayerKind::Histogram | LayerKind::Map);
         plan.require(self.weight.is_none() || is_counted, at("weight"), "only a histogram or a map takes a weight");
         plan.require(
-            self.bins.len() <= 1 + usize::from(content == Content::Map),
+            self.bins.len() <= 1 + usize::from(kind == LayerKind::Map),
             at("bins"),
             "give one number, or `edges`",
         );
@@ -292,7 +309,9 @@ impl Layer {
             Binning { count: Some(count), edges: &[], ..binning }.plan(plan, at("bins").trim_end_matches("bins"));
         }
         Binning { count: None, ..binning }.plan(plan, at("edges").trim_end_matches("edges"));
-        self.tags.iter().for_each(|tags| _ = plan.expression(input, tags, &at("tags")));
+        if let Some(tags) = &self.tags {
+            plan.expression(input, tags, &at("tags"));
+        }
         groups::plan_by(plan, input, &self.panels, &at("panels"));
         groups::plan_by(plan, input, self.groups(), &at("by"));
         self.cuts.plan_at(plan, input, plan.schema(input), &at("cuts"));
@@ -303,13 +322,17 @@ impl Layer {
     /// What a histogram counts: numbers, or the places of texts among `names`.
     pub fn entries(&self, frame: &Frame, x: &Expr, names: &mut Vec<String>) -> Result<Entries> {
         const PLACE: &str = "#place";
-        let asked =
-            Asked { values: std::slice::from_ref(x), weight: self.weight.as_ref(), by: &self.by, item_cuts: &[] };
+        let asked = EntryExpressions {
+            values: std::slice::from_ref(x),
+            weight: self.weight.as_ref(),
+            by: &self.by,
+            item_cuts: &[],
+        };
         if !is_text(frame.schema(), x) {
             return Entries::of(frame, asked);
         }
         let placed = frame.clone().with(PLACE, places(frame, x, names)?.into_owned());
-        Entries::of(&placed, Asked { values: &[Expr::column(PLACE)], ..asked })
+        Entries::of(&placed, EntryExpressions { values: &[Expr::column(PLACE)], ..asked })
     }
 
     /// Refuses to add up or pile up several variations. `rows` are those that its cuts keep.
@@ -345,13 +368,13 @@ impl Layer {
     }
 
     /// For a `histogram`'s table, what labels the y axis as in its own figure.
-    pub(super) fn counted(&self, trace: &Trace, x: Quantity) -> Option<Counted> {
+    pub(super) fn counted(&self, trace: &Trace, x: Quantity) -> Option<CountedAxis> {
         let [y] = &self.y[..] else { return None };
         let stored = Normalise::of_column(y)?;
         let points = &trace.heights.points;
         let edges = points.iter().map(|point| point.x_span[0]).chain([points.last()?.x_span[1]]);
         let normalise = self.normalise.filter(|&own| own != Normalise::None).unwrap_or(stored);
-        trace.binned.then(|| Counted { x, bins: Bins::new(edges.collect()), normalise })
+        trace.binned.then(|| CountedAxis { x, bins: Bins::new(edges.collect()), normalise })
     }
 
     pub fn written(&self) -> Trace {
@@ -454,7 +477,9 @@ pub fn places<'a>(frame: &'a Frame, expr: &Expr, names: &mut Vec<String>) -> Res
         let name = figure::markup::literal(text);
         let place = names.iter().position(|known| *known == name).unwrap_or(names.len());
         ensure!(place < MAX_NAMES, "`{expr}` has more than the {MAX_NAMES} different texts that an axis can name");
-        names.extend((place == names.len()).then_some(name));
+        if place == names.len() {
+            names.push(name);
+        }
         seen.insert(text, place as f64);
         Ok(place as f64)
     };

@@ -1,15 +1,18 @@
 //! A layer as a map: the count of rows, or the mean of `z`, in cells of `x` and `y`.
 
+use std::ops::Range;
+
+use cutflow_api::histogram::Bins;
 use cutflow_figure::{Axis, Map};
-use cutflow_stats::histogram::{Bins, tally};
+use rayon::prelude::*;
 
 use super::super::binned::{Binning, MAX_BINS};
 use super::super::histograms::counting::Counting;
 use super::super::histograms::per_axis::{Binnings, PerAxis};
 use super::super::look::Quantity;
 use super::Plot;
-use super::layer::{Content, Layer, is_text, places};
-use super::stored::Source;
+use super::layer::{Layer, LayerKind, is_text, places};
+use super::stored::PlotInput;
 use crate::shared::weights;
 use cutflow_api::prelude::*;
 
@@ -27,8 +30,8 @@ pub(super) struct Streamed<'a> {
 }
 
 impl<'a> Streamed<'a> {
-    /// If that is all that the plot makes of its one input.
-    pub fn of(plot: &Plot, layers: &'a [Layer], tables: &[Source<'_>]) -> Option<Self> {
+    /// Gives `None` unless such a map is all that the plot makes of its one input.
+    pub fn of(plot: &Plot, layers: &'a [Layer], tables: &[PlotInput<'_>]) -> Option<Self> {
         let [table] = tables else { return None };
         let streamed = Self::of_layers(plot, layers)?;
         let has_names = streamed.columns.iter().any(|column| is_text(table.schema, column));
@@ -38,7 +41,7 @@ impl<'a> Streamed<'a> {
 
     pub fn of_layers(plot: &Plot, layers: &'a [Layer]) -> Option<Self> {
         let [layer] = Vec::from_iter(layers.iter().filter(|layer| layer.has_table()))[..] else { return None };
-        let (Some(x), [y], Content::Map, None) = (&layer.x, &layer.y[..], layer.content(), &layer.z) else {
+        let (Some(x), [y], LayerKind::Map, None) = (&layer.x, &layer.y[..], layer.kind(), &layer.z) else {
             return None;
         };
         let binnings = [0, 1].map(|axis| plot.binning(layer, axis));
@@ -68,7 +71,7 @@ impl<'a> Streamed<'a> {
     }
 }
 
-/// Also says how many rows are outside it.
+/// Fills a layer's map, and says how many rows lie outside it.
 pub fn of(
     layer: &Layer,
     frame: &Frame,
@@ -91,7 +94,7 @@ pub fn of(
     let weights = weights::of(frame, layer.weight.as_ref())?;
     let zs = layer.z.as_ref().map(|z| frame.evaluate_floats(z)).transpose()?;
     // Each cell has the sum of the weights, and then that of the weights times z.
-    let cells = tally(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {
+    let cells = sum_in_batches(frame.rows(), 2 * x_bins.count() * y_bins.count(), |rows, cells: &mut [f64]| {
         for row in rows {
             let column = x_bins.find(xs[row]);
             let line = y_bins.find(ys[row]);
@@ -120,6 +123,25 @@ pub fn of(
         z,
     };
     Ok((map, outside))
+}
+
+/// Gives the sums in so many `cells`, to which `add` adds a range of rows. Threads share a long table in batches that
+/// only its size decides, so the sums have the same bits with any number of threads.
+fn sum_in_batches(rows: usize, cells: usize, add: impl Fn(Range<usize>, &mut [f64]) + Sync) -> Vec<f64> {
+    let length = (32 * cells).max(1 << 17);
+    let batch = |start: usize| {
+        let mut sums = vec![0.0; cells];
+        add(start..rows.min(start + length), &mut sums);
+        sums
+    };
+    let mut batches = Vec::from_par_iter((0..rows.max(1)).into_par_iter().step_by(length).map(batch)).into_iter();
+    let mut totals = batches.next().unwrap_or_default();
+    for sums in batches {
+        for (total, sum) in totals.iter_mut().zip(sums) {
+            *total += sum;
+        }
+    }
+    totals
 }
 
 /// A cell around each different value, if there are few.

@@ -13,13 +13,13 @@ mod styles;
 use assemble::Part;
 use cutflow_figure as figure;
 use gather::Gathered;
-use layer::{Content, Layer, with_layer_settings};
+use layer::{Layer, LayerKind, with_layer_settings};
 use map::Streamed;
-use stored::Source;
+use stored::PlotInput;
 
 use super::binned::{Binning, Normalise};
 use super::groups::Styles;
-use super::histograms::counting::Piece;
+use super::histograms::counting::PartialCounts;
 use super::histograms::flow::Flow;
 use super::look::{Look, Quantity, look_settings, plan_range, tidy, with_figure_settings};
 use super::piles::{Overlays, plan_overlays};
@@ -70,23 +70,23 @@ with_layer_settings! {
 struct Draft {
     parts: Vec<Part>,
     /// If the y axis shows the heights of a histogram, whose label takes its unit from that of the x axis.
-    counted: Option<Counted>,
+    counted: Option<CountedAxis>,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Partial<'a> {
     Whole(Draft),
     /// What one part of this input adds to a map.
-    Counts(&'a str, #[serde(borrow)] Piece<'a>),
+    Counts(&'a str, #[serde(borrow)] PartialCounts<'a>),
 }
 
-fn counts_of(bytes: &[u8]) -> Result<Piece<'_>> {
+fn counts_of(bytes: &[u8]) -> Result<PartialCounts<'_>> {
     let Partial::Counts(_, counts) = postcard::from_bytes(bytes)? else { bail!("a part has no counts") };
     Ok(counts)
 }
 
 #[derive(Serialize, Deserialize)]
-struct Counted {
+struct CountedAxis {
     x: Quantity,
     bins: Bins,
     normalise: Normalise,
@@ -113,7 +113,7 @@ impl Kind for Plot {
                 .mistake("", format!("input `{}` is a {}, not a table", input.name, input.shape.holds().name()));
         }
         let tables = Vec::from_iter(
-            plan.inputs.iter().map(|input| Source::new(input.name, plan.schema(input.name), input.layout)),
+            plan.inputs.iter().map(|input| PlotInput::new(input.name, plan.schema(input.name), input.layout)),
         );
         for table in tables.iter().filter(|table| table.stored.as_ref().is_some_and(|stored| stored.is_value)) {
             plan.read_histogram(table.name, "");
@@ -121,17 +121,17 @@ impl Kind for Plot {
         let layers = self.resolved(&tables);
         plan.require(!layers.is_empty(), "", "there is nothing to draw: give an input, or `layers`");
         plan.require(
-            layers.iter().filter(|layer| layer.content() == Content::Map).count() < 2,
+            layers.iter().filter(|layer| layer.kind() == LayerKind::Map).count() < 2,
             "",
             "a plot has one map at most",
         );
-        let is_folded_here = |layer: &Layer| layer.stored.is_none() && layer.content() != Content::Map;
+        let is_folded_here = |layer: &Layer| layer.stored.is_none() && layer.kind() != LayerKind::Map;
         let message =
             "only a histogram of rows is folded here. Give `flow: fold` to a `histogram` stage, and plot that";
         plan.require(self.flow != Flow::Fold || layers.iter().all(is_folded_here), "flow", message);
         let has_panels = layers.iter().any(|layer| !layer.panels.is_empty());
         plan.require(has_panels || self.columns.is_none(), "columns", "this is for a plot with `panels`");
-        let has_map = layers.iter().any(|layer| layer.content() == Content::Map);
+        let has_map = layers.iter().any(|layer| layer.kind() == LayerKind::Map);
         plan.require(!(has_panels && has_map), "panels", "a plot with a map has one panel");
         plan.require(
             self.band != Some(true) || layers.iter().any(|layer| layer.stack),
@@ -172,7 +172,7 @@ impl Kind for Plot {
         for (name, data) in &task.inputs {
             if let Data::Table { frame, .. } = data {
                 let layout = task.histograms(name).ok().and_then(<[_]>::first).map(Layout::of);
-                tables.push(Source::new(name, frame.schema(), layout.as_ref()));
+                tables.push(PlotInput::new(name, frame.schema(), layout.as_ref()));
             }
         }
         let layers = self.resolved(&tables);
@@ -198,7 +198,7 @@ impl Kind for Plot {
             Partial::Whole(draft) => draft,
             Partial::Counts(input, counts) => {
                 let schema = Schema::default();
-                let layers = self.resolved(&[Source::new(input, &schema, None)]);
+                let layers = self.resolved(&[PlotInput::new(input, &schema, None)]);
                 let streamed = Streamed::of_layers(self, &layers).context("there is no map")?;
                 let counted = streamed.counting().merge(partials, counts, counts_of)?;
                 let gathered = Gathered::of_map(self, &layers, &counted.histogram, out)?;
@@ -216,7 +216,7 @@ impl Plot {
         }
         let mut figures = Vec::new();
         for Part { mut figure, .. } in parts {
-            if let Some(Counted { x, bins, normalise }) = &counted {
+            if let Some(CountedAxis { x, bins, normalise }) = &counted {
                 figure.main.y.label = normalise.label(bins, &x.clone().labelled(&self.x_label));
             }
             if let Some(map) = &mut figure.map {
@@ -234,17 +234,17 @@ impl Plot {
     }
 
     /// The layers, with their tables and the defaults filled in.
-    fn resolved(&self, tables: &[Source<'_>]) -> Vec<Layer> {
+    fn resolved(&self, tables: &[PlotInput<'_>]) -> Vec<Layer> {
         fn or<T: Clone>(own: &[T], default: &[T]) -> Vec<T> {
             if own.is_empty() { default } else { own }.to_vec()
         }
         // An input with none of the columns is there for `$in`. If no input has any, that is a mistake to report.
         let wanted: Vec<&str> = self.x.iter().chain(&self.y).flat_map(Expr::columns).collect();
-        let is_drawn = |table: &Source<'_>| {
+        let is_drawn = |table: &PlotInput<'_>| {
             if self.x.is_none() { table.stored.is_some() } else { wanted.iter().any(|name| table.schema.has(name)) }
         };
         let drawn: Vec<_> = tables.iter().filter(|table| is_drawn(table) || !tables.iter().any(is_drawn)).collect();
-        let for_input = |&&Source { name, .. }: &&Source<'_>| {
+        let for_input = |&&PlotInput { name, .. }: &&PlotInput<'_>| {
             let label = (drawn.len() > 1).then(|| figure::markup::literal(name));
             Layer { table: Some(name.to_owned()), label, ..Layer::default() }
         };

@@ -72,8 +72,8 @@ impl Member<'_> {
 fn scale(stack: &mut [Member<'_>]) {
     let total: f64 = stack.iter().map(|member| member.trace.heights.total()).sum();
     for Member { layer, trace, .. } in stack {
-        let normalise = layer.normalise.filter(|_| trace.binned).unwrap_or_default();
-        if normalise != Normalise::None {
+        let normalise = layer.normalise.unwrap_or_default();
+        if trace.binned && normalise != Normalise::None {
             trace.heights.scale(|edges| normalise.factor(total, edges));
         }
         for factor in [layer.scale, trace.overlay].into_iter().flatten() {

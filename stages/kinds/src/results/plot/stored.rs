@@ -9,7 +9,7 @@ use super::super::histograms::drawing::drawn_bins;
 use cutflow_api::prelude::*;
 
 /// One of a plot's inputs.
-pub struct Source<'a> {
+pub struct PlotInput<'a> {
     pub name: &'a str,
     pub schema: &'a Schema,
     pub stored: Option<Stored>,
@@ -41,7 +41,10 @@ impl Stored {
 
     /// A histogram's table that has been through a file or a `select`. Its columns that are not its own are its groups.
     fn of_table(schema: &Schema) -> Option<Self> {
-        let first = schema.position("low").filter(|_| schema.has("centre"))?;
+        if !schema.has("centre") {
+            return None;
+        }
+        let first = schema.position("low")?;
         let heights = Normalise::COLUMNS.map(|(name, _)| name);
         let last = schema.position("count_error").unwrap_or(usize::MAX);
         let is_group = |&(place, name): &(usize, &str)| {
@@ -57,7 +60,7 @@ impl Stored {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> PlotInput<'a> {
     pub fn new(name: &'a str, schema: &'a Schema, layout: Option<&Layout>) -> Self {
         Self {
             name,

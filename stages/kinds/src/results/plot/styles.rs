@@ -6,7 +6,7 @@ use cutflow_figure::{Dash, Marker, Series, Shape};
 use super::super::groups;
 use super::super::look::{nth_series, tidy};
 use super::super::piles::{overlay_colour, overlay_label};
-use super::layer::{Content, Layer, Trace};
+use super::layer::{Layer, LayerKind, Trace};
 
 /// More rows than this are drawn as dots.
 const MANY_ROWS: usize = 300;
@@ -20,7 +20,7 @@ pub struct Palette {
 
 #[derive(PartialEq)]
 struct Identity {
-    /// Only of a series that is no group.
+    /// The series' layer, unless it is a group, which is the same in all layers.
     layer: Option<usize>,
     group: String,
     y_name: Option<String>,
@@ -44,11 +44,11 @@ impl Palette {
         let known = if trace.overlay.is_some() { &mut self.overlays } else { &mut self.others };
         let layer = trace.key.is_empty().then_some(layer);
         let identity = Identity { layer, group: format!("{:?}", trace.key), y_name: trace.y_name.clone() };
-        if !known.contains(&identity) {
-            known.push(identity);
-            return known.len() - 1;
+        if let Some(number) = known.iter().position(|other| *other == identity) {
+            return number;
         }
-        known.iter().take_while(|other| **other != identity).count()
+        known.push(identity);
+        known.len() - 1
     }
 }
 
@@ -62,7 +62,7 @@ pub fn styled(layer: &Layer, trace: Trace, number: usize, rows: usize, earlier: 
     let shape = match layer.shape() {
         _ if trace.overlay.is_some() => Shape::Steps,
         Some(shape) => shape,
-        None if layer.content() == Content::Curve => Shape::Line,
+        None if layer.kind() == LayerKind::Curve => Shape::Line,
         None if !trace.heights.boxes.is_empty() => Shape::Points,
         None if trace.binned => Shape::Steps,
         None if rows > MANY_ROWS => Shape::Dots,
@@ -134,7 +134,8 @@ pub fn give_widths(series: &mut [Series]) {
         if series.shape == Shape::Bars {
             let right = left + 0.8 * gap / bars;
             for point in series.points.iter_mut() {
-                (point.x_span, point.x) = ([point.x + left, point.x + right], point.x + 0.5 * (left + right))
+                point.x_span = [point.x + left, point.x + right];
+                point.x += 0.5 * (left + right);
             }
             left = right;
         } else if matches!(series.shape, Shape::Steps | Shape::Filled | Shape::Hatched) {

@@ -15,7 +15,7 @@ use super::{Item, checks, figures};
 pub const ROWS: usize = 40;
 
 pub struct Comparison {
-    /// Of the two variants.
+    /// The names of the two variants.
     pub names: [String; 2],
     /// A line for each setting or input that differs.
     pub settings: Vec<String>,

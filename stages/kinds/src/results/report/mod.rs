@@ -169,7 +169,7 @@ impl Report {
 impl Item {
     fn plan(&self, plan: &mut Plan<'_>, at: &str) {
         prose::plan(plan, &self.text, &format!("{at}.text"));
-        for caption in self.caption.iter() {
+        if let Some(caption) = &self.caption {
             prose::plan(plan, caption, &format!("{at}.caption"));
         }
         let Some(input) = self.input.as_deref() else {
@@ -197,10 +197,16 @@ impl Item {
             plan.read(input, name, &format!("{at}.{setting}.{name}"));
         }
         match self.columns(schema, at) {
-            Ok(names) => names.iter().for_each(|name| _ = plan.read(input, name, at)),
+            Ok(names) => {
+                for name in &names {
+                    plan.read(input, name, at);
+                }
+            }
             Err(mistake) => plan.mistakes.push(mistake),
         }
-        slider::columns(schema).iter().for_each(|name| _ = plan.read(input, name, at));
+        for name in &slider::columns(schema) {
+            plan.read(input, name, at);
+        }
     }
 
     /// Moves the count of figures or tables on to this one.

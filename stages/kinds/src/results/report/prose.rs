@@ -35,7 +35,10 @@ fn quotes_in<'a>(text: &'a str, inputs: &[&str]) -> impl Iterator<Item = Quote<'
         let written = &text[start..start + text[start..].find("}}")? + 2];
         let inner = written[2..written.len() - 2].trim();
         let (path, format) = inner.rsplit_once(':').filter(|(_, format)| !format.contains(']')).unwrap_or((inner, ""));
-        let (source, column) = split_column(path, inputs).filter(|_| !inner.contains(['{', '\\', '\n']))?;
+        if inner.contains(['{', '\\', '\n']) {
+            return None;
+        }
+        let (source, column) = split_column(path, inputs)?;
         let (input, row) = source.strip_suffix(']').and_then(|source| source.split_once('[')).unwrap_or((source, ""));
         let conditions = row.split(',').filter(|condition| !condition.is_empty());
         let row = conditions

@@ -152,7 +152,9 @@ impl Typeset<'_> {
             Some(text) => to_html(text),
             None => escape(&heading.name).replace('_', "_<wbr>"),
         };
-        if let Some(unit) = heading.unit.as_ref().filter(|_| !markup.ends_with(']')) {
+        if let Some(unit) = &heading.unit
+            && !markup.ends_with(']')
+        {
             let _ = write!(markup, " <span class=\"unit\">[{}]</span>", to_html(unit));
         }
         if let Some(legend) = self.grid.legend(column) {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Stack;
 use super::prediction::Systematic;
-use super::statistical::{self, Channel, Component};
+use super::statistical::{self, Channel, ChannelProcess};
 
 const OBSERVED: &str = "data_obs";
 
@@ -36,7 +36,7 @@ fn shapes(channels: &[Channel]) -> Result<Vec<u8>> {
             Ok(())
         };
         add(OBSERVED, &channel.observed)?;
-        for Component { process, .. } in &channel.processes {
+        for ChannelProcess { process, .. } in &channel.processes {
             add(&process.name, &process.nominal)?;
             for (name, systematic) in &process.systematics {
                 let Systematic::Shape(shifted) = systematic else { continue };
@@ -54,7 +54,7 @@ fn shapes(channels: &[Channel]) -> Result<Vec<u8>> {
 /// One process in one channel.
 struct CardColumn<'a> {
     channel: &'a str,
-    component: &'a Component,
+    component: &'a ChannelProcess,
 }
 
 fn datacard(channels: &[Channel], shapes_file: &str) -> String {

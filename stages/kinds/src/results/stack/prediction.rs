@@ -33,7 +33,7 @@ pub struct Region {
 pub struct Process {
     pub name: String,
     pub nominal: Vec<Count>,
-    /// Only those that change it.
+    /// The uncertainties that change this process.
     pub systematics: IndexMap<String, Systematic>,
 }
 
@@ -143,11 +143,7 @@ impl Process {
 
     /// The sum of its bins.
     pub fn integral(&self) -> Count {
-        let mut total = Count::default();
-        for &count in &self.nominal {
-            total += count;
-        }
-        total
+        self.nominal.iter().copied().sum()
     }
 
     /// How much each uncertainty changes each bin.
@@ -188,7 +184,7 @@ impl Region {
         self.total_of(self.processes.iter())
     }
 
-    /// The same of some of them.
+    /// As [`Self::total`], for some of the processes.
     pub fn total_of<'a>(&self, processes: impl Iterator<Item = &'a Process> + Clone) -> Process {
         let mut total = Process::new(TOTAL, vec![Count::default(); self.axis.bins.count()]);
         for process in processes.clone() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Stack;
 use super::prediction::{Systematic, sums};
-use super::statistical::{self, Channel, Component};
+use super::statistical::{self, Channel, ChannelProcess};
 
 /// The signal strength.
 const POI: &str = "mu";
@@ -33,7 +33,7 @@ pub fn write(stack: &Stack, task: &Task, out: &mut dyn Sink) -> Result<()> {
     out.blob("workspace", format!("{workspace:#}\n").into_bytes())
 }
 
-fn sample(channel: &Channel, Component { process, is_signal }: &Component) -> Result<Value> {
+fn sample(channel: &Channel, ChannelProcess { process, is_signal }: &ChannelProcess) -> Result<Value> {
     let modifier = |name: &str, kind: &str, data: Value| json!({"name": name, "type": kind, "data": data});
     let errors = Vec::from_iter(process.nominal.iter().map(|count| count.error()));
     let mut modifiers = vec![modifier(&format!("staterror_{}", channel.name), "staterror", json!(errors))];

@@ -16,10 +16,10 @@ pub struct Channel {
     pub axis: Axis,
     /// The data, or without any the sum of the processes.
     pub observed: Vec<Count>,
-    pub processes: Vec<Component>,
+    pub processes: Vec<ChannelProcess>,
 }
 
-pub struct Component {
+pub struct ChannelProcess {
     pub process: Process,
     pub is_signal: bool,
 }
@@ -85,7 +85,7 @@ fn channel(stack: &Stack, mut region: Region, names: &mut Names, out: &mut dyn S
         }
         let is_signal = stack.signal.contains(&process.name);
         let name = names.plain("process", &process.name)?;
-        processes.push(Component { process: Process { name, nominal: process.nominal, systematics }, is_signal });
+        processes.push(ChannelProcess { process: Process { name, nominal: process.nominal, systematics }, is_signal });
     }
     Ok(Some(Channel { name: names.plain("region", &name)?, axis: region.axis, observed, processes }))
 }

@@ -20,7 +20,7 @@ pub enum Family {
 }
 
 /// The variations of one uncertainty.
-pub enum Source<'a> {
+pub enum Uncertainty<'a> {
     /// It has at least one side.
     Sides {
         up: Option<&'a str>,
@@ -55,7 +55,7 @@ pub fn without_side(variation: &str) -> &str {
 pub fn sources<'a>(
     variations: &[&'a str],
     families: &IndexMap<String, Family>,
-) -> Result<IndexMap<&'a str, Source<'a>>> {
+) -> Result<IndexMap<&'a str, Uncertainty<'a>>> {
     let mut sources = IndexMap::new();
     for &variation in variations {
         let family = family_of(variation);
@@ -72,22 +72,22 @@ pub fn sources<'a>(
         let lowered = without_suffix(variation, &DOWN);
         let raised = without_suffix(variation, &UP);
         let (name, empty) = match (family, meaning) {
-            (Some(family), Some(Family::Envelope)) => (family, Source::Envelope(Vec::new())),
-            (Some(family), Some(Family::Replicas)) => (family, Source::Replicas(Vec::new())),
-            _ => (lowered.or(raised).unwrap_or(variation), Source::Sides { up: None, down: None }),
+            (Some(family), Some(Family::Envelope)) => (family, Uncertainty::Envelope(Vec::new())),
+            (Some(family), Some(Family::Replicas)) => (family, Uncertainty::Replicas(Vec::new())),
+            _ => (lowered.or(raised).unwrap_or(variation), Uncertainty::Sides { up: None, down: None }),
         };
-        let is_member = !matches!(empty, Source::Sides { .. });
+        let is_member = !matches!(empty, Uncertainty::Sides { .. });
         match sources.entry(name).or_insert(empty) {
-            Source::Envelope(members) | Source::Replicas(members) if is_member => members.push(variation),
-            Source::Sides { down: side @ None, .. } if lowered.is_some() => *side = Some(variation),
-            Source::Sides { up: side @ None, .. } if lowered.is_none() && !is_member => *side = Some(variation),
+            Uncertainty::Envelope(members) | Uncertainty::Replicas(members) if is_member => members.push(variation),
+            Uncertainty::Sides { down: side @ None, .. } if lowered.is_some() => *side = Some(variation),
+            Uncertainty::Sides { up: side @ None, .. } if lowered.is_none() && !is_member => *side = Some(variation),
             _ => bail!("the variation `{variation}` and another would both be the uncertainty `{name}`. Rename one"),
         }
     }
     Ok(sources)
 }
 
-impl Source<'_> {
+impl Uncertainty<'_> {
     /// `varied` gives the process's bins under a variation.
     pub fn shifted(&self, nominal: &[f64], varied: impl Fn(&str) -> Vec<f64>) -> Shifted {
         match self {

@@ -119,7 +119,8 @@ impl Systematics {
     fn plan_table(&self, plan: &mut Plan<'_>, declare: fn(&mut Plan<'_>, &Planned<'_>)) {
         let schema = plan.schema("table");
         let is_histogram = plan.layout("table").is_some() || schema.has(COUNTED);
-        let Some(column) = self.column(schema).filter(|_| self.column.is_some() || is_histogram) else {
+        let column = if is_histogram { self.column(schema) } else { self.column.clone() };
+        let Some(column) = column else {
             return plan.mistake("column", "say which column holds the result");
         };
         let nominal_input = if plan.has(NOMINAL) { NOMINAL } else { "table" };

@@ -118,6 +118,7 @@ pub fn sources(budget: &Budget<'_>) -> Result<Frame> {
         let mut add = |name: &str, method: &str, entry: &Entry| {
             let is_varied = !matches!(method, "" | "given");
             let count = |count: u32| if is_varied { Scalar::Int(count.into()) } else { Scalar::Null };
+            let relative = if value == 0.0 { None } else { entry.error.map(|error| error.larger() / value.abs()) };
             let row = [
                 Scalar::Text(name.to_owned()),
                 Scalar::Text(method.to_owned()),
@@ -126,7 +127,7 @@ pub fn sources(budget: &Budget<'_>) -> Result<Frame> {
                 number(entry.significance),
                 number(entry.error.map(|error| error.up)),
                 number(entry.error.map(|error| error.down)),
-                number(entry.error.filter(|_| value != 0.0).map(|error| error.larger() / value.abs())),
+                number(relative),
             ];
             results.push(result as u32);
             for (column, cell) in cells.iter_mut().zip(row) {

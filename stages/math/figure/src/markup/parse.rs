@@ -77,7 +77,9 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, letter: char) -> bool {
-        self.rest.strip_prefix(letter).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(letter) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn word(&self) -> &'a str {
@@ -155,7 +157,8 @@ impl<'a> Parser<'a> {
             pieces.push(Piece::Scripts { below: Vec::new(), above: Vec::new() });
         }
         if let Some(Piece::Scripts { below, above }) = pieces.last_mut() {
-            if sign == '_' { below } else { above }.extend(script);
+            let side = if sign == '_' { below } else { above };
+            side.extend(script);
         }
     }
 

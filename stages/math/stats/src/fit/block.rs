@@ -24,8 +24,8 @@ pub fn padded(values: &[f64], start: usize, padding: f64) -> Block {
     block
 }
 
-/// To 14 digits, in half the time that all of them and the subnormal numbers would take. It is zero where its square
-/// would be one of those, which some processors handle very slowly.
+/// The exponential to 14 digits, in half the time that full precision would take. It is zero where its square would be
+/// subnormal, since some processors handle such numbers very slowly.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Real<S>) -> Real<S> {
     const REACH: [f64; 2] = [-300.0, 709.0];

@@ -3,10 +3,10 @@
 //! Such a value stands for its whole channel. Bins that hold different numbers of channels make a comb of false peaks,
 //! and many rows at one value make a spike with no limit to its likelihood.
 
+use cutflow_histogram::Bins;
 use serde::{Deserialize, Serialize};
 
 use super::model::Observable;
-use crate::histogram::Bins;
 
 /// A finer lattice is as good as none.
 pub const MAX_CHANNELS: usize = 20_000;

@@ -3,12 +3,12 @@
 use cutflow_numeric::Level;
 
 use super::Likelihood;
-use super::model::{Role, Rule, Slopes};
+use super::model::{Jacobian, Role, Rule};
 use super::shape::Meaning;
 use super::sums::{Pass, Settings};
 use super::term::{Second, Term};
 use crate::matrix::Matrix;
-use crate::newton::{Curvature, Descent, Evaluation, Goal, Objective, minimise};
+use crate::newton::{Descent, Evaluation, Goal, HessianKind, Objective, minimise};
 
 /// How far a penalty lets the density sink below zero: see [`Settings::give`]. A soft one leads the way to a firm one.
 pub const SOFT: f64 = 0.3;
@@ -47,16 +47,16 @@ impl<'a> Cost<'a> {
     }
 
     /// All values, and their derivatives by the variables.
-    pub fn chain(&self, at: &[f64]) -> (Vec<f64>, Slopes) {
+    pub fn chain(&self, at: &[f64]) -> (Vec<f64>, Jacobian) {
         let mut values = self.values.clone();
-        let mut slopes = vec![Vec::new(); values.len()];
+        let mut jacobian = vec![Vec::new(); values.len()];
         for (variable, (&position, &x)) in self.free.iter().zip(at).enumerate() {
-            let [value, slope] = if self.is_reciprocal(position) { [1.0 / x, -1.0 / (x * x)] } else { [x, 1.0] };
+            let [value, derivative] = if self.is_reciprocal(position) { [1.0 / x, -1.0 / (x * x)] } else { [x, 1.0] };
             values[position] = value;
-            slopes[position].push((variable, slope));
+            jacobian[position].push((variable, derivative));
         }
-        self.likelihood.model.resolve_with_slopes(&mut values, &mut slopes);
-        (values, slopes)
+        self.likelihood.model.resolve_with_jacobian(&mut values, &mut jacobian);
+        (values, jacobian)
     }
 
     /// Moves `values` to the minimum, within the bounds of each position.
@@ -77,7 +77,9 @@ impl<'a> Cost<'a> {
         self.values = self.chain(&descent.at).0;
         // The reciprocal of a reciprocal may miss its bound by a bit.
         for ((&position, limits), x) in self.free.iter().zip(limits).zip(&descent.at) {
-            if let Some(end) = limits.iter().position(|limit| limit == x).filter(|_| self.is_reciprocal(position)) {
+            if self.is_reciprocal(position)
+                && let Some(end) = limits.iter().position(|limit| limit == x)
+            {
                 self.values[position] = bounds[position][1 - end];
             }
         }
@@ -127,35 +129,39 @@ impl<'a> Cost<'a> {
 
     /// Each category in which the density has sunk below zero, with the component that takes it there.
     pub fn negative_components(&self) -> Vec<(usize, usize)> {
+        if !self.likelihood.must_be_positive() {
+            return Vec::new();
+        }
         let culprit = |term: &Term| {
             let pass =
                 Pass::new(self.likelihood.model, term, &self.values, |_| false, self.settings(Second::Expected))?;
             Some((term.category, pass.most_negative()?))
         };
-        self.terms.iter().filter(|_| self.likelihood.must_be_positive()).filter_map(culprit).collect()
+        self.terms.iter().filter_map(culprit).collect()
     }
 
     pub fn derivatives(&self, at: &[f64], second: Second) -> Option<Evaluation> {
         let model = self.likelihood.model;
-        let (values, slopes) = self.chain(at);
+        let (values, jacobian) = self.chain(at);
         let mut value = 0.0;
         let mut by_position = vec![0.0; values.len()];
-        let mut curvature = Matrix::zeros(at.len());
-        let mut add_curvature = |first: usize, second: usize, amount: f64| {
-            for &(i, by_i) in &slopes[first] {
-                for &(j, by_j) in &slopes[second] {
-                    curvature[(i, j)] += amount * by_i * by_j;
+        let mut hessian = Matrix::zeros(at.len());
+        let mut add_to_hessian = |first: usize, second: usize, amount: f64| {
+            for &(i, by_i) in &jacobian[first] {
+                for &(j, by_j) in &jacobian[second] {
+                    hessian[(i, j)] += amount * by_i * by_j;
                 }
             }
         };
         for term in self.terms {
-            let pass = Pass::new(model, term, &values, |position| !slopes[position].is_empty(), self.settings(second))?;
+            let pass =
+                Pass::new(model, term, &values, |position| !jacobian[position].is_empty(), self.settings(second))?;
             let sums = pass.sums(self.likelihood.sizes[term.category]);
             value += sums.value;
             for (i, &first) in sums.positions.iter().enumerate() {
                 by_position[first] += sums.gradient[i];
                 for (j, &second) in sums.positions.iter().enumerate() {
-                    add_curvature(first, second, sums.curvature[(i, j)]);
+                    add_to_hessian(first, second, sums.hessian[(i, j)]);
                 }
             }
         }
@@ -166,22 +172,29 @@ impl<'a> Cost<'a> {
                 let pull = (values[position] - centre) / measured.error;
                 value += 0.5 * pull * pull;
                 by_position[position] += pull / measured.error;
-                add_curvature(position, position, 1.0 / (measured.error * measured.error));
+                add_to_hessian(position, position, 1.0 / (measured.error * measured.error));
             }
         }
-        let gradient = pull_back(&by_position, &slopes, at.len());
+        let gradient = pull_back(&by_position, &jacobian, at.len());
         if second == Second::Exact {
-            self.add_bending(at, &slopes, &by_position, &gradient, &mut curvature);
+            self.add_tie_hessian(at, &jacobian, &by_position, &gradient, &mut hessian);
         }
-        Some(Evaluation { value, gradient, curvature })
+        Some(Evaluation { value, gradient, hessian })
     }
 
-    /// Adds the curvature that comes from the second derivatives of ties and of reciprocals.
-    fn add_bending(&self, at: &[f64], slopes: &Slopes, by_position: &[f64], gradient: &[f64], curvature: &mut Matrix) {
+    /// Adds the part of the Hessian that comes from the second derivatives of ties and of reciprocals.
+    fn add_tie_hessian(
+        &self,
+        at: &[f64],
+        jacobian: &Jacobian,
+        by_position: &[f64],
+        gradient: &[f64],
+        hessian: &mut Matrix,
+    ) {
         let model = self.likelihood.model;
         let mut is_bent: Vec<bool> = self.free.iter().map(|&position| self.is_reciprocal(position)).collect();
         for tied in (0..model.parameters.len()).filter(|&index| matches!(model.parameters[index].rule, Rule::Tied(_))) {
-            for &(variable, _) in slopes[model.positions(tied)].iter().flatten() {
+            for &(variable, _) in jacobian[model.positions(tied)].iter().flatten() {
                 is_bent[variable] = true;
             }
         }
@@ -196,19 +209,19 @@ impl<'a> Cost<'a> {
             for j in (0..at.len()).filter(|&j| is_bent[j]) {
                 let change = 0.5 * (there[j] - gradient[j]) / (moved[i] - at[i]);
                 if change.is_finite() {
-                    curvature[(i, j)] += change;
-                    curvature[(j, i)] += change;
+                    hessian[(i, j)] += change;
+                    hessian[(j, i)] += change;
                 }
             }
         }
     }
 }
 
-/// From derivatives by the values to derivatives by the variables.
-fn pull_back(by_position: &[f64], slopes: &Slopes, variables: usize) -> Vec<f64> {
+/// Applies the chain rule, from derivatives by the values to the gradient by the variables.
+fn pull_back(by_position: &[f64], jacobian: &Jacobian, variables: usize) -> Vec<f64> {
     let mut gradient = vec![0.0; variables];
-    for (outer, slopes) in by_position.iter().zip(slopes) {
-        for &(variable, inner) in slopes {
+    for (outer, row) in by_position.iter().zip(jacobian) {
+        for &(variable, inner) in row {
             gradient[variable] += outer * inner;
         }
     }
@@ -216,18 +229,18 @@ fn pull_back(by_position: &[f64], slopes: &Slopes, variables: usize) -> Vec<f64>
 }
 
 impl Objective for Cost<'_> {
-    fn evaluate(&self, at: &[f64], curvature: Curvature) -> Option<Evaluation> {
-        self.derivatives(at, if curvature == Curvature::Exact { Second::Exact } else { Second::Expected })
+    fn evaluate(&self, at: &[f64], kind: HessianKind) -> Option<Evaluation> {
+        self.derivatives(at, if kind == HessianKind::Exact { Second::Exact } else { Second::Expected })
     }
 
     /// A variable's scale is the least change that moves a yield or a shape's parameter by that one's own scale.
     fn scales(&self, at: &[f64]) -> Vec<f64> {
         let model = self.likelihood.model;
-        let (values, slopes) = self.chain(at);
+        let (values, jacobian) = self.chain(at);
         let mut scales = vec![f64::INFINITY; at.len()];
         let mut limit = |position: usize, scale: f64| {
-            for &(variable, slope) in &slopes[position] {
-                scales[variable] = scales[variable].min(scale / slope.abs());
+            for &(variable, derivative) in &jacobian[position] {
+                scales[variable] = scales[variable].min(scale / derivative.abs());
             }
         };
         for term in self.terms {

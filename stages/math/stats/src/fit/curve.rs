@@ -78,7 +78,7 @@ impl Unnormalised<'_> {
         integrals
     }
 
-    /// Rising, with the ends of the range. `None` if the factor has no meaning or no integral.
+    /// Gives the knots in rising order with the ends of the range, or `None` if the factor has no meaning or integral.
     pub fn knots(&self) -> Option<Vec<f64>> {
         let [low, high] = self.range;
         if !self.factor.shape.allows(&self.arguments) {

@@ -2,7 +2,7 @@
 
 use super::block::{BLOCK, blocks, padded};
 use super::curve::{Curve, Places, Unnormalised};
-use super::model::Model;
+use super::model::{Component, Model};
 
 /// Where the values give a factor no meaning, its densities are NaN.
 pub struct Density<'a> {
@@ -73,8 +73,22 @@ impl<'a> Density<'a> {
         curve.map_or_else(|| vec![f64::NAN; edges.len() - 1], |curve| curve.shares())
     }
 
+    /// A component's rows between two ends of one observable, and their gradient by all the model's values.
+    pub fn rows_between(&self, component: usize, observable: usize, ends: [f64; 2]) -> (f64, Vec<f64>) {
+        let Component { size, factors, .. } = &self.model.components[component];
+        let size = self.model.position(*size, self.category);
+        let share = self.shares(component, observable, &ends)[0];
+        let mut gradient = vec![0.0; self.values.len()];
+        gradient[size] = share;
+        let of_share = self.share_gradient(component, observable, ends);
+        for (parameter, derivative) in factors[observable].parameters().zip(of_share) {
+            gradient[self.model.position(parameter, self.category)] += self.values[size] * derivative;
+        }
+        (self.values[size] * share, gradient)
+    }
+
     /// The derivatives of a factor's integral between two ends, by each of its parameters.
-    pub fn share_slopes(&self, component: usize, observable: usize, ends: [f64; 2]) -> Vec<f64> {
+    fn share_gradient(&self, component: usize, observable: usize, ends: [f64; 2]) -> Vec<f64> {
         let raw = self.factor(component, observable);
         let mut out = vec![[f64::NAN; BLOCK]; raw.columns()];
         if let Some(curve) = Curve::new(raw, &ends) {

@@ -1,8 +1,8 @@
 //! How well a fit describes a histogram of its data.
 
+use cutflow_histogram::Count;
+
 use super::Method;
-use super::sample::{add, total};
-use crate::interval::Count;
 use cutflow_numeric::tails::ln_upper_gamma;
 
 /// Bins are merged until they expect so many rows, from where their pulls are near enough to Gaussian.
@@ -28,7 +28,7 @@ impl Chi2 {
 
 /// The weight of a typical row.
 fn unit(counts: &[Count]) -> f64 {
-    let all = total(counts.iter().copied());
+    let all: Count = counts.iter().copied().sum();
     if all.sum > 0.0 { all.squares / all.sum } else { 1.0 }
 }
 
@@ -69,7 +69,7 @@ pub fn test(counts: &[Count], expected: &[f64], free: usize, method: Method) -> 
     for (&count, &expected) in counts.iter().zip(expected).filter(|(_, expected)| !expected.is_nan()) {
         match merged.last_mut().zip(sums.last_mut()) {
             Some((last, sum)) if *sum < fewest || remaining < fewest => {
-                add(last, count);
+                *last += count;
                 *sum += expected;
             }
             _ => {

@@ -23,17 +23,17 @@ mod tests;
 
 pub use channels::{Channels, MAX_CHANNELS, repeated_values};
 use cost::{Cost, FIRM};
+use cutflow_histogram::{Bins, Count};
 pub use density::Density;
 pub use model::{Call, Circle, Component, Factor, Formula, Model, Observable, Parameter, Role, Rule};
 use sample::Amount;
-pub use sample::{Binned, Method, Rows, Sample};
+pub use sample::{Binned, Method, Sample, Unbinned};
 pub use search::try_formulas;
 use serde::{Deserialize, Serialize};
-pub use shape::{MAX_DEGREE, Meaning, Shape, Slot, Template};
+pub use shape::{Domain, MAX_DEGREE, Meaning, Shape, Slot, Template};
 pub use sweights::SWeights;
 use term::Term;
 
-use crate::histogram::Bins;
 use crate::matrix::Matrix;
 use crate::newton::Goal;
 use crate::{Estimate, Failure};
@@ -50,7 +50,7 @@ const WIDEST_TAIL: f64 = 0.1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fit {
     pub values: Vec<f64>,
-    /// Of all values. Those that were fixed or held have none, but for a held yield.
+    /// It has a row for every value. Those that were fixed or held have zeros, but for a held yield.
     pub covariance: Matrix,
     pub nll: f64,
     pub method: Method,
@@ -102,7 +102,7 @@ impl<'a> Likelihood<'a> {
             Some(Sample::Bins(_)) => Method::Binned,
             _ => Method::Unbinned,
         };
-        let all = sample::total(amounts.iter().map(|amount| amount.weight));
+        let all: Count = amounts.iter().map(|amount| amount.weight).sum();
         let unit = if method == Method::LeastSquares || !(all.sum > 0.0) { 1.0 } else { all.squares / all.sum };
         let size = |amount: &Amount| match amount.weight.sum.abs().max(3.0 * amount.weight.squares.sqrt()) {
             0.0 => unit,
@@ -261,7 +261,8 @@ fn shortages(model: &Model, amounts: &[Amount]) -> Vec<Option<Failure>> {
     };
     let [own, shared] = [count(false), count(true)];
     let in_all = shortage(amounts.iter().map(|amount| amount.entries).sum(), own + shared);
-    amounts.iter().map(|amount| in_all.clone().or(shortage(amount.entries, own).filter(|_| own > 0))).collect()
+    let in_category = |amount: &Amount| if own > 0 { shortage(amount.entries, own) } else { None };
+    amounts.iter().map(|amount| in_all.clone().or(in_category(amount))).collect()
 }
 
 fn subtracted_bins(model: &Model, rows: usize) -> Vec<Bins> {

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use cutflow_histogram::Bins;
+
 use super::channels::Channels;
 use super::shape::{Shape, Slot};
 use crate::Estimate;
-use crate::histogram::Bins;
 
 pub trait Formula: Send + Sync {
     /// `out` has 1 + `arguments.len()` runs of `x.len()` values: the formula, then its derivative by each argument.
@@ -191,7 +192,7 @@ pub struct Model {
 }
 
 /// For each position, the derivatives of its value by some variables that it depends on.
-pub(super) type Slopes = Vec<Vec<(usize, f64)>>;
+pub(super) type Jacobian = Vec<Vec<(usize, f64)>>;
 
 impl Model {
     pub fn new(
@@ -289,11 +290,11 @@ impl Model {
 
     /// Computes the tied values from the others.
     pub fn resolve(&self, values: &mut [f64]) {
-        self.resolve_with_slopes(values, &mut vec![Vec::new(); values.len()]);
+        self.resolve_with_jacobian(values, &mut vec![Vec::new(); values.len()]);
     }
 
-    /// As [`Self::resolve`]. The tied values' slopes follow from the others' by the chain rule.
-    pub(super) fn resolve_with_slopes(&self, values: &mut [f64], slopes: &mut Slopes) {
+    /// As [`Self::resolve`]. The tied values' derivatives follow from the others' by the chain rule.
+    pub(super) fn resolve_with_jacobian(&self, values: &mut [f64], jacobian: &mut Jacobian) {
         for &tied in &self.ties {
             let Rule::Tied(call) = &self.parameters[tied].rule else { continue };
             let mut out = vec![0.0; 1 + call.arguments.len()];
@@ -304,14 +305,14 @@ impl Model {
                 values[position] = out[0];
                 let mut chained: Vec<(usize, f64)> = Vec::new();
                 for (source, outer) in sources.zip(&out[1..]) {
-                    for &(variable, inner) in &slopes[source] {
+                    for &(variable, inner) in &jacobian[source] {
                         match chained.iter_mut().find(|known| known.0 == variable) {
                             Some(known) => known.1 += outer * inner,
                             None => chained.push((variable, outer * inner)),
                         }
                     }
                 }
-                slopes[position] = chained;
+                jacobian[position] = chained;
             }
         }
     }

@@ -1,19 +1,18 @@
 //! The data of a fit, and the choice of the likelihood that suits them.
 
+use cutflow_histogram::{Bins, Count};
 use cutflow_numeric::vectorised;
 use serde::{Deserialize, Serialize};
 
 use super::model::Observable;
-use crate::histogram::Bins;
-use crate::interval::Count;
 
 /// Weights are taken to cancel if, in one of so many slices of the range, they add up to under so many of their errors.
 const SLICES: usize = 16;
 const CLEARLY_POSITIVE: f64 = 3.0;
 
-/// All are inside the range and outside the gaps.
+/// The rows of an unbinned fit. All are inside the range and outside the gaps.
 #[derive(Clone, Debug, Default)]
-pub struct Rows {
+pub struct Unbinned {
     /// One for each observable.
     pub columns: Vec<Vec<f64>>,
     pub weights: Option<Vec<f64>>,
@@ -30,7 +29,7 @@ pub struct Binned {
 
 #[derive(Clone, Debug)]
 pub enum Sample {
-    Rows(Rows),
+    Rows(Unbinned),
     Bins(Binned),
 }
 
@@ -72,7 +71,7 @@ fn are_inside(observables: &[Observable], columns: &[&[f64]]) -> Vec<bool> {
     are_inside
 }
 
-impl Rows {
+impl Unbinned {
     /// Those of some rows that are fitted. One of no weight is not.
     pub fn inside(observables: &[Observable], columns: &[&[f64]], weights: Option<&[f64]>) -> Self {
         let mut are_kept = are_inside(observables, columns);
@@ -168,22 +167,9 @@ impl Binned {
     /// The fitted cells, added up along all observables but one.
     pub fn projected(&self, observables: &[Observable], onto: usize) -> Vec<Count> {
         let mut counts = vec![Count::default(); self.edges[onto].len() - 1];
-        self.each_fitted(&Vec::from_iter(observables), |bins, count| add(&mut counts[bins[onto]], count));
+        self.each_fitted(&Vec::from_iter(observables), |bins, count| counts[bins[onto]] += count);
         counts
     }
-}
-
-pub(super) fn add(total: &mut Count, count: Count) {
-    total.sum += count.sum;
-    total.squares += count.squares;
-}
-
-pub(super) fn total(counts: impl IntoIterator<Item = Count>) -> Count {
-    let mut total = Count::default();
-    for count in counts {
-        add(&mut total, count);
-    }
-    total
 }
 
 /// How much one category holds.
@@ -206,7 +192,7 @@ impl Amount {
                     let weight = Count::of_rows(entries as f64);
                     return Self { weight, entries, common_weight: Some(1.0), cancels: false };
                 };
-                let weight = total(weights.iter().map(|&sum| Count { sum, squares: sum * sum }));
+                let weight = weights.iter().map(|&sum| Count { sum, squares: sum * sum }).sum();
                 let common_weight =
                     weights.first().copied().filter(|first| weights.iter().all(|weight| weight == first));
                 Self { weight, entries, common_weight, cancels: rows.cancel(observables) }
@@ -215,8 +201,10 @@ impl Amount {
                 let mut amount = Self { common_weight: Some(1.0), ..Self::default() };
                 let mut cells = 0;
                 binned.each_fitted(&Vec::from_iter(observables), |_, count| {
-                    add(&mut amount.weight, count);
-                    amount.common_weight = amount.common_weight.filter(|_| count.sum == count.squares);
+                    amount.weight += count;
+                    if count.sum != count.squares {
+                        amount.common_weight = None;
+                    }
                     amount.cancels |= count.sum < 0.0;
                     amount.entries += usize::from(count.squares > 0.0);
                     cells += 1;

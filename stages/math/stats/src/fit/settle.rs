@@ -10,7 +10,8 @@ use crate::Failure;
 use crate::matrix::{Cholesky, Matrix};
 use crate::newton::{Evaluation, Goal, Objective};
 
-/// The data say nothing about a parameter whose curvature is below this, in its scale: its error is over 30 scales.
+/// The data say nothing about a parameter whose second derivative is below this, in its scale: its error is over 30
+/// scales.
 const FLAT: f64 = 1e-3;
 /// When rounding or a kink allows no further step, a point this near the minimum (in variances) still counts as it.
 const NEAR_ENOUGH: f64 = 1e-3;
@@ -34,7 +35,7 @@ pub(super) struct Settled<'a> {
     pub cost: Cost<'a>,
     pub last: Evaluation,
     bounds: Vec<[f64; 2]>,
-    /// The variables that are not.
+    /// The variables that are not on their bounds.
     inner: Vec<usize>,
     /// Positions that were taken out of the fit.
     dropped: Vec<usize>,
@@ -147,9 +148,9 @@ impl<'a> Likelihood<'a> {
         let mut ranked = inner.to_vec();
         ranked.sort_by_key(|&i| rank(i));
         let mut factor = Cholesky::with_capacity(ranked.len());
-        ranked.retain(|&i| !factor.extend(&last.curvature, i, 0.0, FLAT / (scales[i] * scales[i])));
+        ranked.retain(|&i| !factor.extend(&last.hessian, i, 0.0, FLAT / (scales[i] * scales[i])));
         if !ranked.is_empty() {
-            // Away from a minimum the curvature says little, so only the least important goes.
+            // Away from a minimum the Hessian says little, so only the least important goes.
             let first = if has_converged { 0 } else { ranked.len() - 1 };
             return Ok(ranked[first..].iter().map(|&i| cost.free[i]).collect());
         }
@@ -176,7 +177,10 @@ impl<'a> Likelihood<'a> {
                     && parameter.bounds == [None; 2]
                     && parameter.shared == parameters[0].shared
             });
-            for category in (0..model.positions(factor.slots[1]).len()).filter(|_| is_plain) {
+            if !is_plain {
+                continue;
+            }
+            for category in 0..model.positions(factor.slots[1]).len() {
                 let [core, wide, fraction] = [1, 2, 3].map(|slot| model.position(factor.slots[slot], category));
                 let values = &mut cost.values;
                 let is_reversed = values[fraction] == 0.0 || (values[core] > values[wide] && values[fraction] < 1.0);
@@ -220,13 +224,13 @@ impl<'a> Likelihood<'a> {
         }
 
         let variables = cost.variables();
-        let mut covariance = last.curvature.inverse(inner).ok_or(Failure::NotConverged)?;
+        let mut covariance = last.hessian.inverse(inner).ok_or(Failure::NotConverged)?;
         let weight = self.amounts[self.terms[0].category].common_weight;
         let is_even =
             weight.is_some() && self.terms.iter().all(|term| self.amounts[term.category].common_weight == weight);
         if self.method == Method::LeastSquares || !is_even {
             let scatter = cost.derivatives(&variables, Second::Scatter).ok_or(Failure::NotConverged)?;
-            covariance = covariance.sandwich(&scatter.curvature);
+            covariance = covariance.sandwich(&scatter.hessian);
         }
         for (i, position) in cost.free.iter().enumerate() {
             if held.contains(position) && self.rank(*position) == Rank::Yield {
@@ -235,14 +239,14 @@ impl<'a> Likelihood<'a> {
             }
         }
 
-        let slopes = cost.chain(&variables).1;
+        let jacobian = cost.chain(&variables).1;
         let between = |first: usize, second: usize| {
-            let pairs = slopes[first].iter().flat_map(|a| slopes[second].iter().map(move |b| (a, b)));
-            pairs.fold(0.0, |sum, (a, b)| sum + a.1 * b.1 * covariance[(a.0, b.0)])
+            let pairs = jacobian[first].iter().flat_map(|a| jacobian[second].iter().map(move |b| (a, b)));
+            pairs.fold(0.0, |sum, (&(i, by_i), &(j, by_j))| sum + by_i * by_j * covariance[(i, j)])
         };
         Ok(Fit {
             values: cost.values.clone(),
-            covariance: Matrix::from_fn(slopes.len(), between),
+            covariance: Matrix::from_fn(jacobian.len(), between),
             nll: last.value,
             method: self.method,
             free: inner.iter().map(|&i| cost.free[i]).collect(),
@@ -283,7 +287,9 @@ impl<'a> Likelihood<'a> {
                     }
                 }
             }
-            first_lost = first_lost.or(Some(lost?));
+            // One peak that is there is enough for an answer.
+            let lost = lost?;
+            first_lost = first_lost.or(Some(lost));
         }
         failure(first_lost?)
     }

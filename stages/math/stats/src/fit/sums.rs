@@ -12,14 +12,14 @@ use rayon::prelude::*;
 use super::block::{BLOCK, Block, Lanes, blocks, multiply, padded};
 use super::curve::{Curve, Places};
 use super::model::Model;
-use super::sample::Rows;
+use super::sample::Unbinned;
 use super::term::{Contents, Loss, Losses, Second, Term};
 use crate::matrix::Matrix;
 
 /// One thread adds up so many blocks. Fewer than `SHARED_BATCHES` are not worth waking another.
 const BATCH: usize = 64;
 const SHARED_BATCHES: usize = 4;
-/// As a share of a parameter's scale.
+/// The step of the finite differences of the gradient, as a share of a parameter's scale.
 const NUDGE: f64 = 1e-5;
 /// The density is held above zero at about so many points.
 const PROBES: usize = 120;
@@ -41,7 +41,7 @@ pub struct Sums {
     /// Where in the values the parameter of each derivative is. One may occur several times.
     pub positions: Vec<usize>,
     pub gradient: Vec<f64>,
-    pub curvature: Matrix,
+    pub hessian: Matrix,
 }
 
 /// One component, ready to be evaluated.
@@ -108,7 +108,7 @@ pub struct Pass<'a> {
 struct Tally {
     /// The value; the gradient; the lower triangle of the products; and for each nudge its gradient.
     lanes: Vec<Lanes>,
-    slopes: Vec<Block>,
+    derivatives: Vec<Block>,
     nudged: Vec<Block>,
     spare: Vec<Block>,
     density: Block,
@@ -165,7 +165,7 @@ impl<'a> Pass<'a> {
         let of_nudges: usize = self.nudged.iter().map(|nudged| self.active_in(nudged.product).len()).sum();
         Tally {
             lanes: vec![Lanes::default(); 1 + active + active * (active + 1) / 2 + of_nudges],
-            slopes: blocks(self.positions.len()),
+            derivatives: blocks(self.positions.len()),
             nudged: blocks(if self.nudged.is_empty() { 0 } else { widest }),
             spare: blocks(if self.term.observables.len() == 1 { 0 } else { widest }),
             density: [0.0; BLOCK],
@@ -179,15 +179,15 @@ impl<'a> Pass<'a> {
         self.active.partition_point(|&column| column < start)..self.active.partition_point(|&column| column < end)
     }
 
-    /// Fills the tally's `slopes` and `density`.
+    /// Fills the tally's `derivatives` and `density`.
     fn evaluate(&self, places: &[Places<'_>], tally: &mut Tally) {
         for product in &self.products {
-            product.evaluate(None, places, &mut tally.slopes[product.columns.clone()], &mut tally.spare);
+            product.evaluate(None, places, &mut tally.derivatives[product.columns.clone()], &mut tally.spare);
         }
         vectorised!(self.settings.level, _ => {
             tally.density = [0.0; BLOCK];
             for product in &self.products {
-                let (size, of_one) = (product.size, &tally.slopes[product.columns.start]);
+                let (size, of_one) = (product.size, &tally.derivatives[product.columns.start]);
                 for i in 0..BLOCK {
                     tally.density[i] += size * of_one[i];
                 }
@@ -198,7 +198,7 @@ impl<'a> Pass<'a> {
     /// Adds a block that has just been evaluated.
     fn add(&self, places: &[Places<'_>], loss: Loss, contents: &Contents, tally: &mut Tally) {
         let Settings { second, unit, level, .. } = self.settings;
-        let Tally { lanes, slopes, nudged: moved, spare, density, losses } = tally;
+        let Tally { lanes, derivatives, nudged: moved, spare, density, losses } = tally;
         let (value, rest) = lanes.split_at_mut(1);
         let (gradient, rest) = rest.split_at_mut(self.active.len());
         let (mut products, mut of_nudges) = rest.split_at_mut(self.active.len() * (self.active.len() + 1) / 2);
@@ -206,13 +206,13 @@ impl<'a> Pass<'a> {
             loss.of(simd, density, contents, second, unit, losses);
             value[0].add_products(simd, &losses.values, &[1.0; BLOCK]);
             for (i, &column) in self.active.iter().enumerate() {
-                gradient[i].add_products(simd, &losses.first, &slopes[column]);
-                let mut weighted = slopes[column];
+                gradient[i].add_products(simd, &losses.first, &derivatives[column]);
+                let mut weighted = derivatives[column];
                 multiply(&mut weighted, &losses.second);
                 let row;
                 (row, products) = std::mem::take(&mut products).split_at_mut(i + 1);
                 for (sum, &other) in row.iter_mut().zip(&self.active) {
-                    sum.add_products(simd, &weighted, &slopes[other]);
+                    sum.add_products(simd, &weighted, &derivatives[other]);
                 }
             }
         });
@@ -230,7 +230,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn add_rows(&self, rows: &Rows, range: Range<usize>, tally: &mut Tally) {
+    fn add_rows(&self, rows: &Unbinned, range: Range<usize>, tally: &mut Tally) {
         let mut contents = Contents { sums: [1.0; BLOCK], ..Contents::EMPTY };
         let mut x = blocks(rows.columns.len());
         for start in range.map(|block| block * BLOCK) {
@@ -316,7 +316,7 @@ impl<'a> Pass<'a> {
             for i in 0..count {
                 if tally.density[i] < lowest {
                     lowest = tally.density[i];
-                    let height = |product: &Product| product.size * tally.slopes[product.columns.start][i];
+                    let height = |product: &Product| product.size * tally.derivatives[product.columns.start][i];
                     let heights = self.products.iter().map(height).enumerate();
                     culprit = heights.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(product, _)| product);
                 }
@@ -337,7 +337,9 @@ impl<'a> Pass<'a> {
             if let Some(rows) = self.term.rows {
                 self.add_rows(rows, start.saturating_sub(boxes)..end.saturating_sub(boxes), &mut tally);
             }
-            if let Some(give) = self.settings.give.filter(|_| number == 0) {
+            if number == 0
+                && let Some(give) = self.settings.give
+            {
                 self.add_penalty(give, rows, &mut tally);
             }
             Vec::from_iter(tally.lanes.iter().map(Lanes::total))
@@ -358,7 +360,7 @@ impl<'a> Pass<'a> {
         let (gradient, rest) = totals[1..].split_at(active);
         let (products, mut of_nudges) = rest.split_at(active * (active + 1) / 2);
         let factor = if self.settings.second == Second::Scatter { 1.0 / self.settings.unit } else { 1.0 };
-        let mut curvature = Matrix::from_fn(active, |i, j| factor * products[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)]);
+        let mut hessian = Matrix::from_fn(active, |i, j| factor * products[i.max(j) * (i.max(j) + 1) / 2 + i.min(j)]);
         for nudged in &self.nudged {
             let i = self.active.partition_point(|&column| column < nudged.column);
             let others = self.active_in(nudged.product);
@@ -368,11 +370,11 @@ impl<'a> Pass<'a> {
                 // A yield is never nudged, and any other pair is met twice.
                 let is_yield = self.active[j] == self.products[nudged.product].columns.start;
                 let change = if is_yield { 1.0 } else { 0.5 } * (moved - gradient[j]) / nudged.step;
-                curvature[(i, j)] += change;
-                curvature[(j, i)] += change;
+                hessian[(i, j)] += change;
+                hessian[(j, i)] += change;
             }
         }
         let positions = self.active.iter().map(|&column| self.positions[column]).collect();
-        Sums { value: totals[0], positions, gradient: gradient.to_vec(), curvature }
+        Sums { value: totals[0], positions, gradient: gradient.to_vec(), hessian }
     }
 }

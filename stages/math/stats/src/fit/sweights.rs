@@ -11,7 +11,7 @@ const BATCH: usize = 1 << 14;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SWeights {
-    /// That of the yields when the shapes are taken as known. A component with no rows has none.
+    /// The covariance of the yields when the shapes are taken as known. A component with no rows has zeros.
     covariance: Matrix,
 }
 
@@ -23,7 +23,10 @@ impl SWeights {
         let mut information = Matrix::zeros(yields.len());
         let mut add = |weight: f64, of_component: &dyn Fn(usize) -> f64| {
             let total: f64 = (0..yields.len()).map(|i| yields[i] * of_component(i)).sum();
-            for i in (0..yields.len()).filter(|_| weight != 0.0 && total != 0.0) {
+            if weight == 0.0 || total == 0.0 {
+                return;
+            }
+            for i in 0..yields.len() {
                 for j in 0..yields.len() {
                     information[(i, j)] += weight * (of_component(i) / total) * (of_component(j) / total);
                 }

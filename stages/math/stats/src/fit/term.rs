@@ -3,12 +3,12 @@
 //! The likelihood of rows is -w ln f for each row, plus the expected rows in each stretch between the gaps. So it has
 //! boxes too, as a histogram does, and one loop serves both.
 
+use cutflow_histogram::Count;
 use cutflow_numeric::{Real, Simd};
 
 use super::block::{BLOCK, Block, ln};
 use super::model::{Model, Observable};
-use super::sample::{Binned, Method, Rows};
-use crate::interval::Count;
+use super::sample::{Binned, Method, Unbinned};
 
 /// Added to every density, so that a row which nothing explains costs much, and not everything.
 const TINY: f64 = 1e-100;
@@ -129,11 +129,11 @@ pub struct Term<'a> {
     pub boxes: Vec<Boxes>,
     pub box_count: usize,
     pub loss: Loss,
-    pub rows: Option<&'a Rows>,
+    pub rows: Option<&'a Unbinned>,
 }
 
 impl<'a> Term<'a> {
-    pub fn of_rows(model: &Model, category: usize, rows: &'a Rows) -> Self {
+    pub fn of_rows(model: &Model, category: usize, rows: &'a Unbinned) -> Self {
         let edges: Vec<Vec<f64>> = model.observables.iter().map(Observable::edges).collect();
         let counts = vec![Count::default(); edges.iter().map(|edges| edges.len() - 1).product()];
         let observables = (0..edges.len()).collect();
@@ -179,7 +179,7 @@ impl<'a> Term<'a> {
             let Boxes { bins, contents } = &self.boxes[cell / BLOCK];
             let place = cell % BLOCK;
             let count = Count { sum: contents.sums[place], squares: contents.squares[place] };
-            super::sample::add(&mut counts[bins[axis][place] as usize], count);
+            counts[bins[axis][place] as usize] += count;
         }
         counts
     }

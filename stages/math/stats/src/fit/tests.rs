@@ -81,7 +81,7 @@ fn samples(model: &Model) -> [Sample; 2] {
         Vec::from_iter(std::iter::repeat_with(|| rng.between(1.0, 3.0)).filter(|&x| observable.holds(x)).take(300))
     };
     let columns = model.observables.iter().map(&mut column).collect();
-    let rows = Rows { columns, weights: Some((0..300).map(|i| 1.0 + 0.002 * f64::from(i)).collect()) };
+    let rows = Unbinned { columns, weights: Some((0..300).map(|i| 1.0 + 0.002 * f64::from(i)).collect()) };
     let bins: Vec<Bins> = model.observables.iter().map(|observable| observable.bins(13)).collect();
     [Sample::Bins(rows.binned(&bins)), Sample::Rows(rows)]
 }
@@ -121,7 +121,7 @@ fn the_derivatives_agree_with_differences() {
                     assert!(close(here.gradient[i] * scales[i], slope, 1e-5), "{shape:?} {i}: {slope}");
                     for j in 0..at.len() {
                         let bend = (above.gradient[j] - below.gradient[j]) / 2e-5 * scales[j];
-                        let ours = here.curvature[(i, j)] * scales[i] * scales[j];
+                        let ours = here.hessian[(i, j)] * scales[i] * scales[j];
                         assert!(close(ours, bend, 2e-3), "{shape:?} {i} {j}: {ours} against {bend}");
                     }
                 }

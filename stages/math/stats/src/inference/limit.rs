@@ -17,8 +17,8 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// With no observed one. `background` are the model's values with the parameter at `position` at zero, and
-    /// `samples` give only the form of the data.
+    /// Finds only the expected limits. `background` are the model's values with the parameter at `position` at zero,
+    /// and `samples` give only the form of the data.
     pub fn expected(model: &Model, samples: &[Sample], background: &[f64], position: usize, confidence: f64) -> Self {
         Self::find(model, samples, background, position, confidence, None)
     }
@@ -69,7 +69,7 @@ impl Limit {
     }
 }
 
-/// From the roots of the statistic in the data and in the Asimov data (equations 65 and 66).
+/// Gives CLs from the roots of the test statistic in the data and in the Asimov data (equations 65 and 66).
 fn cls(observed: f64, asimov: f64) -> f64 {
     let with_signal = if observed <= asimov { observed } else { 0.5 * (observed * observed / asimov + asimov) };
     normal_cdf(-with_signal) / normal_cdf(asimov - with_signal)

@@ -89,7 +89,10 @@ impl<'a> Profile<'a> {
         let mut points = vec![[best, 0.0]];
         for (end, usual) in self.interval().into_iter().zip([-self.step, self.step]) {
             let length = (best + reach * end.map_or(usual, |end| end - best)).clamp(low, high) - best;
-            for step in (1..=steps).filter(|_| length != 0.0) {
+            if length == 0.0 {
+                continue;
+            }
+            for step in 1..=steps {
                 let value = best + length * f64::from(step) / f64::from(steps);
                 points.push([value, self.rise(value)]);
             }

@@ -1,11 +1,11 @@
 //! Samples that are drawn from a model, and the Asimov sample, in which every bin has its expected count.
 
+use cutflow_histogram::Count;
 use cutflow_numeric::Rng;
 
-use crate::fit::{Binned, Model, Observable, Rows, Sample};
-use crate::interval::Count;
+use crate::fit::{Binned, Model, Observable, Sample, Unbinned};
 
-/// In one sample.
+/// One sample has at most so many rows.
 const MAX_ROWS: f64 = 1e8;
 /// A density is taken as flat within a cell. No cell holds more than about this share, or spans more of the range.
 const CELL: f64 = 1.0 / 2048.0;
@@ -26,23 +26,23 @@ pub struct Generator<'a> {
     model: &'a Model,
     values: &'a [f64],
     category: usize,
-    source: Source,
+    population: Population,
 }
 
-enum Source {
+enum Population {
     Rows {
-        components: Vec<Component>,
+        components: Vec<DrawnComponent>,
         /// Whether a component is negative somewhere, and so takes rows away from the others.
         has_deficit: bool,
     },
-    /// With the expected counts.
+    /// The bins hold their expected counts.
     Bins(Binned),
 }
 
-struct Component {
+struct DrawnComponent {
     expected: f64,
     /// One for each observable.
-    tables: Vec<Table>,
+    cdfs: Vec<Cdf>,
 }
 
 impl<'a> Generator<'a> {
@@ -64,29 +64,29 @@ impl<'a> Generator<'a> {
                 model,
                 values,
                 category,
-                source: Source::Bins(expected(model, values, category, edges)),
+                population: Population::Bins(expected(model, values, category, edges)),
             });
         }
         let mut components = Vec::new();
         let mut has_deficit = false;
         for (component, size) in density.yields().into_iter().enumerate() {
-            let table = |observable: usize| Table::new(model, values, category, component, observable);
-            let tables: Vec<Table> = (0..model.observables.len()).map(table).collect();
-            has_deficit |= size < 0.0 || tables.iter().any(|table| table.has_deficit);
-            let expected = size.max(0.0) * tables.iter().map(Table::total).product::<f64>();
-            components.push(Component { expected, tables });
+            let cdf = |observable: usize| Cdf::new(model, values, category, component, observable);
+            let cdfs: Vec<Cdf> = (0..model.observables.len()).map(cdf).collect();
+            has_deficit |= size < 0.0 || cdfs.iter().any(|cdf| cdf.has_deficit);
+            let expected = size.max(0.0) * cdfs.iter().map(Cdf::total).product::<f64>();
+            components.push(DrawnComponent { expected, cdfs });
         }
         let rows: f64 = components.iter().map(|component| component.expected).sum();
         if !(rows <= MAX_ROWS) {
             return Err(CannotDraw::TooManyRows(rows));
         }
-        Ok(Self { model, values, category, source: Source::Rows { components, has_deficit } })
+        Ok(Self { model, values, category, population: Population::Rows { components, has_deficit } })
     }
 
     pub fn draw(&self, rng: &mut Rng) -> Sample {
-        match &self.source {
-            Source::Rows { .. } => Sample::Rows(Rows { columns: self.draw_rows(rng).0, weights: None }),
-            Source::Bins(expected) => {
+        match &self.population {
+            Population::Rows { .. } => Sample::Rows(Unbinned { columns: self.draw_rows(rng).0, weights: None }),
+            Population::Bins(expected) => {
                 let counts = expected.counts.iter().map(|mean| Count::of_rows(poisson(rng, mean.sum))).collect();
                 Sample::Bins(Binned { edges: expected.edges.clone(), counts })
             }
@@ -97,12 +97,12 @@ impl<'a> Generator<'a> {
     pub fn draw_rows(&self, rng: &mut Rng) -> (Vec<Vec<f64>>, Vec<usize>) {
         let mut columns = vec![Vec::new(); self.model.observables.len()];
         let mut origins = Vec::new();
-        let Source::Rows { components, has_deficit } = &self.source else { return (columns, origins) };
+        let Population::Rows { components, has_deficit } = &self.population else { return (columns, origins) };
         for (number, component) in components.iter().enumerate() {
             let rows = poisson(rng, component.expected) as usize;
             origins.resize(origins.len() + rows, number);
-            for (column, table) in columns.iter_mut().zip(&component.tables) {
-                column.extend((0..rows).map(|_| table.quantile(rng.uniform())));
+            for (column, cdf) in columns.iter_mut().zip(&component.cdfs) {
+                column.extend((0..rows).map(|_| cdf.quantile(rng.uniform())));
             }
         }
         if *has_deficit {
@@ -142,9 +142,9 @@ impl<'a> Generator<'a> {
             let [low, high] = described.range;
             let mut edges: Vec<f64> = shares().map(|share| low + share * (high - low)).collect();
             for component in 0..model.components.len() {
-                let table = Table::new(model, values, category, component, observable);
+                let cdf = Cdf::new(model, values, category, component, observable);
                 // These crowd into the tails, where a shape changes by the largest factors.
-                edges.extend(shares().map(|share| table.quantile(share * share * (3.0 - 2.0 * share))));
+                edges.extend(shares().map(|share| cdf.quantile(share * share * (3.0 - 2.0 * share))));
             }
             edges.sort_by(f64::total_cmp);
             edges.dedup_by(|next, last| *next - *last < 1e-9 * (high - low));
@@ -158,7 +158,7 @@ impl Sample {
     /// With the same observables and bins.
     pub fn emptied(&self) -> Self {
         match self {
-            Self::Rows(rows) => Self::Rows(Rows { columns: vec![Vec::new(); rows.columns.len()], weights: None }),
+            Self::Rows(rows) => Self::Rows(Unbinned { columns: vec![Vec::new(); rows.columns.len()], weights: None }),
             Self::Bins(Binned { edges, counts }) => {
                 Self::Bins(Binned { edges: edges.clone(), counts: vec![Count::default(); counts.len()] })
             }
@@ -201,7 +201,7 @@ fn with_ends(mut edges: Vec<f64>, observable: &Observable) -> Vec<f64> {
 }
 
 /// The distribution function of one factor's positive part, outside the gaps.
-struct Table {
+struct Cdf {
     edges: Vec<f64>,
     /// At each edge.
     below: Vec<f64>,
@@ -210,7 +210,7 @@ struct Table {
     has_deficit: bool,
 }
 
-impl Table {
+impl Cdf {
     fn new(model: &Model, values: &[f64], category: usize, component: usize, observable: usize) -> Self {
         let density = model.density(values, category);
         let described = &model.observables[observable];

@@ -4,9 +4,9 @@
 
 mod samples;
 
+use cutflow_histogram::Bins;
 use cutflow_numeric::Rng;
-use cutflow_stats::fit::{Fit, Likelihood, Method, Model, Rows, Rule, SWeights, Sample, Shape};
-use cutflow_stats::histogram::Bins;
+use cutflow_stats::fit::{Fit, Likelihood, Method, Model, Rule, SWeights, Sample, Shape, Unbinned};
 use cutflow_stats::{Estimate, Failure};
 use samples::*;
 
@@ -126,7 +126,7 @@ fn a_like_sign_subtraction() {
         let unlike = [gaussian(rng, 500.0, 5.0, 0.4), line(rng, 3000.0)].concat();
         let like = line(rng, 3000.0);
         let weights = [vec![1.0; unlike.len()], vec![-1.0; like.len()]].concat();
-        vec![Sample::Rows(Rows { columns: vec![[unlike, like].concat()], weights: Some(weights) })]
+        vec![Sample::Rows(Unbinned { columns: vec![[unlike, like].concat()], weights: Some(weights) })]
     });
 }
 
@@ -144,9 +144,9 @@ fn a_million_rows() {
         .run(|rng| rows(&[gaussian(rng, 2e4, 4.0, 0.05), falling(rng, 9.8e5, 5.0)]));
 }
 
-fn weighted(rng: &mut Rng, [lightest, heaviest]: [f64; 2]) -> Rows {
+fn weighted(rng: &mut Rng, [lightest, heaviest]: [f64; 2]) -> Unbinned {
     let values = on_a_line(rng, 1000.0, 2000.0);
-    Rows { weights: Some(values.iter().map(|_| rng.between(lightest, heaviest)).collect()), columns: vec![values] }
+    Unbinned { weights: Some(values.iter().map(|_| rng.between(lightest, heaviest)).collect()), columns: vec![values] }
 }
 
 const WEIGHTED: [(&str, f64); 5] = [("a", 1500.0), ("a.mean", 4.0), ("a.sigma", 0.3), ("b", 3000.0), ("b.c1", -0.4)];
@@ -261,7 +261,7 @@ fn a_mass_and_a_lifetime() {
             let time = || 1.0 + lifetime * rng.exponential() + 0.1 * rng.normal();
             times.extend(std::iter::repeat_with(time).filter(|t| (0.0..10.0).contains(t)).take(masses.len()));
         }
-        vec![Sample::Rows(Rows { columns: vec![masses.concat(), times], weights: None })]
+        vec![Sample::Rows(Unbinned { columns: vec![masses.concat(), times], weights: None })]
     });
 }
 
@@ -336,7 +336,7 @@ fn the_units_do_not_matter() {
     let first = Likelihood::new(&model, &rows(std::slice::from_ref(&values))).fit().unwrap();
     model.observables[0].range = [5e6, 5.01e6];
     let (scaled, weights): (Vec<f64>, Vec<f64>) = values.iter().map(|x| (5e6 + 1e3 * x, 1e-9)).unzip();
-    let samples = [Sample::Rows(Rows { columns: vec![scaled], weights: Some(weights) })];
+    let samples = [Sample::Rows(Unbinned { columns: vec![scaled], weights: Some(weights) })];
     let other = Likelihood::new(&model, &samples).fit().unwrap();
     for (i, (offset, factor)) in [(0.0, 1e-9), (5e6, 1e3), (0.0, 1e3), (0.0, 1e-9), (0.0, 1.0)].into_iter().enumerate()
     {

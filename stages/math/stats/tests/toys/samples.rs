@@ -1,7 +1,7 @@
 //! Models and samples for the toys. The samples are drawn without any of the fit's own code.
 
 use cutflow_numeric::Rng;
-use cutflow_stats::fit::{Component, Factor, Model, Observable, Parameter, Rows, Rule, Sample, Shape};
+use cutflow_stats::fit::{Component, Factor, Model, Observable, Parameter, Rule, Sample, Shape, Unbinned};
 
 pub const RANGE: [f64; 2] = [0.0, 10.0];
 
@@ -44,7 +44,7 @@ pub fn fixing(values: &[(&'static str, f64)]) -> impl Fn(&mut Parameter) {
 }
 
 pub fn rows(values: &[Vec<f64>]) -> Vec<Sample> {
-    vec![Sample::Rows(Rows { columns: vec![values.concat()], weights: None })]
+    vec![Sample::Rows(Unbinned { columns: vec![values.concat()], weights: None })]
 }
 
 /// A Poisson number of values, each drawn until it is in the range.

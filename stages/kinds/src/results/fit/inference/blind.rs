@@ -13,7 +13,7 @@ use cutflow_stats::fit::{Component, Model, Rule};
 
 use super::{find, find_all, plan_free};
 use crate::results::fit::Fit;
-use crate::results::fit::data::Asked;
+use crate::results::fit::data::ObservableSettings;
 use crate::results::fit::outcome::{Fitted, Setup};
 use crate::results::fit::table::set_estimates;
 
@@ -60,7 +60,7 @@ impl Fit {
         self.blind.as_ref()?.region.iter().find_map(|(name, region)| Some((name.as_str(), (*region)?)))
     }
 
-    /// Each with the most that its offset may be.
+    /// Gives each blinded parameter with the largest offset that it may get.
     fn blind_parameters(&self) -> impl Iterator<Item = (&str, f64)> {
         let given = self.blind.iter().flat_map(|blind| &blind.parameters);
         given.filter_map(|(name, size)| Some((name.as_str(), (*size)?)))
@@ -101,7 +101,7 @@ impl Fit {
         plan.require(has_phrase, "blind", "give a `phrase`: any words, from which the offsets are made");
     }
 
-    pub(in crate::results::fit) fn with_blind_gap(&self, mut asked: Asked) -> Asked {
+    pub(in crate::results::fit) fn with_blind_gap(&self, mut asked: ObservableSettings) -> ObservableSettings {
         if let Some((name, region)) = self.blind_region().filter(|(name, _)| *name == asked.name) {
             if asked.gaps.is_empty() {
                 asked.at[2] = format!("blind.region.{name}");
@@ -141,7 +141,7 @@ impl Fit {
         dependents(model, &Vec::from_iter(self.blind_parameters().filter_map(|(name, _)| find(model, name))))
     }
 
-    /// Those too that a blinded region leaves unmeasured.
+    /// Gives the parameters that have an offset or that a blinded region leaves unmeasured, and all tied to them.
     pub(in crate::results::fit) fn hidden(&self, model: &Model) -> Vec<usize> {
         let absent = if self.blind_region().is_some() { find_all(model, &self.limit) } else { Vec::new() };
         dependents(model, &[self.shifted(model), absent].concat())
@@ -195,21 +195,14 @@ impl Fit {
             let factor = &component.factors[axis];
             let is_hidden = factor.parameters().chain([component.size]).any(|own| fitted.hidden.contains(&own));
             let estimate = |category: usize| {
-                let fit = fitted.answer(category).ok().filter(|_| !is_hidden)?;
-                let density = model.density(&fit.values, category);
+                if is_hidden {
+                    return None;
+                }
+                let fit = fitted.answer(category).ok()?;
                 let [low, high] = model.observables[axis].range;
                 let ends = region.map(|end| end.clamp(low, high));
-                let size = model.position(component.size, category);
-                let share = density.shares(index, axis, &ends)[0];
-                let mut gradient = vec![0.0; fit.values.len()];
-                gradient[size] = share;
-                for (parameter, slope) in factor.parameters().zip(density.share_slopes(index, axis, ends)) {
-                    gradient[model.position(parameter, category)] += fit.values[size] * slope;
-                }
-                Some(Estimate {
-                    value: fit.values[size] * share,
-                    error: fit.covariance.quadratic_form(&gradient).abs().sqrt(),
-                })
+                let (value, gradient) = model.density(&fit.values, category).rows_between(index, axis, ends);
+                Some(Estimate { value, error: fit.covariance.quadratic_form(&gradient).abs().sqrt() })
             };
             set_estimates(table, &in_region(component), &Vec::from_iter((0..model.categories).map(estimate)));
         }

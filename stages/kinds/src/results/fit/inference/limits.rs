@@ -133,7 +133,7 @@ impl Fit {
         if self.blind_region().is_none() {
             return Ok(answer.each_category(parameter, |position| {
                 let limit = Limit::of_data(model, samples, answer.profile(position), self.confidence);
-                Limit { observed: limit.observed.filter(|_| !fitted.hidden.contains(&parameter)), ..limit }
+                if fitted.hidden.contains(&parameter) { Limit { observed: None, ..limit } } else { limit }
             }));
         }
         // The sidebands have been fitted with no signal, and what they give is expected in the region too.

@@ -15,7 +15,7 @@ use super::component::YIELD;
 use super::outcome::Fitted;
 use super::table::{self, estimate_fields, set_estimates};
 use super::{Fit, Problem};
-use crate::results::derived::{self, Fitted as Quantity};
+use crate::results::derived::{self, FitQuantity};
 
 pub use limits::usual_confidence;
 
@@ -136,7 +136,7 @@ impl Fit {
         }
     }
 
-    /// Adds those columns, and hides what is blinded.
+    /// Adds the columns of inference to the main table, and hides what is blinded.
     pub(super) fn infer(
         &self,
         problem: &Problem,
@@ -158,18 +158,21 @@ impl Fit {
         self.add_limits(model, answer.as_ref(), table, out)
     }
 
-    /// They are computed from the values as shown, so they tell no more of a blinded parameter than its own column.
+    /// Derived quantities come from the values as shown, so they tell no more of a blinded parameter than its column.
     fn add_derived(&self, model: &Model, fitted: &Fitted, table: &mut Frame) -> Result<()> {
+        if self.derive.is_empty() {
+            return Ok(());
+        }
         let mut columns = vec![vec![None; model.categories]; self.derive.len()];
-        for category in (0..model.categories).filter(|_| !self.derive.is_empty()) {
+        for category in 0..model.categories {
             let Ok(fit) = fitted.answer(category) else { continue };
             let shown = self.shown(model, &fit.values, &fitted.hidden);
             let parameter = |index: usize| {
-                Quantity::parameter(&model.parameters[index].name, model.position(index, category), &shown)
+                FitQuantity::parameter(&model.parameters[index].name, model.position(index, category), &shown)
             };
-            let mut known: Vec<Quantity> = table::listed(model).map(parameter).collect();
+            let mut known: Vec<FitQuantity> = table::listed(model).map(parameter).collect();
             for ((name, expr), column) in self.derive.iter().zip(&mut columns) {
-                let quantity = Quantity::derived(name, expr, &known)?;
+                let quantity = FitQuantity::derived(name, expr, &known)?;
                 let error = fit.covariance.quadratic_form(&quantity.gradient).abs().sqrt();
                 column[category] = (!quantity.value.is_nan()).then_some(Estimate { value: quantity.value, error });
                 known.push(quantity);

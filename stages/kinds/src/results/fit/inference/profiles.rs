@@ -64,9 +64,11 @@ impl Fit {
                 let mut profile = answer.profile(position);
                 (profile.interval(), profile.found_deeper())
             };
-            let found = match answer.filter(|_| model.parameters[parameter].is_free()) {
-                Some(answer) => answer.each_category(parameter, |position| interval(answer, position)),
-                None => vec![None; model.categories],
+            let found = match answer {
+                Some(answer) if model.parameters[parameter].is_free() => {
+                    answer.each_category(parameter, |position| interval(answer, position))
+                }
+                _ => vec![None; model.categories],
             };
             is_local |= found.iter().flatten().any(|(_, found_deeper)| *found_deeper);
             if found.iter().flatten().any(|(ends, _)| ends.contains(&None)) {

@@ -111,7 +111,10 @@ impl Fit {
         for parameter in varied(&model) {
             let name = &model.parameters[parameter].name;
             let offset = offsets[model.position(parameter, 0)];
-            let estimate = |row: &Row| Some(row.fit.as_ref().ok()?[parameter]).filter(|_| !offset.is_nan());
+            let estimate = |row: &Row| match &row.fit {
+                Ok(estimates) if !offset.is_nan() => Some(estimates[parameter]),
+                _ => None,
+            };
             let shown = |row: &Row| estimate(row).map(|found| Estimate { value: found.value + offset, ..found });
             let pull = |row: &Row| {
                 let Estimate { value, error } = estimate(row).filter(|found| found.error > 0.0)?;

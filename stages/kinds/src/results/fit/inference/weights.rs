@@ -3,7 +3,7 @@
 use cutflow_api::prelude::*;
 use cutflow_stats::fit::{Method, Model, SWeights, Sample};
 
-use crate::results::fit::data::{INPUT, Source};
+use crate::results::fit::data::{DataSettings, INPUT};
 use crate::results::fit::outcome::Fitted;
 use crate::results::fit::{Fit, histograms};
 use crate::results::groups;
@@ -20,7 +20,7 @@ fn column(component: &str) -> String {
     format!("sweight_{component}")
 }
 
-pub fn plan<'a>(plan: &mut Plan<'_>, source: &Source, components: impl IntoIterator<Item = &'a str>) {
+pub fn plan<'a>(plan: &mut Plan<'_>, source: &DataSettings, components: impl IntoIterator<Item = &'a str>) {
     if histograms::is_meant(source, plan) {
         return plan.mistake("", "sWeights need rows, and the input is a histogram");
     }
@@ -38,7 +38,7 @@ pub fn plan<'a>(plan: &mut Plan<'_>, source: &Source, components: impl IntoItera
 
 pub fn run(
     task: &Task,
-    source: &Source,
+    source: &DataSettings,
     model: &Model,
     fitted: &Fitted,
     withheld: Withheld,

@@ -3,9 +3,10 @@
 //! A window's rows are held against those of its sidebands, in the proportion that the model so far predicts. So a
 //! steep or curved background hides no peak, and a background that fits poorly makes no false one.
 
+use cutflow_histogram::Count;
+
 use crate::fit::model::Observable;
-use crate::fit::sample::{Binned, add, total};
-use crate::interval::Count;
+use crate::fit::sample::Binned;
 
 /// The half-width of a window in sigmas: where a Gaussian stands out best from a background.
 const CORE: f64 = 1.5;
@@ -216,7 +217,7 @@ impl Spectrum<'_> {
     }
 
     pub fn merged(&self, edges: &[usize]) -> Binned {
-        let merged = |pair: &[usize]| total(self.counts[pair[0]..pair[1]].iter().copied());
+        let merged = |pair: &[usize]| self.counts[pair[0]..pair[1]].iter().copied().sum::<Count>();
         Binned {
             edges: vec![edges.iter().map(|&edge| self.edges[edge]).collect()],
             counts: edges.windows(2).map(merged).collect(),
@@ -225,7 +226,7 @@ impl Spectrum<'_> {
 
     pub fn add(&mut self, other: &Self) {
         for (total, &count) in self.counts.iter_mut().zip(&other.counts) {
-            add(total, count);
+            *total += count;
         }
     }
 }

@@ -10,6 +10,8 @@ mod peaks;
 use bumps::{Bump, COARSE_BINS, Spectrum};
 pub use formulas::try_formulas;
 
+use cutflow_histogram::Bins;
+
 use super::channels::Channels;
 use super::cost::Cost;
 use super::model::{Model, Observable, Parameter, Role, Rule};
@@ -17,7 +19,6 @@ use super::shape::{Meaning, Shape};
 use super::term::Term;
 use super::{Likelihood, Method};
 use crate::Failure;
-use crate::histogram::Bins;
 use crate::newton::Goal;
 
 const FINE_BINS: [usize; 2] = [256, 8192];
@@ -249,7 +250,8 @@ impl<'a> Search<'a> {
                 let factor = &component.factors[self.observable];
                 let p = self.model.arguments(factor, &self.values, self.category(term));
                 let is_there = |&first: &usize| self.is_placed[self.position(first, term)] || !self.is_open(first);
-                if let Some(sigma) = factor.shape.core_width(&p).filter(|_| factor.slots.first().is_some_and(is_there))
+                if let Some(sigma) = factor.shape.core_width(&p)
+                    && factor.slots.first().is_some_and(is_there)
                 {
                     peaks.push([p[0], sigma]);
                 } else if matches!(factor.shape, Shape::Decay) {
@@ -314,16 +316,19 @@ impl<'a> Search<'a> {
         let terms = self.all_terms();
         let mut floors = Vec::new();
         let mut absent = Vec::new();
-        let mut any_found = None;
-        for peak in self.peaks() {
-            let size = model.components[peak.component].size;
-            let is_found = self.is_placed[self.position(peak.factor.slots[0], peak.terms[0])];
-            any_found = Some(any_found.unwrap_or(Err(size)).or(if is_found { Ok(()) } else { Err(size) }));
-            for &term in peak.terms.iter().filter(|_| !is_found) {
+        let mut is_any_found = false;
+        let peaks = self.peaks();
+        for peak in &peaks {
+            if self.is_placed[self.position(peak.factor.slots[0], peak.terms[0])] {
+                is_any_found = true;
+                continue;
+            }
+            for &term in &peak.terms {
                 absent.extend(peak.factor.placing().iter().map(|&parameter| self.position(parameter, term)));
             }
         }
-        if let Some(Err(size)) = any_found {
+        if !is_any_found && let Some(last) = peaks.last() {
+            let size = model.components[last.component].size;
             return Err(Failure::Undetermined(model.parameters[size].name.clone()));
         }
 
@@ -341,10 +346,11 @@ impl<'a> Search<'a> {
         }
 
         let bin_width = self.along().length() / self.spectra[0].counts.len() as f64;
-        for &position in &self.free {
+        let refined: &[usize] = if self.likelihood.method == Method::Unbinned { &self.free } else { &[] };
+        for &position in refined {
             // The histogram cannot tell where in a bin the last row is.
             let [guess, margin] = [self.values[position], 0.3 * self.along().length() / COARSE_BINS];
-            match self.likelihood.meaning(position).filter(|_| self.likelihood.method == Method::Unbinned) {
+            match self.likelihood.meaning(position) {
                 Some(Meaning::Width) if values[position] > bin_width || !self.is_plentiful(position, &values) => {
                     floors.push((position, values[position] / SHRINKAGE))
                 }
@@ -371,8 +377,11 @@ impl<'a> Search<'a> {
     /// A subtracted polynomial keeps its slope when its yield and its coefficients change sign together. No path leads
     /// from the one to the other, so both are tried.
     fn mirrored(&self, values: &[f64]) -> Vec<Vec<f64>> {
+        if !(self.is_subtracted() && self.is_first) {
+            return Vec::new();
+        }
         let mut starts = Vec::new();
-        for component in self.model.components.iter().filter(|_| self.is_subtracted() && self.is_first) {
+        for component in &self.model.components {
             let factor = &component.factors[self.observable];
             if !matches!(factor.shape, Shape::Legendre(1..) | Shape::Chebyshev(1..)) {
                 continue;

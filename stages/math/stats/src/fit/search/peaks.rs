@@ -87,7 +87,9 @@ impl<'a> Search<'a> {
         };
         let mut bumps = bumps_in(&peak.terms);
         // The best bump may be that of a peak whose position is tied to this one's.
-        if let Some(best) = bumps.first().copied().filter(|_| near.is_none()) {
+        if near.is_none()
+            && let Some(&best) = bumps.first()
+        {
             let [low, high] = self.bounds[self.position(centre, peak.terms[0])];
             for follower in self.followers() {
                 let mean = best.mean - (self.values[self.position(follower, peak.terms[0])] - p[0]);

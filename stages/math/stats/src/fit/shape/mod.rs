@@ -9,7 +9,7 @@ mod knots;
 
 use std::sync::Arc;
 
-use crate::histogram::Bins;
+use cutflow_histogram::Bins;
 
 #[derive(Clone, Debug)]
 pub enum Shape {
@@ -73,23 +73,39 @@ pub enum Meaning {
     Coefficient,
 }
 
+/// The values of a parameter with which its shape has a meaning. A fit keeps to narrower bounds.
+#[derive(Clone, Copy, Debug)]
+pub enum Domain {
+    Any,
+    Positive,
+    NotNegative,
+    /// From 0 to 1.
+    Fraction,
+}
+
 /// A shape's parameter. Lengths are in units of the range, and places count from its lower end.
 #[derive(Clone, Copy, Debug)]
 pub struct Slot {
     pub name: &'static str,
     pub meaning: Meaning,
+    pub domain: Domain,
     bounds: [f64; 2],
     start: f64,
     is_usually_fixed: bool,
 }
 
 const fn slot(name: &'static str, meaning: Meaning, bounds: [f64; 2], start: f64) -> Slot {
-    Slot { name, meaning, bounds, start, is_usually_fixed: false }
+    let domain = if bounds[0] > 0.0 { Domain::Positive } else { Domain::Any };
+    Slot { name, meaning, domain, bounds, start, is_usually_fixed: false }
 }
 
 impl Slot {
     const fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
+    }
+
+    const fn within(self, domain: Domain) -> Self {
+        Self { domain, ..self }
     }
 
     const fn fixed(self) -> Self {
@@ -103,11 +119,11 @@ impl Slot {
 
     /// Whether the shape has a meaning with this value.
     pub fn allows(&self, value: f64) -> bool {
-        match self.name {
-            "fraction" => (0.0..=1.0).contains(&value),
-            "resolution" | "power" => value >= 0.0,
-            _ if self.bounds[0] > 0.0 => value > 0.0,
-            _ => !value.is_nan(),
+        match self.domain {
+            Domain::Any => !value.is_nan(),
+            Domain::Positive => value > 0.0,
+            Domain::NotNegative => value >= 0.0,
+            Domain::Fraction => (0.0..=1.0).contains(&value),
         }
     }
 
@@ -140,7 +156,12 @@ const SIGMA: Slot = slot("sigma", Meaning::Width, [5e-6, 1.0], 0.03);
 const ALPHA: Slot = slot("alpha", Meaning::Number, [0.05, 8.0], 1.5);
 const N: Slot = slot("n", Meaning::Exponent, [0.2, 1000.0], 4.0);
 const TAILED: [Slot; 6] = [MEAN, SIGMA, ALPHA, N, ALPHA.named("alpha_high"), N.named("n_high")];
-const DOUBLE: [Slot; 4] = [MEAN, SIGMA, SIGMA.named("sigma_wide"), slot("fraction", Meaning::Number, [0.0, 1.0], 0.7)];
+const DOUBLE: [Slot; 4] = [
+    MEAN,
+    SIGMA,
+    SIGMA.named("sigma_wide"),
+    slot("fraction", Meaning::Number, [0.0, 1.0], 0.7).within(Domain::Fraction),
+];
 const VOIGTIAN: [Slot; 3] =
     [MEAN, slot("sigma", Meaning::Length, [1e-4, 1.0], 0.03), slot("width", Meaning::Length, [5e-6, 2.0], 0.03)];
 const BREIT_WIGNER: [Slot; 2] = [MEAN, slot("width", Meaning::Width, [5e-6, 2.0], 0.06)];
@@ -153,7 +174,7 @@ const JOHNSON: [Slot; 4] = [
 const ARGUS: [Slot; 3] = [
     slot("end", Meaning::Endpoint, [0.0, 2.0], 1.0),
     slot("c", Meaning::Coefficient, ANY, 0.0),
-    slot("power", Meaning::Number, [0.05, 10.0], 0.5).fixed(),
+    slot("power", Meaning::Number, [0.05, 10.0], 0.5).within(Domain::NotNegative).fixed(),
 ];
 const DSTAR: [Slot; 4] = [
     slot("threshold", Meaning::Threshold, [-1.0, 1.0], 0.0),
@@ -164,7 +185,7 @@ const DSTAR: [Slot; 4] = [
 const EXPONENTIAL: [Slot; 1] = [slot("slope", Meaning::Rate, [-400.0, 400.0], 0.0)];
 const DECAY: [Slot; 3] = [
     slot("lifetime", Meaning::Length, [1e-5, 1e3], 0.2),
-    slot("resolution", Meaning::Length, [1e-6, 1.0], 0.01).fixed(),
+    slot("resolution", Meaning::Length, [1e-6, 1.0], 0.01).within(Domain::NotNegative).fixed(),
     slot("bias", Meaning::Shift, [-1.0, 1.0], 0.0).fixed(),
 ];
 const SIGNED: [Slot; MAX_DEGREE] = coefficients([-10.0, 10.0], 0.0);
