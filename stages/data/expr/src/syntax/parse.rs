@@ -69,7 +69,11 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn eat(&mut self, symbol: &str) -> bool {
-        self.peek() == symbol && self.tokens.pop().is_some()
+        let is_next = self.peek() == symbol;
+        if is_next {
+            self.tokens.pop();
+        }
+        is_next
     }
 
     fn close(&mut self, bracket: &str) -> Result<(), String> {
@@ -343,7 +347,7 @@ fn refuse_mixed_chain(first: &Expr, rest: &[(Comparison, Expr)]) -> Result<(), S
 /// `x.size()`, and the coordinates as ROOT's vectors give them, such as `x.M()`.
 fn method(owner: &Expr, name: &str) -> Option<Expr> {
     let member = match name.to_lowercase().as_str() {
-        "size" => return Some(Node::Call(Function::named("len")?, vec![owner.clone()]).into()),
+        "size" => return Some(Expr::call("len", [owner])),
         "m" => "mass".to_owned(),
         "e" => "energy".to_owned(),
         other => other.to_owned(),
@@ -367,7 +371,7 @@ fn special_call(name: &str, arguments: &[Expr]) -> Result<Option<Node>, String> 
         ("pow" | "power", _) => Err(format!("`{name}` takes 2 argument(s), not {}", arguments.len())),
         ("deltar", _) => Err("write `delta_r(eta1, phi1, eta2, phi2)`, whose order is not ROOT's".to_owned()),
         ("deltaphi", _) => Err("ROOT's `DeltaPhi(a, b)` is `delta_phi(b, a)`: write that".to_owned()),
-        (bare @ ("min" | "max"), [_, _]) if name.starts_with("np.") => {
+        (bare @ ("min" | "max"), [_, _]) if name.starts_with("np.") || name.starts_with("numpy.") => {
             Err(format!("the second argument of `{name}` is an axis: write `{bare}(list)` or `{bare}(a, b)`"))
         }
         _ => Ok(None),

@@ -51,6 +51,16 @@ fn each_language_rounds_halves_in_its_own_way() {
 }
 
 #[test]
+fn an_axis_of_numpy_is_not_taken_for_a_second_value() {
+    values::table().assert_refusals(&[
+        ("np.max(n, 1)", "is an axis"),
+        ("numpy.max(n, 1)", "is an axis"),
+        ("numpy.min(n, 1)", "is an axis"),
+    ]);
+    values::table().assert_values(&[("numpy.maximum(n, 1)", "3 1 1 10")]);
+}
+
+#[test]
 fn slips_that_would_keep_other_rows_are_refused() {
     values::table().assert_refusals(&[
         ("abs(n) == 11 or 13", "write `abs(n) in [11, 13]`"),
