@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::file::{Fields, number};
-use crate::input::Input;
+use crate::input::InputValues;
 use crate::tree::NodeId;
 
 /// Up to so many edges, comparing a block with each is faster than a search for each call.
@@ -105,7 +105,7 @@ impl Axis {
 
 impl Binning {
     #[inline]
-    pub fn child(&self, inputs: &[Input<'_>], call: usize) -> NodeId {
+    pub fn child(&self, inputs: &[InputValues<'_>], call: usize) -> NodeId {
         let mut cell = 0;
         let mut is_inside = true;
         for axis in &self.axes {
@@ -120,7 +120,7 @@ impl Binning {
     }
 
     /// [`Self::child`] for each of so many calls.
-    pub fn children(&self, inputs: &[Input<'_>], calls: usize) -> Vec<NodeId> {
+    pub fn children(&self, inputs: &[InputValues<'_>], calls: usize) -> Vec<NodeId> {
         let values = Vec::from_iter(self.axes.iter().map(|axis| inputs[axis.input].reals(calls)));
         let mut children = vec![0; calls];
         for (axis, values) in self.axes.iter().zip(&values) {

@@ -32,7 +32,7 @@ pub struct Builder {
     formulas: HashMap<Formula, u32>,
     /// The place of each input's keys in [`Variable::keys`].
     keys: HashMap<(usize, String), usize>,
-    /// Those of the correction that is being added.
+    /// The generic formulas of the correction that is being added.
     generic_formulas: Vec<(u32, Parsed)>,
 }
 
@@ -41,7 +41,7 @@ impl Builder {
         Self { tree: Tree { variables, ..Tree::default() }, ..Self::default() }
     }
 
-    /// Gives its root.
+    /// Adds a correction to the tree, and gives its root node.
     pub fn add(&mut self, correction: &Value) -> Result<NodeId> {
         ensure!(correction.field("output")?.text("type")? == "real", "its output must be of type `real`");
         for Variable { name, takes, .. } in variables(correction)? {
@@ -194,7 +194,7 @@ impl Builder {
         })
     }
 
-    /// Also gives its place in [`Tree::formulas`].
+    /// Parses a formula, and gives its position in [`Tree::formulas`] with its parameters.
     fn formula(&mut self, json: &Value) -> Result<(u32, Parsed)> {
         let (formula, parsed) = Formula::read(json, &|name| self.numeric_input(name))?;
         let formulas = &mut self.tree.formulas;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::build::{Builder, variables};
 use crate::file::{self, Contents, Fields};
-use crate::input::Input;
+use crate::input::InputValues;
 use crate::tree::{NodeId, Tree, Variable};
 
 #[derive(Serialize, Deserialize)]
@@ -128,7 +128,7 @@ impl Compound {
             for &updated in &self.updated {
                 let mut values = inputs[updated].reals(results.len()).into_owned();
                 self.input_operator.apply(&mut values, &latest);
-                inputs[updated] = Input::Real(values.into());
+                inputs[updated] = InputValues::Real(values.into());
             }
             self.tree.evaluate(root, &inputs, &mut latest, &mut miss);
             self.output_operator.apply(results, &latest);
@@ -140,13 +140,13 @@ impl Compound {
     }
 }
 
-fn input<'a>((variable, operand): (&Variable, &'a Operand<'_>)) -> Input<'a> {
+fn input<'a>((variable, operand): (&Variable, &'a Operand<'_>)) -> InputValues<'a> {
     match operand {
-        Operand::Numbers(values) => Input::Real(values[..].into()),
-        Operand::Integers(values) => Input::Integer(values[..].into()),
+        Operand::Numbers(values) => InputValues::Real(values[..].into()),
+        Operand::Integers(values) => InputValues::Integer(values[..].into()),
         Operand::Texts(texts) => {
             let place = |text: &&str| variable.keys.iter().position(|key| key == text).map_or(-1, |place| place as i64);
-            Input::Integer(texts.iter().map(place).collect())
+            InputValues::Integer(texts.iter().map(place).collect())
         }
     }
 }

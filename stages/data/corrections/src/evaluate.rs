@@ -2,7 +2,7 @@
 
 use cutflow_expr::Takes;
 
-use crate::input::Input;
+use crate::input::InputValues;
 use crate::tree::{Node, NodeId, Special, Tree};
 
 /// Calls that ended at leaves of one form.
@@ -18,7 +18,7 @@ pub type Miss = Option<String>;
 
 impl Tree {
     /// A call that the tree has no content for gives NaN.
-    pub fn evaluate(&self, root: NodeId, inputs: &[Input<'_>], results: &mut [f64], miss: &mut Miss) {
+    pub fn evaluate(&self, root: NodeId, inputs: &[InputValues<'_>], results: &mut [f64], miss: &mut Miss) {
         let mut formulas = vec![Batch::default(); self.formulas.len()];
         let mut specials = vec![Batch::default(); self.specials.len()];
         for (call, leaf) in self.leaves(root, inputs, results.len()).into_iter().enumerate() {
@@ -52,7 +52,7 @@ impl Tree {
     }
 
     /// The leaf at which each call ends.
-    fn leaves(&self, mut shared: NodeId, inputs: &[Input<'_>], calls: usize) -> Vec<NodeId> {
+    fn leaves(&self, mut shared: NodeId, inputs: &[InputValues<'_>], calls: usize) -> Vec<NodeId> {
         while let Node::Category(category) = &self.nodes[shared as usize]
             && inputs[category.input].is_constant()
         {
@@ -81,7 +81,7 @@ impl Tree {
     fn evaluate_special(
         &self,
         special: &Special,
-        mut inputs: Vec<Input<'_>>,
+        mut inputs: Vec<InputValues<'_>>,
         calls: usize,
         miss: &mut Miss,
     ) -> Vec<f64> {
@@ -90,8 +90,10 @@ impl Tree {
                 let mut rewritten = vec![0.0; calls];
                 self.evaluate(rule, &inputs, &mut rewritten, miss);
                 inputs[input] = match inputs[input] {
-                    Input::Real(_) => Input::Real(rewritten.clone().into()),
-                    Input::Integer(_) => Input::Integer(rewritten.iter().map(|value| value.round() as i64).collect()),
+                    InputValues::Real(_) => InputValues::Real(rewritten.clone().into()),
+                    InputValues::Integer(_) => {
+                        InputValues::Integer(rewritten.iter().map(|value| value.round() as i64).collect())
+                    }
                 };
                 let mut results = vec![0.0; calls];
                 self.evaluate(content, &inputs, &mut results, miss);
@@ -116,7 +118,7 @@ impl Tree {
     }
 
     /// Why a binning or a category has no content for a call.
-    fn cause(&self, node: NodeId, inputs: &[Input<'_>], call: usize) -> String {
+    fn cause(&self, node: NodeId, inputs: &[InputValues<'_>], call: usize) -> String {
         match &self.nodes[node as usize] {
             Node::Binning(binning) => {
                 let value = |input: usize| inputs[input].real(call);

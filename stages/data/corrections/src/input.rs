@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 /// There is a value for each call, or one for all.
 #[derive(Clone)]
-pub enum Input<'a> {
+pub enum InputValues<'a> {
     Real(Cow<'a, [f64]>),
-    /// Also texts, each as its place among the correction's keys.
+    /// A text is held as an integer too: its position among the correction's keys.
     Integer(Cow<'a, [i64]>),
 }
 
@@ -15,7 +15,7 @@ pub fn value_at<T: Copy>(values: &[T], call: usize) -> T {
     values[call.min(values.len() - 1)]
 }
 
-impl Input<'_> {
+impl InputValues<'_> {
     #[inline(always)]
     pub fn real(&self, call: usize) -> f64 {
         match self {
@@ -48,18 +48,18 @@ impl Input<'_> {
         }
     }
 
-    pub fn take(&self, calls: &[u32]) -> Input<'_> {
+    pub fn take(&self, calls: &[u32]) -> InputValues<'_> {
         match self {
             _ if self.is_constant() => self.borrowed(),
-            Self::Real(values) => Input::Real(calls.iter().map(|&call| values[call as usize]).collect()),
-            Self::Integer(values) => Input::Integer(calls.iter().map(|&call| values[call as usize]).collect()),
+            Self::Real(values) => InputValues::Real(calls.iter().map(|&call| values[call as usize]).collect()),
+            Self::Integer(values) => InputValues::Integer(calls.iter().map(|&call| values[call as usize]).collect()),
         }
     }
 
-    pub fn borrowed(&self) -> Input<'_> {
+    pub fn borrowed(&self) -> InputValues<'_> {
         match self {
-            Self::Real(values) => Input::Real(Cow::Borrowed(values)),
-            Self::Integer(values) => Input::Integer(Cow::Borrowed(values)),
+            Self::Real(values) => InputValues::Real(Cow::Borrowed(values)),
+            Self::Integer(values) => InputValues::Integer(Cow::Borrowed(values)),
         }
     }
 }

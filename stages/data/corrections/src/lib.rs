@@ -27,10 +27,10 @@ use serde::{Deserialize, Serialize};
 const TAG: &[u8] = b"\x01\xfffunction";
 
 #[derive(Serialize, Deserialize)]
-pub struct Function(Source);
+pub struct Function(Body);
 
 #[derive(Serialize, Deserialize)]
-enum Source {
+enum Body {
     /// A plain correction is a compound of one.
     Correction(Compound),
     Mask(Mask),
@@ -39,11 +39,11 @@ enum Source {
 impl Function {
     /// One correction of a correctionlib file, which may be gzipped.
     pub fn correction(file: impl Read, name: &str) -> Result<Self> {
-        Ok(Self(Source::Correction(Compound::read(&file::json_text(file)?, name)?)))
+        Ok(Self(Body::Correction(Compound::read(&file::json_text(file)?, name)?)))
     }
 
     pub fn luminosity_mask(file: impl Read) -> Result<Self> {
-        Ok(Self(Source::Mask(Mask::read(&file::json_text(file)?)?)))
+        Ok(Self(Body::Mask(Mask::read(&file::json_text(file)?)?)))
     }
 
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
@@ -57,8 +57,8 @@ impl Function {
 
     pub fn signature(&self) -> Signature {
         let (parameters, is_condition) = match &self.0 {
-            Source::Correction(correction) => (correction.parameters(), false),
-            Source::Mask(_) => (Mask::parameters(), true),
+            Body::Correction(correction) => (correction.parameters(), false),
+            Body::Mask(_) => (Mask::parameters(), true),
         };
         Signature { parameters, is_condition, has_errors: false }
     }
@@ -67,8 +67,8 @@ impl Function {
 impl Evaluator for Function {
     fn evaluate(&self, wanted: Wanted, operands: &[Operand<'_>], results: &mut [f64], tally: &mut Tally) {
         match &self.0 {
-            Source::Correction(correction) => correction.evaluate(operands, results, tally),
-            Source::Mask(mask) => mask.evaluate(operands, results),
+            Body::Correction(correction) => correction.evaluate(operands, results, tally),
+            Body::Mask(mask) => mask.evaluate(operands, results),
         }
         if wanted == Wanted::Outside {
             for result in results {

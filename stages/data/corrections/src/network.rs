@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::file::{Fields, number};
 use crate::formula::Formula;
-use crate::input::Input;
+use crate::input::InputValues;
 
 #[derive(Serialize, Deserialize)]
 pub struct Network {
@@ -84,7 +84,7 @@ impl Network {
         Ok(Self { features, layers, finalizer, parameters: parsed.bind(&written.numbers("parameters")?)? })
     }
 
-    pub fn evaluate(&self, inputs: &[Input<'_>], calls: usize) -> Vec<f64> {
+    pub fn evaluate(&self, inputs: &[InputValues<'_>], calls: usize) -> Vec<f64> {
         let mut units = Vec::new();
         for Feature { input, offset, scale } in &self.features {
             units.push(Vec::from_iter(inputs[*input].reals(calls).iter().map(|value| (value + offset) * scale)));
@@ -92,7 +92,7 @@ impl Network {
         for layer in &self.layers {
             units = layer.apply(units, calls);
         }
-        let outputs = Vec::from_iter(units.into_iter().map(|values| Input::Real(values.into())));
+        let outputs = Vec::from_iter(units.into_iter().map(|values| InputValues::Real(values.into())));
         self.finalizer.evaluate(&outputs, &Vec::from_iter(0..calls as u32), &self.parameters, &vec![0; calls])
     }
 }

@@ -30,7 +30,7 @@ pub enum Node {
 #[derive(Serialize, Deserialize)]
 pub struct Category {
     pub input: usize,
-    /// By rising key.
+    /// The keys, in rising order, each with its node.
     pub content: Vec<(i64, NodeId)>,
     pub default: NodeId,
 }

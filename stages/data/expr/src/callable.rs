@@ -107,9 +107,9 @@ pub trait Evaluator: Send + Sync {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub calls: u64,
-    /// Those past a histogram's edges.
+    /// How many calls lay past a histogram's edges.
     pub clamped: u64,
-    /// Those for whose arguments there is no value.
+    /// How many calls had arguments for which there is no value.
     pub missing: u64,
     /// Why one of those has none.
     pub cause: Option<String>,

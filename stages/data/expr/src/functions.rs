@@ -15,7 +15,7 @@ pub type GeneralBuilder = fn(&mut Compiler<'_>, &GeneralCall<'_>) -> Result<Comp
 pub enum Meaning {
     /// From one float to another.
     Real(RealKernel),
-    /// The same, for a function that never falls. It leaves the `max` of no items below everything.
+    /// As `Real`, for a monotonically rising function. It leaves the `max` of no items below everything.
     Rising(RealKernel),
     /// Made of other instructions.
     Built(fn(&mut Compiler<'_>, &Call<'_>) -> Result<Term, Error>),
@@ -24,7 +24,7 @@ pub enum Meaning {
 }
 
 struct Row {
-    /// In lower case. The first is the canonical one.
+    /// The names are in lower case, and the first is the canonical one.
     spellings: &'static [&'static str],
     fewest_arguments: usize,
     most_arguments: usize,
@@ -156,9 +156,14 @@ impl Function {
         find(&name.to_lowercase()).or_else(|| find(&Self::without_namespace(name))).map(Self)
     }
 
-    /// In lower case.
+    /// Strips a namespace such as `TMath::`, and gives the rest in lower case.
     pub fn without_namespace(name: &str) -> String {
         NAMESPACES.iter().find_map(|namespace| name.strip_prefix(namespace)).unwrap_or(name).to_lowercase()
+    }
+
+    /// Gives a function that the code itself names, and that the table must therefore have.
+    pub fn known(name: &str) -> Self {
+        Self::named(name).expect("the table has this function")
     }
 
     pub fn names() -> impl Iterator<Item = &'static str> {

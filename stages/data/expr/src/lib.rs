@@ -94,7 +94,7 @@ impl Expr {
 
     /// A call of a function that the language has.
     pub fn call<const N: usize>(name: &str, arguments: [&Self; N]) -> Self {
-        let function = functions::Function::named(name).expect("the table has this function");
+        let function = functions::Function::known(name);
         Node::Call(function, arguments.map(Self::clone).to_vec()).into()
     }
 
@@ -180,8 +180,8 @@ impl serde::Serialize for Expr {
 
 impl<'de> serde::Deserialize<'de> for Expr {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Source;
-        impl<'de> serde::de::Visitor<'de> for Source {
+        struct ExprVisitor;
+        impl<'de> serde::de::Visitor<'de> for ExprVisitor {
             type Value = Expr;
 
             fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -196,7 +196,7 @@ impl<'de> serde::Deserialize<'de> for Expr {
                 inner.deserialize_str(self)
             }
         }
-        deserializer.deserialize_newtype_struct(SERDE_NAME, Source)
+        deserializer.deserialize_newtype_struct(SERDE_NAME, ExprVisitor)
     }
 }
 

@@ -106,7 +106,7 @@ pub enum Operation {
     KeepIf,
     /// From ROOT's meaning and Python's. The run is refused if an output depends on which is taken.
     Either,
-    /// Of the input at this position in [`Program::callables`]. A constant operand is not repeated.
+    /// Calls the input at this position in [`Program::callables`]. A constant operand is not repeated.
     Call {
         callable: usize,
         wanted: crate::Wanted,
@@ -119,7 +119,7 @@ pub enum Operation {
     },
     /// From lengths.
     OffsetsOf,
-    /// The same, but there is a limit to their sum in one row.
+    /// As `OffsetsOf`, but the lengths of one row may add up to [`crate::MAX_COMBINATIONS`] at most.
     OffsetsOfCombinations,
     /// From offsets and starts: lists that count up from those.
     Runs,

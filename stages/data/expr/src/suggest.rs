@@ -12,8 +12,14 @@ pub fn nearest_name<'a, S: AsRef<str>>(name: &str, valid: &'a [S]) -> Option<&'a
         (strsim::damerau_levenshtein(&wanted, &candidate.to_lowercase()), plain)
     };
     let near = |candidate: &&str| distance(candidate).0 <= wanted.chars().count().div_ceil(3);
+    if let Some(nearest) = names().min_by_key(distance).filter(near) {
+        return Some(nearest);
+    }
     let mut longer = names().filter(|candidate| wanted.len() > 1 && candidate.to_lowercase().contains(&wanted));
-    names().min_by_key(distance).filter(near).or_else(|| longer.next().filter(|_| longer.next().is_none()))
+    match (longer.next(), longer.next()) {
+        (Some(only), None) => Some(only),
+        _ => None,
+    }
 }
 
 /// Where a user finds every name of a sort that can have hundreds.

@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use crate::ValueType;
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values<'a> {
     Bool(Cow<'a, [bool]>),
@@ -22,16 +20,7 @@ pub struct Input<'a> {
     pub valid: Option<Vec<bool>>,
 }
 
-impl<'a> Input<'a> {
-    pub fn value_type(&self) -> ValueType {
-        match self.values {
-            Values::Bool(_) => ValueType::Bool,
-            Values::Int(_) | Values::Unsigned(_) => ValueType::Int,
-            Values::Float(_) => ValueType::Float,
-            Values::Text(_) => ValueType::Text,
-        }
-    }
-
+impl Input<'_> {
     /// The values as numbers, with NaN for null and for text.
     pub fn into_floats(self) -> Vec<f64> {
         let mut floats = match self.values {
@@ -45,11 +34,5 @@ impl<'a> Input<'a> {
             *float = f64::NAN;
         }
         floats
-    }
-}
-
-impl<'a> From<Values<'a>> for Input<'a> {
-    fn from(values: Values<'a>) -> Self {
-        Self { values, valid: None }
     }
 }

@@ -43,7 +43,7 @@ macro_rules! elements {
         pub enum Values { Bool(Vec<bool>), $($variant(Vec<$number>),)+ Text(Vec<String>) }
 
         impl Element {
-            /// Of a text, those of one character.
+            /// Gives the size of one value, or for text that of one character.
             pub(crate) fn bytes(self) -> usize {
                 match self {
                     Self::Bool | Self::Text => 1,

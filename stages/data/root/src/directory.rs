@@ -82,7 +82,7 @@ impl Key {
 }
 
 pub struct Directory {
-    /// By path, the latest cycle of each.
+    /// The key of each tree's latest cycle, by the tree's path.
     pub trees: BTreeMap<String, Key>,
     /// The position of the classes' descriptions.
     pub streamers: u64,

@@ -21,7 +21,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cutflow_blocks::SharedFile;
 
 pub use array::{Array, Element, Type, Values};
-use directory::Directory;
+use directory::{Directory, Key};
 use file::File;
 use tree::streamers::Streamers;
 pub use write::{TreeWriter, Writer, check_path};
@@ -87,7 +87,15 @@ impl Tree {
     /// As [`Self::open`], where `name` may be a pattern such as `DF_*/tracks`. They come in the order of their paths.
     pub fn open_all(shared: SharedFile, name: Option<&str>) -> Result<Vec<Self>> {
         let directory = Directory::of(&File::new(shared.clone()))?;
+        // The classes' descriptions are read once, and only if there is a TTree.
         let mut streamers = None;
+        let mut open_ttree = |file: &File, key: &Key| {
+            let known = match streamers.take() {
+                Some(known) => known,
+                None => Streamers::read(file, directory.streamers)?,
+            };
+            tree::open(file, key, streamers.insert(known))
+        };
         let mut trees = Vec::new();
         let chosen = directory.chosen_trees(name)?;
         let descriptions = directory.streamers..directory.streamers.saturating_add(USUAL_STREAMER_BYTES);
@@ -97,10 +105,7 @@ impl Tree {
             let contents = match key.class.as_str() {
                 "ROOT::RNTuple" => ntuple::open(&file, key),
                 "ROOT::Experimental::RNTuple" => bail!("`{path}` is an RNTuple from before ROOT 6.34 fixed the format"),
-                _ => streamers
-                    .take()
-                    .map_or_else(|| Streamers::read(&file, directory.streamers), Ok)
-                    .and_then(|known| tree::open(&file, key, streamers.insert(known))),
+                _ => open_ttree(&file, key),
             };
             let mut contents = contents.with_context(|| format!("tree `{path}` cannot be read"))?;
             four_vectors::rename(&mut contents.columns);

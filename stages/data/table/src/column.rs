@@ -164,12 +164,12 @@ impl Column {
         Self::from_array(ListArray::new(dtype, offsets, elements, None).boxed(), Type::list(values.ty().clone()))
     }
 
-    /// A column of type `ty`. A cell of another sort is null.
+    /// Makes a column of type `ty`. A cell of another type is null.
     pub fn from_scalars(ty: &Type, cells: &[Scalar]) -> Result<Self> {
         fn gather<T>(cells: &[Scalar], pick: impl Fn(&Scalar) -> Option<T>) -> Vec<Option<T>> {
             cells.iter().map(pick).collect()
         }
-        let whole = |cell: &Scalar| if let Scalar::Int(value) = cell { Some(*value) } else { None };
+        let integer = |cell: &Scalar| if let Scalar::Int(value) = cell { Some(*value) } else { None };
         let column: Self = match ty {
             Type::Bool => gather(cells, |cell| if let Scalar::Bool(value) = cell { Some(*value) } else { None }).into(),
             Type::Text => gather(cells, |cell| (*cell != Scalar::Null).then(|| cell.to_string())).into(),
@@ -185,8 +185,8 @@ impl Column {
                 let valid = Vec::from_iter(cells.iter().map(|cell| matches!(cell, Scalar::List(_))));
                 Self::from_lists(&offsets, Self::from_scalars(item, &items)?).with_valid(&valid)
             }
-            Type::U64 => gather(cells, |cell| u64::try_from(whole(cell)?).ok()).into(),
-            _ if ty.is_whole() => gather(cells, |cell| i64::try_from(whole(cell)?).ok()).into(),
+            Type::U64 => gather(cells, |cell| u64::try_from(integer(cell)?).ok()).into(),
+            _ if ty.is_whole() => gather(cells, |cell| i64::try_from(integer(cell)?).ok()).into(),
             _ => gather(cells, Scalar::as_float).into(),
         };
         column.cast(ty)
@@ -235,7 +235,7 @@ impl Column {
         self.array::<PrimitiveArray<T>>().map(|array| array.values().as_slice())
     }
 
-    /// The values as `T`. A null, or a value that a whole type cannot hold, is an error.
+    /// The values as `T`. A null, or a value that an integer type cannot hold, is an error.
     pub fn numbers<T: Number>(&self) -> Result<Cow<'_, [T]>> {
         if let Some(row) = self.valid().and_then(|valid| valid.iter().position(|valid| !valid)) {
             bail!("{} values are missing, the first in row {row} of its part", self.null_count());
@@ -294,7 +294,9 @@ impl Column {
         let mut offsets = vec![0];
         let mut kept = Vec::new();
         for row in 0..array.len() {
-            kept.extend((bounds[row] as u32..bounds[row + 1] as u32).filter(|_| array.is_valid(row)));
+            if array.is_valid(row) {
+                kept.extend(bounds[row] as u32..bounds[row + 1] as u32);
+            }
             offsets.push(kept.len());
         }
         Some(Lists { offsets, values: all.take(&kept) })
@@ -359,7 +361,7 @@ impl Column {
         Ok(Self::from_series(series, ty.clone()))
     }
 
-    /// The same values in another type. An integer never changes, and a fraction never becomes whole.
+    /// Converts the values to another type. It fails if an integer would change, or a fraction become an integer.
     pub fn cast(&self, ty: &Type) -> Result<Self> {
         if *self.ty() == *ty {
             return Ok(self.clone());

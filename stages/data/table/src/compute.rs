@@ -193,8 +193,9 @@ impl Frame {
 
     /// The outputs borrow their texts, so `finish` is given them.
     fn run<T>(&self, program: &Program, finish: impl FnOnce(Vec<Evaluated<'_>>) -> T) -> Result<T> {
-        let sources = program.inputs().map(|name| self.column(name).map(Source::new)).collect::<Result<Vec<_>>>()?;
-        let arrays: Option<Vec<Array<'_>>> = sources.iter().map(Source::array).collect();
+        let columns =
+            program.inputs().map(|name| self.column(name).map(LentColumn::new)).collect::<Result<Vec<_>>>()?;
+        let arrays: Option<Vec<Array<'_>>> = columns.iter().map(LentColumn::array).collect();
         Ok(finish(program.run(self.rows(), &arrays.context("internal error: a column is not of its type")?)?))
     }
 }
@@ -205,7 +206,7 @@ fn is_within(name: &str, outer: &str) -> bool {
 }
 
 /// Holds what an [`Array`] borrows.
-struct Source {
+struct LentColumn {
     /// For a list column, its innermost items.
     values: Column,
     /// Each level of lists, outermost first.
@@ -213,7 +214,7 @@ struct Source {
     texts: Option<ViewedTexts>,
 }
 
-impl Source {
+impl LentColumn {
     fn new(column: &Column) -> Self {
         // A null list counts as empty, whatever lies under it.
         if column.null_count() > 0
@@ -224,9 +225,9 @@ impl Source {
         let Some(items) = column.all_items() else {
             return Self { texts: column.array().cloned().map(ViewedTexts), values: column.clone(), lists: Vec::new() };
         };
-        let mut source = Self::new(&items);
-        source.lists.insert(0, column.clone());
-        source
+        let mut lent = Self::new(&items);
+        lent.lists.insert(0, column.clone());
+        lent
     }
 
     fn array(&self) -> Option<Array<'_>> {

@@ -39,7 +39,7 @@ pub enum Notation {
     Plain,
     /// For math mode.
     Latex,
-    /// That of a figure's labels.
+    /// The notation of a figure's labels.
     Markup,
 }
 
@@ -130,13 +130,13 @@ impl Heading {
     }
 }
 
-/// That of the first digit: 2 for 354.
+/// Gives the power of ten of the first digit: 2 for 354.
 pub fn power_of_ten(value: f64) -> i32 {
     // Through text, because a logarithm misplaces exact powers of ten.
     format!("{value:e}").split_once('e').and_then(|(_, power)| power.parse().ok()).unwrap_or(0)
 }
 
-/// The first three, cut off and not rounded: 354 for 0.3546.
+/// Gives the first three digits, truncated and not rounded: 354 for 0.3546.
 fn leading_digits(value: f64) -> u32 {
     let text = format!("{value:e}");
     let digits = text.chars().take_while(|&c| c != 'e').filter_map(|c| c.to_digit(10));
@@ -299,8 +299,10 @@ impl std::fmt::Display for Cell {
 
 impl std::fmt::Display for Heading {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.name)?;
-        self.unit.iter().try_for_each(|unit| write!(f, " [{unit}]"))
+        match &self.unit {
+            Some(unit) => write!(f, "{} [{unit}]", self.name),
+            None => f.write_str(&self.name),
+        }
     }
 }
 

@@ -111,9 +111,9 @@ pub struct Errors {
     pub value: String,
     /// `x_error_up` and `x_error_down`, then `x_low` and `x_high`, then `x_error`.
     pub stat: Vec<ErrorColumns>,
-    /// The same of `x_syst`.
+    /// The spellings of `x_syst`, in the same order.
     pub total: Vec<ErrorColumns>,
-    /// By name, in the order of the columns.
+    /// The systematic sources with their names, in the order of the columns.
     pub sources: Vec<(String, ErrorColumns)>,
 }
 

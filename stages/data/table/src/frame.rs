@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::TransparentWrapper;
-use cutflow_expr::{Callable, Input};
+use cutflow_expr::Callable;
 use polars_core::prelude::DataFrame;
 use rayon::prelude::*;
 
@@ -122,10 +122,6 @@ impl Frame {
 
     pub fn lists(&self, name: &str) -> Result<Lists> {
         self.column(name)?.lists().with_context(|| format!("column `{name}` is not a list"))
-    }
-
-    pub fn input(&self, name: &str) -> Option<Input<'_>> {
-        self.column_slice()[self.schema.position(name)?].input()
     }
 
     /// The rows that pass. The mask has as many rows as the frame.

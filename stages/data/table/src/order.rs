@@ -91,7 +91,10 @@ fn row_of(word: u64) -> usize {
 
 /// The low bits of `rows` are the rows' numbers, rising.
 fn sort(rows: &mut [u64], keys: &[Vec<u64>]) {
-    let Some((key, later_keys)) = keys.split_first().filter(|_| rows.len() > 1) else { return };
+    if rows.len() < 2 {
+        return;
+    }
+    let Some((key, later_keys)) = keys.split_first() else { return };
     let of = |word: u64| key[row_of(word)];
     let (low, high) = rows.iter().fold((u64::MAX, 0), |(low, high), &word| (of(word).min(low), of(word).max(high)));
     let dropped_bits = ROW_BITS.saturating_sub((high - low).leading_zeros());
@@ -103,7 +106,9 @@ fn sort(rows: &mut [u64], keys: &[Vec<u64>]) {
     let tied = |a: &u64, b: &u64| a >> ROW_BITS == b >> ROW_BITS;
     let keys = if dropped_bits > 0 { keys } else { later_keys };
     if rows.len() < MIN_SHARED_ROWS {
-        rows.chunk_by_mut(tied).for_each(|ties| sort(ties, keys));
+        for ties in rows.chunk_by_mut(tied) {
+            sort(ties, keys);
+        }
     } else {
         rows.par_chunk_by_mut(tied).for_each(|ties| sort(ties, keys));
     }

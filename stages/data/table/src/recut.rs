@@ -20,7 +20,8 @@ impl Recut {
         while start < frame.rows() {
             let end = frame.rows().min(start + self.size - self.rows);
             self.waiting.push(frame.slice(start..end));
-            (self.rows, start) = (self.rows + end - start, end);
+            self.rows += end - start;
+            start = end;
             if self.rows == self.size {
                 full.extend(self.rest());
             }
@@ -30,6 +31,10 @@ impl Recut {
 
     /// The pieces of the part that is not full, unless it has no rows.
     pub fn rest(&mut self) -> Option<Vec<Frame>> {
-        (std::mem::take(&mut self.rows) > 0).then(|| std::mem::take(&mut self.waiting))
+        if self.rows == 0 {
+            return None;
+        }
+        self.rows = 0;
+        Some(std::mem::take(&mut self.waiting))
     }
 }

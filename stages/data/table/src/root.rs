@@ -29,10 +29,14 @@ macro_rules! conversions {
         }
 
         pub fn branch_type(field: &Field) -> Result<cutflow_root::Type> {
-            let (mut ty, mut depth) = (&field.ty, 0);
+            let mut ty = &field.ty;
+            let mut depth = 0;
             let element = loop {
                 match ty {
-                    Type::List(item) => (ty, depth) = (item, depth + 1),
+                    Type::List(item) => {
+                        ty = item;
+                        depth += 1;
+                    }
                     Type::Unsupported(kind) => bail!("column `{}` holds {kind}, so it cannot be read", field.name),
                     Type::Bool => break Element::Bool,
                     Type::Text => break Element::Text,
@@ -42,7 +46,7 @@ macro_rules! conversions {
             Ok(cutflow_root::Type { element, depth })
         }
 
-        /// Of a column of numbers.
+        /// Copies the values of a numeric column. Any other gives `None`.
         fn numbers(column: &Column) -> Option<Values> {
             Some(match column.ty() {
                 $(Type::$number => Values::$number(column.values()?.to_vec()),)+

@@ -65,8 +65,16 @@ fn or_one_table(outputs: &BTreeMap<String, String>) -> BTreeMap<String, String> 
 fn followed_words(value: &Value, words: &mut Vec<String>) {
     match value {
         Value::String(text) if text.starts_with('/') || secrets::has_placeholder(text) => words.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| followed_words(item, words)),
-        Value::Object(entries) => entries.values().for_each(|entry| followed_words(entry, words)),
+        Value::Array(items) => {
+            for item in items {
+                followed_words(item, words);
+            }
+        }
+        Value::Object(entries) => {
+            for entry in entries.values() {
+                followed_words(entry, words);
+            }
+        }
         _ => {}
     }
 }

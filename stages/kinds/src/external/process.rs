@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use cutflow_api::{Watchdog, Workplace, log_tail, secrets};
 
-use super::script::Source;
+use super::script::RenderedScript;
 
 /// The status of a program that wrote to a pipe which its reader had closed, as `sort` does in `sort | head`.
 const BROKEN_PIPE: i32 = 141;
@@ -77,7 +77,7 @@ struct Shell {
 
 impl Shell {
     /// For a container, `notes` must lie beside `folder`.
-    fn new(source: &Source, folder: &Path, notes: tempfile::TempDir, launch: &Launch) -> Result<Self> {
+    fn new(source: &RenderedScript, folder: &Path, notes: tempfile::TempDir, launch: &Launch) -> Result<Self> {
         let mut command = Command::new(bash());
         let mut prelude = PRELUDE.to_owned();
         let mut notes_folder = std::path::absolute(notes.path())?;
@@ -134,7 +134,7 @@ fn bash() -> &'static str {
 
 /// What a script prints, on both of its outputs.
 pub fn output_of(script: &str, folder: &Path) -> Result<Vec<u8>> {
-    let source = Source { text: script.to_owned(), variables: Vec::new() };
+    let source = RenderedScript { text: script.to_owned(), variables: Vec::new() };
     let mut shell = Shell::new(&source, folder, tempfile::tempdir()?, &Launch::Host)?;
     let output = shell.command.output().context("cannot start bash")?;
     if !shell.succeeded(output.status) {
@@ -143,7 +143,7 @@ pub fn output_of(script: &str, folder: &Path) -> Result<Vec<u8>> {
     Ok([output.stdout, output.stderr].concat())
 }
 
-pub fn run(source: &Source, folder: &Path, workplace: &Workplace, launch: &Launch) -> Result<()> {
+pub fn run(source: &RenderedScript, folder: &Path, workplace: &Workplace, launch: &Launch) -> Result<()> {
     fs_err::create_dir_all(&workplace.scratch)?;
     fs_err::create_dir_all(workplace.log.parent().unwrap_or(folder))?;
     let log = fs_err::File::create(&workplace.log)?.into_parts().0;

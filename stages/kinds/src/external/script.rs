@@ -11,7 +11,7 @@ pub struct Script(Vec<Part>);
 
 /// A script as the shell gets it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct RenderedScript {
     pub text: String,
     /// The values that it reads.
     pub variables: Vec<(String, String)>,
@@ -116,7 +116,7 @@ impl Script {
         &self,
         input: impl Fn(&str) -> String,
         output: impl Fn(&str) -> String,
-    ) -> Result<Source, &'static str> {
+    ) -> Result<RenderedScript, &'static str> {
         let mut template = String::new();
         let mut fillings = Vec::new();
         let mut variables = Vec::new();
@@ -141,11 +141,11 @@ impl Script {
             template.push(SLOT);
             fillings.push(filling);
         }
-        Ok(Source { text: quoting::fill(&template, &fillings)?, variables })
+        Ok(RenderedScript { text: quoting::fill(&template, &fillings)?, variables })
     }
 
     /// As [`Self::source`], before the files of its inputs and outputs are known.
-    pub fn source_without_files(&self) -> Result<Source, &'static str> {
+    pub fn source_without_files(&self) -> Result<RenderedScript, &'static str> {
         self.source(|_| "-".to_owned(), |_| "-".to_owned())
     }
 }

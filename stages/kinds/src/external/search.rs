@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::script::Source;
+use super::script::RenderedScript;
 use super::words::{self, Variables};
 
 /// How many scripts and quoted command lines may lie inside each other.
@@ -53,7 +53,7 @@ pub struct Found {
 }
 
 /// `declared` are the command's `files`, whose own content is in its key already.
-pub fn search(source: &Source, declared: &[PathBuf], provided: &Provided) -> Found {
+pub fn search(source: &RenderedScript, declared: &[PathBuf], provided: &Provided) -> Found {
     let mut search = Search { provided: provided.clone(), ..Search::default() };
     search.variables.0.extend(source.variables.iter().cloned());
     search.shell_script(&source.text, Within { depth: 0, counts_data: true });
@@ -119,11 +119,14 @@ impl Search {
     }
 
     fn word(&mut self, word: &str, before: &[&str], within: Within) {
-        let text = match words::assignment(word) {
-            Some((name, value)) => self.assign(name, value),
-            None => self
-                .variables
-                .expand(word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value)),
+        let text = if let Some((name, value)) = words::assignment(word) {
+            self.assign(name, value)
+        } else if word.starts_with('-')
+            && let Some((_option, value)) = word.split_once('=')
+        {
+            self.variables.expand(value)
+        } else {
+            self.variables.expand(word)
         };
         let previous = before.last().copied().unwrap_or_default();
         let is_sourced = matches!(previous, "source" | ".");

@@ -11,7 +11,7 @@ use cutflow_cache::Stamp;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 
-use super::script::Source;
+use super::script::RenderedScript;
 use super::search::{Provided, Role, search};
 use super::{process, python, salt};
 
@@ -24,20 +24,20 @@ const MAX_GUESSABLE_BYTES: u64 = 4096;
 /// What a command uses besides its files and inputs.
 #[derive(Default)]
 pub struct Software {
-    /// By names such as `executable fit`, none of which is a machine's path.
+    /// The hashes have names such as `executable fit`, none of which is a machine's path.
     pub hashes: IndexMap<String, String>,
-    /// Of its executables and scripts.
+    /// Only executables and scripts are stamped.
     stamps: Vec<(PathBuf, Stamp)>,
     /// The names of its files of data, which the command itself may change.
     data: Vec<String>,
 }
 
 /// A script, the files that its stage declares, and what its environment has.
-type Question = (Source, Vec<PathBuf>, Provided);
+type Question = (RenderedScript, Vec<PathBuf>, Provided);
 
 impl Software {
     /// As it was when this process first asked, which is what entered the key.
-    pub fn in_key(source: &Source, declared: &[PathBuf], provided: &Provided) -> Result<Arc<Self>> {
+    pub fn in_key(source: &RenderedScript, declared: &[PathBuf], provided: &Provided) -> Result<Arc<Self>> {
         static FIRST: Mutex<BTreeMap<Question, Arc<Software>>> = Mutex::new(BTreeMap::new());
         let question = (source.clone(), declared.to_vec(), provided.clone());
         if let Some(software) = FIRST.lock().get(&question) {
@@ -47,14 +47,14 @@ impl Software {
         Ok(FIRST.lock().entry(question).or_insert(software).clone())
     }
 
-    pub fn now(source: &Source, declared: &[PathBuf], provided: &Provided) -> Result<Self> {
+    pub fn now(source: &RenderedScript, declared: &[PathBuf], provided: &Provided) -> Result<Self> {
         let found = search(source, declared, provided);
         let mut software = Self::default();
         for (path, &role) in &found.files {
             let file_name = path.file_name().unwrap_or_default().to_string_lossy();
             let stamp = Stamp::of(path)?;
-            let sort = if role == Role::Executable { "executable" } else { "file" };
-            let name = software.add(&format!("{sort} {file_name}"), hash_file(path, stamp, role)?);
+            let label = if role == Role::Executable { "executable" } else { "file" };
+            let name = software.add(&format!("{label} {file_name}"), hash_file(path, stamp, role)?);
             if role == Role::Data {
                 software.data.push(name);
             } else {

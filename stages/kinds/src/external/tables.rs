@@ -18,12 +18,15 @@ pub fn extension(file: &str) -> Option<&'static str> {
 /// Gives the output the file's rows. It gets none if the file is whole but holds no one table, as with histograms.
 /// Says whether it is a table.
 pub fn read(output: &str, path: &Path, extension: &str, out: &mut dyn Sink) -> Result<bool> {
-    if extension.contains("sv") {
+    if matches!(extension.trim_end_matches(".gz"), "csv" | "tsv") {
         let mut frames: Vec<Frame> = Vec::new();
         for warning in read_text(path, &TextOptions::default(), &mut frames)? {
             out.warn(format!("output `{output}`: {warning}"));
         }
-        return frames.into_iter().try_for_each(|frame| out.table(output, frame)).map(|()| true);
+        for frame in frames {
+            out.table(output, frame)?;
+        }
+        return Ok(true);
     }
     let trees = tree_names(path)?;
     if trees.len() > 1 {
@@ -40,7 +43,8 @@ pub fn read(output: &str, path: &Path, extension: &str, out: &mut dyn Sink) -> R
         return Ok(false);
     }
     if file.rows() == 0 {
-        return out.table(output, Frame::empty(schema)).map(|()| true);
+        out.table(output, Frame::empty(schema))?;
+        return Ok(true);
     }
     let names = Vec::from_iter(schema.names());
     for rows in parts(file.rows()) {

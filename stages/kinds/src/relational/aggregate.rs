@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::events;
-use super::pieces::{self, Piece, Rows};
+use super::pieces::{self, AggregatePiece, KeyedRows};
 use super::statistic::Statistic;
 use super::summary::Summary;
 use crate::shared::cuts::Definitions;
@@ -73,7 +73,7 @@ impl Kind for Aggregate {
         let mut frame = task.table("table")?.clone();
         self.define.apply(&mut frame)?;
         let statistics = self.statistics();
-        let rows = Rows {
+        let rows = KeyedRows {
             keys: evaluate_keys(&frame, &self.by)?,
             arguments: evaluate_keys(&frame, statistics.iter().flat_map(|statistic| &statistic.arguments))?,
         };
@@ -81,14 +81,14 @@ impl Kind for Aggregate {
             // Each group lies in one task, so only the order can be left for `merge`.
             let summarised = rows.summarise(&statistics)?;
             return match self.sorted {
-                Some(true) => out.partial(&Piece::Summarised(summarised)),
+                Some(true) => out.partial(&AggregatePiece::Summarised(summarised)),
                 _ => self.emit(summarised.finish(&statistics)?, out),
             };
         }
         if self.needs_all_rows() {
             let bytes = rows.keys.columns().chain(rows.arguments.columns()).map(|(_, column)| column.bytes()).sum();
             let pieces = Vec::from_iter(parts(frame.rows())).into_par_iter();
-            return self.combine(pieces.map(|part| Ok(Piece::Rows(rows.slice(part)))), bytes, out);
+            return self.combine(pieces.map(|part| Ok(AggregatePiece::Rows(rows.slice(part)))), bytes, out);
         }
         out.partial(&rows.into_piece(&statistics)?)
     }
@@ -100,7 +100,7 @@ impl Kind for Aggregate {
 }
 
 impl Aggregate {
-    /// Each once, in the order of `values`.
+    /// Lists each statistic once, in the order of `values`.
     fn statistics(&self) -> Vec<&Statistic> {
         let all = self.values.values().flat_map(|summary| &summary.statistics);
         all.map(|statistic| (statistic.to_string(), statistic)).collect::<IndexMap<_, _>>().into_values().collect()
@@ -144,7 +144,7 @@ impl Aggregate {
     /// See [`pieces::combine_in_buckets`].
     fn combine(
         &self,
-        pieces: impl IndexedParallelIterator<Item = Result<Piece>>,
+        pieces: impl IndexedParallelIterator<Item = Result<AggregatePiece>>,
         bytes: usize,
         out: &mut dyn Sink,
     ) -> Result<()> {
@@ -191,6 +191,8 @@ fn plan_summary(plan: &mut Plan<'_>, summary: &Summary, rows: &Schema, groups: &
     }
     let is_sound = used.iter().all(|name| visible.has(name));
     // Only a misspelt name needs all the others, to suggest one of them.
-    visible.fields.extend(groups.fields.iter().take_while(|_| !is_sound).cloned());
+    if !is_sound {
+        visible.fields.extend_from_slice(&groups.fields);
+    }
     plan.expression_in("", &visible, &summary.expr, at)
 }

@@ -155,7 +155,9 @@ impl Join {
         events::plan_setting(&self.event, plan, &left);
         let same_names = left.iter().zip(&right).filter(|(left, right)| left == right).map(|(name, _)| *name);
         let id = events::whole_id(&self.event, plan, "left", &Vec::from_iter(same_names));
-        if let Some(id) = id.filter(|_| self.how != How::Outer) {
+        if self.how != How::Outer
+            && let Some(id) = id
+        {
             return plan.by_events(&["left", "right"], id);
         }
         // A key names events on both sides if it does on either, whatever it is called on the other.

@@ -19,7 +19,7 @@ pub struct Moments {
 }
 
 impl Moments {
-    /// Only the sums. The column has neither null nor NaN, here and below.
+    /// Computes only the sums. The column has neither null nor NaN, here and below.
     pub fn for_sums(column: &Column, groups: &Groups) -> Result<Self> {
         if let Some(moments) = Self::of_large_integers(column, groups) {
             return Ok(Self { sums: moments.sums, ..Self::default() });
@@ -65,7 +65,7 @@ impl Moments {
         Ok(moments)
     }
 
-    /// All three, if the column has an integer that no float equals.
+    /// Computes counts, sums and squares exactly, if the column has an integer that a float might round.
     fn of_large_integers(column: &Column, groups: &Groups) -> Option<Self> {
         fn if_large<T: Copy + Into<i128>>(values: &[T]) -> Option<Vec<i128>> {
             let integers = || values.iter().map(|&value| value.into());
@@ -87,7 +87,7 @@ impl Moments {
         Some(moments)
     }
 
-    /// Of several parts, whose groups, end to end, are the rows of `groups`.
+    /// Adds up the moments of several parts, whose groups, end to end, are the rows of `groups`.
     pub fn combined(parts: &[&Self], groups: &Groups) -> Self {
         let mut moments = Self::default();
         let sums = parts.iter().flat_map(|part| &part.sums);
@@ -123,7 +123,7 @@ impl Moments {
         self.sums.iter().zip(&self.counts).map(mean).collect()
     }
 
-    /// Dividing by n - 1.
+    /// Gives each group's sample standard deviation, which divides by n - 1.
     pub fn deviations(&self) -> Vec<Option<f64>> {
         (0..self.counts.len()).map(|group| self.deviation(group)).collect()
     }

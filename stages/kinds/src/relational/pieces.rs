@@ -24,13 +24,13 @@ const MAX_BUCKETS: usize = 128;
 const MIN_BUCKETS: usize = 4;
 
 #[derive(Serialize, Deserialize)]
-pub enum Piece {
-    Rows(Rows),
+pub enum AggregatePiece {
+    Rows(KeyedRows),
     Summarised(Summarised),
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Rows {
+pub struct KeyedRows {
     #[serde(with = "stored::frame")]
     pub keys: Frame,
     /// A column for each expression that a statistic takes.
@@ -47,19 +47,19 @@ pub struct Summarised {
     states: Vec<State>,
 }
 
-impl Rows {
+impl KeyedRows {
     pub fn slice(&self, rows: Range<usize>) -> Self {
         Self { keys: self.keys.slice(rows.clone()), arguments: self.arguments.slice(rows) }
     }
 
-    pub fn into_piece(self, statistics: &[&Statistic]) -> Result<Piece> {
+    pub fn into_piece(self, statistics: &[&Statistic]) -> Result<AggregatePiece> {
         if self.keys.rows() >= PROBED_ROWS {
             let distinct = Groups::of(&self.keys.slice(0..PROBED_ROWS))?.count();
             if distinct as f64 > DISTINCT_SHARE * PROBED_ROWS as f64 {
-                return Ok(Piece::Rows(self));
+                return Ok(AggregatePiece::Rows(self));
             }
         }
-        Ok(Piece::Summarised(self.summarise(statistics)?))
+        Ok(AggregatePiece::Summarised(self.summarise(statistics)?))
     }
 
     pub fn summarise(&self, statistics: &[&Statistic]) -> Result<Summarised> {
@@ -80,7 +80,7 @@ impl Summarised {
     }
 }
 
-impl Piece {
+impl AggregatePiece {
     fn keys(&self) -> &Frame {
         match self {
             Self::Rows(rows) => &rows.keys,
@@ -91,7 +91,7 @@ impl Piece {
     fn take(&self, rows: &[u32]) -> Self {
         let keys = self.keys().take(rows);
         match self {
-            Self::Rows(all) => Self::Rows(Rows { keys, arguments: all.arguments.take(rows) }),
+            Self::Rows(all) => Self::Rows(KeyedRows { keys, arguments: all.arguments.take(rows) }),
             Self::Summarised(all) => {
                 Self::Summarised(Summarised { keys, states: all.states.iter().map(|state| state.take(rows)).collect() })
             }
@@ -105,21 +105,24 @@ pub fn concat(frames: &[Frame]) -> Result<Frame> {
 }
 
 /// The keys and the statistics of the pieces' groups, in the order in which they first appear.
-pub fn combine(pieces: Vec<Piece>, statistics: &[&Statistic]) -> Result<Frame> {
+pub fn combine(pieces: Vec<AggregatePiece>, statistics: &[&Statistic]) -> Result<Frame> {
     // Neighbouring pieces of rows are summarised together, which keeps the order that `first` and `last` need.
     let mut summaries = Vec::new();
     let mut pieces = pieces.into_iter().peekable();
     while let Some(piece) = pieces.next() {
         match piece {
-            Piece::Summarised(summarised) => summaries.push(summarised),
-            Piece::Rows(first) => {
+            AggregatePiece::Summarised(summarised) => summaries.push(summarised),
+            AggregatePiece::Rows(first) => {
                 let mut keys = vec![first.keys];
                 let mut arguments = vec![first.arguments];
-                while let Some(Piece::Rows(next)) = pieces.next_if(|next| matches!(next, Piece::Rows(_))) {
+                while let Some(AggregatePiece::Rows(next)) =
+                    pieces.next_if(|next| matches!(next, AggregatePiece::Rows(_)))
+                {
                     keys.push(next.keys);
                     arguments.push(next.arguments);
                 }
-                summaries.push(Rows { keys: concat(&keys)?, arguments: concat(&arguments)? }.summarise(statistics)?);
+                summaries
+                    .push(KeyedRows { keys: concat(&keys)?, arguments: concat(&arguments)? }.summarise(statistics)?);
             }
         }
     }
@@ -140,7 +143,7 @@ pub fn combine(pieces: Vec<Piece>, statistics: &[&Statistic]) -> Result<Frame> {
 ///
 /// The pieces take about `bytes` in all. Each is made only when it is cut, so that they are never held twice.
 pub fn combine_in_buckets(
-    pieces: impl IndexedParallelIterator<Item = Result<Piece>>,
+    pieces: impl IndexedParallelIterator<Item = Result<AggregatePiece>>,
     bytes: usize,
     statistics: &[&Statistic],
 ) -> Result<Vec<Frame>> {
@@ -148,12 +151,12 @@ pub fn combine_in_buckets(
     if count < MIN_BUCKETS {
         return Ok(vec![combine(pieces.collect::<Result<_>>()?, statistics)?]);
     }
-    let cut = |piece: Result<Piece>| {
+    let cut = |piece: Result<AggregatePiece>| {
         let piece = piece?;
         let members = groups::buckets(piece.keys(), count)?;
         Ok(Vec::from_iter((0..count as u32).map(|bucket| piece.take(members.of(bucket)))))
     };
-    let mut buckets: Vec<Vec<Piece>> = (0..count).map(|_| Vec::new()).collect();
+    let mut buckets: Vec<Vec<AggregatePiece>> = (0..count).map(|_| Vec::new()).collect();
     for cuts in pieces.map(cut).collect::<Result<Vec<_>>>()? {
         for (bucket, piece) in buckets.iter_mut().zip(cuts) {
             bucket.push(piece);

@@ -47,7 +47,7 @@ impl Function {
 pub struct Statistic {
     function: Function,
     pub arguments: Vec<Expr>,
-    /// Of a median or a quantile.
+    /// The probability of a quantile, which is 0.5 for the median.
     share: f64,
 }
 
@@ -71,10 +71,11 @@ impl Statistic {
             _ => (1..=1, "(x)"),
         };
         ensure!(counts.contains(&arguments.len()), "write it as `{}{usage}`", function.name());
-        let share = match arguments.pop_if(|_| function == Quantile) {
-            Some(share) => share.constant().and_then(|value| value.as_float()).unwrap_or(f64::NAN),
-            None => 0.5,
-        };
+        let mut share = 0.5;
+        if function == Quantile {
+            let given = arguments.remove(1);
+            share = given.constant().and_then(|value| value.as_float()).unwrap_or(f64::NAN);
+        }
         ensure!((0.0..=1.0).contains(&share), "the second argument of `quantile` is a number between 0 and 1");
         Ok(Self { function, arguments, share })
     }
@@ -92,7 +93,7 @@ impl Statistic {
     pub fn field(&self, arguments: &[Field]) -> Result<Field> {
         for Field { name, ty, .. } in arguments {
             let needs_number = matches!(self.function, Sum | Mean | Std | Median | Quantile);
-            let usable = ty.value_type().is_some_and(|sort| sort != ValueType::Text || !needs_number);
+            let usable = ty.value_type().is_some_and(|value_type| value_type != ValueType::Text || !needs_number);
             ensure!(usable, "`{}` cannot take `{name}`, which is {ty}", self.function.name());
         }
         let typed = |ty| Field { ty, ..arguments[0].renamed(self.to_string()) };

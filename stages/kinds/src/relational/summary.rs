@@ -46,8 +46,8 @@ impl Serialize for Summary {
 
 impl<'de> Deserialize<'de> for Summary {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Source;
-        impl serde::de::Visitor<'_> for Source {
+        struct SummaryVisitor;
+        impl serde::de::Visitor<'_> for SummaryVisitor {
             type Value = Summary;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -60,6 +60,6 @@ impl<'de> Deserialize<'de> for Summary {
                 Ok(Summary { expr, statistics: statistics.0 })
             }
         }
-        deserializer.deserialize_newtype_struct(cutflow_expr::SERDE_NAME, Source)
+        deserializer.deserialize_newtype_struct(cutflow_expr::SERDE_NAME, SummaryVisitor)
     }
 }

@@ -13,7 +13,7 @@ pub struct Step {
     pub passed: u64,
     /// Rows that reached this cut and failed it because it was unknown for them.
     pub unknown: u64,
-    /// Of the rows that passed.
+    /// The sums of the weights of the rows that passed.
     pub weights: Option<WeightSum>,
 }
 

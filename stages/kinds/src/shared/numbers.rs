@@ -48,7 +48,9 @@ pub(crate) use with_values;
 /// Gives `visit` some rows of a column as floats, a block at a time, with NaN for null.
 pub fn for_blocks(column: &Column, rows: Range<usize>, mut visit: impl FnMut(Range<usize>, &[f64])) -> Result<()> {
     let blocks = rows.clone().step_by(BLOCK_ROWS).map(|start| start..rows.end.min(start + BLOCK_ROWS));
-    if let Some(floats) = column.values::<f64>().filter(|_| column.null_count() == 0) {
+    if column.null_count() == 0
+        && let Some(floats) = column.values::<f64>()
+    {
         for block in blocks {
             visit(block.clone(), &floats[block]);
         }

@@ -12,7 +12,7 @@ use cutflow_table::read::{ColumnarFile, TextOptions, read_text_frame};
 const COLUMNS: usize = 3;
 const ROWS: usize = 16;
 
-/// The first few by name. Floats come first, since flags and counts are often the same in two files.
+/// Picks the first few numeric columns by name. Floats come first, since flags and counts are often alike in two files.
 pub fn marking_columns(file: &Schema) -> Schema {
     let item_type = |field: &Field| if let Type::List(item) = &field.ty { (**item).clone() } else { field.ty.clone() };
     let mut fields = Vec::from_iter(file.fields.iter().filter(|field| item_type(field).is_number()));

@@ -170,7 +170,7 @@ impl Kind for Read {
         };
         match guess {
             Ok(_) if may_have_more => plan.open_output("table", None),
-            Ok(Table { mut schema, hidden, .. }) => {
+            Ok(FileTable { mut schema, hidden, .. }) => {
                 let id = TableEvents::entering(&schema, self.event.declared()).id(&schema).unwrap_or_default();
                 let no_id = "`unique` needs the columns that identify an event. Name them with `event`";
                 plan.require(!self.unique || !id.is_empty(), "unique", no_id);
@@ -201,8 +201,8 @@ impl Kind for Read {
         read_friends::require_same_events(&file, &ids)?;
         let mut table = self.table_of(file.schema())?;
         let presence = self.take_constants(&mut table);
-        self.report(Found { presence, shares: self.totals.shares(&file)? }, out)?;
-        let Table { schema, lists, hidden, item_defaults, .. } = table;
+        self.report(FileReport { presence, shares: self.totals.shares(&file)? }, out)?;
+        let FileTable { schema, lists, hidden, item_defaults, .. } = table;
         out.hide(hidden);
         if self.numbers_rows() {
             out.mark(file_mark::of_columnar(&file)?);
@@ -225,7 +225,7 @@ impl Kind for Read {
         if self.histogram.is_some() {
             return read_histogram::merge(partials, out);
         }
-        let files: Vec<Found> = partials.read()?;
+        let files: Vec<FileReport> = partials.read()?;
         self.defaults.fill(&Vec::from_iter(files.iter().map(|file| &file.presence)), out)?;
         self.totals.fill(&Vec::from_iter(files.iter().map(|file| &file.shares)), &self.defaults, out)
     }
@@ -233,19 +233,19 @@ impl Kind for Read {
 
 /// What one file adds to the constant columns.
 #[derive(Serialize, Deserialize)]
-struct Found {
+struct FileReport {
     presence: Presence,
     shares: Shares,
 }
 
 /// The columns that one file gives.
-struct Table {
+struct FileTable {
     schema: Schema,
-    /// Those that are lists in the file, and are exploded.
+    /// The columns that are lists in the file, and are exploded.
     lists: Vec<String>,
-    /// Those that `columns` leaves out, and that are kept only as the events' id.
+    /// The columns that `columns` leaves out, and that are kept only as the events' id.
     hidden: Vec<String>,
-    /// Those that the file lacks, and that have one value for all rows.
+    /// The columns that the file lacks, and that have one value for all rows.
     constants: Vec<String>,
     item_defaults: Vec<ItemDefault>,
 }
@@ -275,11 +275,11 @@ impl Read {
         file.map(|file| read_friends::join(file, &self.friend_list(), &paths[1..])).transpose()
     }
 
-    fn take_constants(&self, table: &mut Table) -> Presence {
+    fn take_constants(&self, table: &mut FileTable) -> Presence {
         self.defaults.take_constants(&mut table.schema, |name| table.constants.iter().any(|known| known == name))
     }
 
-    fn report(&self, found: Found, out: &mut dyn Sink) -> Result<()> {
+    fn report(&self, found: FileReport, out: &mut dyn Sink) -> Result<()> {
         if self.defaults.is_empty() && self.totals.is_empty() { Ok(()) } else { out.partial(&found) }
     }
 
@@ -306,14 +306,14 @@ impl Read {
         self.text().read(path, &pick, out)?;
         let (hidden, presence) = picked.into_inner();
         out.hide(hidden);
-        self.report(Found { presence, shares: Shares::new() }, out)?;
+        self.report(FileReport { presence, shares: Shares::new() }, out)?;
         if self.index {
             out.mark(file_mark::of_text(path, self.text().options())?);
         }
         Ok(())
     }
 
-    fn table_of(&self, file: &Schema) -> Result<Table, Mistake> {
+    fn table_of(&self, file: &Schema) -> Result<FileTable, Mistake> {
         let stored = file.fields.len();
         let mut file = file.clone();
         let item_defaults = self.defaults.complete(&mut file, self.columns.as_deref().unwrap_or_default());
@@ -344,7 +344,7 @@ impl Read {
             let message = format!("a file lacks `{name}` and all its collection, so it cannot be exploded");
             return Err(Mistake::new("explode", message));
         }
-        Ok(Table { schema, lists, hidden, constants, item_defaults })
+        Ok(FileTable { schema, lists, hidden, constants, item_defaults })
     }
 
     fn kept_columns(&self, file: &Schema) -> Result<Schema, Mistake> {

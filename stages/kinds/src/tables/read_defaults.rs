@@ -19,7 +19,7 @@ pub struct Defaults(IndexMap<String, Value>);
 /// The columns of one file's table that have a default.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Presence {
-    /// Each with its type, unless that is not known yet.
+    /// The columns that the file has, each with its type unless that is not known yet.
     has: Vec<(String, Option<Type>)>,
     lacks: Vec<String>,
 }
@@ -63,7 +63,7 @@ fn scalar(value: &Value) -> Result<Scalar> {
     })
 }
 
-/// The type of a column that no file has. Integers stack with any other numbers, and leave those of other samples whole.
+/// The type of a column that no file has. Integers stack with any numbers, and turn no other sample's into floats.
 fn own_type(value: &Scalar) -> Type {
     match value {
         Scalar::List(items) if items.is_empty() => Type::list(Type::I64),
@@ -161,11 +161,11 @@ impl Defaults {
     /// Gives each constant to the files that lack its column.
     pub fn fill(&self, files: &[&Presence], out: &mut dyn Sink) -> Result<()> {
         #[derive(Default)]
-        struct Found {
+        struct Occurrences {
             ty: Option<Type>,
             files: usize,
         }
-        let mut columns: IndexMap<&str, Found> = IndexMap::new();
+        let mut columns: IndexMap<&str, Occurrences> = IndexMap::new();
         for file in files {
             for (name, ty) in &file.has {
                 let found = columns.entry(name).or_default();
@@ -180,7 +180,10 @@ impl Defaults {
             }
         }
         for (name, found) in columns {
-            let Some(value) = self.value(name).filter(|_| found.files < files.len()) else { continue };
+            if found.files >= files.len() {
+                continue;
+            }
+            let Some(value) = self.value(name) else { continue };
             let ty = found.ty.unwrap_or_else(|| own_type(&value));
             match common_type(&ty, &value) {
                 Some(ty) => out.fill("table", Field::new(name, ty), value),

@@ -72,7 +72,7 @@ fn bytes(object: &Object) -> usize {
     }
 }
 
-/// One file's, or an error with the nearest name.
+/// Reads one file's histogram. If there is none of that name, the error suggests the nearest.
 pub fn read(file: &Path, name: &str) -> Result<Object> {
     match read_histogram(file, name) {
         Err(error) if error.is::<Missing>() => {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::file::Fields;
-use crate::input::Input;
+use crate::input::InputValues;
 
 /// So many calls' values of every step stay in the processor's first cache.
 const CALLS_AT_ONCE: usize = 128;
@@ -105,7 +105,7 @@ impl Formula {
     }
 
     /// The parameters of `calls[i]` start at `starts[i]`.
-    pub fn evaluate(&self, inputs: &[Input<'_>], calls: &[u32], parameters: &[f64], starts: &[u32]) -> Vec<f64> {
+    pub fn evaluate(&self, inputs: &[InputValues<'_>], calls: &[u32], parameters: &[f64], starts: &[u32]) -> Vec<f64> {
         let mut results = Vec::with_capacity(calls.len());
         let mut values = vec![[0.0; CALLS_AT_ONCE]; self.0.len()];
         for (calls, starts) in calls.chunks(CALLS_AT_ONCE).zip(starts.chunks(CALLS_AT_ONCE)) {

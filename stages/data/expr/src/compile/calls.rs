@@ -51,7 +51,9 @@ pub fn hypot(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
 }
 
 pub fn fmod(compiler: &mut Compiler<'_>, call: &Call<'_>) -> Built {
-    call.arguments.iter().try_for_each(Argument::refuse_quotient)?;
+    for argument in &call.arguments {
+        argument.refuse_quotient()?;
+    }
     let dividend = compiler.number(&call.arguments[0])?;
     let divisor = compiler.number(&call.arguments[1])?;
     Ok(compiler.arithmetic(Arithmetic::Remainder, dividend, divisor).into())

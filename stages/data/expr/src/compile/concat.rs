@@ -45,7 +45,7 @@ impl Compiler<'_> {
         self.arithmetic(Arithmetic::ShiftRight, layout.positions, shift)
     }
 
-    /// Of values of one type, one for each source. `None` if only some are lists of lists.
+    /// Concatenates values of one type, one for each source. Gives `None` if only some are lists of lists.
     pub(super) fn concatenated(&mut self, layout: &Concatenation, values: &[Value]) -> Option<Value> {
         let depths = Vec::from_iter(values.iter().map(|&value| self.depth(self.domain(value)).max(1)));
         if depths.iter().any(|&depth| depth != depths[0]) {

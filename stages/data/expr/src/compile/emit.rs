@@ -1,7 +1,8 @@
 //! Adds instructions to the program, each only once, and brings constants, rows and lists together.
 
-use super::{Compiler, function, position_in};
+use super::{Compiler, position_in};
 use crate::ValueType;
+use crate::functions::Function;
 use crate::program::{Arithmetic, Domain, Instruction, Operation, Value};
 use crate::syntax::Comparison;
 
@@ -162,7 +163,7 @@ impl Compiler<'_> {
         self.each(Operation::Arithmetic(arithmetic), &operands, self.value_type(operands[0]))
     }
 
-    /// Of two numbers or conditions.
+    /// Compares two numbers or conditions.
     pub(super) fn compare(&mut self, comparison: Comparison, left: Value, right: Value) -> Value {
         let operands = self.promote([left, right]);
         self.each(Operation::Compare(comparison), &operands, ValueType::Bool)
@@ -187,6 +188,6 @@ impl Compiler<'_> {
 
     /// Applies one of the table's functions of a float.
     pub(super) fn real(&mut self, name: &str, value: Value) -> Value {
-        self.each(Operation::Real(function(name)), &[value], ValueType::Float)
+        self.each(Operation::Real(Function::known(name)), &[value], ValueType::Float)
     }
 }

@@ -373,7 +373,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// Both in the type that holds them.
+    /// Converts both operands to the type that holds them.
     fn alike(&mut self, left: &Argument<'_>, right: &Argument<'_>) -> Result<[Value; 2], Error> {
         let values = [left.term.value, right.term.value];
         let is_not_text = |text: &Argument<'_>, other: &Argument<'_>| {
@@ -432,10 +432,6 @@ impl Argument<'_> {
 /// Each definition may use the one before it, so there is no bound to the depth of a recursion through them.
 fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 4 << 20, work)
-}
-
-fn function(name: &str) -> Function {
-    Function::named(name).expect("the table has this function")
 }
 
 /// Adds the text if it is new.

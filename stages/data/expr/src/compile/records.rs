@@ -120,16 +120,16 @@ impl Compiler<'_> {
             Shape::Total(of) => self.total_member(of, name),
             Shape::Concatenated(layout, _) if name == "source" => Ok(Some(self.source_of_each(&layout).into())),
             Shape::Concatenated(layout, parts) => Ok(match self.common_member(&parts, name)? {
-                Common::None => None,
-                Common::Records(members) => Some(self.record(Shape::Concatenated(layout, members)).into()),
-                Common::Values(members) => self.concatenated(&layout, &members).map(Compiled::from),
+                CommonMember::None => None,
+                CommonMember::Records(members) => Some(self.record(Shape::Concatenated(layout, members)).into()),
+                CommonMember::Values(members) => self.concatenated(&layout, &members).map(Compiled::from),
             }),
             Shape::Chosen(condition, parts) => Ok(match self.common_member(&parts, name)? {
-                Common::None => None,
-                Common::Records(members) => {
+                CommonMember::None => None,
+                CommonMember::Records(members) => {
                     Some(self.record(Shape::Chosen(condition, [members[0], members[1]])).into())
                 }
-                Common::Values(members) => Some(self.choose(condition, members[0], members[1]).into()),
+                CommonMember::Values(members) => Some(self.choose(condition, members[0], members[1]).into()),
             }),
         }
     }
@@ -184,27 +184,27 @@ impl Compiler<'_> {
     }
 
     /// The members of one name, if all these have one and they are of a kind.
-    fn common_member(&mut self, parts: &[Record], name: &str) -> Result<Common, Error> {
+    fn common_member(&mut self, parts: &[Record], name: &str) -> Result<CommonMember, Error> {
         let mut records = Vec::new();
         let mut values = Vec::new();
         for &part in parts {
             match self.member(part, name)? {
-                None => return Ok(Common::None),
+                None => return Ok(CommonMember::None),
                 Some(Compiled::Record(record)) => records.push(record),
                 member => values.extend(self.member_value(member)?),
             }
         }
         if values.is_empty() {
-            return Ok(Common::Records(records));
+            return Ok(CommonMember::Records(records));
         }
         if !records.is_empty() {
-            return Ok(Common::None);
+            return Ok(CommonMember::None);
         }
-        Ok(self.in_one_type(&values).map_or(Common::None, Common::Values))
+        Ok(self.in_one_type(&values).map_or(CommonMember::None, CommonMember::Values))
     }
 }
 
-enum Common {
+enum CommonMember {
     None,
     Records(Vec<Record>),
     Values(Vec<Value>),

@@ -58,7 +58,7 @@ impl Compiler<'_> {
         Ok(Identity { ids: vec![id], origins: vec![origin] })
     }
 
-    /// Of a record that is all of its parts.
+    /// Gives the identity of a record that is all of its parts, such as a sum.
     fn joint_identity(&mut self, parts: &[Record]) -> Result<Identity, Error> {
         let mut joint = Identity::default();
         for &part in parts {
@@ -69,7 +69,7 @@ impl Compiler<'_> {
         Ok(joint)
     }
 
-    /// Of a record that is one of its parts. Those that are made of fewer objects repeat theirs.
+    /// Gives the identity of a record that is one of its parts. A part that is made of fewer objects repeats its ids.
     fn merged_identity(
         &mut self,
         parts: &[Record],

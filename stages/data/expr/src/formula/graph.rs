@@ -151,7 +151,7 @@ impl Graph {
     }
 
     pub fn call(&mut self, name: &str, x: Id) -> Id {
-        self.unary(Unary::Real(Function::named(name).expect("the table has this function")), x)
+        self.unary(Unary::Real(Function::known(name)), x)
     }
 
     pub fn binary(&mut self, binary: Binary, a: Id, b: Id) -> Id {

@@ -130,7 +130,7 @@ impl Graph {
                 let divisor = self.add(squares[0], squares[1]);
                 self.arithmetic(Arithmetic::Divide, numerator, divisor)
             }
-            // Both add a whole multiple of `b` to `a`.
+            // Both add an integer multiple of `b` to `a`.
             Arithmetic::Remainder | Arithmetic::SignOfDivisor => {
                 let added = self.subtract(y, a);
                 let quotient = self.arithmetic(Arithmetic::Divide, added, b);

@@ -29,7 +29,7 @@ pub struct Tape {
     nodes: Vec<Node>,
     places: Vec<Place>,
     scalar_steps: Vec<Id>,
-    /// Each with the register that takes its result.
+    /// The nodes that are computed for each row, each with the register that takes its result.
     row_steps: Vec<(Id, usize)>,
     registers: usize,
     outputs: Vec<Id>,
@@ -188,7 +188,7 @@ fn apply_binary(binary: Binary, out: &mut [f64], a: &[f64], b: &[f64]) {
     }
 }
 
-/// By `exp` and `ln` on vectors where the base allows it, which is ten times as fast as `pow`.
+/// Computes powers by `exp` and `ln` on vectors where the base allows it, which is ten times as fast as `pow`.
 fn powers(out: &mut [f64], base: &[f64], exponent: &[f64]) {
     let mut logarithms = [0.0; BLOCK_ROWS];
     let logarithms = &mut logarithms[..base.len()];

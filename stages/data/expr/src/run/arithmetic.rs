@@ -2,19 +2,22 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::block::{Block, Buffers, CHECKED, Lanes, both_valid};
+use super::block::{Buffers, CHECKED, Lanes, ValueBlock, both_valid};
 use super::loops::{any, test, zip, zip_checked};
 use crate::program::Arithmetic;
 
 pub fn of_floats<'a>(
     arithmetic: Arithmetic,
-    [left, right]: [&Block<'a>; 2],
+    [left, right]: [&ValueBlock<'a>; 2],
     len: usize,
     buffers: &mut Buffers,
-) -> Block<'a> {
+) -> ValueBlock<'a> {
     let mut results = buffers.floats(len);
     of_slices(arithmetic, &mut results, left.floats(), right.floats());
-    Block { lanes: Lanes::Float(results.into()), valid: both_valid(left.valid.as_ref(), right.valid.as_ref(), len) }
+    ValueBlock {
+        lanes: Lanes::Float(results.into()),
+        valid: both_valid(left.valid.as_ref(), right.valid.as_ref(), len),
+    }
 }
 
 pub fn of_slices(arithmetic: Arithmetic, out: &mut [f64], a: &[f64], b: &[f64]) {
@@ -40,15 +43,15 @@ pub fn of_slices(arithmetic: Arithmetic, out: &mut [f64], a: &[f64], b: &[f64]) 
 /// In 64 bits where that does not overflow, and else in 128. `None` if those overflow too.
 pub fn of_integers<'a>(
     arithmetic: Arithmetic,
-    [left, right]: [&Block<'a>; 2],
+    [left, right]: [&ValueBlock<'a>; 2],
     len: usize,
     buffers: &mut Buffers,
-) -> Option<Block<'a>> {
+) -> Option<ValueBlock<'a>> {
     let mut valid = both_valid(left.valid.as_ref(), right.valid.as_ref(), len);
     if let (Lanes::Int(a), Lanes::Int(b)) = (&left.lanes, &right.lanes) {
         let mut results = buffers.ints(len);
         if in_64_bits(arithmetic, a, b, &mut results) {
-            return Some(Block { lanes: Lanes::Int(results.into()), valid });
+            return Some(ValueBlock { lanes: Lanes::Int(results.into()), valid });
         }
         buffers.free(Lanes::Int(results.into()).into());
     }
@@ -67,7 +70,7 @@ pub fn of_integers<'a>(
             *result = in_128_bits(arithmetic, a[position.min(a.len() - 1)], b[position.min(b.len() - 1)])?;
         }
     }
-    Some(Block::new(Lanes::narrowest(results), valid))
+    Some(ValueBlock::new(Lanes::narrowest(results), valid))
 }
 
 /// Whether every result is right.

@@ -10,7 +10,7 @@ use crate::Bitmap;
 pub enum Lanes<'a> {
     /// 0 under a null, so that these are the places where a condition holds.
     Bool(Bitmap),
-    /// Also texts, as the places where they lie.
+    /// Texts are held as integers too, which say where they lie.
     Int(Cow<'a, [i64]>),
     /// Integers of which some do not fit `Int`.
     Wide(Vec<i128>),
@@ -21,19 +21,19 @@ pub enum Lanes<'a> {
 
 /// A constant has one value. Numbers under a null are arbitrary.
 #[derive(Clone)]
-pub struct Block<'a> {
+pub struct ValueBlock<'a> {
     pub lanes: Lanes<'a>,
     /// 0 where a value is null, or a condition unknown. Absent if none is.
     pub valid: Option<Bitmap>,
 }
 
-impl<'a> From<Lanes<'a>> for Block<'a> {
+impl<'a> From<Lanes<'a>> for ValueBlock<'a> {
     fn from(lanes: Lanes<'a>) -> Self {
         Self { lanes, valid: None }
     }
 }
 
-impl<'a> Block<'a> {
+impl<'a> ValueBlock<'a> {
     pub fn new(lanes: Lanes<'a>, valid: Option<Bitmap>) -> Self {
         let valid = valid.filter(|valid| !valid.is_full());
         match (lanes, &valid) {
@@ -148,7 +148,7 @@ impl Buffers {
         }
     }
 
-    pub fn free(&mut self, block: Block<'_>) {
+    pub fn free(&mut self, block: ValueBlock<'_>) {
         match block.lanes {
             Lanes::Float(Cow::Owned(buffer)) => self.floats.push(buffer),
             Lanes::Int(Cow::Owned(buffer)) => self.ints.push(buffer),

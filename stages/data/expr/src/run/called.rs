@@ -1,6 +1,6 @@
 //! Calls an input for a block of rows or items, leaving out those whose arguments are unknown.
 
-use super::block::{Block, Buffers, Lanes, both_valid};
+use super::block::{Buffers, Lanes, ValueBlock, both_valid};
 use super::inputs::Inputs;
 use super::loops;
 use crate::{Bitmap, Callable, Operand, Takes, Tally, Wanted};
@@ -9,11 +9,11 @@ use crate::{Bitmap, Callable, Operand, Takes, Tally, Wanted};
 pub fn call<'a>(
     callable: &Callable,
     wanted: Wanted,
-    arguments: &[&Block<'a>],
+    arguments: &[&ValueBlock<'a>],
     len: usize,
     inputs: &Inputs<'a>,
     buffers: &mut Buffers,
-) -> Block<'a> {
+) -> ValueBlock<'a> {
     let evaluator = callable.evaluator.as_ref().expect("a task has the inputs that it calls");
     let mut known = None;
     let mut operands = Vec::new();
@@ -53,7 +53,7 @@ pub fn call<'a>(
         callable.tally.lock().expect("adding to a tally does not panic").add(&tally);
     }
     let valid = where_not_nan(&results);
-    Block::new(Lanes::Float(results.into()), valid)
+    ValueBlock::new(Lanes::Float(results.into()), valid)
 }
 
 /// `None` if that is everywhere.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::block::{Block, Buffers, CHECKED, Lanes};
+use super::block::{Buffers, CHECKED, Lanes, ValueBlock};
 use super::loops;
 use crate::{Array, Slice};
 
@@ -20,7 +20,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// The texts of a block, with an empty one for null.
-    pub fn texts(&self, block: &Block<'_>) -> Vec<&'a str> {
+    pub fn texts(&self, block: &ValueBlock<'_>) -> Vec<&'a str> {
         let text = |(position, &place): (usize, &i64)| {
             if !block.is_valid(position) {
                 return "";
@@ -36,7 +36,7 @@ impl<'a> Inputs<'a> {
         block.positions().iter().enumerate().map(text).collect()
     }
 
-    pub fn offsets(&self, input: usize, level: usize, rows: &Range<usize>) -> Block<'a> {
+    pub fn offsets(&self, input: usize, level: usize, rows: &Range<usize>) -> ValueBlock<'a> {
         let levels = &self.arrays[input].offsets;
         let lists = items_of(&levels[..level], rows);
         let offsets = &levels[level][lists.start..=lists.end];
@@ -48,11 +48,11 @@ impl<'a> Inputs<'a> {
         items_of(&self.arrays[input].offsets, rows)
     }
 
-    fn block(&self, input: usize, positions: Range<usize>, lanes: Lanes<'a>) -> Block<'a> {
-        Block::new(lanes, self.arrays[input].valid.map(|valid| valid.slice(positions)))
+    fn block(&self, input: usize, positions: Range<usize>, lanes: Lanes<'a>) -> ValueBlock<'a> {
+        ValueBlock::new(lanes, self.arrays[input].valid.map(|valid| valid.slice(positions)))
     }
 
-    pub fn load(&self, input: usize, rows: &Range<usize>, buffers: &mut Buffers) -> Block<'a> {
+    pub fn load(&self, input: usize, rows: &Range<usize>, buffers: &mut Buffers) -> ValueBlock<'a> {
         fn widened<'a, T: Copy + Into<i64>>(values: &[T], buffers: &mut Buffers) -> Lanes<'a> {
             Lanes::Int(loops::map(buffers.ints(values.len()), values, T::into).into())
         }
@@ -84,7 +84,7 @@ impl<'a> Inputs<'a> {
         self.block(input, positions, lanes)
     }
 
-    pub fn equals(&self, input: usize, rows: &Range<usize>, text: usize) -> Block<'a> {
+    pub fn equals(&self, input: usize, rows: &Range<usize>, text: usize) -> ValueBlock<'a> {
         let Slice::Text(texts) = self.arrays[input].values else { unreachable!("{CHECKED}") };
         let positions = self.positions(input, rows);
         self.block(input, positions.clone(), Lanes::Bool(texts.equal(positions, &self.texts[text])))

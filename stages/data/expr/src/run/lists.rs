@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::block::{Block, Buffers, CHECKED, Lanes, both_valid};
+use super::block::{Buffers, CHECKED, Lanes, ValueBlock, both_valid};
 use super::loops;
 use crate::Bitmap;
 use crate::program::Extreme;
@@ -11,7 +11,7 @@ pub fn ranges(offsets: &[usize]) -> impl Iterator<Item = Range<usize>> {
     offsets.windows(2).map(|pair| pair[0]..pair[1])
 }
 
-pub fn lengths<'a>(offsets: &[usize], buffers: &mut Buffers) -> Block<'a> {
+pub fn lengths<'a>(offsets: &[usize], buffers: &mut Buffers) -> ValueBlock<'a> {
     let mut lengths = buffers.ints(offsets.len() - 1);
     for (length, items) in lengths.iter_mut().zip(ranges(offsets)) {
         *length = (items.end - items.start) as i64;
@@ -19,12 +19,12 @@ pub fn lengths<'a>(offsets: &[usize], buffers: &mut Buffers) -> Block<'a> {
     Lanes::Int(lengths.into()).into()
 }
 
-pub fn starts<'a>(offsets: &[usize], buffers: &mut Buffers) -> Block<'a> {
+pub fn starts<'a>(offsets: &[usize], buffers: &mut Buffers) -> ValueBlock<'a> {
     Lanes::Int(loops::map(buffers.ints(offsets.len() - 1), offsets, |offset| offset as i64).into()).into()
 }
 
 /// The row of each item. Counting the rows that have ended before it needs no branch on a list's length.
-pub fn owners<'a>(offsets: &[usize], items: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn owners<'a>(offsets: &[usize], items: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     let mut owners = buffers.ints(items + 1);
     owners.fill(0);
     for &end in &offsets[1..] {
@@ -39,7 +39,7 @@ pub fn owners<'a>(offsets: &[usize], items: usize, buffers: &mut Buffers) -> Blo
     Lanes::Int(owners.into()).into()
 }
 
-pub fn kept_positions<'a>(holds: &Bitmap, kept: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn kept_positions<'a>(holds: &Bitmap, kept: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     let mut positions = buffers.ints(kept);
     let mut next = 0;
     holds.visit_ones(|position| {
@@ -49,7 +49,7 @@ pub fn kept_positions<'a>(holds: &Bitmap, kept: usize, buffers: &mut Buffers) ->
     Lanes::Int(positions.into()).into()
 }
 
-pub fn gather<'a>([values, positions]: [&Block<'a>; 2], buffers: &mut Buffers) -> Block<'a> {
+pub fn gather<'a>([values, positions]: [&ValueBlock<'a>; 2], buffers: &mut Buffers) -> ValueBlock<'a> {
     // A position under a null may lie anywhere.
     fn pick<T: Copy + Default>(mut results: Vec<T>, values: &[T], positions: &[i64]) -> Vec<T> {
         for (result, &position) in results.iter_mut().zip(positions) {
@@ -67,7 +67,7 @@ pub fn gather<'a>([values, positions]: [&Block<'a>; 2], buffers: &mut Buffers) -
         Lanes::Float(values) => Lanes::Float(pick(buffers.floats(len), values, &at).into()),
         Lanes::Offsets(_) => unreachable!("{CHECKED}"),
     };
-    Block::new(lanes, both_valid(positions.valid.as_ref(), values.valid.as_ref().map(pick_bits).as_ref(), len))
+    ValueBlock::new(lanes, both_valid(positions.valid.as_ref(), values.valid.as_ref().map(pick_bits).as_ref(), len))
 }
 
 pub fn gather_bits(bits: &Bitmap, positions: &[i64]) -> Bitmap {
@@ -83,37 +83,37 @@ fn have_ones(offsets: &[usize], bits: &Bitmap) -> Bitmap {
 }
 
 /// Which lists have no null.
-fn are_known(offsets: &[usize], items: &Block<'_>) -> Option<Bitmap> {
+fn are_known(offsets: &[usize], items: &ValueBlock<'_>) -> Option<Bitmap> {
     items.valid.as_ref().map(|valid| have_ones(offsets, &valid.not()).not())
 }
 
-pub fn any<'a>(offsets: &[usize], items: &Block<'a>) -> Block<'a> {
+pub fn any<'a>(offsets: &[usize], items: &ValueBlock<'a>) -> ValueBlock<'a> {
     let holds = have_ones(offsets, items.holds());
     let valid = are_known(offsets, items).map(|known| known.or(&holds));
-    Block::new(Lanes::Bool(holds), valid)
+    ValueBlock::new(Lanes::Bool(holds), valid)
 }
 
 /// Null if any item is. `None` if it overflows.
-pub fn sum<'a>(offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Option<Block<'a>> {
+pub fn sum<'a>(offsets: &[usize], items: &ValueBlock<'a>, buffers: &mut Buffers) -> Option<ValueBlock<'a>> {
     if let Lanes::Bool(holds) = &items.lanes {
-        return Some(Block::new(lengths(&holds.ones_before(offsets), buffers).lanes, are_known(offsets, items)));
+        return Some(ValueBlock::new(lengths(&holds.ones_before(offsets), buffers).lanes, are_known(offsets, items)));
     }
     fold(offsets, items, 0, |sum, value| sum + value, i128::checked_add, buffers)
 }
 
 /// As [`sum`], but not of conditions.
-pub fn product<'a>(offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Option<Block<'a>> {
+pub fn product<'a>(offsets: &[usize], items: &ValueBlock<'a>, buffers: &mut Buffers) -> Option<ValueBlock<'a>> {
     fold(offsets, items, 1, |product, value| product * value, i128::checked_mul, buffers)
 }
 
 fn fold<'a>(
     offsets: &[usize],
-    items: &Block<'a>,
+    items: &ValueBlock<'a>,
     of_none: u8,
     of_floats: impl Fn(f64, f64) -> f64,
     of_integers: impl Fn(i128, i128) -> Option<i128>,
     buffers: &mut Buffers,
-) -> Option<Block<'a>> {
+) -> Option<ValueBlock<'a>> {
     let rows = offsets.len() - 1;
     let valid = are_known(offsets, items);
     if let Lanes::Float(values) = &items.lanes {
@@ -121,7 +121,7 @@ fn fold<'a>(
         for (result, list) in results.iter_mut().zip(ranges(offsets)) {
             *result = values[list].iter().copied().fold(of_none.into(), &of_floats);
         }
-        return Some(Block::new(Lanes::Float(results.into()), valid));
+        return Some(ValueBlock::new(Lanes::Float(results.into()), valid));
     }
     let values = items.wide();
     let mut results = vec![0; rows];
@@ -130,11 +130,11 @@ fn fold<'a>(
             results[row] = values[list].iter().copied().try_fold(of_none.into(), &of_integers)?;
         }
     }
-    Some(Block::new(Lanes::narrowest(results), valid))
+    Some(ValueBlock::new(Lanes::narrowest(results), valid))
 }
 
 /// The position of each list's first null or NaN, or else of the first item that is extreme.
-pub fn find<'a>(extreme: Extreme, offsets: &[usize], items: &Block<'a>, buffers: &mut Buffers) -> Block<'a> {
+pub fn find<'a>(extreme: Extreme, offsets: &[usize], items: &ValueBlock<'a>, buffers: &mut Buffers) -> ValueBlock<'a> {
     let rows = offsets.len() - 1;
     let mut positions = buffers.ints(rows);
     let mut known = items.valid.clone();
@@ -156,7 +156,7 @@ pub fn find<'a>(extreme: Extreme, offsets: &[usize], items: &Block<'a>, buffers:
             }
         }
     }
-    Block::new(Lanes::Int(positions.into()), Some(Bitmap::from_fn(rows, |row| offsets[row + 1] > offsets[row])))
+    ValueBlock::new(Lanes::Int(positions.into()), Some(Bitmap::from_fn(rows, |row| offsets[row + 1] > offsets[row])))
 }
 
 fn find_extremes<T: Copy + PartialOrd>(extreme: Extreme, offsets: &[usize], values: &[T], positions: &mut [i64]) {

@@ -1,11 +1,11 @@
 //! Comparisons, three-valued logic on bitmaps, and conversions.
 
-use super::block::{Block, Buffers, CHECKED, Lanes, both_valid};
+use super::block::{Buffers, CHECKED, Lanes, ValueBlock, both_valid};
 use super::loops;
 use crate::syntax::Comparison;
 use crate::{Bitmap, ValueType};
 
-pub fn compare<'a>(comparison: Comparison, [left, right]: [&Block<'a>; 2], len: usize) -> Block<'a> {
+pub fn compare<'a>(comparison: Comparison, [left, right]: [&ValueBlock<'a>; 2], len: usize) -> ValueBlock<'a> {
     let mut valid = both_valid(left.valid.as_ref(), right.valid.as_ref(), len);
     let holds = match (&left.lanes, &right.lanes) {
         (Lanes::Float(a), Lanes::Float(b)) => {
@@ -18,7 +18,7 @@ pub fn compare<'a>(comparison: Comparison, [left, right]: [&Block<'a>; 2], len: 
         (Lanes::Int(a), Lanes::Int(b)) => compare_slices(comparison, a, b, len),
         _ => compare_slices(comparison, &left.wide(), &right.wide(), len),
     };
-    Block::new(Lanes::Bool(holds), valid)
+    ValueBlock::new(Lanes::Bool(holds), valid)
 }
 
 pub fn compare_slices<T: Copy + PartialOrd>(comparison: Comparison, a: &[T], b: &[T], len: usize) -> Bitmap {
@@ -32,30 +32,30 @@ pub fn compare_slices<T: Copy + PartialOrd>(comparison: Comparison, a: &[T], b: 
     }
 }
 
-pub fn test_floats<'a>(operand: &Block<'a>, holds: impl Fn(f64) -> bool) -> Block<'a> {
+pub fn test_floats<'a>(operand: &ValueBlock<'a>, holds: impl Fn(f64) -> bool) -> ValueBlock<'a> {
     let values = operand.floats();
-    Block::new(Lanes::Bool(loops::test(values.len(), values, values, |x, _| holds(x))), operand.valid.clone())
+    ValueBlock::new(Lanes::Bool(loops::test(values.len(), values, values, |x, _| holds(x))), operand.valid.clone())
 }
 
-pub fn not<'a>(operand: &Block<'a>) -> Block<'a> {
-    Block { lanes: Lanes::Bool(operand.fails()), valid: operand.valid.clone() }
+pub fn not<'a>(operand: &ValueBlock<'a>) -> ValueBlock<'a> {
+    ValueBlock { lanes: Lanes::Bool(operand.fails()), valid: operand.valid.clone() }
 }
 
-pub fn and<'a>([left, right]: [&Block<'a>; 2]) -> Block<'a> {
+pub fn and<'a>([left, right]: [&ValueBlock<'a>; 2]) -> ValueBlock<'a> {
     let holds = left.holds().and(right.holds());
     let may_be_unknown = left.valid.is_some() || right.valid.is_some();
     let valid = may_be_unknown.then(|| holds.or(&left.fails()).or(&right.fails()));
-    Block::new(Lanes::Bool(holds), valid)
+    ValueBlock::new(Lanes::Bool(holds), valid)
 }
 
-pub fn or<'a>([left, right]: [&Block<'a>; 2]) -> Block<'a> {
+pub fn or<'a>([left, right]: [&ValueBlock<'a>; 2]) -> ValueBlock<'a> {
     let holds = left.holds().or(right.holds());
     let valid = both_valid(left.valid.as_ref(), right.valid.as_ref(), holds.len()).map(|both| both.or(&holds));
-    Block::new(Lanes::Bool(holds), valid)
+    ValueBlock::new(Lanes::Bool(holds), valid)
 }
 
 /// `yes` where the condition holds, `no` where it fails, and null where it is unknown.
-pub fn choose<'a>([condition, yes, no]: [&Block<'a>; 3], len: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn choose<'a>([condition, yes, no]: [&ValueBlock<'a>; 3], len: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     let holds = condition.holds();
     let lanes = match (&yes.lanes, &no.lanes) {
         (Lanes::Bool(a), Lanes::Bool(b)) => Lanes::Bool(holds.choose(a, b)),
@@ -65,11 +65,11 @@ pub fn choose<'a>([condition, yes, no]: [&Block<'a>; 3], len: usize, buffers: &m
     };
     let may_be_null = yes.valid.is_some() || no.valid.is_some();
     let chosen = may_be_null.then(|| holds.choose(&yes.valid_bits(len), &no.valid_bits(len)));
-    Block::new(lanes, both_valid(condition.valid.as_ref(), chosen.as_ref(), len))
+    ValueBlock::new(lanes, both_valid(condition.valid.as_ref(), chosen.as_ref(), len))
 }
 
 /// A constant, `len` times.
-pub fn repeat<'a>(constant: &Block<'a>, len: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn repeat<'a>(constant: &ValueBlock<'a>, len: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     fn filled<T: Copy>(mut buffer: Vec<T>, value: T) -> Vec<T> {
         buffer.fill(value);
         buffer
@@ -81,11 +81,16 @@ pub fn repeat<'a>(constant: &Block<'a>, len: usize, buffers: &mut Buffers) -> Bl
         Lanes::Float(values) => Lanes::Float(filled(buffers.floats(len), values[0]).into()),
         Lanes::Offsets(_) => unreachable!("{CHECKED}"),
     };
-    Block::new(lanes, both_valid(constant.valid.as_ref(), None, len))
+    ValueBlock::new(lanes, both_valid(constant.valid.as_ref(), None, len))
 }
 
 /// `None` if a float is too large for an integer.
-pub fn convert<'a>(operand: &Block<'a>, to: ValueType, len: usize, buffers: &mut Buffers) -> Option<Block<'a>> {
+pub fn convert<'a>(
+    operand: &ValueBlock<'a>,
+    to: ValueType,
+    len: usize,
+    buffers: &mut Buffers,
+) -> Option<ValueBlock<'a>> {
     let lanes = match (&operand.lanes, to) {
         (Lanes::Bool(bits), ValueType::Int) => {
             let mut values = buffers.ints(len);
@@ -105,15 +110,15 @@ pub fn convert<'a>(operand: &Block<'a>, to: ValueType, len: usize, buffers: &mut
         (Lanes::Wide(values), _) => Lanes::Float(loops::map(buffers.floats(len), values, |value| value as f64).into()),
         _ => return truncate(operand, len, buffers),
     };
-    Some(Block { lanes, valid: operand.valid.clone() })
+    Some(ValueBlock { lanes, valid: operand.valid.clone() })
 }
 
 /// Rounds towards 0. NaN and infinity become null.
-fn truncate<'a>(operand: &Block<'a>, len: usize, buffers: &mut Buffers) -> Option<Block<'a>> {
+fn truncate<'a>(operand: &ValueBlock<'a>, len: usize, buffers: &mut Buffers) -> Option<ValueBlock<'a>> {
     let values = operand.floats();
     if !loops::any(values, |value| !(value.abs() < i64::MAX as f64)) {
         let lanes = Lanes::Int(loops::map(buffers.ints(len), values, |value| value as i64).into());
-        return Some(Block { lanes, valid: operand.valid.clone() });
+        return Some(ValueBlock { lanes, valid: operand.valid.clone() });
     }
     let is_finite = test_floats(operand, f64::is_finite);
     let mut results = vec![0; len];
@@ -123,5 +128,5 @@ fn truncate<'a>(operand: &Block<'a>, len: usize, buffers: &mut Buffers) -> Optio
         }
         results[position] = values[position] as i128;
     }
-    Some(Block::new(Lanes::narrowest(results), Some(is_finite.holds().clone())))
+    Some(ValueBlock::new(Lanes::narrowest(results), Some(is_finite.holds().clone())))
 }

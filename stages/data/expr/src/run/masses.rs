@@ -2,7 +2,7 @@
 
 use cutflow_numeric::vectorised;
 
-use super::block::{Block, Buffers, Lanes, both_valid};
+use super::block::{Buffers, Lanes, ValueBlock, both_valid};
 use super::lists::gather_bits;
 use super::loops::zip;
 
@@ -19,15 +19,15 @@ fn masses(results: &mut [f64], energies: &[f64], momenta_squared: &[f64]) {
     });
 }
 
-pub fn mass<'a>([energy, momentum_squared]: [&Block<'a>; 2], len: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn mass<'a>([energy, momentum_squared]: [&ValueBlock<'a>; 2], len: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     let mut results = buffers.floats(len);
     masses(&mut results, energy.floats(), momentum_squared.floats());
     let valid = both_valid(energy.valid.as_ref(), momentum_squared.valid.as_ref(), len);
-    Block { lanes: Lanes::Float(results.into()), valid }
+    ValueBlock { lanes: Lanes::Float(results.into()), valid }
 }
 
 /// Each part is positions, and the four components to gather there.
-pub fn gathered_mass<'a>(parts: &[[&Block<'a>; 5]], len: usize, buffers: &mut Buffers) -> Block<'a> {
+pub fn gathered_mass<'a>(parts: &[[&ValueBlock<'a>; 5]], len: usize, buffers: &mut Buffers) -> ValueBlock<'a> {
     let positions = Vec::from_iter(parts.iter().map(|[positions, ..]| positions.positions()));
     let mut valid = None;
     // The parts of a subset have one table.
@@ -39,7 +39,7 @@ pub fn gathered_mass<'a>(parts: &[[&Block<'a>; 5]], len: usize, buffers: &mut Bu
             valid = both_valid(valid.as_ref(), Some(&gather_bits(known, &positions[index])), len);
         }
         if index == 0 || components.iter().zip(&parts[index - 1][1..]).any(|(own, last)| !std::ptr::eq(*own, *last)) {
-            let [px, py, pz, energy] = components.map(Block::floats);
+            let [px, py, pz, energy] = components.map(ValueBlock::floats);
             let pairs = px.iter().zip(py).zip(pz.iter().zip(energy));
             tables.push(pairs.map(|((&px, &py), (&pz, &energy))| [px, py, pz, energy]).collect());
         }
@@ -61,7 +61,7 @@ pub fn gathered_mass<'a>(parts: &[[&Block<'a>; 5]], len: usize, buffers: &mut Bu
     for used in [energies, squares] {
         buffers.free(Lanes::Float(used.into()).into());
     }
-    Block::new(Lanes::Float(results.into()), valid)
+    ValueBlock::new(Lanes::Float(results.into()), valid)
 }
 
 /// Gives each sum's energy and the square of its momentum.

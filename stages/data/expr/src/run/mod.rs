@@ -14,7 +14,7 @@ mod random;
 
 use std::ops::Range;
 
-use block::{Block, Buffers, CHECKED, Lanes, both_valid};
+use block::{Buffers, CHECKED, Lanes, ValueBlock, both_valid};
 use inputs::Inputs;
 use positions::Subsets;
 
@@ -97,7 +97,7 @@ struct Run<'a> {
     inputs: Inputs<'a>,
     dialect: Dialect,
     /// Each instruction's result, while it is needed.
-    blocks: Vec<Option<Block<'a>>>,
+    blocks: Vec<Option<ValueBlock<'a>>>,
     buffers: Buffers,
     subsets: Subsets,
     /// The first place where ROOT and Python differed.
@@ -172,7 +172,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn execute(&mut self, value: Value, rows: &Range<usize>) -> Result<Block<'a>, Error> {
+    fn execute(&mut self, value: Value, rows: &Range<usize>) -> Result<ValueBlock<'a>, Error> {
         let Self { program, inputs, blocks, buffers, subsets, .. } = self;
         let instruction = &program.instructions[value.0];
         let operand = |index: usize| read(blocks, instruction.operands[index]);
@@ -197,7 +197,7 @@ impl<'a> Run<'a> {
             }
             Operation::Abs => {
                 let values = loops::map(buffers.floats(len), operand(0).floats(), f64::abs);
-                Block { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
+                ValueBlock { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
             }
             Operation::Mass => masses::mass(pair(), len, buffers),
             Operation::GatheredMass(parts) => {
@@ -213,7 +213,7 @@ impl<'a> Run<'a> {
                 let mut values = buffers.floats(len);
                 values.copy_from_slice(operand(0).floats());
                 apply(&mut values);
-                Block { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
+                ValueBlock { lanes: Lanes::Float(values.into()), valid: operand(0).valid.clone() }
             }
             Operation::Arithmetic(arithmetic) if instruction.value_type == ValueType::Float => {
                 arithmetic::of_floats(arithmetic, pair(), len, buffers)
@@ -225,7 +225,7 @@ impl<'a> Run<'a> {
             Operation::CompareTexts(comparison) => {
                 let [left, right] = pair();
                 let holds = logic::compare_slices(comparison, &inputs.texts(left), &inputs.texts(right), len);
-                Block::new(Lanes::Bool(holds), both_valid(left.valid.as_ref(), right.valid.as_ref(), len))
+                ValueBlock::new(Lanes::Bool(holds), both_valid(left.valid.as_ref(), right.valid.as_ref(), len))
             }
             Operation::IsNan => logic::test_floats(operand(0), f64::is_nan),
             Operation::IsFinite => logic::test_floats(operand(0), f64::is_finite),
@@ -236,7 +236,7 @@ impl<'a> Run<'a> {
             Operation::Choose => logic::choose([operand(0), operand(1), operand(2)], len, buffers),
             Operation::KeepIf => {
                 let valid = both_valid(operand(0).valid.as_ref(), Some(operand(1).holds()), len);
-                Block::new(buffers.copy(&operand(0).lanes), valid)
+                ValueBlock::new(buffers.copy(&operand(0).lanes), valid)
             }
             Operation::Call { callable, wanted } => {
                 let arguments = Vec::from_iter((0..instruction.operands.len()).map(operand));
@@ -247,7 +247,7 @@ impl<'a> Run<'a> {
                     self.ambiguity = ambiguity(program, value, pair());
                 }
                 let taken = operand(if self.dialect == Dialect::Root { 0 } else { 1 });
-                Block { lanes: buffers.copy(&taken.lanes), valid: taken.valid.clone() }
+                ValueBlock { lanes: buffers.copy(&taken.lanes), valid: taken.valid.clone() }
             }
 
             Operation::LoadOffsets { input, level } => inputs.offsets(input, level, rows),
@@ -261,10 +261,10 @@ impl<'a> Run<'a> {
             }
             Operation::Runs => positions::runs(operand(0).offsets(), &operand(1).positions(), buffers),
             Operation::Interleave => positions::interleave(&offsets_from(0), buffers),
-            Operation::SubsetSlot { size, slot } => subsets.slot(size, slot, pair().map(Block::offsets), buffers),
+            Operation::SubsetSlot { size, slot } => subsets.slot(size, slot, pair().map(ValueBlock::offsets), buffers),
             Operation::TupleSlot(slot) => positions::tuple_slot(slot, operand(0).offsets(), &offsets_from(1), buffers),
             Operation::SameOffsets => {
-                check_lengths(program, &instruction.operands, pair().map(Block::offsets))?;
+                check_lengths(program, &instruction.operands, pair().map(ValueBlock::offsets))?;
                 operand(0).clone()
             }
             Operation::KeptOffsets => Lanes::Offsets(operand(1).holds().ones_before(operand(0).offsets())).into(),
@@ -285,7 +285,7 @@ impl<'a> Run<'a> {
     }
 }
 
-fn read<'b, 'a>(blocks: &'b [Option<Block<'a>>], value: Value) -> &'b Block<'a> {
+fn read<'b, 'a>(blocks: &'b [Option<ValueBlock<'a>>], value: Value) -> &'b ValueBlock<'a> {
     blocks[value.0].as_ref().expect("a value is kept until its last use")
 }
 
@@ -300,7 +300,7 @@ fn check_lengths(program: &Program, lists: &[Value], [one, other]: [&[usize]; 2]
 }
 
 /// The refusal to give if the first difference between two meanings turns out to matter.
-fn ambiguity(program: &Program, either: Value, [in_root, in_python]: [&Block<'_>; 2]) -> Option<Error> {
+fn ambiguity(program: &Program, either: Value, [in_root, in_python]: [&ValueBlock<'_>; 2]) -> Option<Error> {
     if matches!((&in_root.lanes, &in_python.lanes), (Lanes::Int(one), Lanes::Int(other)) if one == other) {
         return None;
     }

@@ -1,6 +1,6 @@
 //! Joins the blocks of an output.
 
-use super::block::{Block, Lanes};
+use super::block::{Lanes, ValueBlock};
 use super::inputs::Inputs;
 use crate::{Bitmap, Evaluated, Results, ValueType};
 
@@ -26,7 +26,7 @@ impl<'a> Evaluated<'a> {
     }
 
     /// `None` if an integer does not fit.
-    pub(super) fn append(&mut self, block: &Block<'a>, offsets: &[&[usize]], inputs: &Inputs<'a>) -> Option<()> {
+    pub(super) fn append(&mut self, block: &ValueBlock<'a>, offsets: &[&[usize]], inputs: &Inputs<'a>) -> Option<()> {
         let start = self.len();
         match (&mut self.values, &block.lanes) {
             (Results::Bool(all), _) => all.append(block.holds()),
@@ -51,7 +51,7 @@ impl<'a> Evaluated<'a> {
     }
 }
 
-fn extend<T: Copy>(all: &mut Vec<T>, values: &[T], block: &Block<'_>, under_null: T) {
+fn extend<T: Copy>(all: &mut Vec<T>, values: &[T], block: &ValueBlock<'_>, under_null: T) {
     let start = all.len();
     all.extend_from_slice(values);
     if let Some(valid) = &block.valid {

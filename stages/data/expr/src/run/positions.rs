@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 
-use super::block::{Block, Buffers, Lanes};
+use super::block::{Buffers, Lanes, ValueBlock};
 use super::lists::ranges;
 use crate::Bitmap;
 use crate::program::SOURCE_SHIFT;
 
 /// A length that is null or negative is 0. The total may be too large to hold, and then stops at the largest number.
-pub fn offsets_of<'a>(lengths: &Block<'_>) -> Block<'a> {
+pub fn offsets_of<'a>(lengths: &ValueBlock<'_>) -> ValueBlock<'a> {
     let known = match &lengths.lanes {
         Lanes::Wide(wide) => wide.iter().map(|&length| length.clamp(0, i64::MAX.into()) as i64).collect(),
         _ => lengths.positions(),
@@ -25,7 +25,7 @@ pub fn offsets_of<'a>(lengths: &Block<'_>) -> Block<'a> {
 }
 
 /// Each list counts up from its start. Adding up the jumps between lists needs no branch on their lengths.
-pub fn runs<'a>(offsets: &[usize], starts: &[i64], buffers: &mut Buffers) -> Block<'a> {
+pub fn runs<'a>(offsets: &[usize], starts: &[i64], buffers: &mut Buffers) -> ValueBlock<'a> {
     let items = offsets[offsets.len() - 1];
     let mut positions = buffers.ints(items + 1);
     positions.fill(0);
@@ -45,7 +45,7 @@ pub fn runs<'a>(offsets: &[usize], starts: &[i64], buffers: &mut Buffers) -> Blo
     Lanes::Int(positions.into()).into()
 }
 
-pub fn interleave<'a>(sources: &[&[usize]], buffers: &mut Buffers) -> Block<'a> {
+pub fn interleave<'a>(sources: &[&[usize]], buffers: &mut Buffers) -> ValueBlock<'a> {
     let rows = sources[0].len() - 1;
     let mut offsets = Vec::with_capacity(rows * sources.len() + 1);
     let mut starts = Vec::with_capacity(rows * sources.len());
@@ -62,7 +62,11 @@ pub fn interleave<'a>(sources: &[&[usize]], buffers: &mut Buffers) -> Block<'a> 
 }
 
 /// No position is null.
-pub fn gather_among<'a>(positions: &Block<'a>, sources: &[&Block<'a>], buffers: &mut Buffers) -> Block<'a> {
+pub fn gather_among<'a>(
+    positions: &ValueBlock<'a>,
+    sources: &[&ValueBlock<'a>],
+    buffers: &mut Buffers,
+) -> ValueBlock<'a> {
     fn split(position: i64) -> (usize, usize) {
         ((position >> SOURCE_SHIFT) as usize, (position & ((1 << SOURCE_SHIFT) - 1)) as usize)
     }
@@ -76,7 +80,7 @@ pub fn gather_among<'a>(positions: &Block<'a>, sources: &[&Block<'a>], buffers: 
     }
     let at = positions.positions();
     let len = at.len();
-    let pick_bits = |bit: fn(&Block<'_>, usize) -> bool| {
+    let pick_bits = |bit: fn(&ValueBlock<'_>, usize) -> bool| {
         Bitmap::from_fn(len, |index| {
             let (source, item) = split(at[index]);
             bit(sources[source], item)
@@ -86,15 +90,15 @@ pub fn gather_among<'a>(positions: &Block<'a>, sources: &[&Block<'a>], buffers: 
     let lanes = match sources[0].lanes {
         Lanes::Bool(_) => Lanes::Bool(pick_bits(|source, item| source.holds().get(item))),
         Lanes::Float(_) => {
-            Lanes::Float(pick(buffers.floats(len), &Vec::from_iter(each().map(Block::floats)), &at).into())
+            Lanes::Float(pick(buffers.floats(len), &Vec::from_iter(each().map(ValueBlock::floats)), &at).into())
         }
         _ if each().all(|source| matches!(source.lanes, Lanes::Int(_))) => {
-            Lanes::Int(pick(buffers.ints(len), &Vec::from_iter(each().map(Block::positions)), &at).into())
+            Lanes::Int(pick(buffers.ints(len), &Vec::from_iter(each().map(ValueBlock::positions)), &at).into())
         }
-        _ => Lanes::narrowest(pick(vec![0; len], &Vec::from_iter(each().map(Block::wide)), &at)),
+        _ => Lanes::narrowest(pick(vec![0; len], &Vec::from_iter(each().map(ValueBlock::wide)), &at)),
     };
     let has_nulls = each().any(|source| source.valid.is_some());
-    Block::new(lanes, has_nulls.then(|| pick_bits(|source, item| source.is_valid(item))))
+    ValueBlock::new(lanes, has_nulls.then(|| pick_bits(|source, item| source.is_valid(item))))
 }
 
 /// For each size and slot, what that slot holds in each subset of the longest list so far, counted from the list's end.
@@ -111,7 +115,7 @@ impl Subsets {
         slot: usize,
         [offsets, from]: [&[usize]; 2],
         buffers: &mut Buffers,
-    ) -> Block<'a> {
+    ) -> ValueBlock<'a> {
         let table = self.0.entry((size, slot)).or_default();
         let mut positions = buffers.ints(offsets[offsets.len() - 1]);
         for (subsets, list) in ranges(offsets).zip(ranges(from)) {
@@ -141,7 +145,7 @@ fn list_subsets(chosen: &mut Vec<i64>, first: i64, size: usize, visit: &mut impl
 }
 
 /// The last source runs fastest.
-pub fn tuple_slot<'a>(slot: usize, offsets: &[usize], sources: &[&[usize]], buffers: &mut Buffers) -> Block<'a> {
+pub fn tuple_slot<'a>(slot: usize, offsets: &[usize], sources: &[&[usize]], buffers: &mut Buffers) -> ValueBlock<'a> {
     let mut positions = buffers.ints(offsets[offsets.len() - 1]);
     for (row, tuples) in ranges(offsets).enumerate().filter(|(_, tuples)| !tuples.is_empty()) {
         let repeats: usize = sources[slot + 1..].iter().map(|later| later[row + 1] - later[row]).product();
@@ -154,8 +158,8 @@ pub fn tuple_slot<'a>(slot: usize, offsets: &[usize], sources: &[&[usize]], buff
 }
 
 /// Positions within each list. Equal items keep their order, and null and NaN come last.
-pub fn argsort<'a>(offsets: &[usize], items: &Block<'_>, buffers: &mut Buffers) -> Block<'a> {
-    fn sort<T: PartialOrd>(positions: &mut [i64], offsets: &[usize], values: &[T], items: &Block<'_>) {
+pub fn argsort<'a>(offsets: &[usize], items: &ValueBlock<'_>, buffers: &mut Buffers) -> ValueBlock<'a> {
+    fn sort<T: PartialOrd>(positions: &mut [i64], offsets: &[usize], values: &[T], items: &ValueBlock<'_>) {
         for list in ranges(offsets) {
             let key = |position: &i64| {
                 let item = list.start + *position as usize;

@@ -2,7 +2,7 @@
 
 use cutflow_numeric::{Rng, mix};
 
-use super::block::{Block, Buffers, Lanes};
+use super::block::{Buffers, Lanes, ValueBlock};
 use super::inputs::Inputs;
 use super::loops;
 use crate::ValueType;
@@ -11,7 +11,7 @@ use crate::program::Distribution;
 const NULL_WORD: u64 = u64::from_le_bytes(*b"no value");
 
 /// A number has the same word whether it is stored as an integer or as a float.
-pub fn mixed<'a>([states, values]: [&Block<'a>; 2], value_type: ValueType, inputs: &Inputs<'a>) -> Block<'a> {
+pub fn mixed<'a>([states, values]: [&ValueBlock<'a>; 2], value_type: ValueType, inputs: &Inputs<'a>) -> ValueBlock<'a> {
     let of_float = |&value: &f64| match value {
         _ if value.is_nan() => NULL_WORD,
         _ if value.fract() == 0.0 => value as i128 as u64,
@@ -31,7 +31,7 @@ pub fn mixed<'a>([states, values]: [&Block<'a>; 2], value_type: ValueType, input
     Lanes::Int(states.into()).into()
 }
 
-pub fn draw<'a>(distribution: Distribution, states: &Block<'a>, buffers: &mut Buffers) -> Block<'a> {
+pub fn draw<'a>(distribution: Distribution, states: &ValueBlock<'a>, buffers: &mut Buffers) -> ValueBlock<'a> {
     let states = states.positions();
     let results = buffers.floats(states.len());
     let stream = |state: i64| Rng::new(state as u64, distribution as u64);

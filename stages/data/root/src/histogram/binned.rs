@@ -13,7 +13,7 @@ use crate::tree::buffer::{Buffer, named, object_base};
 pub const MAX_CELLS: usize = 30_000_000;
 /// On all the axes of one histogram.
 const MAX_AXIS_BINS: usize = 2_000_000;
-/// Those of ROOT 3.05.
+/// These are the class versions of ROOT 3.05.
 const OLDEST_HISTOGRAM: u16 = 3;
 const OLDEST_AXIS: u16 = 6;
 const BUFFERS_SINCE: u16 = 4;
@@ -107,7 +107,7 @@ pub fn skip_drawing_style(cursor: &mut Cursor<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Of a histogram that stores every bin.
+/// Counts the bins of a dense histogram, with underflow and overflow.
 pub fn cell_count(axes: &[Axis]) -> Result<usize> {
     let cells = axes.iter().fold(1, |cells: usize, axis| cells.saturating_mul(axis.bins.count() + 2));
     ensure!(cells <= MAX_CELLS, "its {cells} bins are past the limit of {MAX_CELLS}");

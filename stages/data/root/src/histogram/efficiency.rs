@@ -40,7 +40,7 @@ pub enum Statistic {
         beta: f64,
         takes_mode: bool,
     },
-    /// With its name.
+    /// A method that is not implemented has its name here, for the warning.
     Other(String),
 }
 

@@ -13,9 +13,9 @@ use crate::tree::buffer::Buffer;
 /// The sums from which each bin's mean follows. Unlike the means, they add up over files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    /// Of the weight times the value, and of the weight times its square.
+    /// Each bin has the sums of the weight times the value, and of the weight times the value's square.
     pub values: Histogram,
-    /// Of the weights and of their squares.
+    /// Each bin has the sums of the weights and of their squares.
     pub weights: Histogram,
     pub(super) errors: Errors,
 }

@@ -54,7 +54,7 @@ impl Path {
 
 struct Flattener<'a> {
     metadata: &'a Metadata,
-    /// By field.
+    /// For each field, these two list its subfields and its stored columns.
     children: Vec<Vec<usize>>,
     stored: Vec<Vec<usize>>,
     columns: Vec<(Column, Option<Path>)>,

@@ -24,7 +24,7 @@ const MAX_UNSTORED_VALUES: usize = 1 << 24;
 struct Ntuple {
     metadata: Metadata,
     paths: Vec<Option<Path>>,
-    /// By stored column.
+    /// Each stored column has its own decompressed pages.
     expanded: Vec<Expanded>,
 }
 
@@ -71,7 +71,11 @@ impl Descent<'_> {
         let mut repeats = Vec::new();
         for (depth, step) in path.steps.iter().enumerate() {
             match step {
-                Step::List(ends) => self.lists(ends)?.into_iter().for_each(|length| out.push_list(depth, length)),
+                Step::List(ends) => {
+                    for length in self.lists(ends)? {
+                        out.push_list(depth, length);
+                    }
+                }
                 Step::Repeat(length) => {
                     ensure!(*length > 0 || self.items.len() <= MAX_UNSTORED_VALUES, "it has too many empty arrays");
                     repeats.push((depth, self.items.len(), *length));
@@ -120,7 +124,8 @@ impl Descent<'_> {
         self.read(ends, start.saturating_sub(1)..end, &mut bounds)?;
         let Values::U64(bounds) = bounds else { unreachable!("reading only appends") };
         ensure!(bounds.is_sorted(), "the offsets of its lists are damaged");
-        (self.items, self.per_entry) = (bounds[0] as usize..bounds[end - start] as usize, None);
+        self.items = bounds[0] as usize..bounds[end - start] as usize;
+        self.per_entry = None;
         Ok(bounds.windows(2).map(|pair| (pair[1] - pair[0]) as usize).collect())
     }
 
@@ -132,7 +137,8 @@ impl Descent<'_> {
         let found = found.filter(|(.., chunk)| !chunk.pages.is_empty());
 
         let is_deferred = stored.iter().any(|&(id, _)| columns[id].is_deferred);
-        let unstored = match (self.per_entry.filter(|_| is_deferred), found) {
+        let unstored = match (self.per_entry, found) {
+            _ if !is_deferred => 0,
             (Some(count), Some((.., chunk))) => {
                 chunk.first_element.saturating_sub(cluster.entries.start.saturating_mul(count))
             }
@@ -163,8 +169,8 @@ impl Descent<'_> {
             let page = &chunk.pages[index];
             self.verify(page)?;
             let following = |step: usize| {
-                let pages = clusters[self.cluster..].iter().flat_map(|cluster| pages_of(cluster, id));
-                { pages }.nth(index + step).map(|page| page.record)
+                let mut pages = clusters[self.cluster..].iter().flat_map(|cluster| pages_of(cluster, id));
+                pages.nth(index + step).map(|page| page.record)
             };
             let read = |range| self.ntuple.expanded[id].read(self.file, page.record, range, &following);
             encoding.decode(&read, page.elements.len(), elements, out)?;

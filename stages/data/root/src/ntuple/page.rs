@@ -85,7 +85,10 @@ impl Encoding {
             (Coding::Bit, Values::Bool(out)) => out.extend(words.map(|bit| bit != 0)),
             (Coding::Index, Values::U64(out)) if is_differences => {
                 let mut sum = 0u64;
-                let sums = words.map(|difference| (sum = sum.wrapping_add(difference), sum).1);
+                let sums = words.map(|difference| {
+                    sum = sum.wrapping_add(difference);
+                    sum
+                });
                 out.extend(sums.skip(wanted.start));
             }
             (Coding::Index, Values::U64(out)) => out.extend(words),

@@ -55,7 +55,7 @@ struct Header {
     entries: usize,
     key_length: usize,
     data_length: usize,
-    /// Of each entry, if it has no offsets.
+    /// The length of each entry, if the basket has no offsets.
     entry_bytes: usize,
     flag: u8,
     /// Whether its table holds each entry's length, in place of its offset.
@@ -106,7 +106,8 @@ fn embedded(mut cursor: Cursor<'_>) -> Result<Place> {
     let header = Header { has_lengths: false, ..Header::parse(&Key::parse(&mut cursor)?, &mut cursor)? };
     let has_tables = header.flag < NO_OFFSETS;
     let mut table = || {
-        let length = { cursor }.u32()? as usize;
+        let mut ahead = cursor;
+        let length = ahead.u32()? as usize;
         cursor.take(OFFSET_BYTES * (1 + length))
     };
     let offsets = if has_tables && header.flag % 10 == 1 && header.entries > 0 { table()? } else { &[] };
@@ -122,9 +123,9 @@ impl Baskets {
     pub fn of(file: &File, buffer: &Buffer, branch: &Object<'_>) -> Result<Self> {
         let entries = branch.count("fEntries")?;
         let written = branch.count("fWriteBasket")?;
-        let starts = branch.wholes("fBasketEntry");
-        let positions = branch.wholes("fBasketSeek");
-        let lengths = branch.wholes("fBasketBytes");
+        let starts = branch.integers("fBasketEntry");
+        let positions = branch.integers("fBasketSeek");
+        let lengths = branch.integers("fBasketBytes");
         let in_tree = branch.array(buffer, "fBaskets")?;
         let mut baskets = Vec::with_capacity(written.min(positions.len()) + 1);
         let mut start = 0;

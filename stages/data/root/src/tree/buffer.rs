@@ -37,7 +37,8 @@ impl Buffer {
 
     fn at(&self, position: usize) -> Result<Cursor<'_>> {
         let mut cursor = self.start();
-        cursor.take(position).map(|_| cursor)
+        cursor.take(position)?;
+        Ok(cursor)
     }
 
     fn referred(&self, reference: u32) -> Option<usize> {
@@ -76,25 +77,27 @@ impl Buffer {
     /// The items of a `TList`, each of which has a text of options after it.
     pub fn list(&self, mut cursor: Cursor<'_>) -> Result<Vec<Option<Pointer>>> {
         let (count, mut items) = collection(&mut cursor)?;
-        (0..count).map(|_| self.pointer(&mut items).and_then(|item| items.text_bytes().map(|_| item))).collect()
+        let mut pointers = Vec::new();
+        for _ in 0..count {
+            pointers.push(self.pointer(&mut items)?);
+            let _options = items.text_bytes()?;
+        }
+        Ok(pointers)
     }
 }
 
 fn class_name<'a>(cursor: &mut Cursor<'a>) -> Result<&'a str> {
     let name = std::ffi::CStr::from_bytes_until_nul(cursor.rest()).ok().and_then(|name| name.to_str().ok());
     let name = name.context("a class has no name, so the file is damaged")?;
-    cursor.take(name.len() + 1).map(|_| name)
+    cursor.take(name.len() + 1)?;
+    Ok(name)
 }
 
 fn collection<'a>(cursor: &mut Cursor<'a>) -> Result<(u32, Cursor<'a>)> {
     let (_, mut members) = cursor.object()?;
-    skip_object_base(&mut members)?;
+    object_base(&mut members)?;
     let _name = members.text_bytes()?;
     Ok((members.u32()?, members))
-}
-
-fn skip_object_base(cursor: &mut Cursor<'_>) -> Result<()> {
-    object_base(cursor).map(drop)
 }
 
 /// The members of a `TObject`.
@@ -115,6 +118,6 @@ pub fn object_base(cursor: &mut Cursor<'_>) -> Result<ObjectBase> {
 /// Passes a `TNamed`. Gives its name and title.
 pub fn named(cursor: &mut Cursor<'_>) -> Result<(String, String)> {
     let (_, mut members) = cursor.object()?;
-    skip_object_base(&mut members)?;
+    object_base(&mut members)?;
     Ok((members.text()?, members.text()?))
 }

@@ -16,15 +16,15 @@ const MAX_NESTING: usize = 8;
 
 /// A leaf of a plain branch, without the list that its counter makes of it.
 pub fn leaf(class: &str, leaf: &Object<'_>) -> Result<Shape, String> {
-    let whole =
-        |signed, unsigned| Shape::Number(if leaf.whole("fIsUnsigned").ok() == Some(1) { unsigned } else { signed });
+    let integer =
+        |signed, unsigned| Shape::Number(if leaf.integer("fIsUnsigned").ok() == Some(1) { unsigned } else { signed });
     let item = match class {
         "TLeafC" => return Ok(Shape::CString),
         "TLeafO" => Shape::Number(Bool),
-        "TLeafB" => whole(I8, U8),
-        "TLeafS" => whole(I16, U16),
-        "TLeafI" => whole(I32, U32),
-        "TLeafL" | "TLeafG" => whole(I64, U64),
+        "TLeafB" => integer(I8, U8),
+        "TLeafS" => integer(I16, U16),
+        "TLeafI" => integer(I32, U32),
+        "TLeafL" | "TLeafG" => integer(I64, U64),
         "TLeafF" => Shape::Number(F32),
         "TLeafD" => Shape::Number(F64),
         "TLeafF16" => packed(F32, leaf_range(&leaf.title))?,
@@ -44,13 +44,13 @@ pub fn element(
     leaf: &Object<'_>,
     has_branches: bool,
 ) -> Option<Result<Shape, String>> {
-    let kind = branch.whole("fType").unwrap_or(0);
+    let kind = branch.integer("fType").unwrap_or(0);
     let class = branch.text("fClassName");
     Some(if COUNTERS.contains(&kind) {
         Ok(Shape::Number(I32))
     } else if has_branches {
         return None;
-    } else if branch.whole("fID").is_ok_and(|id| id >= 0) {
+    } else if branch.integer("fID").is_ok_and(|id| id >= 0) {
         member(streamers, branch, leaf, MEMBERS_OF_COLLECTIONS.contains(&kind))
     } else {
         match named_type(class, 0) {
@@ -64,7 +64,7 @@ pub fn element(
 /// One data member of a split object, or of each object in a split collection.
 fn member(streamers: &Streamers, branch: &Object<'_>, leaf: &Object<'_>, in_collection: bool) -> Result<Shape, String> {
     let class = branch.text("fClassName");
-    let version = branch.whole("fClassVersion").unwrap_or(0);
+    let version = branch.integer("fClassVersion").unwrap_or(0);
     let name = branch.name.split('[').next().and_then(|name| name.rsplit('.').next()).unwrap_or_default();
     // A branch's own name may have a prefix that the user chose.
     let members = streamers.members(class, version as u16).unwrap_or_default();
@@ -129,15 +129,17 @@ fn named_type(name: &str, depth: usize) -> Option<Shape> {
         return Some(Shape::Coordinate(first));
     }
     if let Some((container, arguments)) = name.split_once('<') {
-        let arguments =
-            arguments.strip_suffix('>').filter(|_| SEQUENCES.contains(&container) && depth < MAX_NESTING)?;
+        if !SEQUENCES.contains(&container) || depth >= MAX_NESTING {
+            return None;
+        }
+        let arguments = arguments.strip_suffix('>')?;
         // An allocator may follow the type of the items.
         let mut open = 0;
-        let item = arguments.split(|c| {
+        let mut arguments = arguments.split(|c| {
             open += i32::from(c == '<') - i32::from(c == '>');
             c == ',' && open == 0
         });
-        return Some(named_type({ item }.next()?, depth + 1)?.list(Length::Stated));
+        return Some(named_type(arguments.next()?, depth + 1)?.list(Length::Stated));
     }
     Some(Shape::Number(match name {
         "string" | "TString" => return Some(Shape::Text),

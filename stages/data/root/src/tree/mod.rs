@@ -40,7 +40,7 @@ struct Leaves(Vec<Place>);
 
 enum Place {
     Unreadable,
-    /// With its position among the branch's leaves.
+    /// A leaf is known by its branch and its position among that branch's leaves.
     Leaf(Arc<Branch>, usize),
     Coordinate(Arc<Coordinates>, usize),
 }
@@ -125,7 +125,10 @@ impl<'a> Survey<'a> {
         };
         let name = name_of(branch, outermost);
         let known: Vec<Shape> = shapes.iter().flatten().cloned().collect();
-        let coordinates = known.first().filter(|_| refusal.is_none()).map_or_else(Vec::new, Shape::coordinates);
+        let coordinates = match known.first() {
+            Some(shape) if refusal.is_none() => shape.coordinates(),
+            _ => Vec::new(),
+        };
         if !coordinates.is_empty() {
             let (names, shapes): (Vec<String>, Vec<Shape>) = coordinates.into_iter().unzip();
             let shared = Arc::new(Coordinates::new(baskets, shapes.clone()));

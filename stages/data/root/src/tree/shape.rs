@@ -28,7 +28,7 @@ pub enum Shape {
     Flagged(Box<Shape>),
     /// One coordinate of an unsplit vector, such as a `TLorentzVector`.
     Coordinate(Coordinate),
-    /// The same of each vector in an unsplit `TClonesArray`.
+    /// One coordinate of each vector in an unsplit `TClonesArray`.
     Clones(Coordinate),
     /// After the name of its class.
     Named(Box<Shape>),
@@ -140,7 +140,11 @@ impl Shape {
                     out.values.extend::<true>(coordinate.bytes(from)?);
                 }
             }
-            _ => (0..count).try_for_each(|_| self.read_one(from, leaves, out, depth))?,
+            _ => {
+                for _ in 0..count {
+                    self.read_one(from, leaves, out, depth)?;
+                }
+            }
         }
         Ok(())
     }
@@ -167,7 +171,10 @@ impl Shape {
             }
             Self::CString if from.rest().is_empty() => out.values.extend::<true>(&[]),
             Self::Text | Self::CString => out.values.extend::<true>(from.text_bytes()?),
-            Self::Flagged(inner) => from.u8().and_then(|_| inner.read_one(from, leaves, out, depth))?,
+            Self::Flagged(inner) => {
+                let _is_present = from.u8()?;
+                inner.read_one(from, leaves, out, depth)?;
+            }
             Self::Object(inner) => {
                 let (version, mut members) = from.object()?;
                 if version & MEMBERWISE != 0 {

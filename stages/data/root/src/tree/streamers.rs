@@ -69,8 +69,8 @@ pub struct Member {
 pub struct Streamers(HashMap<String, Vec<(u16, Vec<Member>)>>);
 
 enum Value<'a> {
-    Whole(i64),
-    Wholes(Vec<i64>),
+    Integer(i64),
+    Integers(Vec<i64>),
     Text(String),
     Object(Cursor<'a>),
     Pointer(Option<Pointer>),
@@ -176,7 +176,7 @@ fn member(buffer: &Buffer, pointer: Pointer) -> Result<Member> {
 }
 
 /// Old versions count entries in doubles.
-fn whole(element: Element, cursor: &mut Cursor<'_>) -> Result<i64> {
+fn integer(element: Element, cursor: &mut Cursor<'_>) -> Result<i64> {
     Ok(match element.bytes() {
         1 => cursor.u8()?.into(),
         2 => (cursor.u16()? as i16).into(),
@@ -187,23 +187,23 @@ fn whole(element: Element, cursor: &mut Cursor<'_>) -> Result<i64> {
 }
 
 /// A wide tree has millions of these in its tables of baskets.
-fn wholes(element: Element, count: usize, cursor: &mut Cursor<'_>) -> Result<Vec<i64>> {
+fn integers(element: Element, count: usize, cursor: &mut Cursor<'_>) -> Result<Vec<i64>> {
     let bytes = cursor.take(count.saturating_mul(element.bytes()))?;
     match element {
         Element::I32 => Ok(bytes.as_chunks().0.iter().map(|&word| i32::from_be_bytes(word).into()).collect()),
         Element::I64 => Ok(bytes.as_chunks().0.iter().map(|&word| i64::from_be_bytes(word)).collect()),
-        _ => bytes.chunks(element.bytes()).map(|number| whole(element, &mut Cursor::new(number))).collect(),
+        _ => bytes.chunks(element.bytes()).map(|number| integer(element, &mut Cursor::new(number))).collect(),
     }
 }
 
 fn value<'a>(buffer: &Buffer, member: &Member, before: &Object<'_>, cursor: &mut Cursor<'a>) -> Result<Value<'a>> {
     Ok(match member.code {
-        code if let Some(element) = element_of(code) => Value::Whole(whole(element, cursor)?),
+        code if let Some(element) = element_of(code) => Value::Integer(integer(element, cursor)?),
         code if let Some(element) = code.checked_sub(code::COUNTED_ARRAY).and_then(element_of) => {
             let flag = cursor.u8()?;
             let element = if flag == WIDENED_ARRAY { Element::I64 } else { element };
             let count = if flag == 0 { 0 } else { before.count(&member.count)? };
-            Value::Wholes(wholes(element, count, cursor)?)
+            Value::Integers(integers(element, count, cursor)?)
         }
         code::TSTRING => Value::Text(cursor.text()?),
         code::POINTER => Value::Pointer(buffer.pointer(cursor)?),
@@ -220,16 +220,20 @@ impl<'a> Object<'a> {
         self.members.iter().find(|(member, _)| *member == name).map(|(_, value)| value)
     }
 
-    pub fn whole(&self, name: &str) -> Result<i64> {
-        if let Some(Value::Whole(whole)) = self.get(name) { Ok(*whole) } else { bail!("`{}` has no {name}", self.name) }
+    pub fn integer(&self, name: &str) -> Result<i64> {
+        if let Some(Value::Integer(integer)) = self.get(name) {
+            Ok(*integer)
+        } else {
+            bail!("`{}` has no {name}", self.name)
+        }
     }
 
     pub fn count(&self, name: &str) -> Result<usize> {
-        usize::try_from(self.whole(name)?).ok().with_context(|| format!("`{}` has a negative {name}", self.name))
+        usize::try_from(self.integer(name)?).ok().with_context(|| format!("`{}` has a negative {name}", self.name))
     }
 
-    pub fn wholes(&self, name: &str) -> &[i64] {
-        if let Some(Value::Wholes(wholes)) = self.get(name) { wholes } else { &[] }
+    pub fn integers(&self, name: &str) -> &[i64] {
+        if let Some(Value::Integers(integers)) = self.get(name) { integers } else { &[] }
     }
 
     pub fn text(&self, name: &str) -> &str {

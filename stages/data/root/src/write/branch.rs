@@ -27,7 +27,7 @@ pub struct Branch {
 pub struct Basket {
     pub position: u64,
     pub first_entry: u64,
-    /// Both include the key.
+    /// Both lengths include the basket's key.
     pub stored: usize,
     pub length: usize,
 }
@@ -37,7 +37,7 @@ pub struct Packed {
     /// What a basket adds to its key.
     pub header: Out,
     pub stored: Vec<u8>,
-    /// Of its bytes when expanded.
+    /// The length of the basket before compression.
     pub length: usize,
 }
 

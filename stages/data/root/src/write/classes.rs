@@ -14,8 +14,14 @@ struct Class {
     name: &'static str,
     version: u32,
     checksum: u32,
-    /// Each with its code and the name of its type.
-    members: Vec<(u32, &'static str, &'static str)>,
+    members: Vec<Member>,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    code: u32,
+    type_name: &'static str,
+    name: &'static str,
 }
 
 fn classes() -> Vec<Class> {
@@ -29,7 +35,7 @@ fn classes() -> Vec<Class> {
         for mut words in lines {
             let code = words.next()?.parse().ok()?;
             let type_name = words.next()?;
-            members.extend(words.map(|member| (code, type_name, member)));
+            members.extend(words.map(|name| Member { code, type_name, name }));
         }
         Some(Class { name, version, checksum: u32::from_str_radix(checksum, 16).ok()?, members })
     };
@@ -58,7 +64,7 @@ pub fn describe(out: &mut Out) {
 }
 
 fn member(out: &mut Out, class: &Class, index: usize, classes: &[Class]) {
-    let (code, type_name, name) = class.members[index];
+    let Member { code, type_name, name } = class.members[index];
     let (kind, version) = match code {
         code::BASE | code::TOBJECT | code::TNAMED => ("Base", 3),
         code::OBJECT => ("Object", 2),
@@ -69,12 +75,13 @@ fn member(out: &mut Out, class: &Class, index: usize, classes: &[Class]) {
         _ => ("BasicType", 2),
     };
     let base = classes.iter().find(|base| kind == "Base" && base.name == name);
-    let counter = class.members.iter().find(|member| member.0 == COUNTER).filter(|_| kind == "BasicPointer");
+    let counter =
+        if kind == "BasicPointer" { class.members.iter().find(|member| member.code == COUNTER) } else { None };
     let bytes = element_of(code).map_or(if base.is_some() { 0 } else { POINTER_BYTES }, |element| element.bytes());
     out.pointer_to(&format!("TStreamer{kind}"), |out| {
         out.object(version, |out| {
             out.object(4, |out| {
-                let title = counter.map_or(String::new(), |counter| format!("[{}]", counter.2));
+                let title = counter.map_or(String::new(), |counter| format!("[{}]", counter.name));
                 out.named(name, &title).u32(code).count(bytes);
                 // No member is a fixed array, and the second of the five dimensions holds a base class's checksum.
                 out.zeros(12).u32(base.map_or(0, |base| base.checksum)).zeros(12).text(type_name);
@@ -83,7 +90,7 @@ fn member(out: &mut Out, class: &Class, index: usize, classes: &[Class]) {
                 out.u32(base.version);
             }
             if let Some(counter) = counter {
-                out.u32(class.version).text(counter.2).text(class.name);
+                out.u32(class.version).text(counter.name).text(class.name);
             }
         });
     });

@@ -145,7 +145,9 @@ pub fn arrange(
         let (main, warning) = collection.main_counter(columns)?;
         warnings.extend(warning);
         for (index, Counter { lists, mut branch, .. }) in collection.counters.into_iter().enumerate() {
-            if let Some(own) = collection.own.filter(|_| index == main) {
+            if index == main
+                && let Some(own) = collection.own
+            {
                 counter_of[own] = Some(counters.len());
             } else {
                 if index != main {

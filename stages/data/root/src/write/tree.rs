@@ -83,11 +83,17 @@ impl Context<'_> {
             out.pointer_to(&class, |out| _ = out.object(1, |out| self.leaf(out, &title, counter)));
         });
         out.array(0, |_, _| {}).u8(1);
-        baskets.iter().for_each(|basket| _ = out.count(basket.stored));
+        for basket in baskets {
+            out.count(basket.stored);
+        }
         out.u32(0).u8(1);
-        baskets.iter().for_each(|basket| _ = out.u64(basket.first_entry));
+        for basket in baskets {
+            out.u64(basket.first_entry);
+        }
         out.u64(self.entries).u8(1);
-        baskets.iter().for_each(|basket| _ = out.u64(basket.position));
+        for basket in baskets {
+            out.u64(basket.position);
+        }
         out.u64(0).text("");
     }
 

@@ -88,7 +88,8 @@ impl Explosion {
             for (entry, length) in (batch_start..).zip(lengths) {
                 if entry > start && (rows + length > PART_ROWS || entry - start == MAX_PART_ENTRIES) {
                     parts.push((of(start..entry), rows));
-                    (start, rows) = (entry, 0);
+                    start = entry;
+                    rows = 0;
                 }
                 rows += length;
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 
 use anyhow::{Result, ensure};
 
-use super::{ColumnarFile, Source};
+use super::{Backend, ColumnarFile};
 use crate::Schema;
 
 /// A table and its friends.
@@ -50,17 +50,17 @@ impl ColumnarFile {
             }
             tables.push(friend);
         }
-        let source = Source::Friends(Friends { tables, places });
+        let backend = Backend::Friends(Friends { tables, places });
         let announced = schema.names().map(|_| Once::new()).collect();
-        Ok(Self { file: self.file.clone(), description: self.description, source, schema, positions, announced })
+        Ok(Self { file: self.file.clone(), description: self.description, backend, schema, positions, announced })
     }
 
     fn stored_columns(&self) -> usize {
-        if let Source::Root(chain) = &self.source { chain.stored_columns() } else { self.schema.fields.len() }
+        if let Backend::Root(chain) = &self.backend { chain.stored_columns() } else { self.schema.fields.len() }
     }
 
     fn require_same_rows(&self, name: &str, friend: &Self) -> Result<()> {
-        if let (Source::Root(ours), Source::Root(theirs)) = (&self.source, &friend.source)
+        if let (Backend::Root(ours), Backend::Root(theirs)) = (&self.backend, &friend.backend)
             && let (Some(our_folders), Some(their_folders)) = (ours.folders(), theirs.folders())
         {
             let entries = |folders: &[&str], spans: &[Range<usize>], folder: &str| -> usize {

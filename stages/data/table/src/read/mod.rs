@@ -41,7 +41,7 @@ pub use view::{ItemDefault, View};
 /// A column of which no more rows are read is only being looked at, so the rest of it is not fetched.
 const GLIMPSED_ROWS: usize = 64;
 
-enum Source {
+enum Backend {
     Blocks(Blocks),
     Root(Chain),
     Friends(Friends),
@@ -54,7 +54,7 @@ enum Source {
 pub struct ColumnarFile {
     file: SharedFile,
     description: [u8; 32],
-    source: Source,
+    backend: Backend,
     schema: Schema,
     positions: HashMap<String, usize>,
     /// For each column, whether the file has been told of its ranges.
@@ -74,28 +74,28 @@ impl ColumnarFile {
         let described = Arc::new(Described::new(file));
         let file: SharedFile = described.clone();
         let magic = magic(&*file)?;
-        let source = if magic.starts_with(b"PAR1") {
+        let backend = if magic.starts_with(b"PAR1") {
             let open = || Blocks::new(parquet::Parquet::open(file.clone())?, file.length());
-            Source::Blocks(guarded(open).context("it is not a whole Parquet file")?)
+            Backend::Blocks(guarded(open).context("it is not a whole Parquet file")?)
         } else if arrow::is_arrow(&magic) {
             let open = || Blocks::new(arrow::Arrow::open(file.clone())?, file.length());
-            Source::Blocks(guarded(open).context("it is not a whole Arrow file")?)
+            Backend::Blocks(guarded(open).context("it is not a whole Arrow file")?)
         } else if cutflow_root::is_root(&magic) {
-            Source::Root(Chain::open(file.clone(), view.tree.as_deref())?)
+            Backend::Root(Chain::open(file.clone(), view.tree.as_deref())?)
         } else if magic == b"FEA1\0\0" {
             bail!("it is in version 1 of Feather, which cannot be read. Write it again with `pyarrow.feather`");
         } else {
             return Ok(None);
         };
-        let schema: Schema = match &source {
-            Source::Blocks(blocks) => blocks.schema().clone(),
-            Source::Root(chain) => chain.schema().clone(),
-            Source::Friends(_) => unreachable!("friends are joined to a file that is open"),
+        let schema: Schema = match &backend {
+            Backend::Blocks(blocks) => blocks.schema().clone(),
+            Backend::Root(chain) => chain.schema().clone(),
+            Backend::Friends(_) => unreachable!("friends are joined to a file that is open"),
         };
         let positions = schema.names().map(str::to_owned).zip(0..).collect();
         let announced = schema.names().map(|_| Once::new()).collect();
         file.forget_ranges();
-        Ok(Some(Self { positions, announced, file, description: described.description(), source, schema }))
+        Ok(Some(Self { positions, announced, file, description: described.description(), backend, schema }))
     }
 
     /// The hash of all that opening read: a footer, a tree's record, the lists of pages and so on.
@@ -110,7 +110,7 @@ impl ColumnarFile {
         let Some(&index) = self.positions.get(column) else {
             return Ok(totals::source_of_total(column).map_or(Self::ABSENT, |source| self.hash_of_total(source)));
         };
-        if let Source::Friends(friends) = &self.source {
+        if let Backend::Friends(friends) = &self.backend {
             let (table, name) = friends.place(index);
             return table.stored_hash(name);
         }
@@ -123,11 +123,11 @@ impl ColumnarFile {
     }
 
     fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {
-        match &self.source {
+        match &self.backend {
             _ if matches!(self.schema.fields[column].ty, Type::Unsupported(_)) => Ok(Vec::new()),
-            Source::Blocks(blocks) => guarded(|| blocks.stored_ranges(column)),
-            Source::Root(chain) => Ok(chain.stored_ranges(column)),
-            Source::Friends(_) => unreachable!("each friend has a file of its own"),
+            Backend::Blocks(blocks) => guarded(|| blocks.stored_ranges(column)),
+            Backend::Root(chain) => Ok(chain.stored_ranges(column)),
+            Backend::Friends(_) => unreachable!("each friend has a file of its own"),
         }
     }
 
@@ -144,8 +144,8 @@ impl ColumnarFile {
     /// Lets a file on a server fetch the column's ranges together with those of the others that are read.
     fn announce(&self, column: &str) {
         let Some(&index) = self.positions.get(column) else { return };
-        self.announced[index].call_once(|| match &self.source {
-            Source::Friends(friends) => {
+        self.announced[index].call_once(|| match &self.backend {
+            Backend::Friends(friends) => {
                 let (table, name) = friends.place(index);
                 table.announce(name);
             }
@@ -164,28 +164,28 @@ impl ColumnarFile {
     }
 
     pub fn rows(&self) -> usize {
-        match &self.source {
-            Source::Blocks(blocks) => blocks.rows(),
-            Source::Root(chain) => chain.rows(),
-            Source::Friends(friends) => friends.tables[0].rows(),
+        match &self.backend {
+            Backend::Blocks(blocks) => blocks.rows(),
+            Backend::Root(chain) => chain.rows(),
+            Backend::Friends(friends) => friends.tables[0].rows(),
         }
     }
 
     /// The rows of each of its trees. There are several only where a pattern names them.
     pub fn trees(&self) -> Vec<Range<usize>> {
-        match &self.source {
-            Source::Blocks(blocks) => std::iter::once(0..blocks.rows()).collect(),
-            Source::Root(chain) => chain.spans().to_vec(),
-            Source::Friends(friends) => friends.tables[0].trees(),
+        match &self.backend {
+            Backend::Blocks(blocks) => std::iter::once(0..blocks.rows()).collect(),
+            Backend::Root(chain) => chain.spans().to_vec(),
+            Backend::Friends(friends) => friends.tables[0].trees(),
         }
     }
 
     /// Whether a decoded copy of a column is much quicker to read.
     pub fn is_slow(&self) -> bool {
-        match &self.source {
-            Source::Blocks(_) => false,
-            Source::Root(chain) => chain.is_slow(),
-            Source::Friends(friends) => friends.tables[0].is_slow(),
+        match &self.backend {
+            Backend::Blocks(_) => false,
+            Backend::Root(chain) => chain.is_slow(),
+            Backend::Friends(friends) => friends.tables[0].is_slow(),
         }
     }
 
@@ -196,10 +196,10 @@ impl ColumnarFile {
         if rows.len() > GLIMPSED_ROWS {
             self.announce(name);
         }
-        let column = match &self.source {
-            Source::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
-            Source::Root(chain) => chain.column(index, rows),
-            Source::Friends(friends) => {
+        let column = match &self.backend {
+            Backend::Blocks(blocks) => guarded(|| blocks.column(index, rows)),
+            Backend::Root(chain) => chain.column(index, rows),
+            Backend::Friends(friends) => {
                 let (table, name) = friends.place(index);
                 return table.column(name, rows);
             }

@@ -6,7 +6,7 @@ use cutflow_numeric::Sum;
 use cutflow_root::histogram::{self, Missing, Object};
 use rayon::prelude::*;
 
-use super::{ColumnarFile, Source, View};
+use super::{Backend, ColumnarFile, View};
 
 /// What stands for a total among the columns that a stage reads of a file.
 pub fn name_of_total(source: &str) -> String {
@@ -24,10 +24,10 @@ impl ColumnarFile {
         if self.schema.has(source) {
             return self.sum_of(source).map(Some);
         }
-        match &self.source {
-            Source::Blocks(_) => Ok(None),
-            Source::Friends(friends) => friends.tables[0].total(source),
-            Source::Root(_) => match source.rsplit_once('/') {
+        match &self.backend {
+            Backend::Blocks(_) => Ok(None),
+            Backend::Friends(friends) => friends.tables[0].total(source),
+            Backend::Root(_) => match source.rsplit_once('/') {
                 Some((tree, branch)) if cutflow_root::has_tree(self.file.clone(), tree)? => {
                     let view = View::of_tree(Some(tree.to_owned()));
                     let tree = Self::of(self.file.clone(), &view)?.context("it is not a ROOT file")?;

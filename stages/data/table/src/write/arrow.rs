@@ -12,7 +12,7 @@ use polars_arrow::io::ipc::write::schema::serialize_schema;
 use polars_core::prelude::{ArrowSchema, CompatLevel, SchemaExt};
 use rayon::prelude::*;
 
-use super::piece::Piece;
+use super::file_bytes::FileBytes;
 use super::{Parts, in_blocks};
 use crate::{Column, Frame, PART_ROWS, Schema, Type};
 
@@ -71,7 +71,7 @@ fn message(header: MessageHeader, body_length: i64) -> Vec<u8> {
 
 struct Batch {
     message: Vec<u8>,
-    body: Vec<Piece>,
+    body: Vec<FileBytes>,
     body_length: i64,
 }
 
@@ -105,7 +105,7 @@ impl Batch {
 #[derive(Default)]
 struct Arrays {
     nodes: Vec<FieldNode>,
-    buffers: Vec<Piece>,
+    buffers: Vec<FileBytes>,
 }
 
 impl Arrays {
@@ -118,10 +118,10 @@ impl Arrays {
     fn add(&mut self, column: &Column) {
         self.nodes.push(FieldNode { length: column.len() as i64, null_count: column.null_count() as i64 });
         let valid = column.valid().unwrap_or_default();
-        self.buffers.push(Piece::bits(&valid));
+        self.buffers.push(FileBytes::bits(&valid));
         if let Some(lists) = column.lists() {
             let offsets: Vec<i64> = lists.offsets.iter().map(|&offset| offset as i64).collect();
-            self.buffers.push(Piece::Numbers(offsets.into()));
+            self.buffers.push(FileBytes::Numbers(offsets.into()));
             self.add(&lists.values);
         } else if let Some(texts) = column.texts() {
             let mut offsets = Vec::with_capacity(texts.len() + 1);
@@ -131,21 +131,21 @@ impl Arrays {
                 characters.extend_from_slice(text.as_bytes());
                 offsets.push(characters.len() as i64);
             }
-            self.buffers.extend([Piece::Numbers(offsets.into()), Piece::Bytes(characters)]);
+            self.buffers.extend([FileBytes::Numbers(offsets.into()), FileBytes::Bytes(characters)]);
         } else if *column.ty() == Type::Bool {
-            self.buffers.push(Piece::bits(&column.bools().unwrap_or_default()));
+            self.buffers.push(FileBytes::bits(&column.bools().unwrap_or_default()));
         } else if valid.is_empty() {
-            self.buffers.push(Piece::Numbers(column.clone()));
+            self.buffers.push(FileBytes::Numbers(column.clone()));
         } else {
             // What lies under a null is arbitrary, and equal tables must give equal bytes.
-            let mut bytes = Piece::Numbers(column.clone()).to_vec();
+            let mut bytes = FileBytes::Numbers(column.clone()).to_vec();
             let width = bytes.len() / valid.len();
             for (number, is_valid) in bytes.chunks_mut(width).zip(valid) {
                 if !is_valid {
                     number.fill(0);
                 }
             }
-            self.buffers.push(Piece::Bytes(bytes));
+            self.buffers.push(FileBytes::Bytes(bytes));
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Writes tables, a part at a time where the format allows.
 
 mod arrow;
+mod file_bytes;
 mod latex;
 mod markup;
 mod parquet;
-mod piece;
 mod root;
 mod text;
 

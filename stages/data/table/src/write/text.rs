@@ -26,7 +26,7 @@ enum Syntax {
 }
 
 /// A column's values, ready to be spelled.
-enum Values<'a> {
+enum CellValues<'a> {
     Signed(Cow<'a, [i64]>),
     Unsigned(&'a [u64]),
     Floats(Cow<'a, [f64]>),
@@ -40,7 +40,7 @@ enum Values<'a> {
 }
 
 struct Cells<'a> {
-    values: Values<'a>,
+    values: CellValues<'a>,
     valid: Option<Vec<bool>>,
     syntax: Syntax,
 }
@@ -48,16 +48,16 @@ struct Cells<'a> {
 impl<'a> Cells<'a> {
     fn of(column: &'a Column, syntax: Syntax) -> Self {
         let values = if let Some(texts) = column.texts() {
-            Values::Texts(texts)
+            CellValues::Texts(texts)
         } else if let Some(lists) = column.lists() {
             let item_syntax = if syntax == Syntax::Json { Syntax::Json } else { Syntax::Item };
-            Values::Lists { items: Spelled::of(&lists.values, item_syntax), offsets: lists.offsets }
+            CellValues::Lists { items: Spelled::of(&lists.values, item_syntax), offsets: lists.offsets }
         } else if column.ty().is_float() {
-            Values::Floats(column.floats().unwrap_or_default())
+            CellValues::Floats(column.floats().unwrap_or_default())
         } else if let Some(values) = column.values::<u64>() {
-            Values::Unsigned(values)
+            CellValues::Unsigned(values)
         } else if let Some(values) = column.values::<i64>() {
-            Values::Signed(values.into())
+            CellValues::Signed(values.into())
         } else {
             #[allow(clippy::unnecessary_cast)]
             let widened = with_number!(
@@ -65,7 +65,7 @@ impl<'a> Cells<'a> {
                 T => column.values::<T>().map(|values| values.iter().map(|&value| value as i64).collect()),
                 None
             );
-            widened.map_or_else(|| Values::Bools(column.bools().unwrap_or_default()), Values::Signed)
+            widened.map_or_else(|| CellValues::Bools(column.bools().unwrap_or_default()), CellValues::Signed)
         };
         Self { values, valid: column.valid(), syntax }
     }
@@ -79,13 +79,13 @@ impl<'a> Cells<'a> {
             return;
         }
         match (&self.values, self.syntax) {
-            (Values::Signed(values), _) => to_json(values[row], out),
-            (Values::Unsigned(values), _) => to_json(values[row], out),
-            (Values::Floats(values), _) => float(values[row], self.syntax, out),
-            (Values::Bools(values), _) => to_json(values[row], out),
-            (Values::Texts(texts), Syntax::Csv { is_only_column }) => csv_text(texts[row], is_only_column, out),
-            (Values::Texts(texts), _) => to_json(texts[row], out),
-            (Values::Lists { offsets, items }, _) => list(items, offsets[row]..offsets[row + 1], self.syntax, out),
+            (CellValues::Signed(values), _) => to_json(values[row], out),
+            (CellValues::Unsigned(values), _) => to_json(values[row], out),
+            (CellValues::Floats(values), _) => float(values[row], self.syntax, out),
+            (CellValues::Bools(values), _) => to_json(values[row], out),
+            (CellValues::Texts(texts), Syntax::Csv { is_only_column }) => csv_text(texts[row], is_only_column, out),
+            (CellValues::Texts(texts), _) => to_json(texts[row], out),
+            (CellValues::Lists { offsets, items }, _) => list(items, offsets[row]..offsets[row + 1], self.syntax, out),
         }
     }
 }
@@ -185,7 +185,7 @@ fn csv_lines(frame: &Frame) -> Vec<u8> {
     out
 }
 
-/// Each after a comma.
+/// Writes each row as a JSON object with a comma before it. The caller drops the file's first comma.
 fn json_objects(frame: &Frame) -> Vec<u8> {
     let mut members = Vec::new();
     for (field, column) in frame.columns() {

@@ -35,7 +35,7 @@ pub fn confirm(path: &Path, hash: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// Of its files' names, sizes and times, since reading a whole system at each start would take too long.
+/// Hashes the files' names, sizes and times, since reading a whole system at each start would take too long.
 fn hash_folder(path: &Path) -> String {
     let mut hasher = blake3::Hasher::new();
     if path.starts_with("/cvmfs") {

@@ -82,9 +82,10 @@ impl Installed {
     /// The hashes of its files tell apart two commits of a repository that have one version.
     fn add_pip_package(&mut self, stem: &str, record: &Path) {
         let read = |name: &str| std::fs::read_to_string(record.join(name)).unwrap_or_default();
-        let Some((name, version)) = stem.split_once('-').filter(|_| read("INSTALLER").trim() != "conda") else {
+        let Some((name, version)) = stem.split_once('-') else { return };
+        if read("INSTALLER").trim() == "conda" {
             return;
-        };
+        }
         let files = read("RECORD");
         // Scripts and the installer's notes hold the environment's path.
         let is_own = |line: &&str| line.contains("sha256=") && !line.starts_with("..") && !line.starts_with(stem);

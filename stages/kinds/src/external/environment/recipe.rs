@@ -8,7 +8,7 @@ use cutflow_cache::Hash;
 use serde_yaml::Value;
 
 use super::installed::Installed;
-use crate::external::script::{Script, Source};
+use crate::external::script::{RenderedScript, Script};
 
 const DEFAULT_CHANNEL: &str = "conda-forge";
 const ARCHIVES: [&str; 3] = [".whl", ".tar.gz", ".zip"];
@@ -40,7 +40,7 @@ const PULL: &str = r#"
 "#;
 
 pub struct Recipe {
-    /// Of all that it asks for.
+    /// The hash covers all that the recipe asks for.
     pub hash: Hash,
     /// The file, and those that it names.
     pub files: Vec<PathBuf>,
@@ -50,7 +50,7 @@ pub struct Recipe {
 }
 
 enum Request {
-    /// Both are arguments. An explicit list needs no pins.
+    /// `conda` and `pip` are the two installers' arguments. An explicit list needs no pins.
     Conda {
         conda: Vec<String>,
         is_explicit: bool,
@@ -120,8 +120,7 @@ impl Recipe {
                 conda.push(package.to_owned());
                 continue;
             }
-            let lines = serde_yaml::from_value::<Vec<String>>(dependency["pip"].clone()).ok();
-            let lines = if dependency.get("pip").is_some() { lines } else { None };
+            let lines = dependency.get("pip").and_then(|pip| serde_yaml::from_value::<Vec<String>>(pip.clone()).ok());
             for line in lines.with_context(|| format!("in {name}, a dependency is a package, or `pip:` with a list"))? {
                 add_requirement(&line, &file, &file.with_file_name(""), &mut files)?;
                 if line.starts_with('-') {
@@ -163,7 +162,7 @@ impl Recipe {
     }
 
     /// The script that installs into `prefix`, with the versions of an `earlier` build if there is one.
-    pub fn script(&self, prefix: &Path, earlier: Option<&Installed>) -> Result<Source> {
+    pub fn script(&self, prefix: &Path, earlier: Option<&Installed>) -> Result<RenderedScript> {
         let text = |path: &Path| path.to_str().map(str::to_owned).context("the cache's path is not UTF-8");
         let mut pip_pins = Vec::new();
         if let Some(earlier) = earlier {
@@ -174,8 +173,11 @@ impl Recipe {
         let mut steps = Vec::new();
         match &self.request {
             Request::Conda { conda, is_explicit, pip } => {
-                let pins = earlier.filter(|_| !is_explicit).map_or(&[][..], |earlier| &earlier.conda_pins);
-                steps.push((CONDA, [conda, pins].concat()));
+                let mut arguments = conda.clone();
+                if !is_explicit && let Some(earlier) = earlier {
+                    arguments.extend_from_slice(&earlier.conda_pins);
+                }
+                steps.push((CONDA, arguments));
                 if !pip.is_empty() {
                     steps.push((PIP, [&pip[..], &pip_pins].concat()));
                 }

@@ -47,7 +47,7 @@ pub struct Numbering {
 }
 
 impl Numbering {
-    /// Also gives each row's number.
+    /// Numbers the column's distinct values, and also gives each row's number.
     pub fn of(column: &Column) -> Result<(Self, Vec<u32>)> {
         let mut numbering = Self::default();
         if column.null_count() == 0

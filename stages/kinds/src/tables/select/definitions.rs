@@ -38,7 +38,10 @@ impl Computed {
         };
         let steps = Vec::from_iter(define.0.iter().map(step));
         let nominal = Self::plan_steps(plan, &steps);
-        let Some(variation) = vary.own().filter(|_| plan.mistakes.is_empty()) else { return nominal };
+        if !plan.mistakes.is_empty() {
+            return nominal;
+        }
+        let Some(variation) = vary.own() else { return nominal };
         match variation.steps(&steps, &nominal) {
             Ok(steps) => {
                 let mut varied = Self::plan_steps(plan, &steps);

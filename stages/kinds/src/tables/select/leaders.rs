@@ -31,7 +31,7 @@ impl Leaders {
 }
 
 pub struct First {
-    /// Counted through the whole table.
+    /// The rows are numbered through the whole table, not within their parts.
     pub rows: Vec<u32>,
     /// The line of `limit` in the cut flow.
     pub step: Step,

@@ -75,7 +75,7 @@ impl Variation<'_> {
         for (index, (column, expr)) in self.replacements.iter().enumerate() {
             varied.push(Step { name: format!("#varied{index}"), expr: expr.clone(), at: self.at(column) });
         }
-        // Each with the position from which on it means the new value.
+        // Each changed definition is kept with the position from which on its name means the new value.
         let mut changed: Vec<(usize, Definition)> = Vec::new();
         for (index, column) in self.replacements.keys().enumerate() {
             let expr = Expr::column(&format!("#varied{index}"));
@@ -108,7 +108,7 @@ impl Variation<'_> {
         Ok(varied)
     }
 
-    /// Also gives the replaced columns their nominal units.
+    /// Checks that each replaced column stacks with its nominal one, and gives it the nominal unit.
     pub fn check_types(&self, nominal: &Schema, varied: &mut Schema) -> Vec<Mistake> {
         let mut mistakes = Vec::new();
         for field in varied.fields.iter_mut().filter(|field| self.replacements.contains_key(&field.name)) {

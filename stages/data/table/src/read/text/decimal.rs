@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::cell::Cell;
 use super::dialect::Dialect;
 use super::form::Form;
-use super::rows::Rows;
+use super::rows::DataRows;
 
 const ADVICE: &str = "Say which is the decimal mark, with `decimal: comma` or `decimal: point`";
 
@@ -18,7 +18,7 @@ struct Marked<'a> {
 }
 
 /// Whether these rows have decimal commas. `None` if they have no fractions.
-pub fn has_decimal_commas(rows: &Rows<'_>, dialect: &Dialect) -> Result<Option<bool>> {
+pub fn has_decimal_commas(rows: &DataRows<'_>, dialect: &Dialect) -> Result<Option<bool>> {
     let ambiguous = |marked: &Marked<'_>| {
         format!("`{}` on line {} may be a fraction or thousands", marked.first.shown(), rows.line_of(marked.first_row))
     };
@@ -41,7 +41,7 @@ pub fn has_decimal_commas(rows: &Rows<'_>, dialect: &Dialect) -> Result<Option<b
     }
 }
 
-fn marked<'a>(rows: &'a Rows<'_>, dialect: &Dialect, mark: u8) -> Option<Marked<'a>> {
+fn marked<'a>(rows: &'a DataRows<'_>, dialect: &Dialect, mark: u8) -> Option<Marked<'a>> {
     let mut found: Option<Marked<'a>> = None;
     for (index, heading) in dialect.columns.iter().enumerate() {
         if heading.narrowest == Form::Text {

@@ -25,7 +25,7 @@ pub fn is_json(head: &[u8]) -> bool {
 pub fn read(text: &[u8], options: &TextOptions, sink: &mut dyn TextSink) -> Result<()> {
     let pieces = match in_pieces(text.trim_ascii()) {
         Some(pieces) => pieces,
-        None => vec![Table::parse(text).context("it is not JSON with an object for each row")?],
+        None => vec![JsonTable::parse(text).context("it is not JSON with an object for each row")?],
     };
     let mut all = Schema::default();
     for name in pieces.iter().flat_map(|piece| &piece.names) {
@@ -52,7 +52,7 @@ pub fn read(text: &[u8], options: &TextOptions, sink: &mut dyn TextSink) -> Resu
 }
 
 /// `None` if a cut was wrong, or the text is.
-fn in_pieces(text: &[u8]) -> Option<Vec<Table>> {
+fn in_pieces(text: &[u8]) -> Option<Vec<JsonTable>> {
     let is_array = text.starts_with(b"[");
     let mut rest = if is_array { text[1..].strip_suffix(b"]")? } else { text };
     let mut pieces = Vec::new();
@@ -61,7 +61,8 @@ fn in_pieces(text: &[u8]) -> Option<Vec<Table>> {
         rest = after;
     }
     pieces.push(rest);
-    let parse = |piece: &[u8]| if is_array { Table::parse(&[b"[", piece, b"]"].concat()) } else { Table::parse(piece) };
+    let parse =
+        |piece: &[u8]| if is_array { JsonTable::parse(&[b"[", piece, b"]"].concat()) } else { JsonTable::parse(piece) };
     pieces.into_par_iter().map(|piece| parse(piece).ok()).collect()
 }
 
@@ -75,14 +76,14 @@ fn cut<'a>(text: &'a [u8], separator: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
 }
 
 #[derive(Default)]
-struct Table {
+struct JsonTable {
     names: Vec<String>,
     /// One may be short, if the last rows lack it.
     columns: Vec<Vec<Scalar>>,
     rows: usize,
 }
 
-impl Table {
+impl JsonTable {
     fn parse(text: &[u8]) -> Result<Self> {
         let mut table = Self::default();
         let mut json = serde_json::Deserializer::from_slice(text);
@@ -116,7 +117,7 @@ impl Table {
     }
 }
 
-impl<'de> Visitor<'de> for &mut Table {
+impl<'de> Visitor<'de> for &mut JsonTable {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -130,7 +131,7 @@ impl<'de> Visitor<'de> for &mut Table {
 }
 
 struct Row<'a> {
-    table: &'a mut Table,
+    table: &'a mut JsonTable,
     has_started: &'a mut bool,
 }
 
@@ -151,7 +152,7 @@ impl<'de> Visitor<'de> for Row<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         *self.has_started = true;
-        let Table { names, columns, rows } = self.table;
+        let JsonTable { names, columns, rows } = self.table;
         let mut likely = 0;
         while let Some(index) = members.next_key_seed(Name { names, likely })? {
             columns.resize_with(names.len(), Vec::new);
@@ -280,7 +281,9 @@ impl Seen {
             }
             Scalar::List(items) => {
                 let seen = self.items.get_or_insert_default();
-                items.iter().try_for_each(|item| seen.add(item))?;
+                for item in items {
+                    seen.add(item)?;
+                }
             }
             _ => {}
         }

@@ -28,7 +28,7 @@ use crate::recut::Recut;
 use crate::{Frame, PART_ROWS, Schema, Type};
 use chunks::{Chunks, count_lines};
 use dialect::Dialect;
-use rows::Rows;
+use rows::DataRows;
 use typing::Typing;
 
 /// A chunk stays in the processor's cache, unless it needs to be longer to hold some rows of a wide table.
@@ -137,7 +137,7 @@ struct Guess {
 
 impl Guess {
     fn of(text: &[u8], dialect: &Dialect, typing: Arc<Typing>) -> Option<Self> {
-        let rows = Rows::of(text, dialect, 1).ok()?;
+        let rows = DataRows::of(text, dialect, 1).ok()?;
         let mut after = Typing::clone(&typing);
         let frame = after.parse(&rows, dialect).ok()?;
         let fits = rows.records.unfinished.is_none() && after == *typing;
@@ -206,7 +206,7 @@ impl<'a> Pass<'a> {
     }
 
     fn parse(&mut self, text: &[u8], before: &Typing) -> Result<Frame> {
-        let rows = Rows::of(text, self.dialect, self.line)?;
+        let rows = DataRows::of(text, self.dialect, self.line)?;
         let mut finished = text;
         if let Some(unfinished) = rows.records.unfinished {
             finished = &text[..unfinished.start];

@@ -30,7 +30,7 @@ impl Doubt {
     }
 }
 
-pub struct Rows<'a> {
+pub struct DataRows<'a> {
     pub records: Records<'a>,
     rows: Vec<Record>,
     /// The text with its commas and points swapped, for numbers with decimal commas.
@@ -38,7 +38,7 @@ pub struct Rows<'a> {
     pub doubts: Vec<(Doubt, Record)>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> DataRows<'a> {
     pub fn of(text: &'a [u8], dialect: &Dialect, first_line: u64) -> Result<Self> {
         let records = Records::of(text, dialect.separator, first_line)?;
         let mut rows = Vec::with_capacity(records.all.len());

@@ -6,16 +6,16 @@ use super::cell::{self, Cell};
 use super::decimal::has_decimal_commas;
 use super::dialect::{Dialect, Heading};
 use super::form::Form;
-use super::rows::{Doubt, Rows};
+use super::rows::{DataRows, Doubt};
 use crate::{Column, Field, Frame, Schema};
 
 /// What the rows so far have shown.
 #[derive(Clone, PartialEq)]
 pub struct Typing {
-    /// Those that are wanted.
+    /// Only the wanted columns are typed.
     columns: Vec<ColumnTyping>,
     decimal_comma: Option<bool>,
-    /// Each with its line.
+    /// Each kind of doubt is kept with the line on which it first arose.
     doubts: Vec<(Doubt, u64)>,
 }
 
@@ -52,7 +52,7 @@ impl Typing {
     }
 
     /// Widens the types that these rows do not fit.
-    pub fn parse(&mut self, rows: &Rows<'_>, dialect: &Dialect) -> Result<Frame> {
+    pub fn parse(&mut self, rows: &DataRows<'_>, dialect: &Dialect) -> Result<Frame> {
         for &(doubt, record) in &rows.doubts {
             if self.doubts.iter().all(|&(known, _)| known != doubt) {
                 self.doubts.push((doubt, rows.records.line_of(record)));
@@ -90,7 +90,7 @@ impl Typing {
 }
 
 impl ColumnTyping {
-    fn parse(&mut self, rows: &Rows<'_>, dialect: &Dialect, decimal_comma: &mut Option<bool>) -> Result<Column> {
+    fn parse(&mut self, rows: &DataRows<'_>, dialect: &Dialect, decimal_comma: &mut Option<bool>) -> Result<Column> {
         let heading = &dialect.columns[self.index];
         loop {
             if self.form == Form::Float && decimal_comma.is_none() {
@@ -105,11 +105,13 @@ impl ColumnTyping {
                 }
                 Err(misfit) => misfit,
             };
-            let place =
-                || Place { line: rows.line_of(misfit.row), cell: Cell::of(rows.column(self.index, false)[misfit.row]) };
+            let place = || MisfitCell {
+                line: rows.line_of(misfit.row),
+                cell: Cell::of(rows.column(self.index, false)[misfit.row]),
+            };
             let Some(wider) = misfit.wider else { bail!("line {} is not UTF-8. Save the file as UTF-8", place().line) };
             if heading.is_given && wider != Form::Unsigned {
-                let Place { line, cell } = place();
+                let MisfitCell { line, cell } = place();
                 let wanted = if self.form == Form::Float { "a number" } else { "an integer that fits the others" };
                 bail!("column `{}` has `{}` on line {line}, which is not {wanted}", heading.name, cell.shown());
             }
@@ -128,12 +130,12 @@ fn has_mostly_numbers(cells: &[&[u8]]) -> bool {
 }
 
 /// A cell that is no float.
-struct Place<'a> {
+struct MisfitCell<'a> {
     line: u64,
     cell: Cell<'a>,
 }
 
-impl Place<'_> {
+impl MisfitCell<'_> {
     fn obstacle(&self, heading: &Heading) -> String {
         let Self { line, cell } = self;
         let text = cell.shown();

@@ -5,9 +5,9 @@ use polars_parquet::parquet::compression::{CompressionOptions, compress};
 
 use super::levels::Levels;
 use super::thrift::Record;
-use super::values::Values;
+use super::values::ChunkValues;
 use crate::Column;
-use crate::write::piece::Piece;
+use crate::write::file_bytes::FileBytes;
 
 const PLAIN: usize = 0;
 const RUN_LENGTHS: usize = 3;
@@ -20,11 +20,11 @@ const LEAST_SAVING: usize = 8;
 
 #[derive(Default)]
 pub struct Chunk {
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<FileBytes>,
     pub is_snappy: bool,
     pub levels: usize,
     pub expanded_bytes: usize,
-    /// Those of the dictionary's page, which is the first if there is one.
+    /// The stored length of the dictionary page, which comes first. It is 0 if there is none.
     pub dictionary_bytes: usize,
     pub statistics: Record,
 }
@@ -34,18 +34,18 @@ struct Page {
     /// The part of its header that belongs to its kind.
     details: Record,
     levels: Vec<u8>,
-    values: Piece,
+    values: FileBytes,
 }
 
 impl Chunk {
     pub fn of(column: &Column) -> Result<Self> {
         let (levels, values) = Levels::of(column);
-        let values = Values::of(values)?;
+        let values = ChunkValues::of(values)?;
         let mut pages = Vec::new();
         let mut encoding = PLAIN;
         if let Some(dictionary) = &values.dictionary {
             let details = Record::new().i32(1, dictionary.entries).i32(2, PLAIN);
-            let values = Piece::Bytes(dictionary.bytes.clone());
+            let values = FileBytes::Bytes(dictionary.bytes.clone());
             pages.push(Page { kind: DICTIONARY_PAGE, details, levels: Vec::new(), values });
             encoding = RUN_LENGTH_DICTIONARY;
         }
@@ -85,7 +85,7 @@ impl Chunk {
         let expanded = levels.len() + values.len();
         ensure!(expanded < 1 << 30, "a page of one column would be longer than the limit of 1 GiB");
         if self.is_snappy {
-            values = Piece::Bytes(snappy(&[&levels[..], &values].concat())?);
+            values = FileBytes::Bytes(snappy(&[&levels[..], &values].concat())?);
             levels.clear();
         }
         let stored = levels.len() + values.len();
@@ -96,7 +96,7 @@ impl Chunk {
             self.dictionary_bytes = front.len() + stored;
         }
         front.extend(levels);
-        self.pieces.extend([Piece::Bytes(front), values]);
+        self.pieces.extend([FileBytes::Bytes(front), values]);
         Ok(())
     }
 }

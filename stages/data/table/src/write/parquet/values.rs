@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use foldhash::{HashMap, HashMapExt};
 
 use super::levels::runs;
-use crate::write::piece::Piece;
+use crate::write::file_bytes::FileBytes;
 use crate::{Column, Number, Type};
 
 /// A dictionary is given up when more than one in so many values would be in it.
@@ -18,7 +18,7 @@ const VALUES_PER_ENTRY: usize = 8;
 const VALUES_PER_SPANNED: i128 = 2;
 const MAX_BOUND_BYTES: usize = 256;
 
-pub struct Values {
+pub struct ChunkValues {
     column: Column,
     pub dictionary: Option<Dictionary>,
     /// The least and the greatest.
@@ -31,7 +31,7 @@ pub struct Dictionary {
     positions: Vec<u32>,
 }
 
-impl Values {
+impl ChunkValues {
     /// `column` has no lists and no nulls.
     pub fn of(column: Column) -> Result<Self> {
         match column.ty() {
@@ -90,18 +90,18 @@ impl Values {
     }
 
     /// Some of them, as a page holds them.
-    pub fn encode(&self, range: Range<usize>) -> Piece {
+    pub fn encode(&self, range: Range<usize>) -> FileBytes {
         if let Some(dictionary) = &self.dictionary {
             let bits = (dictionary.entries - 1).max(1).ilog2() + 1;
             let mut bytes = vec![bits as u8];
             runs(&mut bytes, &dictionary.positions[range], bits as usize);
-            return Piece::Bytes(bytes);
+            return FileBytes::Bytes(bytes);
         }
         let column = self.column.slice(range);
         match column.ty() {
-            Type::Text => Piece::Bytes(plain(&column.texts().unwrap_or_default())),
-            Type::Bool => Piece::bits(&column.bools().unwrap_or_default()),
-            _ => Piece::Numbers(column),
+            Type::Text => FileBytes::Bytes(plain(&column.texts().unwrap_or_default())),
+            Type::Bool => FileBytes::bits(&column.bools().unwrap_or_default()),
+            _ => FileBytes::Numbers(column),
         }
     }
 }

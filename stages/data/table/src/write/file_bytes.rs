@@ -5,13 +5,13 @@ use std::ops::Deref;
 use crate::column::with_number;
 use crate::{Column, Type};
 
-pub enum Piece {
+pub enum FileBytes {
     Bytes(Vec<u8>),
     /// A column of numbers.
     Numbers(Column),
 }
 
-impl Piece {
+impl FileBytes {
     /// Eight to a byte, from its lowest bit.
     pub fn bits(flags: &[bool]) -> Self {
         let byte = |flags: &[bool]| flags.iter().rev().fold(0, |byte, &flag| byte << 1 | u8::from(flag));
@@ -19,7 +19,7 @@ impl Piece {
     }
 }
 
-impl Deref for Piece {
+impl Deref for FileBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
