@@ -28,6 +28,18 @@ fn the_printed_cuts_select_the_rows_that_score_above_zero() {
 }
 
 #[test]
+fn a_window_on_the_only_variable_keeps_both_of_its_cuts() {
+    let rows = Frame::new(10)
+        .with("x", Vec::from_iter((0..10).map(f64::from)))
+        .with("label", Vec::from_iter((0..10).map(|x| (3..6).contains(&x))));
+    let project = project(&rows, &CHAIN.replace("SETTINGS", "variables: {x: {keep: between, step: 1}}"));
+    assert_near(&project.table("tuned.cuts"), "value", &[3.0, 5.0]);
+    let scanned = project.table("roc.summary");
+    assert_near(&scanned, "true", &[3.0]);
+    assert_near(&scanned, "false", &[0.0]);
+}
+
+#[test]
 fn one_at_a_time_gives_round_cuts_that_the_global_search_beats() {
     let by_hand = chain(
         "search: one_at_a_time, variables: {x: {keep: above, start: 1, step: 0.25}, -y: {keep: below, step: 0.5}}",

@@ -81,16 +81,14 @@ pub fn optimise(
         Search::OneAtATime => stepwise::tune(&problem, &stepwise::fine_prices()),
         Search::Global => anneal::search(&problem, seed),
     };
-    let made: Vec<_> = bounds.iter().zip(&problem.ladders).zip(best.rungs).filter(|(_, rung)| *rung > 0).collect();
-    let columns: Vec<&[f64]> = made.iter().map(|((bound, _), _)| &sample.features[bound.feature][..]).collect();
     let transforms = Scaling::Quantile.fit(sample, 0..sample.rows());
-    let cuts: Vec<Cut> = (made, columns, transforms)
-        .into_par_iter()
-        .map(|(((&Bound { feature, keep, .. }, ladder), rung), values, transform)| Cut {
+    let made = (bounds, &problem.ladders, best.rungs).into_par_iter().filter(|&(_, _, rung)| rung > 0);
+    let cuts: Vec<Cut> = made
+        .map(|(&Bound { feature, keep, .. }, ladder, rung)| Cut {
             feature,
             keep,
-            value: ladder.cut_at(rung, values),
-            transform,
+            value: ladder.cut_at(rung, &sample.features[feature]),
+            transform: transforms[feature].clone(),
         })
         .collect();
     let model = Model::new(names, None, vec![Classifier::Cuts(Cuts { cuts: cuts.clone() })]);

@@ -81,3 +81,15 @@ fn a_window_is_found_and_a_useless_variable_is_left_uncut() {
         ours.cuts.len() == 2 && (ours.cuts[0].value + 0.5).abs() < 0.01 && (ours.cuts[1].value - 0.25).abs() < 0.01
     );
 }
+
+#[test]
+fn a_margin_is_measured_on_the_scale_of_its_own_variable() {
+    let mut sample = gaussians(2000, &[0.0, 0.0], 5);
+    sample.labels = sample.features[1].iter().map(|&x| x > 0.0).collect();
+    sample.features[0] = sample.features[0].iter().map(|x| 1000.0 + x).collect();
+    let ours = optimise(&sample, &names(&sample), &above(2, None), Goal::Significance, Search::Global, 0).unwrap();
+    assert_eq!(Vec::from_iter(ours.cuts.iter().map(|cut| cut.feature)), [1]);
+    // The variable is a unit Gaussian that is cut at 0, so a row's margin is nearly its value.
+    let scores = crate::Scorer::new(&ours.model).score(&[[1000.0; 2], [-1.0, 1.0]], None);
+    assert!((scores[0] + 1.0).abs() < 0.25 && (scores[1] - 1.0).abs() < 0.25, "{scores:?}");
+}
