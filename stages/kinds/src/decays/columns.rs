@@ -6,7 +6,7 @@ use cutflow_vertex::Quantity::{self, *};
 use indexmap::IndexMap;
 
 use super::physics::{MOMENTUM, POSITION, WITH_MASS, covariance_columns};
-use super::request::{Request, Style};
+use super::request::{Request, Style, holds_candidates};
 use crate::shared::patterns;
 use cutflow_api::prelude::*;
 
@@ -22,7 +22,7 @@ const STANDARD_OF_V0: &str =
 
 /// Where a column comes from, if it is not defined.
 #[derive(Clone, PartialEq)]
-pub enum Source {
+pub enum ColumnSource {
     Fitted(Quantity),
     /// A column of this product's input.
     Product(usize, String),
@@ -44,12 +44,12 @@ enum Stored {
 
 struct Entry {
     field: Field,
-    source: Source,
+    source: ColumnSource,
     stored: Stored,
 }
 
 /// All that `define` may use.
-pub struct Columns<'a> {
+pub struct CandidateColumns<'a> {
     request: &'a Request<'a>,
     entries: IndexMap<String, Entry>,
     /// Of the entries.
@@ -63,14 +63,14 @@ pub struct Columns<'a> {
 
 /// The type of the ids in a table's [`MAKEUP`]: tracks' numbers, or for tracks that have none, hashes of their values.
 pub fn makeup_type(table: &Schema) -> Type {
-    let has_numbers = match table.get(MAKEUP).filter(|_| super::request::holds_candidates(table)) {
-        Some(makeup) => makeup.ty != Type::list(Type::U64),
-        None => table.get(TRACK).is_some_and(|track| track.ty.is_whole()),
+    let has_numbers = match table.get(MAKEUP) {
+        Some(makeup) if holds_candidates(table) => makeup.ty != Type::list(Type::U64),
+        _ => table.get(TRACK).is_some_and(|track| track.ty.is_whole()),
     };
     if has_numbers { Type::I64 } else { Type::U64 }
 }
 
-impl<'a> Columns<'a> {
+impl<'a> CandidateColumns<'a> {
     /// `inputs` has the columns of each product's input. A task may give just those that it reads.
     pub fn new(request: &'a Request<'a>, inputs: &[&Schema], id: &[String], callables: &'a [Callable]) -> Self {
         let mut columns = Self {
@@ -82,19 +82,19 @@ impl<'a> Columns<'a> {
             hidden: Vec::new(),
         };
         for field in id.iter().filter_map(|column| inputs[0].get(column)) {
-            columns.add(field.clone(), Source::Product(0, field.name.clone()), Stored::Always);
+            columns.add(field.clone(), ColumnSource::Product(0, field.name.clone()), Stored::Always);
         }
         for (product, role) in request.roles.iter().enumerate() {
             let field =
                 inputs[product].get(TRACK).map_or(Field::new(role.name, Type::I64), |own| own.renamed(role.name));
-            columns.add(field, Source::Product(product, TRACK.to_owned()), Stored::Always);
+            columns.add(field, ColumnSource::Product(product, TRACK.to_owned()), Stored::Always);
         }
         let mut results = results(request, inputs);
         if request.style == Style::V0 {
             let place = |entry: &Entry| STANDARD_OF_V0.split(' ').position(|name| name == entry.field.name);
             results.sort_by_key(|entry| place(entry).unwrap_or(usize::MAX));
             for entry in &mut results {
-                let is_standard = place(entry).is_some() || matches!(entry.source, Source::Fitted(OtherMass(_)));
+                let is_standard = place(entry).is_some() || matches!(entry.source, ColumnSource::Fitted(OtherMass(_)));
                 entry.stored = if is_standard { Stored::Always } else { Stored::Extra };
             }
         }
@@ -106,11 +106,11 @@ impl<'a> Columns<'a> {
             for (product, role) in request.roles.iter().enumerate() {
                 let Some(field) = inputs[product].get(column) else { continue };
                 let name = format!("{column}_{}", role.name);
-                let source = Source::Product(product, column.to_owned());
+                let source = ColumnSource::Product(product, column.to_owned());
                 match columns.entries.get_mut(&name) {
                     None => columns.add(field.renamed(name), source, Stored::Daughters),
                     // A table's own significance is the one that its users mean.
-                    Some(known) if matches!(known.source, Source::Fitted(ProductIpChi2(_))) => {
+                    Some(known) if matches!(known.source, ColumnSource::Fitted(ProductIpChi2(_))) => {
                         *known = Entry { field: field.renamed(name), source, stored: known.stored };
                     }
                     Some(_) => columns.hidden.push((column.to_owned(), name)),
@@ -121,7 +121,7 @@ impl<'a> Columns<'a> {
         columns
     }
 
-    fn add(&mut self, field: Field, source: Source, stored: Stored) {
+    fn add(&mut self, field: Field, source: ColumnSource, stored: Stored) {
         if self.entries.contains_key(&field.name) {
             self.clashes.push(field.name);
         } else {
@@ -130,7 +130,7 @@ impl<'a> Columns<'a> {
     }
 
     /// Those that a computation starts from. If it is faulty there are none: the plan reports that.
-    pub fn sources(&self, computation: &Computation<'_>) -> Vec<(&str, &Source)> {
+    pub fn sources(&self, computation: &Computation<'_>) -> Vec<(&str, &ColumnSource)> {
         let names = computation.reads(&self.schema, self.callables).unwrap_or_default();
         let entries = names.iter().filter_map(|name| self.entries.get(name));
         entries.map(|entry| (entry.field.name.as_str(), &entry.source)).collect()
@@ -141,7 +141,7 @@ impl<'a> Columns<'a> {
         let Request { extra, daughters, define, .. } = self.request;
         let is_offered = |entry: &&Entry| match (entry.stored, &entry.source) {
             (Stored::Always, _) => true,
-            (_, Source::Product(_, column)) if is_listed(daughters, column) => true,
+            (_, ColumnSource::Product(_, column)) if is_listed(daughters, column) => true,
             (stored, _) => stored == Stored::Extra && is_listed(extra, &entry.field.name),
         };
         let mut offered =
@@ -184,8 +184,11 @@ fn is_listed(list: &[String], name: &str) -> bool {
 
 /// In the order in which `fit_decay` stores them.
 fn results(request: &Request<'_>, inputs: &[&Schema]) -> Vec<Entry> {
-    let other =
-        |name: &str, ty: Type, source: Source| Entry { field: Field::new(name, ty), source, stored: Stored::Always };
+    let other = |name: &str, ty: Type, source: ColumnSource| Entry {
+        field: Field::new(name, ty),
+        source,
+        stored: Stored::Always,
+    };
     let fitted = |(name, quantity): (String, Quantity)| {
         let field = Field::new(name, Type::F64);
         let field = match quantity {
@@ -197,20 +200,20 @@ fn results(request: &Request<'_>, inputs: &[&Schema]) -> Vec<Entry> {
             }
             _ => field.with_unit(request.units.length.name()),
         };
-        Entry { field, source: Source::Fitted(quantity), stored: Stored::Always }
+        Entry { field, source: ColumnSource::Fitted(quantity), stored: Stored::Always }
     };
     let mut entries = Vec::new();
     if request.conjugate {
-        entries.push(other(CONJUGATED, Type::Bool, Source::Conjugated));
+        entries.push(other(CONJUGATED, Type::Bool, ColumnSource::Conjugated));
     }
-    entries.push(other("charge", Type::F64, Source::Charge));
+    entries.push(other("charge", Type::F64, ColumnSource::Charge));
     for (name, quantity) in standard(request) {
         entries.push(fitted((name, quantity)));
         if quantity == Chi2 {
-            entries.push(other("ndof", Type::I64, Source::DegreesOfFreedom));
+            entries.push(other("ndof", Type::I64, ColumnSource::DegreesOfFreedom));
         }
     }
-    entries.push(other(MAKEUP, Type::list(makeup_type(inputs[0])), Source::Makeup));
+    entries.push(other(MAKEUP, Type::list(makeup_type(inputs[0])), ColumnSource::Makeup));
     entries.extend(covariance_columns().map(|(i, j, name)| fitted((name, Covariance(i, j)))));
     entries.extend((0..).zip(WITH_MASS).map(|(i, name)| fitted((name.to_owned(), Covariance(i, 6)))));
     entries.extend(extra(request).into_iter().map(|named| Entry { stored: Stored::Extra, ..fitted(named) }));

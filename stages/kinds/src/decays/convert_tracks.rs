@@ -12,6 +12,7 @@ use super::physics::{MOMENTUM, POSITION, Units, covariance_columns};
 use super::stored_covariance::{Covariance, NumberLists};
 use super::track_layout::{Layout, TrackRows, Wishes};
 use super::track_parameters::{Form, Stored};
+use crate::learning::collect_all;
 use crate::shared::patterns;
 
 const TRACK: &str = "track";
@@ -145,8 +146,7 @@ impl ConvertTracks {
     }
 
     fn units(&self, layout: &Layout) -> Result<Units, Mistake> {
-        let given = self.units.as_ref().map(|units| Units { length: units.length, momentum: units.momentum });
-        given.or_else(|| self.form.units(&layout.prefix)).ok_or_else(|| {
+        self.units.or_else(|| self.form.units(&layout.prefix)).ok_or_else(|| {
             let advice = "`units: {length: mm, momentum: MeV}` for ATLAS, or `{length: mm, momentum: GeV}` for ACTS";
             Mistake::new("form", format!("the perigees' units are not known. Give {advice}"))
         })
@@ -305,7 +305,7 @@ impl ConvertTracks {
         }
         let covariance =
             |stored: &Covariance<_, _>| stored.read(|expr| tracks.numbers(expr), |expr| tracks.lists(expr));
-        let input = Input {
+        let stored_columns = StoredColumns {
             form: self.form,
             parameters: read(&layout.parameters)?,
             givens,
@@ -324,17 +324,16 @@ impl ConvertTracks {
         }
         let done = blocks.into_par_iter().enumerate().map(|(index, (charges, mut columns))| {
             let first = index * BLOCK_TRACKS;
-            input.convert(first..first + charges.len(), charges, &mut columns)
+            stored_columns.convert(first..first + charges.len(), charges, &mut columns)
         });
-        // Only now, so that the error is always the first.
-        done.collect::<Vec<_>>().into_iter().collect::<Result<()>>()?;
+        collect_all(done)?;
         let is_usable = Vec::from_iter(charges.iter().map(|&charge| charge != 0));
         Ok((Column::from(charges).with_valid(&is_usable), columns))
     }
 }
 
 /// The values of a [`Layout`], each with an item for every track.
-struct Input {
+struct StoredColumns {
     form: Form,
     parameters: Vec<Vec<f64>>,
     givens: Vec<Vec<f64>>,
@@ -342,7 +341,7 @@ struct Input {
     covariance: Option<Covariance<Vec<f64>, NumberLists>>,
 }
 
-impl Input {
+impl StoredColumns {
     /// A track that has no finite point and momentum gets the charge 0.
     fn convert(&self, tracks: Range<usize>, charges: &mut [i32], columns: &mut [&mut [f64]]) -> Result<()> {
         let elements = Vec::from_iter(covariance_columns().map(|(row, column, _)| [row, column]));

@@ -4,91 +4,66 @@ use cutflow_vertex::{MOST_PRODUCTS, Mass};
 use indexmap::IndexMap;
 
 use super::background::Pairs;
-use super::mixing::Mixing;
-use super::physics::{Plane, Resolution, Units};
-use super::request::{self, FIELD_MAP, FIELD_MAP_PORT, Hypotheses, Request, Role, RoleCut, Style};
-use super::request::{TRACKS, VERTICES, VERTICES_PORT, along_z, holds_candidates};
+use super::physics::Units;
+use super::request::{self, FIELD_MAP, FIELD_MAP_PORT, Request, Role, RoleCut, Style};
+use super::request::{TRACKS, VERTICES, VERTICES_PORT, holds_candidates};
+use super::settings::with_fit_settings;
 use super::{selection, summary};
-use crate::shared::cuts::{Cuts, Definitions};
+use crate::shared::cuts::Cuts;
 use crate::shared::particles::Named;
 use cutflow_api::prelude::*;
 
-/// Combines two to six tracks or earlier candidates, and fits each combination to a common vertex.
-///
-/// A candidate is itself a track, with a mass and a covariance, so one stage's candidates can be a product of the next.
-/// No track is used twice in one candidate, and identical products give each set of tracks once.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FitDecay {
-    /// The products by name, as in `{k: {particle: K-}, pi: {particle: pi+}}`.
-    products: IndexMap<String, Product>,
-    /// Also finds the charge conjugate, and adds the column `conjugated`. Write the decay of the particle, such as the
-    /// Lambda's and not the anti-Lambda's.
-    #[serde(default)]
-    conjugate: bool,
-    /// Constrains the candidate to come from the primary vertex that it points at best.
-    #[serde(default)]
-    constrain_pointing: bool,
-    /// Constrains two products to leave the vertex in one direction, as in a photon's conversion.
-    #[serde(default)]
-    collinear: bool,
-    /// More masses to store, each with some products taken for other particles: `{omega: {bachelor: K-}}` gives
-    /// `mass_omega`.
-    #[serde(default)]
-    hypotheses: Hypotheses,
-    /// The magnetic field in tesla, as `[x, y, z]`. It may be zero. One that is not uniform is the input `field_map`.
-    field: Option<[f64; 3]>,
-    /// Thin planes in which tracks scatter between their given points and the decay: `[{z: Z, radiation_lengths: X}]`.
-    #[serde(default)]
-    material: Vec<Plane>,
-    /// The beam's direction. `d_pair` and `d_xy` are taken across it.
-    #[serde(default = "along_z")]
-    beam: [f64; 3],
-    /// Of the inputs, the settings and the output: `length` is cm, mm, um or m, and `momentum` is GeV or MeV. By default
-    /// those that the tracks' columns are marked with, or else cm and GeV.
-    units: Option<Units>,
-    /// The errors of tracks that have no covariance: `{position: LENGTH, angle: RADIANS, momentum: FRACTION}`.
-    resolution: Option<Resolution>,
-    /// The primary vertex of every event, as `[x, y, z]`, in place of the `vertices` input.
-    primary_vertex: Option<[f64; 3]>,
-    /// Which tracks are combined. All but `opposite` give background with no decays in it.
-    #[serde(default)]
-    pairs: Pairs,
-    /// With `pairs: mixed`, the classes of events and the depth. By default each event is mixed with one of its size.
-    mix: Option<Mixing>,
-    /// Products that pass nearer than this to a primary vertex are not combined: one length, or one for each.
-    #[serde(default)]
-    min_dca: Vec<f64>,
-    /// Only combinations in which every two products come closer than this are fitted. By default, all.
-    max_dr: Option<f64>,
-    /// Only those in which every two come closest further than this from every primary vertex. By default, all.
-    min_flight: Option<f64>,
-    /// New columns, as a map from name to expression. These and the cuts may use every output column, those of `extra`,
-    /// and any column of a product's input as `COLUMN_PRODUCT`.
-    #[serde(default)]
-    define: Definitions,
-    /// Conditions on the vertex and momenta at the closest approach, such as a wide window of `mass`. They spare the fit.
-    #[serde(default)]
-    prefit_cuts: Cuts,
-    /// Conditions that a candidate must meet to be stored, as a list or as a map that names each. One that needs no
-    /// result of the fit is applied before it.
-    #[serde(default)]
-    cuts: Cuts,
-    /// Columns of the inputs to store for each product that has them, by name or pattern: `pdg` gives `pdg_PRODUCT`.
-    #[serde(default)]
-    daughters: Vec<String>,
-    /// More results to store, by name or pattern: `x_error y_error z_error`, `d_xy d_xy_error`, `primary_x primary_y
-    /// primary_z`, and for each product `fit_px_PRODUCT fit_py_PRODUCT fit_pz_PRODUCT` and `path_to_PRODUCT`.
-    #[serde(default)]
-    extra: Vec<String>,
-    /// The columns to store, in this order, by name or pattern. By default, all.
-    keep: Option<Vec<String>>,
-    /// The columns to leave out, by name or pattern. The last stage of a chain seldom needs `cov_*`.
-    #[serde(default)]
-    drop: Vec<String>,
-    /// The columns that identify an event: by default the table's own id.
-    #[serde(default)]
-    event: Event,
+with_fit_settings! {
+    /// Combines two to six tracks or earlier candidates, and fits each combination to a common vertex.
+    ///
+    /// A candidate is itself a track, with a mass and a covariance, so one stage's candidates can be a product of the next.
+    /// No track is used twice in one candidate, and identical products give each set of tracks once.
+    pub struct FitDecay {
+        /// The products by name, as in `{k: {particle: K-}, pi: {particle: pi+}}`.
+        products: IndexMap<String, Product>,
+        /// Also finds the charge conjugate, and adds the column `conjugated`. Write the decay of the particle, such as the
+        /// Lambda's and not the anti-Lambda's.
+        #[serde(default)]
+        conjugate: bool,
+        /// Constrains the candidate to come from the primary vertex that it points at best.
+        #[serde(default)]
+        constrain_pointing: bool,
+        /// Constrains two products to leave the vertex in one direction, as in a photon's conversion.
+        #[serde(default)]
+        collinear: bool,
+    }
+    units {
+        /// Of the inputs, the settings and the output: `length` is cm, mm, um or m, and `momentum` is GeV or MeV. By default
+        /// those that the tracks' columns are marked with, or else cm and GeV.
+        units: Option<Units>,
+    }
+    cuts_on_products {}
+    help {
+        /// More masses to store, each with some products taken for other particles: `{omega: {bachelor: K-}}` gives
+        /// `mass_omega`.
+        hypotheses,
+        /// Which tracks are combined. All but `opposite` give background with no decays in it.
+        pairs,
+        /// Products that pass nearer than this to a primary vertex are not combined: one length, or one for each.
+        min_dca,
+        /// Only combinations in which every two products come closer than this are fitted. By default, all.
+        max_dr,
+        /// Only those in which every two come closest further than this from every primary vertex. By default, all.
+        min_flight,
+        /// New columns, as a map from name to expression. These and the cuts may use every output column, those of `extra`,
+        /// and any column of a product's input as `COLUMN_PRODUCT`.
+        define,
+        /// Conditions that a candidate must meet to be stored, as a list or as a map that names each. One that needs no
+        /// result of the fit is applied before it.
+        cuts,
+        /// Columns of the inputs to store for each product that has them, by name or pattern: `pdg` gives `pdg_PRODUCT`.
+        daughters,
+        /// More results to store, by name or pattern: `x_error y_error z_error`, `d_xy d_xy_error`, `primary_x primary_y
+        /// primary_z`, and for each product `fit_px_PRODUCT fit_py_PRODUCT fit_pz_PRODUCT` and `path_to_PRODUCT`.
+        extra,
+        /// The columns to leave out, by name or pattern. The last stage of a chain seldom needs `cov_*`.
+        drop,
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -192,34 +167,12 @@ impl FitDecay {
             codes
         };
         Request {
-            style: Style::Decay,
             conjugate: self.conjugate,
             // Products that are their own conjugates would give each candidate twice.
             has_conjugate: self.conjugate && content(1) != content(-1),
-            roles,
             collinear: self.collinear,
             constrain_pointing: self.constrain_pointing,
-            tries_again: true,
-            hypotheses: &self.hypotheses,
-            field: self.field,
-            material: &self.material,
-            beam: self.beam,
-            units,
-            resolution: self.resolution,
-            primary_vertex: self.primary_vertex,
-            pairs: self.pairs,
-            mix: self.mix.as_ref(),
-            min_dca: &self.min_dca,
-            max_dr: self.max_dr,
-            min_flight: self.min_flight,
-            define: &self.define,
-            prefit_cuts: &self.prefit_cuts,
-            cuts: &self.cuts,
-            daughters: &self.daughters,
-            extra: &self.extra,
-            keep: self.keep.as_deref(),
-            drop: &self.drop,
-            event: &self.event,
+            ..self.plain_request(Style::Decay, roles, units)
         }
     }
 
@@ -249,7 +202,7 @@ impl FitDecay {
             for ((cut, condition), (at, _)) in product.cuts.named().into_iter().zip(product.cuts.placed("cuts")) {
                 cuts.push(RoleCut { name: format!("{name}: {cut}"), at: format!("products.{name}.{at}"), condition });
             }
-            let same_as = roles.iter().position(is_same).filter(|_| !is_moved(number));
+            let same_as = if is_moved(number) { None } else { roles.iter().position(is_same) };
             roles.push(Role { name, input, particle: Some(particle), sign, mass, same_as, cuts });
         }
         roles

@@ -4,83 +4,58 @@ use cutflow_particles::mass::{ELECTRON, PION, PROTON};
 use cutflow_vertex::Mass;
 
 use super::background::Pairs;
-use super::mixing::Mixing;
-use super::physics::{Plane, Resolution, Units};
-use super::request::{FIELD_MAP_PORT, Hypotheses, Request, Role, RoleCut, Style, TRACKS, VERTICES_PORT, along_z};
+use super::physics::Units;
+use super::request::{FIELD_MAP_PORT, Request, Role, RoleCut, Style, TRACKS, VERTICES_PORT};
+use super::settings::with_fit_settings;
 use super::{selection, summary};
-use crate::shared::cuts::{Cuts, Definitions};
 use cutflow_api::prelude::*;
 
-/// Pairs tracks of opposite charge, and fits each pair to a common vertex.
-///
-/// It is the fast two-track case of `fit_decay`. Each track is given by one point, up to half a turn before or after the
-/// decay, and its momentum there. Lengths, momenta and masses, in the settings and the output, are in `units`.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FitV0 {
-    /// `k0s`, `lambda`, `antilambda`, `gamma` for a conversion, or the daughters' masses as `{masses: [POSITIVE, NEGATIVE]}`.
-    decay: Decay,
-    /// More masses to store, each with the daughters taken for other particles: `{lambda: {pos: p+}}` gives `mass_lambda`.
-    #[serde(default)]
-    hypotheses: Hypotheses,
-    /// The magnetic field in tesla, as `[x, y, z]`. It may be zero. One that is not uniform is the input `field_map`.
-    field: Option<[f64; 3]>,
-    /// Thin planes in which tracks scatter between their given points and the decay: `[{z: Z, radiation_lengths: X}]`.
-    #[serde(default)]
-    material: Vec<Plane>,
-    /// The beam's direction. `d_pair` and `d_xy` are taken across it.
-    #[serde(default = "along_z")]
-    beam: [f64; 3],
-    /// The input's units: `length` is cm (the default), mm, um or m, and `momentum` is GeV (the default) or MeV.
-    #[serde(default)]
-    units: Units,
-    /// The errors of tracks that have no covariance: `{position: LENGTH, angle: RADIANS, momentum: FRACTION}`.
-    resolution: Option<Resolution>,
-    /// The primary vertex of every event, as `[x, y, z]`, in place of the `vertices` input.
-    primary_vertex: Option<[f64; 3]>,
-    /// Which tracks are paired. All but `opposite` give background with no decays in it.
-    #[serde(default)]
-    pairs: Pairs,
-    /// With `pairs: mixed`, the classes of events and the depth. By default each event is mixed with one of its size.
-    mix: Option<Mixing>,
-    /// A condition that the positive daughter must meet, on the tracks' columns, `dca` and `ip_chi2`.
-    positive: Option<Expr>,
-    /// The same for the negative daughter.
-    negative: Option<Expr>,
-    /// Tracks that pass nearer than this to a primary vertex are not paired: one length, or `[POSITIVE, NEGATIVE]`.
-    /// It keeps what cuts on `dca_pos` and `dca_neg` keep, and spares the fit of the rest.
-    #[serde(default)]
-    min_dca: Vec<f64>,
-    /// Only pairs whose closest approach `dr` is less than this are fitted. By default, all.
-    max_dr: Option<f64>,
-    /// Only pairs that come closest further than this from every primary vertex are fitted. By default, all.
-    min_flight: Option<f64>,
-    /// New columns, as a map from name to expression. These and `cuts` may use every output column, those of `extra`,
-    /// and any column of the tracks as `NAME_pos` and `NAME_neg`.
-    #[serde(default)]
-    define: Definitions,
-    /// Conditions on the vertex and momenta at the closest approach, such as a wide window of `mass`. They spare the fit.
-    #[serde(default)]
-    prefit_cuts: Cuts,
-    /// Conditions that a candidate must meet to be stored, as a list or as a map that names each. A column is computed
-    /// only for the candidates that reach the first cut that uses it.
-    #[serde(default)]
-    cuts: Cuts,
-    /// Columns of the tracks to store for each daughter, by name or pattern: `pdg` gives `pdg_pos` and `pdg_neg`.
-    #[serde(default)]
-    daughters: Vec<String>,
-    /// More results to store, by name or pattern: any that `fit_decay` has, such as `d_chi2`, `ip_chi2_pos`, `x_error`,
-    /// `fit_px_pos` or `primary_x`. With `[charge, tracks, cov_*]`, the candidates can be a product of `fit_decay`.
-    #[serde(default)]
-    extra: Vec<String>,
-    /// The columns to store, in this order, by name or pattern. By default, all.
-    keep: Option<Vec<String>>,
-    /// The columns to leave out, by name or pattern.
-    #[serde(default)]
-    drop: Vec<String>,
-    /// The columns that identify an event: by default the table's own id.
-    #[serde(default)]
-    event: Event,
+with_fit_settings! {
+    /// Pairs tracks of opposite charge, and fits each pair to a common vertex.
+    ///
+    /// It is the fast two-track case of `fit_decay`. Each track is given by one point, up to half a turn before or after the
+    /// decay, and its momentum there. Lengths, momenta and masses, in the settings and the output, are in `units`.
+    pub struct FitV0 {
+        /// `k0s`, `lambda`, `antilambda`, `gamma` for a conversion, or the daughters' masses as `{masses: [POSITIVE, NEGATIVE]}`.
+        decay: Decay,
+    }
+    units {
+        /// The input's units: `length` is cm (the default), mm, um or m, and `momentum` is GeV (the default) or MeV.
+        #[serde(default)]
+        units: Units,
+    }
+    cuts_on_products {
+        /// A condition that the positive daughter must meet, on the tracks' columns, `dca` and `ip_chi2`.
+        positive: Option<Expr>,
+        /// The same for the negative daughter.
+        negative: Option<Expr>,
+    }
+    help {
+        /// More masses to store, each with the daughters taken for other particles: `{lambda: {pos: p+}}` gives `mass_lambda`.
+        hypotheses,
+        /// Which tracks are paired. All but `opposite` give background with no decays in it.
+        pairs,
+        /// Tracks that pass nearer than this to a primary vertex are not paired: one length, or `[POSITIVE, NEGATIVE]`.
+        /// It keeps what cuts on `dca_pos` and `dca_neg` keep, and spares the fit of the rest.
+        min_dca,
+        /// Only pairs whose closest approach `dr` is less than this are fitted. By default, all.
+        max_dr,
+        /// Only pairs that come closest further than this from every primary vertex are fitted. By default, all.
+        min_flight,
+        /// New columns, as a map from name to expression. These and `cuts` may use every output column, those of `extra`,
+        /// and any column of the tracks as `NAME_pos` and `NAME_neg`.
+        define,
+        /// Conditions that a candidate must meet to be stored, as a list or as a map that names each. A column is computed
+        /// only for the candidates that reach the first cut that uses it.
+        cuts,
+        /// Columns of the tracks to store for each daughter, by name or pattern: `pdg` gives `pdg_pos` and `pdg_neg`.
+        daughters,
+        /// More results to store, by name or pattern: any that `fit_decay` has, such as `d_chi2`, `ip_chi2_pos`, `x_error`,
+        /// `fit_px_pos` or `primary_x`. With `[charge, tracks, cov_*]`, the candidates can be a product of `fit_decay`.
+        extra,
+        /// The columns to leave out, by name or pattern.
+        drop,
+    }
 }
 
 #[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -161,34 +136,11 @@ impl FitV0 {
             });
         }
         Request {
-            style: Style::V0,
-            roles,
-            conjugate: false,
             has_conjugate: is_same_sign,
             collinear: self.decay == Decay::Gamma,
-            constrain_pointing: false,
             // The daughters of a K0S or a Lambda are so seldom parallel that the slower fit would gain nothing.
             tries_again: matches!(self.decay, Decay::Gamma | Decay::Masses(_)),
-            hypotheses: &self.hypotheses,
-            field: self.field,
-            material: &self.material,
-            beam: self.beam,
-            units: self.units,
-            resolution: self.resolution,
-            primary_vertex: self.primary_vertex,
-            pairs: self.pairs,
-            mix: self.mix.as_ref(),
-            min_dca: &self.min_dca,
-            max_dr: self.max_dr,
-            min_flight: self.min_flight,
-            define: &self.define,
-            prefit_cuts: &self.prefit_cuts,
-            cuts: &self.cuts,
-            daughters: &self.daughters,
-            extra: &self.extra,
-            keep: self.keep.as_deref(),
-            drop: &self.drop,
-            event: &self.event,
+            ..self.plain_request(Style::V0, roles, self.units)
         }
     }
 }

@@ -41,7 +41,7 @@ pub struct MeasuredMasses<'a> {
 }
 
 /// An input that products come from.
-pub struct Table<'a> {
+pub struct ProductTable<'a> {
     /// It has [`TRACK`].
     pub frame: Frame,
     /// Event `i` has the rows `bounds[i]..bounds[i + 1]`.
@@ -63,7 +63,7 @@ pub struct Primaries<'a> {
 
 pub struct Inputs<'a> {
     /// The leading one is first.
-    pub tables: Vec<Table<'a>>,
+    pub tables: Vec<ProductTable<'a>>,
     /// The place in `tables` of each product's.
     pub table_of: Vec<usize>,
     pub primaries: Primaries<'a>,
@@ -75,7 +75,7 @@ pub struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     pub fn new(request: &'a Request<'a>, task: &'a Task, with_makeup: bool) -> Result<Self> {
         let names = request.inputs();
-        let tables = names.iter().map(|name| Table::new(name, task, with_makeup)).collect::<Result<Vec<_>>>()?;
+        let tables = names.iter().map(|name| ProductTable::new(name, task, with_makeup)).collect::<Result<Vec<_>>>()?;
         let place = |input: &str| names.iter().position(|name| *name == input).unwrap_or(0);
         let table_of: Vec<usize> = request.roles.iter().map(|role| place(role.input)).collect();
         let primaries = Primaries::new(request, task, tables[0].bounds.len() - 1)?;
@@ -98,7 +98,7 @@ impl<'a> Inputs<'a> {
         Ok(Self { tables, table_of, primaries, setup, turned })
     }
 
-    pub fn of(&self, product: usize) -> &Table<'a> {
+    pub fn of(&self, product: usize) -> &ProductTable<'a> {
         &self.tables[self.table_of[product]]
     }
 
@@ -109,7 +109,10 @@ impl<'a> Inputs<'a> {
         for product in 0..self.table_of.len() {
             let table = self.of(product);
             let is_moved = request.moved() == Some(product);
-            let measured = self.turned.as_ref().filter(|_| is_moved).unwrap_or(&table.measured);
+            let measured = match &self.turned {
+                Some(turned) if is_moved => turned,
+                _ => &table.measured,
+            };
             let is_lent = is_moved && request.pairs == Pairs::Mixed;
             let makeup = if may_overlap && !is_lent { table.makeup() } else { None };
             all.push(Tracks { makeup, ..measured.tracks(request.resolution) });
@@ -118,7 +121,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-impl<'a> Table<'a> {
+impl<'a> ProductTable<'a> {
     fn new(name: &'a str, task: &'a Task, with_makeup: bool) -> Result<Self> {
         let given = task.table(name)?;
         let bounds = task.events(name)?;

@@ -7,9 +7,9 @@
 
 use cutflow_api::events::{EventId, stretches};
 use cutflow_api::prelude::*;
-use indexmap::IndexMap;
 
 use super::pairing::Grouped;
+use crate::shared::groups::Groups;
 
 /// The mean number of events in a pool. Larger pools match the sizes better.
 const POOL_EVENTS: f64 = 256.0;
@@ -56,7 +56,7 @@ impl Mixing {
         }
     }
 
-    fn donors(&self, members: &[Member], events: &Events<'_>) -> Result<Vec<Vec<usize>>> {
+    fn donors(&self, members: &[Member], events: &EventsToMix<'_>) -> Result<Vec<Vec<usize>>> {
         let mut described = match events.vertex_table {
             Some(table) => {
                 table.take(&Vec::from_iter(members.iter().map(|member| events.vertices.of(member.event)[0])))
@@ -69,17 +69,11 @@ impl Mixing {
             described.set(MULTIPLICITY, Vec::from_iter(members.iter().map(|member| member.tracks as i64)));
         }
         let values = self.by.iter().map(|class| described.evaluate(class)).collect::<Result<Vec<_>>>()?;
-        let mut classes: IndexMap<Vec<String>, Vec<usize>> = IndexMap::new();
-        for (row, member) in members.iter().enumerate() {
-            let label = |column: &Column| match column.get(row) {
-                // Rounding gives a zero of either sign, and this makes them one.
-                Scalar::Float(value) => (value + 0.0).to_string(),
-                other => other.to_string(),
-            };
-            classes.entry(values.iter().map(label).collect()).or_default().push(member.event);
-        }
+        let classes = Groups::new(members.len(), &values)?;
+        let events_of_class = classes.gather(members.iter().map(|member| member.event));
         let mut donors = vec![Vec::new(); events.bounds.len() - 1];
-        for class in classes.values() {
+        for class in 0..classes.count() as u32 {
+            let class = events_of_class.of(class);
             for (place, &event) in class.iter().enumerate() {
                 donors[event].extend((1..class.len()).take(self.depth).map(|step| class[(place + step) % class.len()]));
             }
@@ -89,7 +83,7 @@ impl Mixing {
 }
 
 /// Event `i` has the rows `bounds[i]..bounds[i + 1]` of `tracks`.
-pub struct Events<'a> {
+pub struct EventsToMix<'a> {
     pub tracks: &'a Frame,
     pub id: &'a [String],
     pub bounds: &'a [usize],
@@ -107,8 +101,8 @@ struct Member {
 }
 
 /// For each event, those that lend it their tracks.
-pub fn donors(events: &Events<'_>, mixing: Option<&Mixing>) -> Result<Vec<Vec<usize>>> {
-    let Events { tracks, id, bounds, vertices, .. } = *events;
+pub fn donors(events: &EventsToMix<'_>, mixing: Option<&Mixing>) -> Result<Vec<Vec<usize>>> {
+    let EventsToMix { tracks, id, bounds, vertices, .. } = *events;
     let runs = stretches(tracks, if id.len() > 1 { &id[..1] } else { &[] })?;
     let ids = stretches(tracks, id)?;
     let mut members = Vec::new();

@@ -18,6 +18,7 @@ mod recipe;
 mod request;
 mod search;
 mod selection;
+mod settings;
 mod simulate_decays;
 mod stored_covariance;
 mod summary;

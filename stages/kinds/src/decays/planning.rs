@@ -3,7 +3,7 @@
 use cutflow_vertex::Mass;
 
 use super::background::{Pairs, turned_field};
-use super::columns::{CONJUGATED, Columns, MAKEUP, Source, TRACK, makeup_type};
+use super::columns::{CONJUGATED, CandidateColumns, ColumnSource, MAKEUP, TRACK, makeup_type};
 use super::inputs::{COMPONENTS, COORDINATES};
 use super::physics::{Length, MOMENTUM, Momentum, POSITION, WITH_MASS, covariance_columns, is_size};
 use super::recipe::Recipe;
@@ -226,7 +226,7 @@ impl Request<'_> {
         }
         let schemas: Vec<&Schema> = schemas.iter().collect();
         let callables = plan.callables();
-        let columns = Columns::new(self, &schemas, id, &callables);
+        let columns = CandidateColumns::new(self, &schemas, id, &callables);
         for name in &columns.clashes {
             if id.contains(name) {
                 plan.mistake("event", format_args!("the id's column `{name}` has the name of a result. Rename it"));
@@ -243,7 +243,7 @@ impl Request<'_> {
         });
         for (at, cut) in self.prefit_cuts.placed("prefit_cuts") {
             for (name, source) in Recipe::of_cut(cut, self, &columns).sources {
-                let is_known = !matches!(source, Source::Fitted(quantity) if !quantity.can_be_estimated());
+                let is_known = !matches!(source, ColumnSource::Fitted(quantity) if !quantity.can_be_estimated());
                 plan.require(is_known, &at, format_args!("`{name}` is known only after the fit, so use it in `cuts`"));
             }
         }
@@ -254,8 +254,8 @@ impl Request<'_> {
         {
             for (_, source) in recipe.sources {
                 match source {
-                    Source::Product(product, column) => read_if_there(plan, self.roles[*product].input, column),
-                    Source::Makeup => read_if_there(plan, self.roles[0].input, TRACK),
+                    ColumnSource::Product(product, column) => read_if_there(plan, self.roles[*product].input, column),
+                    ColumnSource::Makeup => read_if_there(plan, self.roles[0].input, TRACK),
                     _ => {}
                 }
             }

@@ -4,7 +4,7 @@ use cutflow_table::{Computation, Computed};
 use cutflow_vertex::{Candidates, Quantity};
 
 use super::background::Pairs;
-use super::columns::{Columns, Source};
+use super::columns::{CandidateColumns, ColumnSource};
 use super::inputs::Inputs;
 use super::request::{Request, Style};
 use cutflow_api::prelude::*;
@@ -12,7 +12,7 @@ use cutflow_api::prelude::*;
 /// A computation, and how to make the columns that it starts from.
 pub struct Recipe<'a> {
     request: &'a Request<'a>,
-    pub sources: Vec<(&'a str, &'a Source)>,
+    pub sources: Vec<(&'a str, &'a ColumnSource)>,
     /// Of the sources that are fitted.
     quantities: Vec<Quantity>,
     computation: Computation<'a>,
@@ -44,7 +44,7 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(request: &'a Request<'a>, columns: &'a Columns<'a>) -> Self {
+    pub fn new(request: &'a Request<'a>, columns: &'a CandidateColumns<'a>) -> Self {
         let cut =
             |(name, condition): (String, &'a Expr)| Cut { name, recipe: Recipe::of_cut(condition, request, columns) };
         let mut schedule = Self::default();
@@ -71,26 +71,26 @@ impl<'a> Schedule<'a> {
 }
 
 impl<'a> Recipe<'a> {
-    pub fn of_cut(condition: &'a Expr, request: &'a Request<'a>, columns: &'a Columns<'a>) -> Self {
+    pub fn of_cut(condition: &'a Expr, request: &'a Request<'a>, columns: &'a CandidateColumns<'a>) -> Self {
         Self::new(Computation { cuts: vec![condition], ..request.define.computation() }, request, columns)
     }
 
-    pub fn of_values(values: &'a [Expr], request: &'a Request<'a>, columns: &'a Columns<'a>) -> Self {
+    pub fn of_values(values: &'a [Expr], request: &'a Request<'a>, columns: &'a CandidateColumns<'a>) -> Self {
         Self::new(Computation { values: values.iter().collect(), ..request.define.computation() }, request, columns)
     }
 
-    fn new(computation: Computation<'a>, request: &'a Request<'a>, columns: &'a Columns<'a>) -> Self {
+    fn new(computation: Computation<'a>, request: &'a Request<'a>, columns: &'a CandidateColumns<'a>) -> Self {
         let sources = columns.sources(&computation);
         let mut quantities = Vec::new();
         for (_, source) in &sources {
-            if let Source::Fitted(quantity) = source {
+            if let ColumnSource::Fitted(quantity) = source {
                 quantities.push(*quantity);
             }
         }
         Self { request, sources, quantities, computation }
     }
 
-    pub fn uses(&self, source: &Source) -> bool {
+    pub fn uses(&self, source: &ColumnSource) -> bool {
         self.sources.iter().any(|(_, used)| *used == source)
     }
 
@@ -109,8 +109,8 @@ impl<'a> Recipe<'a> {
     /// The product that all its columns are of, if that one's rows can be chosen for it alone.
     fn only_product(&self) -> Option<usize> {
         let mut products = self.sources.iter().map(|(_, source)| match source {
-            Source::Product(product, _) => Some(*product),
-            Source::Fitted(Quantity::ProductDca(product) | Quantity::ProductIpChi2(product)) => Some(*product),
+            ColumnSource::Product(product, _) => Some(*product),
+            ColumnSource::Fitted(Quantity::ProductDca(product) | Quantity::ProductIpChi2(product)) => Some(*product),
             _ => None,
         });
         let product = products.next()??;
@@ -137,7 +137,7 @@ impl<'a> Recipe<'a> {
                 rows.extend(candidates.track_rows(product));
             }
         }
-        if self.uses(&Source::Conjugated) {
+        if self.uses(&ColumnSource::Conjugated) {
             ingredients.are_conjugate.extend(candidates.are_conjugate());
         }
     }
@@ -148,13 +148,15 @@ impl<'a> Recipe<'a> {
         let mut frame = Frame::new(rows);
         for &(name, source) in &self.sources {
             let column = match source {
-                Source::Fitted(_) => quantities.next().unwrap_or_default().into(),
-                Source::Product(product, column) => inputs.of(*product).frame.column(column)?.take(&tracks[*product]),
-                Source::Charge => self.charges(&tracks, inputs).into(),
-                Source::DegreesOfFreedom => vec![inputs.setup.degrees_of_freedom() as i64; rows].into(),
-                Source::Conjugated if self.request.has_conjugate => are_conjugate.clone().into(),
-                Source::Conjugated => Column::nulls(&Type::Bool, rows),
-                Source::Makeup => self.makeup(&tracks, inputs),
+                ColumnSource::Fitted(_) => quantities.next().unwrap_or_default().into(),
+                ColumnSource::Product(product, column) => {
+                    inputs.of(*product).frame.column(column)?.take(&tracks[*product])
+                }
+                ColumnSource::Charge => self.charges(&tracks, inputs).into(),
+                ColumnSource::DegreesOfFreedom => vec![inputs.setup.degrees_of_freedom() as i64; rows].into(),
+                ColumnSource::Conjugated if self.request.has_conjugate => are_conjugate.clone().into(),
+                ColumnSource::Conjugated => Column::nulls(&Type::Bool, rows),
+                ColumnSource::Makeup => self.makeup(&tracks, inputs),
             };
             frame.set(name, column);
         }
@@ -167,8 +169,8 @@ impl<'a> Recipe<'a> {
         let mut frame = Frame::new(table.rows());
         for &(name, source) in &self.sources {
             let column = match source {
-                Source::Product(_, column) => table.column(column)?,
-                Source::Fitted(Quantity::ProductDca(_)) => impacts.column("dca")?,
+                ColumnSource::Product(_, column) => table.column(column)?,
+                ColumnSource::Fitted(Quantity::ProductDca(_)) => impacts.column("dca")?,
                 _ => impacts.column("ip_chi2")?,
             };
             frame.set(name, column.clone());

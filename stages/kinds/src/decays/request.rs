@@ -91,10 +91,6 @@ pub struct Request<'a> {
     pub event: &'a Event,
 }
 
-pub fn along_z() -> [f64; 3] {
-    [0.0, 0.0, 1.0]
-}
-
 /// Whether a table holds the results of an earlier fit.
 pub fn holds_candidates(table: &Schema) -> bool {
     table.has("mass_error") && ["cos_pointing", "tracks", "cov_x_mass"].iter().any(|column| table.has(column))
@@ -148,7 +144,7 @@ impl<'a> Request<'a> {
                 charge: track.map(|particle| particle.charge.abs().into()),
                 flies: !are_candidates[number] || role.particle.is_none_or(|particle| particle.flies()),
                 min_dca: self.min_dca_of(number),
-                same_as: role.same_as.filter(|_| !is_pair),
+                same_as: if is_pair { None } else { role.same_as },
             });
         }
         let gev = self.units.momentum.per_gev();

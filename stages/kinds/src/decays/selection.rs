@@ -1,12 +1,12 @@
 //! One task of a fit, as far as the choice of each product's rows. `search` takes it from there.
 
-use cutflow_vertex::{Event, Impacts, MOST_COMBINATIONS, Product};
+use cutflow_vertex::{Event, Impacts, MOST_COMBINATIONS};
 use rayon::prelude::*;
 
 use super::background::Pairs;
-use super::columns::{Columns, Source};
+use super::columns::{CandidateColumns, ColumnSource};
 use super::inputs::Inputs;
-use super::mixing::{Events, donors};
+use super::mixing::{EventsToMix, donors};
 use super::pairing::{Grouped, Pairing};
 use super::recipe::{Recipe, Schedule};
 use super::request::{Request, Style, VERTICES};
@@ -21,14 +21,15 @@ pub const IMPACTS: [&str; 2] = ["dca", "ip_chi2"];
 pub fn run(request: &Request<'_>, task: &Task, out: &mut dyn Sink) -> Result<()> {
     let key = task.event_id(request.inputs()[0])?;
     let schemas = request.roles.iter().map(|role| Ok(task.table(role.input)?.schema())).collect::<Result<Vec<_>>>()?;
-    let columns = Columns::new(request, &schemas, &key.columns, task.table(request.roles[0].input)?.callables());
+    let columns =
+        CandidateColumns::new(request, &schemas, &key.columns, task.table(request.roles[0].input)?.callables());
     let names = columns.stored_names();
     let values = Vec::from_iter(names.iter().map(|name| Expr::column(name)));
     let schedule = Schedule::new(request, &columns);
     let output = Recipe::of_values(&values, request, &columns);
     let recipes = || schedule.on_candidates().map(|cut| &cut.recipe).chain([&output]);
 
-    let with_makeup = request.style == Style::Decay || recipes().any(|recipe| recipe.uses(&Source::Makeup));
+    let with_makeup = request.style == Style::Decay || recipes().any(|recipe| recipe.uses(&ColumnSource::Makeup));
     let mut inputs = Inputs::new(request, task, with_makeup)?;
     inputs.setup.needs_ip_chi2 = recipes().any(Recipe::needs_ip_chi2);
     let inputs = &inputs;
@@ -45,8 +46,10 @@ pub fn run(request: &Request<'_>, task: &Task, out: &mut dyn Sink) -> Result<()>
         let vertices = &inputs.primaries.rows;
         let id = &key.form();
         let vertex_table = task.table(VERTICES).ok();
-        lenders =
-            donors(&Events { tracks: &leader.frame, id, bounds: leader.bounds, vertices, vertex_table }, request.mix)?;
+        lenders = donors(
+            &EventsToMix { tracks: &leader.frame, id, bounds: leader.bounds, vertices, vertex_table },
+            request.mix,
+        )?;
         let has_tracks = |event: &usize| leader.bounds[*event] < leader.bounds[event + 1];
         tally.unmixed = vertices.events().filter(has_tracks).filter(|&event| lenders[event].is_empty()).count() as u64;
     }
@@ -104,13 +107,15 @@ fn choose_rows(
     let mut known: Vec<Option<Frame>> = vec![None; inputs.tables.len()];
     for product in products.filter(|&product| request.roles[product].same_as.is_none()) {
         let place = inputs.table_of[product];
-        let hoisted = Vec::from_iter(schedule.on_products.iter().filter(|cut| cut.0 == product).map(|cut| &cut.1));
+        let hoisted = Vec::from_iter(schedule.on_products.iter().filter(|(of, _)| *of == product).map(|(_, cut)| cut));
         let used = Vec::from_iter(IMPACTS.into_iter().filter(|name| uses(product, name)));
         let mut impacts = Frame::new(0);
         if !used.is_empty() || hoisted.iter().any(|cut| cut.recipe.needs_impacts()) {
             // Only in material do they depend on which particle a track is taken for.
-            let measure = || measure_impacts(request, inputs, product, &usable[place], with_chi2);
-            impacts = known[place].take().filter(|_| request.material.is_empty()).unwrap_or_else(measure);
+            impacts = match known[place].take() {
+                Some(known) if request.material.is_empty() => known,
+                _ => measure_impacts(request, inputs, product, &usable[place], with_chi2),
+            };
             known[place] = Some(impacts.clone());
         }
         let mut frame = inputs.of(product).frame.clone();
@@ -147,8 +152,10 @@ fn measure_impacts(
         listed.products[0] = rows.of(event);
         events.push(listed);
     }
-    let role = inputs.setup.products[product];
-    let role = Product { charge: role.charge.filter(|_| !request.material.is_empty()), ..role };
+    let mut role = inputs.setup.products[product];
+    if request.material.is_empty() {
+        role.charge = None;
+    }
     let tracks = table.measured.tracks(request.resolution);
     let vertices = primaries.vertices();
     let groups = groups(&events);

@@ -2,7 +2,7 @@
 
 use cutflow_numeric::Rng;
 use cutflow_particles::Vector;
-use cutflow_particles::source::{Event, Source};
+use cutflow_particles::source::{Event, EventSource};
 
 use super::physics::{MOMENTUM, POSITION, Resolution, covariance_columns, is_size};
 use crate::shared::parallel::in_runs;
@@ -87,7 +87,7 @@ impl Kind for SimulateDecays {
         for (index, Rate { decay: Written(chain), per_event }) in self.decays.iter().enumerate() {
             let at = format!("decays.{index}");
             plan.require((0.0..=MOST_IN_EVENT).contains(per_event), format!("{at}.per_event"), &rule);
-            if let Some(problem) = Source::problem(chain) {
+            if let Some(problem) = EventSource::problem(chain) {
                 plan.mistake(format!("{at}.decay"), problem);
             }
             tracks += per_event * chain.ends() as f64;
@@ -111,14 +111,19 @@ impl Kind for SimulateDecays {
         let count = task.event_range.end - task.event_range.start;
         let frames =
             in_runs(count as usize, |run| Ok(self.simulate(first + run.start as u64..first + run.end as u64)))?;
-        Self::OUTPUTS.iter().zip(frames).try_for_each(|(port, frame)| out.table(port.name, frame))
+        for (port, frame) in Self::OUTPUTS.iter().zip(frames) {
+            out.table(port.name, frame)?;
+        }
+        Ok(())
     }
 }
 
 impl SimulateDecays {
     fn simulate(&self, numbers: std::ops::Range<u64>) -> [Frame; 3] {
-        let decays = Vec::from_iter(self.decays.iter().map(|rate| (rate.decay.0.clone(), rate.per_event)));
-        let source = Source {
+        let decays = Vec::from_iter(
+            self.decays.iter().map(|Rate { decay: Written(chain), per_event }| (chain.clone(), *per_event)),
+        );
+        let source = EventSource {
             decays: &decays,
             prompt: self.prompt,
             field: self.field.into(),
@@ -163,17 +168,17 @@ impl SimulateDecays {
 }
 
 /// The items of some events, each with its event's number, its event and its place there.
-struct Rows<'a, T>(Vec<(u64, &'a Event, i32, &'a T)>);
+struct NumberedItems<'a, T>(Vec<(u64, &'a Event, i32, &'a T)>);
 
-fn numbered<'a, T>(events: &'a [(u64, Event)], items: impl Fn(&'a Event) -> &'a [T]) -> Rows<'a, T> {
+fn numbered<'a, T>(events: &'a [(u64, Event)], items: impl Fn(&'a Event) -> &'a [T]) -> NumberedItems<'a, T> {
     let mut rows = Vec::new();
     for (number, event) in events {
         rows.extend((0..).zip(items(event)).map(|(place, item)| (*number, event, place, item)));
     }
-    Rows(rows)
+    NumberedItems(rows)
 }
 
-impl<T> Rows<'_, T> {
+impl<T> NumberedItems<'_, T> {
     /// With `event`, and the place under this `name`.
     fn frame(&self, name: &str) -> Frame {
         let (events, places): (Vec<u64>, Vec<i32>) =

@@ -59,7 +59,8 @@ impl Sidebands {
     fn weights(&self, frame: &Frame) -> Result<[Vec<f64>; 2]> {
         let bands = self.bands();
         let holds = |[from, to]: [f64; 2], mass: f64| from <= mass && mass < to;
-        let weights = |&mass: &f64| match bands.iter().find(|band| holds(band.0, mass) && band.1.is_finite()) {
+        let weights = |&mass: &f64| match bands.iter().find(|&&(band, weight)| holds(band, mass) && weight.is_finite())
+        {
             Some(&(_, weight)) => (-weight, weight),
             None if mass.is_nan() => (f64::NAN, f64::NAN),
             None => (f64::from(holds(self.window, mass)), 0.0),
@@ -106,9 +107,12 @@ impl Classes<'_> {
     }
 
     pub fn plan(self, plan: &mut Plan<'_>) {
-        self.weight.map(|weight| plan.number("table", weight, "weight"));
+        if let Some(weight) = self.weight {
+            plan.number("table", weight, "weight");
+        }
         if !self.is_mixture() {
-            return drop(plan.number("table", self.label, "label"));
+            plan.number("table", self.label, "label");
+            return;
         }
         plan.require(
             self.label.as_column() == Some("label"),
@@ -123,7 +127,9 @@ impl Classes<'_> {
         match self.sidebands {
             Some(sidebands) => sidebands.plan(plan),
             None if SWEIGHTS.iter().all(|column| plan.schema("table").has(column)) => {
-                SWEIGHTS.iter().for_each(|column| _ = plan.read_number("table", column, "sweights"));
+                for column in SWEIGHTS {
+                    plan.read_number("table", column, "sweights");
+                }
             }
             None => plan.mistake("sweights", "the table has no sWeights: give the `.weights` of a `fit_mass` stage"),
         }
@@ -233,7 +239,9 @@ impl Labelled<'_> {
 
 fn labels(frame: &Frame, label: &Expr) -> Result<Vec<bool>> {
     let column = frame.evaluate(label)?;
-    if let Some(labels) = column.bools().filter(|_| column.null_count() == 0) {
+    if column.null_count() == 0
+        && let Some(labels) = column.bools()
+    {
         return Ok(labels);
     }
     let values = column.floats()?;

@@ -19,7 +19,7 @@ pub fn plan_features(plan: &mut Plan<'_>, features: &[(String, &Expr)], label: &
         let text = feature.to_string();
         plan.number("table", feature, at);
         plan.require(
-            features[..index].iter().all(|other| other.1.to_string() != text),
+            features[..index].iter().all(|(_, other)| other.to_string() != text),
             at,
             format_args!("`{text}` is listed twice"),
         );

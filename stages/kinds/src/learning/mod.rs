@@ -14,7 +14,7 @@ mod train;
 use cutflow_api::{Entry, entry};
 
 pub use self::inputs::{collect_all, nullable};
-pub use self::scan::keys::Events as EventNumbers;
+pub use self::scan::keys::EventNumbers;
 
 pub const KINDS: &[Entry] = &[
     entry::<label::Label>(),

@@ -102,7 +102,9 @@ impl Kind for SimulateTpc {
             let rows = |table: usize| held.iter().map(|tables| tables[table].rows()).sum::<usize>();
             if events.is_empty() || (0..Self::OUTPUTS.len()).any(|table| rows(table) >= MOST_ROWS) {
                 let parts = stack(&take(&mut held))?;
-                Self::OUTPUTS.iter().zip(parts).try_for_each(|(port, part)| out.table(port.name, part))?;
+                for (port, part) in Self::OUTPUTS.iter().zip(parts) {
+                    out.table(port.name, part)?;
+                }
             }
             if events.is_empty() {
                 return Ok(());
@@ -125,20 +127,20 @@ impl SimulateTpc {
 }
 
 /// The event numbers of a table's rows, and its `N` measured columns, in single precision.
-struct Rows<const N: usize> {
+struct MeasuredColumns<const N: usize> {
     event: Vec<u64>,
     measured: [Vec<f32>; N],
     /// The rows that are being added.
     of_event: Vec<[f32; N]>,
 }
 
-impl<const N: usize> Default for Rows<N> {
+impl<const N: usize> Default for MeasuredColumns<N> {
     fn default() -> Self {
         Self { event: Vec::new(), measured: [const { Vec::new() }; N], of_event: Vec::new() }
     }
 }
 
-impl<const N: usize> Rows<N> {
+impl<const N: usize> MeasuredColumns<N> {
     /// A column at a time, which spares a test of its capacity for every value.
     fn extend(&mut self, event: u64, rows: impl Iterator<Item = [f64; N]>) {
         self.of_event.clear();
@@ -187,12 +189,12 @@ fn track_values(track: &Track) -> [f64; 18] {
 
 #[derive(Default)]
 struct Tables {
-    tracks: Rows<18>,
+    tracks: MeasuredColumns<18>,
     track: Vec<i32>,
     charge: Vec<i8>,
     track_particle: Vec<i32>,
-    vertices: Rows<3>,
-    particles: Rows<6>,
+    vertices: MeasuredColumns<3>,
+    particles: MeasuredColumns<6>,
     particle: Vec<i32>,
     pdg: Vec<i32>,
     parent: Vec<i32>,

@@ -35,7 +35,9 @@ pub fn read_tracks_with_hits(plan: &mut Plan<'_>, event: &Event, hit_column: &st
     for segment in SEGMENTS.iter() {
         read_list(plan, "tracks", segment, "");
     }
-    ["hit", hit_column].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
+    for column in ["hit", hit_column] {
+        plan.read_number("hits", column, "");
+    }
     let id = event.plan(plan, "tracks");
     plan.by_events(&["tracks", "hits"], id);
 }

@@ -55,7 +55,9 @@ impl Kind for FindTracks {
         check_geometry(plan, &self.geometry);
         plan.require(self.max_match_chi2 > 0.0, "max_match_chi2", "this must be above 0");
         plan.require(self.min_pt >= 0.0 && self.min_pt.is_finite(), "min_pt", "this is in GeV, from 0");
-        ["hit", "reading"].iter().for_each(|column| _ = plan.read_number("hits", column, ""));
+        for column in ["hit", "reading"] {
+            plan.read_number("hits", column, "");
+        }
         let id = self.event.plan(plan, "hits");
         let id_fields = id.iter().filter_map(|column| plan.read_id("hits", column)).cloned().collect();
         let schema = extended(&id_fields, &TrackTable::default().into_frame(&Frame::new(0)));
@@ -92,7 +94,10 @@ impl Kind for FindTracks {
             }
             Ok(tables.map(|table| table.into_frame(&ids)))
         })?;
-        self.outputs().iter().zip(found).try_for_each(|(port, frame)| out.table(port.name, frame))
+        for (port, frame) in self.outputs().iter().zip(found) {
+            out.table(port.name, frame)?;
+        }
+        Ok(())
     }
 }
 

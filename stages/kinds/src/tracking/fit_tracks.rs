@@ -37,7 +37,9 @@ impl Kind for FitTracks {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         check_geometry(plan, &self.geometry);
-        STATE.iter().for_each(|column| _ = plan.read_number("tracks", column, ""));
+        for column in STATE {
+            plan.read_number("tracks", column, "");
+        }
         read_list(plan, "tracks", "t_sides", "");
         read_tracks_with_hits(plan, &self.event, "reading");
         plan.output("table", extended(plan.schema("tracks"), &self.frame(Fits::default())));
@@ -128,8 +130,10 @@ impl FitTracks {
         let tails = ln_chi2_tails(&column(&rows, |fit| fit.chi2), &column(&rows, |fit| fit.ndof.into()));
         frame.set("probability", column(&tails, |&tail| libm::exp(tail)));
         frame.set("states", states);
-        for (i, j, name) in covariance_columns().filter(|_| self.covariance) {
-            frame.set(name, column(&covariances, |matrix| matrix[i][j]));
+        if self.covariance {
+            for (i, j, name) in covariance_columns() {
+                frame.set(name, column(&covariances, |matrix| matrix[i][j]));
+            }
         }
         frame
     }

@@ -98,7 +98,7 @@ impl Kind for GhostLikelihood {
             let at = |setting: &str| format!("counts.{name}.{setting}");
             plan.number("table", &count.found, &at("found"));
             plan.number("table", &count.expected, &at("expected"));
-            for when in count.when.iter() {
+            if let Some(when) = &count.when {
                 plan.condition("table", when, &at("when"));
             }
             let sound = !count.efficiency.is_empty() && count.efficiency.iter().all(|&e| 0.0 < e && e < 1.0);
@@ -107,7 +107,7 @@ impl Kind for GhostLikelihood {
         for (name, misses) in &self.misses {
             let at = |setting: &str| format!("misses.{name}.{setting}");
             super::columns::read_list(plan, "table", &misses.distances, &at("distances"));
-            for when in misses.when.iter() {
+            if let Some(when) = &misses.when {
                 plan.condition("table", when, &at("when"));
             }
             plan.require(positive(misses.floor), at("floor"), "this must be above 0");
@@ -201,7 +201,7 @@ impl Count {
     }
 }
 
-/// `odd` is told of each row that is missing, negative or not whole.
+/// `odd` is told of each row that is missing, negative or no integer.
 fn as_counts(column: &Column, mut odd: impl FnMut(usize, f64)) -> Result<Cow<'_, [u32]>> {
     column.numbers().or_else(|_| {
         let count = |(row, &value): (usize, &f64)| {

@@ -90,7 +90,10 @@ impl Kind for SimulateTracker {
         let Range { start, end } = task.event_range;
         let simulate = |place: usize| (start as u32 + place as u32, simulation.event(start + place as u64));
         let frames = in_runs((end - start) as usize, |run| Ok(frames(run.map(simulate))))?;
-        Self::OUTPUTS.iter().zip(frames).try_for_each(|(port, frame)| out.table(port.name, frame))
+        for (port, frame) in Self::OUTPUTS.iter().zip(frames) {
+            out.table(port.name, frame)?;
+        }
+        Ok(())
     }
 }
 
@@ -102,7 +105,9 @@ fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Even
     let mut particle = vec![];
     let mut side = Vec::new();
     let mut vertices = Vec::new();
-    let mut particles = Vec::<(u32, i16, TrueParticle)>::new();
+    let mut particles: Vec<TrueParticle> = Vec::new();
+    let mut particle_events = Vec::new();
+    let mut particle_numbers: Vec<i16> = Vec::new();
     for (id, made) in events {
         event.extend(made.hits.iter().map(|_| id));
         number.extend(made.hits.iter().map(|hit| hit.number));
@@ -111,27 +116,29 @@ fn frames(events: impl IntoIterator<Item = (u32, cutflow_tracker::simulate::Even
         particle.extend(made.hits.iter().map(|hit| hit.particle));
         side.extend(made.hits.iter().map(|hit| hit.side));
         vertices.extend(made.vertices.into_iter().map(|vertex| (id, vertex)));
-        particles.extend((0..).zip(made.particles).map(|(place, particle)| (id, place, particle)));
+        particle_events.extend(made.particles.iter().map(|_| id));
+        particle_numbers.extend(0..made.particles.len() as i16);
+        particles.extend(made.particles);
     }
 
     let hits = Frame::new(event.len()).with("event", event).with("hit", number).with("reading", reading);
-    let mut collisions = Frame::new(vertices.len()).with("event", column(&vertices, |row| row.0));
+    let mut collisions = Frame::new(vertices.len()).with("event", column(&vertices, |(event, _)| *event));
     let mut truth = Frame::new(particles.len())
-        .with("event", column(&particles, |row| row.0))
-        .with("particle", column(&particles, |row| row.1))
-        .with("pdg", column(&particles, |row| row.2.pdg))
-        .with("charge", column(&particles, |row| row.2.charge))
-        .with("parent", column(&particles, |row| row.2.parent));
+        .with("event", particle_events)
+        .with("particle", particle_numbers)
+        .with("pdg", column(&particles, |particle| particle.pdg))
+        .with("charge", column(&particles, |particle| particle.charge))
+        .with("parent", column(&particles, |particle| particle.parent));
     for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
-        collisions.set(name, column(&vertices, |row| row.1[axis]));
-        truth.set(name, column(&particles, |row| row.2.origin[axis] as f32));
+        collisions.set(name, column(&vertices, |(_, position)| position[axis]));
+        truth.set(name, column(&particles, |particle| particle.origin[axis] as f32));
     }
     for (axis, name) in ["px", "py", "pz"].into_iter().enumerate() {
-        truth.set(name, column(&particles, |row| row.2.momentum[axis] as f32));
+        truth.set(name, column(&particles, |particle| particle.momentum[axis] as f32));
     }
-    truth.set("in_velo", column(&particles, |row| row.2.reconstructible.velo));
-    truth.set("in_tt", column(&particles, |row| row.2.reconstructible.tt));
-    truth.set("in_t", column(&particles, |row| row.2.reconstructible.t));
-    truth.set("decayed_in_flight", column(&particles, |row| row.2.decayed_in_flight));
+    truth.set("in_velo", column(&particles, |particle| particle.reconstructible.velo));
+    truth.set("in_tt", column(&particles, |particle| particle.reconstructible.tt));
+    truth.set("in_t", column(&particles, |particle| particle.reconstructible.t));
+    truth.set("decayed_in_flight", column(&particles, |particle| particle.decayed_in_flight));
     [hits.with("high", high).with("particle", particle).with("side", side), collisions, truth]
 }

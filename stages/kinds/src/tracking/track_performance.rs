@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::columns::Ids;
 use crate::learning::{EventNumbers, collect_all, nullable};
+use crate::shared::groups::{Groups, Members};
 use cutflow_api::prelude::*;
 
 const MAX_BINS: usize = 1000;
@@ -101,8 +102,7 @@ impl Kind for TrackPerformance {
         let tracks = tracks?;
         let particles = of_particles.transpose()?;
         if let Some(particles) = &particles {
-            let has_ids = particles.rows.iter().all(|row| row.particle.is_some());
-            ensure!(has_ids, "`{}` is negative or null in `particles`, so it is no id", self.true_particle);
+            ensure!(particles.has_ids, "`{}` is negative or null in `particles`, so it is no id", self.true_particle);
         }
 
         let measure = |first: usize| {
@@ -154,9 +154,9 @@ fn plan_id(plan: &mut Plan<'_>, input: &str, id: &Expr, at: &str) {
 
 /// A table's rows in the order of their events.
 struct ByEvent {
-    rows: Vec<Row>,
-    /// Where each event starts, and the last one ends.
-    starts: Vec<usize>,
+    rows: Members<Row>,
+    /// Whether every row has a particle.
+    has_ids: bool,
     /// How many have no value of the variable.
     unknown: usize,
 }
@@ -167,25 +167,17 @@ impl ByEvent {
         let ids = Ids::evaluate(table, id)?;
         let mut places = vec![0; table.rows()];
         bins.locate(&values, &mut places);
-        let mut starts = vec![0; count + 1];
-        for &event in events {
-            starts[event as usize + 1] += 1;
-        }
-        for event in 0..count {
-            starts[event + 1] += starts[event];
-        }
-        let mut next = starts.clone();
-        let mut rows = vec![Row { particle: None, bin: 0 }; table.rows()];
-        for (row, &event) in events.iter().enumerate() {
-            rows[next[event as usize]] = Row { particle: ids.row(row).first().copied(), bin: places[row] };
-            next[event as usize] += 1;
-        }
-        Ok(Self { rows, starts, unknown: values.iter().filter(|value| value.is_nan()).count() })
+        let rows = places.iter().enumerate().map(|(row, &bin)| Row { particle: ids.row(row).first().copied(), bin });
+        Ok(Self {
+            rows: Groups::numbered(events.to_vec(), count).gather(rows),
+            has_ids: ids.values.len() == table.rows(),
+            unknown: values.iter().filter(|value| value.is_nan()).count(),
+        })
     }
 
     fn copy_event(&self, event: usize, rows: &mut Vec<Row>) {
         rows.clear();
-        rows.extend_from_slice(&self.rows[self.starts[event]..self.starts[event + 1]]);
+        rows.extend_from_slice(self.rows.of(event as u32));
     }
 }
 

@@ -58,7 +58,8 @@ impl Edges {
             let open = bins - edges.len();
             if open > 1 && (runs.len() - index <= open || (2 * filled + next) * open >= 2 * rest) {
                 edges.push((0.5 * below + 0.5 * above).max(below.next_up()));
-                (rest, filled) = (rest - filled, 0);
+                rest -= filled;
+                filled = 0;
             }
         }
         Self::new(&edges)

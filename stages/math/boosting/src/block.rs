@@ -6,7 +6,7 @@ use crate::bins::Edges;
 use crate::drawn::{Draw, Drawn};
 use crate::histogram::PANEL;
 use crate::loss::{Derivatives, Totals, logistic, softmax};
-use crate::route::{Columns, Cut, Values};
+use crate::route::{BinnedColumns, Cut, LeafValues};
 use crate::{MAX_LEAVES, Table};
 
 /// A block's rows are numbered in 16 bits, and its columns fit in a core's own cache.
@@ -16,7 +16,7 @@ const TURNED_ROWS: usize = 32;
 
 /// What a block's rows hold, whatever the trees.
 pub struct Binned {
-    columns: Columns,
+    columns: BinnedColumns,
     /// The same bins, a row after another, with room for the last row's last panel.
     by_row: Vec<u8>,
     features: usize,
@@ -28,7 +28,7 @@ pub struct Binned {
 }
 
 /// A block in the training of one forest.
-pub struct Block<'a> {
+pub struct RowBlock<'a> {
     number: u64,
     pub binned: &'a Binned,
     /// For each output, the sums of its trees so far. Two classes have one output, and more have one each.
@@ -41,7 +41,7 @@ pub struct Block<'a> {
 impl Binned {
     pub fn new(table: &Table<'_>, rows: &[u32], edges: &[Edges], class_factors: &[f64]) -> Self {
         let mut values = vec![0.0; rows.len()];
-        let columns = Columns::new(edges.len(), rows.len(), |feature, bins| {
+        let columns = BinnedColumns::new(edges.len(), rows.len(), |feature, bins| {
             for (value, &row) in values.iter_mut().zip(rows) {
                 *value = table.features[feature][row as usize];
             }
@@ -70,7 +70,7 @@ impl Binned {
     }
 }
 
-impl<'a> Block<'a> {
+impl<'a> RowBlock<'a> {
     pub fn new(number: usize, binned: &'a Binned, offsets: &[f32]) -> Self {
         let padded = binned.columns.padded_rows;
         Self {
@@ -105,18 +105,18 @@ impl<'a> Block<'a> {
         // Neighbouring rows add to different copies, so that none waits for the one before.
         const COPIES: usize = 4;
         let mut copies = [[[0f32; 2]; COPIES]; MAX_LEAVES];
-        let [slopes, curvatures] = self.derivatives[output].each_ref().map(|values| values.as_chunks::<COPIES>().0);
-        for ((leaves, slopes), curvatures) in self.leaves.as_chunks::<COPIES>().0.iter().zip(slopes).zip(curvatures) {
+        let [gradients, hessians] = self.derivatives[output].each_ref().map(|values| values.as_chunks::<COPIES>().0);
+        for ((leaves, gradients), hessians) in self.leaves.as_chunks::<COPIES>().0.iter().zip(gradients).zip(hessians) {
             for copy in 0..COPIES {
                 let sums = &mut copies[usize::from(leaves[copy])][copy];
-                *sums = [sums[0] + slopes[copy], sums[1] + curvatures[copy]];
+                *sums = [sums[0] + gradients[copy], sums[1] + hessians[copy]];
             }
         }
         copies[..leaves].iter().map(|copies| [0, 1].map(|which| copies.iter().map(|sums| sums[which]).sum())).collect()
     }
 
     /// Adds the values of the tree that was last routed.
-    pub fn add(&mut self, output: usize, values: &Values) {
+    pub fn add(&mut self, output: usize, values: &LeafValues) {
         vectorised!(simd => values.add(simd, &self.leaves, &mut self.sums[output]));
     }
 }

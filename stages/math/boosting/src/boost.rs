@@ -4,29 +4,29 @@ use cutflow_numeric::mix;
 use rayon::prelude::*;
 
 use crate::bins::Edges;
-use crate::block::{Binned, Block};
+use crate::block::{Binned, RowBlock};
 use crate::drawn::Draw;
 use crate::grow::Grower;
 use crate::histogram::Restraint;
-use crate::route::{Cut, Values};
+use crate::route::{Cut, LeafValues};
 use crate::{Settings, Tree};
 
 /// No leaf's Newton step is longer, in log odds.
 const LONGEST_STEP: f64 = 4.0;
 /// Fewer blocks are not worth handing to another thread.
 const SHARED_BLOCKS: usize = 4;
-/// With a smaller mean slope, every row is sure of its class, and trees stay one leaf.
-const LEAST_SLOPE: f64 = 1e-9;
+/// With a smaller mean gradient, every row is sure of its class, and trees stay one leaf.
+const LEAST_GRADIENT: f64 = 1e-9;
 
 /// Rows in blocks, with the sums of the trees so far.
-pub struct Blocks<'a>(Vec<Block<'a>>);
+pub struct Blocks<'a>(Vec<RowBlock<'a>>);
 
 impl<'a> Blocks<'a> {
     pub fn new(binned: &'a [Binned], offsets: &[f32]) -> Self {
-        Self(binned.iter().enumerate().map(|(number, binned)| Block::new(number, binned, offsets)).collect())
+        Self(binned.iter().enumerate().map(|(number, binned)| RowBlock::new(number, binned, offsets)).collect())
     }
 
-    fn map<T: Send>(&mut self, pass: impl Fn(&mut Block<'a>) -> T + Send + Sync) -> Vec<T> {
+    fn map<T: Send>(&mut self, pass: impl Fn(&mut RowBlock<'a>) -> T + Send + Sync) -> Vec<T> {
         self.0.par_iter_mut().with_min_len(SHARED_BLOCKS).map(pass).collect()
     }
 
@@ -34,25 +34,25 @@ impl<'a> Blocks<'a> {
         self.0.iter().map(|block| block.binned.rows as f64).sum()
     }
 
-    /// Changes each block. Gives the mean loss after that, and for each output the mean size of the slopes.
-    fn update(&mut self, change: impl Fn(&mut Block<'a>) + Send + Sync) -> (f64, Vec<f64>) {
+    /// Changes each block. Gives the mean loss after that, and for each output the mean size of the gradients.
+    fn update(&mut self, change: impl Fn(&mut RowBlock<'a>) + Send + Sync) -> (f64, Vec<f64>) {
         let totals = self.map(|block| {
             change(block);
             block.differentiate()
         });
         let weight: f64 = self.0.iter().map(|block| block.binned.weight).sum();
         let loss: f64 = totals.iter().map(|totals| totals.loss).sum();
-        let mean_slope = |output: usize| {
-            let slopes: f64 = totals.iter().map(|totals| totals.slopes[output]).sum();
-            (slopes / self.rows()).max(LEAST_SLOPE)
+        let mean_gradient = |output: usize| {
+            let gradients: f64 = totals.iter().map(|totals| totals.gradients[output]).sum();
+            (gradients / self.rows()).max(LEAST_GRADIENT)
         };
-        (loss / weight, (0..totals[0].slopes.len()).map(mean_slope).collect())
+        (loss / weight, (0..totals[0].gradients.len()).map(mean_gradient).collect())
     }
 
     /// Adds a round of trees that were grown on other rows, and gives the mean loss.
     pub fn follow(&mut self, round: &[Grown]) -> f64 {
-        let values: Vec<Values> = round.iter().map(|grown| Values::new(&grown.values)).collect();
-        let add = |block: &mut Block<'a>| {
+        let values: Vec<LeafValues> = round.iter().map(|grown| LeafValues::new(&grown.values)).collect();
+        let add = |block: &mut RowBlock<'a>| {
             for (grown, values) in round.iter().zip(&values) {
                 block.route(&grown.cuts);
                 block.add(grown.output, values);
@@ -95,7 +95,7 @@ pub struct Booster<'a> {
     seed: u64,
     blocks: Blocks<'a>,
     grower: Grower,
-    mean_slopes: Vec<f64>,
+    mean_gradients: Vec<f64>,
     pub loss: f64,
     /// Each has a tree for each output.
     pub rounds: Vec<Vec<Grown>>,
@@ -103,24 +103,24 @@ pub struct Booster<'a> {
 
 impl<'a> Booster<'a> {
     pub fn new(settings: &'a Settings, edges: &[Edges], mut blocks: Blocks<'a>, seed: u64) -> Self {
-        let (loss, mean_slopes) = blocks.update(|_| ());
-        Self { settings, seed, blocks, grower: Grower::new(settings, edges), mean_slopes, loss, rounds: Vec::new() }
+        let (loss, mean_gradients) = blocks.update(|_| ());
+        Self { settings, seed, blocks, grower: Grower::new(settings, edges), mean_gradients, loss, rounds: Vec::new() }
     }
 
     pub fn add_round(&mut self) -> &[Grown] {
-        let outputs = self.mean_slopes.len();
+        let outputs = self.mean_gradients.len();
         let mut round = Vec::with_capacity(outputs);
         for output in 0..outputs {
             let (draw, restraint) = self.plan(output);
             self.blocks.map(|block| block.draw(output, draw));
             let cuts = self.grower.grow(&mut self.blocks.0, draw.seed, restraint);
             let grown = self.with_values(output, cuts);
-            let values = Values::new(&grown.values);
+            let values = LeafValues::new(&grown.values);
             // All trees of a round start from the same derivatives.
             if output + 1 < outputs {
                 self.blocks.map(|block| block.add(output, &values));
             } else {
-                (self.loss, self.mean_slopes) = self.blocks.update(|block| block.add(output, &values));
+                (self.loss, self.mean_gradients) = self.blocks.update(|block| block.add(output, &values));
             }
             round.push(grown);
         }
@@ -133,17 +133,17 @@ impl<'a> Booster<'a> {
         }
     }
 
-    /// Rows are drawn in proportion to the size of their slope, which gives the sums their least variance.
+    /// Rows are drawn in proportion to the size of their gradient, which gives the sums their least variance.
     fn plan(&self, output: usize) -> (Draw, Restraint) {
         let settings = self.settings;
-        let mean_slope = self.mean_slopes[output];
-        let certain_slope = if settings.row_fraction < 1.0 { mean_slope / settings.row_fraction } else { 0.0 };
+        let mean_gradient = self.mean_gradients[output];
+        let certain_gradient = if settings.row_fraction < 1.0 { mean_gradient / settings.row_fraction } else { 0.0 };
         // Even if every row were drawn, no sum would pass 2^30 but by rounding.
-        let scale = f64::from(1 << 30) / (self.blocks.rows() * (mean_slope + certain_slope));
+        let scale = f64::from(1 << 30) / (self.blocks.rows() * (mean_gradient + certain_gradient));
         let [ridge, floor] =
-            [settings.ridge, settings.floor].map(|rows| (rows * mean_slope * scale).clamp(1.0, 1e12) as f32);
-        let seed = mix(self.seed, (self.rounds.len() * self.mean_slopes.len() + output) as u64);
-        (Draw { seed, certain_slope: certain_slope as f32, scale: scale as f32 }, Restraint { ridge, floor })
+            [settings.ridge, settings.floor].map(|rows| (rows * mean_gradient * scale).clamp(1.0, 1e12) as f32);
+        let seed = mix(self.seed, (self.rounds.len() * self.mean_gradients.len() + output) as u64);
+        (Draw { seed, certain_gradient: certain_gradient as f32, scale: scale as f32 }, Restraint { ridge, floor })
     }
 
     /// The leaves' values come from all rows, drawn or not.
@@ -153,14 +153,14 @@ impl<'a> Booster<'a> {
             block.route(&cuts);
             block.leaf_sums(output, leaves)
         });
-        let ridge = self.settings.ridge * self.mean_slopes[output];
+        let ridge = self.settings.ridge * self.mean_gradients[output];
         let mut grown = Grown { output, cuts, values: Vec::new(), covers: Vec::new() };
         for leaf in 0..leaves {
-            let [slope, curvature] =
+            let [gradient, hessian] =
                 [0, 1].map(|which| sums.iter().map(|sums| f64::from(sums[leaf][which])).sum::<f64>());
-            let step = slope / (curvature + ridge).max(LEAST_SLOPE);
+            let step = gradient / (hessian + ridge).max(LEAST_GRADIENT);
             grown.values.push((self.settings.rate * step.clamp(-LONGEST_STEP, LONGEST_STEP)) as f32);
-            grown.covers.push(curvature as f32);
+            grown.covers.push(hessian as f32);
         }
         grown
     }

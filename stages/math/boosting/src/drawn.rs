@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::{f32x16, i32x16, u32x16};
-use cutflow_numeric::{mix, vectorised};
+use cutflow_numeric::{SHIFTER, mix, vectorised};
 
 use crate::histogram::{PANEL, Packed, Panel, pack};
 use crate::route::Cut;
@@ -17,8 +17,8 @@ const COPIED_ROWS: usize = 128;
 #[derive(Clone, Copy)]
 pub struct Draw {
     pub seed: u64,
-    /// A row with a smaller slope is drawn with the ratio of the two as its chance, and weighted by the inverse.
-    pub certain_slope: f32,
+    /// A row with a smaller gradient is drawn with the ratio of the two as its chance, and weighted by the inverse.
+    pub certain_gradient: f32,
     pub scale: f32,
 }
 
@@ -37,16 +37,16 @@ pub struct Drawn {
 impl Drawn {
     /// Draws afresh from the block of this number, and puts all rows in leaf 0.
     pub fn renew(&mut self, draw: Draw, block: u64, derivatives: &[Vec<f32>; 2], by_row: &[u8], features: usize) {
-        let Draw { seed, certain_slope, scale } = draw;
-        let [slopes, curvatures] = derivatives;
+        let Draw { seed, certain_gradient, scale } = draw;
+        let [gradients, hessians] = derivatives;
         let stream = mix(seed, block) as u32;
         let mut count = 0;
-        vectorised!(simd => for (chunk, slopes) in slopes.chunks_exact(LANES).enumerate() {
+        vectorised!(simd => for (chunk, gradients) in gradients.chunks_exact(LANES).enumerate() {
             if self.rows.len() < count + LANES {
                 self.rows.resize(2 * count + LANES, 0);
             }
             let rows = u32x16::from_fn(simd, |lane| lane as u32) + (chunk * LANES) as u32;
-            let drawn = (uniform(rows + stream) * certain_slope).simd_lt(f32x16::from_slice(simd, slopes).abs());
+            let drawn = (uniform(rows + stream) * certain_gradient).simd_lt(f32x16::from_slice(simd, gradients).abs());
             rows.compress(drawn).store_slice(&mut self.rows[count..][..LANES]);
             count += drawn.to_bitmask().count_ones() as usize;
         });
@@ -63,9 +63,10 @@ impl Drawn {
         let rows = self.rows[..count].iter().map(|&row| row as usize);
         self.sums.clear();
         self.sums.extend(rows.map(|row| {
-            let size = slopes[row].abs();
-            let factor = std::hint::select_unpredictable(size < certain_slope, scale * certain_slope / size, scale);
-            pack(rounded(slopes[row] * factor), rounded(curvatures[row] * factor))
+            let size = gradients[row].abs();
+            let factor =
+                std::hint::select_unpredictable(size < certain_gradient, scale * certain_gradient / size, scale);
+            pack(rounded(gradients[row] * factor), rounded(hessians[row] * factor))
         }));
         self.order.clear();
         self.order.extend(0..count as u16);
@@ -86,9 +87,12 @@ impl Drawn {
         let rows = &mut self.order[range.clone()];
         let spare = &mut self.spare[..];
         let mut above = 0;
-        for place in 0..if sort { rows.len() } else { 0 } {
+        let sorted = if sort { rows.len() } else { 0 };
+        for place in 0..sorted {
             let row = rows[place];
-            (rows[place - above], spare[above]) = (row, row);
+            // Each row is written to both sides, which needs no branch.
+            rows[place - above] = row;
+            spare[above] = row;
             above += usize::from(cut.moves(bins[usize::from(row)][feature % PANEL]));
         }
         rows[range.len() - above..].copy_from_slice(&spare[..above]);
@@ -106,7 +110,6 @@ impl Drawn {
 /// To the nearest integer, as `as` does not in one instruction. Its size must be below 2^31.
 #[inline(always)]
 fn rounded(value: f32) -> i32 {
-    const SHIFTER: f64 = (3u64 << 51) as f64;
     (f64::from(value) + SHIFTER).to_bits() as i32
 }
 

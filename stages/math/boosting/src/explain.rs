@@ -18,7 +18,7 @@ use crate::{Branch, Flattening, Forest, Tree};
 
 /// So many rows go through a tree together.
 const ROWS: usize = 64;
-type Rows = [f32; ROWS];
+type PerRow = [f32; ROWS];
 
 /// A forest made ready for explaining one of its sums.
 pub struct Explainer {
@@ -127,8 +127,8 @@ struct Scratch {
     /// For each depth, each row's place in the lists of a [`Point`].
     states: Vec<[u32; ROWS]>,
     /// For each depth and point: the product along the path, and the summed products of the leaves below times their values.
-    products: Vec<Rows>,
-    sums: Vec<Rows>,
+    products: Vec<PerRow>,
+    sums: Vec<PerRow>,
 }
 
 impl Scratch {

@@ -38,7 +38,7 @@ pub struct Tree {
     pub thresholds: Vec<f64>,
     /// What each leaf adds to the sum.
     pub values: Vec<f32>,
-    /// How much of the training sample each leaf held, as the summed curvature of its loss. Only contributions need them.
+    /// How much of the training sample each leaf held, as the summed Hessian of its loss. Only contributions need them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub covers: Vec<f32>,
     /// The splits that also move the rows whose feature is missing, in rising order.

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::Settings;
 use crate::bins::Edges;
-use crate::block::Block;
+use crate::block::RowBlock;
 use crate::histogram::{Histogram, PANEL, Panel, Restraint, unpack, width};
 use crate::route::Cut;
 
@@ -47,8 +47,8 @@ impl Grower {
         }
     }
 
-    /// From the rows that the blocks have drawn.
-    pub fn grow(&mut self, blocks: &mut [Block<'_>], seed: u64, restraint: Restraint) -> Vec<Cut> {
+    /// Chooses a tree's cuts from the rows that the blocks have drawn.
+    pub fn grow(&mut self, blocks: &mut [RowBlock<'_>], seed: u64, restraint: Restraint) -> Vec<Cut> {
         let mut rng = Rng::new(seed, 0);
         let root = self.histogram(blocks, 0, None);
         let mut leaves = vec![self.leaf(root, 0, restraint, &mut rng)];
@@ -80,12 +80,12 @@ impl Grower {
         cuts
     }
 
-    fn may_divide(&self, depth: usize, curvature: f32, restraint: Restraint) -> bool {
-        depth < self.most_depth && curvature >= 2.0 * restraint.floor
+    fn may_divide(&self, depth: usize, hessian: f32, restraint: Restraint) -> bool {
+        depth < self.most_depth && hessian >= 2.0 * restraint.floor
     }
 
     /// The histogram of a leaf's rows, which is also taken away from its `parent`.
-    fn histogram(&mut self, blocks: &[Block<'_>], leaf: usize, parent: Option<&mut Histogram>) -> Histogram {
+    fn histogram(&mut self, blocks: &[RowBlock<'_>], leaf: usize, parent: Option<&mut Histogram>) -> Histogram {
         let mut histogram = self.spare.pop().unwrap_or_else(|| Histogram::new(self.widths.len()));
         let work = rows_in(blocks, leaf) * self.widths.len().min(PANEL);
         let panels = histogram.0.len();
@@ -135,15 +135,18 @@ impl Grower {
     }
 }
 
-fn rows_in(blocks: &[Block<'_>], leaf: usize) -> usize {
+fn rows_in(blocks: &[RowBlock<'_>], leaf: usize) -> usize {
     blocks.iter().map(|block| block.drawn.rows_in(leaf)).sum()
 }
 
 /// Makes the panel of this number, whose features have these widths, the sums of a leaf's rows.
-fn fill(panel: &mut Panel, (number, widths): (usize, &[usize]), blocks: &[Block<'_>], leaf: usize, threads: usize) {
+fn fill(panel: &mut Panel, (number, widths): (usize, &[usize]), blocks: &[RowBlock<'_>], leaf: usize, threads: usize) {
     if threads < 2 {
         panel.clear(widths);
-        return blocks.iter().for_each(|block| block.drawn.fill(leaf, (number, widths.len()), panel));
+        for block in blocks {
+            block.drawn.fill(leaf, (number, widths.len()), panel);
+        }
+        return;
     }
     let mut other = Panel::new();
     let (front, back) = blocks.split_at(blocks.len() / 2);

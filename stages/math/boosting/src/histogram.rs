@@ -1,4 +1,4 @@
-//! Sums of the loss's slope and curvature in the bins of each feature, and the best cut that they allow.
+//! Sums of the loss's gradient and Hessian in the bins of each feature, and the best cut that they allow.
 
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::simd::{f32x16, i32x16, i64x8, u32x16};
@@ -13,12 +13,12 @@ const LANES: usize = 16;
 /// A little over the most bins, so that the low bins of all features do not compete for the same cache sets.
 const STRIDE: usize = MAX_BINS + 8;
 
-/// A slope in the high half and a curvature in the low, as integers, so that one addition sums both exactly.
+/// A gradient in the high half and a Hessian in the low, as integers, so that one addition sums both exactly.
 pub type Packed = i64;
 
 #[inline(always)]
-pub fn pack(slope: i32, curvature: i32) -> Packed {
-    i64::from(slope) << 32 | i64::from(curvature)
+pub fn pack(gradient: i32, hessian: i32) -> Packed {
+    i64::from(gradient) << 32 | i64::from(hessian)
 }
 
 #[inline(always)]
@@ -26,12 +26,12 @@ pub fn unpack(sum: Packed) -> (f32, f32) {
     ((sum >> 32) as i32 as f32, sum as i32 as f32)
 }
 
-/// In the units of packed sums.
+/// What holds a leaf back, in the units of packed sums.
 #[derive(Clone, Copy)]
 pub struct Restraint {
-    /// Added to a leaf's curvature.
+    /// Added to a leaf's Hessian.
     pub ridge: f32,
-    /// The least curvature in a leaf.
+    /// The least Hessian in a leaf.
     pub floor: f32,
 }
 
@@ -55,7 +55,9 @@ impl Panel {
     }
 
     pub fn clear(&mut self, widths: &[usize]) {
-        self.features(widths).for_each(|sums| sums.fill(0));
+        for sums in self.features(widths) {
+            sums.fill(0);
+        }
     }
 
     /// Adds these `rows`, given every row's bins and sums.
@@ -143,21 +145,23 @@ impl Histogram {
         const BIN_BITS: u32 = MAX_BINS as u32 - 1;
         let Restraint { ridge, floor } = restraint;
         let total = self.total(widths);
-        let (slope, curvature) = unpack(total);
-        let whole = slope * slope / (curvature + ridge);
-        let [slope, curvature] = [i32x16::splat(simd, (total >> 32) as i32), i32x16::splat(simd, total as i32)];
+        let (gradient, hessian) = unpack(total);
+        let whole = gradient * gradient / (hessian + ridge);
+        let [gradient, hessian] = [i32x16::splat(simd, (total >> 32) as i32), i32x16::splat(simd, total as i32)];
         let mut best = u32x16::splat(simd, 0);
         let mut bins = u32x16::from_fn(simd, |lane| lane as u32);
         for sums in self.feature(feature, widths).chunks_exact(LANES) {
             let [front, back] =
                 [i64x8::from_slice(simd, &sums[..8]) - moved, i64x8::from_slice(simd, &sums[8..]) - moved];
-            let (left, left_slope) = front.bitcast::<i32x16<S>>().deinterleave(back.bitcast::<i32x16<S>>());
-            let [right, right_slope]: [f32x16<S>; 2] = [(curvature - left).to_float(), (slope - left_slope).to_float()];
-            let [left, left_slope]: [f32x16<S>; 2] = [left.to_float(), left_slope.to_float()];
+            let (left, left_gradient) = front.bitcast::<i32x16<S>>().deinterleave(back.bitcast::<i32x16<S>>());
+            let [right, right_gradient]: [f32x16<S>; 2] =
+                [(hessian - left).to_float(), (gradient - left_gradient).to_float()];
+            let [left, left_gradient]: [f32x16<S>; 2] = [left.to_float(), left_gradient.to_float()];
             let allowed = left.simd_ge(floor) & right.simd_ge(floor);
             let left = left + ridge;
             let right = right + ridge;
-            let parts = (left_slope * left_slope * right + right_slope * right_slope * left) / (left * right);
+            let parts =
+                (left_gradient * left_gradient * right + right_gradient * right_gradient * left) / (left * right);
             let gain = (allowed & parts.simd_gt(whole)).select(parts - whole, f32x16::splat(simd, 0.0));
             // Positive floats are ordered as their bits are, and the lowest bits can carry the bin.
             best = best.max(gain.bitcast::<u32x16<S>>() & !BIN_BITS | bins);
@@ -167,7 +171,7 @@ impl Histogram {
         (f32::from_bits(best & !BIN_BITS), best as u8)
     }
 
-    /// Moves a cut to the middle of the empty bins before it. Also gives the curvatures below and above it.
+    /// Moves a cut to the middle of the empty bins before it. Also gives the Hessians below and above it.
     pub fn centre(&self, cut: Cut, widths: &[usize]) -> (Cut, [f32; 2]) {
         let sums = &self.feature(cut.feature.into(), widths)[..=usize::from(cut.bin)];
         let up_to_cut = sums[usize::from(cut.bin)];

@@ -4,6 +4,7 @@
 
 use cutflow_numeric::simd::f32x16;
 use cutflow_numeric::simd::prelude::*;
+use cutflow_numeric::single::{falling_exp, ln, ln_1p};
 use cutflow_numeric::vectorised;
 
 use crate::route::STRIP;
@@ -11,22 +12,20 @@ use crate::route::STRIP;
 const LANES: usize = 16;
 /// A row of negative weight would lower the loss without end by being ever more wrong. It stops counting here.
 const WORST_MARGIN: f32 = -4.6;
-/// Beyond this margin a row is as sure as it gets, and no product is subnormal.
-const SUREST: f32 = 30.0;
 
-/// For each row, minus the first derivative of its loss by one output, and the second.
+/// Each row's gradient and Hessian by one output. The gradient is that of minus the loss, so it points the way to go.
 pub type Derivatives = [Vec<f32>; 2];
 
 /// Sums over some rows.
 pub struct Totals {
     pub loss: f64,
-    /// For each output, the sizes of the first derivatives.
-    pub slopes: Vec<f64>,
+    /// For each output, the sizes of the gradients.
+    pub gradients: Vec<f64>,
 }
 
 /// For two classes, whose log odds are the `sums`. The rows are padded as columns are.
 pub fn logistic(sums: &[f32], labels: &[u8], weights: &[f32], derivatives: &mut Derivatives) -> Totals {
-    let [slopes, curvatures] = derivatives.each_mut().map(|values| values.as_chunks_mut::<STRIP>().0);
+    let [gradients, hessians] = derivatives.each_mut().map(|values| values.as_chunks_mut::<STRIP>().0);
     let [sums, weights] = [sums, weights].map(|all| all.as_chunks::<STRIP>().0);
     let labels = labels.as_chunks::<STRIP>().0;
     let [mut total_loss, mut total_size] = [[0f32; LANES]; 2];
@@ -34,7 +33,7 @@ pub fn logistic(sums: &[f32], labels: &[u8], weights: &[f32], derivatives: &mut 
         let [mut signs, mut margins, mut pulling, mut odds, mut losses] = [[0f32; STRIP]; 5];
         for strip in 0..sums.len() {
             let (sums, labels, weights) = (&sums[strip], &labels[strip], &weights[strip]);
-            let (slopes, curvatures) = (&mut slopes[strip], &mut curvatures[strip]);
+            let (gradients, hessians) = (&mut gradients[strip], &mut hessians[strip]);
             for row in 0..STRIP {
                 signs[row] = if labels[row] == 0 { -1.0 } else { 1.0 };
                 let margin = signs[row] * sums[row];
@@ -47,19 +46,19 @@ pub fn logistic(sums: &[f32], labels: &[u8], weights: &[f32], derivatives: &mut 
             }
             for row in 0..STRIP {
                 let mistake = mistake(margins[row], odds[row]);
-                let slope = pulling[row] * mistake;
-                slopes[row] = signs[row] * slope;
-                // A negative curvature would send a step the wrong way, so such rows only shorten it.
-                curvatures[row] = slope.abs() * (1.0 - mistake);
+                let gradient = pulling[row] * mistake;
+                gradients[row] = signs[row] * gradient;
+                // A negative Hessian would send a step the wrong way, so such rows only shorten it.
+                hessians[row] = gradient.abs() * (1.0 - mistake);
             }
             for row in 0..STRIP {
                 losses[row] = weights[row] * loss(margins[row], odds[row]);
             }
             add_up::<_, false>(simd, &losses, &mut total_loss);
-            add_up::<_, true>(simd, slopes, &mut total_size);
+            add_up::<_, true>(simd, gradients, &mut total_size);
         }
     });
-    Totals { loss: across(total_loss), slopes: vec![across(total_size)] }
+    Totals { loss: across(total_loss), gradients: vec![across(total_size)] }
 }
 
 /// For several classes, whose probabilities go as the exponentials of their `sums`.
@@ -87,26 +86,26 @@ pub fn softmax(sums: &[Vec<f32>], labels: &[u8], weights: &[f32], derivatives: &
             }
         }
         for row in 0..STRIP {
-            let loss = logarithm(total[row]) + (highest[row] - own[row]);
+            let loss = ln(total[row]) + (highest[row] - own[row]);
             let spent = (weights[row] < 0.0) & (loss > -WORST_MARGIN);
             losses[row] = weights[row] * if spent { -WORST_MARGIN } else { loss };
             pulling[row] = if spent { 0.0 } else { weights[row] };
         }
         add_up::<_, false>(simd, &losses, &mut total_loss);
-        for (class, [slopes, curvatures]) in derivatives.iter_mut().enumerate() {
-            let slopes = &mut slopes.as_chunks_mut::<STRIP>().0[strip];
-            let curvatures = &mut curvatures.as_chunks_mut::<STRIP>().0[strip];
+        for (class, [gradients, hessians]) in derivatives.iter_mut().enumerate() {
+            let gradients = &mut gradients.as_chunks_mut::<STRIP>().0[strip];
+            let hessians = &mut hessians.as_chunks_mut::<STRIP>().0[strip];
             let odds = &odds[class];
             for row in 0..STRIP {
                 let probability = odds[row] / total[row];
                 let wanted = if labels[row] == class as u8 { 1.0 } else { 0.0 };
-                slopes[row] = pulling[row] * (wanted - probability);
-                curvatures[row] = pulling[row].abs() * probability * (1.0 - probability);
+                gradients[row] = pulling[row] * (wanted - probability);
+                hessians[row] = pulling[row].abs() * probability * (1.0 - probability);
             }
-            add_up::<_, true>(simd, slopes, &mut total_sizes[class]);
+            add_up::<_, true>(simd, gradients, &mut total_sizes[class]);
         }
     });
-    Totals { loss: across(total_loss), slopes: total_sizes.into_iter().map(across).collect() }
+    Totals { loss: across(total_loss), gradients: total_sizes.into_iter().map(across).collect() }
 }
 
 /// Adds the values, or their sizes, to a fixed number of lanes.
@@ -124,40 +123,16 @@ fn across(lanes: [f32; LANES]) -> f64 {
     lanes.into_iter().map(f64::from).sum()
 }
 
-/// exp(-|x|), to a part in a million: of a margin, the odds of the less likely class.
-#[inline(always)]
-fn falling_exp(x: f32) -> f32 {
-    /// Adding this leaves a small integer in the low bits of the sum.
-    const SHIFTER: f32 = (3u32 << 22) as f32;
-    let x = if x.abs() < SUREST { x.abs() } else { SUREST };
-    let twos = x * -std::f32::consts::LOG2_E;
-    let shifted = twos + SHIFTER;
-    let r = (twos - (shifted - SHIFTER)) * std::f32::consts::LN_2;
-    let series = 1.0 + r * (1.0 + r * (0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r / 720.0)))));
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
-}
-
 /// For a row whose sum lies `margin` towards its own class, the probability of the other class.
 #[inline(always)]
 fn mistake(margin: f32, odds: f32) -> f32 {
     (if margin < 0.0 { 1.0 } else { odds }) / (1.0 + odds)
 }
 
+/// The cross-entropy of such a row. `odds` is exp(-|margin|), the odds of the less likely class.
 #[inline(always)]
 fn loss(margin: f32, odds: f32) -> f32 {
-    // ln(1 + odds) = 2 atanh s
-    let s = odds / (2.0 + odds);
-    let square = s * s;
-    let logarithm = s * (2.0 + square * (2.0 / 3.0 + square * (2.0 / 5.0 + square * (2.0 / 7.0 + square * 0.244))));
-    logarithm - if margin < 0.0 { margin } else { 0.0 }
-}
-
-/// ln x, for x from 1 up.
-#[inline(always)]
-fn logarithm(x: f32) -> f32 {
-    let twos = (x.to_bits() >> 23) as i32 - 127;
-    let mantissa = f32::from_bits(x.to_bits() & 0x007f_ffff | 1f32.to_bits());
-    twos as f32 * std::f32::consts::LN_2 + loss(0.0, mantissa - 1.0)
+    ln_1p(odds) - if margin < 0.0 { margin } else { 0.0 }
 }
 
 #[cfg(test)]
@@ -170,9 +145,6 @@ mod tests {
             let loss = super::loss(margin as f32, odds);
             assert!((f64::from(mistake) * (1.0 + libm::exp(margin)) - 1.0).abs() < 1e-5, "at {margin}");
             assert!((f64::from(loss) / libm::log1p(libm::exp(-margin)) - 1.0).abs() < 1e-5, "at {margin}");
-        }
-        for x in (100..25_600).map(|step| step as f32 / 100.0) {
-            assert!((super::logarithm(x) - libm::logf(x)).abs() < 1e-5, "at {x}");
         }
     }
 }

@@ -33,12 +33,12 @@ impl Cut {
 
 /// The bins of some rows, a column after another.
 #[derive(Clone)]
-pub struct Columns {
+pub struct BinnedColumns {
     pub padded_rows: usize,
     bins: Vec<u8>,
 }
 
-impl Columns {
+impl BinnedColumns {
     /// `fill` writes the bins of one feature.
     pub fn new(features: usize, rows: usize, mut fill: impl FnMut(usize, &mut [u8])) -> Self {
         let padded_rows = rows.max(1).next_multiple_of(STRIP);
@@ -80,13 +80,13 @@ impl Columns {
 }
 
 /// What each leaf of a tree adds to a row's sum.
-pub struct Values {
+pub struct LeafValues {
     all: Vec<f32>,
     /// Each of the four bytes of the first values, so that a shuffle looks them up for a whole vector of rows.
     planes: [[u8; Self::SHUFFLED]; 4],
 }
 
-impl Values {
+impl LeafValues {
     const SHUFFLED: usize = 64;
 
     pub fn new(values: &[f32]) -> Self {

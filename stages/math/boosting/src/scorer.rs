@@ -6,7 +6,7 @@ use cutflow_numeric::{exp, map_f64, vectorised};
 use rayon::prelude::*;
 
 use crate::bins::{Edges, MAX_BINS};
-use crate::route::{Columns, Cut, Values};
+use crate::route::{BinnedColumns, Cut, LeafValues};
 use crate::{Branch, Flattening, Forest, Link, MAX_LEAVES, Node, Tree};
 
 /// A forest made ready for scoring. Both ways give the same bits.
@@ -18,13 +18,13 @@ pub struct Scorer {
 }
 
 enum Trees {
-    Routed(Vec<Source>, Vec<Routed>),
+    Routed(Vec<BinSource>, Vec<Routed>),
     Walked(Vec<(Tree, Vec<Node>)>),
 }
 
 /// How a column of bytes is made. A feature has one for each side that its missing values take, and for each
 /// [`MAX_BINS`] of its thresholds.
-struct Source {
+struct BinSource {
     feature: usize,
     missing_is_above: bool,
     edges: Edges,
@@ -33,11 +33,11 @@ struct Source {
 struct Routed {
     /// Their features are places among the sources.
     cuts: Vec<Cut>,
-    values: Values,
+    values: LeafValues,
     class: usize,
 }
 
-impl Source {
+impl BinSource {
     fn find(&self, values: &[f64], bins: &mut [u8]) {
         self.edges.find(values, bins);
         if self.missing_is_above {
@@ -158,7 +158,7 @@ impl Scorer {
             leaves
         };
         let known: Vec<Vec<u8>> = trees.par_iter().map(route).collect();
-        let shuffled = |columns: &mut Columns, feature: usize| {
+        let shuffled = |columns: &mut BinnedColumns, feature: usize| {
             let own = sources.partition_point(|source| source.feature < feature)
                 ..sources.partition_point(|source| source.feature <= feature);
             for source in own.clone() {
@@ -176,7 +176,9 @@ impl Scorer {
                 }
                 tree.values.add(simd, found, &mut sums[tree.class]);
             });
-            own.for_each(|source| columns.column_mut(source).copy_from_slice(intact.column(source)));
+            for source in own {
+                columns.column_mut(source).copy_from_slice(intact.column(source));
+            }
             if let Some(flattening) = &self.flattening {
                 let mut values = features[flattening.feature].to_vec();
                 if flattening.feature == feature {
@@ -190,9 +192,9 @@ impl Scorer {
     }
 }
 
-fn bin(sources: &[Source], features: &[&[f64]]) -> Columns {
+fn bin(sources: &[BinSource], features: &[&[f64]]) -> BinnedColumns {
     let find = |source: usize, bins: &mut [u8]| sources[source].find(features[sources[source].feature], bins);
-    Columns::new(sources.len(), features[0].len(), find)
+    BinnedColumns::new(sources.len(), features[0].len(), find)
 }
 
 /// `None` if leaves or sources cannot be numbered as cuts number them.
@@ -205,7 +207,8 @@ fn routed(forest: &Forest) -> Option<Trees> {
     let mut thresholds = BTreeMap::<_, (usize, Vec<f64>)>::new();
     for tree in &forest.trees {
         for (split, &threshold) in tree.thresholds.iter().enumerate() {
-            thresholds.entry((tree.features[split], tree.moves_missing(split))).or_default().1.push(threshold);
+            let (_, rising) = thresholds.entry((tree.features[split], tree.moves_missing(split))).or_default();
+            rising.push(threshold);
         }
     }
     let mut sources = Vec::new();
@@ -213,7 +216,7 @@ fn routed(forest: &Forest) -> Option<Trees> {
         rising.sort_unstable_by(f64::total_cmp);
         rising.dedup();
         *first = sources.len();
-        let source = |edges| Source { feature: feature as usize, missing_is_above, edges: Edges::new(edges) };
+        let source = |edges| BinSource { feature: feature as usize, missing_is_above, edges: Edges::new(edges) };
         sources.extend(rising.chunks(EDGES).map(source));
     }
     u16::try_from(sources.len()).ok()?;
@@ -228,7 +231,11 @@ fn routed(forest: &Forest) -> Option<Trees> {
                 moves_missing: false,
             }
         };
-        Routed { cuts: (0..tree.leaves.len()).map(cut).collect(), values: Values::new(&tree.values), class: tree.class }
+        Routed {
+            cuts: (0..tree.leaves.len()).map(cut).collect(),
+            values: LeafValues::new(&tree.values),
+            class: tree.class,
+        }
     };
     Some(Trees::Routed(sources, forest.trees.iter().map(routed).collect()))
 }
@@ -281,7 +288,12 @@ fn link_classes(how: Link, sums: &[Vec<f32>], rows: usize) -> Vec<Vec<f64>> {
 fn link(link: Link, sums: &[Vec<f32>], scores: &mut [f64]) {
     let zeros = vec![0.0; scores.len()];
     let (own, rivals): (_, Vec<_>) = match link {
-        Link::Identity => return scores.iter_mut().zip(&sums[0]).for_each(|(score, &sum)| *score = sum.into()),
+        Link::Identity => {
+            for (score, &sum) in scores.iter_mut().zip(&sums[0]) {
+                *score = sum.into();
+            }
+            return;
+        }
         Link::Exponential => {
             self::link(Link::Identity, sums, scores);
             return vectorised!(simd => map_f64(simd, scores, #[inline(always)] |x| exp(simd, x)));

@@ -25,7 +25,7 @@ pub struct Settings {
     pub feature_fraction: f64,
     /// Shrinks a leaf's step as this many more typical rows would, if they pulled neither way.
     pub ridge: f64,
-    /// The least curvature of a leaf, in typical rows. A typical row's is the mean size of the slopes.
+    /// The least Hessian of a leaf, in typical rows. A typical row's is the mean size of the gradients.
     pub floor: f64,
     /// Trees without progress before the training stops.
     pub patience: usize,
@@ -67,7 +67,7 @@ impl Settings {
             rate: 0.5 * self.rate,
             row_fraction: self.row_fraction.min((600.0 / rows as f64).max(0.08)),
             feature_fraction: some_of(features, 0.4, 2.0),
-            // A typical row's curvature falls as the larger class grows.
+            // A typical row's Hessian falls as the larger class grows.
             ridge: self.ridge.max(rows as f64 / 75.0),
             floor: self.floor.max(rows as f64 / 500.0),
             patience: 60,

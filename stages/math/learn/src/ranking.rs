@@ -36,7 +36,7 @@ impl Keep {
     }
 }
 
-/// A row's value, number and label, packed so that whole-number order is falling value, with NaN last.
+/// A row's value, number and label, packed so that integer order is falling value, with NaN last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Zeroable)]
 pub(crate) struct Ranked(u128);
 
@@ -138,7 +138,12 @@ fn sort(order: &mut [Ranked], spare: &mut Vec<Ranked>) {
     }
     let mut deal = |place: u32, from: &[Ranked], to: &mut [Ranked]| {
         let starts = &mut starts[place as usize];
-        starts.iter_mut().fold(0, |before, start| before + std::mem::replace(start, before));
+        let mut before = 0;
+        for start in starts.iter_mut() {
+            let count = *start;
+            *start = before;
+            before += count;
+        }
         for row in from {
             let start = &mut starts[digit(row, place)];
             to[*start as usize] = *row;
@@ -177,15 +182,16 @@ pub(crate) fn walk(
     let mut after = [0.0; 2];
     let mut first = 0;
     for (place, row) in order.iter().enumerate() {
-        let [as_false, as_true] = in_classes(weight(place), row.label());
-        after = [after[0] + as_false, after[1] + as_true];
+        let [as_background, as_signal] = in_classes(weight(place), row.label());
+        after = [after[0] + as_background, after[1] + as_signal];
         if !order.get(place + 1).is_some_and(|next| next.ties(row)) {
             let middle = [0.5 * (ahead[0] + after[0]), 0.5 * (ahead[1] + after[1])];
             for tied in first..place {
                 visit(tied, middle);
             }
             visit(place, middle);
-            (ahead, first) = (after, place + 1);
+            ahead = after;
+            first = place + 1;
         }
     }
     ahead

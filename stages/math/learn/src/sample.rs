@@ -96,7 +96,7 @@ impl Sample<'_> {
     }
 
     /// At most `limit` of these rows, shared equally among the classes, evenly spread, and reweighted to stand for the rest.
-    pub(crate) fn thinned(&self, rows: impl Rows, limit: usize) -> Picked {
+    pub(crate) fn thinned(&self, rows: impl RowNumbers, limit: usize) -> Picked {
         let mut picked = Vec::new();
         let mut strides = Vec::new();
         for class in 0..self.class_count() {
@@ -113,7 +113,7 @@ impl Sample<'_> {
     }
 
     /// The summed weights of each class among the `rows`. An error says that a class is missing at `place`.
-    pub(crate) fn class_weights(&self, rows: impl Rows, place: &'static str) -> Result<Vec<f64>, Error> {
+    pub(crate) fn class_weights(&self, rows: impl RowNumbers, place: &'static str) -> Result<Vec<f64>, Error> {
         let classes = self.classes();
         let mut sums = vec![0.0; self.class_count()];
         for row in rows.clone() {
@@ -163,15 +163,15 @@ pub(crate) fn class_factors(sums: &[f64], balance: Option<bool>) -> Vec<f64> {
 }
 
 /// The numbers of some rows.
-pub(crate) trait Rows: ExactSizeIterator<Item = usize> + Clone {}
-impl<T: ExactSizeIterator<Item = usize> + Clone> Rows for T {}
+pub(crate) trait RowNumbers: ExactSizeIterator<Item = usize> + Clone {}
+impl<T: ExactSizeIterator<Item = usize> + Clone> RowNumbers for T {}
 
-pub(crate) fn places(rows: &[u32]) -> impl Rows {
+pub(crate) fn places(rows: &[u32]) -> impl RowNumbers {
     rows.iter().map(|&row| row as usize)
 }
 
 /// Those of `rows` that are of this class, found without a branch.
-pub(crate) fn rows_of(classes: &[u8], class: usize, rows: impl Rows) -> Vec<usize> {
+pub(crate) fn rows_of(classes: &[u8], class: usize, rows: impl RowNumbers) -> Vec<usize> {
     let is_wanted = |row: usize| usize::from(classes[row]) == class;
     let mut found = vec![0; rows.clone().filter(|&row| is_wanted(row)).count() + 1];
     let mut count = 0;

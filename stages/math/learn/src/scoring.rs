@@ -22,12 +22,12 @@ pub struct Scorer {
 }
 
 pub(crate) struct Ready {
-    method: Method,
+    evaluator: Evaluator,
     /// Whether it gives a score for each class, or else only one.
     has_classes: bool,
 }
 
-enum Method {
+enum Evaluator {
     Trees(trees::Scorer),
     Network(Network),
     Cuts(Cuts),
@@ -105,12 +105,12 @@ impl Folding {
 
 impl Ready {
     pub fn new(classifier: &Classifier, has_classes: bool) -> Self {
-        let method = match classifier {
-            Classifier::Trees(forest) => Method::Trees(trees::Scorer::new(forest)),
-            Classifier::Network(network) => Method::Network(network.clone()),
-            Classifier::Cuts(cuts) => Method::Cuts(cuts.clone()),
+        let evaluator = match classifier {
+            Classifier::Trees(forest) => Evaluator::Trees(trees::Scorer::new(forest)),
+            Classifier::Network(network) => Evaluator::Network(network.clone()),
+            Classifier::Cuts(cuts) => Evaluator::Cuts(cuts.clone()),
         };
-        Self { method, has_classes }
+        Self { evaluator, has_classes }
     }
 
     pub fn score(&self, features: &[impl AsRef<[f64]> + Sync]) -> Columns {
@@ -129,11 +129,11 @@ impl Ready {
 
     fn score_chunk(&self, features: &[&[f64]]) -> Columns {
         let mut scores = vec![0.0; features[0].len()];
-        match &self.method {
-            Method::Trees(forest) if self.has_classes => return forest.score_classes(features),
-            Method::Network(network) => return self.of_each_class(network.score(features)),
-            Method::Trees(forest) => forest.score(features, &mut scores),
-            Method::Cuts(cuts) => cuts.score(features, &mut scores),
+        match &self.evaluator {
+            Evaluator::Trees(forest) if self.has_classes => return forest.score_classes(features),
+            Evaluator::Network(network) => return self.of_each_class(network.score(features)),
+            Evaluator::Trees(forest) => forest.score(features, &mut scores),
+            Evaluator::Cuts(cuts) => cuts.score(features, &mut scores),
         }
         vec![scores]
     }
@@ -154,13 +154,13 @@ impl Ready {
         order: &[usize],
         judge: impl Fn(&[Vec<f64>]) -> f64 + Sync,
     ) -> Vec<f64> {
-        let judged = match &self.method {
-            Method::Trees(forest) if self.has_classes => forest.with_each_shuffled_classes(features, order, judge),
-            Method::Trees(forest) => forest.with_each_shuffled(features, order, |scores| judge(&[scores.to_vec()])),
-            Method::Network(network) => {
+        let judged = match &self.evaluator {
+            Evaluator::Trees(forest) if self.has_classes => forest.with_each_shuffled_classes(features, order, judge),
+            Evaluator::Trees(forest) => forest.with_each_shuffled(features, order, |scores| judge(&[scores.to_vec()])),
+            Evaluator::Network(network) => {
                 Some(network.with_each_shuffled(features, order, |outputs| judge(&self.of_each_class(outputs))))
             }
-            Method::Cuts(_) => None,
+            Evaluator::Cuts(_) => None,
         };
         judged.expect("training gives a network, or trees that can be routed")
     }

@@ -30,7 +30,8 @@ impl Split {
         let mut count = 0;
         for place in 0..rows.len() {
             let row = rows[place];
-            (rows[place - count], held_out[count]) = (row, row);
+            rows[place - count] = row;
+            held_out[count] = row;
             count += usize::from(is_held_out[row as usize]);
         }
         rows.truncate(rows.len() - count);

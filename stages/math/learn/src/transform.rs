@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ranking::{Keep, rank};
-use crate::sample::{Rows, Sample, rows_of, stride};
+use crate::sample::{RowNumbers, Sample, rows_of, stride};
 
 /// Quantiles are taken from this many rows, shared equally among the classes.
 const QUANTILE_ROWS: usize = 8192;
@@ -45,7 +45,7 @@ pub enum Transform {
 
 impl Scaling {
     /// A transform for each feature, from these rows.
-    pub(crate) fn fit(self, sample: &Sample, rows: impl Rows + Sync) -> Vec<Transform> {
+    pub(crate) fn fit(self, sample: &Sample, rows: impl RowNumbers + Sync) -> Vec<Transform> {
         let pick = |class: usize| {
             let rows = rows_of(sample.classes(), class, rows.clone());
             rows.iter().copied().step_by(stride(rows.len(), QUANTILE_ROWS / sample.class_count())).collect()
@@ -57,7 +57,7 @@ impl Scaling {
     }
 
     /// A constant feature is mapped to 0.
-    fn fit_one(self, column: &[f64], rows: impl Rows, picked: &[Vec<usize>]) -> Transform {
+    fn fit_one(self, column: &[f64], rows: impl RowNumbers, picked: &[Vec<usize>]) -> Transform {
         let values = rows.map(|row| column[row]);
         let widen = |(low, high): (f64, f64), x: f64| (if x < low { x } else { low }, if x > high { x } else { high });
         let (low, high) = values.clone().fold((f64::MAX, f64::MIN), widen);
@@ -113,18 +113,20 @@ fn simplify(curve: &[[f64; 2]]) -> Transform {
         return Transform::Linear { centre: curve[0][0], scale: 0.0 };
     }
     while knots.len() < MAX_KNOTS {
-        let mut furthest = (KNOT_TOLERANCE, None);
+        let mut furthest = None;
+        let mut largest_miss = KNOT_TOLERANCE;
         for pair in knots.windows(2) {
             let a = pair[0];
             let b = pair[1];
             for point in a + 1..b {
                 let miss = (curve[a][1] + slope(a, b) * (curve[point][0] - curve[a][0]) - curve[point][1]).abs();
-                if miss > furthest.0 && slope(a, point).is_finite() && slope(point, b).is_finite() {
-                    furthest = (miss, Some(point));
+                if miss > largest_miss && slope(a, point).is_finite() && slope(point, b).is_finite() {
+                    furthest = Some(point);
+                    largest_miss = miss;
                 }
             }
         }
-        let Some(point) = furthest.1 else { break };
+        let Some(point) = furthest else { break };
         knots.insert(knots.partition_point(|&knot| knot < point), point);
     }
     let [x, y] = [0, 1].map(|axis| knots.iter().map(|&knot| curve[knot][axis]).collect());

@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
 const LN_2_LOW: f64 = f64::from_bits(0x3dea_39ef_3579_3c76);
 /// Adding this leaves a small integer in the low bits of the sum.
-pub(crate) const SHIFTER: f64 = (3u64 << 51) as f64;
+pub const SHIFTER: f64 = (3u64 << 51) as f64;
 const EXPONENT_BIAS: f64 = 1023.0;
 
 /// `a * b + c`, rounded once.

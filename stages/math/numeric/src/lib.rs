@@ -4,17 +4,19 @@
 //! bits at every width if it fuses only through [`fused`], sums across lanes only in a fixed number of
 //! logical lanes, and never lets one lane's result depend on its neighbours.
 
+pub mod angles;
 pub mod bessel;
 mod elementary;
 mod fixed_point;
 mod level;
 mod random;
 mod real;
+pub mod single;
 mod sum;
 pub mod tails;
 mod trigonometric;
 
-pub use elementary::{exp, fused, ln, map_f64, polynomial};
+pub use elementary::{SHIFTER, exp, fused, ln, map_f64, polynomial};
 pub use fearless_simd::{self as simd, Level, Simd};
 pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};

@@ -4,6 +4,8 @@ use std::f64::consts::{PI, SQRT_2, TAU};
 
 use libm::{erfc, exp, log, log1p};
 
+use crate::{Real, Simd};
+
 /// A series or a continued fraction stops when a step changes it by less than this.
 const CONVERGED: f64 = 4.0 * f64::EPSILON;
 /// They take about the square root of the shape parameter in steps, so this serves shapes up to 1e10.
@@ -103,6 +105,31 @@ fn beta_fraction(a: f64, b: f64, x: f64) -> f64 {
         let numerator = if n == 2.0 * m { m * (b - m) } else { -(a + m) * (a + b + m) };
         (numerator * x / ((a + n - 1.0) * (a + n)), 1.0)
     })
+}
+
+/// exp(z^2) erfc(z) for z from 0 to 57: a Chebyshev fit of it times z + 3, in (z - 3) / (z + 3), made with mpmath.
+#[inline(always)]
+pub fn scaled_erfc<S: Simd>(z: Real<S>) -> Real<S> {
+    const TERMS: [f64; 16] = [
+        1.0740069070898843,
+        -0.8833944531979615,
+        0.5902283568620038,
+        -0.31046726069251546,
+        0.11952776755738674,
+        -0.026827249234673025,
+        -0.001212478943874132,
+        0.0030341356612096676,
+        -0.0005480030032048899,
+        -0.0002769441268265389,
+        0.00010673253905531015,
+        3.051005808379439e-05,
+        -1.6205376629659173e-05,
+        -4.561591883787332e-06,
+        1.7163123507730536e-06,
+        6.161608536930483e-07,
+    ];
+    let scale = (z + 3.0).recip();
+    scale * ((z - 3.0) * scale).polynomial(&TERMS)
 }
 
 pub fn normal_cdf(x: f64) -> f64 {

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::tails::ln_upper_gamma;
+use cutflow_numeric::tails::{ln_upper_gamma, scaled_erfc};
 use cutflow_numeric::{MOST_LANES, Real, ln, vectorised};
 
 /// Within these limits the closed form is short and cannot overflow.
@@ -51,31 +51,6 @@ fn closed_form<S: Simd>(simd: S, chi2: Real<S>, ndof: Real<S>) -> Real<S> {
         term = term * (chi2 / (done + done + rest));
     }
     (Real(ln(simd, sum.0)) - chi2 * 0.5).min(zero).when(serves, chi2.constant(f64::NAN))
-}
-
-/// exp(z^2) erfc(z) for z from 0 to 57: a Chebyshev fit of it times z + 3, in (z - 3) / (z + 3), made with mpmath.
-#[inline(always)]
-fn scaled_erfc<S: Simd>(z: Real<S>) -> Real<S> {
-    const TERMS: [f64; 16] = [
-        1.0740069070898843,
-        -0.8833944531979615,
-        0.5902283568620038,
-        -0.31046726069251546,
-        0.11952776755738674,
-        -0.026827249234673025,
-        -0.001212478943874132,
-        0.0030341356612096676,
-        -0.0005480030032048899,
-        -0.0002769441268265389,
-        0.00010673253905531015,
-        3.051005808379439e-05,
-        -1.6205376629659173e-05,
-        -4.561591883787332e-06,
-        1.7163123507730536e-06,
-        6.161608536930483e-07,
-    ];
-    let scale = (z + 3.0).recip();
-    scale * ((z - 3.0) * scale).polynomial(&TERMS)
 }
 
 #[cfg(test)]

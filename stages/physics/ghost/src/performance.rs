@@ -6,7 +6,7 @@
 use std::ops::AddAssign;
 
 /// A track or a particle.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Row {
     /// The id of the particle within its event. A ghost has none.
     pub particle: Option<u64>,

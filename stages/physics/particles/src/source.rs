@@ -24,7 +24,7 @@ const MOST_BODIES: usize = 6;
 /// The codes of the prompt tracks, in their proportions.
 const PROMPT: [i32; 8] = [211, 211, 211, 211, 211, 211, 321, 2212];
 
-pub struct Source<'a> {
+pub struct EventSource<'a> {
     /// Each with its mean number in an event, of which half are its conjugate.
     pub decays: &'a [(Chain, f64)],
     /// The mean number of prompt tracks.
@@ -68,7 +68,7 @@ pub struct Event {
     pub tracks: Vec<Track>,
 }
 
-impl Source<'_> {
+impl EventSource<'_> {
     /// Why a chain cannot be simulated, if it cannot.
     pub fn problem(chain: &Chain) -> Option<String> {
         let particle = chain.particle;

@@ -5,7 +5,7 @@ use cutflow_particles::{Vector, azimuth, boost};
 
 use crate::Particle;
 use crate::lanes::{Vectors, gather};
-use crate::settings::{Collision, Source};
+use crate::settings::{Collision, ThermalSource};
 use crate::species::*;
 
 /// The share of the nucleons that take part is `HEAD_ON * (1 - b / b_max)^OVERLAP_POWER`: a quarter, on average.
@@ -125,7 +125,9 @@ impl<'a> Generator<'a> {
                 None => emit(&PROTON, proton),
             }
         }
-        self.neutrons.drain(..).for_each(|neutron| emit(&NEUTRON, neutron));
+        for neutron in self.neutrons.drain(..) {
+            emit(&NEUTRON, neutron);
+        }
     }
 }
 
@@ -158,7 +160,7 @@ impl Thermal {
     fn draw(
         species: &'static Species,
         mass: f64,
-        Source { temperature, rapidity_width }: Source,
+        ThermalSource { temperature, rapidity_width }: ThermalSource,
         rng: &mut Rng,
     ) -> Self {
         // In K, (m + K)^2 exp(-K / T) is a sum of gamma distributions of shape 1, 2 and 3.

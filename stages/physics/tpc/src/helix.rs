@@ -3,11 +3,12 @@
 //! Its direction in the bending plane is the angle phi from z towards x, which grows by the curvature for each cm of
 //! arc. An arc is always measured in the bending plane.
 
+use cutflow_numeric::angles::atan2;
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Mask, Real};
 use cutflow_particles::{RIGIDITY, Vector};
 
-use crate::lanes::{Vectors, atan2, gather};
+use crate::lanes::{Vectors, gather};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Helix {

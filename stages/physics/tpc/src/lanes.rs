@@ -71,28 +71,3 @@ impl<S: Simd> Mul<Real<S>> for Vectors<S> {
         Self::new(self.x * factor, self.y * factor, self.z * factor)
     }
 }
-
-/// Within a few units in the last place, away from the origin.
-#[inline(always)]
-pub fn atan2<S: Simd>(y: Real<S>, x: Real<S>) -> Real<S> {
-    use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, PI, SQRT_2};
-    /// The Taylor series of the arc tangent after its first term, in the square of the tangent.
-    const SERIES: [f64; 20] = {
-        let mut terms = [0.0; 20];
-        let mut i = 0;
-        while i < terms.len() {
-            terms[i] = [-1.0, 1.0][i % 2] / (2 * i + 3) as f64;
-            i += 1;
-        }
-        terms
-    };
-    let low = y.abs().min(x.abs());
-    let high = y.abs().max(x.abs());
-    // Beyond pi / 8, the angle is taken from the diagonal.
-    let steep = low.above(high * (SQRT_2 - 1.0));
-    let tangent = (low - high).when(steep, low) / (low + high).when(steep, high);
-    let angle = tangent + tangent * tangent.square() * tangent.square().polynomial(&SERIES);
-    let angle = (angle + FRAC_PI_4).when(steep, angle);
-    let angle = (-angle + FRAC_PI_2).when(y.abs().above(x.abs()), angle);
-    (-angle + PI).when(x.below(x.constant(0.0)), angle).copysign(y)
-}

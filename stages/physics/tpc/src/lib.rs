@@ -20,7 +20,7 @@ mod tests;
 use cutflow_numeric::Rng;
 use cutflow_particles::Vector;
 
-pub use settings::{Collision, Detector, Problem, Source, Trigger};
+pub use settings::{Collision, Detector, Problem, ThermalSource, Trigger};
 pub use species::Species;
 pub use tracking::Track;
 

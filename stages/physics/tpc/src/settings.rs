@@ -17,7 +17,7 @@ pub enum Trigger {
 /// A Boltzmann spectrum in transverse mass, with a Gaussian in rapidity about the centre of mass.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Source {
+pub struct ThermalSource {
     /// The inverse slope, in GeV.
     pub temperature: f64,
     /// The standard deviation of the rapidity.
@@ -43,18 +43,18 @@ pub struct Collision {
     /// The share of the hyperons that are Lambda or Sigma0. The rest are Sigma+ and Sigma-.
     pub neutral_hyperons: f64,
     /// The source of the participant nucleons.
-    pub nucleons: Source,
+    pub nucleons: ThermalSource,
     /// The source of the hyperons.
-    pub hyperons: Source,
+    pub hyperons: ThermalSource,
     /// The source of the kaons.
-    pub kaons: Source,
+    pub kaons: ThermalSource,
     /// Two sources, each of which gives half of the pions.
-    pub pions: [Source; 2],
+    pub pions: [ThermalSource; 2],
 }
 
 impl Default for Collision {
     fn default() -> Self {
-        let source = |temperature, rapidity_width| Source { temperature, rapidity_width };
+        let source = |temperature, rapidity_width| ThermalSource { temperature, rapidity_width };
         Self {
             beam_energy: 2.0,
             nuclei: [58, 63],

@@ -4,7 +4,7 @@ use cutflow_numeric::{Real, Rng, vectorised};
 use cutflow_particles::energy;
 
 use crate::helix::{Helices, Helix};
-use crate::lanes::{Vectors, atan2};
+use crate::lanes::Vectors;
 use crate::*;
 
 fn simulate(collision: &Collision, detector: &Detector, trigger: Trigger, events: u64) -> Vec<Event> {
@@ -52,15 +52,6 @@ fn at_plane(position: Vector, momentum: Vector, charge: f64, field: f64, z: f64)
 
 fn mean_dedx(mass: f64, momentum_squared: f64) -> f64 {
     vectorised!(simd => ionisation::mean_dedx(simd, Real::splat(simd, mass), Real::splat(simd, momentum_squared)).lanes()[0])
-}
-
-#[test]
-fn atan2_agrees_with_libm() {
-    let mut rng = Rng::new(1, 0);
-    for (y, x) in (0..10_000).map(|_| (rng.normal(), rng.normal())) {
-        let ours = vectorised!(simd => atan2(Real::splat(simd, y), Real::splat(simd, x)).lanes()[0]);
-        assert!(ours.to_bits().abs_diff(libm::atan2(y, x).to_bits()) <= 4, "at {x}, {y}");
-    }
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! each lane goes through the detector's planes together with the others. It stops at every plane between its ends, hit
 //! or not, so that its result does not depend on its neighbours.
 
+use cutflow_numeric::angles::fast_atan2;
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{MOST_LANES, Mask, Real, vectorised};
 use cutflow_particles::mass::PION;
@@ -11,7 +12,7 @@ use cutflow_particles::mass::PION;
 use crate::detector::{Detector, Layer, Scatterer, Sensor};
 use crate::field::{Jacobian, State};
 use crate::kalman::{Filter, Measurement, Q_OVER_P, Smoother, UX, UY, Update, X, Y};
-use crate::number::{atan2, each_lane};
+use crate::number::each_lane;
 use crate::track::{FittedTrack, PARAMETERS, SidedHit};
 
 /// A track's starting state, at any z, and its hits, which are in rising order of their numbers and not empty.
@@ -71,7 +72,10 @@ struct ByLayer {
 impl ByLayer {
     fn fill(&mut self, detector: &Detector, tracks: &[Unfitted]) {
         let layer_of = |hit: &SidedHit| usize::from(hit.hit.layer);
-        self.hits.iter_mut().flatten().for_each(|hits| (hits.lanes, hits.outer) = (0, 0));
+        for hits in self.hits.iter_mut().flatten() {
+            hits.lanes = 0;
+            hits.outer = 0;
+        }
         self.marks.clear();
         self.marks.resize(detector.layers.len(), Marks::default());
         self.span = detector.layers.len()..0;
@@ -80,20 +84,23 @@ impl ByLayer {
             let first = layer_of(&hits[0]);
             let last = layer_of(&hits[hits.len() - 1]);
             let mut round = 0;
-            let mut previous = (usize::MAX, usize::MAX);
+            let mut previous_layer = usize::MAX;
+            let mut previous_group = usize::MAX;
             for sided @ SidedHit { hit, side } in *hits {
                 let layer = layer_of(sided);
-                let group = station_group(&detector.layers[layer_of(sided)]);
-                round = if layer == previous.0 { round + 1 } else { 0 };
+                let group = station_group(&detector.layers[layer]);
+                round = if layer == previous_layer { round + 1 } else { 0 };
                 if round == self.hits.len() {
                     self.hits.push(vec![Hits::default(); detector.layers.len()]);
                 }
                 let slot = &mut self.hits[round][layer];
                 slot.lanes |= bit;
                 slot.outer |= u8::from(hit.zone != 0) << lane;
-                (slot.position[lane], slot.drift[lane]) = (hit.position, f64::from(*side) * hit.drift);
-                self.marks[layer].state |= u8::from(group != previous.1) << lane;
-                previous = (layer, group);
+                slot.position[lane] = hit.position;
+                slot.drift[lane] = f64::from(*side) * hit.drift;
+                self.marks[layer].state |= u8::from(group != previous_group) << lane;
+                previous_layer = layer;
+                previous_group = group;
             }
             self.marks[first].first |= bit;
             self.marks[last].last |= bit;
@@ -259,7 +266,7 @@ fn measure<S: Simd>(simd: S, detector: &Detector, layer: &Layer, hits: &Hits, at
             let pitch = x.constant(detector.phi_pitch(1)).when(outer, x.constant(detector.phi_pitch(0)));
             Measurement {
                 gradient: [(skew_angle * x - y) * inverse_r.square(), (skew_angle * y + x) * inverse_r.square()],
-                residual: position - (atan2(y * layer.side, x * layer.side) - skew_angle),
+                residual: position - (fast_atan2(y * layer.side, x * layer.side) - skew_angle),
                 sigma: pitch * in_pitches,
             }
         }

@@ -11,7 +11,7 @@ use crate::apart;
 use crate::helix::{Helix, LARGEST_TURN, ROUGHNESS};
 use crate::space::Vector;
 
-/// Of both searches together.
+/// The two searches of a pair take at most so many steps together.
 pub const MOST_STEPS: usize = 40;
 /// Keeps the step of parallel tracks finite.
 const DAMPING: f64 = 1.0 + 1e-13;
@@ -107,7 +107,7 @@ impl<S: Simd> Approach<S> {
         Self { best: Search { t, least: distance, most: distance }, other: Search { t, least: never, most: never } }
     }
 
-    /// Of one that has ended.
+    /// The distance of closest approach, once the search has ended.
     #[inline(always)]
     pub fn distance(&self) -> Real<S> {
         self.best.most
@@ -165,7 +165,8 @@ impl<S: Simd> Search<S> {
 
     #[inline(always)]
     fn step(&self, tracks: &[Helix<S>; 2], limits: Limits<S>) -> Self {
-        Tangents::new(tracks, self.t).step::<true>(tracks, limits).0.no_less_than(self.least)
+        let (next, _) = Tangents::new(tracks, self.t).step::<true>(tracks, limits);
+        next.no_less_than(self.least)
     }
 
     /// Narrows the bracket, unless `least` would close it.

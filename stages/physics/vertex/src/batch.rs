@@ -8,7 +8,7 @@ use crate::approach::{Approach, MOST_STEPS};
 use crate::combinations::Stem;
 use crate::finder::Finder;
 use crate::helix::Helix;
-use crate::lanes::{Columns, List, Rows, Sieve, look_up, retain, starts, store_some};
+use crate::lanes::{Columns, LaneRows, List, Sieve, look_up, retain, starts, store_some};
 use crate::setup::{MOST_PRODUCTS, Mass, Setup};
 use crate::side::Side;
 
@@ -321,17 +321,17 @@ impl Batch {
     }
 
     #[inline(always)]
-    pub(crate) fn pair_at(&self, start: usize) -> [&Rows; 2] {
+    pub(crate) fn pair_at(&self, start: usize) -> [&LaneRows; 2] {
         [self.products[0].at(start), self.products[1].at(start)]
     }
 
     #[inline(always)]
-    pub(crate) fn tracks_of<S: Simd>(&self, product: usize, rows: &Rows) -> Rows {
+    pub(crate) fn tracks_of<S: Simd>(&self, product: usize, rows: &LaneRows) -> LaneRows {
         look_up::<S, _>(self.products[product].rows(), rows)
     }
 }
 
 #[inline(always)]
-pub(crate) fn helices<S: Simd>(simd: S, sides: [&Side; 2], tracks: [&Rows; 2]) -> [Helix<S>; 2] {
+pub(crate) fn helices<S: Simd>(simd: S, sides: [&Side; 2], tracks: [&LaneRows; 2]) -> [Helix<S>; 2] {
     [sides[0].helix::<S, true>(simd, tracks[0]), sides[1].helix::<S, false>(simd, tracks[1])]
 }

@@ -127,7 +127,8 @@ impl Combinations {
             let words = 0..self.words(last, &stem);
             let count: u32 = words.map(|word| self.linked(last, &stem, word).count_ones()).sum();
             if event != finder.side(0).event_of(stem[0]) {
-                (event, in_event) = (finder.side(0).event_of(stem[0]), 0);
+                event = finder.side(0).event_of(stem[0]);
+                in_event = 0;
             }
             in_event += u64::from(count.max(1));
             if in_event > MOST_COMBINATIONS {
@@ -137,7 +138,9 @@ impl Combinations {
             in_batch += count as usize;
             if in_batch >= BATCH {
                 batches.push((start, stems));
-                (start, stems, in_batch) = (cursor, 0, 0);
+                start = cursor;
+                stems = 0;
+                in_batch = 0;
             }
         }
         if in_batch > 0 {
@@ -151,7 +154,7 @@ impl Combinations {
     pub fn find(&self, finder: &Finder, number: usize, batch: &mut Batch) {
         let (mut cursor, count) = self.batches[number];
         let last = finder.products() - 1;
-        // Each stem that leads to any combination, with the number of its pair and the end of its last tracks.
+        // Only the stems that lead to some combination are listed.
         let mut stems = Vec::new();
         let mut lasts = Vec::with_capacity(2 * BATCH);
         batch.fill_pairs(|firsts, seconds| {

@@ -13,7 +13,7 @@ use crate::setup::MOST_PRODUCTS;
 use crate::space::Vector;
 use crate::state::Change;
 
-/// Of a function of the fitted vertex, momenta, masses and primary vertex.
+/// The gradient of a function of the fitted vertex, momenta, masses and primary vertex.
 pub struct Gradient<S: Simd> {
     pub vertex: Vector<S>,
     pub momenta: [Vector<S>; MOST_PRODUCTS],

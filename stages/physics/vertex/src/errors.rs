@@ -114,7 +114,7 @@ impl Candidates<'_> {
         }
     }
 
-    /// Of the function whose error the quantity is.
+    /// The gradient of the function whose error the quantity is.
     #[inline(always)]
     fn gradient<S: Simd>(
         &self,

@@ -171,7 +171,10 @@ impl Pairs {
         let mut room = 0;
         for event in 0..finder.events.len() as u32 {
             let partners = sides[1].of_event(event).len();
-            for track in sides[0].of_event(event).filter(|_| partners > 0) {
+            if partners == 0 {
+                continue;
+            }
+            for track in sides[0].of_event(event) {
                 match pairs.batches.last_mut() {
                     Some(batch) if room >= partners => batch.end = track + 1,
                     _ => {

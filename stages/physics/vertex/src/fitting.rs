@@ -5,7 +5,7 @@ use cutflow_numeric::{MOST_LANES, Real, Simd, vectorised};
 use crate::batch::{Batch, Progress, helices};
 use crate::finder::Finder;
 use crate::fitter::{Fitter, Origin, Place};
-use crate::lanes::{Lanes, List, Rows, Sieve, pick, starts};
+use crate::lanes::{LaneRows, Lanes, List, Sieve, pick, starts};
 use crate::pair::{Fit, Outcome, Pair};
 use crate::quantities::{BEFORE_POINTING, Candidates};
 use crate::setup::Mass;
@@ -257,7 +257,7 @@ fn fields<S: Simd>(Vector { x, y, z }: Vector<S>, last: Real<S>) -> [Real<S>; 4]
 
 /// `are_round` may be set if [`Finder::has_round_errors`] is.
 #[inline(always)]
-pub fn pair<S: Simd>(simd: S, finder: &Finder, tracks: [&Rows; 2], are_round: bool) -> Pair<S> {
+pub fn pair<S: Simd>(simd: S, finder: &Finder, tracks: [&LaneRows; 2], are_round: bool) -> Pair<S> {
     let sides = [finder.side(0), finder.side(1)];
     let first = sides[0].covariance::<S, true>(simd, tracks[0], are_round);
     let covariances = [first, sides[1].covariance::<S, false>(simd, tracks[1], are_round)];

@@ -4,8 +4,7 @@
 //! dp/dt = k p x z, with k = c q B, and at fixed t both r and p are linear in the given point and momentum. Nothing
 //! here is singular for a straight track, or for one along the field.
 
-use std::f64::consts::{FRAC_1_PI, FRAC_PI_2, PI};
-
+use cutflow_numeric::angles::{rough_atan2, sin_versine};
 use cutflow_numeric::{Real, Simd};
 
 use crate::lanes::FIELDS;
@@ -125,46 +124,4 @@ impl<S: Simd> Transport<S> {
 pub fn turn_slightly<S: Simd>(p: Vector<S>, angle: Real<S>) -> Vector<S> {
     let cos = angle.constant(1.0) - angle.square() * 0.5;
     Vector::new(p.x.mul_add(cos, p.y * angle), p.y.mul_add(cos, -(p.x * angle)), p.z)
-}
-
-/// 1 / first!, -1 / (first + 2)!, ...
-const fn alternating_series<const N: usize>(first: usize) -> [f64; N] {
-    let mut terms = [1.0; N];
-    let mut i = 1;
-    while i < N {
-        let n = (first + 2 * i) as f64;
-        terms[i] = -terms[i - 1] / (n * (n - 1.0));
-        i += 1;
-    }
-    terms
-}
-
-/// sin and 1 - cos, to 1e-13, and to the last bit for small angles.
-#[inline(always)]
-fn sin_versine<S: Simd>(angle: Real<S>) -> (Real<S>, Real<S>) {
-    const SIN: [f64; 9] = alternating_series(1);
-    const COS: [f64; 10] = alternating_series(0);
-    /// Adding this rounds to an integer.
-    const SHIFTER: f64 = (3u64 << 51) as f64;
-    // Both are products of two functions of the half angle, so that a half turn's change of sign cancels.
-    let half = angle * 0.5;
-    let turns = half.mul_add(half.constant(FRAC_1_PI), half.constant(SHIFTER)) - SHIFTER;
-    let half = turns.mul_add(half.constant(-PI), half);
-    let square = half.square();
-    let sin = half * square.polynomial(&SIN);
-    let cos = square.polynomial(&COS);
-    ((sin + sin) * cos, (sin + sin) * sin)
-}
-
-/// Good enough to start a search. Gives 0 at the origin.
-#[inline(always)]
-fn rough_atan2<S: Simd>(y: Real<S>, x: Real<S>) -> Real<S> {
-    // A minimax fit of atan(u) / u on [0, 1], in u^2.
-    const ATAN: [f64; 5] = [0.99997, -0.3317007, 0.1852148, -0.091925, 0.0238625];
-    let across = y.abs();
-    let along = x.abs();
-    let ratio = across.min(along) / across.max(along).at_least(f64::MIN_POSITIVE);
-    let angle = ratio * ratio.square().polynomial(&ATAN);
-    let angle = (x.constant(FRAC_PI_2) - angle).when(across.above(along), angle);
-    (x.constant(PI) - angle).when(x.below(x.constant(0.0)), angle).copysign(y)
 }

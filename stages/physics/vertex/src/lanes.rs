@@ -13,13 +13,13 @@ pub const FIELDS: usize = MOST_LANES;
 pub struct Record(pub [f64; FIELDS]);
 
 /// A row number for each lane.
-pub type Rows = [u32; MOST_LANES];
+pub type LaneRows = [u32; MOST_LANES];
 
 /// The rows in the lanes: those from one of [`starts`] on, or any.
 #[derive(Clone, Copy)]
 pub enum Lanes<'a> {
     From(usize),
-    At(&'a Rows),
+    At(&'a LaneRows),
 }
 
 /// Row numbers, followed by copies of the last so that every lane has one.
@@ -50,7 +50,7 @@ impl List {
     }
 
     #[inline(always)]
-    pub fn at(&self, start: usize) -> &Rows {
+    pub fn at(&self, start: usize) -> &LaneRows {
         self.padded[start..].first_chunk().expect("a list is padded")
     }
 }
@@ -70,7 +70,7 @@ pub fn starts<S: Simd>(rows: usize) -> impl Iterator<Item = usize> {
 }
 
 #[inline(always)]
-pub fn look_up<S: Simd, T: Copy + Default>(column: &[T], rows: &Rows) -> [T; MOST_LANES] {
+pub fn look_up<S: Simd, T: Copy + Default>(column: &[T], rows: &LaneRows) -> [T; MOST_LANES] {
     let mut values = [T::default(); MOST_LANES];
     for lane in 0..Real::<S>::LANES {
         values[lane] = column[rows[lane] as usize];
@@ -79,7 +79,7 @@ pub fn look_up<S: Simd, T: Copy + Default>(column: &[T], rows: &Rows) -> [T; MOS
 }
 
 #[inline(always)]
-pub fn pick<S: Simd>(simd: S, column: &[f64], rows: &Rows) -> Real<S> {
+pub fn pick<S: Simd>(simd: S, column: &[f64], rows: &LaneRows) -> Real<S> {
     Real::load(simd, &look_up::<S, _>(column, rows))
 }
 
@@ -90,15 +90,15 @@ pub fn retain<T: Copy>(column: &mut [T], kept: &[u32]) {
     }
 }
 
-/// `N` numbers for each row, in blocks of rows that each hold whole groups of lanes.
+/// `N` numbers for each row, in tiles of rows that each hold whole groups of lanes.
 #[derive(Default)]
-pub struct Columns<const N: usize>(Vec<Block<N>>);
+pub struct Columns<const N: usize>(Vec<Tile<N>>);
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Block<const N: usize>([[f64; MOST_LANES]; N]);
+struct Tile<const N: usize>([[f64; MOST_LANES]; N]);
 
-impl<const N: usize> Block<N> {
+impl<const N: usize> Tile<N> {
     const ZEROS: Self = Self([[0.0; MOST_LANES]; N]);
 
     #[inline(always)]
@@ -134,7 +134,7 @@ impl<const N: usize> Block<N> {
     }
 }
 
-/// The place in its block of the group of lanes at `start`, in a form whose range the compiler can see.
+/// The place in its tile of the group of lanes at `start`, in a form whose range the compiler can see.
 #[inline(always)]
 fn offset<S: Simd>(start: usize) -> usize {
     start % MOST_LANES / Real::<S>::LANES * Real::<S>::LANES
@@ -143,7 +143,7 @@ fn offset<S: Simd>(start: usize) -> usize {
 impl<const N: usize> Columns<N> {
     /// Leaves any values in them.
     pub fn make_room(&mut self, rows: usize) {
-        self.0.resize(self.0.len().max(rows.div_ceil(MOST_LANES)), Block::ZEROS);
+        self.0.resize(self.0.len().max(rows.div_ceil(MOST_LANES)), Tile::ZEROS);
     }
 
     /// See [`retain`].
@@ -191,8 +191,8 @@ impl<const N: usize> Columns<N> {
     }
 
     #[inline(always)]
-    pub fn pick<S: Simd>(&self, simd: S, rows: &Rows) -> [Real<S>; N] {
-        let mut picked = Block::ZEROS;
+    pub fn pick<S: Simd>(&self, simd: S, rows: &LaneRows) -> [Real<S>; N] {
+        let mut picked = Tile::ZEROS;
         for lane in 0..Real::<S>::LANES {
             let row = rows[lane] as usize;
             picked.set_row(lane, self.0[row / MOST_LANES].row(row));
@@ -201,8 +201,8 @@ impl<const N: usize> Columns<N> {
     }
 
     #[inline(always)]
-    pub fn put<S: Simd>(&mut self, rows: &Rows, fields: [Real<S>; N]) {
-        let mut given = Block::ZEROS;
+    pub fn put<S: Simd>(&mut self, rows: &LaneRows, fields: [Real<S>; N]) {
+        let mut given = Tile::ZEROS;
         given.store(0, fields);
         for lane in 0..Real::<S>::LANES {
             let row = rows[lane] as usize;
@@ -243,7 +243,7 @@ pub fn gather<S: Simd, const N: usize>(
     simd: S,
     records: &[[Record; N]],
     part: usize,
-    rows: &Rows,
+    rows: &LaneRows,
 ) -> [Real<S>; FIELDS] {
     let lanes = Real::<S>::LANES;
     let mut vectors = [Real::splat(simd, 0.0); FIELDS];
@@ -259,7 +259,7 @@ pub fn gather_rising<S: Simd, const N: usize>(
     simd: S,
     records: &[[Record; N]],
     part: usize,
-    rows: &Rows,
+    rows: &LaneRows,
 ) -> [Real<S>; FIELDS] {
     if rows[0] != rows[Real::<S>::LANES - 1] {
         return gather(simd, records, part, rows);
@@ -316,7 +316,7 @@ impl Sieve {
 
     /// Takes the list's next rows.
     #[inline(always)]
-    pub fn sift<S: Simd>(&mut self, simd: S, rows: &Rows, keep: Mask<S>) {
+    pub fn sift<S: Simd>(&mut self, simd: S, rows: &LaneRows, keep: Mask<S>) {
         let bits = self.bits::<S>(keep);
         let before = self.kept.len();
         let kept = u32x8::from_slice(simd, rows).compress(mask32x8::from_bitmask(simd, bits));

@@ -142,7 +142,7 @@ impl<S: Simd> Mover<'_, S> {
         if self.setup.medium.is_none() {
             return *helix;
         }
-        let strength = self.field(helix.position).0.z;
+        let (Vector { z: strength, .. }, _) = self.field(helix.position);
         Helix::new(helix.position, helix.momentum, helix.k * strength.abs().at_least(LEAST_FIELD).copysign(strength))
     }
 

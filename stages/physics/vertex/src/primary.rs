@@ -6,7 +6,7 @@ use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Real, Simd};
 
 use crate::helix::{Helix, LARGEST_TURN};
-use crate::lanes::{Record, Rows, gather, gather_rising};
+use crate::lanes::{LaneRows, Record, gather, gather_rising};
 use crate::space::{Matrix, Vector};
 
 /// A search that takes longer ends where it is, which is still a place on the track.
@@ -84,7 +84,7 @@ impl Primaries {
     /// The position as it was measured, and its covariance.
     #[inline(always)]
     pub fn measured<S: Simd>(&self, simd: S, number: Real<S>) -> (Vector<S>, Matrix<S>) {
-        let mut rows = Rows::default();
+        let mut rows = LaneRows::default();
         for (row, &number) in rows.iter_mut().zip(number.lanes()) {
             *row = number as u32;
         }
@@ -98,7 +98,7 @@ impl Primaries {
 
     /// `events` never fall.
     #[inline(always)]
-    pub fn of<S: Simd>(&self, events: &Rows) -> Choices<'_> {
+    pub fn of<S: Simd>(&self, events: &LaneRows) -> Choices<'_> {
         let mut first = *events;
         let mut last = *events;
         let mut more = 0;
@@ -116,8 +116,8 @@ impl Primaries {
 /// Goes through the vertices of each lane's event. A lane that has run out repeats its last one.
 pub struct Choices<'a> {
     points: &'a [[Record; 1]],
-    first: Rows,
-    last: Rows,
+    first: LaneRows,
+    last: LaneRows,
     steps: Range<u32>,
 }
 

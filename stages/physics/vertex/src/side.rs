@@ -6,7 +6,7 @@ use cutflow_numeric::{MOST_LANES, Real, Simd, mix, vectorised};
 
 use crate::finder::Event;
 use crate::helix::Helix;
-use crate::lanes::{List, Record, Rows, gather, gather_rising, pick, retain, scatter, spread, starts};
+use crate::lanes::{LaneRows, List, Record, gather, gather_rising, pick, retain, scatter, spread, starts};
 use crate::medium::Mover;
 use crate::primary::{Primaries, Vertices};
 use crate::setup::{Mass, Product, Setup};
@@ -192,7 +192,8 @@ impl Side<'_> {
         let mut start = 0;
         for end in &mut self.bounds[1..] {
             kept.extend((start..*end).filter(|&track| self.impacts.dca[track as usize] >= self.product.min_dca));
-            start = std::mem::replace(end, kept.len() as u32);
+            start = *end;
+            *end = kept.len() as u32;
         }
         self.rows.retain(&kept);
         self.events.retain(&kept);
@@ -235,7 +236,7 @@ impl Side<'_> {
 
     /// With `RISING`, the `tracks` never fall.
     #[inline(always)]
-    fn part<S: Simd, const RISING: bool>(&self, simd: S, part: usize, tracks: &Rows) -> [Real<S>; MOST_LANES] {
+    fn part<S: Simd, const RISING: bool>(&self, simd: S, part: usize, tracks: &LaneRows) -> [Real<S>; MOST_LANES] {
         if RISING {
             gather_rising(simd, &self.records, part, tracks)
         } else {
@@ -244,13 +245,13 @@ impl Side<'_> {
     }
 
     #[inline(always)]
-    pub fn helix<S: Simd, const RISING: bool>(&self, simd: S, tracks: &Rows) -> Helix<S> {
+    pub fn helix<S: Simd, const RISING: bool>(&self, simd: S, tracks: &LaneRows) -> Helix<S> {
         Helix::from_fields(self.part::<S, RISING>(simd, 0, tracks))
     }
 
     /// See [`Covariance::is_round`].
     #[inline(always)]
-    pub fn covariance<S: Simd, const RISING: bool>(&self, simd: S, tracks: &Rows, is_round: bool) -> Covariance<S> {
+    pub fn covariance<S: Simd, const RISING: bool>(&self, simd: S, tracks: &LaneRows, is_round: bool) -> Covariance<S> {
         let first = self.part::<S, RISING>(simd, 1, tracks);
         let second = self.part::<S, RISING>(simd, 2, tracks);
         Covariance::from_fields([first, second, self.part::<S, RISING>(simd, 3, tracks)], is_round)
@@ -258,13 +259,13 @@ impl Side<'_> {
 
     /// Whether all lanes have one track, as all but the last of three or more products mostly do.
     #[inline(always)]
-    fn is_one<S: Simd>(tracks: &Rows) -> bool {
+    fn is_one<S: Simd>(tracks: &LaneRows) -> bool {
         tracks[1..Real::<S>::LANES].iter().fold(0, |others, &track| others | (track ^ tracks[0])) == 0
     }
 
     /// Sets the helix and the mass alone.
     #[inline(always)]
-    pub fn load_helix<S: Simd>(&self, simd: S, tracks: &Rows, state: &mut State<S>) {
+    pub fn load_helix<S: Simd>(&self, simd: S, tracks: &LaneRows, state: &mut State<S>) {
         if Self::is_one::<S>(tracks) {
             state.helix = Helix::from_fields(spread(simd, &self.records[tracks[0] as usize][0]));
         } else {
@@ -275,7 +276,7 @@ impl Side<'_> {
 
     /// `state` has held no other product's.
     #[inline(always)]
-    pub fn load_state<S: Simd>(&self, simd: S, tracks: &Rows, state: &mut State<S>) {
+    pub fn load_state<S: Simd>(&self, simd: S, tracks: &LaneRows, state: &mut State<S>) {
         self.load_helix(simd, tracks, state);
         if Self::is_one::<S>(tracks) {
             let [_, first, second, third] = &self.records[tracks[0] as usize];
@@ -290,7 +291,7 @@ impl Side<'_> {
     }
 
     #[inline(always)]
-    fn mass<S: Simd>(&self, simd: S, tracks: &Rows) -> Real<S> {
+    fn mass<S: Simd>(&self, simd: S, tracks: &LaneRows) -> Real<S> {
         match self.product.mass {
             Mass::Given(mass) | Mass::Constrained(mass) => Real::splat(simd, mass),
             Mass::Measured => gather(simd, &self.masses, 0, tracks)[0],
@@ -298,7 +299,7 @@ impl Side<'_> {
     }
 
     #[inline(always)]
-    pub fn dca<S: Simd>(&self, simd: S, tracks: &Rows) -> Real<S> {
+    pub fn dca<S: Simd>(&self, simd: S, tracks: &LaneRows) -> Real<S> {
         pick(simd, &self.impacts.dca, tracks)
     }
 }

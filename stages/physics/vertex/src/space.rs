@@ -4,7 +4,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use cutflow_numeric::{Mask, Real, Simd};
 
-use crate::lanes::{Rows, pick};
+use crate::lanes::{LaneRows, pick};
 
 #[derive(Clone, Copy)]
 pub struct Vector<S: Simd> {
@@ -30,7 +30,7 @@ impl<S: Simd> Vector<S> {
     }
 
     #[inline(always)]
-    pub fn pick(simd: S, [x, y, z]: [&[f64]; 3], rows: &Rows) -> Self {
+    pub fn pick(simd: S, [x, y, z]: [&[f64]; 3], rows: &LaneRows) -> Self {
         Self::new(pick(simd, x, rows), pick(simd, y, rows), pick(simd, z, rows))
     }
 

@@ -3,7 +3,7 @@
 use cutflow_numeric::{Real, Simd};
 
 use crate::helix::Helix;
-use crate::lanes::{Rows, pick};
+use crate::lanes::{LaneRows, pick};
 use crate::setup::{Mass, Product};
 use crate::space::{Matrix, Vector};
 use crate::state::{Change, Covariance, State};
@@ -105,7 +105,7 @@ impl Tracks<'_> {
     pub(crate) fn helix<S: Simd>(
         &self,
         simd: S,
-        rows: &Rows,
+        rows: &LaneRows,
         frame: &Matrix<S>,
         bending: f64,
         product: &Product,
@@ -119,7 +119,7 @@ impl Tracks<'_> {
 
     /// The product's charge over the one that was measured.
     #[inline(always)]
-    fn scale<S: Simd>(&self, simd: S, rows: &Rows, product: &Product) -> Real<S> {
+    fn scale<S: Simd>(&self, simd: S, rows: &LaneRows, product: &Product) -> Real<S> {
         match product.charge {
             Some(charge) => Real::splat(simd, charge) / pick(simd, self.charge, rows).abs(),
             None => Real::splat(simd, 1.0),
@@ -131,7 +131,7 @@ impl Tracks<'_> {
     pub(crate) fn state<S: Simd>(
         &self,
         simd: S,
-        rows: &Rows,
+        rows: &LaneRows,
         frame: &Matrix<S>,
         helix: Helix<S>,
         product: &Product,
@@ -155,7 +155,7 @@ impl Tracks<'_> {
     }
 
     #[inline(always)]
-    fn covariance<S: Simd>(&self, simd: S, rows: &Rows, frame: &Matrix<S>) -> Covariance<S> {
+    fn covariance<S: Simd>(&self, simd: S, rows: &LaneRows, frame: &Matrix<S>) -> Covariance<S> {
         match &self.errors {
             Errors::Resolution(resolution) => {
                 resolution.covariance(simd, frame.times(Vector::pick(simd, self.momentum, rows)))

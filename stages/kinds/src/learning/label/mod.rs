@@ -195,7 +195,7 @@ impl Label {
 
     fn plan_conditions(&self, plan: &mut Plan<'_>) -> Schema {
         for (at, condition) in [("signal", &self.signal), ("background", &self.background)] {
-            for condition in condition.iter() {
+            if let Some(condition) = condition {
                 plan.condition("table", condition, at);
             }
         }
@@ -220,8 +220,12 @@ impl Label {
                 let rule = format!("name a column for each of the {} final particles of `decay`", chain.ends());
                 plan.require(self.daughters.len() == chain.ends(), "daughters", rule);
             }
-            self.daughters.iter().for_each(|column| _ = plan.read_number("table", column, "daughters"));
-            ["particle", "pdg", "parent"].iter().for_each(|column| _ = plan.read_number("truth", column, "pdg"));
+            for column in &self.daughters {
+                plan.read_number("table", column, "daughters");
+            }
+            for column in ["particle", "pdg", "parent"] {
+                plan.read_number("truth", column, "pdg");
+            }
         } else {
             plan.require(
                 self.min_fraction > 0.5 && self.min_fraction <= 1.0,
@@ -235,7 +239,9 @@ impl Label {
                     plan.require(usable, at, format_args!("column `{column}` is {ty}, not a list of hit ids"));
                 }
             }
-            ["hit", "particle"].iter().for_each(|column| _ = plan.read_number("truth", column, "segments"));
+            for column in ["hit", "particle"] {
+                plan.read_number("truth", column, "segments");
+            }
         }
         let id = self.event.plan(plan, "table");
         plan.by_events(&["table", "truth"], id);

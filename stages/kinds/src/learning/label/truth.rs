@@ -11,9 +11,9 @@ use cutflow_api::prelude::*;
 /// The particle of a background row.
 pub const NONE: i64 = -1;
 const PHOTON: i64 = 22;
-/// In a row between a decay and a product. Generators list many copies of one particle.
+/// At most so many resonances lie between a decay and a product. Generators list many copies of one particle.
 const MOST_RESONANCES: usize = 100;
-/// So that 7 hits of 10 are 70%.
+/// This much slack lets 7 hits of 10 count as 70%.
 const ROUNDING: f64 = 1e-9;
 
 /// The rows of each event in `table` and in `truth`.
@@ -22,7 +22,7 @@ fn events(task: &Task) -> Result<impl Iterator<Item = (Range<usize>, Range<usize
     Ok(bounds.map(|(rows, truth)| (rows[0]..rows[1], truth[0]..truth[1])))
 }
 
-/// With [`NONE`] for null.
+/// A column's integers, with [`NONE`] for null.
 fn ids(column: &Column) -> Result<Cow<'_, [i64]>> {
     let Some(valid) = column.valid() else { return column.numbers() };
     let column = column.cast(&Type::I64)?;
@@ -98,7 +98,7 @@ impl Family<'_> {
                 && !products.contains(&id)
                 && !decayed.contains(&id)
         };
-        origin.filter(|_| !self.sorted.iter().any(is_missing))
+        if self.sorted.iter().any(is_missing) { None } else { origin }
     }
 }
 

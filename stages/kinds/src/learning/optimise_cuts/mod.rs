@@ -96,7 +96,9 @@ impl Kind for OptimiseCuts {
             let steps = variable.step.is_none_or(|step| step > 0.0 && step.is_finite());
             plan.require(steps, "variables", format_args!("`step` of `{expr}` is a number above 0"));
         }
-        self.at.check().unwrap_or_else(|mistake| plan.mistake("at", mistake));
+        if let Err(mistake) = self.at.check() {
+            plan.mistake("at", mistake);
+        }
         plan.require(!matches!(self.at, Goal::Threshold(_)), "at", "a threshold is no goal for cuts");
         plan.require(!matches!(self.at, Goal::Baseline(_)), "at", "only `scan` has a baseline");
         plan.output("model", Shape::model(columns, Vec::new(), false));

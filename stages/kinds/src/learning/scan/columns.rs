@@ -46,9 +46,11 @@ impl Layout {
             frame.set(name, values(&|point| of(point).value));
             frame.set(format!("{name}_error"), values(&|point| of(point).error));
         }
-        for (name, of) in COMPARISONS.into_iter().filter(|_| self.baseline) {
-            frame.set(name, values(&|point| of(point).value));
-            frame.set(format!("{name}_error"), values(&|point| of(point).error));
+        if self.baseline {
+            for (name, of) in COMPARISONS {
+                frame.set(name, values(&|point| of(point).value));
+                frame.set(format!("{name}_error"), values(&|point| of(point).error));
+            }
         }
         frame.set("significance", values(&Point::significance));
         if let Some(sigmas) = self.punzi {

@@ -11,14 +11,14 @@ use cutflow_api::events::stretches;
 use cutflow_api::prelude::*;
 
 /// Each row's event, numbered from 0 in the order of meeting them, in the table and then in the total.
-pub struct Events<'a> {
+pub struct EventNumbers<'a> {
     columns: &'a [String],
     pub of_table: Vec<u32>,
     pub of_total: Vec<u32>,
     count: usize,
 }
 
-impl<'a> Events<'a> {
+impl<'a> EventNumbers<'a> {
     pub fn new(table: &Frame, total: Option<&Frame>, columns: &'a [String]) -> Result<Self> {
         let (of_table, of_total) = rayon::join(
             || stretches(table, columns),
@@ -55,15 +55,15 @@ pub fn particles(
     labels: &[bool],
     total: &Frame,
     columns: &[String],
-    known: Option<&Events>,
+    known: Option<&EventNumbers>,
 ) -> Result<Vec<u32>> {
     let (particle, event) = columns.split_last().context("`match` names no column")?;
     let events = match known.filter(|known| known.columns == event) {
         Some(known) => known,
-        None => &Events::new(table, Some(total), event)?,
+        None => &EventNumbers::new(table, Some(total), event)?,
     };
-    let total_ids = whole_numbers(total, particle)?;
-    let ids = whole_numbers(table, particle)?;
+    let total_ids = integers(total, particle)?;
+    let ids = integers(table, particle)?;
     let valid = table.column(particle)?.valid();
     ensure!(total.column(particle)?.null_count() == 0, "column `{particle}` of `total` has missing values");
 
@@ -102,14 +102,14 @@ pub fn particles(
 }
 
 /// What lies under a null is arbitrary.
-fn whole_numbers<'a>(frame: &'a Frame, name: &str) -> Result<Cow<'a, [i64]>> {
+fn integers<'a>(frame: &'a Frame, name: &str) -> Result<Cow<'a, [i64]>> {
     let column = frame.column(name)?;
     Ok(match column.input().map(|input| input.values) {
         Some(Values::Int(values)) => values,
         Some(Values::Unsigned(values)) => values.iter().map(|&value| value as i64).collect(),
         _ => {
-            let whole = column.cast(&Type::I64).with_context(|| format!("column `{name}`"))?;
-            whole.values().context("a cast gives its type")?.to_vec().into()
+            let cast = column.cast(&Type::I64).with_context(|| format!("column `{name}`"))?;
+            cast.values().context("a cast gives its type")?.to_vec().into()
         }
     })
 }
@@ -119,7 +119,7 @@ pub fn own_particles(table: &Frame, labels: &[bool], columns: &[String]) -> Resu
     let rows: Vec<u32> = (0..table.rows() as u32).filter(|&row| labels[row as usize]).collect();
     let mut firsts = Vec::new();
     for (number, &row) in
-        Events::new(&table.select(columns)?.take(&rows), None, columns)?.of_table.into_iter().zip(&rows)
+        EventNumbers::new(&table.select(columns)?.take(&rows), None, columns)?.of_table.into_iter().zip(&rows)
     {
         if number as usize == firsts.len() {
             firsts.push(row);

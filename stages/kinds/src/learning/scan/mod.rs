@@ -9,7 +9,7 @@ mod targets;
 mod thresholds;
 
 use cutflow_learn::Goal;
-use cutflow_learn::scan::{Curve, Rows, Thresholds, Total, scan};
+use cutflow_learn::scan::{Curve, ScannedRows, Thresholds, Total, scan};
 use rayon::prelude::*;
 
 use self::columns::Layout;
@@ -175,7 +175,7 @@ impl Scan {
         };
 
         let by_event =
-            (self.errors == Errors::Events).then(|| keys::Events::new(table, total.as_ref(), id)).transpose()?;
+            (self.errors == Errors::Events).then(|| keys::EventNumbers::new(table, total.as_ref(), id)).transpose()?;
         let mut total_weights = Vec::new();
         let mut particles = None;
         if let Some(total) = &total {
@@ -189,8 +189,8 @@ impl Scan {
             }
         }
         // A row that counts in both classes is one unit in the errors.
-        let units = by_event.or_else(|| Some(keys::Events::of_rows(mixture?.rows, total_weights.len())));
-        let rows = Rows {
+        let units = by_event.or_else(|| Some(keys::EventNumbers::of_rows(mixture?.rows, total_weights.len())));
+        let rows = ScannedRows {
             values: &values,
             labels: &labels,
             weights: weights.as_deref(),

@@ -152,12 +152,12 @@ impl Scan {
                 "one yield cannot serve the groups of `by`; use `foreach`, or a `weight`",
             );
         }
-        for baseline in self.baseline.iter() {
+        if let Some(baseline) = &self.baseline {
             plan.condition("table", baseline, "baseline");
         }
         self.plan_events(plan);
         self.plan_total(plan);
-        for thresholds in self.thresholds.iter() {
+        if let Some(thresholds) = &self.thresholds {
             thresholds.check(plan);
         }
         plan.require(
@@ -165,7 +165,9 @@ impl Scan {
             "max_thresholds",
             format_args!("give from 1 to {MAX_THRESHOLDS}"),
         );
-        self.at.map_or(Ok(()), Goal::check).unwrap_or_else(|mistake| plan.mistake("at", mistake));
+        if let Some(Err(mistake)) = self.at.map(Goal::check) {
+            plan.mistake("at", mistake);
+        }
         if let Some(Goal::Baseline(_)) = self.at {
             plan.require(self.baseline.is_some(), "at", "this goal needs the setting `baseline`");
         }
@@ -253,18 +255,17 @@ impl Scan {
     }
 
     fn plan_total(&self, plan: &mut Plan<'_>) {
-        match self.total_weight().filter(|_| plan.has("total")) {
-            Some(weight)
-                if self.total_weight.is_none()
-                    && !weight.columns().iter().all(|name| plan.schema("total").has(name)) =>
-            {
-                plan.mistake(
-                    "weight",
-                    "`total` lacks the columns of this weight; give its rows theirs with `total_weight`, such as 1",
-                );
-            }
-            Some(weight) => _ = plan.number("total", weight, "total_weight"),
-            None => plan.require(self.total_weight.is_none(), "total_weight", "this needs the input `total`"),
+        if !plan.has("total") {
+            return plan.require(self.total_weight.is_none(), "total_weight", "this needs the input `total`");
+        }
+        let Some(weight) = self.total_weight() else { return };
+        if self.total_weight.is_some() || weight.columns().iter().all(|name| plan.schema("total").has(name)) {
+            plan.number("total", weight, "total_weight");
+        } else {
+            plan.mistake(
+                "weight",
+                "`total` lacks the columns of this weight; give its rows theirs with `total_weight`, such as 1",
+            );
         }
     }
 }

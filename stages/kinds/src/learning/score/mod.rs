@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use cutflow_learn::{Baseline, Error, Explainer, Overlap, Scorer, find_wrong, is_usable};
 
-use self::model_file::{Loaded, Missing};
+use self::model_file::{Loaded, MissingRule};
 use self::sentinels::{Sighting, Sightings};
 use super::inputs;
 use cutflow_api::prelude::*;
@@ -182,9 +182,9 @@ impl Kind for Score {
         }
         let mut valid = Vec::new();
         match &loaded.missing {
-            Missing::Unscored => valid = findings.fill_gaps(&mut features, &model.missing.features),
-            Missing::Marked(marker) => mark_missing(&mut features, *marker),
-            Missing::Unknown(suspects) => findings.sightings = suspects.look_at(&slices(&features)),
+            MissingRule::Unscored => valid = findings.fill_gaps(&mut features, &model.missing.features),
+            MissingRule::Marked(marker) => mark_missing(&mut features, *marker),
+            MissingRule::Unknown(suspects) => findings.sightings = suspects.look_at(&slices(&features)),
         }
         let mut columns = scorer.scores(&features, events.as_deref());
         if let Some(explainer) = explainer {

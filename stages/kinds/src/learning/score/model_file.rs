@@ -15,11 +15,11 @@ pub const ONLY_FOR_XGBOOST: &str =
 
 pub struct Loaded {
     pub model: Model,
-    pub missing: Missing,
+    pub missing: MissingRule,
 }
 
 /// What a model takes for a missing value.
-pub enum Missing {
+pub enum MissingRule {
     /// It can score one only as its own [`Model::missing`] says.
     Unscored,
     /// NaN, and this number.
@@ -30,7 +30,7 @@ pub enum Missing {
 
 impl Loaded {
     pub fn own(json: &[u8]) -> Result<Self> {
-        Ok(Self { model: Model::from_json(json)?, missing: Missing::Unscored })
+        Ok(Self { model: Model::from_json(json)?, missing: MissingRule::Unscored })
     }
 
     pub fn features(&self) -> Result<Vec<Expr>> {
@@ -82,8 +82,8 @@ impl Score {
             _ => ensure!(self.class.is_none(), "the model has one output, so leave `class` out"),
         }
         let missing = match self.missing.or(missing) {
-            Some(marker) => Missing::Marked(marker as f32),
-            None => Missing::Unknown(Suspects::new(&forest, count)),
+            Some(marker) => MissingRule::Marked(marker as f32),
+            None => MissingRule::Unknown(Suspects::new(&forest, count)),
         };
         let mut model = Model::new(&features, None, vec![Classifier::Trees(forest)]);
         model.classes = classes;

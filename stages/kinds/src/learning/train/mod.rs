@@ -178,7 +178,9 @@ impl Train {
                 sample.rows()
             ));
         }
-        if let Some(mass) = self.decorrelate.as_ref().filter(|_| trained.has_gap) {
+        if trained.has_gap
+            && let Some(mass) = &self.decorrelate
+        {
             out.warn(format!(
                 "next to no background lies under the signal in `{mass}`, as with sidebands, so the decorrelation there \
                  is only interpolated"

@@ -87,7 +87,10 @@ fn draw_figures(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
         if train.decorrelate.is_some() {
             out.table("price", price_table([f64::NAN; 2], [None; 2]))?;
         }
-        return figures_of(train).try_for_each(|output| out.blob(output, blank().into_bytes()));
+        for output in figures_of(train) {
+            out.blob(output, blank().into_bytes())?;
+        }
+        return Ok(());
     };
     Review::with(train, task, &state, |review| {
         let mut plain = None;
@@ -108,7 +111,9 @@ fn draw_figures(train: &Train, task: &Task, out: &mut dyn Sink) -> Result<()> {
             outputs.push(("contributions", vec![review.contributions()?]));
         }
         outputs.push(("", Vec::from_iter(separation.confusion())));
-        if let Some(mass) = review.mass.filter(|_| review.has_background()) {
+        if let Some(mass) = review.mass
+            && review.has_background()
+        {
             outputs.push(("", vec![review.sculpting(mass, out)]));
         }
         let mut all = Vec::new();
@@ -250,8 +255,8 @@ impl Review<'_> {
                 &sample.weights,
             )
         };
-        let (of_true, of_false) = rayon::join(|| of_class(true), || of_class(false));
-        let cell = |y: usize, x: usize| of_true[y].get(x).or(of_false[x].get(y)).copied().unwrap_or(f64::NAN);
+        let (of_signal, of_background) = rayon::join(|| of_class(true), || of_class(false));
+        let cell = |y: usize, x: usize| of_signal[y].get(x).or(of_background[x].get(y)).copied().unwrap_or(f64::NAN);
         let count = names.len();
         let edges = (0..=names.len()).map(|edge| edge as f64 - 0.5).collect::<Vec<_>>();
         let mut figure = Figure { title, size: size(count), ..Figure::default() };

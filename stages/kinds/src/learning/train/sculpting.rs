@@ -3,7 +3,7 @@
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Mark, Marker, Point, Series};
 use cutflow_learn::review::shares_above;
-use cutflow_learn::scan::{Rows, Thresholds, scan};
+use cutflow_learn::scan::{ScannedRows, Thresholds, scan};
 use cutflow_learn::sculpting::{Bias, Selection};
 use cutflow_learn::{Goal, Keep, Missing, Sample};
 use cutflow_stats::histogram::Bins;
@@ -70,7 +70,8 @@ impl Review<'_> {
             weights.extend(sample.weights.iter().map(|weight| weight * stands_for));
             scores.extend(their_scores);
         }
-        let scanned = Rows { values: &scores, labels: &labels, weights: Some(&weights), ..Rows::default() };
+        let scanned =
+            ScannedRows { values: &scores, labels: &labels, weights: Some(&weights), ..ScannedRows::default() };
         let best = scan(scanned, Keep::Above, Thresholds::Given(&[]), Some(Goal::Significance)).working_point?;
         let passes: Vec<bool> = scores.iter().map(|&score| score >= best.threshold).collect();
         let masses: Vec<f64> = rows.iter().map(|&row| mass.values[row]).collect();

@@ -212,7 +212,7 @@ impl Train {
             ("cycles", self.cycles.is_some()),
         ];
         let settings: &[_] = if method == Method::Trees { &of_trees } else { &of_network };
-        settings.iter().find(|setting| setting.1).map(|setting| setting.0)
+        settings.iter().find(|(_, is_given)| *is_given).map(|&(name, _)| name)
     }
 
     fn chosen(&self) -> Method {
@@ -231,10 +231,9 @@ impl Train {
         };
         within("features", Some(self.features.len()), 1..=MAX_FEATURES, "`features`");
         within("hidden", self.hidden.as_ref().map(Vec::len), 0..=MAX_LAYERS, "layers");
-        self.hidden
-            .iter()
-            .flatten()
-            .for_each(|&neurons| within("hidden", Some(neurons), 1..=MAX_NEURONS, "neurons to a layer"));
+        for &neurons in self.hidden.iter().flatten() {
+            within("hidden", Some(neurons), 1..=MAX_NEURONS, "neurons to a layer");
+        }
         within("folds", self.folds, 2..=MAX_FOLDS, "folds");
         within("batch", self.batch, 1..=MAX_BATCH, "rows");
         within("cycles", self.cycles, 1..=MAX_CYCLES, "cycles");

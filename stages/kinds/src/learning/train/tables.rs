@@ -7,6 +7,24 @@ use super::separation::confusion;
 use crate::learning::inputs::nullable;
 use cutflow_api::prelude::*;
 
+/// A row of `history`.
+struct NumberedCycle<'a> {
+    fold: usize,
+    /// It counts from 1 in each fold.
+    number: i64,
+    cycle: &'a Cycle,
+}
+
+/// A row of `distributions`.
+struct ScoreBin {
+    fold: usize,
+    cycle: i64,
+    label: bool,
+    low: f64,
+    high: f64,
+    count: f64,
+}
+
 impl Train {
     /// A frame whose rows belong to these folds.
     fn by_fold(&self, folds: impl Iterator<Item = usize>) -> Frame {
@@ -16,20 +34,21 @@ impl Train {
 
     pub(super) fn tables(&self, trained: &Trained) -> [(&'static str, Frame); 6] {
         let Trained { model, history, diagnostics, .. } = trained;
-        let numbered = history
-            .iter()
-            .enumerate()
-            .flat_map(|(fold, cycles)| (1..).zip(cycles).map(move |(i, cycle)| (fold, i, cycle)));
-        let cycles: Vec<(usize, i64, &Cycle)> = numbered.collect();
+        let mut cycles = Vec::new();
+        for (fold, of_fold) in history.iter().enumerate() {
+            for (number, cycle) in (1..).zip(of_fold) {
+                cycles.push(NumberedCycle { fold, number, cycle });
+            }
+        }
         let losses = self
-            .by_fold(cycles.iter().map(|row| row.0))
-            .with("cycle", cycles.iter().map(|row| row.1).collect::<Vec<_>>())
-            .with("loss", nullable(cycles.iter().map(|row| row.2.loss)))
-            .with("validation_loss", cycles.iter().map(|row| row.2.validation_loss).collect::<Vec<_>>())
-            .with("kept", cycles.iter().map(|row| row.2.kept).collect::<Vec<_>>());
+            .by_fold(cycles.iter().map(|row| row.fold))
+            .with("cycle", cycles.iter().map(|row| row.number).collect::<Vec<_>>())
+            .with("loss", nullable(cycles.iter().map(|row| row.cycle.loss)))
+            .with("validation_loss", cycles.iter().map(|row| row.cycle.validation_loss).collect::<Vec<_>>())
+            .with("kept", cycles.iter().map(|row| row.cycle.kept).collect::<Vec<_>>());
         let overall: Vec<OneClass> = diagnostics.iter().map(Diagnostics::overall).collect();
         let summary = judgements(self.by_fold(0..diagnostics.len()), &Vec::from_iter(&overall))
-            .with("cycles", cycles.iter().filter(|row| row.2.kept).map(|row| row.1).collect::<Vec<_>>());
+            .with("cycles", cycles.iter().filter(|row| row.cycle.kept).map(|row| row.number).collect::<Vec<_>>());
         [
             ("history", losses),
             ("importance", self.importance(diagnostics)),
@@ -73,25 +92,22 @@ impl Train {
         Frame::new(features.len()).with("feature", features).with("importance", nullable(losses))
     }
 
-    fn distributions(&self, cycles: &[(usize, i64, &Cycle)]) -> Frame {
+    fn distributions(&self, cycles: &[NumberedCycle<'_>]) -> Frame {
         let mut bins = Vec::new();
-        for &(fold, number, cycle) in cycles {
+        for &NumberedCycle { fold, number, cycle } in cycles {
             for label in [true, false] {
-                bins.extend(
-                    cycle
-                        .distribution
-                        .iter()
-                        .map(|(edges, counts)| (fold, number, label, *edges, counts[usize::from(label)])),
-                );
+                for &([low, high], counts) in &cycle.distribution {
+                    bins.push(ScoreBin { fold, cycle: number, label, low, high, count: counts[usize::from(label)] });
+                }
             }
         }
-        self.by_fold(bins.iter().map(|bin| bin.0))
-            .with("cycle", bins.iter().map(|bin| bin.1).collect::<Vec<_>>())
-            .with("label", bins.iter().map(|bin| bin.2).collect::<Vec<_>>())
-            .with("low", bins.iter().map(|bin| bin.3[0]).collect::<Vec<_>>())
-            .with("high", bins.iter().map(|bin| bin.3[1]).collect::<Vec<_>>())
-            .with("score", bins.iter().map(|bin| 0.5 * (bin.3[0] + bin.3[1])).collect::<Vec<_>>())
-            .with("count", bins.iter().map(|bin| bin.4).collect::<Vec<_>>())
+        self.by_fold(bins.iter().map(|bin| bin.fold))
+            .with("cycle", bins.iter().map(|bin| bin.cycle).collect::<Vec<_>>())
+            .with("label", bins.iter().map(|bin| bin.label).collect::<Vec<_>>())
+            .with("low", bins.iter().map(|bin| bin.low).collect::<Vec<_>>())
+            .with("high", bins.iter().map(|bin| bin.high).collect::<Vec<_>>())
+            .with("score", bins.iter().map(|bin| 0.5 * (bin.low + bin.high)).collect::<Vec<_>>())
+            .with("count", bins.iter().map(|bin| bin.count).collect::<Vec<_>>())
     }
 }
 

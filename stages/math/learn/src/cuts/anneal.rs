@@ -51,7 +51,10 @@ fn wander(problem: &Problem, from: &[u16], moves: usize, slack: f64, rng: &mut R
     let mut selection = Selection::new(problem, from);
     let cuts = from.len();
     let mut best = selection.outcome();
-    for _ in 0..if cuts > 1 { moves } else { 0 } {
+    if cuts < 2 {
+        return best;
+    }
+    for _ in 0..moves {
         let first = rng.below(cuts);
         let windows = [first, (first + 1 + rng.below(cuts - 1)) % cuts].map(|cut| window(&selection, cut, rng));
         let rungs_at =

@@ -23,8 +23,8 @@ pub struct Ladder {
 }
 
 impl Ladder {
-    pub fn new(bound: &Bound, name: &str, values: &[f64], true_rows: &[usize]) -> Result<Self, Error> {
-        let mut limits: Vec<f64> = true_rows.iter().map(|&row| bound.keep.orient(values[row])).collect();
+    pub fn new(bound: &Bound, name: &str, values: &[f64], signal_rows: &[usize]) -> Result<Self, Error> {
+        let mut limits: Vec<f64> = signal_rows.iter().map(|&row| bound.keep.orient(values[row])).collect();
         limits.sort_unstable_by(f64::total_cmp);
         if let Some(step) = bound.step {
             limits = multiples_below(&limits, step);

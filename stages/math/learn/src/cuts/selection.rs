@@ -133,7 +133,9 @@ impl<'a> Selection<'a> {
     }
 
     pub fn set(&mut self, cut: usize, rung: u16) {
-        if std::mem::replace(&mut self.rungs[cut], rung) != rung && rung > 0 {
+        let has_moved = self.rungs[cut] != rung;
+        self.rungs[cut] = rung;
+        if has_moved && rung > 0 {
             for (class, passing) in self.problem.classes.iter().zip(&mut self.passing) {
                 vectorised!(simd => mark(simd, &class.reaches[cut], rung, &mut passing[cut]));
             }
@@ -147,7 +149,9 @@ impl<'a> Selection<'a> {
         self.survivors.resize(rows / 64, u64::MAX);
         self.survivors.push((1 << (rows % 64)) - 1);
         for cut in (0..self.rungs.len()).filter(|cut| self.rungs[*cut] > 0 && !loosened.contains(cut)) {
-            vectorised!(_ => self.survivors.iter_mut().zip(&self.passing[label][cut]).for_each(|(all, one)| *all &= one));
+            vectorised!(_ => for (all, one) in self.survivors.iter_mut().zip(&self.passing[label][cut]) {
+                *all &= one;
+            });
         }
     }
 
@@ -199,7 +203,9 @@ impl<'a> Selection<'a> {
             let placed = vectorised!(simd => self.place_survivors(simd, class, [a, b]));
             if let Some(weights) = &class.weights {
                 let cells = self.cells[..placed.listed].iter().map(|&cell| usize::from(cell));
-                cells.zip(ones(&self.survivors)).for_each(|(cell, row)| passed[cell][label] += weights[row]);
+                for (cell, row) in cells.zip(ones(&self.survivors)) {
+                    passed[cell][label] += weights[row];
+                }
             } else {
                 // Many rows share a cell. Neighbours count in different copies, so that none waits for the one before.
                 let mut counts = vec![[0u32; 4]; passed.len()];
@@ -234,15 +240,17 @@ impl<'a> Selection<'a> {
         let current = self.rungs[cut];
         let window = Window { cut, first: 0, shift: 0, cells: self.problem.ladders[cut].rungs() };
         let passed = self.grid([window, Window { cells: 1, ..window }]);
-        let mut best = (current, worth(passed[usize::from(current)]));
+        let mut best = current;
+        let mut best_worth = worth(passed[usize::from(current)]);
         for (rung, &passed) in passed.iter().enumerate() {
             let worth = worth(passed);
-            if worth > best.1 {
-                best = (rung as u16, worth);
+            if worth > best_worth {
+                best = rung as u16;
+                best_worth = worth;
             }
         }
-        self.set(cut, best.0);
-        best.0 != current
+        self.set(cut, best);
+        best != current
     }
 
     /// Improves each cut in turn until none moves.

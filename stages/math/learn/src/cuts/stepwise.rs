@@ -1,7 +1,7 @@
 //! Tunes one cut at a time, as a person would.
 //!
 //! A person weighs the signal rows that a move loses against the background ones that it removes. For a price of one background
-//! row in signal rows, each cut in turn moves to where `true - price * false` is highest, until none moves. That is
+//! row in signal rows, each cut in turn moves to where `signal - price * background` is highest, until none moves. That is
 //! done for each of many prices, both from the start and from the cuts of the next lower price, and the result that
 //! best meets the goal wins.
 

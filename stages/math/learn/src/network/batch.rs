@@ -125,8 +125,9 @@ impl Backpropagation {
     fn through_output<S: Simd>(&mut self, simd: S, parameters: &Parameters, rules: Rules, batch: &Batch) {
         let Parameters { output, values, .. } = parameters;
         for row in (0..batch.rows).step_by(S::f32s::LEN) {
-            let slope = rules.objective.slope(simd, load(simd, &batch.answers, row), load(simd, &batch.targets, row));
-            store::<S>(slope * load(simd, &batch.weights, row), &mut self.output_errors, row);
+            let derivative =
+                rules.objective.derivative(simd, load(simd, &batch.answers, row), load(simd, &batch.targets, row));
+            store::<S>(derivative * load(simd, &batch.weights, row), &mut self.output_errors, row);
         }
         let output_errors = &self.output_errors[..batch.rows];
         let stride = output.input_stride();
@@ -139,7 +140,11 @@ impl Backpropagation {
                 let value = load(simd, activity, row * stride + neuron);
                 gradient += value * error;
                 if let Some(errors) = &mut errors {
-                    store::<S>(weights * error * rules.activation.slope(simd, value), errors, row * stride + neuron);
+                    store::<S>(
+                        weights * error * rules.activation.derivative(simd, value),
+                        errors,
+                        row * stride + neuron,
+                    );
                 }
             }
             store::<S>(gradient, &mut self.gradient, output.weights + neuron);
@@ -192,12 +197,14 @@ impl Backpropagation {
             #[inline(always)]
             |_, _, sum| sum,
         );
-        for neuron in (0..layer.stride).step_by(S::f32s::LEN).filter(|_| rules.biases) {
-            let mut sum = load(simd, gradient, layer.biases + neuron);
-            for row in errors.values.chunks_exact(layer.stride).take(batch.rows) {
-                sum += load(simd, row, neuron);
+        if rules.biases {
+            for neuron in (0..layer.stride).step_by(S::f32s::LEN) {
+                let mut sum = load(simd, gradient, layer.biases + neuron);
+                for row in errors.values.chunks_exact(layer.stride).take(batch.rows) {
+                    sum += load(simd, row, neuron);
+                }
+                store::<S>(sum, gradient, layer.biases + neuron);
             }
-            store::<S>(sum, gradient, layer.biases + neuron);
         }
         let Some(errors_before) = earlier.last_mut().map(|errors| &mut errors[..]) else { return };
         multiply::<S, false, false>(
@@ -206,7 +213,7 @@ impl Backpropagation {
             (batch.rows, layer.neurons),
             errors_before,
             #[inline(always)]
-            |row, input, sum| sum * rules.activation.slope(simd, load(simd, before, row * stride + input)),
+            |row, input, sum| sum * rules.activation.derivative(simd, load(simd, before, row * stride + input)),
         );
     }
 }

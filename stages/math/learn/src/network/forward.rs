@@ -6,7 +6,7 @@ use cutflow_numeric::simd::prelude::*;
 use super::Activation;
 use super::matrix::{Aligned, Matrix, TILE, load, multiply, store};
 use super::parameters::{Layer, Parameters};
-use crate::sample::Rows;
+use crate::sample::RowNumbers;
 use crate::transform::Transform;
 
 /// Rows pass through all the layers this many at a time.
@@ -20,7 +20,7 @@ pub struct Inputs {
 
 impl Inputs {
     #[inline(always)]
-    pub fn new<S: Simd>(simd: S, transforms: &[Transform], columns: &[&[f64]], rows: impl Rows) -> Self {
+    pub fn new<S: Simd>(simd: S, transforms: &[Transform], columns: &[&[f64]], rows: impl RowNumbers) -> Self {
         let features = columns.len();
         let mut values = Aligned::zeros(features * rows.len().next_multiple_of(BLOCK));
         let mut transformed = vec![0.0; rows.len()];

@@ -1,8 +1,8 @@
 //! The activations, the losses and their derivatives, on vectors.
 
-use cutflow_numeric::fused;
 use cutflow_numeric::simd::prelude::*;
-use cutflow_numeric::{exp, ln, map_f64};
+use cutflow_numeric::single::tanh;
+use cutflow_numeric::{exp, fused, ln, map_f64};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,26 +36,6 @@ pub enum Output {
     Softmax,
 }
 
-/// A minimax ratio of two quartics in x^2, within 4e-7 of tanh. The terms are paired to shorten the wait for them.
-#[inline(always)]
-pub fn tanh<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, x: V) -> V {
-    const SATURATION: f32 = 8.5;
-    const NUMERATOR: [f32; 4] = [0.134_158_6, 3.537_078_6e-3, 2.129_938_7e-5, 1.433_302_7e-8];
-    const DENOMINATOR: [f32; 4] = [0.467_491_87, 2.603_449_1e-2, 3.353_772_6e-4, 8.171_889_5e-7];
-    let x = x.max(V::splat(simd, -SATURATION)).min(V::splat(simd, SATURATION));
-    let square = x * x;
-    x * quartic(simd, square, NUMERATOR) / quartic(simd, square, DENOMINATOR)
-}
-
-/// 1 + c[0] u + ... + c[3] u^4
-#[inline(always)]
-fn quartic<S: Simd, V: SimdFloat<S, Element = f32>>(simd: S, u: V, c: [f32; 4]) -> V {
-    let low = fused(simd, u, V::splat(simd, c[0]), V::splat(simd, 1.0));
-    let middle = fused(simd, u, V::splat(simd, c[2]), V::splat(simd, c[1]));
-    let square = u * u;
-    fused(simd, square, fused(simd, square, V::splat(simd, c[3]), middle), low)
-}
-
 impl Activation {
     #[inline(always)]
     pub(super) fn of<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V) -> V {
@@ -68,7 +48,7 @@ impl Activation {
 
     /// The derivative, from the activation's own value.
     #[inline(always)]
-    pub(super) fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, activity: V) -> V {
+    pub(super) fn derivative<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, activity: V) -> V {
         let zero = V::splat(simd, 0.0);
         let one = V::splat(simd, 1.0);
         match self {
@@ -197,14 +177,14 @@ impl Objective {
 
     /// The loss's derivative by the one output's sum.
     #[inline(always)]
-    pub fn slope<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V, target: V) -> V {
+    pub fn derivative<S: Simd, V: SimdFloat<S, Element = f32>>(self, simd: S, sum: V, target: V) -> V {
         if self.loss == Loss::SquaredError {
             return sum - target;
         }
         let half = V::splat(simd, 0.5);
         let offset = tanh(simd, sum * target * half) * half;
-        let slope = (offset - half) * target;
+        let derivative = (offset - half) * target;
         let right = (half + offset).max(V::splat(simd, f32::EPSILON));
-        if self.floor > 0.0 { slope * right / (right + V::splat(simd, self.floor)) } else { slope }
+        if self.floor > 0.0 { derivative * right / (right + V::splat(simd, self.floor)) } else { derivative }
     }
 }

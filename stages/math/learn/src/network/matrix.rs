@@ -107,8 +107,10 @@ fn tile<S: Simd, const TRANSPOSE: bool, const RESUME: bool, const ROWS: usize, c
         if !TRANSPOSE {
             left_rows[i] = &left.values[(row + i) * left.stride..][..depth];
         }
-        for j in 0..if RESUME { VECTORS } else { 0 } {
-            sums[i][j] = load(simd, result, (row + i) * stride + column + j * width);
+        if RESUME {
+            for j in 0..VECTORS {
+                sums[i][j] = load(simd, result, (row + i) * stride + column + j * width);
+            }
         }
     }
     let mut lefts = left.values;

@@ -65,14 +65,15 @@ fn descend_rows<S: Simd, const NARROW: bool>(
         let vectors = if NARROW { 1 } else { output_weights.len() };
         let sum = dot(simd, flat(&before[..vectors]), flat(&output_weights[..vectors])) + output_bias.0[0];
         batch.answers[row] = sum;
-        let slope = rules.objective.slope(simd, f32x16::splat(simd, sum), f32x16::splat(simd, batch.targets[row]));
-        let step = slope * (-rate * batch.weights[row]);
+        let derivative =
+            rules.objective.derivative(simd, f32x16::splat(simd, sum), f32x16::splat(simd, batch.targets[row]));
+        let step = derivative * (-rate * batch.weights[row]);
 
         for v in 0..vectors {
             let weights = get(simd, &output_weights[v]);
             let activity = get(simd, &layers.last().map_or(input, |layer| &layer.activity.0)[v]);
             if let Some(layer) = layers.last_mut() {
-                layer.step.0[v].0 = (weights * rules.activation.slope(simd, activity) * step).to_array();
+                layer.step.0[v].0 = (weights * rules.activation.derivative(simd, activity) * step).to_array();
             }
             output_weights[v].0 = fused(simd, activity, step, weights).to_array();
         }
@@ -91,7 +92,8 @@ fn backward<S: Simd, const NARROW: bool>(simd: S, mut layers: &mut [OnlineLayer]
             let vectors = if NARROW { 1 } else { before.biases.len() };
             for v in 0..vectors {
                 let sum = product(simd, &layer.step.0, &layer.transposed.0, (v, vectors), f32x16::splat(simd, 0.0));
-                before.step.0[v].0 = (sum * rules.activation.slope(simd, get(simd, &before.activity.0[v]))).to_array();
+                before.step.0[v].0 =
+                    (sum * rules.activation.derivative(simd, get(simd, &before.activity.0[v]))).to_array();
             }
             activity = &before.activity.0;
             add_outer_product(simd, &mut layer.transposed.0, &layer.step.0, &activity[..vectors]);

@@ -58,10 +58,12 @@ impl Adam {
         let shrink = 1.0 - rate * weight_decay;
         let uptake = 1.0 / (1.0 + AVERAGED * self.steps);
         for at in (0..values.len()).step_by(S::f32s::LEN) {
-            let slope = load(simd, gradient, at);
-            let mean = flush(simd, load(simd, &self.means, at) * MEAN_MEMORY + slope * (1.0 - MEAN_MEMORY));
-            let square =
-                flush(simd, load(simd, &self.squares, at) * SQUARE_MEMORY + slope * slope * (1.0 - SQUARE_MEMORY));
+            let derivative = load(simd, gradient, at);
+            let mean = flush(simd, load(simd, &self.means, at) * MEAN_MEMORY + derivative * (1.0 - MEAN_MEMORY));
+            let square = flush(
+                simd,
+                load(simd, &self.squares, at) * SQUARE_MEMORY + derivative * derivative * (1.0 - SQUARE_MEMORY),
+            );
             let value = flush(simd, load(simd, values, at) * shrink - mean * stride / (square.sqrt() + EPSILON));
             let average = load(simd, &self.average, at);
             store::<S>(mean, &mut self.means, at);

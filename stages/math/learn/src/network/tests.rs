@@ -1,12 +1,10 @@
 //! The kernels against a plain network in double precision, and whole trainings against known answers.
 
-use cutflow_numeric::simd::f32x16;
-use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::tails::normal_cdf;
 use cutflow_numeric::{Rng, available_levels};
 
 use super::batch::{Backpropagation, Batch, Rules};
-use super::functions::{Objective, tanh};
+use super::functions::Objective;
 use super::matrix::LANES;
 use super::*;
 use crate::testing::{gaussians, names, species};
@@ -105,20 +103,6 @@ fn at_every_width<T: PartialEq + std::fmt::Debug>(run: impl FnMut(cutflow_numeri
     let mut results: Vec<T> = available_levels().into_iter().map(run).collect();
     assert!(results.iter().all(|result| *result == results[0]), "the vector widths differ");
     results.remove(0)
-}
-
-#[test]
-fn tanh_agrees_with_libm() {
-    for start in (-12_000..12_000).step_by(LANES) {
-        let x: [f32; LANES] = std::array::from_fn(|lane| (start + lane as i32) as f32 * 1e-3);
-        let ours =
-            at_every_width(|level| vectorised!(level, simd => tanh(simd, f32x16::load_array(simd, x)).to_array()));
-        assert!(
-            x.iter().zip(ours).all(|(&x, ours)| (f64::from(ours) - libm::tanh(x.into())).abs() < 4e-7),
-            "near {}",
-            x[0]
-        );
-    }
 }
 
 #[test]

@@ -110,7 +110,7 @@ impl Value {
     pub fn new(name: &str, element: i32, sizes: &[usize]) -> Self {
         let rows = Dimension { size: None, name: Some("rows".into()) };
         let others = sizes.iter().map(|&size| Dimension { size: Some(size as i64), name: None });
-        let shape = Some(Shape { dimensions: [rows].into_iter().chain(others).collect() });
+        let shape = Some(TensorShape { dimensions: [rows].into_iter().chain(others).collect() });
         Self { name: name.into(), kind: Some(Type { tensor: Some(TensorType { element, shape }) }) }
     }
 }
@@ -162,7 +162,7 @@ messages! {
     }
     Value { name: String = (string, tag = "1"), kind: Option<Type> = (message, optional, tag = "2"), }
     Type { tensor: Option<TensorType> = (message, optional, tag = "1"), }
-    TensorType { element: i32 = (int32, tag = "1"), shape: Option<Shape> = (message, optional, tag = "2"), }
-    Shape { dimensions: Vec<Dimension> = (message, repeated, tag = "1"), }
+    TensorType { element: i32 = (int32, tag = "1"), shape: Option<TensorShape> = (message, optional, tag = "2"), }
+    TensorShape { dimensions: Vec<Dimension> = (message, repeated, tag = "1"), }
     Dimension { size: Option<i64> = (int64, optional, tag = "1"), name: Option<String> = (string, optional, tag = "2"), }
 }

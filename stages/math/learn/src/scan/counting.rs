@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use cutflow_numeric::vectorised;
 
-use super::tally::{Shares, Sum, Tally};
-use super::{NO_PARTICLE, Ranking, Rows};
+use super::tally::{Shares, Tally, Term};
+use super::{NO_PARTICLE, Ranking, ScannedRows, Total};
 use crate::goal::Yields;
 use crate::ranking::in_classes;
 
 /// The sums that a background and a signal row add to whatever the threshold, and those if it is in the baseline.
-const ALWAYS: [&[Sum]; 2] = [&[Sum::AllFalse], &[Sum::AllFound, Sum::Total]];
-const IN_BASELINE: [&[Sum]; 2] = [&[Sum::BaselineFalse], &[Sum::BaselineTrue, Sum::BaselineFound]];
-const PASSING: [&[Sum]; 2] = [&[Sum::False], &[Sum::True, Sum::Found]];
+const ALWAYS: [&[Term]; 2] = [&[Term::AllBackground], &[Term::AllFound, Term::Total]];
+const IN_BASELINE: [&[Term]; 2] = [&[Term::BaselineBackground], &[Term::BaselineSignal, Term::BaselineFound]];
+const PASSING: [&[Term]; 2] = [&[Term::Background], &[Term::Signal, Term::Found]];
 
 pub struct Counter {
     counts: Counts,
@@ -22,7 +22,7 @@ pub struct Counter {
 
 enum Counts {
     /// Each row is a unit of its own. The moments of all rows, and of those that pass, then tell the whole tally.
-    Rows([Moments; 2]),
+    Independent([Moments; 2]),
     Units(Box<Tally>, Vec<Shares>),
 }
 
@@ -51,12 +51,14 @@ impl Moments {
 
 impl Counter {
     /// Before any row passes.
-    pub fn new(rows: Rows, units: usize) -> Self {
+    pub fn new(rows: ScannedRows, units: usize) -> Self {
         let own_total = rows.total.is_none_or(|total| total.particles.is_none() && total.events.is_none());
-        let wider_total = rows
-            .total
-            .filter(|_| own_total)
-            .map(|total| [total.weights.iter().sum(), total.weights.iter().map(|weight| weight * weight).sum()]);
+        let wider_total = match rows.total {
+            Some(Total { weights, .. }) if own_total => {
+                Some([weights.iter().sum(), weights.iter().map(|weight| weight * weight).sum()])
+            }
+            _ => None,
+        };
         let in_baseline = |row: usize| rows.baseline.is_some_and(|passes| passes[row]);
         if rows.events.is_none() && own_total {
             let mut all = Moments::default();
@@ -67,7 +69,7 @@ impl Counter {
                     all.add(in_classes(rows.weight(row), label), in_baseline(row));
                 }
             }
-            return Self { counts: Counts::Rows([all, Moments::default()]), wider_total };
+            return Self { counts: Counts::Independent([all, Moments::default()]), wider_total };
         }
         let mut tally = Tally::default();
         let mut units = vec![Shares::default(); units];
@@ -87,25 +89,25 @@ impl Counter {
                 let mut own = Shares::default();
                 let (unit, weight) = (units.get_mut(rows.unit(row) as usize).unwrap_or(&mut own), rows.weight(row));
                 if label {
-                    tally.add(unit, Sum::AllFound, found(row, 0));
+                    tally.add(unit, Term::AllFound, found(row, 0));
                     if own_total {
-                        tally.add(unit, Sum::Total, weight);
+                        tally.add(unit, Term::Total, weight);
                     }
                     if in_baseline(row) {
-                        tally.add(unit, Sum::BaselineTrue, weight);
-                        tally.add(unit, Sum::BaselineFound, found(row, 1));
+                        tally.add(unit, Term::BaselineSignal, weight);
+                        tally.add(unit, Term::BaselineFound, found(row, 1));
                     }
                 } else {
-                    tally.add(unit, Sum::AllFalse, weight);
+                    tally.add(unit, Term::AllBackground, weight);
                     if in_baseline(row) {
-                        tally.add(unit, Sum::BaselineFalse, weight);
+                        tally.add(unit, Term::BaselineBackground, weight);
                     }
                 }
             }
-            if let Some(total) = rows.total.filter(|_| !own_total) {
+            if !own_total && let Some(total) = rows.total {
                 for (particle, &weight) in total.weights.iter().enumerate() {
                     let unit = total.events.map_or(particle, |events| events[particle] as usize);
-                    tally.add(&mut units[unit], Sum::Total, weight);
+                    tally.add(&mut units[unit], Term::Total, weight);
                 }
             }
         });
@@ -115,10 +117,10 @@ impl Counter {
     /// Lets the rows at these places of the ranking pass.
     pub fn pass(&mut self, ranking: &Ranking, places: Range<usize>) {
         match &mut self.counts {
-            Counts::Rows([_, passing]) if ranking.weights.is_none() && ranking.baseline.is_none() => {
+            Counts::Independent([_, passing]) if ranking.weights.is_none() && ranking.baseline.is_none() => {
                 passing.count(places.len(), ranking.order[places].iter().filter(|row| row.label()).count());
             }
-            Counts::Rows([_, passing]) => {
+            Counts::Independent([_, passing]) => {
                 let mut moments = *passing;
                 for place in places {
                     let Yields { signal, background, .. } = ranking.yields(place);
@@ -132,9 +134,9 @@ impl Counter {
                     let Yields { signal, background, found } = ranking.yields(place);
                     let unit = units.get_mut(ranking.unit(place) as usize);
                     let mut shares = unit.as_deref().copied().unwrap_or_else(|| own_shares(ranking, place));
-                    tally.add(&mut shares, Sum::True, signal);
-                    tally.add(&mut shares, Sum::Found, found);
-                    tally.add(&mut shares, Sum::False, background);
+                    tally.add(&mut shares, Term::Signal, signal);
+                    tally.add(&mut shares, Term::Found, found);
+                    tally.add(&mut shares, Term::Background, background);
                     if let Some(unit) = unit {
                         *unit = shares;
                     }
@@ -146,24 +148,25 @@ impl Counter {
 
     pub fn tally(&self) -> Tally {
         let mut tally = match &self.counts {
-            Counts::Rows(moments) => of_independent_rows(moments),
+            Counts::Independent(moments) => of_independent_rows(moments),
             Counts::Units(tally, _) => (**tally).clone(),
         };
         if let Some(moments) = self.wider_total {
-            tally.set(Sum::Total, moments, std::iter::empty());
+            tally.set(Term::Total, moments, std::iter::empty());
         }
         tally
     }
 }
 
-/// What a row that is its own unit has added before it passes. If it is true, it has no particle.
+/// What a row that is its own unit has added before it passes. If it is signal, it has no particle.
 #[inline(always)]
 fn own_shares(ranking: &Ranking, place: usize) -> Shares {
     let Yields { signal, background, .. } = ranking.yields(place);
     let mut shares = Shares::default();
-    shares[Sum::AllFalse as usize] = background;
+    shares[Term::AllBackground as usize] = background;
     if ranking.in_baseline(place) {
-        (shares[Sum::BaselineFalse as usize], shares[Sum::BaselineTrue as usize]) = (background, signal);
+        shares[Term::BaselineBackground as usize] = background;
+        shares[Term::BaselineSignal as usize] = signal;
     }
     shares
 }
@@ -177,7 +180,7 @@ fn of_independent_rows(moments: &[Moments; 2]) -> Tally {
             steps.iter().flat_map(|(sums, needs)| sums[class].iter().map(|&sum| (sum, *needs))).collect();
         let of = |[passes, in_baseline]: [usize; 2]| moments[passes].0[in_baseline].map(|classes| classes[class]);
         for (step, &(sum, needs)) in sums.iter().enumerate() {
-            let both = |&(other, its): &(Sum, [usize; 2])| (other, of([needs[0] | its[0], needs[1] | its[1]])[1]);
+            let both = |&(other, its): &(Term, [usize; 2])| (other, of([needs[0] | its[0], needs[1] | its[1]])[1]);
             tally.set(sum, of(needs), sums[..step].iter().map(both));
         }
     }

@@ -5,13 +5,13 @@
 //! as `quantity - slope * mismatch` does at a fixed threshold, with the slope of one against the other along the curve.
 
 use super::Ranking;
-use super::tally::{Derived, Shares, Sum, Tally};
+use super::tally::{Derived, Shares, Tally, Term};
 use crate::goal::{Goal, Matched, Yields};
 
 /// The slope is a secant over this many errors of the mismatch on either side, which is where other samples would end.
 const SECANT_ERRORS: f64 = 1.5;
-const AT_THRESHOLD: [Sum; 3] = [Sum::True, Sum::False, Sum::Found];
-const IN_BASELINE: [Sum; 3] = [Sum::BaselineTrue, Sum::BaselineFalse, Sum::BaselineFound];
+const AT_THRESHOLD: [Term; 3] = [Term::Signal, Term::Background, Term::Found];
+const IN_BASELINE: [Term; 3] = [Term::BaselineSignal, Term::BaselineBackground, Term::BaselineFound];
 
 #[derive(Clone)]
 pub struct Matching {
@@ -45,7 +45,7 @@ impl Target {
 
     /// The goal that asks for `offset` more.
     pub fn goal(self, offset: f64) -> Goal {
-        let wanted = self.wanted.0 + offset;
+        let wanted = self.wanted.value + offset;
         match self.matched {
             Matched::Purity => Goal::Purity(wanted),
             Matched::Rejection => Goal::Rejection(wanted),
@@ -55,13 +55,13 @@ impl Target {
     }
 }
 
-fn fraction(matched: Matched, tally: &Tally, [signal, background, found]: [Sum; 3]) -> Derived {
-    let ratio = |part: Sum, whole: &[Sum]| tally.of(&[part]).over(tally.of(whole));
+fn fraction(matched: Matched, tally: &Tally, [signal, background, found]: [Term; 3]) -> Derived {
+    let ratio = |part: Term, whole: &[Term]| tally.of(&[part]).over(tally.of(whole));
     match matched {
         Matched::Purity => ratio(signal, &[signal, background]),
-        Matched::Rejection => Derived::constant(1.0).minus(ratio(background, &[Sum::AllFalse])),
-        Matched::Efficiency => ratio(found, &[Sum::Total]),
-        Matched::RelativeEfficiency => ratio(found, &[Sum::AllFound]),
+        Matched::Rejection => Derived::constant(1.0).minus(ratio(background, &[Term::AllBackground])),
+        Matched::Efficiency => ratio(found, &[Term::Total]),
+        Matched::RelativeEfficiency => ratio(found, &[Term::AllFound]),
     }
 }
 
@@ -70,15 +70,15 @@ impl Matching {
     pub(super) fn new(target: Target, ranking: &Ranking, tally: &Tally) -> Self {
         let mismatch = fraction(target.matched, tally, AT_THRESHOLD).minus(target.wanted);
         let reach = SECANT_ERRORS * tally.estimate(mismatch).error;
-        let [signal, background, found] = AT_THRESHOLD.map(|sum| tally.of(&[sum]).0);
+        let [signal, background, found] = AT_THRESHOLD.map(|sum| tally.of(&[sum]).value);
         let here = Yields { signal, background, found };
         // Where the curve ends first, the secant is one-sided.
         let end = |offset: f64| ranking.best_cut(target.goal(offset), tally).map_or(here, |stop| stop.passed);
         let (above, below) = rayon::join(|| end(reach), || end(-reach));
         let mut direction = Shares::default();
-        direction[Sum::True as usize] = above.signal - below.signal;
-        direction[Sum::False as usize] = above.background - below.background;
-        direction[Sum::Found as usize] = above.found - below.found;
+        direction[Term::Signal as usize] = above.signal - below.signal;
+        direction[Term::Background as usize] = above.background - below.background;
+        direction[Term::Found as usize] = above.found - below.found;
         Self { mismatch, direction }
     }
 

@@ -14,7 +14,7 @@ use self::counting::Counter;
 use self::matching::{Matching, Target};
 pub use self::point::Point;
 pub use self::tally::{Estimate, Fraction};
-use self::tally::{Sum, Tally};
+use self::tally::{Tally, Term};
 pub use self::thresholds::Thresholds;
 use crate::goal::Yields;
 use crate::ranking::{Ranked, auc, in_classes, rank, walk};
@@ -24,7 +24,7 @@ use crate::{Goal, Keep};
 pub const NO_PARTICLE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Default)]
-pub struct Rows<'a> {
+pub struct ScannedRows<'a> {
     /// A row with NaN passes no threshold.
     pub values: &'a [f64],
     pub labels: &'a [bool],
@@ -59,7 +59,7 @@ pub struct Curve {
 /// The unit of a row that shares none with others.
 const ALONE: u32 = NO_PARTICLE;
 
-impl Rows<'_> {
+impl ScannedRows<'_> {
     #[inline]
     fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
@@ -103,7 +103,8 @@ impl Rows<'_> {
                 }
                 found[*first as usize] = 0.0;
             }
-            (*first, found[row]) = (row as u32, weights[particles[row] as usize]);
+            *first = row as u32;
+            found[row] = weights[particles[row] as usize];
         }
         Some(found)
     }
@@ -127,7 +128,7 @@ struct Stop {
 }
 
 impl Ranking {
-    fn new(rows: &Rows, keep: Keep) -> Self {
+    fn new(rows: &ScannedRows, keep: Keep) -> Self {
         fn gather<T: Send>(order: &[Ranked], of: impl Fn(usize) -> T + Sync) -> Vec<T> {
             order.par_iter().with_min_len(1 << 14).map(|ranked| of(ranked.row())).collect()
         }
@@ -167,22 +168,25 @@ impl Ranking {
 
     /// The tightest threshold of the highest merit.
     fn best_cut(&self, goal: Goal, tally: &Tally) -> Option<Stop> {
-        let [background, found, total] = [Sum::AllFalse, Sum::AllFound, Sum::Total].map(|sum| tally.of(&[sum]).0);
+        let [background, found, total] =
+            [Term::AllBackground, Term::AllFound, Term::Total].map(|sum| tally.of(&[sum]).value);
         let all = Yields { signal: found, background, found };
         let order = &self.order[..self.order.partition_point(|row| !row.value().is_nan())];
         let mut passed = Yields::default();
-        let mut best = (0.0, None);
+        let mut best = None;
+        let mut best_merit = 0.0;
         for (place, row) in order.iter().enumerate() {
             let more = self.yields(place);
             passed.signal += more.signal;
             passed.background += more.background;
             passed.found += more.found;
             let merit = goal.merit(passed, all, total);
-            if merit > best.0 && !order.get(place + 1).is_some_and(|next| next.ties(row)) {
-                best = (merit, Some(Stop { passing: place + 1, passed }));
+            if merit > best_merit && !order.get(place + 1).is_some_and(|next| next.ties(row)) {
+                best = Some(Stop { passing: place + 1, passed });
+                best_merit = merit;
             }
         }
-        best.1
+        best
     }
 
     /// With the error of DeLong, DeLong and Clarke-Pearson (1988), summed over so many units.
@@ -217,18 +221,18 @@ impl Ranking {
                     Some(of_unit) => *of_unit += pull,
                     None => variance += pull * pull,
                 }
-                let [as_false, as_true] = in_classes(weight(place) * weight(place), label);
-                squares = [squares[0] + as_false, squares[1] + as_true];
+                let [as_background, as_signal] = in_classes(weight(place) * weight(place), label);
+                squares = [squares[0] + as_background, squares[1] + as_signal];
             },
         );
         let error = (variance + pulls.iter().map(|pull| pull * pull).sum::<f64>()).sqrt();
         // Where the classes do not overlap, DeLong's error vanishes, and the smaller class limits what is known.
-        let [false_rows, true_rows] = [0, 1].map(|class| classes[class] * classes[class] / squares[class]);
-        Fraction::new(Estimate { value, error }, false_rows.min(true_rows)).estimate()
+        let [background_rows, signal_rows] = [0, 1].map(|class| classes[class] * classes[class] / squares[class]);
+        Fraction::new(Estimate { value, error }, background_rows.min(signal_rows)).estimate()
     }
 }
 
-pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) -> Curve {
+pub fn scan(rows: ScannedRows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) -> Curve {
     let units = rows.units();
     let (ranking, mut counter) = rayon::join(|| Ranking::new(&rows, keep), || Counter::new(rows, units));
     let order = &ranking.order;
@@ -257,7 +261,8 @@ pub fn scan(rows: Rows, keep: Keep, thresholds: Thresholds, goal: Option<Goal>) 
         let mut done = 0;
         for stop in visits {
             let (threshold, passing) = stops[stop];
-            counter.pass(&ranking, std::mem::replace(&mut done, passing)..passing);
+            counter.pass(&ranking, done..passing);
+            done = passing;
             let mut tally = counter.tally();
             let is_followed =
                 stop == working_place && (rows.threshold_error || matches!(goal, Some(Goal::Baseline(_))));

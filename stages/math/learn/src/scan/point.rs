@@ -1,6 +1,6 @@
 //! What a scan reports at one threshold.
 
-use super::tally::{Estimate, Fraction, Sum, Tally};
+use super::tally::{Estimate, Fraction, Tally, Term};
 
 #[derive(Clone, Debug)]
 pub struct Point {
@@ -25,24 +25,29 @@ pub struct Point {
 
 impl Point {
     pub(super) fn new(threshold: f64, tally: &Tally) -> Self {
-        use Sum::{AllFalse, AllFound, BaselineFalse, BaselineFound, BaselineTrue, False, Found, Total, True};
-        let ratio = |part: Sum, whole: &[Sum]| tally.of(&[part]).over(tally.of(whole));
+        use Term::{
+            AllBackground, AllFound, Background, BaselineBackground, BaselineFound, BaselineSignal, Found, Signal,
+            Total,
+        };
+        let ratio = |part: Term, whole: &[Term]| tally.of(&[part]).over(tally.of(whole));
         Self {
             threshold,
-            signal: tally.estimate(tally.of(&[True])),
-            background: tally.estimate(tally.of(&[False])),
-            found: tally.of(&[Found]).0,
-            total: tally.of(&[Total]).0,
-            purity: tally.fraction(&[True], &[True, False]),
+            signal: tally.estimate(tally.of(&[Signal])),
+            background: tally.estimate(tally.of(&[Background])),
+            found: tally.of(&[Found]).value,
+            total: tally.of(&[Total]).value,
+            purity: tally.fraction(&[Signal], &[Signal, Background]),
             efficiency: tally.fraction(&[Found], &[Total]),
             relative_efficiency: tally.fraction(&[Found], &[AllFound]),
-            rejection: tally.fraction(&[False], &[AllFalse]).complement(),
-            baseline_purity: tally.fraction(&[BaselineTrue], &[BaselineTrue, BaselineFalse]),
+            rejection: tally.fraction(&[Background], &[AllBackground]).complement(),
+            baseline_purity: tally.fraction(&[BaselineSignal], &[BaselineSignal, BaselineBackground]),
             baseline_efficiency: tally.fraction(&[BaselineFound], &[Total]),
             gain: tally.ratio(Found, BaselineFound),
-            purity_gain: tally
-                .estimate(ratio(True, &[True, False]).minus(ratio(BaselineTrue, &[BaselineTrue, BaselineFalse]))),
-            false_ratio: tally.ratio(False, BaselineFalse),
+            purity_gain: tally.estimate(
+                ratio(Signal, &[Signal, Background])
+                    .minus(ratio(BaselineSignal, &[BaselineSignal, BaselineBackground])),
+            ),
+            false_ratio: tally.ratio(Background, BaselineBackground),
         }
     }
 

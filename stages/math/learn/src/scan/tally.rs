@@ -3,6 +3,8 @@
 //! Rows come in independent units: events, particles with their clones, or single rows. The covariance of two sums is
 //! the sum over units of the product of the unit's shares. Every error follows from it, paired ones included.
 
+use std::array::from_fn;
+
 use cutflow_stats::interval::wilson;
 
 use super::matching::Matching;
@@ -12,22 +14,23 @@ const ROUNDING: f64 = 1e-12;
 /// A propagated error that is less than this share of the binomial one is 0, up to the rounding of its variance.
 const VANISHING: f64 = 1e-6;
 
+/// Names one of the sums of weights that a tally keeps.
 #[derive(Clone, Copy)]
-pub enum Sum {
-    True,
-    False,
+pub enum Term {
+    Signal,
+    Background,
     Found,
     /// The efficiency's denominator.
     Total,
     /// With no cut.
-    AllFalse,
+    AllBackground,
     AllFound,
-    BaselineTrue,
-    BaselineFalse,
+    BaselineSignal,
+    BaselineBackground,
     BaselineFound,
 }
 
-const SUMS: usize = Sum::BaselineFound as usize + 1;
+const SUMS: usize = Term::BaselineFound as usize + 1;
 
 /// What one unit has added to each sum.
 pub type Shares = [f64; SUMS];
@@ -89,58 +92,64 @@ impl Fraction {
     }
 }
 
-/// A value, and its derivative by each sum.
+/// A function of the sums.
 #[derive(Clone, Copy)]
-pub struct Derived(pub f64, Shares);
+pub struct Derived {
+    pub value: f64,
+    /// Its derivative by each sum.
+    gradient: Shares,
+}
 
 impl Derived {
     pub fn constant(value: f64) -> Self {
-        Self(value, [0.0; SUMS])
+        Self { value, gradient: [0.0; SUMS] }
     }
 
     pub fn minus(self, other: Self) -> Self {
-        Self(self.0 - other.0, std::array::from_fn(|i| self.1[i] - other.1[i]))
+        Self { value: self.value - other.value, gradient: from_fn(|i| self.gradient[i] - other.gradient[i]) }
     }
 
     /// The same value, with `factor` times the derivatives of `other` taken from its own.
     pub fn varying_less(self, other: Self, factor: f64) -> Self {
-        Self(self.0, std::array::from_fn(|i| self.1[i] - factor * other.1[i]))
+        Self { value: self.value, gradient: from_fn(|i| self.gradient[i] - factor * other.gradient[i]) }
     }
 
     /// Its change, to first order, when the sums change by `direction`.
     pub fn along(self, direction: &Shares) -> f64 {
-        self.1.iter().zip(direction).map(|(slope, change)| slope * change).sum()
+        self.gradient.iter().zip(direction).map(|(derivative, change)| derivative * change).sum()
     }
 
     pub fn over(self, other: Self) -> Self {
-        let ratio = if other.0 == 0.0 { f64::NAN } else { self.0 / other.0 };
-        Self(ratio, std::array::from_fn(|i| (self.1[i] - ratio * other.1[i]) / other.0))
+        let ratio = if other.value == 0.0 { f64::NAN } else { self.value / other.value };
+        Self { value: ratio, gradient: from_fn(|i| (self.gradient[i] - ratio * other.gradient[i]) / other.value) }
     }
 }
 
 impl Tally {
     #[inline(always)]
-    pub fn add(&mut self, unit: &mut Shares, sum: Sum, weight: f64) {
+    pub fn add(&mut self, unit: &mut Shares, sum: Term, weight: f64) {
         let i = sum as usize;
-        self.products[i] = std::array::from_fn(|j| self.products[i][j] + weight * unit[j]);
+        self.products[i] = from_fn(|j| self.products[i][j] + weight * unit[j]);
         self.squares[i] += weight * weight;
         self.sums[i] += weight;
         // All shares are written, as the next read of them all would have to wait for a lone one.
-        *unit = std::array::from_fn(|j| unit[j] + if j == i { weight } else { 0.0 });
+        *unit = from_fn(|j| unit[j] + if j == i { weight } else { 0.0 });
     }
 
     /// Sets a sum to which independent rows add their weights, from its `moments`. `earlier` gives the sums that they
     /// added to before, each with the squared weights of the rows that are in both.
-    pub fn set(&mut self, sum: Sum, moments: [f64; 2], earlier: impl Iterator<Item = (Sum, f64)>) {
+    pub fn set(&mut self, sum: Term, moments: [f64; 2], earlier: impl Iterator<Item = (Term, f64)>) {
         [self.sums[sum as usize], self.squares[sum as usize]] = moments;
-        earlier.for_each(|(other, squares)| self.products[sum as usize][other as usize] = squares);
+        for (other, squares) in earlier {
+            self.products[sum as usize][other as usize] = squares;
+        }
     }
 
-    pub fn of(&self, sums: &[Sum]) -> Derived {
-        let mut derived = Derived(0.0, [0.0; SUMS]);
+    pub fn of(&self, sums: &[Term]) -> Derived {
+        let mut derived = Derived::constant(0.0);
         for &sum in sums {
-            derived.0 += self.sums[sum as usize];
-            derived.1[sum as usize] = 1.0;
+            derived.value += self.sums[sum as usize];
+            derived.gradient[sum as usize] = 1.0;
         }
         derived
     }
@@ -149,23 +158,24 @@ impl Tally {
         self.at_fixed_threshold(self.matching.as_ref().map_or(quantity, |matching| matching.follow(quantity)))
     }
 
-    fn at_fixed_threshold(&self, Derived(value, slopes): Derived) -> Estimate {
+    fn at_fixed_threshold(&self, Derived { value, gradient }: Derived) -> Estimate {
         let mut variance = 0.0;
         for i in 0..SUMS {
-            let across: f64 = self.products[i].iter().zip(slopes).map(|(product, slope)| product * slope).sum();
-            variance += slopes[i] * (2.0 * across + slopes[i] * self.squares[i]);
+            let across: f64 =
+                self.products[i].iter().zip(gradient).map(|(product, derivative)| product * derivative).sum();
+            variance += gradient[i] * (2.0 * across + gradient[i] * self.squares[i]);
         }
         Estimate { value, error: if value.is_nan() { f64::NAN } else { variance.max(0.0).sqrt() } }
     }
 
-    pub fn fraction(&self, part: &[Sum], whole: &[Sum]) -> Fraction {
+    pub fn fraction(&self, part: &[Term], whole: &[Term]) -> Fraction {
         let propagated = self.estimate(self.of(part).over(self.of(whole)));
         let whole = self.at_fixed_threshold(self.of(whole));
         Fraction::new(propagated, whole.value * whole.value / (whole.error * whole.error))
     }
 
     /// Of two sums that need not lie within each other. A ratio of 0 has the error of a fraction of 0.
-    pub fn ratio(&self, numerator: Sum, denominator: Sum) -> Estimate {
+    pub fn ratio(&self, numerator: Term, denominator: Term) -> Estimate {
         let ratio = self.estimate(self.of(&[numerator]).over(self.of(&[denominator])));
         if ratio.value == 0.0 { self.fraction(&[numerator], &[denominator]).estimate() } else { ratio }
     }

@@ -6,7 +6,7 @@ use super::*;
 use crate::goal::Matched;
 use crate::testing::gaussians;
 
-fn at(rows: Rows, goal: Goal) -> Option<Point> {
+fn at(rows: ScannedRows, goal: Goal) -> Option<Point> {
     scan(rows, Keep::Above, Thresholds::Given(&[]), Some(goal)).working_point
 }
 
@@ -15,7 +15,7 @@ fn clones_count_once_and_nan_passes_nothing() {
     let values = [0.9, 0.8, 0.7, 0.6, 0.5, f64::NAN];
     let labels = [true, true, false, true, true, true];
     let total = Total { weights: &[1.0; 5], events: None, particles: Some(&[0, 0, NO_PARTICLE, NO_PARTICLE, 1, 2]) };
-    let rows = Rows { values: &values, labels: &labels, total: Some(total), ..Rows::default() };
+    let rows = ScannedRows { values: &values, labels: &labels, total: Some(total), ..ScannedRows::default() };
     let curve = scan(rows, Keep::Above, Thresholds::Given(&[f64::NEG_INFINITY, 0.8, 0.6]), None);
     let counts = |point: &Point| [point.signal.value, point.background.value, point.found];
     assert_eq!(
@@ -36,7 +36,7 @@ fn every_automatic_threshold_selects_the_rows_that_it_reports() {
     for x in sample.features[0].to_mut().iter_mut() {
         *x = (*x * 200.0).round();
     }
-    let rows = Rows { values: &sample.features[0], labels: &sample.labels, ..Rows::default() };
+    let rows = ScannedRows { values: &sample.features[0], labels: &sample.labels, ..ScannedRows::default() };
     for keep in [Keep::Above, Keep::Below] {
         let points = scan(rows, keep, Thresholds::Automatic(100), None).points;
         assert!((80..=100).contains(&points.len()) && points.is_sorted_by(|a, b| a.threshold < b.threshold));
@@ -82,7 +82,7 @@ fn toy(seed: u64, by_event: bool) -> Vec<Estimate> {
     let weights = Some(&weights[..]);
     let baseline = Some(&baseline[..]);
     let events = by_event.then_some(&events[..]);
-    let rows = Rows {
+    let rows = ScannedRows {
         values: &values,
         labels: &labels,
         weights,
@@ -112,9 +112,10 @@ fn independent_rows_have_the_errors_of_events_of_one_row() {
     let values = &sample.features[0][..];
     let labels = &sample.labels[..];
     let events = Vec::from_iter(0..500);
-    let rows = Rows { values, labels, weights: Some(&weights), baseline: Some(&baseline), ..Rows::default() };
+    let rows =
+        ScannedRows { values, labels, weights: Some(&weights), baseline: Some(&baseline), ..ScannedRows::default() };
     let [alone, by_event] = [None, Some(&events[..])].map(|events| {
-        let point = at(Rows { events, ..rows }, Goal::Significance).unwrap();
+        let point = at(ScannedRows { events, ..rows }, Goal::Significance).unwrap();
         let fractions = [point.purity, point.efficiency, point.rejection].map(Fraction::estimate);
         [fractions, [point.gain, point.purity_gain, point.false_ratio]].concat()
     });
@@ -151,8 +152,13 @@ fn matched_toy(seed: u64, signal: f64, goal: Goal) -> Point {
         baseline.push(value + 0.5 * rng.normal() > 2.6);
         labels.push(label);
     }
-    let rows =
-        Rows { values: &values, labels: &labels, baseline: Some(&baseline), threshold_error: true, ..Rows::default() };
+    let rows = ScannedRows {
+        values: &values,
+        labels: &labels,
+        baseline: Some(&baseline),
+        threshold_error: true,
+        ..ScannedRows::default()
+    };
     at(rows, goal).unwrap()
 }
 

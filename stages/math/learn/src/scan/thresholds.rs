@@ -48,20 +48,24 @@ fn spread(order: &[Ranked], count: usize) -> Vec<usize> {
     }
     // The signal rows before each stretch. Counting within one is quick.
     const STRETCH: usize = 64;
-    let trues = |rows: &[Ranked]| rows.iter().filter(|row| row.label()).count();
-    let before = order.chunks(STRETCH).scan(0, |sum, rows| Some(std::mem::replace(sum, *sum + trues(rows))));
-    let before: Vec<usize> = before.collect();
-    // How many rows up to and with this one are false, and how many are true.
+    let signal_in = |rows: &[Ranked]| rows.iter().filter(|row| row.label()).count();
+    let mut before = Vec::with_capacity(order.len().div_ceil(STRETCH));
+    let mut so_far = 0;
+    for rows in order.chunks(STRETCH) {
+        before.push(so_far);
+        so_far += signal_in(rows);
+    }
+    // How many rows up to and with this one are background, and how many are signal.
     let running = |place: usize| {
-        let signal = before[place / STRETCH] + trues(&order[place / STRETCH * STRETCH..=place]);
+        let signal = before[place / STRETCH] + signal_in(&order[place / STRETCH * STRETCH..=place]);
         [place + 1 - signal, signal].map(|count| count as f64)
     };
-    let [all_false, all_true] = running(order.len() - 1).map(|count| count.max(1.0));
+    let [all_background, all_signal] = running(order.len() - 1).map(|count| count.max(1.0));
     let distance = |place: usize| {
-        let [fakes, signal] = running(place);
-        let stretched =
-            libm::log1p(fakes) / libm::log1p(all_false) - libm::log1p(all_true - signal) / libm::log1p(all_true);
-        2.0 * signal / all_true + fakes / all_false + stretched + 1.0
+        let [background, signal] = running(place);
+        let stretched = libm::log1p(background) / libm::log1p(all_background)
+            - libm::log1p(all_signal - signal) / libm::log1p(all_signal);
+        2.0 * signal / all_signal + background / all_background + stretched + 1.0
     };
     let length = distance(order.len() - 1);
     let passing = |stop: usize| {

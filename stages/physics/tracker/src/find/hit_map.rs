@@ -51,7 +51,7 @@ pub struct HitMap<'a> {
 }
 
 /// Consecutive hits, one in each lane.
-pub struct Block<S: Simd> {
+pub struct HitLanes<S: Simd> {
     /// The place of the hit in lane 0.
     pub first: usize,
     /// A bit for each lane whose hit is in the window. The other lanes have any values.
@@ -128,7 +128,7 @@ impl<'a> HitMap<'a> {
         [layer, zone]: [usize; 2],
         centre: f64,
         reach: f64,
-        mut visit: impl FnMut(Block<S>),
+        mut visit: impl FnMut(HitLanes<S>),
     ) {
         let zone = &self.zones[layer * ZONES_PER_LAYER + zone];
         let low = centre - reach;
@@ -141,7 +141,7 @@ impl<'a> HitMap<'a> {
             let count = (beyond.trailing_zeros() as usize).min(zone.end as usize - first);
             let inside = position.0.simd_ge(low).to_bitmask() & ((1 << count) - 1);
             let row = [Real::load(simd, &bottoms[first..]), Real::load(simd, &tops[first..])];
-            visit(Block { first, inside, position, drift: Real::load(simd, &drifts[first..]), row });
+            visit(HitLanes { first, inside, position, drift: Real::load(simd, &drifts[first..]), row });
             if count < Real::<S>::LANES {
                 return;
             }

@@ -123,8 +123,13 @@ fn best_fits(detector: &Detector, candidates: &[Track]) -> Vec<Track> {
     let judged =
         candidates.iter().zip(fits).map(|(track, fit)| (track, fit.chi2 / (track.hits.len() - PARAMETERS) as f64));
     let judged: Vec<_> = judged.collect();
-    let rivals = judged.chunk_by(|a, b| a.0.velo_segment == b.0.velo_segment);
-    rivals.filter_map(|rivals| rivals.iter().min_by(|a, b| a.1.total_cmp(&b.1))).map(|best| best.0.clone()).collect()
+    let mut best = Vec::new();
+    for rivals in judged.chunk_by(|(a, _), (b, _)| a.velo_segment == b.velo_segment) {
+        if let Some(&(track, _)) = rivals.iter().min_by(|(_, a), (_, b)| a.total_cmp(b)) {
+            best.push(track.clone());
+        }
+    }
+    best
 }
 
 /// Keeps the best segments, and drops any that shares more than `max_shared` of its hits with better ones.

@@ -8,7 +8,7 @@ use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Real, vectorised};
 
 use super::Segment;
-use super::hit_map::{Block, HitMap, Placed};
+use super::hit_map::{HitLanes, HitMap, Placed};
 use super::least_squares::LeastSquares;
 use crate::detector::{Detector, Layer, Sensor};
 use crate::field::{Arc, State};
@@ -17,7 +17,7 @@ use crate::number::{each_lane, square};
 /// How far a hit may be from the curve, as a constant and a term in 1/p: before a fit, and after.
 pub const LOOSE: [f64; 2] = [0.6, 2.5];
 const TIGHT: [f64; 2] = [0.62, 0.6];
-/// And the fitted bend from that of a track from the origin, as a constant and a share.
+/// How far the fitted bend may be from that of a track from the origin, as a constant and a share.
 const BEND_TOLERANCE: [f64; 2] = [0.12, 0.6];
 /// What scattering between the stations adds to a hit's error, times p.
 const SCATTERING: f64 = 0.2;
@@ -118,9 +118,14 @@ impl<'a> SeedFit<'a> {
         for limits in [LOOSE, TIGHT] {
             self.collect(simd, X, &arc, tolerance(limits, &arc), false)?;
             self.fit_x(&mut arc)?;
-            (self.weight() >= MIN_X_WEIGHT && (arc.bend - pointing_bend).abs() < bend_tolerance).then_some(())?;
+            let points_back = (arc.bend - pointing_bend).abs() < bend_tolerance;
+            if self.weight() < MIN_X_WEIGHT || !points_back {
+                return None;
+            }
         }
-        (self.quality(&arc) >= MIN_QUALITY / 2.0).then_some(())?;
+        if !(self.quality(&arc) >= MIN_QUALITY / 2.0) {
+            return None;
+        }
 
         self.vote_for_y(simd, &mut arc)?;
         self.collect(simd, STEREO, &arc, 2.0 * tolerance(TIGHT, &arc), true)?;
@@ -282,7 +287,7 @@ impl<'a> SeedFit<'a> {
         }
         let best = counts.iter().position(|&count| count == most)?;
         let mut fit = LeastSquares::new();
-        for &(_, z, y) in self.votes.iter().filter(|vote| vote.0.wrapping_sub(best) < 2) {
+        for &(_, z, y) in self.votes.iter().filter(|(bin, ..)| bin.wrapping_sub(best) < 2) {
             fit.add([1.0, z - arc.z], y, 1.0);
         }
         [arc.y, arc.ty] = fit.solve()?;
@@ -292,7 +297,7 @@ impl<'a> SeedFit<'a> {
 
 /// A bit for each lane whose strip or straw reaches this far from the plane of the beam.
 #[inline(always)]
-fn reaches<S: Simd>(block: &Block<S>, height: Real<S>) -> u64 {
+fn reaches<S: Simd>(block: &HitLanes<S>, height: Real<S>) -> u64 {
     let [low, high] = block.row;
     (height.above(low - Y_TOLERANCE) & height.below(high + Y_TOLERANCE)).to_bitmask()
 }

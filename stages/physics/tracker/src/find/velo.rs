@@ -6,7 +6,7 @@ use super::{Segment, compete};
 use crate::detector::{Sensor, VELO_SECTORS, sector_edges};
 use crate::field::State;
 
-/// Of r with z.
+/// The steepest rise of r with z.
 const MAX_SLOPE: f64 = 0.42;
 /// A line must leave the beam after this z.
 const MIN_BEAM_Z: f64 = -350.0;
@@ -17,12 +17,12 @@ const TRIPLETS: [[usize; 2]; 3] = [[1, 2], [1, 3], [2, 3]];
 /// How far a hit may be from the line, in pitches: between two others, and beyond them.
 const INSIDE_PITCHES: f64 = 1.2;
 const OUTSIDE_PITCHES: f64 = 2.5;
-/// And for scattering, which at a given pT grows with the slope: as a share of the step in r.
+/// What scattering adds to a pitch there, as a share of the step in r. At a given pT it grows with the slope.
 const SCATTERING: f64 = 0.008;
 /// What a phi hit at the very edge of that window costs, in hits.
 const MISFIT_COST: f64 = 1.2;
 const MAX_SKIPPED_MODULES: usize = 2;
-/// Of r hits, and of phi hits.
+/// A segment has at least so many r hits, and as many phi hits.
 const MIN_HITS: usize = 3;
 /// A line with this many r hits is trusted, and they start no other.
 const SURE_HITS: usize = 5;

@@ -11,7 +11,7 @@ use crate::number::square;
 const ETA: [f64; 2] = [1.5, 6.5];
 /// Charged particles for each unit of pseudorapidity in an inelastic collision, at the two ends of that range.
 const DENSITY: [f64; 2] = [6.0, 3.0];
-/// How many times that a collision with b quarks has.
+/// A collision with b quarks has so many times as many.
 const B_ACTIVITY: f64 = 2.0;
 /// Each species with its number for each charged particle, and its mean pT.
 const SOFT_PARTICLES: [(Species, f64, f64); 6] = [
@@ -25,7 +25,7 @@ const SOFT_PARTICLES: [(Species, f64, f64); 6] = [
 const B_MEAN_PT: f64 = 5.5;
 const B_ETA: [f64; 2] = [2.0, 5.0];
 
-/// A gamma variate of mean 1 and whole `shape`.
+/// A gamma variate of mean 1 and an integer `shape`.
 fn gamma(shape: u8, rng: &mut Rng) -> f64 {
     -libm::log((0..shape).map(|_| rng.uniform()).product()) / f64::from(shape)
 }

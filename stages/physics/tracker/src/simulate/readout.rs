@@ -29,12 +29,12 @@ pub struct TrueHit {
 }
 
 #[derive(Clone, Copy)]
-pub struct Source {
+pub struct HitSource {
     pub particle: i16,
     pub time: f64,
 }
 
-const NO_SOURCE: Source = Source { particle: NOISE, time: f64::NAN };
+const NO_SOURCE: HitSource = HitSource { particle: NOISE, time: f64::NAN };
 
 #[derive(Clone, Copy)]
 struct Signal {
@@ -79,7 +79,7 @@ impl<'a> Readout<'a> {
         self.queued.push(Crossing { layer, point: [state.x, state.y], secant });
     }
 
-    pub fn deposit_queued(&mut self, source: Source, rng: &mut Rng) {
+    pub fn deposit_queued(&mut self, source: HitSource, rng: &mut Rng) {
         for place in 0..self.queued.len() {
             let crossing = self.queued[place];
             if self.detector.layers[crossing.layer].sensor == Sensor::Ot {
@@ -92,7 +92,7 @@ impl<'a> Readout<'a> {
     }
 
     #[inline(always)]
-    pub fn deposit_in_silicon(&mut self, index: usize, point: [f64; 2], source: Source, rng: &mut Rng) {
+    pub fn deposit_in_silicon(&mut self, index: usize, point: [f64; 2], source: HitSource, rng: &mut Rng) {
         let layer = &self.detector.layers[index];
         let response = self.response;
         let lasts =
@@ -102,7 +102,7 @@ impl<'a> Readout<'a> {
         }
     }
 
-    fn add_cluster(&mut self, index: usize, point: [f64; 2], source: Source, rng: &mut Rng) {
+    fn add_cluster(&mut self, index: usize, point: [f64; 2], source: HitSource, rng: &mut Rng) {
         let detector = self.detector;
         let response = self.response;
         let layer = &detector.layers[index];
@@ -138,7 +138,7 @@ impl<'a> Readout<'a> {
         }
     }
 
-    fn deposit_in_straws(&mut self, crossing: Crossing, source: Source, rng: &mut Rng) {
+    fn deposit_in_straws(&mut self, crossing: Crossing, source: HitSource, rng: &mut Rng) {
         let Crossing { layer: index, point: [x, y], secant } = crossing;
         let layer = &self.detector.layers[index];
         let response = self.response;

@@ -3,7 +3,7 @@
 use cutflow_numeric::Rng;
 use cutflow_particles::{Vector, two_body};
 
-use super::readout::{Readout, Source};
+use super::readout::{HitSource, Readout};
 use super::species::{Particle, Species, random_sign};
 use super::{SPILLOVER, gaussian};
 use crate::detector::{Place, Scatterer, Stop};
@@ -12,13 +12,13 @@ use crate::number::square;
 
 /// Slower particles are not followed.
 const MIN_MOMENTUM: f64 = 0.05;
-/// Nor are those further than this from the beam.
+/// Particles further than this from the beam are not followed.
 const MAX_DISTANCE: f64 = 4000.0;
 /// A crossing makes no secondaries beyond this many particles, so that each has a 16-bit number.
 const MAX_PARTICLES: usize = 32_000;
-/// Of a photon, in one radiation length.
+/// The chance that a photon converts in one radiation length.
 const CONVERSION_CHANCE: f64 = 7.0 / 9.0;
-/// Of the secondaries of a hadronic interaction, in each projection.
+/// The spread of the momentum that a hadronic interaction gives its secondaries, in x and in y.
 const SECONDARY_PT: f64 = 0.25;
 
 /// Follows each of `particles` and of the secondaries that this adds to them. `time` is that of their crossing.
@@ -33,7 +33,7 @@ pub fn follow_all(particles: &mut Vec<Particle>, time: f64, readout: &mut Readou
         let Vector { x: ux, y: uy, z: uz } = particle.momentum * (1.0 / p);
         if (particle.charge() != 0 || particle.species == Species::Photon) && p > MIN_MOMENTUM && uz > 0.0 {
             let state = State { z, x, y, ux, uy, q_over_p: f64::from(particle.charge()) / p };
-            let source = Source { particle: if time == 0.0 { index as i16 } else { SPILLOVER }, time };
+            let source = HitSource { particle: if time == 0.0 { index as i16 } else { SPILLOVER }, time };
             let species = particle.species;
             let mut flight = Flight {
                 index,
@@ -66,7 +66,7 @@ struct Flight<'a, 'b> {
     /// The stop that `state` is at, unless the particle was born or decayed after it.
     stop: Option<usize>,
     decay_z: f64,
-    source: Source,
+    source: HitSource,
     particles: &'a mut Vec<Particle>,
     readout: &'a mut Readout<'b>,
     rng: &'a mut Rng,

@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::sync::Arc;
 
 use cutflow_numeric::{Rng, available_levels};
-use cutflow_particles::source::Source;
+use cutflow_particles::source::EventSource;
 use cutflow_particles::{Chain, mass};
 use cutflow_vertex::Quantity::{self, *};
 use cutflow_vertex::{Batch, Coordinate, Counts, Errors, Event, FieldMap, Finder, Makeup, Medium};
@@ -34,7 +34,7 @@ struct Found {
 
 impl Sample {
     fn new(events: usize, decay: &str, per_event: f64, prompt: f64) -> Self {
-        let source = Source {
+        let source = EventSource {
             decays: &[(Chain::parse(decay).unwrap(), per_event)],
             prompt,
             field: FIELD.into(),
