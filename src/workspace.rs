@@ -116,7 +116,9 @@ impl Workspace {
         then: impl Fn(&Engine<'_>, &[Outcome]) -> Result<T> + Sync,
     ) -> Result<(Vec<Outcome>, T)> {
         let result = self.with_retries(request, then);
-        self.sharing.iter().for_each(Sharing::report);
+        if let Some(sharing) = &self.sharing {
+            sharing.report();
+        }
         result
     }
 
@@ -169,7 +171,9 @@ impl Workspace {
                 }
                 Err(error) => return Err(self.pipeline.locate(error)),
                 Ok(value) => {
-                    for sharing in self.sharing.iter().filter(|_| !request.dry_run) {
+                    if !request.dry_run
+                        && let Some(sharing) = &self.sharing
+                    {
                         sharing.push(&engine, &outcomes);
                     }
                     return Ok((outcomes, value));
@@ -214,7 +218,7 @@ impl Workspace {
         } else {
             std::thread::scope(|scope| {
                 let cluster = self.cluster.as_ref().map(|cluster| cluster.start(&engine.store.cache, scope));
-                engine.execute(&pending, schedule, cluster, &mut *self.frontend.progress(&self.graph, pending.len()))
+                engine.execute(&pending, schedule, cluster, &mut *self.frontend.progress(&self.graph, &pending))
             })
         };
         let mut executed: foldhash::HashMap<Id, Outcome> =

@@ -158,3 +158,17 @@ fn other_kinds_call_on_their_inputs_rows() {
     assert_eq!(*passing.table("out").floats("efficiency").unwrap(), [0.8]);
     assert_has(&with("aggregate", "values: {w: 1 + f(count())}").refusal(""), "input `f` cannot be called here");
 }
+
+#[test]
+fn a_parameter_may_call_an_input_whose_name_gives_values_to_another_stage() {
+    let project = with_stage(
+        "{uses: select, in: {table: rows, f: map}, with: {define: {w: $params.weight}, keep: w}}
+  total: {uses: aggregate, in: filled, with: {values: {n: count()}}}
+  above: {uses: select, in: {table: rows, f: total}, with: {cuts: [pt > $in.f.n], keep: pt}}
+  both: {uses: select, in: {table: rows, f: map, g: total}, with: {define: {w: $in.g.n * f(pt)}, keep: w}}
+params: {weight: f(pt)}",
+    );
+    assert_eq!(values(&project), "[1.0, 4.0, 4.0, NaN]");
+    assert_eq!(*project.table("above").floats("pt").unwrap(), [15.0, 25.0]);
+    assert_eq!(project.table("both").floats("w").unwrap()[..3], [5.0, 20.0, 20.0]);
+}

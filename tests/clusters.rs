@@ -63,6 +63,13 @@ fn a_job_that_waits_for_a_passing_reason_is_left_alone() {
 }
 
 #[test]
+fn only_their_owner_can_read_a_job_s_orders() {
+    let cluster = Cluster::new("", &[("sbatch", "stat -c %a 1.0.orders > ~/mode; run_array 1; echo 101")]);
+    cluster.succeed("slurm");
+    assert_eq!(cluster.0.read("mode"), "600\n");
+}
+
+#[test]
 fn a_job_that_can_never_start_fails_with_the_reason() {
     for state in ["PENDING|QOSMinCpuNotSatisfied", "PENDING|MaxMemPerLimit", "RESV_DEL_HOLD|ReservationDeleted"] {
         let cluster = Cluster::new("retries: 0", &[("sbatch", "echo 101"), ("squeue", &format!("list 101 '{state}'"))]);

@@ -88,22 +88,25 @@ impl Write for Draft {
 }
 
 /// A draft that hashes what is written to it.
-pub struct HashedDraft(Draft, blake3::Hasher);
+pub struct HashedDraft {
+    draft: Draft,
+    hasher: blake3::Hasher,
+}
 
 impl HashedDraft {
     pub fn of(target: &Path) -> io::Result<Self> {
-        Ok(Self(Draft::of(target)?, blake3::Hasher::new()))
+        Ok(Self { draft: Draft::of(target)?, hasher: blake3::Hasher::new() })
     }
 
     pub fn finish(self) -> (Draft, Hash) {
-        (self.0, self.1.finalize().into())
+        (self.draft, self.hasher.finalize().into())
     }
 }
 
 impl Write for HashedDraft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.0.write(bytes)?;
-        self.1.update(&bytes[..written]);
+        let written = self.draft.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
         Ok(written)
     }
 

@@ -25,7 +25,8 @@ pub struct Usage {
 
 impl Usage {
     pub(crate) fn add(&mut self, bytes: u64) {
-        (self.files, self.bytes) = (self.files + 1, self.bytes + bytes);
+        self.files += 1;
+        self.bytes += bytes;
     }
 }
 
@@ -62,7 +63,7 @@ impl Cache {
         Vec::from_iter(self.folders()).into_par_iter().flat_map_iter(in_folder).collect()
     }
 
-    /// Everything that `start` leans on and that is not in `kept` yet.
+    /// Everything that `start` depends on and that is not in `kept` yet.
     fn closure(&self, start: Name, kept: &HashSet<Name>) -> HashSet<Name> {
         let mut found = HashSet::new();
         let mut waiting = vec![start];
@@ -84,7 +85,9 @@ impl Cache {
                 let _ = std::fs::remove_file(entry.path()).or_else(|_| std::fs::remove_dir_all(entry.path()));
             }
         }
-        self.folders().for_each(|(_, folder)| sweep_drafts(&folder.path()));
+        for (_, folder) in self.folders() {
+            sweep_drafts(&folder.path());
+        }
     }
 
     /// Returns what was freed and what is left. Whatever the limits, it spares what a run under way has written.

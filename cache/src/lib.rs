@@ -1,7 +1,7 @@
 //! Objects and records by hash, local and remote. It knows nothing of tables or physics.
 //!
 //! An object is stored under the hash of its bytes. A record is stored under a key, and lists the objects and records
-//! that it leans on. Every file is written under a temporary name and renamed, and checked when read, so there are no
+//! that it depends on. Every file is written under a temporary name and renamed, and checked when read, so there are no
 //! locks, and damage costs only time.
 
 mod atomic;
@@ -58,7 +58,7 @@ pub struct Cache {
     verified: Option<Mutex<HashSet<Hash>>>,
     remote: Option<Arc<Remote>>,
     is_created: AtomicBool,
-    tally: tally::Tally,
+    tally: tally::SizeTally,
     facts: facts::Facts,
 }
 
@@ -72,7 +72,7 @@ impl Cache {
     pub fn at(folder: &Path) -> Self {
         let root = folder.join(BUCKET);
         Self {
-            tally: tally::Tally::of(&root),
+            tally: tally::SizeTally::of(&root),
             facts: Default::default(),
             root,
             verified: None,
@@ -86,7 +86,8 @@ impl Cache {
         self
     }
 
-    /// If so, a record counts only if all its objects are sound, and whatever made a damaged one runs again.
+    /// In a cache that distrusts, a record counts only if all its objects are sound.
+    /// Whatever made a damaged one then runs again.
     pub fn distrusting(mut self, distrusts: bool) -> Self {
         self.verified = distrusts.then(Mutex::default);
         self
@@ -101,7 +102,7 @@ impl Cache {
         self.tally.total()
     }
 
-    /// The one that it was opened at.
+    /// The folder that the cache was opened at.
     pub fn folder(&self) -> &Path {
         self.root.parent().unwrap_or(&self.root)
     }
@@ -136,7 +137,9 @@ impl Cache {
             self.create()?;
         }
         let mut draft = Draft::of(path)?;
-        pieces.iter().try_for_each(|piece| draft.write_all(piece.as_ref()))?;
+        for piece in pieces {
+            draft.write_all(piece.as_ref())?;
+        }
         self.tally.add(pieces.iter().map(|piece| piece.as_ref().len() as u64).sum());
         draft.commit()
     }
@@ -162,8 +165,14 @@ impl Cache {
 
     fn is_sound_here(&self, hash: Hash) -> bool {
         let Some(verified) = &self.verified else { return true };
-        let is_known = verified.lock().contains(&hash);
-        is_known || self.read_object(hash).map(|_| verified.lock().insert(hash)).is_some()
+        if verified.lock().contains(&hash) {
+            return true;
+        }
+        let is_sound = self.read_object(hash).is_some();
+        if is_sound {
+            verified.lock().insert(hash);
+        }
+        is_sound
     }
 
     fn can_be_had(&self, hash: Hash) -> bool {

@@ -77,7 +77,10 @@ impl Remote {
 
     /// `None` if the file is not there, or if this or an earlier request failed.
     fn request<T>(&self, name: Name, request: impl FnOnce(&Path) -> io::Result<T>) -> Option<T> {
-        let ((shelf, hash), None) = (name, self.failure()) else { return None };
+        if self.failure().is_some() {
+            return None;
+        }
+        let (shelf, hash) = name;
         let hex = hash.hex();
         let path = self.prefix.parts().chain([BUCKET, shelf, &hex[..2], &hex[2..]].map(Into::into)).collect();
         let result = request(&path);
@@ -128,12 +131,16 @@ impl Remote {
     }
 }
 
-fn side_by_side<T: Copy + Sync>(items: impl IntoIterator<Item = T>, request: impl Fn(T) + Sync) {
+fn concurrently<T: Copy + Sync>(items: impl IntoIterator<Item = T>, request: impl Fn(T) + Sync) {
     let items = Vec::from_iter(items);
     let next = AtomicUsize::new(0);
     std::thread::scope(|scope| {
         for _ in 0..items.len().min(REQUESTS_IN_FLIGHT) {
-            scope.spawn(|| std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed)).copied()).for_each(&request));
+            scope.spawn(|| {
+                while let Some(&item) = items.get(next.fetch_add(1, Relaxed)) {
+                    request(item);
+                }
+            });
         }
     });
 }
@@ -158,23 +165,23 @@ impl Cache {
 
     /// Fetches at once those that are not here, which is quicker than one by one.
     pub fn prefetch_records(&self, keys: impl IntoIterator<Item = Hash>) {
-        side_by_side(self.lacking(RECORDS, keys), |key| drop(self.fetch_record(key)));
+        concurrently(self.lacking(RECORDS, keys), |key| drop(self.fetch_record(key)));
     }
 
     pub fn prefetch_objects(&self, hashes: impl IntoIterator<Item = Hash>) {
-        side_by_side(self.lacking(OBJECTS, hashes), |hash| drop(self.fetch_object(hash)));
+        concurrently(self.lacking(OBJECTS, hashes), |hash| drop(self.fetch_object(hash)));
     }
 
     fn lacking(&self, shelf: &str, hashes: impl IntoIterator<Item = Hash>) -> BTreeSet<Hash> {
         hashes.into_iter().filter(|&hash| self.has_remote() && !self.path(shelf, hash).exists()).collect()
     }
 
-    /// Uploads records with all that they lean on, objects first. Those in `fresh` were just computed, and replace
+    /// Uploads records with all that they depend on, objects first. Those in `fresh` were just computed, and replace
     /// the remote's. One of the `others` that it has is taken to be whole. Gives how many lack an object.
     pub fn push(&self, fresh: &[Hash], others: &[Hash]) -> usize {
         let Some(remote) = &self.remote else { return 0 };
         let absent = |keys: BTreeSet<Hash>| {
-            side_by_side(&keys, |&key| _ = remote.has((RECORDS, key)));
+            concurrently(&keys, |&key| _ = remote.has((RECORDS, key)));
             keys.into_iter().filter(|&key| !remote.has((RECORDS, key)))
         };
         let read = |key| Some((key, self.read_record(RECORDS, key)?));
@@ -185,7 +192,7 @@ impl Cache {
 
         let objects: BTreeSet<Hash> =
             tops.iter().chain(&linked).flat_map(|(_, record)| record.links().objects).collect();
-        side_by_side(objects, |hash| {
+        concurrently(objects, |hash| {
             if self.has_remote()
                 && !remote.vouches_for(hash)
                 && let Some(bytes) = self.read_object(hash)
@@ -197,7 +204,7 @@ impl Cache {
             |(_, record): &&(Hash, Record)| record.links().objects.into_iter().all(|hash| remote.has((OBJECTS, hash)));
         for records in [&linked, &tops] {
             let upload = |(key, record): &(Hash, Record)| remote.put((RECORDS, *key), record.bytes().to_vec());
-            side_by_side(records.iter().filter(is_whole), upload);
+            concurrently(records.iter().filter(is_whole), upload);
         }
         if self.has_remote() { tops.len() - tops.iter().filter(is_whole).count() } else { 0 }
     }

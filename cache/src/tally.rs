@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The most that a killed run leaves uncounted.
 const MAX_UNCOUNTED_BYTES: u64 = 64 << 20;
 
-pub(crate) struct Tally {
+pub(crate) struct SizeTally {
     file: PathBuf,
     uncounted: AtomicU64,
 }
 
-impl Tally {
+impl SizeTally {
     pub fn of(root: &Path) -> Self {
         Self { file: root.join("sizes"), uncounted: AtomicU64::new(0) }
     }
@@ -44,7 +44,7 @@ impl Tally {
     }
 }
 
-impl Drop for Tally {
+impl Drop for SizeTally {
     fn drop(&mut self) {
         self.flush();
     }

@@ -93,8 +93,9 @@ def call(arguments: Sequence[str], request: dict[str, Any], folder: str, progres
                 process.stdin.flush()
             for line in process.stderr:
                 if line.startswith(EVENT):
-                    name, events[name] = json.loads(line[1:])
-                    listener.hear(name, events[name])
+                    name, value = json.loads(line[1:])
+                    events[name] = value
+                    listener.hear(name, value)
                 else:
                     lines.append(line.decode(errors="replace").rstrip("\n"))
             code = process.wait()

@@ -74,12 +74,15 @@ class Listener:
         if event == "pending":
             now = Progress(stages=value)
         elif event == "started":
-            now.running[value[0]], self.sizes[value[0]] = 0.0, value[1]
+            name, size = value
+            now.running[name] = 0.0
+            self.sizes[name] = size
         elif event == "advanced" and value[0] in now.running:
-            now.running[value[0]] += value[1] / max(self.sizes[value[0]], 1)
+            name, size = value
+            now.running[name] += size / max(self.sizes[name], 1)
         elif event == "ended":
-            now.running.pop(value, None)
-            now.done += 1
+            name, now.done = value
+            now.running.pop(name, None)
         else:
             if event == "said" and self.shown:
                 print("\r\x1b[K" * self.has_line + value, file=sys.stderr)

@@ -56,7 +56,7 @@ fn pipeline() -> Option<Pipeline> {
 
 pub fn parameters() -> Vec<CompletionCandidate> {
     let mut all = Vec::new();
-    for pipeline in pipeline().iter() {
+    if let Some(pipeline) = pipeline() {
         flatten("", &pipeline.params, &mut all);
     }
     all.iter().map(|(name, value)| candidate(format!("{name}="), value)).collect()
@@ -73,8 +73,10 @@ pub fn pipelines_and_stages(typed: &OsStr) -> Vec<CompletionCandidate> {
         } else {
             for (name, stage) in &pipeline.stages {
                 names.push((name.clone(), stage.kind.map_or("", |kind| kind.name)));
-                let outputs = stage.outputs.iter().filter(|_| typed.contains('.'));
-                names.extend(outputs.map(|(output, holds)| (format!("{name}.{output}"), holds.name())));
+                if typed.contains('.') {
+                    names
+                        .extend(stage.outputs.iter().map(|(output, holds)| (format!("{name}.{output}"), holds.name())));
+                }
             }
         }
         names.retain(|(name, _)| name.starts_with(typed));

@@ -23,6 +23,7 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::Common;
 use super::commands::Exit;
+use super::stage_count::StageCount;
 
 static DRIVER: OnceLock<Driver> = OnceLock::new();
 
@@ -41,19 +42,19 @@ pub struct Driver {
 #[serde(default, deny_unknown_fields)]
 pub struct Wanted {
     /// Of the run whose result this is.
-    pub state: State,
+    pub state: RunState,
     pub form: Form,
 }
 
 /// What a run's results came from. They are fetched later, and must not be made of anything else.
 #[derive(Default, Serialize, Deserialize)]
-pub struct State {
+pub struct RunState {
     keys: HashMap<String, String>,
     /// A file's key leaves out the columns that no stage has read.
     stamps: HashMap<String, Option<Stamp>>,
 }
 
-impl State {
+impl RunState {
     fn of(engine: &Engine<'_>) -> Self {
         let key = |id| Some((engine.graph[id].own_name().into_owned(), engine.key(id)?.to_string()));
         let mut stamps = HashMap::default();
@@ -136,9 +137,7 @@ impl Driver {
             return Ok(());
         }
         let graph = Graph::build(&load(self)?);
-        let published = graph.publications.iter().flat_map(|publication| publication.wires());
-        let goals = published.chain(graph.checks.iter().map(|check| &check.wire));
-        let wires = Vec::from_iter((0..graph.len()).flat_map(|id| graph[id].wires()).chain(goals));
+        let wires = Vec::from_iter((0..graph.len()).flat_map(|id| graph[id].wires()).chain(graph.goal_wires()));
         for name in new {
             let is_used = wires.iter().flat_map(|wire| wire.instances()).any(|id| graph[id].name == *name);
             if !is_used && graph.mistakes.is_empty() {
@@ -149,7 +148,7 @@ impl Driver {
     }
 
     pub fn ran(&self, engine: &Engine<'_>) {
-        tell("state", json!(State::of(engine)));
+        tell("state", json!(RunState::of(engine)));
     }
 
     pub fn opened(&self, workspace: &Workspace) {
@@ -185,14 +184,16 @@ impl Frontend for Driver {
         tell("said", secrets::mask(line).into());
     }
 
-    fn progress<'a>(&self, graph: &'a Graph, pending: usize) -> Box<dyn Observer + 'a> {
-        tell("pending", pending.into());
-        Box::new(Events { graph })
+    fn progress<'a>(&self, graph: &'a Graph, pending: &[Id]) -> Box<dyn Observer + 'a> {
+        let stages = StageCount::of(graph, pending);
+        tell("pending", stages.total().into());
+        Box::new(Events { graph, stages })
     }
 }
 
 struct Events<'a> {
     graph: &'a Graph,
+    stages: StageCount<'a>,
 }
 
 impl Observer for Events<'_> {
@@ -205,6 +206,7 @@ impl Observer for Events<'_> {
     }
 
     fn ended(&mut self, outcome: &Outcome) {
-        tell("ended", self.graph[outcome.id].own_name().into());
+        self.stages.end(outcome.id);
+        tell("ended", json!([self.graph[outcome.id].own_name(), self.stages.done()]));
     }
 }

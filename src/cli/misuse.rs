@@ -58,7 +58,7 @@ fn with_tip(mut error: clap::Error) -> clap::Error {
         (ErrorKind::InvalidSubcommand, Some(word), _) if is_pipeline_name(word.as_ref()) => {
             format!("to run it, use 'cutflow run {word}'")
         }
-        (ErrorKind::InvalidSubcommand, Some(word), _) if crate::PROGRAM.kinds().any(|kind| kind.name == word) => {
+        (ErrorKind::InvalidSubcommand, Some(word), _) if crate::PROGRAM.kind(&word).is_some() => {
             format!("'cutflow stages {word}' describes that kind of stage")
         }
         (ErrorKind::UnknownArgument, _, Some(flag)) if takes_parameters && flag.starts_with("--") => {

@@ -8,6 +8,7 @@ mod driver;
 pub mod misuse;
 mod preview;
 mod revision;
+mod stage_count;
 mod starter;
 mod stored_histograms;
 mod templates;

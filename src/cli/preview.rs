@@ -26,10 +26,10 @@ pub struct Preview {
 pub struct Table {
     pub tree: Option<String>,
     pub warnings: Vec<String>,
-    source: Source,
+    data: TableData,
 }
 
-enum Source {
+enum TableData {
     Columnar(Box<ColumnarFile>),
     /// The first rows of a text file.
     Text(Frame),
@@ -89,42 +89,42 @@ impl Table {
     fn open(path: &Path, tree: Option<&str>, options: &TextOptions) -> Result<Self> {
         let view = View { tree: tree.map(str::to_owned), ..View::default() };
         let mut warnings = Vec::new();
-        let source = match ColumnarFile::open(path, &view)? {
-            Some(file) => Source::Columnar(Box::new(file)),
+        let data = match ColumnarFile::open(path, &view)? {
+            Some(file) => TableData::Columnar(Box::new(file)),
             None => {
                 let mut parts = Vec::new();
                 warnings = pool().install(|| read_text(path, options, &mut parts))?;
-                Source::Text(Frame::concat(parts[0].schema(), &parts)?)
+                TableData::Text(Frame::concat(parts[0].schema(), &parts)?)
             }
         };
-        Ok(Self { tree: view.tree, warnings, source })
+        Ok(Self { tree: view.tree, warnings, data })
     }
 
     pub fn schema(&self) -> &Schema {
-        match &self.source {
-            Source::Columnar(file) => file.schema(),
-            Source::Text(frame) => frame.schema(),
+        match &self.data {
+            TableData::Columnar(file) => file.schema(),
+            TableData::Text(frame) => frame.schema(),
         }
     }
 
     /// Unknown for a long text file.
     pub fn rows(&self) -> Option<usize> {
-        Some(self.rows_at_hand()).filter(|&rows| rows < TEXT_ROWS || matches!(self.source, Source::Columnar(_)))
+        Some(self.rows_at_hand()).filter(|&rows| rows < TEXT_ROWS || matches!(self.data, TableData::Columnar(_)))
     }
 
     /// How many rows [`Self::head`] can give.
     pub fn rows_at_hand(&self) -> usize {
-        match &self.source {
-            Source::Columnar(file) => file.rows(),
-            Source::Text(frame) => frame.rows(),
+        match &self.data {
+            TableData::Columnar(file) => file.rows(),
+            TableData::Text(frame) => frame.rows(),
         }
     }
 
     pub fn head(&self, name: &str, rows: usize) -> Result<Column> {
         let rows = 0..rows.min(self.rows_at_hand());
-        match &self.source {
-            Source::Columnar(file) => file.column(name, rows),
-            Source::Text(frame) => Ok(frame.column(name)?.slice(rows)),
+        match &self.data {
+            TableData::Columnar(file) => file.column(name, rows),
+            TableData::Text(frame) => Ok(frame.column(name)?.slice(rows)),
         }
     }
 }

@@ -10,7 +10,7 @@ use cutflow_cache::{Cache, entries};
 use super::refusal::Refusal;
 use super::session::Session;
 use super::worker::{ORDERS, Orders, REPLY, read_reply};
-use super::{Array, Cluster, JobId, State};
+use super::{Array, Cluster, JobId, JobState};
 use crate::engine::Batch;
 use crate::wording::count;
 
@@ -79,7 +79,10 @@ pub fn serve<'a>(cluster: &'a Cluster, cache: &'a Cache, inbox: &Receiver<Batch<
     let session = match Session::start(cluster, cache) {
         Ok(session) => session,
         Err(error) => {
-            return [first].into_iter().chain(inbox).for_each(|batch| batch.finish(Err(anyhow!("{error:#}"))));
+            for batch in [first].into_iter().chain(inbox) {
+                batch.finish(Err(anyhow!("{error:#}")));
+            }
+            return;
         }
     };
     let mut dispatcher = Dispatcher {
@@ -253,7 +256,10 @@ impl<'a> Dispatcher<'a> {
         let earlier = self.refused.take();
         // Waiting for this run's own jobs to end is no outage.
         let waits_for_own_jobs = refusal == Refusal::TooManyJobs && !self.flying.is_empty();
-        let since = earlier.filter(|_| !waits_for_own_jobs).map_or_else(Instant::now, |refused| refused.since);
+        let since = match earlier {
+            Some(refused) if !waits_for_own_jobs => refused.since,
+            _ => Instant::now(),
+        };
         let may_pass = matches!(refusal, Refusal::TooManyJobs | Refusal::Outage) && since.elapsed() < OUTAGE;
         if is_limit {
             complaint += &format!(". The site's limit is below `max_jobs`, which is {}", self.cluster.site.max_jobs);
@@ -280,7 +286,7 @@ impl<'a> Dispatcher<'a> {
         }
     }
 
-    fn poll(&mut self) -> Vec<((usize, usize), State)> {
+    fn poll(&mut self) -> Vec<((usize, usize), JobState)> {
         let ids: Vec<&JobId> = self.flying.values().map(|flight| &flight.id).collect();
         let answer = self.cluster.scheduler.states(&self.session.folder, &ids);
         self.last_poll = Instant::now();
@@ -295,12 +301,12 @@ impl<'a> Dispatcher<'a> {
                 if since.elapsed() <= OUTAGE {
                     return Vec::new();
                 }
-                vec![State::Lost(format!("could not be followed ({error:#})")); ids.len()]
+                vec![JobState::Lost(format!("could not be followed ({error:#})")); ids.len()]
             }
         };
-        if !states.iter().all(|state| matches!(state, State::Waiting(_))) {
+        if !states.iter().all(|state| matches!(state, JobState::Waiting(_))) {
             self.idle = Instant::now();
-        } else if let State::Waiting(reason) = &states[0]
+        } else if let JobState::Waiting(reason) = &states[0]
             && self.idle.elapsed() > LONG_WAIT
         {
             let reason = reason.as_ref().map_or_else(String::new, |reason| format!(" ({reason})"));
@@ -326,7 +332,12 @@ impl<'a> Dispatcher<'a> {
             let Some(Flight { job, .. }) = self.flying.remove(&place) else { continue };
             for (batch, mut result) in job.batches.into_iter().zip(results) {
                 // What it found in the cache may be the work of its earlier tries.
-                result.iter_mut().flat_map(|done| done.tasks.first_mut()).for_each(|task| task.ran |= job.losses > 0);
+                if job.losses > 0
+                    && let Ok(done) = &mut result
+                    && let Some(task) = done.tasks.first_mut()
+                {
+                    task.ran = true;
+                }
                 batch.finish(result);
             }
             for extension in [ORDERS, REPLY, "log"] {
@@ -336,13 +347,13 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Sends again the jobs that have ended without a reply, or never will start.
-    fn judge(&mut self, states: Vec<((usize, usize), State)>) {
+    fn judge(&mut self, states: Vec<((usize, usize), JobState)>) {
         let Cluster { scheduler, site, .. } = self.cluster;
         let mut lost = Vec::new();
         for (place, mut state) in states {
             let Some(flight) = self.flying.get_mut(&place) else { continue };
-            if matches!(state, State::Forgotten) && scheduler.logged_timeout(&self.session.file(place, "log")) {
-                state = State::TimedOut;
+            if matches!(state, JobState::Forgotten) && scheduler.logged_timeout(&self.session.file(place, "log")) {
+                state = JobState::TimedOut;
             }
             if let Some(reason) = flight.loss(state, site.file_latency) {
                 lost.extend(self.flying.remove(&place).map(|flight| (place, flight, reason)));
@@ -373,23 +384,23 @@ impl<'a> Dispatcher<'a> {
 
 impl Flight<'_> {
     /// How it was lost, if a job that has not replied is in this state.
-    fn loss(&mut self, state: State, file_latency: Duration) -> Option<String> {
+    fn loss(&mut self, state: JobState, file_latency: Duration) -> Option<String> {
         match state {
-            State::Waiting(_) => {
+            JobState::Waiting(_) => {
                 self.waited = Instant::now();
                 None
             }
-            State::Running => None,
-            State::Completed | State::Forgotten => {
+            JobState::Running => None,
+            JobState::Completed | JobState::Forgotten => {
                 let is_overdue = self.ended.get_or_insert_with(Instant::now).elapsed() >= file_latency;
                 is_overdue.then(|| "ended and left no result (the nodes must share the cache's folder)".to_owned())
             }
-            State::TimedOut => {
+            JobState::TimedOut => {
                 // With no limit of ours, it met the cluster's default.
                 self.job.stopped_after = Some(self.time_limit.unwrap_or(self.waited.elapsed().max(STARTING_TIME)));
                 Some("reached its time limit".to_owned())
             }
-            State::Lost(reason) => Some(reason),
+            JobState::Lost(reason) => Some(reason),
         }
     }
 }

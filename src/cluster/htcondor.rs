@@ -9,7 +9,7 @@ use cutflow_cache::served::GRID_VARIABLES;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Array, JobId, Scheduler, Site, State};
+use super::{Array, JobId, JobState, Scheduler, Site};
 
 const EVENT_LOG: &str = "events.log";
 const END_OF_EVENT: &str = "\n...\n";
@@ -43,24 +43,24 @@ struct Events {
     log: std::path::PathBuf,
     /// How much of the log has been read.
     bytes: u64,
-    states: HashMap<String, State>,
+    states: HashMap<String, JobState>,
 }
 
 /// An event is like `005 (012.003.000) DATE Job terminated.`, with the details in the next lines.
-fn parse(event: &str) -> Option<(String, State)> {
+fn parse(event: &str) -> Option<(String, JobState)> {
     let (code, rest) = event.split_once(" (")?;
     let mut id = rest.split('.').map(|number| number.parse::<u64>().ok());
     let detail = event.lines().nth(1).unwrap_or_default().trim();
     let state = match code {
-        "001" => State::Running,
-        "004" => State::Lost("was evicted".to_owned()),
-        "005" if detail.contains("(return value 0)") => State::Completed,
-        "005" => State::Lost(format!("failed ({})", detail.rsplit('(').next()?.trim_end_matches(')'))),
-        "002" | "007" | "024" => State::Lost(format!("failed ({detail})")),
-        "009" | "012" if TIMEOUTS.iter().any(|part| detail.to_lowercase().contains(part)) => State::TimedOut,
-        "009" if detail.is_empty() || detail.starts_with("via condor_rm") => State::Lost("was removed".to_owned()),
-        "009" => State::Lost(format!("was removed ({detail})")),
-        "012" => State::Lost(format!("was held ({detail})")),
+        "001" => JobState::Running,
+        "004" => JobState::Lost("was evicted".to_owned()),
+        "005" if detail.contains("(return value 0)") => JobState::Completed,
+        "005" => JobState::Lost(format!("failed ({})", detail.rsplit('(').next()?.trim_end_matches(')'))),
+        "002" | "007" | "024" => JobState::Lost(format!("failed ({detail})")),
+        "009" | "012" if TIMEOUTS.iter().any(|part| detail.to_lowercase().contains(part)) => JobState::TimedOut,
+        "009" if detail.is_empty() || detail.starts_with("via condor_rm") => JobState::Lost("was removed".to_owned()),
+        "009" => JobState::Lost(format!("was removed ({detail})")),
+        "012" => JobState::Lost(format!("was held ({detail})")),
         _ => return None,
     };
     Some((format!("{}.{}", id.next()??, id.next()??), state))
@@ -121,7 +121,7 @@ impl Scheduler for HtCondor {
         Some(JobId { number: format!("{cluster}.{index}"), cluster: None })
     }
 
-    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<State>> {
+    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<JobState>> {
         let mut events = self.0.lock();
         let log = folder.join(EVENT_LOG);
         if events.log != log {
@@ -137,11 +137,11 @@ impl Scheduler for HtCondor {
         events.bytes += news.len() as u64;
         for (job, state) in String::from_utf8_lossy(&news).split(END_OF_EVENT).filter_map(parse) {
             // A job that is removed or held is evicted first, so the last reason is the best. None is taken back.
-            if !matches!(state, State::Running) || !events.states.contains_key(&job) {
+            if !matches!(state, JobState::Running) || !events.states.contains_key(&job) {
                 events.states.insert(job, state);
             }
         }
-        Ok(jobs.iter().map(|job| events.states.get(&job.number).cloned().unwrap_or(State::Waiting(None))).collect())
+        Ok(jobs.iter().map(|job| events.states.get(&job.number).cloned().unwrap_or(JobState::Waiting(None))).collect())
     }
 
     fn cancellation(&self, _: Option<&str>, numbers: &[&str]) -> Vec<String> {

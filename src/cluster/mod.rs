@@ -40,7 +40,7 @@ trait Scheduler: Sync {
     fn job_id(&self, printed: &str, index: usize) -> Option<JobId>;
 
     /// The state of each job, with one request to each cluster at most.
-    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<State>>;
+    fn states(&self, folder: &Path, jobs: &[&JobId]) -> Result<Vec<JobState>>;
 
     /// Whether the log of a job that the scheduler has forgotten shows that it reached its time limit.
     fn logged_timeout(&self, _log: &Path) -> bool {
@@ -98,7 +98,7 @@ struct Array<'a> {
 }
 
 #[derive(Clone)]
-enum State {
+enum JobState {
     /// With the reason, if the scheduler gives one.
     Waiting(Option<String>),
     Running,

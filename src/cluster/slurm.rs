@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use foldhash::HashMap;
 
-use super::{Array, JobId, Scheduler, Site, State, by_cluster, client, output};
+use super::{Array, JobId, JobState, Scheduler, Site, by_cluster, client, output};
 
 /// Parts of the reasons for which a pending job would wait for ever, in small letters.
 ///
@@ -29,24 +29,24 @@ const TIMEOUT_IN_LOG: &str = "DUE TO TIME LIMIT";
 
 pub struct Slurm;
 
-fn state(name: &str, reason: &str) -> State {
-    let lost = |how: &str| State::Lost(how.to_owned());
+fn state(name: &str, reason: &str) -> JobState {
+    let lost = |how: &str| JobState::Lost(how.to_owned());
     match name {
         "PENDING" if HOPELESS.iter().any(|part| reason.to_lowercase().contains(part)) => {
-            State::Lost(format!("cannot start ({reason})"))
+            JobState::Lost(format!("cannot start ({reason})"))
         }
-        "RESV_DEL_HOLD" | "REQUEUE_HOLD" => State::Lost(format!("cannot start ({reason})")),
+        "RESV_DEL_HOLD" | "REQUEUE_HOLD" => JobState::Lost(format!("cannot start ({reason})")),
         "PENDING" | "CONFIGURING" | "REQUEUED" | "REQUEUE_FED" => {
-            State::Waiting(Some(reason).filter(|reason| *reason != "None").map(str::to_owned))
+            JobState::Waiting(Some(reason).filter(|reason| *reason != "None").map(str::to_owned))
         }
-        "COMPLETED" => State::Completed,
-        "TIMEOUT" => State::TimedOut,
+        "COMPLETED" => JobState::Completed,
+        "TIMEOUT" => JobState::TimedOut,
         "CANCELLED" => lost("was cancelled"),
         "OUT_OF_MEMORY" => lost("ran out of memory (`resources: {memory: …}` asks for more)"),
         "PREEMPTED" => lost("was preempted"),
         "NODE_FAIL" | "BOOT_FAIL" => lost("lost its node"),
-        "FAILED" | "DEADLINE" | "SPECIAL_EXIT" => State::Lost(format!("failed ({reason})")),
-        _ => State::Running,
+        "FAILED" | "DEADLINE" | "SPECIAL_EXIT" => JobState::Lost(format!("failed ({reason})")),
+        _ => JobState::Running,
     }
 }
 
@@ -101,7 +101,7 @@ impl Scheduler for Slurm {
         Some(JobId { number: format!("{array}_{index}"), cluster: fields.next().map(str::to_owned) })
     }
 
-    fn states(&self, _: &Path, jobs: &[&JobId]) -> Result<Vec<State>> {
+    fn states(&self, _: &Path, jobs: &[&JobId]) -> Result<Vec<JobState>> {
         // Not by id, since one that Slurm has forgotten is an error.
         let arguments = ["--me", "--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"];
         let mut listed = HashMap::default();
@@ -114,7 +114,7 @@ impl Scheduler for Slurm {
             }
         }
         let state_of = |job: &&JobId| listed.get(&(job.cluster.as_deref(), job.number.clone())).cloned();
-        Ok(jobs.iter().map(|job| state_of(job).unwrap_or(State::Forgotten)).collect())
+        Ok(jobs.iter().map(|job| state_of(job).unwrap_or(JobState::Forgotten)).collect())
     }
 
     fn logged_timeout(&self, log: &Path) -> bool {

@@ -1,10 +1,12 @@
 //! What a job does on its node: it reads its orders from a file, and writes how they went to another.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use cutflow_api::{Program, secrets};
 use cutflow_cache::{Cache, Damaged, Draft, Hash};
+use fs_err::os::unix::fs::OpenOptionsExt;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::data::store::Store;
@@ -30,8 +32,11 @@ enum Failure {
 }
 
 impl Orders {
+    /// Only its owner may read the file, since it holds the secrets of URLs and lies on a shared file system.
     pub fn write(&self, program: &Program, path: &Path) -> Result<()> {
-        Ok(fs_err::write(path, [program.fingerprint.as_bytes(), &encode(&(self, secrets::all()))].concat())?)
+        let mut file = fs_err::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        file.write_all(program.fingerprint.as_bytes())?;
+        Ok(file.write_all(&encode(&(self, secrets::all())))?)
     }
 }
 

@@ -18,6 +18,7 @@ use data::store::Store;
 use data::value::Value;
 use outputs::{DoneStage, EncodedOutput};
 use parking_lot::Mutex;
+use plan::called_names::CalledNames;
 pub use plan::history::History;
 use plan::manifest::Manifest;
 use run::book::{Book, Pack};
@@ -83,6 +84,8 @@ struct Forecast {
 struct Slot {
     is_forced: bool,
     done: OnceLock<DoneStage>,
+    /// Found only for an instance with an input that is none of its kind's own.
+    called_names: OnceLock<CalledNames>,
     forecast: Mutex<Option<Arc<Forecast>>>,
     /// From when its first task is looked up until it is done.
     book: Mutex<Option<Arc<Book>>>,

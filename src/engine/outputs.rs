@@ -30,7 +30,7 @@ pub(super) struct DoneStage {
 #[derive(Serialize, Deserialize)]
 pub(super) struct EncodedOutput {
     pub name: String,
-    /// Of the record and of the inputs that it leans on. It leaves out the bytes of files' columns.
+    /// It covers the record and the inputs that it depends on. It leaves out the bytes of files' columns.
     pub digest: Hash,
     /// Whether some of its columns may lie in input files.
     pub is_in_files: bool,
@@ -155,7 +155,7 @@ impl Engine<'_> {
         }
         let Some(record) = self.previous(source.instance) else { return Ok(None) };
         let Some(output) = record.output(&source.output) else { return Ok(None) };
-        let files = self.slots[source.instance].done.get().map_or(&[][..], |done| &done.files);
+        let files = self.files(source.instance);
         let is_file = |part: &super::data::record::PartRecord| matches!(part.lineage, Lineage::File { .. });
         let has_its_files = files.iter().map(|file| &file.key).eq(&record.manifest.files);
         if !has_its_files && output.record().parts.iter().any(is_file) {

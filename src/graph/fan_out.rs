@@ -187,8 +187,11 @@ impl Lookup {
     fn further_rows(&self, row: &Row, missing: &Missing) -> Vec<Row> {
         let Some(at) = self.variation else { return Vec::new() };
         let own = self.items_of(row);
+        if own[at].label != NOMINAL {
+            return Vec::new();
+        }
         let mut rows = Vec::new();
-        for offered in self.groups.keys().filter(|_| own[at].label == NOMINAL) {
+        for offered in self.groups.keys() {
             if offered[..at] == own[..at] && offered[at + 1..] == own[at + 1..] {
                 rows.extend(missing.varied(row, &offered[at].label));
             }
@@ -368,7 +371,10 @@ pub fn select(text: &str, at: &str, pipeline: &Pipeline, graph: &Graph) -> Resul
     let unknown = || here(Mistake::unknown("", "stage", selector.stage, pipeline.stages.keys()));
     let (stage, _, spec) = pipeline.stages.get_full(selector.stage).ok_or_else(unknown)?;
     let instances = graph.by_stage[stage].clone().ok_or_else(|| Stop::Needs { stage, at: at.to_owned() })?;
-    let Some(kind) = spec.kind.filter(|_| !graph.broken[stage]) else { return Err(Stop::Broken) };
+    if graph.broken[stage] {
+        return Err(Stop::Broken);
+    }
+    let kind = spec.kind.ok_or(Stop::Broken)?;
     // On the command line, a bare name stands for the stage.
     if selector.output.is_none() && kind.outputs.is_empty() && spec.outputs.len() > 1 && !at.is_empty() {
         let example = format!("{}.{}", selector.stage, spec.outputs[0].0);

@@ -197,10 +197,8 @@ impl Graph {
                 .read(written)
                 .and_then(CheckSpec::complete)
                 .map_err(|mistake| Stop::Mistake(mistake.under(&at)))?;
-            if let Some(file) = spec
-                .reference
-                .as_ref()
-                .filter(|_| self.checks.iter().any(|other| other.spec.reference == spec.reference))
+            if let Some(file) = &spec.reference
+                && self.checks.iter().any(|other| other.spec.reference == spec.reference)
             {
                 let advice = if coordinates.is_empty() { "" } else { SELECT_ONE };
                 return Err(Stop::Mistake(Mistake::new(

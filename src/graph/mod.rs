@@ -153,11 +153,11 @@ impl Graph {
         };
         // Each stage waits for the one after it.
         let mut waiting: Vec<usize> = Vec::new();
-        while let Some(stage) = waiting
-            .last()
-            .copied()
-            .or_else(|| graph.by_stage.iter().position(Option::is_none).inspect(|&stage| waiting.push(stage)))
-        {
+        loop {
+            if waiting.is_empty() {
+                waiting.extend(graph.by_stage.iter().position(Option::is_none));
+            }
+            let Some(&stage) = waiting.last() else { break };
             match graph.add_stage(stage, pipeline) {
                 Ok(()) => {}
                 Err(Stop::Needs { stage: needed, .. }) if !waiting.contains(&needed) => {
@@ -292,7 +292,8 @@ impl Graph {
                 step: None,
             });
         }
-        (self.by_stage[stage], self.broken[stage]) = (Some(start..self.len()), true);
+        self.by_stage[stage] = Some(start..self.len());
+        self.broken[stage] = true;
     }
 
     fn connect(&mut self, producers: impl IntoIterator<Item = Id>, consumer: Id) {
@@ -336,11 +337,15 @@ impl Graph {
             .collect()
     }
 
+    /// The outputs that are published or checked.
+    pub fn goal_wires(&self) -> impl Iterator<Item = &Wire> {
+        let published = self.publications.iter().flat_map(Publication::wires);
+        published.chain(self.checks.iter().map(|check| &check.wire))
+    }
+
     /// The published, the checked and the last stages.
     pub fn default_targets(&self) -> Vec<Id> {
-        let goals =
-            self.publications.iter().flat_map(Publication::wires).chain(self.checks.iter().map(|check| &check.wire));
-        let mut targets: Vec<Id> = goals.flat_map(Wire::instances).collect();
+        let mut targets: Vec<Id> = self.goal_wires().flat_map(Wire::instances).collect();
         let mut is_last = vec![true; self.by_stage.len()];
         for used in (0..self.len()).filter(|&id| self.is_used(id)).chain(targets.iter().copied()) {
             is_last[self[used].stage] = false;

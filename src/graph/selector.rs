@@ -60,10 +60,8 @@ impl<'a> Selector<'a> {
         let mut instances: Vec<_> = instances.collect();
         for &(axis, value) in &self.choices {
             let axes = instances.first().map_or(&[][..], |(_, coordinates)| coordinates);
-            let unknown_axis = || Mistake {
-                message: format!("stage `{}` has no axis `{axis}`. {}", self.stage, list_axes(axes)),
-                ..Mistake::new("", "")
-            };
+            let unknown_axis =
+                || Mistake::new("", format!("stage `{}` has no axis `{axis}`. {}", self.stage, list_axes(axes)));
             let position = axes.iter().position(|item| item.axis == axis).ok_or_else(unknown_axis)?;
             let as_number = value.parse::<f64>().ok().map(|number| label(&number.into()));
             let labels = || instances.iter().map(|(_, coordinates)| coordinates[position].label.as_str());

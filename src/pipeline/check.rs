@@ -111,10 +111,9 @@ impl Tolerance {
             "rel" => &mut self.rel,
             "sigma" => &mut self.sigma,
             "error" => {
-                return value
-                    .as_str()
-                    .map(|column| self.error = Some(column.to_owned()))
-                    .ok_or("`error` names a column".to_owned());
+                let column = value.as_str().ok_or("`error` names a column")?;
+                self.error = Some(column.to_owned());
+                return Ok(());
             }
             _ => return Err(unknown_name("kind of tolerance", key, ["abs", "rel", "sigma", "error"])),
         };

@@ -9,14 +9,14 @@ use serde_json::Value;
 
 use super::Given;
 use super::mistakes::{Rendered, render, snippet};
-use super::yaml::Source;
+use super::yaml::YamlFile;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_FILES: usize = 100;
 
 /// The merged tree. Each file read is added to `sources`, ahead of those that it wins over, and each one tried to `files`.
-pub fn read(path: &Path, given: &dyn Given, sources: &mut Vec<Source>, files: &mut Vec<PathBuf>) -> Result<Value> {
-    let mut reader = Reader { given, sources, files, layers: Vec::new(), chain: Vec::new() };
+pub fn read(path: &Path, given: &dyn Given, sources: &mut Vec<YamlFile>, files: &mut Vec<PathBuf>) -> Result<Value> {
+    let mut reader = IncludeReader { given, sources, files, layers: Vec::new(), chain: Vec::new() };
     reader.read(path)?;
     let mut merged = Value::Null;
     let mut removed = HashSet::default();
@@ -26,9 +26,9 @@ pub fn read(path: &Path, given: &dyn Given, sources: &mut Vec<Source>, files: &m
     Ok(merged)
 }
 
-struct Reader<'a> {
+struct IncludeReader<'a> {
     given: &'a dyn Given,
-    sources: &'a mut Vec<Source>,
+    sources: &'a mut Vec<YamlFile>,
     files: &'a mut Vec<PathBuf>,
     /// Each source's tree without its `include`.
     layers: Vec<Value>,
@@ -36,7 +36,7 @@ struct Reader<'a> {
     chain: Vec<PathBuf>,
 }
 
-impl Reader<'_> {
+impl IncludeReader<'_> {
     fn read(&mut self, path: &Path) -> Result<()> {
         let source = match self.given.text(path) {
             Some(text) => parse(path, text)?,
@@ -86,9 +86,9 @@ fn read_text(path: &Path) -> Result<String> {
     text.with_context(|| format!("{name} is not UTF-8. Save it as UTF-8"))
 }
 
-fn parse(path: &Path, text: &str) -> Result<Source> {
+fn parse(path: &Path, text: &str) -> Result<YamlFile> {
     let text = text.trim_start_matches('\u{feff}');
-    Source::parse(path.to_owned(), text)
+    YamlFile::parse(path.to_owned(), text)
         .map_err(|error| Rendered(snippet(path, text, error.offset..error.offset, &error.message, None)).into())
 }
 

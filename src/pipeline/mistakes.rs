@@ -7,7 +7,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use cutflow_api::secrets;
 use cutflow_api::settings::Mistake;
 
-use super::yaml::Source;
+use super::yaml::YamlFile;
 
 const MAX_SHOWN: usize = 50;
 
@@ -32,7 +32,11 @@ pub fn snippet(path: &Path, text: &str, span: Range<usize>, message: &str, advic
 
 /// Of the sources, which come with the winning one first, each mistake is shown in the one that has most of its path.
 /// `advise` is given a mistake and the text that it marks.
-pub fn render(sources: &[Source], mistakes: &[Mistake], advise: impl Fn(&Mistake, &str) -> Option<String>) -> Rendered {
+pub fn render(
+    sources: &[YamlFile],
+    mistakes: &[Mistake],
+    advise: impl Fn(&Mistake, &str) -> Option<String>,
+) -> Rendered {
     // The instances of one stage repeat its mistakes.
     let mut seen = foldhash::HashSet::default();
     let distinct: Vec<&Mistake> = mistakes.iter().filter(|new| seen.insert((&new.path, &new.message))).collect();
@@ -41,7 +45,7 @@ pub fn render(sources: &[Source], mistakes: &[Mistake], advise: impl Fn(&Mistake
     placed.sort_by_key(|placed| (placed.source, placed.span.start));
     let mut shown = Vec::new();
     for Placed { source, span, mistake } in placed {
-        let Source { path, text, .. } = &sources[source];
+        let YamlFile { path, text, .. } = &sources[source];
         let advice = advise(mistake, text.get(span.clone()).unwrap_or_default());
         shown.push(snippet(path, text, span, &mistake.text(), advice));
     }
@@ -58,7 +62,7 @@ struct Placed<'a> {
     mistake: &'a Mistake,
 }
 
-fn place<'a>(sources: &[Source], mistake: &'a Mistake) -> Option<Placed<'a>> {
+fn place<'a>(sources: &[YamlFile], mistake: &'a Mistake) -> Option<Placed<'a>> {
     let places = sources.iter().map(|source| source.locate(&mistake.path, mistake.in_key)).enumerate();
     let (source, (span, _)) = places.min_by_key(|(_, (_, path_left))| *path_left)?;
     Some(Placed { source, span, mistake })

@@ -26,7 +26,7 @@ use indexmap::IndexMap;
 pub use mistakes::{Mistakes, Rendered};
 pub use resources::{Resources, with_unit};
 use serde_json::{Map, Value};
-use yaml::Source;
+use yaml::YamlFile;
 pub use yaml::float;
 
 pub const DEFAULT_FILE: &str = "pipeline.yaml";
@@ -46,7 +46,7 @@ pub struct Pipeline {
     value_inputs: foldhash::HashSet<String>,
     /// The paths after `$item.` that stand as a whole setting.
     item_settings: foldhash::HashSet<String>,
-    sources: Vec<Source>,
+    sources: Vec<YamlFile>,
 }
 
 /// What a caller gives in place of a pipeline's files, or beside them.
@@ -230,7 +230,7 @@ impl StageSpec {
         }
         let mut spec = entries(spec, &at, mistakes);
         let is_setting = |key: &str, _: &Value| {
-            let kind = program.kinds().find(|kind| spec.get("uses").is_some_and(|uses| uses == kind.name))?;
+            let kind = program.kind(spec.get("uses")?.as_str()?)?;
             let settings = (kind.schema)(&mut Default::default()).to_value();
             settings["properties"].get(key).map(|_| format!("a setting of `{}`. Indent it under `with`", kind.name))
         };

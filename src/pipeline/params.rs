@@ -6,7 +6,7 @@ use cutflow_expr::{Constant, unknown_name};
 use serde_json::Value;
 
 use super::Bindings;
-use super::yaml::{Source, float};
+use super::yaml::{YamlFile, float};
 
 /// Parameters that lead round in a circle are followed no further than this.
 const MAX_RESOLVED: usize = 10_000;
@@ -68,6 +68,11 @@ pub fn spell(value: &Value) -> String {
     }
 }
 
+/// One step of a JSON pointer.
+pub(super) fn pointer_step(key: &str) -> String {
+    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
 /// Applies one `key=value`. The value is read as whatever the parameter already is.
 pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
     let (name, text) = assignment.split_once('=').context("expected NAME=VALUE, with no spaces around the `=`")?;
@@ -78,13 +83,12 @@ pub fn assign(params: &mut Value, assignment: &str) -> Result<()> {
     );
     let mut names = Vec::new();
     flatten("", params, &mut names);
-    let pointer: String =
-        name.split('.').map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
+    let pointer: String = name.split('.').map(pointer_step).collect();
     let slot = params
         .pointer_mut(&pointer)
         .with_context(|| unknown_name("parameter", name, names.iter().map(|(name, _)| name)))?;
     let parsed =
-        || Source::parse("-S".into(), text).map(|source| source.value()).map_err(|error| anyhow!(error.message));
+        || YamlFile::parse("-S".into(), text).map(|source| source.value()).map_err(|error| anyhow!(error.message));
     if let Some(number) = numeral::number(slot) {
         *slot = number.into();
     }

@@ -1,9 +1,11 @@
 //! Takes the secrets of URLs out of a pipeline as it is loaded. See [`cutflow_api::secrets`].
 
 use cutflow_api::Program;
-use cutflow_api::secrets::{self, Use};
+use cutflow_api::secrets::{self, TextUse};
 use cutflow_api::settings::{Reference, Root, numeral, references, whole_reference};
 use serde_json::Value;
+
+use super::params::pointer_step;
 
 /// `pipeline` is the whole file, with `-S` applied.
 pub fn redact(program: &Program, pipeline: &mut Value) {
@@ -53,25 +55,28 @@ pub fn redact(program: &Program, pipeline: &mut Value) {
             _ => hide_at(stage.get_mut("with")),
         }
     }
-    hide(pipeline, Use::Reading);
+    hide(pipeline, TextUse::Reading);
 }
 
 fn collect_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
     match value {
         Value::String(text) => texts.push(text),
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(entries) => entries.values().for_each(|entry| collect_texts(entry, texts)),
+        Value::Array(items) => {
+            for item in items {
+                collect_texts(item, texts);
+            }
+        }
+        Value::Object(entries) => {
+            for entry in entries.values() {
+                collect_texts(entry, texts);
+            }
+        }
         _ => {}
     }
 }
 
 fn steps(path: &str) -> String {
-    path.split('.').filter(|step| !step.is_empty()).map(step).collect()
-}
-
-/// One step of a JSON pointer.
-fn step(key: &str) -> String {
-    format!("/{}", key.replace('~', "~0").replace('/', "~1"))
+    path.split('.').filter(|step| !step.is_empty()).map(pointer_step).collect()
 }
 
 /// The places of the values that a reference may stand for.
@@ -85,11 +90,11 @@ fn pointers(pipeline: &Value, reference: &Reference<'_>) -> Vec<String> {
     for (name, stage) in pipeline["stages"].as_object().into_iter().flatten() {
         let items = match stage["foreach"][axis].as_str().and_then(whole_reference) {
             Some(named) => format!("/params{}", steps(named.path)),
-            None => format!("/stages{}/foreach{}", step(name), step(axis)),
+            None => format!("/stages{}/foreach{}", pointer_step(name), pointer_step(axis)),
         };
         let keys: Vec<String> = match pipeline.pointer(&items) {
             Some(Value::Array(list)) => (0..list.len()).map(|index| format!("/{index}")).collect(),
-            Some(Value::Object(map)) => map.keys().map(|key| step(key)).collect(),
+            Some(Value::Object(map)) => map.keys().map(|key| pointer_step(key)).collect(),
             _ => vec![String::new()],
         };
         pointers.extend(keys.iter().map(|key| format!("{items}{key}{}", steps(field))));
@@ -100,11 +105,11 @@ fn pointers(pipeline: &Value, reference: &Reference<'_>) -> Vec<String> {
 /// For a part of the pipeline whose URLs may be fetched.
 fn hide_at(value: Option<&mut Value>) {
     if let Some(value) = value {
-        hide(value, Use::Fetching);
+        hide(value, TextUse::Fetching);
     }
 }
 
-fn hide(value: &mut Value, purpose: Use) {
+fn hide(value: &mut Value, purpose: TextUse) {
     match value {
         Value::String(text) => *text = secrets::hide(text, purpose),
         Value::Array(items) => {

@@ -41,7 +41,9 @@ pub fn text(program: &Program) -> String {
     });
     transform_subschemas(&mut loosen, &mut schema);
     let mut definitions = generator.take_definitions(false);
-    definitions.values_mut().filter_map(|value| value.try_into().ok()).for_each(loosen);
+    for definition in definitions.values_mut().filter_map(|value| value.try_into().ok()) {
+        loosen(definition);
+    }
     schema.insert("definitions".to_owned(), definitions.into());
     format!("{:#}\n", schema.to_value())
 }
@@ -107,7 +109,7 @@ fn loosen(schema: &mut Schema) {
     let may_be = |name: &str| types.iter().flatten().any(|ty| ty == name);
     let is_choice = strict.contains_key("enum") || strict.contains_key("const");
     // A lone value stands for a list of one.
-    let lone = strict.get("items").filter(|_| !strict.contains_key("minItems")).cloned();
+    let lone = if strict.contains_key("minItems") { None } else { strict.get("items").cloned() };
     if is_choice || lone.is_some() {
         let mut outer: Map<String, Value> =
             ["description", "default"].into_iter().filter_map(|key| strict.shift_remove_entry(key)).collect();

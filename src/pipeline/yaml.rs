@@ -18,14 +18,14 @@ use super::traps;
 const MAX_OPEN_BRACKETS: usize = 1000;
 const MERGE_KEY: &str = "<<";
 
-pub struct Source {
+pub struct YamlFile {
     pub path: PathBuf,
     pub text: String,
     /// With its `<<` keys still in place.
     tree: Value,
 }
 
-impl Source {
+impl YamlFile {
     pub fn parse(path: PathBuf, text: &str) -> Result<Self, SyntaxError> {
         let mut open = 0usize;
         for (offset, byte) in text.bytes().enumerate() {

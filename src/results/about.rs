@@ -124,7 +124,7 @@ fn settings(engine: &Engine<'_>, spec: &StageSpec, instances: &[Id]) -> Vec<(Str
     if !files.is_empty() {
         settings.push(("files".to_owned(), first_of(files)));
     }
-    let main = |id: Id| engine.graph[id].step.map_or(id, |step| step.main);
+    let main = |id: Id| engine.graph.main(id);
     let count = foldhash::HashSet::from_iter(instances.iter().map(|&id| main(id))).len();
     for (name, taken) in values {
         let is_shared = taken.iter().all(|(_, value)| *value == taken[0].1)

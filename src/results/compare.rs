@@ -11,8 +11,10 @@ const MAX_GUESSED_KEY: usize = 4;
 /// A pair of cells, with their rows.
 pub struct Cells<'a> {
     pub column: &'a str,
-    pub old: (usize, &'a Scalar),
-    pub new: (usize, &'a Scalar),
+    pub old: &'a Scalar,
+    pub new: &'a Scalar,
+    pub old_row: usize,
+    pub new_row: usize,
 }
 
 pub struct Comparison<'a> {
@@ -134,7 +136,7 @@ impl Comparison<'_> {
             for (column, old, new) in &shared {
                 let old = old.get(old_row);
                 let new = new.get(new_row);
-                if let (false, tolerance) = judge(Cells { column, old: (old_row, &old), new: (new_row, &new) }) {
+                if let (false, tolerance) = judge(Cells { column, old: &old, new: &new, old_row, new_row }) {
                     found.push(Difference { tolerance, ..Difference::new(&row.name, column, old, new) });
                 }
             }

@@ -42,7 +42,8 @@ impl<'a> Drafter<'a> {
         let mut wanted: HashMap<Id, Vec<_>> = HashMap::default();
         for (position, Publication { file, objects }) in graph.publications.iter().enumerate() {
             if let [PublishedObject { name: None, wire, .. }] = objects.as_slice()
-                && let Some(source) = wire.sole_source().filter(|_| Format::of(file).is_some())
+                && Format::of(file).is_some()
+                && let Some(source) = wire.sole_source()
             {
                 wanted.entry(source.instance).or_default().push((position, &*source.output));
             }

@@ -117,9 +117,7 @@ impl Export {
             }
             Self::Root(file) => return file.write(store, out, warnings),
             Self::HepData(record) => return record.write(store, out),
-            Self::Plain(value) | Self::Converted(_, value) if let Some((_, original)) = &value.original => {
-                store.get(original)?
-            }
+            Self::Plain(value) if let Some((_, original)) = &value.original => store.get(original)?,
             Self::Plain(value) => blobs(store, value)?.into_iter().flat_map(|(_, bytes)| bytes).collect(),
             Self::Converted(conversion, value) => (conversion.convert)(blobs(store, value)?)?,
         };

@@ -41,15 +41,10 @@ pub fn watched_of(holds: PortType, pipeline: &Pipeline, graph: &Graph) -> IndexM
     let last = graph.default_targets().into_iter().filter(|&id| graph[id].step.is_none() && !graph.is_used(id));
     let last: Vec<Wire> = last.filter_map(|id| graph.main_output(id, pipeline)).collect();
     let reported = (0..graph.len()).filter(|&id| graph[id].kind.describes_pipeline).flat_map(|id| graph[id].wires());
-    let goals = graph
-        .publications
-        .iter()
-        .flat_map(|publication| publication.wires())
-        .chain(graph.checks.iter().map(|check| &check.wire));
     let is_wanted = |source: &Source| source.holds == holds;
     let mut seen = foldhash::HashSet::default();
     let mut tables = IndexMap::new();
-    for wire in goals.chain(reported).chain(&last).filter(|wire| wire.sources.iter().all(is_wanted)) {
+    for wire in graph.goal_wires().chain(reported).chain(&last).filter(|wire| wire.sources.iter().all(is_wanted)) {
         let known = seen.len();
         seen.extend(wire.sources.iter().map(|source| (source.instance, &source.output)));
         if seen.len() > known {
@@ -165,8 +160,7 @@ fn by_cell(old: Version<'_>, new: Version<'_>, columns: &[&str]) -> Result<Vec<D
     let old = &old.store.head(old.value, &old.schema_of(columns)?, usize::MAX)?;
     let new = &new.store.head(new.value, &new.schema_of(columns)?, usize::MAX)?;
     let matched_by = |key: &[String]| {
-        Comparison { old, new, key, allows_extra: false }
-            .differences(|cells| (identical(cells.old.1, cells.new.1), None))
+        Comparison { old, new, key, allows_extra: false }.differences(|cells| (identical(cells.old, cells.new), None))
     };
     let mut found = matched_by(&guess_key(old, new))?;
     if found.is_empty() {

@@ -22,17 +22,17 @@ pub type Hashes = BTreeMap<String, String>;
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
     #[serde(flatten)]
-    pub run: Run,
-    pub inputs: BTreeMap<String, Input>,
+    pub run: RecordedRun,
+    pub inputs: BTreeMap<String, InputIdentity>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub out_of_date: Vec<String>,
     /// The runs of other parameters or pipelines that still have results here, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub earlier: Vec<Run>,
+    pub earlier: Vec<RecordedRun>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct RecordedRun {
     pub cutflow: String,
     pub pipeline: String,
     pub params: Value,
@@ -45,7 +45,7 @@ pub struct Run {
 /// What an input file is known by.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Input {
+pub enum InputIdentity {
     /// The blake3 hash of all its bytes.
     Whole(String),
     /// A ROOT, Parquet or Arrow file, of which only some columns are read.
@@ -64,7 +64,7 @@ pub enum Input {
 }
 
 /// What a folder has under the provenance's name.
-pub enum Found {
+pub enum FoundProvenance {
     Nothing,
     Provenance(Box<Provenance>),
     /// Ours, but edited until it cannot be read.
@@ -72,7 +72,7 @@ pub enum Found {
     Foreign,
 }
 
-impl Input {
+impl InputIdentity {
     /// `readings` are one table of one file, as each stage that reads it sees it.
     fn of(readings: &[InputFile]) -> Self {
         let first = &readings[0];
@@ -96,7 +96,7 @@ impl Input {
     }
 }
 
-/// The run's input files by name, each with the readings of it that [`Input::of`] takes. Where one name stands for
+/// The run's input files by name, each with the readings that [`InputIdentity::of`] takes. Where one name stands for
 /// several things, as for two trees of a file or two queries of a URL, the later ones are numbered.
 pub fn named_inputs(engine: &Engine<'_>, is_wanted: impl Fn(&InputFile) -> bool) -> BTreeMap<String, Vec<InputFile>> {
     let mut files = engine.store.input_files();
@@ -115,7 +115,7 @@ pub fn named_inputs(engine: &Engine<'_>, is_wanted: impl Fn(&InputFile) -> bool)
     named
 }
 
-impl Run {
+impl RecordedRun {
     /// This one, with no results yet.
     pub fn of(engine: &Engine<'_>) -> Self {
         let pipeline = engine.pipeline;
@@ -179,8 +179,9 @@ fn take_spellings(value: &mut Value, path: &str, spellings: &mut BTreeMap<String
 impl Provenance {
     /// That of this run, with no results yet.
     pub fn of(engine: &Engine<'_>) -> Self {
-        let inputs = named_inputs(engine, |_| true).into_iter().map(|(name, readings)| (name, Input::of(&readings)));
-        Self { run: Run::of(engine), inputs: inputs.collect(), ..Self::default() }
+        let inputs =
+            named_inputs(engine, |_| true).into_iter().map(|(name, readings)| (name, InputIdentity::of(&readings)));
+        Self { run: RecordedRun::of(engine), inputs: inputs.collect(), ..Self::default() }
     }
 
     pub fn changed_in_place(&self, old: &Self) -> Vec<String> {
@@ -189,16 +190,16 @@ impl Provenance {
         self.inputs.keys().filter(has_changed).cloned().collect()
     }
 
-    pub fn read(folder: &Path) -> Found {
+    pub fn read(folder: &Path) -> FoundProvenance {
         let path = folder.join(PROVENANCE);
         if path.symlink_metadata().is_err() {
-            return Found::Nothing;
+            return FoundProvenance::Nothing;
         }
         let text = if path.is_file() { std::fs::read_to_string(&path).unwrap_or_default() } else { String::new() };
         match serde_json::from_str(&text) {
-            Ok(provenance) => Found::Provenance(provenance),
-            Err(_) if text.starts_with("{\n  \"cutflow\":") => Found::Damaged,
-            Err(_) => Found::Foreign,
+            Ok(provenance) => FoundProvenance::Provenance(provenance),
+            Err(_) if text.starts_with("{\n  \"cutflow\":") => FoundProvenance::Damaged,
+            Err(_) => FoundProvenance::Foreign,
         }
     }
 
@@ -207,7 +208,7 @@ impl Provenance {
     }
 
     /// Oldest first.
-    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+    pub fn runs(&self) -> impl Iterator<Item = &RecordedRun> {
         self.earlier.iter().chain([&self.run])
     }
 

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::early::EarlyDrafts;
 use super::export::Export;
 use super::gate::{Draft, FolderLock, Gate};
-use super::provenance::{Found, Hashes, Provenance, Run};
+use super::provenance::{FoundProvenance, Hashes, Provenance, RecordedRun};
 use crate::engine::Engine;
 use crate::engine::data::role::Role;
 use crate::engine::data::value::digest;
@@ -23,7 +23,7 @@ use crate::graph::{Id, PROVENANCE, Publication, Wire};
 const JOURNAL: &str = ".cutflow-replacing";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum FileState {
     Unchanged,
     Written,
     /// It was edited or deleted, and is put back.
@@ -43,7 +43,7 @@ pub enum State {
 
 #[derive(Default)]
 pub struct Published {
-    pub files: Vec<(String, State)>,
+    pub files: Vec<(String, FileState)>,
     pub errors: Vec<anyhow::Error>,
     /// About the files that this run wrote.
     pub warnings: Vec<String>,
@@ -64,7 +64,7 @@ pub fn mistakes<'e>(engine: &'e Engine<'_>) -> impl Iterator<Item = anyhow::Erro
 
 pub fn published_earlier(folder: &Path) -> Vec<String> {
     match Provenance::read(folder) {
-        Found::Provenance(provenance) => provenance.run.results.into_keys().collect(),
+        FoundProvenance::Provenance(provenance) => provenance.run.results.into_keys().collect(),
         _ => Vec::new(),
     }
 }
@@ -85,12 +85,13 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
     // A folder that cannot be locked cannot be written either, which matters only if something in it must change.
     let lock = if dry_run { None } else { FolderLock::take(path).ok() };
     let mut folder = Folder::open(engine, path)?;
-    folder.old.run.forget_secrets(&Run::of(engine));
+    folder.old.run.forget_secrets(&RecordedRun::of(engine));
     let gate = LazyCell::new(|| Gate::of(engine));
-    let mut entries: Vec<Entry<'_>> = publications.par_iter().map(|publication| folder.look_at(publication)).collect();
+    let mut entries: Vec<ResultFile<'_>> =
+        publications.par_iter().map(|publication| folder.look_at(publication)).collect();
     // Only now is it known which columns of the input files the results depend on.
     let mut new = Provenance::of(engine);
-    let has_work = entries.iter().any(Entry::must_be_written);
+    let has_work = entries.iter().any(ResultFile::must_be_written);
     if !dry_run && has_work {
         let gate = &*gate;
         entries.par_iter_mut().for_each(|entry| folder.draft(gate, early, entry));
@@ -121,25 +122,25 @@ pub fn publish(engine: &Engine<'_>, path: &Path, early: &EarlyDrafts, dry_run: b
     }
     for entry in entries {
         published.files.push((entry.file.to_owned(), entry.state));
-        published.files.extend(entry.set_aside_as.map(|name| (name, State::SetAside)));
+        published.files.extend(entry.set_aside_as.map(|name| (name, FileState::SetAside)));
         published.errors.extend(entry.error);
         published.warnings.extend(entry.warnings.iter().map(|warning| format!("{}: {warning}", entry.file)));
     }
-    published.files.extend(removed.into_iter().map(|file| (file, State::Removed)));
+    published.files.extend(removed.into_iter().map(|file| (file, FileState::Removed)));
     let earlier = new.earlier.into_iter().flat_map(|run| run.results.into_keys());
-    published.files.extend(earlier.map(|file| (file, State::Earlier)));
+    published.files.extend(earlier.map(|file| (file, FileState::Earlier)));
     Ok(published)
 }
 
 /// One publication on its way into the folder.
-struct Entry<'a> {
+struct ResultFile<'a> {
     file: &'a str,
     path: PathBuf,
     occupant: Occupant,
     /// Absent if its stage is not up to date.
     content: Option<Content>,
     draft: Option<Draft>,
-    state: State,
+    state: FileState,
     is_edited: bool,
     set_aside_as: Option<String>,
     warnings: Vec<String>,
@@ -163,7 +164,7 @@ struct Occupant {
     hash: Option<Hash>,
 }
 
-impl Entry<'_> {
+impl ResultFile<'_> {
     fn wanted(&self) -> Option<Hash> {
         self.content.as_ref()?.hash
     }
@@ -193,19 +194,19 @@ impl<'a> Folder<'a> {
             std::fs::read(path.join(JOURNAL)).ok().map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default());
         let mut folder = Self { engine, path, old: Provenance::default(), journal, has_edited_provenance: false };
         let found = Provenance::read(path);
-        if let Found::Provenance(old) = found {
+        if let FoundProvenance::Provenance(old) = found {
             folder.old = *old;
             return Ok(folder);
         }
         // Without the provenance, the cache may still tell which files are ours.
         let remembered = folder.remembered();
         ensure!(
-            remembered.is_some() || !matches!(found, Found::Foreign),
+            remembered.is_some() || !matches!(found, FoundProvenance::Foreign),
             "{} is another program's. Choose another folder with --out",
             path.join(PROVENANCE).display()
         );
         folder.old.run = remembered.unwrap_or_default();
-        folder.has_edited_provenance = !matches!(found, Found::Nothing);
+        folder.has_edited_provenance = !matches!(found, FoundProvenance::Nothing);
         Ok(folder)
     }
 
@@ -215,12 +216,12 @@ impl<'a> Folder<'a> {
         digest(&places.map(PathBuf::into_os_string))
     }
 
-    fn remembered(&self) -> Option<Run> {
+    fn remembered(&self) -> Option<RecordedRun> {
         serde_json::from_slice(self.engine.store.cache.root(self.note_key())?.body()).ok()
     }
 
     /// The note is a root, so `gc` keeps the files' remembered hashes, and the next run need not draft them again.
-    fn remember(&self, entries: &[Entry<'_>], run: &Run) -> Result<()> {
+    fn remember(&self, entries: &[ResultFile<'_>], run: &RecordedRun) -> Result<()> {
         let records = entries.iter().filter_map(|entry| Some(entry.content.as_ref()?.memo)).collect();
         let links = Links { records, ..Links::default() };
         Ok(self.engine.store.cache.put_root(self.note_key(), &links, &serde_json::to_vec(run)?)?)
@@ -247,15 +248,15 @@ impl<'a> Folder<'a> {
         Ok(Some(Content { export, memo, hash: engine.store.recall(memo) }))
     }
 
-    fn look_at(&self, publication: &'a Publication) -> Entry<'a> {
+    fn look_at(&self, publication: &'a Publication) -> ResultFile<'a> {
         let path = self.path.join(&publication.file);
-        let mut entry = Entry {
+        let mut entry = ResultFile {
             file: &publication.file,
             occupant: self.occupant(&path),
             path,
             content: None,
             draft: None,
-            state: State::Absent,
+            state: FileState::Absent,
             is_edited: false,
             set_aside_as: None,
             warnings: Vec::new(),
@@ -268,9 +269,11 @@ impl<'a> Folder<'a> {
         entry
     }
 
-    fn draft(&self, gate: &Gate, early: &EarlyDrafts, entry: &mut Entry<'_>) {
-        let must_be_written = entry.must_be_written();
-        let Some(content) = entry.content.as_mut().filter(|_| must_be_written) else { return };
+    fn draft(&self, gate: &Gate, early: &EarlyDrafts, entry: &mut ResultFile<'_>) {
+        if !entry.must_be_written() {
+            return;
+        }
+        let Some(content) = &mut entry.content else { return };
         let store = &self.engine.store;
         let drafted = match gate.admit(&entry.path) {
             Ok(())
@@ -310,7 +313,7 @@ impl<'a> Folder<'a> {
     }
 
     /// Decides what becomes of an entry, by whose file lies at its path.
-    fn judge(&self, entry: &mut Entry<'_>) {
+    fn judge(&self, entry: &mut ResultFile<'_>) {
         // Drafting may take long enough for someone to save the file.
         if entry.draft.is_some() && Stamp::of(&entry.path).ok() != entry.occupant.stamp {
             entry.occupant = self.occupant(&entry.path);
@@ -318,19 +321,20 @@ impl<'a> Folder<'a> {
         let recorded = self.old.hash_of(entry.file);
         let is_as_recorded = recorded.is_some() && recorded == entry.wanted().map(|hash| hash.to_string()).as_ref();
         if entry.content.is_none() {
-            entry.state = if entry.occupant.exists && recorded.is_some() { State::OutOfDate } else { State::Absent };
+            entry.state =
+                if entry.occupant.exists && recorded.is_some() { FileState::OutOfDate } else { FileState::Absent };
         } else if !entry.must_be_written() {
-            entry.state = State::Unchanged;
+            entry.state = FileState::Unchanged;
             entry.draft = None;
         } else if !entry.occupant.exists {
-            entry.state = if is_as_recorded { State::Restored } else { State::Written };
+            entry.state = if is_as_recorded { FileState::Restored } else { FileState::Written };
         } else if self.is_ours(entry.file, &entry.occupant) {
-            entry.state = State::Written;
+            entry.state = FileState::Written;
         } else if recorded.is_some() {
-            entry.state = State::Restored;
+            entry.state = FileState::Restored;
             entry.is_edited = true;
         } else {
-            entry.state = State::Blocked;
+            entry.state = FileState::Blocked;
             let path = entry.path.display();
             let advice = "Move it away, or choose another name or another folder with --out";
             entry.fail(Some(anyhow!("{path} is not a file that cutflow published, so it is not replaced. {advice}")));
@@ -365,26 +369,26 @@ impl<'a> Folder<'a> {
                 }
             }
             if !kept.is_empty() {
-                new.earlier.push(Run { results: kept, ..run.clone() });
+                new.earlier.push(RecordedRun { results: kept, ..run.clone() });
             }
         }
         removed
     }
 
     /// The hash of the file at an entry's path, if it is just as cutflow wrote it.
-    fn own_hash(&self, entry: &Entry<'_>) -> Option<String> {
+    fn own_hash(&self, entry: &ResultFile<'_>) -> Option<String> {
         if self.is_ours(entry.file, &entry.occupant) { entry.occupant.hash.map(|hash| hash.to_string()) } else { None }
     }
 
     /// Notes each file as it will be once the drafts are committed.
-    fn note_results(&self, entries: &[Entry<'_>], new: &mut Provenance) {
+    fn note_results(&self, entries: &[ResultFile<'_>], new: &mut Provenance) {
         new.run.results.clear();
         new.out_of_date.clear();
         for entry in entries {
             let file = entry.file.to_owned();
             if let Some(hash) = entry.wanted() {
                 new.run.results.insert(file, hash.to_string());
-            } else if let (State::OutOfDate, Some(recorded)) = (entry.state, self.old.hash_of(&file)) {
+            } else if let (FileState::OutOfDate, Some(recorded)) = (entry.state, self.old.hash_of(&file)) {
                 new.run.results.insert(file.clone(), self.own_hash(entry).unwrap_or_else(|| recorded.clone()));
                 new.out_of_date.push(file);
             }
@@ -396,7 +400,7 @@ impl<'a> Folder<'a> {
         &self,
         gate: &Gate,
         lock: Option<&FolderLock>,
-        entries: &mut [Entry<'_>],
+        entries: &mut [ResultFile<'_>],
         new: &mut Provenance,
     ) -> Result<()> {
         let path = self.path.join(PROVENANCE);
@@ -447,7 +451,7 @@ impl<'a> Folder<'a> {
     }
 }
 
-fn replace(gate: &Gate, entry: &mut Entry<'_>, draft: Draft) -> Result<()> {
+fn replace(gate: &Gate, entry: &mut ResultFile<'_>, draft: Draft) -> Result<()> {
     if entry.is_edited {
         let aside = gate.set_aside(&entry.path)?;
         let name = Path::new(entry.file).with_file_name(aside.file_name().unwrap_or_default());

@@ -86,3 +86,11 @@ fn a_failure_names_what_changed_since_in_every_format_and_in_the_report() {
     assert_has(&project.read("out.xml"), "name=\"a&lt;b\"><failure message=\"1 difference from total.csv\">");
     assert_has(&project.read("results/pipeline/report.html"), "1 difference from total.csv");
 }
+
+#[test]
+fn an_assertion_reads_the_members_of_a_record() {
+    let project = with_csv("mu_pt,mu_eta\n30,1\n20,2\n", "checks:\n  data: {assert: mu.pt > 10}");
+    project.cutflow("check").expect(0);
+    let said = project.edit("> 10", "> 25").cutflow("check").expect(1).stdout;
+    assert_has(&said, "fails in 1 of 2 rows, first in row 2, mu_pt = 20");
+}

@@ -25,6 +25,21 @@ fn verbose_lists_every_stage_as_it_ends_and_at_the_end() {
 }
 
 #[test]
+fn progress_counts_a_figure_as_part_of_its_stage() {
+    let stage = "  h: {uses: histogram, in: data, with: {column: x, edges: [0, 5]}}\npublish: {h.svg: h.figure}";
+    let said = with_csv("x\n1\n", stage).cutflow("run --verbose").expect(0).stderr;
+    assert_has(&said, "[2/2] h.figure");
+    assert_has(&said, "2 stages: 2 ran");
+}
+
+#[test]
+fn an_instance_with_a_very_long_name_is_listed() {
+    let runs = Vec::from_iter((100_000..110_000).map(|run: u32| run.to_string())).join(", ");
+    let stage = format!("  s: {{uses: select, in: data, foreach: {{runs: [[{runs}]]}}, with: {{cuts: [x > 0]}}}}");
+    assert_has(&with_csv("x\n1\n", &stage).cutflow("run --verbose").expect(0).stderr, "2 stages: 2 ran");
+}
+
+#[test]
 fn a_rerun_gives_reasons_and_says_where_the_rest_are() {
     let project = many_stages();
     project.run("");

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::listing::GLOB_OPTIONS;
 use super::web::{WebFile, strong_tag};
-use super::{ServedFile, Source, Ticket, Version, naming};
+use super::{Location, ServedFile, Ticket, Version, naming};
 use crate::Hash;
 use crate::storage::{NEEDS_KEYS, S3Access, Storage, split_bucket, within};
 use crate::transport::ODD_SLASH;
@@ -107,7 +107,7 @@ pub fn find(pattern: &str) -> io::Result<Vec<ServedFile>> {
             has_query: false,
             is_on_a_node: false,
             version: Version { size: Some(file.size), tag, ..Version::default() },
-            source: Source::Web(WebFile::in_bucket(&bucket, file.location)),
+            location: Location::Web(WebFile::in_bucket(&bucket, file.location)),
         })
     };
     Ok(files.into_iter().map(served).collect())

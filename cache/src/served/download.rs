@@ -9,8 +9,8 @@ use cutflow_blocks::{Mount, SharedFile};
 use parking_lot::Mutex;
 
 use super::ranged::RangedFile;
-use super::retry::{Patience, persist};
-use super::{ServedFile, Source};
+use super::retry::{Patience, with_retries};
+use super::{Location, ServedFile};
 use crate::{Cache, Hash, HashedDraft, Links, OBJECTS, RECORDS};
 
 pub struct Download {
@@ -28,9 +28,9 @@ const MAX_BYTES_IN_MEMORY: u64 = 1 << 30;
 
 impl ServedFile {
     fn download(&self, out: &mut dyn Write) -> io::Result<()> {
-        match &self.ticket.source {
-            Source::Web(source) => source.download(&self.ticket.version, out),
-            Source::Xrootd(source) => source.download(out),
+        match &self.ticket.location {
+            Location::Web(location) => location.download(&self.ticket.version, out),
+            Location::Xrootd(location) => location.download(out),
         }
     }
 
@@ -44,7 +44,7 @@ impl ServedFile {
                 let mut whole = Vec::new();
                 file.download(&mut whole).map(|()| whole)
             };
-            bytes = Arc::new(persist(Patience::Much, attempt).map_err(|error| file.explain(error))?);
+            bytes = Arc::new(with_retries(Patience::Much, attempt).map_err(|error| file.explain(error))?);
         } else {
             first_byte.transpose()?;
         }
@@ -65,7 +65,7 @@ impl Cache {
         let hash = self.download(&file)?;
         let mut memo = None;
         if version.tells_states_apart() {
-            if file.ticket.source.still_has(version).map_err(|error| file.explain(error))? {
+            if file.ticket.location.still_has(version).map_err(|error| file.explain(error))? {
                 self.put_record(file.state(), &Links::default(), &hash.0)?;
                 memo = file.public_state();
             } else if self.download(&file)? != hash {
@@ -83,7 +83,7 @@ impl Cache {
             file.download(&mut out)?;
             Ok(out.finish())
         };
-        let (draft, hash) = persist(Patience::Much, attempt).map_err(|error| file.explain(error))?;
+        let (draft, hash) = with_retries(Patience::Much, attempt).map_err(|error| file.explain(error))?;
         let path = self.path(OBJECTS, hash);
         draft.commit_as(&path)?;
         self.tally.add(fs_err::metadata(path)?.len());

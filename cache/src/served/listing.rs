@@ -7,9 +7,9 @@ use quick_xml::events::Event;
 use rayon::prelude::*;
 
 use super::bucket::RESERVED;
-use super::retry::{Patience, persist};
+use super::retry::{Patience, with_retries};
 use super::web::parse_date;
-use super::{Source, naming, without_query};
+use super::{Location, naming, without_query};
 
 /// `?` starts a query.
 const WILDCARDS: [char; 2] = ['*', '['];
@@ -18,7 +18,7 @@ pub const GLOB_OPTIONS: glob::MatchOptions =
 
 /// What WebDAV says of a file or a folder.
 #[derive(Default)]
-pub struct Entry {
+pub struct DavEntry {
     /// Its path or its URL, with escapes.
     href: String,
     pub size: Option<u64>,
@@ -26,11 +26,11 @@ pub struct Entry {
     pub is_folder: bool,
 }
 
-/// Those in an answer to PROPFIND.
-pub fn entries_in(xml: &str) -> Option<Vec<Entry>> {
+/// Reads the entries in an answer to PROPFIND.
+pub fn entries_in(xml: &str) -> Option<Vec<DavEntry>> {
     let mut reader = quick_xml::Reader::from_str(xml);
     let mut entries = Vec::new();
-    let mut entry = Entry::default();
+    let mut entry = DavEntry::default();
     let mut text_start = 0;
     loop {
         let position = reader.buffer_position() as usize;
@@ -65,21 +65,21 @@ fn steps(path: &str) -> Vec<String> {
 fn matches_in(folder: &str, query: &str, glob: &glob::Pattern, wants_folders: bool) -> io::Result<Vec<String>> {
     let matches = |name: &str| glob.matches_with(name, GLOB_OPTIONS);
     let mut urls = Vec::new();
-    match Source::at(&format!("{folder}{query}"))? {
-        Source::Web(place) => {
+    match Location::at(&format!("{folder}{query}"))? {
+        Location::Web(place) => {
             let own_steps = steps(folder);
-            for entry in persist(Patience::Little, || place.properties("1"))? {
+            for entry in with_retries(Patience::Little, || place.properties("1"))? {
                 let steps = steps(&entry.href);
-                let Some(name) = steps.last().filter(|_| steps != own_steps) else { continue };
-                if entry.is_folder == wants_folders && matches(name) {
+                let Some(name) = steps.last() else { continue };
+                if steps != own_steps && entry.is_folder == wants_folders && matches(name) {
                     urls.push(format!("{folder}{}", utf8_percent_encode(name, RESERVED)));
                 }
             }
         }
-        Source::Xrootd(place) => {
-            let names = persist(Patience::Little, || place.names())?;
+        Location::Xrootd(place) => {
+            let names = with_retries(Patience::Little, || place.names())?;
             let is_wanted = |name: &String| {
-                let is_folder = persist(Patience::Little, || place.child(name).is_folder())?;
+                let is_folder = with_retries(Patience::Little, || place.child(name).is_folder())?;
                 Ok((is_folder == wants_folders).then(|| format!("{folder}{name}")))
             };
             let found = names.par_iter().filter(|name| matches(name)).map(is_wanted).collect::<io::Result<Vec<_>>>()?;
@@ -98,7 +98,7 @@ pub fn expand(pattern: &str) -> io::Result<Vec<String>> {
         return Ok(vec![pattern.to_owned()]);
     }
     // This refuses a password, before any message can show it.
-    Source::at(pattern)?;
+    Location::at(pattern)?;
     if path.contains("**") {
         return Err(io::Error::other(format!("{plain}: `**` works only in a bucket. Write a `*` for each folder")));
     }

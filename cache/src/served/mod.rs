@@ -32,7 +32,7 @@ pub use notes::Mounted;
 pub(crate) use tls::anonymous_client;
 
 use crate::Hash;
-use retry::{Patience, persist};
+use retry::{Patience, with_retries};
 use web::WebFile;
 use xrootd::XrootdFile;
 
@@ -86,7 +86,7 @@ impl Version {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Source {
+enum Location {
     Web(WebFile),
     Xrootd(XrootdFile),
 }
@@ -100,7 +100,7 @@ pub struct Ticket {
     url: Hash,
     has_query: bool,
     is_on_a_node: bool,
-    source: Source,
+    location: Location,
     version: Version,
 }
 
@@ -110,10 +110,10 @@ pub struct ServedFile {
     answers: AtomicU64,
     /// How many of those came before the server last vouched for the version.
     confirmed: Mutex<u64>,
-    /// The first one. A reader may take a failed read for a damaged file, or pass over it.
+    /// The first failure is kept, since a reader may take a failed read for a damaged file, or pass over it.
     failure: OnceLock<String>,
     lacks_ranges: AtomicBool,
-    notes: notes::Draft,
+    notes: notes::PendingNotes,
 }
 
 fn waiting_threads() -> Option<&'static rayon::ThreadPool> {
@@ -151,7 +151,7 @@ fn naming(url: &str, error: io::Error) -> io::Error {
 /// The kind of the error for a file that is no longer the one that was found.
 const CHANGED: ErrorKind = ErrorKind::StaleNetworkFileHandle;
 
-impl Source {
+impl Location {
     fn at(url: &str) -> io::Result<Self> {
         Ok(if xrootd::is_xrootd(url) { Self::Xrootd(XrootdFile::at(url)?) } else { Self::Web(WebFile::at(url)?) })
     }
@@ -159,16 +159,16 @@ impl Source {
     fn look(&self) -> io::Result<Version> {
         match self {
             Self::Web(file) => {
-                let version = persist(Patience::Little, || file.look())?;
+                let version = with_retries(Patience::Little, || file.look())?;
                 version.settle();
                 Ok(version)
             }
-            Self::Xrootd(file) => persist(Patience::Little, || file.look()),
+            Self::Xrootd(file) => with_retries(Patience::Little, || file.look()),
         }
     }
 
     fn still_has(&self, version: &Version) -> io::Result<bool> {
-        persist(Patience::Much, || match self {
+        with_retries(Patience::Much, || match self {
             Self::Web(file) => file.still_has(version),
             Self::Xrootd(file) => file.still_has(version),
         })
@@ -189,15 +189,15 @@ impl ServedFile {
     }
 
     fn at(url: &str) -> io::Result<Self> {
-        let source = Source::at(url)?;
+        let location = Location::at(url)?;
         let shown = without_query(url).to_owned();
-        let version = source.look().map_err(|error| naming(&shown, error))?;
+        let version = location.look().map_err(|error| naming(&shown, error))?;
         Ok(Self::from(Ticket {
             has_query: shown != url,
             is_on_a_node: false,
             url: Hash::of(url.as_bytes()),
             shown,
-            source,
+            location,
             version,
         }))
     }
@@ -212,7 +212,7 @@ impl ServedFile {
         self.ticket.url
     }
 
-    /// Of its URL and its version.
+    /// The hash of its URL and its version.
     pub(crate) fn state(&self) -> Hash {
         self.ticket.state()
     }
@@ -239,36 +239,43 @@ impl ServedFile {
 
     /// `None` if it could not be written without a credential.
     pub fn ticket(&self) -> io::Result<Option<Ticket>> {
-        let source = match &self.ticket.source {
-            Source::Web(file) => file.for_others()?.map(Source::Web),
-            Source::Xrootd(file) => Some(Source::Xrootd(file.clone())),
+        let location = match &self.ticket.location {
+            Location::Web(file) => file.for_others()?.map(Location::Web),
+            Location::Xrootd(file) => Some(Location::Xrootd(file.clone())),
         };
-        Ok(source.map(|source| Ticket { source, is_on_a_node: true, ..self.ticket.clone() }))
+        Ok(location.map(|location| Ticket { location, is_on_a_node: true, ..self.ticket.clone() }))
     }
 
     fn ranges_per_request(&self) -> usize {
-        match &self.ticket.source {
-            Source::Web(file) => file.ranges_per_request(),
-            Source::Xrootd(_) => xrootd::RANGES_PER_REQUEST,
+        match &self.ticket.location {
+            Location::Web(file) => file.ranges_per_request(),
+            Location::Xrootd(_) => xrootd::RANGES_PER_REQUEST,
         }
     }
 
     /// The bytes of each range. `None` if the server turns out to take only one range at a time.
     fn fetch(&self, handle: &xrootd::Handle, ranges: &[Range<u64>]) -> io::Result<Option<Vec<Vec<u8>>>> {
-        self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone())))?;
-        let fetched = persist(Patience::Much, || match &self.ticket.source {
-            Source::Web(file) => file.fetch(ranges, &self.ticket.version),
-            Source::Xrootd(file) => file.fetch(handle, ranges).map(Some),
+        self.require_no_failure()?;
+        let fetched = with_retries(Patience::Much, || match &self.ticket.location {
+            Location::Web(file) => file.fetch(ranges, &self.ticket.version),
+            Location::Xrootd(file) => file.fetch(handle, ranges).map(Some),
         });
         self.answers.fetch_add(1, SeqCst);
         fetched.map_err(|error| self.fail(error))
     }
 
+    fn require_no_failure(&self) -> io::Result<()> {
+        match self.failure.get() {
+            Some(failure) => Err(io::Error::other(failure.clone())),
+            None => Ok(()),
+        }
+    }
+
     fn fail(&self, error: io::Error) -> io::Error {
         self.lacks_ranges.fetch_or(error.kind() == ErrorKind::Unsupported, SeqCst);
         // A read past the end of a file that has shrunk fails in many ways.
-        let is_final = !retry::may_pass(&error) && ![ErrorKind::Unsupported, CHANGED].contains(&error.kind());
-        let has_changed = is_final && self.ticket.source.still_has(&self.ticket.version).is_ok_and(|has| !has);
+        let is_final = !retry::is_transient(&error) && ![ErrorKind::Unsupported, CHANGED].contains(&error.kind());
+        let has_changed = is_final && self.ticket.location.still_has(&self.ticket.version).is_ok_and(|has| !has);
         let error = self.explain(if has_changed { CHANGED.into() } else { error });
         io::Error::other(self.failure.get_or_init(|| error.to_string()).clone())
     }
@@ -294,13 +301,13 @@ impl ServedFile {
         let mut confirmed = self.confirmed.lock();
         if *confirmed < needed && self.failure.get().is_none() {
             let answers = self.answers.load(SeqCst);
-            match self.ticket.source.still_has(&self.ticket.version) {
+            match self.ticket.location.still_has(&self.ticket.version) {
                 Ok(true) => *confirmed = answers,
                 Ok(false) => return Err(self.fail(CHANGED.into())),
                 Err(error) => return Err(self.fail(error)),
             }
         }
-        self.failure.get().map_or(Ok(()), |failure| Err(io::Error::other(failure.clone())))
+        self.require_no_failure()
     }
 }
 
@@ -312,13 +319,13 @@ impl From<Ticket> for ServedFile {
             confirmed: Mutex::new(0),
             failure: OnceLock::new(),
             lacks_ranges: AtomicBool::new(false),
-            notes: notes::Draft::default(),
+            notes: notes::PendingNotes::default(),
         }
     }
 }
 
 impl Ticket {
-    /// Of its URL and its version.
+    /// The hash of its URL and its version.
     pub fn state(&self) -> Hash {
         Hash::of(format!("served {} {}", self.url, self.version.identity()).as_bytes())
     }

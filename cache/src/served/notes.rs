@@ -31,7 +31,7 @@ struct Notes {
 
 /// The notes of a file that is being opened.
 #[derive(Default)]
-pub struct Draft(Mutex<Option<Notes>>);
+pub struct PendingNotes(Mutex<Option<Notes>>);
 
 impl Notes {
     fn add(&mut self, position: u64, bytes: &[u8]) {

@@ -38,7 +38,7 @@ fn length(range: &Range<u64>) -> u64 {
     range.end - range.start
 }
 
-struct Piece {
+struct FilePiece {
     range: Range<u64>,
     /// Set when its request ends.
     bytes: OnceLock<Result<Vec<u8>, String>>,
@@ -51,7 +51,7 @@ struct Window {
 }
 
 struct Held {
-    piece: Arc<Piece>,
+    piece: Arc<FilePiece>,
     /// When it was last read, or else asked for.
     time: u64,
     /// How many of its bytes are still to be read, if each is read once.
@@ -61,7 +61,7 @@ struct Held {
 }
 
 #[derive(Default)]
-struct State {
+struct RangeCache {
     /// The ends of the announced ranges, by their starts. They do not overlap.
     wanted: BTreeMap<u64, u64>,
     /// By their starts. They do not overlap either.
@@ -71,7 +71,7 @@ struct State {
     clock: u64,
 }
 
-impl State {
+impl RangeCache {
     fn want(&mut self, mut range: Range<u64>) {
         while let Some((&start, &end)) = self.wanted.range(..=range.end).next_back()
             && end >= range.start
@@ -93,7 +93,7 @@ impl State {
     }
 
     /// Adds pieces for what has never been fetched of a range.
-    fn claim_new(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<Piece>>) {
+    fn claim_new(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<FilePiece>>) {
         let mut start = range.start;
         while start < range.end {
             if let Some(end) = self.spent_until(start) {
@@ -107,7 +107,7 @@ impl State {
     }
 
     /// Adds pieces for what is not held of a range, which the caller must fetch.
-    fn claim(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<Piece>>) {
+    fn claim(&mut self, range: Range<u64>, claimed: &mut Vec<Arc<FilePiece>>) {
         let mut start = range.start;
         while start < range.end {
             if let Some(held) = self.holder(start) {
@@ -116,7 +116,7 @@ impl State {
             }
             let next_held = self.held.range(start..).next().map_or(u64::MAX, |(&next, _)| next);
             let end = range.end.min(next_held).min(start + MAX_PIECE_BYTES);
-            let piece = Arc::new(Piece { range: start..end, bytes: OnceLock::new() });
+            let piece = Arc::new(FilePiece { range: start..end, bytes: OnceLock::new() });
             self.held.insert(start, Held { piece: piece.clone(), time: self.clock, unread: end - start, next: None });
             claimed.push(piece);
             start = end;
@@ -129,7 +129,7 @@ impl State {
         ranges.filter(|range| !range.is_empty())
     }
 
-    fn claim_window(&mut self, window: Window, skips_spent: bool, claimed: &mut Vec<Arc<Piece>>) {
+    fn claim_window(&mut self, window: Window, skips_spent: bool, claimed: &mut Vec<Arc<FilePiece>>) {
         let mut ranges = Vec::new();
         let mut room = window.bytes;
         let mut middle = None;
@@ -153,7 +153,9 @@ impl State {
                 self.claim(range, claimed);
             }
         }
-        if let Some(held) = middle.filter(|_| room == 0).and_then(|middle| self.holder(middle)) {
+        if room == 0
+            && let Some(held) = middle.and_then(|middle| self.holder(middle))
+        {
             held.next = Some(Window { start: end, bytes: MAX_WINDOW_BYTES.min(2 * window.bytes) });
         }
     }
@@ -170,7 +172,9 @@ impl State {
             bytes += length(&range);
             if bytes > max_bytes {
                 self.held.remove(&range.start);
-                self.spent.extend(is_read.then_some((range.start, range.end)));
+                if is_read {
+                    self.spent.insert(range.start, range.end);
+                }
             }
         }
     }
@@ -179,11 +183,11 @@ impl State {
 /// Pieces that are asked for as one range, with the small gaps between them.
 struct Span {
     range: Range<u64>,
-    pieces: Vec<Arc<Piece>>,
+    pieces: Vec<Arc<FilePiece>>,
 }
 
 /// `pieces` are in the order of the file.
-fn requests(pieces: Vec<Arc<Piece>>, ranges_per_request: usize) -> Vec<Vec<Span>> {
+fn requests(pieces: Vec<Arc<FilePiece>>, ranges_per_request: usize) -> Vec<Vec<Span>> {
     let mut spans: Vec<Span> = Vec::new();
     for piece in pieces {
         // Where each range costs a request, up to twice the bytes are the lesser cost.
@@ -221,7 +225,7 @@ struct Connection {
 
 impl Connection {
     /// Settles every piece, with its bytes or with an error.
-    fn fetch(&self, pieces: Vec<Arc<Piece>>) {
+    fn fetch(&self, pieces: Vec<Arc<FilePiece>>) {
         let requests = requests(pieces, self.file.ranges_per_request());
         let helpers = requests.len().min(REQUESTS_AT_ONCE).saturating_sub(1);
         let waiting = Mutex::new(requests.into_iter());
@@ -264,7 +268,7 @@ impl Connection {
 pub struct RangedFile {
     connection: Arc<Connection>,
     first_window_bytes: u64,
-    state: Mutex<State>,
+    state: Mutex<RangeCache>,
 }
 
 impl RangedFile {
@@ -320,7 +324,7 @@ impl ReadAt for RangedFile {
 
 impl RangedFile {
     /// The piece that holds the start of a read. It may still be on its way.
-    fn piece_at(&self, read: Range<u64>) -> Arc<Piece> {
+    fn piece_at(&self, read: Range<u64>) -> Arc<FilePiece> {
         let size = self.length();
         let mut state = self.state.lock();
         state.clock += 1;
@@ -359,7 +363,7 @@ impl RangedFile {
         piece
     }
 
-    fn start(&self, mut pieces: Vec<Arc<Piece>>, confirms: bool) {
+    fn start(&self, mut pieces: Vec<Arc<FilePiece>>, confirms: bool) {
         pieces.sort_by_key(|piece| piece.range.start);
         let connection = self.connection.clone();
         let own_pieces = pieces.clone();
@@ -380,7 +384,7 @@ impl RangedFile {
 mod tests {
     use super::*;
 
-    fn window(state: &mut State, start: u64, bytes: u64) -> Vec<Arc<Piece>> {
+    fn window(state: &mut RangeCache, start: u64, bytes: u64) -> Vec<Arc<FilePiece>> {
         let mut claimed = Vec::new();
         state.claim_window(Window { start, bytes }, true, &mut claimed);
         claimed
@@ -388,11 +392,11 @@ mod tests {
 
     #[test]
     fn a_window_takes_only_wanted_bytes_and_none_twice() {
-        let mut state = State::default();
+        let mut state = RangeCache::default();
         for range in [100..200, 500..600, 150..250, 900..1100, 2000..2100] {
             state.want(range);
         }
-        let ranges = |pieces: Vec<Arc<Piece>>| Vec::from_iter(pieces.iter().map(|piece| piece.range.clone()));
+        let ranges = |pieces: Vec<Arc<FilePiece>>| Vec::from_iter(pieces.iter().map(|piece| piece.range.clone()));
         assert_eq!(ranges(window(&mut state, 550, 150)), [550..600, 900..1000]);
         let next = state.holder(900).unwrap().next.unwrap();
         assert_eq!((next.start, next.bytes), (1000, 300));
@@ -402,7 +406,7 @@ mod tests {
     #[test]
     fn near_ranges_are_merged_and_far_ones_share_a_request_where_they_may() {
         let shape = |ranges_per_request| {
-            let mut state = State::default();
+            let mut state = RangeCache::default();
             for range in [0..1000, 1100..2000, 2900..4000, 90_000..91_000] {
                 state.want(range);
             }

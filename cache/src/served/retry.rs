@@ -22,18 +22,18 @@ pub enum Patience {
     Much,
 }
 
-pub fn may_pass(error: &io::Error) -> bool {
+pub fn is_transient(error: &io::Error) -> bool {
     [BROKEN, BUSY, ErrorKind::TimedOut].contains(&error.kind())
 }
 
-pub fn persist<T>(patience: Patience, mut request: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+pub fn with_retries<T>(patience: Patience, mut request: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     let timeout = timeout()?;
     let mut first_failure = None;
     let mut retries = 0;
     let mut pause = FIRST_PAUSE;
     loop {
         let error = match request() {
-            Err(error) if may_pass(&error) => error,
+            Err(error) if is_transient(&error) => error,
             result => return result,
         };
         let has_time = first_failure.get_or_insert_with(Instant::now).elapsed() + pause < timeout;

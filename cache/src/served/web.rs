@@ -14,7 +14,7 @@ use url::Url;
 
 use super::bucket::Bucket;
 use super::credentials::{Token, advice};
-use super::listing::{Entry, entries_in};
+use super::listing::{DavEntry, entries_in};
 use super::multipart::{ContentRange, parts};
 use super::retry::{BROKEN, BUSY};
 use super::tls::{anonymous_client, client_with_proxy};
@@ -130,7 +130,9 @@ impl WebFile {
     fn ask(&self, method: &Method, url: &Url, headers: &HeaderMap) -> io::Result<Response> {
         let uses_tls = url.scheme() == "https";
         let mut headers = headers.clone();
-        if let Some((bucket, _)) = self.signer.as_ref().filter(|_| url.as_str() == self.url) {
+        if url.as_str() == self.url
+            && let Some((bucket, _)) = &self.signer
+        {
             headers.extend(bucket.signature(method, url)?);
         }
         let is_grid = uses_tls && !self.is_object;
@@ -168,9 +170,10 @@ impl WebFile {
         let mut url = parse(&self.url)?;
         for _ in 0..MAX_REDIRECTS {
             let response = self.ask(method, &url, &map)?;
-            let Some(next) = header(&response, "location").filter(|_| response.status().is_redirection()) else {
+            if !response.status().is_redirection() {
                 return Ok(response);
-            };
+            }
+            let Some(next) = header(&response, "location") else { return Ok(response) };
             let next = url.join(next).ok().filter(|next| ["http", "https"].contains(&next.scheme()));
             url = next.ok_or_else(|| io::Error::other("it redirects to something else than an HTTP URL"))?;
             // A connection serves the next request only once its answer has been read.
@@ -197,7 +200,7 @@ impl WebFile {
     }
 
     /// With a depth of 0 its own properties, and with 1 also those of the files in it.
-    pub fn properties(&self, depth: &str) -> io::Result<Vec<Entry>> {
+    pub fn properties(&self, depth: &str) -> io::Result<Vec<DavEntry>> {
         let method = Method::from_bytes(b"PROPFIND").map_err(io::Error::other)?;
         let response = self.successful(self.send(&method, &[("depth", depth)])?)?;
         let entries = entries_in(&String::from_utf8_lossy(&body(response, MAX_LISTING_BYTES)?));
@@ -224,7 +227,7 @@ impl WebFile {
                 return Ok(version);
             }
         }
-        let Entry { size, modified, is_folder, .. } = match self.properties("0") {
+        let DavEntry { size, modified, is_folder, .. } = match self.properties("0") {
             Ok(mut entries) => entries.swap_remove(0),
             // The file is then downloaded in each run.
             Err(error) if error.kind() == ErrorKind::Other => return Ok(Version::default()),

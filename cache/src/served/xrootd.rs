@@ -75,8 +75,9 @@ fn candidates() -> Vec<PathBuf> {
     }
     let mut folders = vec![PathBuf::new()];
     for folder in std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()) {
-        if let Ok(program) = folder.join("xrdcp").canonicalize()
-            && let Some(prefix) = program.ancestors().nth(2).filter(|_| folder.is_absolute())
+        if folder.is_absolute()
+            && let Ok(program) = folder.join("xrdcp").canonicalize()
+            && let Some(prefix) = program.ancestors().nth(2)
         {
             folders.extend([prefix.join("lib"), prefix.join("lib64")]);
         }
@@ -269,7 +270,7 @@ impl XrootdFile {
         Ok(now == *version || (now.size == version.size && now.checksum.is_some() && self.checksum()? == now.checksum))
     }
 
-    /// Those in this folder.
+    /// Lists the names in this folder.
     pub fn names(&self) -> io::Result<Vec<String>> {
         let url = self.guarded_url()?;
         // SAFETY: the folder is open until it is closed here, and each entry lasts until the next is asked for.

@@ -81,20 +81,29 @@ pub fn diff(common: &Common, options: &Diff) -> Result<Exit> {
         Ok(if options.json { as_json(&findings) } else { as_text(&findings, names, Style::markdown_if(options.md)) })
     };
     let (_, (_, text)) = old.bring_up_to_date(&look(&old_tables), |old, _| {
-        new.bring_up_to_date(&look(&new_tables), |new, _| describe((old, &old_tables), (new, &new_tables)))
+        new.bring_up_to_date(&look(&new_tables), |new, _| {
+            describe(Side { engine: old, outputs: &old_tables }, Side { engine: new, outputs: &new_tables })
+        })
     })?;
     print(text)?;
     Ok(Exit::Success)
 }
 
-type Side<'a> = (&'a Engine<'a>, &'a IndexMap<String, Wire>);
+/// One of the two variants, with the outputs that are compared.
+#[derive(Clone, Copy)]
+struct Side<'a> {
+    engine: &'a Engine<'a>,
+    outputs: &'a IndexMap<String, Wire>,
+}
 
 fn value(engine: &Engine<'_>, wire: &Wire) -> Result<Arc<Value>> {
     ensure!(engine.is_ready(wire), "a result has left the cache. Run again");
     engine.wire(wire)?.context("its stage is not done")
 }
 
-fn find((old, old_tables): Side<'_>, (new, new_tables): Side<'_>) -> Result<Findings> {
+fn find(old: Side<'_>, new: Side<'_>) -> Result<Findings> {
+    let Side { engine: old, outputs: old_tables } = old;
+    let Side { engine: new, outputs: new_tables } = new;
     let mut findings = Findings { settings: changed_settings(old, new), ..Findings::default() };
     let one_sided = |name: &String, difference: fn(&str, &str) -> Difference| Moved {
         table: name.clone(),
@@ -173,25 +182,26 @@ fn as_json(findings: &Findings) -> String {
 fn as_html(old: Side<'_>, new: Side<'_>, names: [&str; 2]) -> Result<String> {
     let mut page = Comparison {
         names: names.map(str::to_owned),
-        settings: changed_settings(old.0, new.0),
+        settings: changed_settings(old.engine, new.engine),
         pairs: Vec::new(),
         unchanged: Vec::new(),
     };
-    for name in IndexSet::<&String>::from_iter(new.1.keys().chain(old.1.keys())) {
-        let [was, is] = [old, new].map(|(engine, wires)| wires.get(name).map(|wire| value(engine, wire)).transpose());
+    for name in IndexSet::<&String>::from_iter(new.outputs.keys().chain(old.outputs.keys())) {
+        let [was, is] =
+            [old, new].map(|Side { engine, outputs }| outputs.get(name).map(|wire| value(engine, wire)).transpose());
         let was = was?;
         let is = is?;
-        let sides = [shown(old.0, was.as_deref()), shown(new.0, is.as_deref())];
+        let sides = [shown(old.engine, was.as_deref()), shown(new.engine, is.as_deref())];
         let [left, right] = sides.map(|side| side.with_context(|| name.clone()));
         let mut pair = Pair { name: name.clone(), sides: [left?, right?], key: Vec::new(), differences: Vec::new() };
         let is_same = match (&pair.sides, &was, &is) {
             ([Shown::Figures(left), Shown::Figures(right)], ..) => left == right,
             ([Shown::Table { head: left, .. }, Shown::Table { head: right, .. }], Some(was), Some(is)) => {
                 pair.key = guess_key(left, right);
-                let digests = [old, new].map(|(engine, wires)| engine.wire_digest(&wires[name]));
+                let digests = [old, new].map(|side| side.engine.wire_digest(&side.outputs[name]));
                 if digests[0].is_none() || digests[0] != digests[1] {
-                    let was = Version { store: &old.0.store, value: was };
-                    let is = Version { store: &new.0.store, value: is };
+                    let was = Version { store: &old.engine.store, value: was };
+                    let is = Version { store: &new.engine.store, value: is };
                     let moved = moved::compare(name, was, is).with_context(|| name.clone())?;
                     pair.differences = moved.map_or(Vec::new(), |moved| moved.differences);
                 }

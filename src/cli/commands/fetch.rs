@@ -40,7 +40,9 @@ pub fn fetch(common: &Common) -> Result<Exit> {
     workspace.bring_up_to_date(&request, |engine, outcomes| {
         require_success(engine, outcomes)?;
         wanted.state.confirm(engine)?;
-        summary::warnings(engine, outcomes).lines().for_each(say);
+        for line in summary::warnings(engine, outcomes).lines() {
+            say(line);
+        }
         // After damage in the cache, this is the second attempt.
         let mut file = std::fs::File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
         file.set_len(0)?;

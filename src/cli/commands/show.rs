@@ -111,6 +111,8 @@ fn show_stage(common: &Common, options: &Show) -> Result<Exit> {
         Ok((data, notes))
     })?;
     print(data)?;
-    notes.lines().for_each(say);
+    for line in notes.lines() {
+        say(line);
+    }
     Ok(Exit::Success)
 }

@@ -14,21 +14,27 @@ use crate::cli::terminal::{print, wrap};
 /// So many settings in a row that were described before are only named.
 const SHORTEST_REPEAT: usize = 5;
 
-/// Where a setting was first described, by its last name, facts and text: the kind, and its whole name there.
-type Described = foldhash::HashMap<[String; 3], (&'static str, String)>;
+/// Where a setting was first described, by its last name, facts and text.
+type Described = foldhash::HashMap<[String; 3], Description>;
+
+#[derive(Clone, PartialEq)]
+struct Description {
+    kind: &'static str,
+    /// The setting's whole name on that kind's page.
+    setting: String,
+}
 
 struct Page {
     name: &'static str,
     paragraphs: Vec<String>,
-    sections: [(&'static str, Vec<Item>); 3],
+    inputs: Vec<Item>,
+    settings: Vec<Item>,
+    outputs: Vec<Item>,
 }
 
 pub fn stages(options: &Stages) -> Result<Exit> {
     let named = |name: &String| {
-        PROGRAM
-            .kinds()
-            .find(|kind| kind.name == name)
-            .with_context(|| unknown_name("kind of stage", name, PROGRAM.kinds().map(|kind| kind.name)))
+        PROGRAM.kind(name).with_context(|| unknown_name("kind of stage", name, PROGRAM.kinds().map(|kind| kind.name)))
     };
     let pages = || PROGRAM.kinds().map(Page::of);
     print(match (options.kind.as_ref().map(named).transpose()?, options.md) {
@@ -82,36 +88,43 @@ impl Page {
             doc: "In place of the first, two or more inputs under names of your own.".to_owned(),
         }));
         list_settings("", &schema, &mut settings);
-        Self {
-            name: kind.name,
-            paragraphs,
-            sections: [("Inputs", inputs), ("Settings", settings), ("Outputs", ports(kind.outputs))],
-        }
+        Self { name: kind.name, paragraphs, inputs, settings, outputs: ports(kind.outputs) }
     }
 
     /// Puts one item in place of each long run of settings that were described before.
     fn abridge(&mut self, described: &mut Described) {
         let mut items = Vec::new();
-        for item in std::mem::take(&mut self.sections[1].1) {
+        for item in std::mem::take(&mut self.settings) {
             let key = [item.name.rsplit('.').next().unwrap_or_default(), &item.facts, &item.doc].map(str::to_owned);
-            let first = described.entry(key).or_insert_with(|| (self.name, item.name.clone()));
-            items.push((Some(first.clone()).filter(|first| first.0 != self.name || first.1 != item.name), item));
+            let here = Description { kind: self.name, setting: item.name.clone() };
+            let first = described.entry(key).or_insert_with(|| here.clone());
+            let earlier = if *first == here { None } else { Some(first.clone()) };
+            items.push((earlier, item));
         }
-        let kind = |first: &Option<(&'static str, String)>| first.as_ref().map(|first| first.0);
-        for run in items.chunk_by(|a, b| kind(&a.0) == kind(&b.0)) {
-            let Some((kind, first)) = run[0].0.as_ref().filter(|_| run.len() >= SHORTEST_REPEAT) else {
-                self.sections[1].1.extend(run.iter().map(|(_, item)| item.clone()));
-                continue;
+        let kind = |earlier: &Option<Description>| earlier.as_ref().map(|earlier| earlier.kind);
+        for run in items.chunk_by(|(a, _), (b, _)| kind(a) == kind(b)) {
+            let (kind, first) = match &run[0] {
+                (Some(earlier), _) if run.len() >= SHORTEST_REPEAT => (earlier.kind, &earlier.setting),
+                _ => {
+                    self.settings.extend(run.iter().map(|(_, item)| item.clone()));
+                    continue;
+                }
             };
             let names = || run.iter().map(|(_, item)| item.name.as_str());
             let outer = names().filter(|name| !names().any(|other| name.starts_with(&format!("{other}."))));
-            let place = if *kind == self.name { "above".to_owned() } else { format!("in [`{kind}`](#{kind})") };
-            self.sections[1].1.push(Item {
+            let place = if kind == self.name { "above".to_owned() } else { format!("in [`{kind}`](#{kind})") };
+            self.settings.push(Item {
                 name: outer.collect::<Vec<_>>().join(", "),
                 facts: String::new(),
                 doc: format!("As {place}, from `{first}` on."),
             });
         }
+    }
+
+    /// The sections that have items, each with its title.
+    fn sections(&self) -> impl Iterator<Item = (&'static str, &Vec<Item>)> {
+        let all = [("Inputs", &self.inputs), ("Settings", &self.settings), ("Outputs", &self.outputs)];
+        all.into_iter().filter(|(_, items)| !items.is_empty())
     }
 
     fn terminal(&self) -> String {
@@ -120,7 +133,7 @@ impl Page {
             self.name,
             self.paragraphs.iter().map(|text| wrap(text, "")).collect::<Vec<_>>().join("\n")
         );
-        for (title, items) in self.sections.iter().filter(|(_, items)| !items.is_empty()) {
+        for (title, items) in self.sections() {
             text += &format!("\n{title}\n");
             text.extend(
                 items.iter().map(|item| format!("  {} ({})\n{}", item.name, item.facts, wrap(&item.doc, "      "))),
@@ -132,7 +145,7 @@ impl Page {
     fn markdown(mut self, described: &mut Described) -> String {
         self.abridge(described);
         let mut text = format!("## {}\n\n{}\n", self.name, self.paragraphs.join("\n\n"));
-        for (title, items) in self.sections.iter().filter(|(_, items)| !items.is_empty()) {
+        for (title, items) in self.sections() {
             text += &format!("\n| {title} | | |\n|---|---|---|\n");
             text.extend(items.iter().map(|item| {
                 format!("| `{}` | {} | {} |\n", item.name, item.facts.replace('|', "\\|"), item.doc.replace('|', "\\|"))

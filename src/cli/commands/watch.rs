@@ -70,12 +70,12 @@ impl Watched {
 }
 
 /// It is killed when it is dropped, or when the watcher ends in any way.
-struct Run {
+struct ChildRun {
     child: Child,
     watchdog: Option<Watchdog>,
 }
 
-impl Run {
+impl ChildRun {
     fn start(program: &Path, arguments: &[OsString]) -> Result<Self> {
         let child = Command::new(program).args(arguments).spawn()?;
         let kill = ["kill", "-KILL", &child.id().to_string()];
@@ -89,7 +89,7 @@ impl Run {
     }
 }
 
-impl Drop for Run {
+impl Drop for ChildRun {
     fn drop(&mut self) {
         let _ = self.child.kill();
         // Once the child has been waited for, its id may be another process's.
@@ -118,7 +118,7 @@ pub fn watch(common: &Common) -> Result<Exit> {
             seen = now;
             watched.reload(common);
         }
-        let mut run = Some(Run::start(&program, &arguments)?);
+        let mut run = Some(ChildRun::start(&program, &arguments)?);
         let changed = loop {
             let start = Instant::now();
             let now = watched.look(common);

@@ -59,7 +59,11 @@ pub fn likeliest(table: &Table) -> Vec<Sample<'_>> {
     let mut varying = Vec::new();
     let mut constant = Vec::new();
     for sample in candidates.into_iter().take(MAX_SAMPLED).filter_map(|field| Sample::of(table, field).ok()) {
-        if sample.values.first() == sample.values.last() { &mut constant } else { &mut varying }.push(sample);
+        if sample.values.first() == sample.values.last() {
+            constant.push(sample);
+        } else {
+            varying.push(sample);
+        }
         if varying.len() == MAX_PLOTTED {
             break;
         }

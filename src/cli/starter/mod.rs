@@ -17,7 +17,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use self::likely_columns::{MASS_WORDS, MOMENTUM_WORDS, Sample, is_called, likeliest};
-use self::tracks::Conversion;
+use self::tracks::TrackConversion;
 use crate::cli::arguments::Reading;
 use crate::cli::preview::{Preview, first_file, type_name};
 use crate::cli::stored_histograms::{Outline, outlines};
@@ -70,7 +70,7 @@ pub fn from_files(patterns: &[String], reading: &Reading, pipeline: &Path) -> Re
     };
     let fit = example_fit(&plotted).unwrap_or_default();
     let all_columns = column_list(table.schema());
-    let Conversion { reading, stage: tracks, advice: on_tracks } = Conversion::of(table.schema());
+    let TrackConversion { reading, stage: tracks, advice: on_tracks } = TrackConversion::of(table.schema());
     let pipeline = format!(
         "description: {title}
 

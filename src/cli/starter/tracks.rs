@@ -6,14 +6,14 @@ use cutflow_table::Schema;
 
 /// Each is empty if the file has no such tracks.
 #[derive(Default)]
-pub struct Conversion {
+pub struct TrackConversion {
     /// More settings for `read`.
     pub reading: &'static str,
     pub stage: String,
     pub advice: String,
 }
 
-impl Conversion {
+impl TrackConversion {
     pub fn of(file: &Schema) -> Self {
         let Some(StoredTracks { form, settings, needs_editing }) = stored_tracks(file) else { return Self::default() };
         let mut lines =

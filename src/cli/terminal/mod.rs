@@ -15,7 +15,7 @@ use std::io::{ErrorKind, Write};
 use anyhow::Result;
 use cutflow_api::secrets;
 use cutflow_core::engine::Observer;
-use cutflow_core::graph::Graph;
+use cutflow_core::graph::{Graph, Id};
 pub use cutflow_core::wording::{count, usage};
 pub use document::{Document, Style};
 use progress::Progress;
@@ -34,7 +34,7 @@ impl cutflow_core::Frontend for Terminal {
         say(line);
     }
 
-    fn progress<'a>(&self, graph: &'a Graph, pending: usize) -> Box<dyn Observer + 'a> {
+    fn progress<'a>(&self, graph: &'a Graph, pending: &[Id]) -> Box<dyn Observer + 'a> {
         Box::new(Progress::new(graph, pending, self.is_verbose))
     }
 }

@@ -9,6 +9,7 @@ use indicatif::{
 };
 
 use super::{say, seconds};
+use crate::cli::stage_count::StageCount;
 use cutflow_core::engine::{Observer, Outcome, Status};
 use cutflow_core::graph::{Graph, Id};
 
@@ -20,6 +21,7 @@ pub struct Progress<'a> {
     graph: &'a Graph,
     /// Absent without a terminal.
     screen: Option<MultiProgress>,
+    stages: StageCount<'a>,
     overall: ProgressBar,
     /// Each with what it counts.
     bars: HashMap<Id, (ProgressBar, &'static str)>,
@@ -36,16 +38,17 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(graph: &'a Graph, pending: usize, is_verbose: bool) -> Self {
+    pub fn new(graph: &'a Graph, pending: &[Id], is_verbose: bool) -> Self {
         let screen =
             (std::io::stderr().is_terminal() && !ProgressDrawTarget::stderr().is_hidden()).then(MultiProgress::new);
-        let overall = ProgressBar::with_draw_target(Some(pending as u64), ProgressDrawTarget::hidden());
+        let stages = StageCount::of(graph, pending);
+        let overall = ProgressBar::with_draw_target(Some(stages.total() as u64), ProgressDrawTarget::hidden());
         if let Some(screen) = &screen {
             screen
                 .add(overall.clone().with_style(style("{spinner} {pos} of {len} stages, {elapsed}")))
                 .enable_steady_tick(TICK);
         }
-        Self { graph, screen, overall, bars: HashMap::default(), last_line: Instant::now(), is_verbose }
+        Self { graph, screen, stages, overall, bars: HashMap::default(), last_line: Instant::now(), is_verbose }
     }
 }
 
@@ -81,14 +84,15 @@ impl Observer for Progress<'_> {
     }
 
     fn ended(&mut self, outcome: &Outcome) {
-        self.overall.inc(1);
+        self.stages.end(outcome.id);
+        self.overall.set_position(self.stages.done() as u64);
         let Some((bar, measure)) = self.bars.remove(&outcome.id) else { return };
         bar.finish_and_clear();
         if let Some(screen) = &self.screen {
             screen.remove(&bar);
         } else if outcome.status == Status::Ran && (self.is_verbose || self.last_line.elapsed() > LINE_INTERVAL) {
-            let done = self.overall.position();
-            let all = self.overall.length().unwrap_or(0);
+            let done = self.stages.done();
+            let all = self.stages.total();
             let name = self.graph[outcome.id].own_name();
             let size = super::count(bar.position() as usize, measure.trim_end_matches('s'));
             say(format_args!("[{done}/{all}] {name}: {size} in {}", seconds(outcome.seconds)));
@@ -99,6 +103,9 @@ impl Observer for Progress<'_> {
 
 impl Drop for Progress<'_> {
     fn drop(&mut self) {
-        self.bars.values().map(|(bar, _)| bar).chain([&self.overall]).for_each(ProgressBar::finish_and_clear);
+        for (bar, _) in self.bars.values() {
+            bar.finish_and_clear();
+        }
+        self.overall.finish_and_clear();
     }
 }

@@ -49,7 +49,7 @@ pub fn list_settings(prefix: &str, schema: &Value, into: &mut Vec<Item>) {
         }
         into.push(Item {
             name: format!("{prefix}{name}"),
-            facts: sort(setting) + &presence,
+            facts: type_in_words(setting) + &presence,
             doc: doc.split_whitespace().collect::<Vec<_>>().join(" "),
         });
         list_settings(&format!("{prefix}{name}."), setting, into);
@@ -59,11 +59,13 @@ pub fn list_settings(prefix: &str, schema: &Value, into: &mut Vec<Item>) {
             list_settings(&format!("{prefix}{step}"), inner, into);
         }
     }
-    alternatives(schema).for_each(|choice| list_settings(prefix, choice, into));
+    for choice in alternatives(schema) {
+        list_settings(prefix, choice, into);
+    }
 }
 
 /// What a setting takes, in words.
-fn sort(schema: &Value) -> String {
+fn type_in_words(schema: &Value) -> String {
     let listed = |key: &str| {
         schema[key]
             .as_array()
@@ -73,7 +75,7 @@ fn sort(schema: &Value) -> String {
             .filter_map(|name| name.as_str().map(str::to_owned))
     };
     let mut words: indexmap::IndexSet<String> =
-        listed("enum").chain(listed("const")).chain(alternatives(schema).map(sort)).collect();
+        listed("enum").chain(listed("const")).chain(alternatives(schema).map(type_in_words)).collect();
     if schema["format"] == "expression" {
         return "expression".to_owned();
     }
@@ -81,13 +83,13 @@ fn sort(schema: &Value) -> String {
         words.extend(listed("type").map(|ty| match ty.as_str() {
             "array" if schema["items"].is_object() => match schema["minItems"].as_u64() {
                 Some(length) if schema["maxItems"] == length => {
-                    format!("[{}]", vec![sort(&schema["items"]); length as usize].join(", "))
+                    format!("[{}]", vec![type_in_words(&schema["items"]); length as usize].join(", "))
                 }
-                _ => format!("list of {}", sort(&schema["items"])),
+                _ => format!("list of {}", type_in_words(&schema["items"])),
             },
             "array" => "list".to_owned(),
             "object" if schema["additionalProperties"].is_object() => {
-                format!("map of {}", sort(&schema["additionalProperties"]))
+                format!("map of {}", type_in_words(&schema["additionalProperties"]))
             }
             "object" => "map".to_owned(),
             "string" => "text".to_owned(),

@@ -11,6 +11,8 @@ const NAMES_SHOWN: usize = 8;
 const LINES_SHOWN: usize = 16;
 /// Without `--verbose`, a stage gets this many lines at most, however its instances' reasons differ.
 const LINES_FOR_A_STAGE: usize = 4;
+/// A longer name, as of an item that is a long list, does not widen the other lines.
+const MAX_ALIGNED_NAME: usize = 200;
 const SLOWEST_SHOWN: usize = 3;
 /// Nobody waits for a stage that takes less.
 const SLOW_SECONDS: f64 = 0.5;
@@ -76,7 +78,8 @@ fn groups<'a>(engine: &'a Engine<'_>, outcomes: &[&'a Outcome], lines_for_a_stag
 }
 
 fn aligned(engine: &Engine<'_>, groups: &[Group<'_>]) -> String {
-    let width = groups.iter().map(|group| group.name(engine).chars().count()).max().unwrap_or(0);
+    let widths = groups.iter().map(|group| group.name(engine).chars().count());
+    let width = widths.filter(|&width| width <= MAX_ALIGNED_NAME).max().unwrap_or(0);
     let mut text = String::new();
     for group in groups {
         let line =

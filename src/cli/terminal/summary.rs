@@ -9,7 +9,7 @@ use super::count;
 use super::stage_lines::{in_brief, in_full, slowest, word};
 use cutflow_core::engine::{Engine, Outcome, Status};
 use cutflow_core::graph::Id;
-use cutflow_core::results::publish::{Published, State};
+use cutflow_core::results::publish::{FileState, Published};
 use cutflow_core::wording::abridged;
 
 const NAMES_SHOWN: usize = 8;
@@ -57,22 +57,22 @@ fn without_numbers(text: &str) -> String {
 
 pub fn files(published: &Published, folder: &Path, dry_run: bool) -> String {
     const ALL: usize = usize::MAX;
-    let lines: &[(&[State], &str, usize)] = if dry_run {
+    let lines: &[(&[FileState], &str, usize)] = if dry_run {
         &[
-            (&[State::Written], "Will be written", ALL),
-            (&[State::Restored], "Edited or deleted, and will be restored", ALL),
-            (&[State::Blocked], "Not published by cutflow, and in the way", ALL),
-            (&[State::OutOfDate], "Out of date", ALL),
-            (&[State::Removed], "No longer published, and will be removed", ALL),
+            (&[FileState::Written], "Will be written", ALL),
+            (&[FileState::Restored], "Edited or deleted, and will be restored", ALL),
+            (&[FileState::Blocked], "Not published by cutflow, and in the way", ALL),
+            (&[FileState::OutOfDate], "Out of date", ALL),
+            (&[FileState::Removed], "No longer published, and will be removed", ALL),
         ]
     } else {
         &[
-            (&[State::Written, State::Unchanged, State::Restored], "Results", NAMES_SHOWN),
-            (&[State::Restored], "Edited or deleted, and now restored", ALL),
-            (&[State::SetAside], "The edits are kept", ALL),
-            (&[State::Removed], "No longer published, and now removed", ALL),
-            (&[State::Earlier], "Kept from earlier runs", NAMES_SHOWN),
-            (&[State::OutOfDate], "OUT OF DATE", ALL),
+            (&[FileState::Written, FileState::Unchanged, FileState::Restored], "Results", NAMES_SHOWN),
+            (&[FileState::Restored], "Edited or deleted, and now restored", ALL),
+            (&[FileState::SetAside], "The edits are kept", ALL),
+            (&[FileState::Removed], "No longer published, and now removed", ALL),
+            (&[FileState::Earlier], "Kept from earlier runs", NAMES_SHOWN),
+            (&[FileState::OutOfDate], "OUT OF DATE", ALL),
         ]
     };
     let mut text = String::new();

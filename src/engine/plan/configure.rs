@@ -7,11 +7,13 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting};
-use cutflow_api::{About, Input, Plan, STATE, Shape, Stage, Work};
+use cutflow_api::settings::{AXIS, Mistake, MistakeKind, Setting, visit_references};
+use cutflow_api::{About, Input, Plan, Port, STATE, Shape, Stage, Work};
 use cutflow_cache::Hash;
+use cutflow_expr::nearest_name;
 use indexmap::IndexSet;
 
+use super::called_names::CalledNames;
 use super::content::Use;
 use super::manifest::Manifest;
 use super::scope::UNKNOWN_TEXT;
@@ -21,7 +23,7 @@ use crate::engine::data::definer::{Audience, Definer};
 use crate::engine::data::input_file::{InputFile, Reader};
 use crate::engine::data::value::{Value, digest};
 use crate::graph::{Id, Wire};
-use crate::pipeline::{Mistakes, Resources};
+use crate::pipeline::{Bindings, Mistakes, Resources};
 
 pub struct Configured<'a> {
     pub id: Id,
@@ -69,7 +71,9 @@ impl<'a> Engine<'a> {
         let scope = self.scope(id);
         let configured =
             (instance.kind.configure_step)(Setting::new(instance.with(self.pipeline), &scope), instance.step_index());
-        scope.failure.take().map_or(Ok(()), Err)?;
+        if let Some(failure) = scope.failure.take() {
+            return Err(failure);
+        }
         let provisional = scope.provisional.get();
         let folder = self.pipeline.folder();
         let look_around = |stage: Box<dyn Stage>| {
@@ -175,26 +179,29 @@ impl<'a> Engine<'a> {
 
     /// Whether the stage's expressions may call an input. Its plan says whether they do.
     fn may_call(&self, id: Id, wire: &Wire) -> bool {
-        let name = &wire.name;
-        let with = self.pipeline.stages[self.graph[id].stage].with.to_string().replace("\\n", " ");
-        // Not the end of another name, and not as in `$in.best.threshold`.
-        let starts_name = |at: usize| !with[..at].ends_with(|last: char| last.is_alphanumeric() || "_.".contains(last));
-        let is_written = with.match_indices(name.as_str()).any(|(at, _)| {
-            let after = with[at + name.len()..].trim_start();
-            starts_name(at) && after.starts_with(['(', '.'])
-        });
-        let may_be_in_a_parameter = with.contains('$') && !self.pipeline.takes_values_from(name);
-        let is_given = |port: &cutflow_api::Port| self.graph[id].wires().iter().any(|wire| wire.name == port.name);
-        let inputs = self.graph[id].kind.inputs;
-        !inputs.is_empty()
-            && inputs.iter().all(|port| !port.required || is_given(port))
-            && (is_written || may_be_in_a_parameter)
+        let instance = &self.graph[id];
+        let ports = instance.kind.inputs;
+        let is_given = |port: &Port| instance.wires().iter().any(|wire| wire.name == port.name);
+        if ports.is_empty() || ports.iter().any(|port| port.required && !is_given(port)) {
+            return false;
+        }
+        let with = &self.pipeline.stages[instance.stage].with;
+        if !self.pipeline.takes_values_from(&wire.name) {
+            // A reference may give another instance of the stage an expression that calls it.
+            let mut has_references = false;
+            visit_references(with, &mut |_| has_references = true);
+            if has_references {
+                return true;
+            }
+        }
+        let bindings = Bindings { params: &self.pipeline.params, coordinates: &instance.coordinates };
+        self.slots[id].called_names.get_or_init(|| CalledNames::of(with, bindings)).contains(&wire.name)
     }
 
     fn unused_input(&self, id: Id, wire: &Wire) -> Mistake {
-        let ports = self.graph[id].kind.inputs.iter().map(|port| port.name);
-        let mut mistake = Mistake::unknown(&wire.at, "input", &wire.name, ports).at_key();
-        if !mistake.message.ends_with('?') {
+        let ports = Vec::from_iter(self.graph[id].kind.inputs.iter().map(|port| port.name));
+        let mut mistake = Mistake::unknown(&wire.at, "input", &wire.name, &ports).at_key();
+        if nearest_name(&wire.name, &ports).is_none() {
             mistake.message +=
                 ". Any other must be called, as in `sf(pt)`, under a name that no function has, or used with `$in`";
         }
@@ -209,7 +216,10 @@ impl<'a> Engine<'a> {
         let instance = &self.graph[configured.id];
         let inputs: Option<Vec<Arc<Value>>> =
             configured.wires.iter().map(|wire| self.wire(wire)).collect::<Result<_>>()?;
-        let Some(inputs) = inputs.filter(|_| instance.inputs.is_some()) else { return Ok(None) };
+        let Some(inputs) = inputs else { return Ok(None) };
+        if instance.inputs.is_none() {
+            return Ok(None);
+        }
         let shapes: Vec<Input<'_>> = configured
             .wires
             .iter()

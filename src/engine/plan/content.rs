@@ -17,7 +17,6 @@ use rayon::prelude::*;
 
 use crate::engine::Engine;
 use crate::engine::data::definer::Audience;
-use crate::engine::data::input_file::InputFile;
 use crate::engine::data::part::find_cell;
 use crate::engine::data::record::{Lineage, OutputRecord};
 use crate::engine::data::value::digest;
@@ -93,7 +92,8 @@ impl Engine<'_> {
                 continue;
             }
             for (file, view) in own_files(output.record(), column) {
-                by_file.entry((owner.instance, file)).or_insert((view, Vec::new())).1.push(column);
+                let (_, columns) = by_file.entry((owner.instance, file)).or_insert((view, Vec::new()));
+                columns.push(column);
             }
             let inherited = inherited(output.record(), column);
             if !inherited.is_empty() {
@@ -105,7 +105,7 @@ impl Engine<'_> {
         }
         Vec::from_iter(by_file).into_par_iter().try_for_each(|((instance, file), (view, columns))| {
             for column in columns {
-                self.store.stored_hashes(&self.files_of(instance)[file], view, column)?;
+                self.store.stored_hashes(&self.files(instance)[file], view, column)?;
             }
             Ok(())
         })
@@ -118,10 +118,6 @@ impl Engine<'_> {
             owner = &shortcut.parent;
         }
         owner
-    }
-
-    fn files_of(&self, instance: Id) -> &[InputFile] {
-        self.slots[instance].done.get().map_or(&[], |done| &done.files)
     }
 
     fn content_of_wire(&self, wire: &Wire, column: &str, how: Use) -> Result<Option<Hash>> {
@@ -179,7 +175,7 @@ impl Engine<'_> {
         column: &str,
         how: Use,
     ) -> Result<Vec<Hash>> {
-        let files = self.files_of(source.instance);
+        let files = self.files(source.instance);
         let hash = |(file, view): (usize, &View)| {
             if how == Use::Certain {
                 files[file].note_use(view.stored_columns(column));

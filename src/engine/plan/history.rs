@@ -29,12 +29,14 @@ impl History {
     /// `stages` has every instance's name, with its key if it is up to date.
     pub fn save<'a>(&self, store: &Store, stages: impl Iterator<Item = (&'a str, Option<Hash>)>) -> Result<()> {
         let mut changed = false;
-        let latest = |(name, key): (&'a str, Option<Hash>)| {
+        let mut entries: Vec<(&str, Hash)> = Vec::new();
+        for (name, key) in stages {
             let old = self.keys.get(name).copied();
             changed |= key.is_some() && key != old;
-            Some((name, key.or(old)?))
-        };
-        let entries: Vec<(&str, Hash)> = stages.filter_map(latest).collect();
+            if let Some(latest) = key.or(old) {
+                entries.push((name, latest));
+            }
+        }
         if changed || entries.len() != self.keys.len() {
             let mut links = store.downloads();
             links.records.extend(entries.iter().map(|(_, key)| *key));

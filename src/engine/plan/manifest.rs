@@ -46,7 +46,9 @@ pub fn flatten(name: &mut String, value: Value, into: &mut Settings) {
             }
         }
         Value::Sequence(items) if !items.is_empty() => {
-            items.into_iter().enumerate().for_each(|(index, item)| under(&index.to_string(), item))
+            for (index, item) in items.into_iter().enumerate() {
+                under(&index.to_string(), item);
+            }
         }
         Value::Tagged(variant) => under(variant.tag.to_string().trim_start_matches('!'), variant.value),
         other => into.push((name.clone(), scalar(other))),

@@ -4,6 +4,7 @@
 //! [`manifest`]. If the cache has a record under that key, the instance is done. If not, it is planned, which finds its
 //! mistakes and gives the stages below an [`outline`] of its outputs. The [`history`] says why it has to run.
 
+pub(super) mod called_names;
 pub mod configure;
 pub mod content;
 pub mod history;

@@ -23,7 +23,7 @@ impl Engine<'_> {
         };
         let survey = |wave: &Vec<Id>| {
             if self.store.cache.has_remote() {
-                let key = |&id: &Id| self.configure(id).ok()??.key.filter(|_| !self.slots[id].is_forced);
+                let key = |&id: &Id| if self.slots[id].is_forced { None } else { self.configure(id).ok()??.key };
                 self.store.cache.prefetch_records(wave.par_iter().filter_map(key).collect::<Vec<_>>());
             }
             wave.par_iter().map(look_at).collect::<Vec<_>>()
@@ -45,7 +45,11 @@ impl Engine<'_> {
         let mut below = BTreeSet::new();
         let mut unseen = vec![id];
         while let Some(id) = unseen.pop() {
-            unseen.extend(self.graph.consumers(id).filter(|&other| is_pending(other) && below.insert(other)));
+            for consumer in self.graph.consumers(id) {
+                if is_pending(consumer) && below.insert(consumer) {
+                    unseen.push(consumer);
+                }
+            }
         }
         let mut waves = self.graph.waves(&Vec::from_iter(below.iter().copied()));
         for wave in waves.iter_mut() {
@@ -101,7 +105,10 @@ impl Engine<'_> {
     /// Whether the instance is in the cache. If so, it is now done.
     pub(in crate::engine) fn look_up(&self, configured: &Configured<'_>) -> bool {
         let slot = &self.slots[configured.id];
-        let Some(key) = configured.key.filter(|_| !slot.is_forced) else { return false };
+        if slot.is_forced {
+            return false;
+        }
+        let Some(key) = configured.key else { return false };
         let Some(record) = self.store.recall(key) else { return false };
         slot.done.get_or_init(|| DoneStage { key, record, files: configured.files.clone() });
         true

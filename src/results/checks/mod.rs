@@ -5,7 +5,7 @@ pub mod origin;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cutflow_api::{Unmet, Verdict};
+use cutflow_api::{Input, Plan, Unmet, Verdict};
 use cutflow_expr::{Expr, Truth};
 use cutflow_table::read::{TextOptions, read_text_frame};
 use cutflow_table::write::to_csv;
@@ -124,14 +124,16 @@ pub fn judge(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
 fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement> {
     let path = check.spec.file().map(|file| engine.pipeline.folder().join(file));
     let stored = path.as_ref().filter(|path| path.exists()).map(|path| engine.store.hash_file(path)).transpose()?;
-    let asserted: Vec<&str> = check.spec.assert.iter().flat_map(Expr::columns).collect();
+    let value = table(engine, check)?.context("its stage is not done")?;
     let content = match path {
         Some(_) => engine.wire_digest(&check.wire),
-        None => engine.columns_digest(&check.wire, &asserted),
+        None => {
+            let asserted = columns_read(&value, &check.spec.assert)?;
+            engine.columns_digest(&check.wire, &Vec::from_iter(asserted.names()))
+        }
     };
     let key = engine.store.key(Role::Check, &(content, &check.spec, stored));
     engine.store.memoised(key, || {
-        let value = table(engine, check)?.context("its stage is not done")?;
         let mut judgement = Judgement::default();
         for condition in &check.spec.assert {
             assert(engine, &value, condition, &mut judgement)?;
@@ -157,11 +159,22 @@ fn judge_shared_columns(engine: &Engine<'_>, check: &Check) -> Result<Judgement>
     })
 }
 
+/// The columns that conditions name, and those that they read through a record, as `Jet.pt` reads `Jet_pt`.
+fn columns_read(table: &Value, conditions: &[Expr]) -> Result<Schema> {
+    let schema = table.schema()?;
+    let mut plan = Plan::new(vec![Input::new("table", &table.shape)], &[]);
+    for condition in conditions {
+        plan.condition("table", condition, "assert");
+        for name in condition.columns().into_iter().filter(|name| schema.has(name)) {
+            plan.read("table", name, "assert");
+        }
+    }
+    Ok(plan.work.needs[0].schema(Some(schema)))
+}
+
 /// Notes how the condition fails, if it does.
 fn assert(engine: &Engine<'_>, table: &Value, condition: &Expr, judgement: &mut Judgement) -> Result<()> {
-    let used = condition.columns();
-    let schema: Schema =
-        table.schema()?.fields.iter().filter(|field| used.contains(&field.name.as_str())).cloned().collect();
+    let schema = columns_read(table, std::slice::from_ref(condition))?;
     let mut rows = 0;
     let mut failed = 0;
     let mut first_failure = None;
@@ -230,17 +243,14 @@ fn differences(spec: &CheckSpec, theirs: &Frame, ours: &Frame) -> Result<Vec<Dif
     let error = |column: &str, rows: [usize; 2]| {
         [theirs, ours].iter().zip(rows).find_map(|(frame, row)| frame.column(column).ok()?.get(row).as_float())
     };
-    let judge = |Cells { column, old: (their_row, old), new: (our_row, new) }: Cells<'_>| match (
-        old.as_float(),
-        new.as_float(),
-    ) {
+    let judge = |Cells { column, old, new, old_row, new_row }: Cells<'_>| match (old.as_float(), new.as_float()) {
         _ if is_published && *old == Scalar::Null => (true, None),
         (_, Some(new)) if new.is_nan() => (false, None),
         (Some(old_value), Some(new_value)) if !same(old, new) => {
             let tolerance = spec.tolerance.of(column);
             let in_errors = tolerance
                 .sigma
-                .and_then(|sigma| Some(sigma * error(&tolerance.error_column(column), [their_row, our_row])?));
+                .and_then(|sigma| Some(sigma * error(&tolerance.error_column(column), [old_row, new_row])?));
             let allowed = [tolerance.abs, tolerance.rel.map(|rel| rel * old_value.abs()), in_errors]
                 .into_iter()
                 .flatten()

@@ -80,9 +80,6 @@ fn is_map(bindings: &Bindings<'_>, entry: &Value) -> bool {
 /// The items of a setting that is a list, or its lone value.
 fn entries(bindings: &Bindings<'_>, with: &Value, setting: &str) -> Vec<Value> {
     let with = bindings.written(with).unwrap_or_default();
-    if let Some((outer, inner)) = setting.split_once('.') {
-        return entries(bindings, &with[outer], inner);
-    }
     match bindings.written(&with[setting]) {
         Ok(Value::Null) => Vec::new(),
         Ok(Value::Array(items)) => items,

@@ -154,14 +154,14 @@ impl Record {
 }
 
 /// What one table adds to the archive.
-struct Part {
+struct ArchivePart {
     /// Its part of `submission.yaml`.
     document: String,
     files: Vec<(String, Vec<u8>)>,
 }
 
 impl Table {
-    fn part(&self, number: usize, store: &Store, to_png: &Conversion) -> Result<Part> {
+    fn part(&self, number: usize, store: &Store, to_png: &Conversion) -> Result<ArchivePart> {
         let rows = self.value.rows();
         ensure!(rows <= MAX_ROWS, "its {rows} rows are more than HEPData takes. Publish a histogram of them");
         let variables = Variables::of(self.value.schema()?, &self.spec)?;
@@ -194,6 +194,6 @@ impl Table {
                 files.push((format!("{prefix}{stem}.png"), png.clone()));
             }
         }
-        Ok(Part { document, files })
+        Ok(ArchivePart { document, files })
     }
 }

@@ -227,12 +227,12 @@ impl Layout {
 impl<'a> Plan<'a> {
     /// An input's axes, if it is a histogram.
     pub fn layout(&self, input: &str) -> Option<&'a Layout> {
-        self.inputs.iter().find(|given| given.name == input)?.layout
+        self.inputs[self.position(input)?].layout
     }
 
     /// Declares that tasks take an input as a histogram. Each gets all of it.
     pub fn read_histogram(&mut self, input: &str, at: &str) -> Option<&'a Layout> {
-        let position = self.inputs.iter().position(|given| given.name == input)?;
+        let position = self.position(input)?;
         let layout = self.inputs[position].layout;
         self.work.needs[position].histogram = layout.is_some();
         let message =

@@ -32,7 +32,9 @@ const CREDENTIAL_NAMES: [&str; 15] = [
     "key",
     "keyid",
 ];
-/// Under any other name, a shorter value is taken for a choice, as in `?run=2017B`.
+/// In these URLs `?` starts a query. `root://` also matches `xroot://`.
+const SCHEMES_WITH_QUERIES: [&str; 6] = ["http://", "https://", "dav://", "davs://", "root://", "roots://"];
+/// Under a name that is no credential's, a shorter value is taken for a choice, as in `?run=2017B`.
 const SHORTEST_SIGNATURE: usize = 8;
 
 /// A shorter secret is masked only in a URL, since any text may happen to hold it.
@@ -50,7 +52,7 @@ pub struct Secret {
 
 /// What a text is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
+pub enum TextUse {
     /// Its URLs may be fetched, so any long value in a query is taken for a signature.
     Fetching,
     /// It is prose or an expression, whose links must still work. Only what is surely a secret is hidden.
@@ -58,7 +60,7 @@ pub enum Use {
 }
 
 /// A value in a URL's query, its user or its password.
-pub struct Field<'a> {
+pub struct UrlField<'a> {
     pub name: &'a str,
     pub value: &'a str,
     span: Range<usize>,
@@ -75,20 +77,20 @@ pub fn is_credential_name(name: &str) -> bool {
     CREDENTIAL_NAMES.iter().any(|end| name.ends_with(end))
 }
 
-impl Field<'_> {
-    fn is_secret(&self, purpose: Use) -> bool {
+impl UrlField<'_> {
+    fn is_secret(&self, purpose: TextUse) -> bool {
         let is_literal = !self.value.starts_with(['$', '=']) && references(self.value).next().is_none();
         if self.value.is_empty() || !is_literal || self.value.starts_with(PLACEHOLDER) {
             return false;
         }
         let is_long = self.in_url && self.value.len() >= SHORTEST_SIGNATURE;
         is_credential_name(self.name)
-            || (is_long && (purpose == Use::Fetching || secrets().iter().any(|secret| secret.value == self.value)))
+            || (is_long && (purpose == TextUse::Fetching || secrets().iter().any(|secret| secret.value == self.value)))
     }
 }
 
 /// In the order in which they stand in the text.
-pub fn fields(text: &str) -> Vec<Field<'_>> {
+pub fn fields(text: &str) -> Vec<UrlField<'_>> {
     let mut fields = Vec::new();
     if !text.contains(['?', '&', '@']) {
         return fields;
@@ -97,7 +99,7 @@ pub fn fields(text: &str) -> Vec<Field<'_>> {
     for word in text.split(|c: char| c.is_ascii_whitespace() || "\"'`<>".contains(c)) {
         let mut add = |name, span: Range<usize>, in_url| {
             let span = start + span.start..start + span.end;
-            fields.push(Field { name, value: &text[span.clone()], span, in_url });
+            fields.push(UrlField { name, value: &text[span.clone()], span, in_url });
         };
         let mut done = 0;
         if let Some(login) = login(word) {
@@ -108,15 +110,15 @@ pub fn fields(text: &str) -> Vec<Field<'_>> {
             }
             done = login.end;
         }
-        let is_web = word.contains("http://") || word.contains("https://");
-        let has_query = word.contains('?') && (is_web || references(word).next().is_some());
+        let may_have_query = SCHEMES_WITH_QUERIES.iter().any(|scheme| word.contains(scheme));
+        let has_query = word.contains('?') && (may_have_query || references(word).next().is_some());
         for (at, _) in word.match_indices(['?', '&', '#']).filter(|(at, _)| *at >= done) {
             let piece = word[at + 1..].split(['?', '&', '#', ';', '|', ')', '\\']).next().unwrap_or_default();
             let end = at + 1 + piece.len();
             match piece.split_once('=') {
                 Some((name, value)) => add(name, end - value.len()..end, has_query),
-                // In a path that is not on the web, `?` is a wildcard.
-                None => add("", at + 1..end, is_web && word[at..].starts_with('?')),
+                // In a local path or a bucket, `?` is a wildcard.
+                None => add("", at + 1..end, may_have_query && word[at..].starts_with('?')),
             }
         }
         start += word.len() + 1;
@@ -151,7 +153,7 @@ pub fn has_placeholder(text: &str) -> bool {
     text.contains(PLACEHOLDER)
 }
 
-fn replace_secrets(text: &str, purpose: Use, replacement: impl Fn(&Field<'_>) -> String) -> String {
+fn replace_secrets(text: &str, purpose: TextUse, replacement: impl Fn(&UrlField<'_>) -> String) -> String {
     let mut replaced = String::new();
     let mut done = 0;
     for field in fields(text).iter().filter(|field| field.is_secret(purpose)) {
@@ -163,14 +165,14 @@ fn replace_secrets(text: &str, purpose: Use, replacement: impl Fn(&Field<'_>) ->
 }
 
 /// The text with a placeholder for each secret.
-pub fn hide(text: &str, purpose: Use) -> String {
+pub fn hide(text: &str, purpose: TextUse) -> String {
     replace_secrets(text, purpose, |field| placeholder(field.value, is_credential_name(field.name)))
 }
 
 /// For a text that was not hidden when the pipeline was loaded: a line of its file, an argument, a program's log.
 /// Each byte of a secret becomes `*`, so positions in the text still hold.
 pub fn mask(text: &str) -> String {
-    let mut masked = replace_secrets(text, Use::Fetching, |field| "*".repeat(field.value.len()));
+    let mut masked = replace_secrets(text, TextUse::Fetching, |field| "*".repeat(field.value.len()));
     for secret in secrets().iter().filter(|secret| secret.is_credential && secret.value.len() >= SHORTEST_MASKED) {
         masked = masked.replace(&secret.value, &"*".repeat(secret.value.len()));
     }
@@ -233,6 +235,8 @@ mod tests {
         for (text, masked) in [
             ("https://h/a.csv?X-Amz-Signature=ab&run=2017B", "https://h/a.csv?X-Amz-Signature=**&run=2017B"),
             ("see https://h/a?s=0123456789, then", "see https://h/a?s=*********** then"),
+            ("davs://h/a?s=0123456789", "davs://h/a?s=**********"),
+            ("xroot://h//a?cap.sym=0123456789", "xroot://h//a?cap.sym=**********"),
             ("https://h/a?0123456789", "https://h/a?**********"),
             ("curl 'https://me:p@ss@h:80/a@b'", "curl 'https://me:****@h:80/a@b'"),
             ("s3://id:a/b@bucket/x", "s3://id:***@bucket/x"),
@@ -254,9 +258,9 @@ mod tests {
     #[test]
     fn a_hidden_text_is_revealed_whole() {
         let url = "https://me:first-secret@h/a?q=a-long-question&token=second-secret";
-        let hidden = hide(url, Use::Reading);
+        let hidden = hide(url, TextUse::Reading);
         assert!(!hidden.contains("secret") && hidden.contains("a-long-question"), "{hidden}");
-        assert_eq!(hide(&hidden, Use::Reading), hidden);
+        assert_eq!(hide(&hidden, TextUse::Reading), hidden);
         assert_eq!(reveal(&hidden), url);
         assert_eq!(behind(&hidden), ["first-secret", "second-secret"]);
     }

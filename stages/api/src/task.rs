@@ -60,8 +60,11 @@ impl Task {
     /// depend only on the settings and on inputs that are not split. Others wait for `make`, so it starts no threads.
     pub fn shared<T: Send + Sync + 'static>(&self, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let mut shared = self.shared.lock();
-        let value = shared.clone().map_or_else(|| make().map(|value| Arc::new(value) as _), Ok)?;
-        shared.insert(value).clone().downcast().ok().context("internal error: a stage's tasks share one value")
+        let value = match &*shared {
+            Some(value) => value.clone(),
+            None => shared.insert(Arc::new(make()?)).clone(),
+        };
+        value.downcast().ok().context("internal error: a stage's tasks share one value")
     }
 
     pub fn input(&self, name: &str) -> Option<&Data> {

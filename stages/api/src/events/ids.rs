@@ -119,10 +119,8 @@ fn unit_interval(bits: u64) -> f64 {
 }
 
 fn text_word(text: &str) -> u64 {
-    u64::from_le_bytes(std::array::from_fn({
-        let hash = blake3::hash(text.as_bytes());
-        move |i| hash.as_bytes()[i]
-    }))
+    let hash = blake3::hash(text.as_bytes());
+    u64::from_le_bytes(std::array::from_fn(|byte| hash.as_bytes()[byte]))
 }
 
 fn words(column: &Column, float: impl Fn(f64) -> Result<u64>) -> Result<Vec<u64>> {

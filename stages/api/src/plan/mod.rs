@@ -131,7 +131,7 @@ impl<'a> Plan<'a> {
         Self { inputs, files, work, mistakes: Vec::new() }
     }
 
-    fn position(&self, input: &str) -> Option<usize> {
+    pub(crate) fn position(&self, input: &str) -> Option<usize> {
         self.inputs.iter().position(|given| given.name == input)
     }
 

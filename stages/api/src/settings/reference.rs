@@ -57,12 +57,24 @@ pub fn whole_reference(text: &str) -> Option<Reference<'_>> {
 /// Calls `visit` with each reference written in `value`, keys included.
 pub fn visit_references<'a>(value: &'a Value, visit: &mut dyn FnMut(Reference<'a>)) {
     match value {
-        Value::String(text) => references(text).for_each(visit),
-        Value::Array(items) => items.iter().for_each(|item| visit_references(item, visit)),
-        Value::Object(entries) => entries.iter().for_each(|(key, value)| {
-            references(key).for_each(&mut *visit);
-            visit_references(value, visit);
-        }),
+        Value::String(text) => {
+            for reference in references(text) {
+                visit(reference);
+            }
+        }
+        Value::Array(items) => {
+            for item in items {
+                visit_references(item, visit);
+            }
+        }
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                for reference in references(key) {
+                    visit(reference);
+                }
+                visit_references(value, visit);
+            }
+        }
         _ => {}
     }
 }
