@@ -138,8 +138,6 @@ def by_decay(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         [labeller(folder, labelled.with_columns(particle=pl.when(is_true).then("pos").otherwise(-1)), "particle")]
     )
 
-    event = np.arange(rows) // TRACKS_AN_EVENT
-
 
 def by_hits(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     event = np.arange(rows) // TRACKS_AN_EVENT

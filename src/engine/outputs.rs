@@ -49,13 +49,13 @@ impl EncodedOutput {
     /// `inputs` has the digest of each of the stage's inputs, and whether it is in files.
     pub fn new(name: &str, record: OutputRecord, inputs: &[(Hash, bool)]) -> Self {
         let bytes = encode(&record);
-        let leaned_on = Vec::from_iter(record.leans_on.iter().map(|&input| inputs[input].0));
+        let depended_on = Vec::from_iter(record.depends_on.iter().map(|&input| inputs[input].0));
         let is_in_files = record.shares.iter().any(|share| inputs[share.input].1)
             || record.witnesses.iter().any(|&input| inputs[input].1)
             || record.parts.iter().any(|part| matches!(part.lineage, Lineage::File { .. }));
         Self {
             name: name.to_owned(),
-            digest: digest(&(Hash::of(&bytes), leaned_on)),
+            digest: digest(&(Hash::of(&bytes), depended_on)),
             is_in_files,
             parts: record.parts.len(),
             bytes,
@@ -135,7 +135,7 @@ impl Engine<'_> {
         }
         let wires = self.ports(source.instance)?;
         let mut inputs = vec![None; wires.len()];
-        for &input in &output.record().leans_on {
+        for &input in &output.record().depends_on {
             inputs[input] = self.compact_wire(wires[input])?;
         }
         let value = Arc::new(output.record().build(&inputs, &done.files, output.digest)?);
@@ -163,7 +163,7 @@ impl Engine<'_> {
         }
         let wires = self.ports(source.instance)?;
         let mut inputs = vec![None; record.manifest.inputs.len()];
-        for &input in &output.record().leans_on {
+        for &input in &output.record().depends_on {
             let (name, was) = &record.manifest.inputs[input];
             let Some(wire) = wires.iter().find(|wire| wire.name == *name) else { return Ok(None) };
             let previous_digest =

@@ -93,7 +93,9 @@ impl Store {
         let mut files = self.files.ahead.files.lock();
         let position = files.iter().position(|file| file.is(path, view))?;
         let file = files.remove(position)?;
-        if let Some(next) = files.get(FILES_AHEAD - 1).filter(|_| position < FILES_AHEAD) {
+        if position < FILES_AHEAD
+            && let Some(next) = files.get(FILES_AHEAD - 1)
+        {
             self.start_ahead(next);
         }
         drop(files);

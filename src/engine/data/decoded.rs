@@ -1,10 +1,9 @@
 //! Decodes a file's columns, and keeps copies of them in the cache where that will pay.
 //!
-//! A column that is slow to decode, or that comes from a server, is kept at once. Any other that takes much longer than reading a copy is kept
-//! when a stage of a pipeline that has run before decodes it, since that is a sign of someone tweaking a cut.
+//! A column that is slow to decode, or that comes from a server, is kept at once. Any other that takes much longer than
+//! reading a copy is kept when a pipeline that has run before decodes it, since that is a sign of someone tweaking a cut.
 //!
-//! Nothing depends on a copy: one that is missing or damaged is
-//! decoded afresh, and `gc` frees them all.
+//! Nothing depends on a copy: one that is missing or damaged is decoded afresh, and `gc` frees them all.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;

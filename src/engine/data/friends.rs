@@ -48,7 +48,10 @@ impl Store {
         reader: Option<&Reader<'_>>,
         friends: &[FriendFiles],
     ) -> Result<Result<Vec<InputFile>, Mistake>> {
-        let Some(reader) = reader.filter(|_| !friends.is_empty()) else { return self.files_of(paths, reader).map(Ok) };
+        let reader = match reader {
+            Some(reader) if !friends.is_empty() => reader,
+            _ => return self.files_of(paths, reader).map(Ok),
+        };
         let members = |name: Option<&String>, paths, view: &View| {
             let alone = Reader { stage: None, view: view.clone(), settings: digest(view) };
             let member = |file| Member { name: name.cloned(), file, view: view.clone() };

@@ -24,7 +24,7 @@ const FEW_ROWS_ARE_ONE_IN: usize = 16;
 pub struct Held(#[expect(dead_code, reason = "it only keeps the columns alive")] Vec<Arc<Column>>);
 
 /// What is taken in no order from one table.
-struct Demand<'a> {
+struct ScatteredTaking<'a> {
     table: &'a Part,
     takers: HashSet<u64>,
     rows: usize,
@@ -32,8 +32,8 @@ struct Demand<'a> {
 }
 
 /// The nearest tables from which the parts take rows in no order, with the columns that they need of each.
-fn demands<'a>(parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> Vec<Demand<'a>> {
-    let mut demands: IndexMap<u64, Demand<'a>> = IndexMap::new();
+fn demands<'a>(parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> Vec<ScatteredTaking<'a>> {
+    let mut demands: IndexMap<u64, ScatteredTaking<'a>> = IndexMap::new();
     let mut seen = HashSet::default();
     let mut waiting = Vec::new();
     for part in parts.filter(|part| part.is_scattered) {
@@ -58,7 +58,8 @@ fn demands<'a>(parts: impl Iterator<Item = &'a Part>, fields: &[&'a Field]) -> V
             Node::Take { selection: Selection { within: Within::Items { lists, .. }, .. }, .. }
                 if lists.contains(&field.name) => {}
             Node::Take { from, selection } if scatters(from, selection) => {
-                let new = || Demand { table: from, takers: HashSet::default(), rows: 0, fields: IndexSet::new() };
+                let new =
+                    || ScatteredTaking { table: from, takers: HashSet::default(), rows: 0, fields: IndexSet::new() };
                 let demand = demands.entry(from.serial).or_insert_with(new);
                 if demand.takers.insert(part.serial) {
                     demand.rows += part.rows;

@@ -32,7 +32,7 @@ pub struct PartData {
     pub node: Node,
     /// At least all those through which its rows came.
     pub entrances: Arc<[Entrance]>,
-    /// Whether it, or a part that it leans on, takes rows from all over a table.
+    /// Whether it, or a part that it depends on, takes rows from all over a table.
     pub(super) is_scattered: bool,
     /// The origins of the columns that have been asked for.
     pub(super) origins: Mutex<HashMap<String, Hash>>,

@@ -36,7 +36,7 @@ pub struct OutputRecord {
     /// The inputs that become [`Value::witnesses`].
     pub witnesses: Vec<usize>,
     /// The inputs that it needs to be built.
-    pub leans_on: Vec<usize>,
+    pub depends_on: Vec<usize>,
 }
 
 /// What is known of an output before it has rows.
@@ -61,12 +61,12 @@ pub struct Extension {
 pub struct Share {
     pub input: usize,
     /// End to end.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<SharePiece>,
 }
 
 /// Some rows of some of an input's parts, end to end.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Piece {
+pub struct SharePiece {
     /// `None` for all of them.
     pub parts: Option<Vec<usize>>,
     /// `None` for all their rows.
@@ -110,7 +110,7 @@ impl<'a> Sharer<'a> {
 
     pub fn part(&self, share: &Share) -> Part {
         let mut pieces = Vec::new();
-        for Piece { parts, selection } in &share.pieces {
+        for SharePiece { parts, selection } in &share.pieces {
             let joined = match parts {
                 Some(parts) => Part::concat(parts.iter().map(|&part| self.parts[part].clone()).collect()),
                 None => self.whole().clone(),
@@ -123,11 +123,11 @@ impl<'a> Sharer<'a> {
 
 impl Share {
     pub fn whole(input: usize) -> Self {
-        Self { input, pieces: vec![Piece { parts: None, selection: None }] }
+        Self { input, pieces: vec![SharePiece { parts: None, selection: None }] }
     }
 
     pub fn one_part(input: usize, part: usize) -> Self {
-        Self { input, pieces: vec![Piece { parts: Some(vec![part]), selection: None }] }
+        Self { input, pieces: vec![SharePiece { parts: Some(vec![part]), selection: None }] }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Hash> {
@@ -202,7 +202,7 @@ impl PartRecord {
 }
 
 impl OutputRecord {
-    /// `inputs` has at least those that it leans on.
+    /// `inputs` has at least those that it depends on.
     pub fn build(&self, inputs: &[Option<Arc<Value>>], files: &[InputFile], digest: Hash) -> Result<Value> {
         let input =
             |index: usize| inputs.get(index).and_then(Option::as_ref).context("internal error: an input is unknown");
@@ -219,7 +219,7 @@ impl OutputRecord {
         value.blobs.extend(self.blob.clone().map(|blob| (String::new(), blob)));
         value.histogram = self.outline.layout.clone().map(|layout| HistogramValue::new(layout, self.blob.clone()));
         value.original.clone_from(&self.original);
-        for &index in &self.leans_on {
+        for &index in &self.depends_on {
             value.add_witnesses(&input(index)?.witnesses);
         }
         for &index in &self.witnesses {

@@ -62,7 +62,9 @@ impl Store {
 
     fn identify_served(&self, mounted: &Arc<Mounted>, reader: Option<&Reader<'_>>) -> Result<FileData> {
         let file = &mounted.file;
-        if let Some(reader) = reader.filter(|_| file.suits_ranges()) {
+        if let Some(reader) = reader
+            && file.suits_ranges()
+        {
             let place = Place::Server(mounted.clone());
             let describe = || {
                 let described = self.describe(mounted.path(), &place, reader);

@@ -163,7 +163,7 @@ impl Engine<'_> {
             let stored = record.parts.iter().flat_map(|part| &part.cells).map(|(name, _)| name);
             let defined = record.definer.iter().flat_map(|definer| &definer.defined.for_output);
             let own = stored.chain(defined).cloned().collect();
-            (record.leans_on == [input]).then_some(Shortcut { own, parent })
+            (record.depends_on == [input]).then_some(Shortcut { own, parent })
         };
         output.contents.shortcut.get_or_init(find).as_ref()
     }

@@ -93,12 +93,12 @@ pub fn made_lineage(made: &MadePart, share: Option<&Part>, position: usize) -> L
     }
     let Some(share) = share else { return Lineage::Made { source: None, files: Vec::new() } };
     let source = share.source();
-    let files = share
-        .entrances
-        .iter()
-        .filter_map(|entrance| entrance.file)
-        .filter(|_| made.schema.has(cutflow_api::events::FILE));
-    let files = files.map(|file| NumberedFile { is_source: file.is_source && source.is_some(), ..file }).collect();
+    let mut files = Vec::new();
+    if made.schema.has(cutflow_api::events::FILE) {
+        for file in share.entrances.iter().filter_map(|entrance| entrance.file) {
+            files.push(NumberedFile { is_source: file.is_source && source.is_some(), ..file });
+        }
+    }
     Lineage::Made { source, files }
 }
 
@@ -277,8 +277,13 @@ impl<'a> Assembly<'a> {
         }
     }
 
+    /// The output's shape, unless its tasks decide it.
+    fn exact_shape(&self) -> Option<&'a Shape> {
+        if self.output.exact { self.output.shape.as_ref() } else { None }
+    }
+
     fn check_against_plan(&self, part: &MadePart) -> Result<()> {
-        let Some(shape) = self.output.shape.as_ref().filter(|_| self.output.exact) else { return Ok(()) };
+        let Some(shape) = self.exact_shape() else { return Ok(()) };
         let check = || {
             let Shape::Table(planned) = shape else { bail!("it is not a table") };
             let inherited =
@@ -293,7 +298,7 @@ impl<'a> Assembly<'a> {
     }
 
     fn shape(&mut self) -> Result<Shape> {
-        if let Some(shape) = self.output.shape.as_ref().filter(|_| self.output.exact) {
+        if let Some(shape) = self.exact_shape() {
             let is_made = matches!(shape, Shape::Table(_)) || self.blob.is_some();
             ensure!(is_made, "internal error: output `{}` was planned and not made", self.output.name);
             return Ok(shape.clone());
@@ -325,11 +330,11 @@ impl<'a> Assembly<'a> {
         let is_table = matches!(shape, Shape::Table(_));
         let outline = self.job.planned.outline(&self.job.configured, self.output, shape, hidden);
         let witnesses = Vec::from_iter(self.made_from);
-        let mut leans_on: IndexSet<usize> = self.shares.iter().map(|share| share.input).collect();
-        leans_on.extend(outline.extends.map(|extension| extension.input));
-        leans_on.extend(&witnesses);
+        let mut depends_on: IndexSet<usize> = self.shares.iter().map(|share| share.input).collect();
+        depends_on.extend(outline.extends.map(|extension| extension.input));
+        depends_on.extend(&witnesses);
         let original = if is_table && self.originals.len() == 1 { self.originals.pop() } else { None };
-        let leans_on = Vec::from_iter(leans_on);
+        let depends_on = Vec::from_iter(depends_on);
         let definer = if self.output.passes { self.job.planned.definer.as_ref() } else { None };
         Ok(OutputRecord {
             outline,
@@ -339,7 +344,7 @@ impl<'a> Assembly<'a> {
             blob: self.blob,
             original,
             witnesses,
-            leans_on,
+            depends_on,
         })
     }
 }

@@ -130,7 +130,10 @@ impl Book {
     /// Stores all that it has, for a stage that may not come to its end.
     pub fn checkpoint(&self, store: &Store) -> Result<()> {
         let fresh = Vec::from_iter(self.current.lock().results.values().map(|result| result.finished.clone()));
-        let Some(place) = self.place.filter(|_| !fresh.is_empty()) else { return Ok(()) };
+        let Some(place) = self.place else { return Ok(()) };
+        if fresh.is_empty() {
+            return Ok(());
+        }
         let earlier = self.earlier.iter().filter(|(key, finished)| **key == finished.key).map(|(_, finished)| finished);
         let (links, bytes) = pack(&Vec::from_iter(fresh.iter().chain(earlier)));
         Ok(store.cache.put_record(place, &links, &bytes)?)

@@ -67,6 +67,7 @@ impl<'a> Engine<'a> {
         let mut inputs = Vec::new();
         for (index, (value, needs)) in planned.inputs.iter().zip(&planned.work.needs).enumerate() {
             let is_whole = matches!(value.shape, Shape::Table(_)) && !split.contains(&index);
+            let histogram = if needs.histogram { value.histogram.as_ref() } else { None };
             inputs.push(TaskInput {
                 name: configured.wires[index].name.clone(),
                 extension: value.shape.extension().to_owned(),
@@ -75,7 +76,7 @@ impl<'a> Engine<'a> {
                 blobs: if value.histogram.is_none() || needs.histogram { value.blobs.clone() } else { Vec::new() },
                 whole: is_whole.then(|| Sharer::of(value).whole().clone()),
                 loaded: Default::default(),
-                histogram: value.histogram.as_ref().filter(|_| needs.histogram).map(|histogram| histogram.untitled()),
+                histogram: histogram.map(|histogram| histogram.untitled()),
                 loaded_histograms: Default::default(),
             });
         }

@@ -1,6 +1,6 @@
 //! Parts written out as a list, so that another machine can load some of their columns.
 //!
-//! A part that several others lean on is listed once, and only the columns that are asked for are listed.
+//! A part that several others depend on is listed once, and only the columns that are asked for are listed.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::engine::data::part::{Cell, Cells, Entrance, Node, Part, find_cell};
 use crate::engine::data::selection::Selection;
 use crate::engine::data::store::Store;
 
-/// Each part comes after those that it leans on.
+/// Each part comes after those that it depends on.
 #[derive(Default, Serialize, Deserialize)]
 pub struct PartGraph {
     parts: Vec<Listed>,

@@ -40,7 +40,7 @@ pub struct Demand {
     pub waiting: usize,
 }
 
-pub enum Place {
+pub enum Destination {
     /// The next task runs here.
     Here,
     /// The next task goes alone, and the others wait to learn how long it took.
@@ -51,22 +51,22 @@ pub enum Place {
 
 impl Placement {
     /// `threads` is how many tasks run side by side here.
-    pub fn place(&self, demand: &Demand, load: &Load, threads: usize) -> Place {
+    pub fn place(&self, demand: &Demand, load: &Load, threads: usize) -> Destination {
         if load.timed_tasks == 0 {
-            return if demand.insists { Place::Pilot } else { Place::Here };
+            return if demand.insists { Destination::Pilot } else { Destination::Here };
         }
         let pace = load.seconds / load.timed_tasks as f64;
         let left = pace * (demand.waiting + demand.tasks * (load.instances - load.started)) as f64;
         if !demand.insists && left / threads as f64 <= self.shortest_job.as_secs_f64() {
-            return Place::Here;
+            return Destination::Here;
         }
         let job =
             (left / self.max_jobs as f64).min(self.longest_job.as_secs_f64()).max(self.shortest_job.as_secs_f64());
-        Place::Away { tasks: ((job / pace).round() as usize).max(1), pace, job }
+        Destination::Away { tasks: ((job / pace).round() as usize).max(1), pace, job }
     }
 }
 
-impl Place {
+impl Destination {
     pub fn estimate(&self, tasks: usize) -> Option<Estimate> {
         if let Self::Away { pace, job, .. } = *self { Some(Estimate { batch: pace * tasks as f64, job }) } else { None }
     }

@@ -84,7 +84,9 @@ impl<'a> Engine<'a> {
         let waiting = Vec::from_iter((0..results.len()).filter(|&task| results[task].is_none()));
         let has_served_files = self.store.has_served_files();
         let reads_served_rows = candidates.is_none() && has_served_files && job.reads_served_rows(&waiting);
-        if let Some(candidates) = candidates.filter(|_| job.is_worth_riding(&waiting)) {
+        if let Some(candidates) = candidates
+            && job.is_worth_riding(&waiting)
+        {
             self.foresee(&job.configured, &job.planned)?;
             self.find_riders(&mut job, waiting.len(), &candidates);
             if has_served_files {

@@ -63,16 +63,20 @@ impl Scope for Recipe {
     }
 }
 
-struct Noting<'a>(&'a dyn Scope, RefCell<Recipe>);
+/// A scope that writes each of its answers into a recipe.
+struct Noting<'a> {
+    scope: &'a dyn Scope,
+    recipe: RefCell<Recipe>,
+}
 
 impl Scope for Noting<'_> {
     fn find(&self, reference: &Reference<'_>) -> Result<Found<'_>, Mistake> {
-        let found = self.0.find(reference)?;
+        let found = self.scope.find(reference)?;
         let answer = match &found {
             Found::Written(value) => ((*value).clone(), true),
             Found::Data(value) => (value.as_ref().clone(), false),
         };
-        self.1.borrow_mut().answers.insert(spell(reference), answer);
+        self.recipe.borrow_mut().answers.insert(spell(reference), answer);
         Ok(found)
     }
 }
@@ -94,10 +98,13 @@ impl Job<'_> {
         let split = tasks.iter().flat_map(|&task| &self.tasks[task].parts).map(|(input, part)| (&inputs[*input], part));
         let mut lister = Lister::default();
         for (input, part) in split.chain(inputs.iter().filter_map(|input| Some((input, input.whole.as_ref()?)))) {
-            let is_leader = std::ptr::eq(input, &inputs[self.context.leader]);
-            let for_riders = self.riders.columns.iter().filter(|_| is_leader).map(|field| field.name.as_str());
-            for column in input.reads.names().chain(for_riders) {
+            for column in input.reads.names() {
                 lister.ask_for(part, column);
+            }
+            if std::ptr::eq(input, &inputs[self.context.leader]) {
+                for field in &self.riders.columns {
+                    lister.ask_for(part, &field.name);
+                }
             }
         }
         if let Some(definer) = &self.context.definer {
@@ -152,11 +159,12 @@ impl Engine<'_> {
         let instance = &self.graph[job.configured.id];
         let scope = self.scope(job.configured.id);
         let with = instance.with(self.pipeline);
-        let noting = Noting(&scope, RefCell::new(Recipe { with: with.clone(), answers: BTreeMap::new() }));
+        let noting =
+            Noting { scope: &scope, recipe: RefCell::new(Recipe { with: with.clone(), answers: BTreeMap::new() }) };
         let configured = (instance.kind.configure)(Setting::new(with, &noting));
         scope.failure.take().map_or(Ok(()), Err)?;
         configured?;
-        Ok(noting.1.into_inner())
+        Ok(noting.recipe.into_inner())
     }
 }
 

@@ -102,7 +102,7 @@ impl<'a> Engine<'a> {
             places_left: PLACES,
             is_parallel: tasks < 2 * rayon::current_num_threads(),
             reads: IndexSet::new(),
-            outlet: candidates.outlet.filter(|_| can_stream),
+            outlet: if can_stream { candidates.outlet } else { None },
             tap: None,
         };
         let mut riders = search.below(job.configured.id, &job.planned);
@@ -269,7 +269,9 @@ impl Riders {
         if self.is_parallel {
             riders.par_iter().for_each(run);
         } else {
-            riders.iter().for_each(run);
+            for rider in riders {
+                run(rider);
+            }
         }
     }
 }

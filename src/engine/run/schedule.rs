@@ -14,7 +14,7 @@ use cutflow_cache::Damaged;
 use super::book::Obtained;
 use super::executor::{Batch, Done, Executor};
 use super::outlet::{Outlet, Tap};
-use super::placement::{Demand, Load, Place, Placement};
+use super::placement::{Demand, Destination, Load, Placement};
 use super::prepare::Running;
 use super::riders::{Candidates, MAX_SIBLINGS};
 use crate::engine::{Engine, Outcome, Status};
@@ -214,8 +214,10 @@ impl<'a> Coordinator<'a, '_> {
     fn claim_siblings(&mut self, id: Id) -> Vec<Id> {
         let engine = self.engine;
         let is_worth_it = |wire: &&Wire| engine.part_count(wire) > 1 || engine.graph[id].has_variations();
-        let wire = engine.ridden_wire(id).filter(|_| !self.have_ridden.contains(&id)).filter(is_worth_it);
-        let Some(wire) = wire else { return Vec::new() };
+        let Some(wire) = engine.ridden_wire(id).filter(is_worth_it) else { return Vec::new() };
+        if self.have_ridden.contains(&id) {
+            return Vec::new();
+        }
         let mut siblings = Vec::new();
         for other in engine.graph.consumers(wire.sources[0].instance) {
             if siblings.len() < MAX_SIBLINGS
@@ -241,11 +243,12 @@ impl<'a> Coordinator<'a, '_> {
         self.in_pool += 1;
     }
 
-    fn place(&self, id: Id, running: &Running<'_>) -> Place {
+    fn place(&self, id: Id, running: &Running<'_>) -> Destination {
         let instance = &self.engine.graph[id];
-        let Some(Offload { placement, .. }) = self.offload.as_ref().filter(|_| instance.step.is_none()) else {
-            return Place::Here;
-        };
+        let Some(Offload { placement, .. }) = &self.offload else { return Destination::Here };
+        if instance.step.is_some() {
+            return Destination::Here;
+        }
         let tasks = running.job.tasks.len();
         let was_long =
             || self.engine.previous(id).is_some_and(|last| last.seconds > placement.shortest_job.as_secs_f64());
@@ -265,20 +268,20 @@ impl<'a> Coordinator<'a, '_> {
         if let Some(tap) = running.tap.take() {
             return self.stream(id, tap, pool);
         }
-        let is_local = matches!(place, Place::Here);
+        let is_local = matches!(place, Destination::Here);
         let executor = match &self.offload {
             Some(offload) if !is_local => &*offload.executor,
             _ => pool as &dyn Executor<'a>,
         };
         let batch_size = match place {
-            Place::Away { tasks, .. } => tasks,
-            Place::Pilot => 1,
-            Place::Here => {
+            Destination::Away { tasks, .. } => tasks,
+            Destination::Pilot => 1,
+            Destination::Here => {
                 let share = running.waiting.len().div_ceil(2 * self.schedule.jobs);
                 ((LOCAL_BATCH_SECONDS / running.pace) as usize).min(share).max(1)
             }
         };
-        let taken = if let Place::Away { .. } = place { running.waiting.len() } else { batch_size };
+        let taken = if let Destination::Away { .. } = place { running.waiting.len() } else { batch_size };
         for tasks in Vec::from_iter(running.waiting.drain(..taken)).chunks(batch_size) {
             let sender = self.sender.clone();
             let answered = tasks.to_vec();
@@ -333,7 +336,9 @@ impl<'a> Coordinator<'a, '_> {
                 }
             }
             Ok(Reply::Streamed(tasks)) => {
-                if let Some(running) = self.running.get_mut(&id).filter(|_| !tasks.is_empty()) {
+                if let Some(running) = self.running.get_mut(&id)
+                    && !tasks.is_empty()
+                {
                     running.waiting.extend(tasks);
                     self.ready.insert(Step::Tasks(id));
                 }
@@ -357,7 +362,11 @@ impl<'a> Coordinator<'a, '_> {
         self.have_ridden.extend(job.riders.siblings());
         if job.riders.siblings().next().is_none() {
             // Those that did not ride now would not ride with the next of them either.
-            self.have_ridden.extend(self.siblings.get(&id).into_iter().flatten().filter(|_| running.left > 0));
+            if running.left > 0
+                && let Some(siblings) = self.siblings.get(&id)
+            {
+                self.have_ridden.extend(siblings);
+            }
             self.release_siblings(id);
         }
         let ran = running.ran;
@@ -413,7 +422,9 @@ impl<'a> Coordinator<'a, '_> {
         self.unmet.remove(&id);
         self.release_siblings(id);
         let mut outcome = Outcome { error, ..Outcome::new(id, status) };
-        if let Some(running) = self.running.remove(&id).filter(|_| status != Status::Cached) {
+        if let Some(running) = self.running.remove(&id)
+            && status != Status::Cached
+        {
             outcome.seconds = running.seconds(self.schedule.jobs);
             outcome.reason = running.reason;
         }

@@ -37,7 +37,7 @@ struct Extent {
 }
 
 /// The events that a part has in some groups.
-struct Events {
+struct PartEvents {
     part: usize,
     numbers: Vec<u64>,
     stretches: Vec<Stretch>,
@@ -47,7 +47,7 @@ struct Events {
 struct Stretch {
     group: usize,
     first_row: usize,
-    /// Where their numbers stand in [`Events::numbers`].
+    /// Where their numbers stand in [`PartEvents::numbers`].
     numbers: Range<usize>,
 }
 
@@ -57,7 +57,7 @@ struct Row {
     row: u32,
 }
 
-struct Table<'a> {
+struct IdTable<'a> {
     store: &'a Store,
     id: Schema,
     parts: Vec<Part>,
@@ -70,7 +70,7 @@ pub fn drop_repeated_events(store: &Store, record: &mut OutputRecord, files: &[I
     let id = events.id(schema).filter(|id| (1..=MAX_ID_COLUMNS).contains(&id.len()) && *id != [FILE, ENTRY]);
     let id = id.context("`unique` needs the columns that identify an event. Name them with `event`")?;
     let id = id.iter().filter_map(|name| events.field(schema, name).cloned()).collect();
-    let table = Table { store, id, parts: record.parts.iter().map(|part| part.build(&[], files, None, 0)).collect() };
+    let table = IdTable { store, id, parts: record.parts.iter().map(|part| part.build(&[], files, None, 0)).collect() };
     let _span = store.trace.span("events", || "unique".to_owned());
 
     let mut dropped_bits: Vec<Vec<u64>> = vec![Vec::new(); table.parts.len()];
@@ -99,13 +99,13 @@ pub fn drop_repeated_events(store: &Store, record: &mut OutputRecord, files: &[I
 
 /// Some groups, and the parts that have events in them.
 #[derive(Default)]
-struct Batch {
+struct GroupBatch {
     groups: ByGroup<()>,
     parts: BTreeSet<usize>,
     rows: usize,
 }
 
-impl Table<'_> {
+impl IdTable<'_> {
     /// Calls `visit` with the group, the first row and the events' numbers of each stretch of a part.
     fn each_stretch(&self, part: usize, mut visit: impl FnMut(EventId, usize, &[u64])) -> Result<()> {
         let frame = Loader::new(self.store, Purpose::Export).frame(&self.parts[part], &self.id, Reuse::Never)?;
@@ -134,7 +134,7 @@ impl Table<'_> {
     }
 
     /// In the order in which the table meets them, so that a batch draws on few parts.
-    fn overlapping_groups(&self) -> Result<Vec<Batch>> {
+    fn overlapping_groups(&self) -> Result<Vec<GroupBatch>> {
         if self.parts.iter().all(|part| part.source() == self.parts[0].source()) {
             return Ok(Vec::new());
         }
@@ -146,7 +146,7 @@ impl Table<'_> {
             }
         }
         let mut batches = Vec::new();
-        let mut batch = Batch::default();
+        let mut batch = GroupBatch::default();
         for (group, mut extents) in groups {
             extents.sort_by_key(|(_, extent)| extent.lowest);
             if !self.files_overlap(&extents) {
@@ -174,14 +174,15 @@ impl Table<'_> {
                 return true;
             }
             if extent.highest > furthest {
-                (furthest_part, furthest) = (part, extent.highest);
+                furthest_part = part;
+                furthest = extent.highest;
             }
         }
         false
     }
 
-    fn events(&self, part: usize, groups: &ByGroup<()>) -> Result<Events> {
-        let mut events = Events { part, numbers: Vec::new(), stretches: Vec::new() };
+    fn events(&self, part: usize, groups: &ByGroup<()>) -> Result<PartEvents> {
+        let mut events = PartEvents { part, numbers: Vec::new(), stretches: Vec::new() };
         self.each_stretch(part, |group, first_row, numbers| {
             if let Some(group) = groups.get_index_of(&group) {
                 let start = events.numbers.len();
@@ -193,16 +194,16 @@ impl Table<'_> {
     }
 
     /// For each group of a batch, the rows whose events were first met in another file.
-    fn repeats(&self, batch: &Batch) -> Result<Vec<Vec<Row>>> {
+    fn repeats(&self, batch: &GroupBatch) -> Result<Vec<Vec<Row>>> {
         let parts = Vec::from_iter(batch.parts.iter().copied()).into_par_iter();
         let parts = parts.map(|part| self.events(part, &batch.groups)).collect::<Result<Vec<_>>>()?;
-        let mut groups: Vec<Vec<(&Events, &Stretch)>> = vec![Vec::new(); batch.groups.len()];
+        let mut groups: Vec<Vec<(&PartEvents, &Stretch)>> = vec![Vec::new(); batch.groups.len()];
         for events in &parts {
             for stretch in &events.stretches {
                 groups[stretch.group].push((events, stretch));
             }
         }
-        let repeats_in = |stretches: Vec<(&Events, &Stretch)>| {
+        let repeats_in = |stretches: Vec<(&PartEvents, &Stretch)>| {
             let rows = stretches.iter().map(|(_, stretch)| stretch.numbers.len()).sum();
             let mut first_sources = HashMap::with_capacity(rows);
             let mut repeats = Vec::new();

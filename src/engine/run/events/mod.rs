@@ -208,8 +208,10 @@ pub fn shares(
     memos: &mut Vec<Hash>,
 ) -> Result<Vec<Vec<Share>>> {
     check_file_numbers(inputs)?;
-    for input in inputs.iter().filter(|_| !merges) {
-        check_witnesses(store, input, memos)?;
+    if !merges {
+        for input in inputs {
+            check_witnesses(store, input, memos)?;
+        }
     }
     let tasks = Survey { store, inputs, merges, has_keys: false }.shares(memos)?;
     if !whole && !tasks.is_empty() {

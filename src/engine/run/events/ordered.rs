@@ -10,7 +10,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::{Stretches, Survey};
-use crate::engine::data::record::{Piece, Share};
+use crate::engine::data::record::{Share, SharePiece};
 use crate::engine::data::selection::Selection;
 
 /// A place among the ids: just before an id, or just after it.
@@ -27,7 +27,7 @@ impl<const WORDS: usize> Limit<WORDS> {
 }
 
 /// What is kept of a part whose ids rise.
-struct Outline<const WORDS: usize> {
+struct OrderedPart<const WORDS: usize> {
     part: usize,
     rows: usize,
     first: [u64; WORDS],
@@ -40,7 +40,7 @@ struct Outline<const WORDS: usize> {
     limits: Vec<(Limit<WORDS>, usize)>,
 }
 
-impl<const WORDS: usize> Outline<WORDS> {
+impl<const WORDS: usize> OrderedPart<WORDS> {
     /// `limits` are sorted.
     fn of(part: usize, stretches: &Stretches, limits: &[Limit<WORDS>]) -> Option<Self> {
         let ids = Vec::from_iter((0..stretches.len()).map(|stretch| stretches.id::<WORDS>(stretch)));
@@ -72,58 +72,58 @@ impl<const WORDS: usize> Outline<WORDS> {
 
 /// An input's parts in the order of their ids, as one long row of rows.
 struct Line<const WORDS: usize> {
-    outlines: Vec<Outline<WORDS>>,
+    ordered_parts: Vec<OrderedPart<WORDS>>,
     /// The row at which each starts, and then the number of rows.
     starts: Vec<usize>,
 }
 
 impl<const WORDS: usize> Line<WORDS> {
-    fn new(mut outlines: Vec<Outline<WORDS>>) -> Option<Self> {
-        outlines.sort_by_key(|outline| (outline.first, outline.last, outline.part));
-        if !outlines.is_sorted_by(Outline::precedes) {
+    fn new(mut ordered_parts: Vec<OrderedPart<WORDS>>) -> Option<Self> {
+        ordered_parts.sort_by_key(|ordered| (ordered.first, ordered.last, ordered.part));
+        if !ordered_parts.is_sorted_by(OrderedPart::precedes) {
             return None;
         }
         let mut starts = vec![0];
-        for (index, outline) in outlines.iter().enumerate() {
-            starts.push(starts[index] + outline.rows);
+        for (index, ordered) in ordered_parts.iter().enumerate() {
+            starts.push(starts[index] + ordered.rows);
         }
-        Some(Self { outlines, starts })
+        Some(Self { ordered_parts, starts })
     }
 
     fn of(survey: &Survey<'_>, input: usize, limits: &[Limit<WORDS>]) -> Result<Option<Self>> {
         let is_disordered = AtomicBool::new(false);
-        let outline = |part: usize| {
+        let ordered = |part: usize| {
             if is_disordered.load(Relaxed) {
                 return Ok(None);
             }
-            let outline = Outline::of(part, &survey.stretches(input, part)?, limits);
-            is_disordered.fetch_or(outline.is_none(), Relaxed);
-            Ok(outline)
+            let ordered = OrderedPart::of(part, &survey.stretches(input, part)?, limits);
+            is_disordered.fetch_or(ordered.is_none(), Relaxed);
+            Ok(ordered)
         };
         let parts = survey.inputs[input].value.parts.len();
-        let outlines = in_part_order(parts, outline)?;
-        Ok(outlines.into_iter().collect::<Option<_>>().and_then(Self::new))
+        let ordered_parts = in_part_order(parts, ordered)?;
+        Ok(ordered_parts.into_iter().collect::<Option<_>>().and_then(Self::new))
     }
 
-    /// The row that follows a limit which the outlines were made with.
+    /// The row that follows a limit which the ordered parts were made with.
     fn row_after(&self, limit: &Limit<WORDS>) -> usize {
-        let index = self.outlines.partition_point(|outline| limit.follows(&outline.last));
-        let within = self.outlines.get(index).and_then(|outline| {
-            let place = outline.limits.binary_search_by_key(limit, |(limit, _)| *limit).ok()?;
-            Some(outline.limits[place].1)
+        let index = self.ordered_parts.partition_point(|ordered| limit.follows(&ordered.last));
+        let within = self.ordered_parts.get(index).and_then(|ordered| {
+            let place = ordered.limits.binary_search_by_key(limit, |(limit, _)| *limit).ok()?;
+            Some(ordered.limits[place].1)
         });
         self.starts[index] + within.unwrap_or(0)
     }
 
-    fn pieces(&self, rows: Range<usize>) -> Vec<Piece> {
+    fn pieces(&self, rows: Range<usize>) -> Vec<SharePiece> {
         if rows.is_empty() {
             return Vec::new();
         }
         let first = self.starts.partition_point(|&start| start <= rows.start) - 1;
         let end = self.starts.partition_point(|&start| start < rows.end);
-        let parts = self.outlines[first..end].iter().map(|outline| outline.part).collect();
+        let parts = self.ordered_parts[first..end].iter().map(|ordered| ordered.part).collect();
         let span = rows.start - self.starts[first]..rows.end - self.starts[first];
-        vec![Piece { parts: Some(parts), selection: Some(Selection::span(span)) }]
+        vec![SharePiece { parts: Some(parts), selection: Some(Selection::span(span)) }]
     }
 }
 
@@ -143,15 +143,15 @@ struct Owned<const WORDS: usize> {
 
 fn owned<const WORDS: usize>(leader: &Line<WORDS>) -> Vec<Owned<WORDS>> {
     let mut tasks: Vec<Owned<WORDS>> = Vec::new();
-    for (index, outline) in leader.outlines.iter().enumerate() {
-        let continues = index > 0 && leader.outlines[index - 1].last == outline.first;
-        let start = leader.starts[index] + if continues { outline.first_rows } else { 0 };
+    for (index, ordered) in leader.ordered_parts.iter().enumerate() {
+        let continues = index > 0 && leader.ordered_parts[index - 1].last == ordered.first;
+        let start = leader.starts[index] + if continues { ordered.first_rows } else { 0 };
         if let Some(before) = tasks.last_mut() {
             before.rows.end = start;
         }
         if start < leader.starts[index + 1] {
-            let limits = [Limit { id: outline.first, is_after: continues }, Limit { id: outline.last, is_after: true }];
-            tasks.push(Owned { part: outline.part, rows: start..leader.starts[index + 1], limits });
+            let limits = [Limit { id: ordered.first, is_after: continues }, Limit { id: ordered.last, is_after: true }];
+            tasks.push(Owned { part: ordered.part, rows: start..leader.starts[index + 1], limits });
         }
     }
     tasks
@@ -179,15 +179,15 @@ mod tests {
     use super::*;
 
     fn line(parts: &[&[u64]], limits: &[Limit<1>]) -> Option<Line<1>> {
-        let outline = |(part, ids): (usize, &&[u64])| {
+        let ordered = |(part, ids): (usize, &&[u64])| {
             let mut bounds = Vec::from_iter(
                 (0..ids.len() as u32).filter(|&row| row == 0 || ids[row as usize] != ids[row as usize - 1]),
             );
             let words = vec![bounds.iter().map(|&row| ids[row as usize]).collect()];
             bounds.push(ids.len() as u32);
-            Outline::of(part, &Stretches { bounds, words, sources: vec![1] }, limits)
+            OrderedPart::of(part, &Stretches { bounds, words, sources: vec![1] }, limits)
         };
-        Line::new(parts.iter().enumerate().map(outline).collect::<Option<_>>()?)
+        Line::new(parts.iter().enumerate().map(ordered).collect::<Option<_>>()?)
     }
 
     #[test]

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use super::ordered::in_part_order;
 use super::{Stretches, Survey};
 use crate::engine::data::part::ANY_SOURCE;
-use crate::engine::data::record::{Piece, Share};
+use crate::engine::data::record::{Share, SharePiece};
 
 const STRETCHES_IN_BUCKET: usize = 8192;
 const MAX_BUCKETS: usize = 4096;
@@ -57,7 +57,7 @@ impl<T: Copy> Binned<T> {
 }
 
 /// One part of one input.
-struct Listed<const WORDS: usize> {
+struct BucketedPart<const WORDS: usize> {
     input: usize,
     part: usize,
     stretches: Stretches,
@@ -99,34 +99,34 @@ struct Clash {
 }
 
 /// Notes each stretch's first appearance, for the events of one bucket.
-fn find_firsts<const WORDS: usize>(parts: &[Listed<WORDS>], bucket: usize) -> Option<Clash> {
+fn find_firsts<const WORDS: usize>(parts: &[BucketedPart<WORDS>], bucket: usize) -> Option<Clash> {
     let mut events: HashMap<[u64; WORDS], Seen> = HashMap::default();
-    events.reserve(parts.iter().map(|listed| listed.buckets.bin(bucket).len()).sum::<usize>() / 2);
-    for listed in parts {
-        for &(id, stretch) in listed.buckets.bin(bucket) {
-            let source = listed.stretches.source(stretch as usize);
-            let first = if listed.input == 0 { (listed.part as u64) << 32 | u64::from(stretch) } else { UNOWNED };
-            let seen = events.entry(id).or_insert(Seen { first, input: listed.input, source });
-            if seen.input != listed.input || seen.source == ANY_SOURCE {
-                seen.input = listed.input;
+    events.reserve(parts.iter().map(|bucketed| bucketed.buckets.bin(bucket).len()).sum::<usize>() / 2);
+    for bucketed in parts {
+        for &(id, stretch) in bucketed.buckets.bin(bucket) {
+            let source = bucketed.stretches.source(stretch as usize);
+            let first = if bucketed.input == 0 { (bucketed.part as u64) << 32 | u64::from(stretch) } else { UNOWNED };
+            let seen = events.entry(id).or_insert(Seen { first, input: bucketed.input, source });
+            if seen.input != bucketed.input || seen.source == ANY_SOURCE {
+                seen.input = bucketed.input;
                 seen.source = source;
             } else if seen.source != source && source != ANY_SOURCE {
-                let row = listed.stretches.bounds[stretch as usize] as usize;
-                return Some(Clash { input: listed.input, part: listed.part, row, sources: [seen.source, source] });
+                let row = bucketed.stretches.bounds[stretch as usize] as usize;
+                return Some(Clash { input: bucketed.input, part: bucketed.part, row, sources: [seen.source, source] });
             }
-            listed.firsts[stretch as usize].store(seen.first, Relaxed);
+            bucketed.firsts[stretch as usize].store(seen.first, Relaxed);
         }
     }
     None
 }
 
-fn hand_out<const WORDS: usize>(listed: Listed<WORDS>) -> Handouts {
-    let firsts = Vec::from_iter(listed.firsts.into_iter().map(AtomicU64::into_inner));
+fn hand_out<const WORDS: usize>(bucketed: BucketedPart<WORDS>) -> Handouts {
+    let firsts = Vec::from_iter(bucketed.firsts.into_iter().map(AtomicU64::into_inner));
     let owner = |first: u64| (first >> 32) as usize;
     let owned = || firsts.iter().enumerate().filter(|(_, first)| **first != UNOWNED);
     let lowest = owned().map(|(_, &first)| owner(first)).min().unwrap_or(0);
     let owners = lowest..owned().map(|(_, &first)| owner(first) + 1).max().unwrap_or(0);
-    let bounds = &listed.stretches.bounds;
+    let bounds = &bucketed.stretches.bounds;
     let handed = owned().map(|(stretch, &first)| {
         (
             owner(first) - lowest,
@@ -171,7 +171,7 @@ pub(super) fn shares<const WORDS: usize>(survey: &Survey<'_>) -> Result<Vec<Vec<
                 Binned::new(buckets, ids.map(|entry| (hasher.hash_one(entry.0) as usize & (buckets - 1), entry)));
             stretches.words = Vec::new();
             let firsts = (0..stretches.len()).map(|_| AtomicU64::new(UNOWNED)).collect();
-            Ok(Listed { input, part, stretches, buckets, firsts })
+            Ok(BucketedPart { input, part, stretches, buckets, firsts })
         })?);
     }
     if let Some(clash) = (0..buckets).into_par_iter().filter_map(|bucket| find_firsts(&parts, bucket)).min() {
@@ -179,7 +179,7 @@ pub(super) fn shares<const WORDS: usize>(survey: &Survey<'_>) -> Result<Vec<Vec<
     }
 
     let leading = survey.inputs[0].value.parts.len();
-    let stretch_counts = Vec::from_iter(parts[..leading].iter().map(|listed| listed.stretches.len()));
+    let stretch_counts = Vec::from_iter(parts[..leading].iter().map(|bucketed| bucketed.stretches.len()));
     let handouts: Vec<Handouts> = parts.into_par_iter().map(hand_out).collect();
     let owners = Vec::from_iter((0..leading).filter(|&part| !handouts[part].to(part).is_empty()));
     let mut shares = vec![Vec::new(); owners.len()];
@@ -211,7 +211,7 @@ pub(super) fn shares<const WORDS: usize>(survey: &Survey<'_>) -> Result<Vec<Vec<
             let selection = survey.store.select(Rows::List(rows_of(owner, stretch_counts[owner], &offsets)), length)?;
             Ok(Share {
                 input: input.position,
-                pieces: vec![Piece { parts: (!takes_whole).then_some(parts), selection: Some(selection) }],
+                pieces: vec![SharePiece { parts: (!takes_whole).then_some(parts), selection: Some(selection) }],
             })
         };
         for (task, share) in shares.iter_mut().zip(owners.par_iter().map(share).collect::<Result<Vec<_>>>()?) {

@@ -17,7 +17,7 @@ const MAX_PAGE_VALUES: usize = 1 << 28;
 const RUN_LENGTHS: u8 = 3;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Kind {
+pub enum PageKind {
     #[default]
     Other,
     Dictionary,
@@ -29,7 +29,7 @@ pub enum Kind {
 
 #[derive(Default)]
 pub struct Header {
-    pub kind: Kind,
+    pub kind: PageKind,
     /// Where the page's own bytes lie.
     pub range: Range<u64>,
     /// With one for each null and each empty list.
@@ -39,7 +39,9 @@ pub struct Header {
     pub rows: usize,
     pub repetition_bytes: usize,
     pub definition_bytes: usize,
-    pub has_old_levels: [bool; 2],
+    /// Whether the levels are in the obsolete encoding BIT_PACKED.
+    pub has_old_repetitions: bool,
+    pub has_old_definitions: bool,
     expanded_bytes: u32,
     is_plain: bool,
     checksum: Option<i32>,
@@ -75,9 +77,9 @@ impl Header {
                 2 => header.expanded_bytes = value.integer()?,
                 3 => header.range = 0..value.integer::<u32>()?.into(),
                 4 => header.checksum = Some(value.integer()?),
-                5 => header.add(Kind::DataV1, value)?,
-                7 => header.add(Kind::Dictionary, value)?,
-                8 => header.add(Kind::DataV2, value)?,
+                5 => header.add(PageKind::DataV1, value)?,
+                7 => header.add(PageKind::Dictionary, value)?,
+                8 => header.add(PageKind::DataV2, value)?,
                 _ => value.skip()?,
             }
             Ok(())
@@ -85,18 +87,20 @@ impl Header {
         Ok(header)
     }
 
-    fn add(&mut self, kind: Kind, record: Value<'_, '_>) -> Result<()> {
+    fn add(&mut self, kind: PageKind, record: Value<'_, '_>) -> Result<()> {
         self.kind = kind;
         record.fields(|number, value| {
             match (kind, number) {
                 (_, 1) => self.values = value.integer()?,
-                (Kind::DataV1 | Kind::Dictionary, 2) | (Kind::DataV2, 4) => self.encoding = value.integer()?,
-                (Kind::DataV1, 3) => self.has_old_levels[1] = value.integer::<u8>()? != RUN_LENGTHS,
-                (Kind::DataV1, 4) => self.has_old_levels[0] = value.integer::<u8>()? != RUN_LENGTHS,
-                (Kind::DataV2, 3) => self.rows = value.integer()?,
-                (Kind::DataV2, 5) => self.definition_bytes = value.integer()?,
-                (Kind::DataV2, 6) => self.repetition_bytes = value.integer()?,
-                (Kind::DataV2, 7) => self.is_plain = !value.bool()?,
+                (PageKind::DataV1 | PageKind::Dictionary, 2) | (PageKind::DataV2, 4) => {
+                    self.encoding = value.integer()?
+                }
+                (PageKind::DataV1, 3) => self.has_old_definitions = value.integer::<u8>()? != RUN_LENGTHS,
+                (PageKind::DataV1, 4) => self.has_old_repetitions = value.integer::<u8>()? != RUN_LENGTHS,
+                (PageKind::DataV2, 3) => self.rows = value.integer()?,
+                (PageKind::DataV2, 5) => self.definition_bytes = value.integer()?,
+                (PageKind::DataV2, 6) => self.repetition_bytes = value.integer()?,
+                (PageKind::DataV2, 7) => self.is_plain = !value.bool()?,
                 _ => value.skip()?,
             }
             Ok(())

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use polars_arrow::bitmap::Bitmap;
 
 use super::fields::Nesting;
-use super::header::{Header, Kind};
+use super::header::{Header, PageKind};
 use super::thrift::{TOO_SHORT, take, varint};
 
 /// The lists of one depth that start in a page.
@@ -34,8 +34,9 @@ impl Structure {
     /// Takes the levels from the front of a page's bytes.
     pub fn read(bytes: &mut &[u8], header: &Header, nesting: &Nesting) -> Result<Self> {
         let deepest = nesting.lists.len() as u8;
-        let repetitions = level_bytes(bytes, header, deepest, header.repetition_bytes, header.has_old_levels[0])?;
-        let definitions = level_bytes(bytes, header, nesting.value, header.definition_bytes, header.has_old_levels[1])?;
+        let repetitions = level_bytes(bytes, header, deepest, header.repetition_bytes, header.has_old_repetitions)?;
+        let definitions =
+            level_bytes(bytes, header, nesting.value, header.definition_bytes, header.has_old_definitions)?;
         let mut structure = Self { lists: Vec::new(), slots: header.values, valid: None, continues: false };
         if deepest == 0 && (nesting.value == 0 || is_one_run(definitions, nesting.value, header.values)) {
             return Ok(structure);
@@ -140,7 +141,7 @@ fn level_bytes<'a>(
     stated: usize,
     is_old: bool,
 ) -> Result<&'a [u8]> {
-    if header.kind == Kind::DataV2 || highest == 0 {
+    if header.kind == PageKind::DataV2 || highest == 0 {
         return take(bytes, stated);
     }
     ensure!(!is_old, "its levels are in the obsolete encoding BIT_PACKED, which cannot be read");

@@ -21,10 +21,10 @@ use super::blocks::Decoder;
 use crate::{Column, Field};
 use fields::{Leaf, Physical};
 use footer::{Chunk, Footer};
-use header::{Header, Kind};
+use header::{Header, PageKind};
 use levels::Structure;
-use rows::Rows;
-use values::{PLAIN, Values, uses_dictionary};
+use rows::ColumnBuilder;
+use values::{PLAIN, PageValues, uses_dictionary};
 
 /// Finding where a part's lists start decodes the pages of the part before, which must then wait for its thread.
 const SPARE_PAGES: usize = 8;
@@ -40,7 +40,7 @@ struct StoredColumn {
     /// By row group, found when it is first needed.
     pages: Vec<OnceLock<Result<Pages, String>>>,
     decoded: Shelf<DecodedPage, SPARE_PAGES>,
-    dictionaries: Shelf<Values, 1>,
+    dictionaries: Shelf<PageValues, 1>,
 }
 
 /// The pages of one column in one row group.
@@ -68,7 +68,7 @@ struct Extent {
 
 struct DecodedPage {
     structure: Structure,
-    values: Values,
+    values: PageValues,
     unread_rows: AtomicUsize,
 }
 
@@ -96,14 +96,14 @@ impl Parquet {
             let header = Header::read(&*self.file, &rest)?;
             rest.start = header.range.end;
             let rows = match header.kind {
-                Kind::Other => continue,
-                Kind::Dictionary => {
+                PageKind::Other => continue,
+                PageKind::Dictionary => {
                     pages.dictionary = Some(header);
                     continue;
                 }
                 _ if leaf.nesting.lists.is_empty() => Some(header.values),
-                Kind::DataV1 => None,
-                Kind::DataV2 => Some(header.rows),
+                PageKind::DataV1 => None,
+                PageKind::DataV2 => Some(header.rows),
             };
             values += header.values;
             pages.dictionary_users += usize::from(uses_dictionary(header.encoding));
@@ -143,7 +143,7 @@ impl cutflow_blocks::Block for PageId {
 
 impl ChunkReader<'_> {
     fn rows(&self, wanted: Range<usize>) -> Result<Column> {
-        let mut rows = Rows::new(&self.column.leaf);
+        let mut rows = ColumnBuilder::new(&self.column.leaf);
         let mut start = 0;
         for (index, page) in self.pages.data.iter().enumerate() {
             if start > wanted.end {
@@ -194,7 +194,7 @@ impl ChunkReader<'_> {
         let mut values = if uses_dictionary(header.encoding) && leaf.physical != Physical::Nothing {
             self.dictionary()?.looked_up(rest, count)?
         } else {
-            Values::decode(bytes.clone().sliced(bytes.len() - rest.len()..), header.encoding, leaf.physical, count)?
+            PageValues::decode(bytes.clone().sliced(bytes.len() - rest.len()..), header.encoding, leaf.physical, count)?
         };
         if let Some(valid) = &structure.valid {
             ensure!(valid.len() == structure.slots, "its levels are damaged");
@@ -203,11 +203,11 @@ impl ChunkReader<'_> {
         Ok(DecodedPage { unread_rows: structure.rows().into(), structure, values })
     }
 
-    fn dictionary(&self) -> Result<Arc<Values>> {
+    fn dictionary(&self) -> Result<Arc<PageValues>> {
         let header = self.pages.dictionary.as_ref().context("its dictionary is missing")?;
         let decode = |_| {
             let bytes = header.expanded(&**self.file, self.codec)?;
-            Values::decode(bytes.into(), PLAIN, self.column.leaf.physical, header.values)
+            PageValues::decode(bytes.into(), PLAIN, self.column.leaf.physical, header.values)
         };
         self.column.dictionaries.get_alone((header.range.start as usize, self.pages.dictionary_users), 1, decode)
     }

@@ -8,12 +8,12 @@ use polars_buffer::Buffer;
 
 use super::fields::Leaf;
 use super::levels::Structure;
-use super::values::Values;
+use super::values::PageValues;
 use crate::column::with_number;
 use crate::read::arrays::{lists, masked};
 use crate::{Column, Number, Type};
 
-pub struct Rows<'a> {
+pub struct ColumnBuilder<'a> {
     leaf: &'a Leaf,
     /// For each depth of lists, where each starts.
     starts: Vec<Vec<i64>>,
@@ -47,7 +47,7 @@ impl Nulls {
     }
 }
 
-impl<'a> Rows<'a> {
+impl<'a> ColumnBuilder<'a> {
     pub fn new(leaf: &'a Leaf) -> Self {
         let depth = leaf.nesting.lists.len();
         let nulls = (0..=depth).map(|_| Nulls::default()).collect();
@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Adds some of the rows that start in a page. If `continues`, also what the page has of the row before them.
-    pub fn add(&mut self, structure: &Structure, values: &Values, rows: Range<usize>, continues: bool) {
+    pub fn add(&mut self, structure: &Structure, values: &PageValues, rows: Range<usize>, continues: bool) {
         let mut range = rows;
         for (depth, lists) in structure.lists.iter().enumerate() {
             let first = if continues { 0 } else { lists.starts[range.start] };
@@ -66,10 +66,10 @@ impl<'a> Rows<'a> {
         }
         self.nulls[structure.lists.len()].add(structure.valid.as_ref(), &range);
         match values {
-            Values::Fixed { bytes, width } => {
+            PageValues::Fixed { bytes, width } => {
                 self.fixed.push(bytes.clone().sliced(range.start * width..range.end * width))
             }
-            Values::Other(column) => self.others.push(column.slice(range)),
+            PageValues::Other(column) => self.others.push(column.slice(range)),
         }
     }
 

@@ -24,7 +24,7 @@ pub fn uses_dictionary(encoding: u8) -> bool {
     matches!(encoding, PLAIN_DICTIONARY | RUN_LENGTH_DICTIONARY)
 }
 
-pub enum Values {
+pub enum PageValues {
     /// Little-endian numbers, or booleans of a byte each. They stay in the page's own bytes where that is possible.
     Fixed {
         bytes: Buffer<u8>,
@@ -33,7 +33,7 @@ pub enum Values {
     Other(Column),
 }
 
-impl Values {
+impl PageValues {
     /// `count` values that need no dictionary.
     pub fn decode(page: Buffer<u8>, encoding: u8, physical: Physical, count: usize) -> Result<Self> {
         let mut rest = &page[..];
@@ -103,10 +103,10 @@ impl Values {
     }
 
     fn take(&self, positions: &[u32]) -> Self {
-        fn gather<const WIDTH: usize>(bytes: &[u8], positions: &[u32]) -> Values {
+        fn gather<const WIDTH: usize>(bytes: &[u8], positions: &[u32]) -> PageValues {
             let values = bytes.as_chunks::<WIDTH>().0;
             let taken: Vec<_> = positions.iter().map(|&position| values[position as usize]).collect();
-            Values::Fixed { bytes: taken.into_flattened().into(), width: WIDTH }
+            PageValues::Fixed { bytes: taken.into_flattened().into(), width: WIDTH }
         }
         match self {
             Self::Fixed { bytes, width: 1 } => gather::<1>(bytes, positions),
