@@ -59,6 +59,13 @@ fn a_histograms_categories_are_its_first_arguments() {
 }
 
 #[test]
+fn a_function_takes_no_settings_for_tables() {
+    let project = Project::new("stages:\n  sf: {uses: read, with: {path: sf.json, correction: id, columns: [pt]}}");
+    project.write("sf.json", CORRECTIONS);
+    assert_has(&project.refusal(""), "`columns` does not go with `correction`");
+}
+
+#[test]
 fn where_a_correction_has_no_value_it_gives_null_and_says_why() {
     let project = defining("sf", r#"f("nominal", flavour, pt)"#);
     let said = project.cutflow("run").expect(0).stderr;

@@ -210,6 +210,7 @@ fn mistakes_in_the_settings_are_named() {
         ("beam: [0, 0, 0]", "not zero"),
         ("units: {length: inch}", "mm"),
         ("event: none", "needs an id"),
+        ("hypotheses: {hypertriton: {pos: He3}}", "only `fit_decay`"),
     ] {
         assert_has(&project(DECAY, "7,0,0,0\n", settings).refusal(""), message);
     }

@@ -40,6 +40,18 @@ fn a_window_on_the_only_variable_keeps_both_of_its_cuts() {
 }
 
 #[test]
+fn a_cut_on_a_condition_is_printed_so_that_select_takes_it() {
+    let rows = Frame::new(10)
+        .with("x", Vec::from_iter((0..10).map(f64::from)))
+        .with("label", Vec::from_iter((0..10).map(|x| (3..6).contains(&x))));
+    let project = project(&rows, &CHAIN.replace("SETTINGS", "variables: [x > 2 and x < 6]"));
+    let cuts = project.table("tuned.cuts");
+    let cut = cuts.column("cut").unwrap().texts().unwrap().join(" && ");
+    project.edit("\npublish", &format!("\n  kept: {{uses: select, in: rows, with: {{cuts: [{cut}]}}}}\npublish"));
+    assert_near(&project.table("kept"), "x", &[3.0, 4.0, 5.0]);
+}
+
+#[test]
 fn one_at_a_time_gives_round_cuts_that_the_global_search_beats() {
     let by_hand = chain(
         "search: one_at_a_time, variables: {x: {keep: above, start: 1, step: 0.25}, -y: {keep: below, step: 0.5}}",

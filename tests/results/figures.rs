@@ -218,6 +218,20 @@ fn a_map_is_the_same_when_its_table_is_read_in_parts() {
 }
 
 #[test]
+fn a_map_of_rows_is_normalised() {
+    let settings = "x: x, y: y, map: true, bins: [2, 1], x_range: [0, 2], y_range: [0, 4], z_label: Share";
+    let rest = format!(
+        "  parts: {{uses: plot, in: data, with: {{{settings}, normalise: density}}}}
+  whole: {{uses: plot, in: {{table: data, unused: data}}, with: {{{settings}, layers: [{{table: table, normalise: density}}]}}}}
+  scaled: {{uses: plot, in: data, with: {{{settings}, scale: 0.0625}}}}"
+    );
+    // Four rows in cells with an area of 4.
+    let project = with_csv("x,y\n0.5,1\n1.5,1\n1.5,2\n1.5,3\n", &rest);
+    let expected = shown(&project, "scaled", "p.svg");
+    assert!(shown(&project, "parts", "p.svg") == expected && shown(&project, "whole", "p.svg") == expected);
+}
+
+#[test]
 fn many_dots_keep_every_stray_and_make_a_small_file() {
     let rest = "  more: {uses: select, in: data, with: {define: {y: 'where(t > 16, t, t / 16)'}}}
   strays: {uses: select, in: more, with: {cuts: [y > 2]}}

@@ -58,7 +58,10 @@ impl Request<'_> {
                     continue;
                 };
                 let is_alike = (role.sign == 0) == (other.charge == 0);
-                plan.require(is_alike, at, format_args!("of `{product}` and {other}, only one is charged"));
+                plan.require(is_alike, &at, format_args!("of `{product}` and {other}, only one is charged"));
+                // Without a particle of its own, the product has no charge from which to rescale its momentum.
+                let message = format!("{other} has more than one unit of charge, which only `fit_decay` corrects for");
+                plan.require(role.particle.is_some() || other.charge.abs() <= 1, at, message);
             }
         }
     }

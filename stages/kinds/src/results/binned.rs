@@ -95,6 +95,16 @@ impl Normalise {
         }
     }
 
+    /// The label of a map's colour bar.
+    pub fn map_label(self) -> &'static str {
+        match self {
+            Self::None => "Entries",
+            Self::Fraction => "Fraction",
+            Self::Density => "Density",
+            Self::Width => "Entries / unit area",
+        }
+    }
+
     pub fn label(self, bins: &Bins, x: &Quantity) -> String {
         let per_bin = bins.width().map_or("bin".to_owned(), |width| match x.amount(&short_number(width, 3)) {
             amount if amount.contains(['/', '×']) => format!("({amount})"),

@@ -135,9 +135,11 @@ impl Kind for Read {
 
     fn plan(&self, plan: &mut Plan<'_>) {
         if let Some(name) = &self.histogram {
-            return read_histogram::plan(name, self, plan);
+            self.refuse_settings_beside("histogram", plan);
+            return read_histogram::plan(name, plan);
         }
         if let Some(function) = self.function() {
+            self.refuse_settings_beside(if self.luminosity_mask { "luminosity_mask" } else { "correction" }, plan);
             return function.plan(plan);
         }
         self.text().check(plan);
@@ -251,6 +253,15 @@ struct FileTable {
 }
 
 impl Read {
+    /// The settings for tables mean nothing for a histogram or a function, and must not be ignored in silence.
+    fn refuse_settings_beside(&self, chosen: &str, plan: &mut Plan<'_>) {
+        let [given, defaults] = [self, &Self::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
+        for (setting, value) in given.as_object().into_iter().flatten() {
+            let is_allowed = setting == chosen || defaults[setting] == *value;
+            plan.require(is_allowed, setting, format_args!("`{setting}` does not go with `{chosen}`"));
+        }
+    }
+
     fn function(&self) -> Option<FunctionFile<'_>> {
         FunctionFile::new(self.correction.as_deref(), self.luminosity_mask)
     }

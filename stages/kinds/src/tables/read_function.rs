@@ -17,9 +17,6 @@ impl<'a> FunctionFile<'a> {
     }
 
     pub fn plan(&self, plan: &mut Plan<'_>) {
-        if self.is_mask && self.correction.is_some() {
-            return plan.mistake("luminosity_mask", "give either `correction` or `luminosity_mask`");
-        }
         let [path] = plan.files else {
             return plan.mistake("path", format_args!("a function is read from one file, not {}", plan.files.len()));
         };

@@ -9,7 +9,6 @@ use cutflow_table::read::{list_histograms, read_histogram};
 use cutflow_table::root_histogram::{Graph, Missing, Object, Statistic, Total};
 use rayon::prelude::*;
 
-use super::read::Read;
 use super::read_efficiency;
 
 /// While all the files' histograms are no larger than this, each is cached, so that a new file costs only that file.
@@ -20,8 +19,7 @@ const BYTES_PER_THREAD: usize = 2 << 20;
 const MAX_BYTES_AT_ONCE: usize = 1 << 30;
 const MIN_BYTES: usize = 64 << 10;
 
-pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
-    refuse_other_settings(settings, plan);
+pub(super) fn plan(name: &str, plan: &mut Plan<'_>) {
     let first = &plan.files[0];
     let mut object = match read(first, name) {
         Ok(object) => object,
@@ -48,14 +46,6 @@ pub(super) fn plan(name: &str, settings: &Read, plan: &mut Plan<'_>) {
         }
         Object::Efficiency(efficiency) => read_efficiency::plan(efficiency, plan),
         Object::Graph(graph) => plan.output("table", points(graph).schema().clone()),
-    }
-}
-
-fn refuse_other_settings(settings: &Read, plan: &mut Plan<'_>) {
-    let [given, defaults] = [settings, &Read::default()].map(|read| serde_json::to_value(read).unwrap_or_default());
-    for (setting, value) in given.as_object().into_iter().flatten() {
-        let is_allowed = setting == "histogram" || defaults[setting] == *value;
-        plan.require(is_allowed, setting, format_args!("`{setting}` does not go with `histogram`"));
     }
 }
 

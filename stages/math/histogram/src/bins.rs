@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{AddAssign, Range};
 
-use cutflow_numeric::vectorised;
+use cutflow_numeric::{SHIFTER, vectorised};
 use libm::{exp10, log10};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,6 @@ use crate::{Cells, Count};
 
 /// So many values are put in their bins at a time, which keeps them in the processor's fastest cache.
 const BLOCK: usize = 1024;
-/// Adding this rounds a small number to an integer, which it leaves in the low bits.
-const SHIFTER: f64 = (3u64 << 51) as f64;
 /// Edges that lie further than so many bins from their even places are searched.
 const MAX_SLACK: f64 = 0.01;
 /// With so few edges, comparing a value with all of them on vectors is quicker than a search.

@@ -1,6 +1,8 @@
-//! `exp` and `ln` on vectors, within two units in the last place over the whole range.
+//! `exp` and `ln` on vectors, within two units in the last place over the whole range, and a faster `exp` for fits.
 
 use fearless_simd::prelude::*;
+
+use crate::Real;
 
 /// ln 2 in two pieces. The first has 21 trailing zero bits, so its product with an exponent is exact.
 const LN_2_HIGH: f64 = f64::from_bits(0x3fe6_2e42_fee0_0000);
@@ -55,6 +57,30 @@ pub fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     // Scaling in two halves reaches the subnormal numbers and infinity.
     let half = (n * 0.5 + SHIFTER) - SHIFTER;
     polynomial(simd, reduced, &TAYLOR) * power_of_two::<S>(half) * power_of_two::<S>(n - half)
+}
+
+/// The exponential to 14 digits, in half the time that full precision would take. It is zero where its square would be
+/// subnormal, since some processors handle such numbers very slowly.
+#[inline(always)]
+pub fn fast_exp<S: Simd>(x: Real<S>) -> Real<S> {
+    const REACH: [f64; 2] = [-300.0, 709.0];
+    /// Adding this rounds a number to an integer, and leaves the bits of two to that power at the low end.
+    const BIASED_SHIFTER: f64 = SHIFTER + EXPONENT_BIAS;
+    const TAYLOR: [f64; 12] = {
+        let mut terms = [1.0; 12];
+        let mut i = 1;
+        while i < terms.len() {
+            terms[i] = terms[i - 1] / i as f64;
+            i += 1;
+        }
+        terms
+    };
+    let shifted = x * std::f64::consts::LOG2_E + BIASED_SHIFTER;
+    let reduced = (shifted - BIASED_SHIFTER).mul_add(x.constant(-std::f64::consts::LN_2), x);
+    let power_of_two = Real((shifted.0.bitcast::<S::u64s>() << 52).bitcast());
+    let value =
+        x.constant(f64::INFINITY).when(x.above(x.constant(REACH[1])), reduced.polynomial(&TAYLOR) * power_of_two);
+    x.constant(0.0).when(x.below(x.constant(REACH[0])), value)
 }
 
 #[inline(always)]

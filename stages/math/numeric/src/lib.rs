@@ -16,7 +16,7 @@ mod sum;
 pub mod tails;
 mod trigonometric;
 
-pub use elementary::{SHIFTER, exp, fused, ln, map_f64, polynomial};
+pub use elementary::{SHIFTER, exp, fast_exp, fused, ln, map_f64, polynomial};
 pub use fearless_simd::{self as simd, Level, Simd};
 pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};

@@ -2,7 +2,6 @@
 
 pub mod binomial;
 pub mod fit;
-pub mod histogram;
 pub mod inference;
 pub mod interval;
 mod matrix;

@@ -23,6 +23,13 @@ fn bracketed(f: &mut Formatter<'_>, expr: &Expr, needed: bool) -> Result {
     if needed { write!(f, "({expr})") } else { expr.fmt(f) }
 }
 
+impl Expr {
+    /// Its text as one side of a comparison, in brackets if it needs them there.
+    pub fn as_compared(&self) -> impl Display {
+        std::fmt::from_fn(|f| compared(f, self))
+    }
+}
+
 fn compared(f: &mut Formatter<'_>, expr: &Expr) -> Result {
     bracketed(f, expr, precedence(expr) < Precedence::Sum)
 }

@@ -187,7 +187,7 @@ fn cuts_table(cuts: &[Cut], features: &[Expr]) -> Frame {
         .with(
             "cut",
             cuts.iter()
-                .map(|cut| format!("{} {} {:?}", features[cut.feature], words(cut).1, cut.value))
+                .map(|cut| format!("{} {} {:?}", features[cut.feature].as_compared(), words(cut).1, cut.value))
                 .collect::<Vec<_>>(),
         )
 }

@@ -1,12 +1,12 @@
 //! Whether a cut on the score would sculpt the mass of the background: a figure, and a warning.
 
+use cutflow_api::histogram::Bins;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Mark, Marker, Point, Series};
 use cutflow_learn::review::shares_above;
 use cutflow_learn::scan::{ScannedRows, Thresholds, scan};
 use cutflow_learn::sculpting::{Bias, Selection};
 use cutflow_learn::{Goal, Keep, Missing, Sample};
-use cutflow_stats::histogram::Bins;
 
 use super::review::Review;
 use crate::learning::classes::Labelled;

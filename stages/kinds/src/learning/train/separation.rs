@@ -1,11 +1,11 @@
 //! How far a classifier parts the classes, in its training rows and in the held-out ones: the numbers, and their figures.
 
+use cutflow_api::histogram::Bins;
 use cutflow_figure::markup::literal;
 use cutflow_figure::{self as figure, Axis, Colour, Dash, Figure, Map, Marker, Point, Series};
 use cutflow_learn::calibration::Reliability;
 use cutflow_learn::review::Scored;
 use cutflow_learn::{Diagnostics, OneClass, Trained};
-use cutflow_stats::histogram::Bins;
 use rayon::prelude::*;
 
 use crate::learning::calibrate::reliability_figure;

@@ -151,15 +151,9 @@ pub fn map(histogram: &Histogram, group: &Group, normalise: Normalise) -> Result
         let cells = counts[line..].iter().step_by(y.count());
         values.extend(cells.map(|count| if *count == Count::default() { f64::NAN } else { count.sum }));
     }
-    let plain = match normalise {
-        Normalise::None => "Entries",
-        Normalise::Fraction => "Fraction",
-        Normalise::Density => "Density",
-        Normalise::Width => "Entries / unit area",
-    };
     let label = match content_label(histogram) {
         Some(label) if normalise == Normalise::None => label,
-        _ => plain.to_owned(),
+        _ => normalise.map_label().to_owned(),
     };
     Ok(Map { x_edges: x.edges().to_vec(), y_edges: y.edges().to_vec(), values, z: figure::Axis::new(label) })
 }

@@ -131,7 +131,7 @@ impl Counting<'_> {
             let amount = short_number(reshaping.left_out, 4);
             out.warn(format!("a sum of {amount} lies outside the range of an axis in `by`, and is in no group"));
         }
-        Ok((reshaping.finish(slices.iter().any(Slice::cuts_bins)), fields))
+        Ok((reshaping.finish(slices.iter().any(Slice::cuts_bins))?, fields))
     }
 
     /// The axis at `source` with the bins that the cuts and the settings for the result's axis `target` give it.
@@ -341,12 +341,7 @@ impl<'a> Reshaping<'a> {
             let new_cell = self.shape.cell(&new_places);
             match &mut self.groups[target].cells {
                 Storage::Dense(counts) => {
-                    ensure!(
-                        adds_up || counts[new_cell as usize] == Count::default(),
-                        "the `{}` of several bins does not add up. Choose one in `cuts`, or merge the bins of the \
-                         counts that it is made from",
-                        from.content.name()
-                    );
+                    ensure!(adds_up || counts[new_cell as usize] == Count::default(), does_not_add_up(&from.content));
                     counts[new_cell as usize] += count.scaled(factor);
                 }
                 Storage::Sparse(filled) => filled.push((new_cell, count.scaled(factor))),
@@ -356,18 +351,29 @@ impl<'a> Reshaping<'a> {
     }
 
     /// Where only some cells of a group were taken, its entries are the effective number of them, as in ROOT.
-    fn finish(self, is_sliced: bool) -> Histogram {
+    fn finish(self, is_sliced: bool) -> Result<Histogram> {
         let is_divided = is_sliced || !self.split_axes().is_empty();
-        let Self { mut shape, groups, .. } = self;
+        let Self { from, mut shape, groups, .. } = self;
         for (key, NewGroup { mut entries, mut cells }) in groups {
             if let Storage::Sparse(filled) = cells {
+                let moved = filled.len();
                 cells = Storage::from_filled(shape.cell_count(), filled);
+                let has_added = matches!(&cells, Storage::Sparse(distinct) if distinct.len() < moved);
+                ensure!(from.content == Content::Counts || !has_added, does_not_add_up(&from.content));
             }
             if is_divided {
                 entries = cells.filled().map(|(_, count)| count).sum::<Count>().effective_rows();
             }
             shape.groups.push(Group { key, entries, cells });
         }
-        shape
+        Ok(shape)
     }
+}
+
+fn does_not_add_up(content: &Content) -> String {
+    format!(
+        "the `{}` of several bins does not add up. Choose one in `cuts`, or merge the bins of the counts that it is made \
+         from",
+        content.name()
+    )
 }

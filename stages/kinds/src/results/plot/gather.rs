@@ -84,7 +84,7 @@ impl<'a> Gathered<'a> {
         gathered.figure.x = drawing::figure_axis(&counts.axes[0]);
         gathered.unseen.add(counts, &[]);
         gathered.hides_values = true;
-        gathered.add_map(&Layer { normalise: None, ..layer.clone() }, counts)?;
+        gathered.add_map(layer, counts)?;
         Ok(gathered.finish(out))
     }
 

@@ -298,6 +298,9 @@ impl Layer {
                 plan.number(input, value, &at(setting));
             }
         }
+        let is_normalised = self.normalise.unwrap_or_default() != Normalise::None;
+        let shows_means = self.z.is_some() && self.stored.is_none();
+        plan.require(!(shows_means && is_normalised), at("normalise"), "a map of the mean of `z` cannot be normalised");
         let is_counted = matches!(kind, LayerKind::Histogram | LayerKind::Map);
         plan.require(self.weight.is_none() || is_counted, at("weight"), "only a histogram or a map takes a weight");
         plan.require(

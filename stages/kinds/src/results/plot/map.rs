@@ -107,21 +107,22 @@ pub fn of(
             }
         }
     });
-    let value = |&[count, sum]: &[f64; 2]| match count {
-        0.0 => f64::NAN,
-        _ => layer.scale.unwrap_or(1.0) * if zs.is_some() { sum / count } else { count },
-    };
-    let z = layer.z.as_ref().map_or_else(|| Axis::new("Entries"), |z| Quantity::of(frame, z).axis());
+    let (cells, _) = cells.as_chunks::<2>();
+    let normalise = layer.normalise.unwrap_or_default();
+    let total: f64 = cells.iter().map(|[count, _]| count).sum();
+    let width = |bins: &Bins, bin: usize| bins.edges()[bin + 1] - bins.edges()[bin];
+    let mut values = Vec::with_capacity(cells.len());
+    for (cell, &[count, sum]) in cells.iter().enumerate() {
+        let area = width(&x_bins, cell % x_bins.count()) * width(&y_bins, cell / x_bins.count());
+        let value = if zs.is_some() { sum / count } else { count * normalise.factor(total, [0.0, area]) };
+        values.push(if count == 0.0 { f64::NAN } else { layer.scale.unwrap_or(1.0) * value });
+    }
+    let z = layer.z.as_ref().map_or_else(|| Axis::new(normalise.map_label()), |z| Quantity::of(frame, z).axis());
     let [left, right] = x_bins.range();
     let [bottom, top] = y_bins.range();
     let is_outside = |(&x, &y): (&f64, &f64)| (x < left) | (x > right) | (y < bottom) | (y > top);
     let outside = xs.iter().zip(ys.iter()).map(|point| usize::from(is_outside(point))).sum();
-    let map = Map {
-        x_edges: x_bins.edges().to_vec(),
-        y_edges: y_bins.edges().to_vec(),
-        values: cells.as_chunks().0.iter().map(value).collect(),
-        z,
-    };
+    let map = Map { x_edges: x_bins.edges().to_vec(), y_edges: y_bins.edges().to_vec(), values, z };
     Ok((map, outside))
 }
 

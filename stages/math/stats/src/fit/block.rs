@@ -1,7 +1,5 @@
 //! Values in blocks, and the arithmetic on them that the kernels share.
 
-use std::f64::consts::{LN_2, LOG2_E};
-
 use cutflow_numeric::simd::prelude::*;
 use cutflow_numeric::{Real, Simd};
 
@@ -22,30 +20,6 @@ pub fn padded(values: &[f64], start: usize, padding: f64) -> Block {
     let mut block = [padding; BLOCK];
     block[..values.len() - start].copy_from_slice(&values[start..]);
     block
-}
-
-/// The exponential to 14 digits, in half the time that full precision would take. It is zero where its square would be
-/// subnormal, since some processors handle such numbers very slowly.
-#[inline(always)]
-pub fn exp<S: Simd>(x: Real<S>) -> Real<S> {
-    const REACH: [f64; 2] = [-300.0, 709.0];
-    /// Adding this rounds a number to an integer, and leaves the bits of two to that power at the low end.
-    const SHIFTER: f64 = (3u64 << 51) as f64 + 1023.0;
-    const TAYLOR: [f64; 12] = {
-        let mut terms = [1.0; 12];
-        let mut i = 1;
-        while i < terms.len() {
-            terms[i] = terms[i - 1] / i as f64;
-            i += 1;
-        }
-        terms
-    };
-    let shifted = x * LOG2_E + SHIFTER;
-    let reduced = (shifted - SHIFTER).mul_add(x.constant(-LN_2), x);
-    let power_of_two = Real((shifted.0.bitcast::<S::u64s>() << 52).bitcast());
-    let value =
-        x.constant(f64::INFINITY).when(x.above(x.constant(REACH[1])), reduced.polynomial(&TAYLOR) * power_of_two);
-    x.constant(0.0).when(x.below(x.constant(REACH[0])), value)
 }
 
 #[inline(always)]

@@ -2,11 +2,11 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use cutflow_numeric::{Level, Real, Simd, vectorised};
+use cutflow_numeric::{Level, Real, Simd, fast_exp, vectorised};
 
 use super::Shape;
 use super::faddeeva::FADDEEVA;
-use crate::fit::block::{BLOCK, Block, exp, ln};
+use crate::fit::block::{BLOCK, Block, ln};
 
 impl Shape {
     /// Writes the shape at `x` to `out[0]`, and its derivative by each parameter to the blocks that follow.
@@ -54,7 +54,7 @@ fn gaussian<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
     let [mean, per_sigma] = [p[0], 1.0 / p[1]];
     for_each_vector!(simd, x, out, {
         let t = (x - mean) * per_sigma;
-        let value = exp(t.square() * -0.5);
+        let value = fast_exp(t.square() * -0.5);
         let by_mean = value * t * per_sigma;
         [value, by_mean, by_mean * t]
     });
@@ -66,8 +66,8 @@ fn double_gaussian<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
     for_each_vector!(simd, x, out, {
         let t = (x - mean) * per_core;
         let u = (x - mean) * per_wide;
-        let core = exp(t.square() * -0.5) * per_core;
-        let wide = exp(u.square() * -0.5) * per_wide;
+        let core = fast_exp(t.square() * -0.5) * per_core;
+        let wide = fast_exp(u.square() * -0.5) * per_wide;
         let core_slope = core * (fraction * per_core);
         let wide_slope = wide * ((1.0 - fraction) * per_wide);
         [
@@ -101,7 +101,7 @@ fn crystal_ball<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
         let excess = steepness * beyond;
         let per_base = (excess + 1.0).recip();
         let ln_base = ln(excess + 1.0);
-        let value = exp(joint.square() * -0.5 - n * ln_base);
+        let value = fast_exp(joint.square() * -0.5 - n * ln_base);
         let by_mean = value * joint.copysign(t) * per_base * per_sigma;
         let by_alpha = value * ((joint - beyond) * per_base - joint);
         let by_n = value * (excess * per_base - ln_base);
@@ -169,7 +169,7 @@ fn johnson<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
         let per_root = root.recip();
         let asinh = ln(t.abs() + root).copysign(t);
         let z = asinh * delta + gamma;
-        let value = exp(z.square() * -0.5) * per_root;
+        let value = fast_exp(z.square() * -0.5) * per_root;
         let by_mu = value * (z * delta + t * per_root) * per_root * per_lambda;
         [value, by_mu, by_mu * t, -value * z, -value * z * asinh]
     });
@@ -183,7 +183,7 @@ fn argus<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
         let room = -(x - end) * (x + end) * per_square;
         let u = room.when(room.is_positive(), x.constant(1.0));
         let ln_u = ln(u);
-        let value = (x * exp(ln_u * power + u * c)).when(room.is_positive(), x.constant(0.0));
+        let value = (x * fast_exp(ln_u * power + u * c)).when(room.is_positive(), x.constant(0.0));
         let by_end = value * (u.recip() * power + c) * x.square() * (2.0 * per_square / end);
         [value, by_end, value * u, value * ln_u]
     });
@@ -197,8 +197,8 @@ fn dstar<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
         let above = (x - threshold).at_least(0.0);
         let excess = above * per_threshold;
         let ln_ratio = ln(excess + 1.0);
-        let power = exp(ln_ratio * a);
-        let missing = exp(above * -per_c) * power;
+        let power = fast_exp(ln_ratio * a);
+        let missing = fast_exp(above * -per_c) * power;
         let risen = power - missing;
         let by_threshold = missing * -per_c - (risen * a + (excess + 1.0) * b) * per_threshold;
         [
@@ -270,7 +270,7 @@ fn exponential<S: Simd>(simd: S, slope: f64, range: [f64; 2], x: &Block, out: &m
     let highest_at = range[usize::from(slope > 0.0)];
     for_each_vector!(simd, x, out, {
         let offset = x - highest_at;
-        let value = exp(offset * slope);
+        let value = fast_exp(offset * slope);
         [value, value * offset]
     });
 }
@@ -283,7 +283,7 @@ fn sharp_decay<S: Simd>(simd: S, p: &[f64], range: [f64; 2], x: &Block, out: &mu
     for_each_vector!(simd, x, out, {
         let zero = x.constant(0.0);
         let t = x - first;
-        let value = zero.when(t.below(zero), exp(t.abs() * -rate));
+        let value = zero.when(t.below(zero), fast_exp(t.abs() * -rate));
         [value, value * t * (rate * rate), zero, zero]
     });
 }
@@ -296,11 +296,11 @@ fn decay<S: Simd>(simd: S, p: &[f64], x: &Block, out: &mut [Block]) {
     let ratio = p[1] * rate;
     for_each_vector!(simd, x, out, {
         let t = (x - bias) * per_sigma;
-        let bell = exp(t.square() * -0.5);
+        let bell = fast_exp(t.square() * -0.5);
         let past = t - ratio;
         // The scaled erfc of a negative number would overflow, so that side is reflected.
         let edge = bell * faddeeva.scaled_erfc(past.abs() * FRAC_1_SQRT_2) * 0.5;
-        let falling = exp((past.abs() + 0.5 * ratio) * -ratio);
+        let falling = fast_exp((past.abs() + 0.5 * ratio) * -ratio);
         let value = (falling - edge).when(past.is_positive(), edge);
         let gaussian = bell * (0.5 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2);
         [
