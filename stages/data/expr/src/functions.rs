@@ -1,6 +1,6 @@
 //! The table of functions. Each has one row, which the parser, the compiler and the evaluator all read.
 
-use cutflow_numeric::{cosines, exp, hyperbolic_sines, ln, map_f64, sines, vectorised};
+use cutflow_numeric::{cosines, exp, hyperbolic_cosines, hyperbolic_sines, ln, map_f64, sines, vectorised};
 
 use crate::compile::{Call, Compiled, Compiler, GeneralCall, Term};
 use crate::compile::{calls, collections, concat, kinematics, lists, picks, random, vectors, without};
@@ -90,7 +90,7 @@ static TABLE: &[Row] = &[
     Row::new(&["atan", "arctan"], 1, Rising(each!(libm::atan))),
     Row::new(&["atan2", "arctan2"], 2, Built(calls::atan2)),
     Row::new(&["sinh"], 1, Rising(hyperbolic_sines)),
-    Row::new(&["cosh"], 1, Real(each!(libm::cosh))),
+    Row::new(&["cosh"], 1, Real(hyperbolic_cosines)),
     Row::new(&["tanh"], 1, Rising(each!(libm::tanh))),
     Row::new(&["asinh", "arcsinh"], 1, Rising(each!(libm::asinh))),
     Row::new(&["atanh", "arctanh"], 1, Rising(each!(libm::atanh))),

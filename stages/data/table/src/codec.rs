@@ -2,7 +2,7 @@
 //!
 //! The values come first, so that decoding copies nothing. Then come a byte for each row's validity, if any row is
 //! null, and a trailer of the row count, the type's tag and whether there are nulls. Texts and lists have their lengths
-//! after their values, in one byte each or in four, and then that width.
+//! after their values, in one byte each or in four, and then that width. Booleans take one bit each.
 
 use std::borrow::Cow;
 
@@ -11,7 +11,7 @@ use polars_arrow::array::PrimitiveArray;
 use polars_buffer::Buffer;
 
 use crate::column::with_number;
-use crate::{Column, Number, Type};
+use crate::{Column, Mask, Number, Type};
 
 const FLAT_TYPES: [Type; 12] = {
     use Type::*;
@@ -40,7 +40,7 @@ impl Column {
             let sizes = lists.offsets.windows(2).map(|pair| pair[1] - pair[0]);
             vec![lists.values.encode().concat().into(), encode_lengths(sizes)]
         } else {
-            vec![self.bools().unwrap_or_default().into_iter().map(u8::from).collect()]
+            vec![self.true_rows().bytes().to_vec().into()]
         }
     }
 
@@ -102,10 +102,10 @@ fn decode(mut bytes: Buffer<u8>) -> Result<Column> {
     let rows = rows as usize;
     let tag = flags as u8;
     let has_nulls = flags >> 8 != 0;
-    let flags = |bytes: &[u8]| bytes.iter().map(|&byte| byte != 0).collect::<Vec<bool>>();
-    let valid = flags(&split_tail(&mut bytes, if has_nulls { rows } else { 0 })?);
+    let valid = split_tail(&mut bytes, if has_nulls { rows } else { 0 })?;
+    let valid = Vec::from_iter(valid.iter().map(|&byte| byte != 0));
     let column = match FLAT_TYPES.get(usize::from(tag)) {
-        Some(Type::Bool) => flags(&bytes).into(),
+        Some(Type::Bool) => Mask::from_bytes(split_tail(&mut bytes, rows.div_ceil(8))?.to_vec(), rows).into(),
         Some(Type::Text) => {
             let offsets = decode_offsets(&mut bytes, rows)?;
             let text = str::from_utf8(&bytes)?;

@@ -1,10 +1,10 @@
 //! One bit for each row: which rows pass.
 
-use polars_arrow::array::ListArray;
+use polars_arrow::array::{BooleanArray, ListArray};
 use polars_arrow::bitmap::Bitmap;
 use polars_core::prelude::BooleanChunked;
 
-use crate::Column;
+use crate::{Column, Type};
 
 #[derive(Clone, Debug)]
 pub struct Mask(Bitmap);
@@ -20,6 +20,21 @@ pub struct Passing {
 impl From<&cutflow_expr::Bitmap> for Mask {
     fn from(bits: &cutflow_expr::Bitmap) -> Self {
         Self::from_words(bits.words(), bits.len())
+    }
+}
+
+impl From<&Bitmap> for Mask {
+    fn from(bits: &Bitmap) -> Self {
+        let mut chunks = bits.chunks::<u64>();
+        let mut words = Vec::from_iter(chunks.by_ref());
+        words.push(chunks.remainder());
+        Self::from_words(&words, bits.len())
+    }
+}
+
+impl From<Mask> for Column {
+    fn from(mask: Mask) -> Self {
+        Self::from_array(BooleanArray::from(mask.0).boxed(), Type::Bool)
     }
 }
 
@@ -75,6 +90,11 @@ impl Mask {
         Self::from_bytes(self.bytes().iter().zip(other.bytes()).map(|(a, b)| a & b).collect(), self.rows())
     }
 
+    /// The rows that pass this one and not the other.
+    pub fn and_not(&self, other: &Self) -> Self {
+        Self::from_bytes(self.bytes().iter().zip(other.bytes()).map(|(a, b)| a & !b).collect(), self.rows())
+    }
+
     pub(crate) fn to_polars(&self) -> BooleanChunked {
         BooleanChunked::from_bitmap("".into(), self.0.clone())
     }
@@ -103,8 +123,16 @@ impl Column {
             _ => Mask::all(rows),
         };
         match self.validity() {
-            Some(valid) => Mask::from_fn(rows, |row| valid.get_bit(row)).and(&numbers),
+            Some(valid) => Mask::from(valid).and(&numbers),
             None => numbers,
+        }
+    }
+
+    /// The rows of a boolean column that are true. A column of another type has none.
+    pub(crate) fn true_rows(&self) -> Mask {
+        match self.array::<BooleanArray>() {
+            Some(array) => Mask::from(array.values()).and(&self.known_rows()),
+            None => Mask::from_rows(&[], self.len()),
         }
     }
 

@@ -19,12 +19,18 @@ impl Split {
         Self(mix(seed, 3))
     }
 
-    /// Divides `rows`, given the events of all, into those that are kept and the `fraction` that is held out.
-    pub fn divide(self, mut rows: Vec<u32>, events: &[u64], fraction: f64) -> [Vec<u32>; 2] {
+    /// For each event, whether it is in the `fraction` that is held out.
+    pub fn holds_out(self, events: &[u64], fraction: f64) -> Vec<bool> {
         let mut is_held_out = vec![false; events.len()];
         vectorised!(_simd => for (is_held_out, &event) in is_held_out.iter_mut().zip(events) {
             *is_held_out = Rng::new(self.0, event).chance(fraction);
         });
+        is_held_out
+    }
+
+    /// Divides `rows`, given the events of all, into those that are kept and the `fraction` that is held out.
+    pub fn divide(self, mut rows: Vec<u32>, events: &[u64], fraction: f64) -> [Vec<u32>; 2] {
+        let is_held_out = self.holds_out(events, fraction);
         // Each row is written to both sides, as a branch could not be foreseen.
         let mut held_out = vec![0; rows.len()];
         let mut count = 0;

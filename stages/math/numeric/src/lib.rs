@@ -22,7 +22,7 @@ pub use level::{available_levels, check_simd_setting, level};
 pub use random::{Rng, mix};
 pub use real::{MOST_LANES, Mask, Real};
 pub use sum::{Sum, Sums, WeightSum};
-pub use trigonometric::{cosines, hyperbolic_sines, sines};
+pub use trigonometric::{cosines, hyperbolic_cosines, hyperbolic_sines, sines};
 
 /// Runs `$body` with `$simd` bound to the best instruction set that the processor has and `CUTFLOW_SIMD` allows, or
 /// to that of a given level.

@@ -1,4 +1,4 @@
-//! `sin`, `cos` and `sinh` of slices, in vector instructions and within three units in the last place.
+//! `sin`, `cos`, `sinh` and `cosh` of slices, in vector instructions and within three units in the last place.
 
 use fearless_simd::prelude::*;
 
@@ -57,6 +57,18 @@ fn hyperbolic_sine<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
     size.simd_lt(1.0).select(small, large).copysign(x)
 }
 
+#[inline(always)]
+fn hyperbolic_cosine<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+    const SERIES: [f64; 9] = series(2, 1.0);
+    let size = x.abs();
+    let square = size * size;
+    let one = S::f64s::splat(simd, 1.0);
+    // The series never falls below 1, as a rounded sum of exponentials could.
+    let small = fused(simd, square, polynomial(simd, square, &SERIES), one);
+    let rising = exp(simd, size);
+    size.simd_lt(1.0).select(small, (rising + one / rising) * 0.5)
+}
+
 /// Applies `fast` to all the values, but `exact` to the rare ones that are larger than `limit`.
 #[inline(always)]
 fn within(values: &mut [f64], limit: f64, exact: fn(f64) -> f64, fast: impl FnOnce(&mut [f64])) {
@@ -85,6 +97,7 @@ macro_rules! of_slices {
 of_slices!(sines, MAX_ANGLE, libm::sin, |simd, x| turned_sine(simd, x, 0));
 of_slices!(cosines, MAX_ANGLE, libm::cos, |simd, x| turned_sine(simd, x, 1));
 of_slices!(hyperbolic_sines, MAX_EXPONENT, libm::sinh, |simd, x| hyperbolic_sine(simd, x));
+of_slices!(hyperbolic_cosines, MAX_EXPONENT, libm::cosh, |simd, x| hyperbolic_cosine(simd, x));
 
 #[cfg(test)]
 mod tests {
@@ -107,6 +120,7 @@ mod tests {
             (sines as fn(&mut [f64]), libm::sin as fn(f64) -> f64),
             (cosines, libm::cos),
             (hyperbolic_sines, libm::sinh),
+            (hyperbolic_cosines, libm::cosh),
         ];
         for (ours, theirs) in cases {
             let mut results = inputs();
@@ -122,7 +136,9 @@ mod tests {
     fn every_width_gives_the_same_bits() {
         let results = Vec::from_iter(available_levels().into_iter().map(|level| {
             let mut values = Vec::from_iter(inputs().into_iter().filter(|x| x.abs() < MAX_EXPONENT));
-            vectorised!(level, simd => map_f64(simd, &mut values, |x| turned_sine(simd, x, 1) * hyperbolic_sine(simd, x)));
+            vectorised!(level, simd => map_f64(simd, &mut values, |x| {
+                turned_sine(simd, x, 1) * hyperbolic_sine(simd, x) / hyperbolic_cosine(simd, x)
+            }));
             values
         }));
         assert!(results.iter().all(|result| *result == results[0]));

@@ -17,8 +17,8 @@ pub trait Decoder: Send + Sync {
     fn fields(&self) -> Vec<Field>;
     fn block_rows(&self) -> Vec<usize>;
     fn pandas_metadata(&self) -> Option<&str>;
-    /// Some rows, counted from the block's start.
-    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column>;
+    /// Some rows of each of some blocks, counted from that block's start, end to end.
+    fn decode(&self, column: usize, blocks: Vec<(usize, Range<usize>)>) -> Result<Column>;
     /// All the bytes that decoding a column can depend on, beside those that opening read.
     fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>>;
 }
@@ -93,11 +93,10 @@ impl Blocks {
         if let Some(index) = self.as_index(column) {
             return Ok(index.values(rows).into());
         }
-        let mut pieces = Vec::new();
-        for (block, wanted) in overlaps(&self.spans, Range::clone, rows.clone()) {
-            pieces.push(self.decoder.decode(column, block, wanted)?);
+        if rows.is_empty() {
+            return Ok(Column::nulls(&self.schema.fields[column].ty, 0));
         }
-        let values = Column::concat(&self.schema.fields[column].ty, pieces)?;
+        let values = self.decoder.decode(column, overlaps(&self.spans, Range::clone, rows.clone()).collect())?;
         ensure!(values.len() == rows.len(), "it has fewer rows than the file says");
         Ok(values)
     }

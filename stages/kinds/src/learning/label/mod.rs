@@ -10,6 +10,7 @@ use crate::shared::particles::Written;
 use cutflow_api::Rows;
 use cutflow_api::events::{ENTRY, FILE};
 use cutflow_api::prelude::*;
+use cutflow_table::Mask;
 
 /// Marks rows as true or false, or with the name of their class, and divides the events into a training and a test sample.
 ///
@@ -330,6 +331,11 @@ impl Label {
 
     /// Hands on the `kept` rows of an input, or all, to each output. `added` has a row for each of the input's.
     fn pass(&self, task: &Task, input: &str, kept: Option<Vec<u32>>, added: &Frame, out: &mut dyn Sink) -> Result<()> {
+        let kept = kept.map_or_else(|| Mask::all(added.rows()), |rows| Mask::from_rows(&rows, added.rows()));
+        let mut hand_on = |output: &str, mask: Mask| {
+            let added = added.filter(&mask);
+            out.pass_rows(output, Some(input), Rows::Mask(mask), added)
+        };
         if self.test_fraction > 0.0 {
             let table = task.table(input)?;
             let id = task.event_id(input)?;
@@ -340,19 +346,11 @@ impl Label {
                 id.draws(table, 0)?
             };
             let events: Vec<u64> = draws.into_iter().map(f64::to_bits).collect();
-            let rows = kept.clone().unwrap_or_else(|| (0..table.rows() as u32).collect());
-            let sides = Split::test(self.seed).divide(rows, &events, self.test_fraction);
-            for (output, rows) in ["train", "test"].into_iter().zip(sides) {
-                let added = added.take(&rows);
-                out.pass_rows(output, Some(input), Rows::List(rows), added)?;
-            }
+            let is_held_out = Split::test(self.seed).holds_out(&events, self.test_fraction);
+            let held_out = Mask::from_fn(table.rows(), |row| is_held_out[row]);
+            hand_on("train", kept.and_not(&held_out))?;
+            hand_on("test", kept.and(&held_out))?;
         }
-        match kept {
-            Some(rows) => {
-                let added = added.take(&rows);
-                out.pass_rows("table", Some(input), Rows::List(rows), added)
-            }
-            None => out.pass_rows("table", Some(input), Rows::All, added.clone()),
-        }
+        hand_on("table", kept)
     }
 }

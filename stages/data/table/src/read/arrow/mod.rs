@@ -62,22 +62,8 @@ impl Arrow {
         *self.dictionaries[column].lock() = Some((batch.dictionaries_before, values.clone()));
         Ok(values)
     }
-}
 
-impl Decoder for Arrow {
-    fn fields(&self) -> Vec<Field> {
-        self.contents.leaves.iter().map(|Leaf { name, path }| Field::new(name, fields::type_of(path))).collect()
-    }
-
-    fn block_rows(&self) -> Vec<usize> {
-        self.contents.batches.iter().map(|batch| batch.rows).collect()
-    }
-
-    fn pandas_metadata(&self) -> Option<&str> {
-        self.contents.pandas_metadata.as_deref()
-    }
-
-    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
+    fn decode_batch(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
         ensure!(self.contents.is_little_endian, "it was written on a big-endian machine, which cannot be read");
         let batches = &self.contents.batches[..];
         let batch = &batches[block];
@@ -94,6 +80,28 @@ impl Decoder for Arrow {
         let later = (block + 1..batches.len()).map(|block| (block, batches[block].rows));
         let decode = |(block, length)| self.rows(column, block, 0..length);
         Ok(self.decoded[column].get((block, batch.rows), rows.len(), later, decode)?.slice(rows))
+    }
+}
+
+impl Decoder for Arrow {
+    fn fields(&self) -> Vec<Field> {
+        self.contents.leaves.iter().map(|Leaf { name, path }| Field::new(name, fields::type_of(path))).collect()
+    }
+
+    fn block_rows(&self) -> Vec<usize> {
+        self.contents.batches.iter().map(|batch| batch.rows).collect()
+    }
+
+    fn pandas_metadata(&self) -> Option<&str> {
+        self.contents.pandas_metadata.as_deref()
+    }
+
+    fn decode(&self, column: usize, blocks: Vec<(usize, Range<usize>)>) -> Result<Column> {
+        let mut pieces = Vec::new();
+        for (block, rows) in blocks {
+            pieces.push(self.decode_batch(column, block, rows)?);
+        }
+        Column::concat(&fields::type_of(&self.contents.leaves[column].path), pieces)
     }
 
     fn stored_ranges(&self, column: usize) -> Result<Vec<Range<u64>>> {

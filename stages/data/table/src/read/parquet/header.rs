@@ -1,6 +1,6 @@
 //! The header of each page of a column chunk, and a page's bytes, checked and expanded.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::Read;
 use std::ops::Range;
 
@@ -14,6 +14,7 @@ use crate::read::arrays::zeroed;
 /// Enough for nearly every header, so that one read fetches it.
 const USUAL_HEADER_BYTES: u64 = 128;
 const MAX_PAGE_VALUES: usize = 1 << 28;
+const MAX_KEPT_BUFFER_BYTES: usize = 4 << 20;
 const RUN_LENGTHS: u8 = 3;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -108,15 +109,21 @@ impl Header {
     }
 
     pub fn expanded(&self, file: &dyn ReadAt, codec: u8) -> Result<Vec<u8>> {
-        let stored = file.read(self.range.clone())?;
-        if let Some(checksum) = self.checksum {
-            let mut crc = flate2::Crc::new();
-            crc.update(&stored);
-            ensure!(crc.sum() == checksum as u32, "a page fails its checksum, so it is damaged");
-        }
+        // Each thread reads compressed pages into one buffer, which stays in its cache and is zeroed only as it grows.
+        thread_local!(static STORED: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
         if codec == 0 || self.is_plain {
+            let stored = file.read(self.range.clone())?;
+            self.verify(&stored)?;
             return Ok(stored);
         }
+        file.require(&self.range)?;
+        let length = (self.range.end - self.range.start) as usize;
+        let mut buffer = STORED.take();
+        buffer.resize(buffer.len().max(length), 0);
+        let stored = &mut buffer[..length];
+        file.read_at(self.range.start, stored)?;
+        self.verify(stored)?;
+
         let mut bytes = zeroed(self.expanded_bytes as usize)?;
         let level_bytes = self.repetition_bytes + self.definition_bytes;
         let (levels, stream) = stored.split_at_checked(level_bytes).context(TOO_SHORT)?;
@@ -125,7 +132,19 @@ impl Header {
         if !values.is_empty() {
             expand(codec, stream, values).context("a page cannot be decompressed")?;
         }
+        if buffer.len() <= MAX_KEPT_BUFFER_BYTES {
+            STORED.set(buffer);
+        }
         Ok(bytes)
+    }
+
+    fn verify(&self, stored: &[u8]) -> Result<()> {
+        if let Some(checksum) = self.checksum {
+            let mut crc = flate2::Crc::new();
+            crc.update(stored);
+            ensure!(crc.sum() == checksum as u32, "a page fails its checksum, so it is damaged");
+        }
+        Ok(())
     }
 }
 

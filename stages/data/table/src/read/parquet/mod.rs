@@ -142,8 +142,7 @@ impl cutflow_blocks::Block for PageId {
 }
 
 impl ChunkReader<'_> {
-    fn rows(&self, wanted: Range<usize>) -> Result<Column> {
-        let mut rows = ColumnBuilder::new(&self.column.leaf);
+    fn add_rows(&self, wanted: Range<usize>, builder: &mut ColumnBuilder<'_>) -> Result<()> {
         let mut start = 0;
         for (index, page) in self.pages.data.iter().enumerate() {
             if start > wanted.end {
@@ -163,12 +162,12 @@ impl ChunkReader<'_> {
                 continue;
             }
             let decoded = decoded.map_or_else(|| self.page(index), Ok)?;
-            rows.add(&decoded.structure, &decoded.values, own.clone(), continues);
+            builder.add(&decoded.structure, &decoded.values, own.clone(), continues);
             if decoded.unread_rows.fetch_sub(own.len(), Relaxed) <= own.len() {
                 self.column.decoded.forget(self.id(index));
             }
         }
-        rows.finish()
+        Ok(())
     }
 
     fn id(&self, index: usize) -> PageId {
@@ -230,11 +229,16 @@ impl Decoder for Parquet {
         Ok(self.footer.groups.iter().map(|group| group.chunks[column].range.clone()).collect())
     }
 
-    fn decode(&self, column: usize, block: usize, rows: Range<usize>) -> Result<Column> {
-        let chunk = &self.footer.groups[block].chunks[column];
-        let column = &self.columns[column];
-        let find = || self.find_pages(&column.leaf, chunk).map_err(|error| format!("{error:#}"));
-        let pages = column.pages[block].get_or_init(find).as_ref().map_err(|cause| anyhow!(cause.clone()))?;
-        ChunkReader { file: &self.file, column, codec: chunk.codec, pages }.rows(rows)
+    fn decode(&self, column: usize, blocks: Vec<(usize, Range<usize>)>) -> Result<Column> {
+        let stored = &self.columns[column];
+        // One builder takes the pages of all the row groups, so that each value is copied once.
+        let mut builder = ColumnBuilder::new(&stored.leaf);
+        for (block, rows) in blocks {
+            let chunk = &self.footer.groups[block].chunks[column];
+            let find = || self.find_pages(&stored.leaf, chunk).map_err(|error| format!("{error:#}"));
+            let pages = stored.pages[block].get_or_init(find).as_ref().map_err(|cause| anyhow!(cause.clone()))?;
+            ChunkReader { file: &self.file, column: stored, codec: chunk.codec, pages }.add_rows(rows, &mut builder)?;
+        }
+        builder.finish()
     }
 }
