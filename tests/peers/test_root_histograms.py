@@ -194,3 +194,24 @@ def test_a_skim_of_nanoaod_is_nanoaod(run, data, tmp_path):
     if ROOT:
         execute("hadd", tmp_path / "two.root", path, path)
         assert uproot.open(tmp_path / "two.root")["Events"].arrays().to_list() == 2 * events.arrays().to_list()
+
+
+@needs_root
+def test_the_ratios_of_a_sparse_histogram_are_not_added_up(run, tmp_path):
+    script = f"""
+import numpy as np, ROOT
+file = ROOT.TFile("{tmp_path}/sparse.root", "RECREATE")
+sparse = ROOT.THnSparseD("h", "", 3, np.array([1100, 1100, 2], np.int32), np.zeros(3), np.full(3, 2.0))
+for z in (0.5, 1.5):
+    sparse.Fill(np.array([1, 1, z]))
+sparse.Write()
+"""
+    execute(Path(ROOT).with_name("python"), "-c", script)
+    pipeline = """
+stages:
+  stored: {uses: read, with: {path: sparse.root, histogram: h}}
+  ratio: {uses: histogram, in: {table: stored, over: stored}}
+  merged: {uses: histogram, in: ratio, with: {rebin: [1, 1, 2]}}
+"""
+    with pytest.raises(AssertionError, match="the `ratio` of several bins does not add up"):
+        run(pipeline)

@@ -96,21 +96,6 @@ fn stacked_instances_are_one_histogram_with_their_flow() {
 }
 
 #[test]
-fn ratios_are_not_added_up_in_a_sparse_histogram_either() {
-    let bins = "column: [x, 2 - x, z], bins: [1100, 1100, 20], range: [0, 2]";
-    let project = with_csv(
-        "x,z,w\n0.5,0.5,2\n0.5,1.5,3\n",
-        &format!(
-            "  a: {{uses: histogram, in: data, with: {{{bins}, weight: w}}}}
-  b: {{uses: histogram, in: data, with: {{{bins}}}}}
-  h: {{uses: histogram, in: {{table: a, over: b}}}}
-  merged: {{uses: histogram, in: h, with: {{rebin: [1, 1, 20]}}}}"
-        ),
-    );
-    assert_has(&project.refusal("merged"), "the `ratio` of several bins does not add up");
-}
-
-#[test]
 fn sums_and_ratios_of_two_histograms_have_independent_errors() {
     let combined = |port: &str| {
         with_csv(
