@@ -176,7 +176,8 @@ def diff(folder: Path, rows: int, rng: np.random.Generator) -> Case:
         return pl.collect_all([compute(scale).mean() for scale in (2, 3)])
 
     def agree(theirs: list[pl.DataFrame]) -> bool:
-        [cell] = json.loads(printed(folder))["tables"][0]["cells"]
+        cells = json.loads(printed(folder))["tables"][0]["cells"]
+        [cell] = [cell for cell in cells if cell["column"] == "mean of r"]
         return np.allclose([cell["old"], cell["new"]], [side["r"][0] for side in theirs], rtol=1e-9, atol=0)
 
     return Case([Peer("Polars", means, agree)], "diff scaled -S scale=3 --json")

@@ -66,11 +66,11 @@ def write_points(folder: Path, rows: int, rng: np.random.Generator) -> Path:
     return folder / "data.parquet"
 
 
-def ink(file: Path) -> drawing.Floats:
-    """Where a picture's largest coloured patch lies, as the correlation and the ratio of the spreads of its pixels."""
+def ink(file: Path) -> float:
+    """The correlation of the coloured pixels left of a picture's colour bar. It does not depend on the frame's shape."""
     pixels = imread(file)[:, :, :3]
     rows, columns = np.nonzero(np.ptp(pixels[:, : int(0.74 * pixels.shape[1])], axis=2) > 0.1)
-    return np.array([np.corrcoef(rows, columns)[0, 1], rows.std() / columns.std()])
+    return float(np.corrcoef(rows, columns)[0, 1])
 
 
 def plot(settings: str, draw: Callable[[Path, Path], None], folder: Path, rows: int, rng: np.random.Generator) -> Case:
@@ -83,7 +83,7 @@ publish: {{plot.png: plot}}
 """)
 
     def agree(_: None) -> bool:
-        return np.allclose(ink(folder / "plot.png"), ink(folder / RESULTS / "plot.png"), rtol=0.25)
+        return np.allclose(ink(folder / "plot.png"), ink(folder / RESULTS / "plot.png"), rtol=0.15)
 
     return Case([Peer("matplotlib", partial(draw, file, folder / "plot.png"), agree)])
 

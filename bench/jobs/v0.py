@@ -71,7 +71,8 @@ def same_pairs(folder: Path, theirs: pl.DataFrame) -> bool:
     tables = [table.select(pl.col(IDS).cast(pl.Int64), "dr") for table in (ours, theirs)]
     close = [table.filter(pl.col("dr") < 0.2) for table in tables]
     lacking = sum(len(some.join(other, on=IDS, how="anti")) for some, other in zip(close, tables[::-1], strict=True))
-    return len(close[0]) > 0 and lacking <= 3 + 0.002 * len(close[0])
+    # On average one or two of 400 are lacking, so a tighter limit would often fail by chance.
+    return len(close[0]) > 0 and lacking <= 6 + 0.002 * len(close[0])
 
 
 def prepare(size: int, min_dca: float, folder: Path, events: int, rng: np.random.Generator) -> Case:

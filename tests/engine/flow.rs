@@ -27,6 +27,23 @@ fn sweep() -> Project {
 }
 
 #[test]
+fn a_sorted_table_is_not_decoded_again_for_each_of_its_parts() {
+    for below in ["publish: {sorted.arrow: sorted}", "  cut: {uses: select, in: sorted, with: {cuts: [x > 1]}}"] {
+        let project = Project::new(&format!(
+            "stages:
+  data: {{uses: read, with: {{path: a.arrow}}}}
+  sorted: {{uses: select, in: data, with: {{sort: y}}}}
+{below}"
+        ));
+        project.write_table("a.arrow", &rows(0, ROWS));
+        let trace = project.traced("run -j1");
+        let decodings = trace.0["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "decode");
+        // Each of the three parts is decoded for the key, and then for the other columns.
+        assert_eq!(decodings.count(), 6, "{}", trace.spans("decode"));
+    }
+}
+
+#[test]
 fn a_sweep_and_the_chains_below_it_decode_each_column_once() {
     let project = sweep();
     let trace = project.traced("run -j1");

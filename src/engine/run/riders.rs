@@ -20,7 +20,7 @@ use super::assemble::made_lineage;
 use super::book::{Book, Obtained};
 use super::job::Job;
 use super::outlet::{Outbox, Outlet, Tap};
-use super::sink::Made;
+use super::sink::{Made, MadePart};
 use super::task::{Assignment, JobContext, Runner};
 use crate::engine::Engine;
 use crate::engine::data::load::{Loader, Reuse};
@@ -198,6 +198,25 @@ impl Search<'_> {
     }
 }
 
+/// A part that a task has made, and that riders or the outlet wait for.
+struct AwaitedPart<'a> {
+    /// Its position in the task's record.
+    index: usize,
+    output: &'a String,
+    is_tapped: bool,
+    part: Part,
+}
+
+/// The part as the stage's output will have it.
+fn made_part(context: &JobContext, task: &Assignment, made: &MadePart) -> Part {
+    let input = made.passed.as_ref().map_or(context.leader, |passed| passed.input);
+    let share = task.parts.iter().find(|(split, _)| *split == input).map(|(_, part)| part.as_stored());
+    let share = share.or_else(|| context.inputs.get(input)?.whole.as_ref());
+    let lineage = made_lineage(made, share, 0);
+    let record = PartRecord { rows: made.rows, cells: made.named_cells(), lineage, kept: None };
+    record.build(share.map_or(&[], std::slice::from_ref), &[], context.definer.as_ref(), 1)
+}
+
 impl Riders {
     pub fn is_empty(&self) -> bool {
         self.beside.is_empty() && self.below.is_empty() && self.tap.is_none()
@@ -226,31 +245,25 @@ impl Riders {
         outbox: Option<&Outbox>,
     ) {
         let loader = runner.loader;
-        let mut frames = frames.into_iter().peekable();
+        let mut awaited = Vec::new();
         for (index, (output, made)) in result.finished.record.made.iter().enumerate() {
-            let frame = frames.next_if(|(made_as, _)| *made_as == index);
             let Made::Part(made) = made else { continue };
-            let riders = self.below.get(output).map_or(&[][..], Vec::as_slice);
-            let tap = self.tap.as_ref().filter(|tap| tap.output == *output).zip(outbox);
-            let input = made.passed.as_ref().map_or(runner.context.leader, |passed| passed.input);
-            let share = task.parts.iter().find(|(split, _)| *split == input).map(|(_, part)| part.as_stored());
-            let share = share.or_else(|| runner.context.inputs.get(input)?.whole.as_ref());
-            if made.rows == 0 || (riders.is_empty() && tap.is_none()) {
-                continue;
+            let is_tapped = outbox.is_some() && self.tap.as_ref().is_some_and(|tap| tap.output == *output);
+            if made.rows > 0 && (is_tapped || self.below.contains_key(output)) {
+                awaited.push(AwaitedPart { index, output, is_tapped, part: made_part(runner.context, task, made) });
             }
-            let lineage = made_lineage(made, share, 0);
-            let part = PartRecord { rows: made.rows, cells: made.named_cells(), lineage, kept: None }.build(
-                share.map_or(&[], std::slice::from_ref),
-                &[],
-                runner.context.definer.as_ref(),
-                1,
-            );
-            if let Some((_, frame)) = frame {
-                loader.offer(&part, &frame);
+        }
+        // Each part of a sorted table has rows from all over the input. A failure shows when the columns are read.
+        let _held = loader.hold(awaited.iter().map(|awaited| &awaited.part), &Vec::from_iter(&self.columns));
+
+        let mut frames = foldhash::HashMap::from_iter(frames);
+        for AwaitedPart { index, output, is_tapped, part } in &awaited {
+            if let Some(frame) = frames.remove(index) {
+                loader.offer(part, &frame);
             }
-            self.run_each(riders, loader, &part, outbox);
-            if let Some((tap, outbox)) = tap {
-                let frame = loader.for_export().frame(&part, &tap.schema, Reuse::Never);
+            self.run_each(self.below.get(*output).map_or(&[], Vec::as_slice), loader, part, outbox);
+            if *is_tapped && let (Some(tap), Some(outbox)) = (&self.tap, outbox) {
+                let frame = loader.for_export().frame(part, &tap.schema, Reuse::Never);
                 outbox.lock().push(frame);
             }
         }
