@@ -225,15 +225,19 @@ def gc(folder: Path, stages: int, _: np.random.Generator) -> Case:
 
 SHARED = """
 stages:
-  rows: {uses: read, with: {path: rows.parquet}}
-  made: {uses: select, in: rows, with: {define: {a: x + y, b: x * z, c: y - z, d: x / y}, keep: [a, b, c, d]}}
+  rows:
+    uses: generate
+    with:
+      observables: {x: [0, 1], y: [0, 1], z: [0, 1], t: [0, 1]}
+      components: {f: {yield: ROWS, x: {shape: flat}, y: {shape: flat}, z: {shape: flat}, t: {shape: flat}}}
+      seed: SEED
+  made: {uses: select, in: rows, with: {keep: [x, y, z, t]}}
 """
 
 
 def shared(folder: Path, rows: int, rng: np.random.Generator) -> Path:
     """Computes a table, and gives a DVC project that tracks the same columns as one file."""
-    table(rows, rng).write_parquet(folder / "rows.parquet", compression="uncompressed")
-    (folder / "pipeline.yaml").write_text(SHARED)
+    (folder / "pipeline.yaml").write_text(SHARED.replace("ROWS", str(rows)).replace("SEED", str(rng.integers(1000))))
     theirs = folder / "dvc"
     theirs.mkdir()
     cutflow("show made -o dvc/made.arrow", folder)
@@ -241,7 +245,6 @@ def shared(folder: Path, rows: int, rng: np.random.Generator) -> Path:
     (theirs / "dvc.yaml").unlink()
     for command in ("dvc remote add -d shared ../dvc-remote", "dvc add made.arrow"):
         execute(command.split(), theirs)
-    settle(folder / "rows.parquet")
     return theirs
 
 
@@ -257,7 +260,8 @@ def push(folder: Path, rows: int, rng: np.random.Generator) -> Case:
     theirs, remotes = shared(folder, rows, rng), [folder / "remote", folder / "dvc-remote"]
 
     def agree(_: str) -> bool:
-        return abs(size(remotes[0]) / size(remotes[1]) - 1) < 0.02
+        # cutflow also pushes the short column that names each row's component.
+        return 0.98 < size(remotes[0]) / size(remotes[1]) < 1.1
 
     peer = Peer("DVC", within(theirs, "dvc push"), agree, remover(remotes[1]))
     return Case([peer], "run --remote remote --push", remover(remotes[0]))
