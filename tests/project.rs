@@ -211,6 +211,13 @@ pub fn test_data(name: &str) -> PathBuf {
 }
 
 #[track_caller]
+/// Under a shell that runs the tests in the background, Ctrl-C's signal is ignored, and so it is by their children.
+pub fn ignores_interrupts() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
+    u64::from_str_radix(mask.trim(), 16).unwrap() & 2 != 0
+}
+
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use super::tweaking::eventually;
 use super::*;
-use crate::project::{Outcome, assert_has};
+use crate::project::{Outcome, assert_has, ignores_interrupts};
 
 fn running(run: &str, more: &str) -> Project {
     with_csv(
@@ -113,7 +113,8 @@ fn is_alive(pid: &str) -> bool {
 
 #[test]
 fn no_child_outlives_the_time_limit_or_an_interrupt() {
-    for signal in ["", "-INT", "-KILL"] {
+    let interrupt = if ignores_interrupts() { "-TERM" } else { "-INT" };
+    for signal in ["", interrupt, "-KILL"] {
         let limit = if signal.is_empty() { "    resources: {time: 1s}\n" } else { "" };
         let project = running(
             "sleep 600 & echo $! > $params.pid.new; mv $params.pid.new $params.pid; wait",
@@ -130,7 +131,9 @@ fn no_child_outlives_the_time_limit_or_an_interrupt() {
             assert!(is_alive(&project.read("pid")));
             std::process::Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap();
         }
-        let said = String::from_utf8(run.wait_with_output().unwrap().stderr).unwrap();
+        let ended = run.wait_with_output().unwrap();
+        assert!(!ended.status.success(), "the command ran to its end");
+        let said = String::from_utf8(ended.stderr).unwrap();
         assert_eq!(said.contains("time limit of 1s"), signal.is_empty(), "{said}");
         eventually(|| !is_alive(&project.read("pid")));
     }

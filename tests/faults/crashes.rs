@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 
 use super::{RESULTS, analysis, assert_results, await_that, cold, held_run, soak, under};
-use crate::project::{Outcome, Project, assert_has};
+use crate::project::{Outcome, Project, assert_has, ignores_interrupts};
 
 #[test]
 fn after_a_kill_at_any_moment_the_same_command_succeeds() {
@@ -20,7 +20,6 @@ fn a_stopped_run_leaves_no_child_and_keeps_its_finished_parts() {
         let is_alive = || fs::read_to_string(&state).is_ok_and(|state| !state.contains(") Z "));
         assert!(is_alive());
         Outcome::of(Command::new("sh").args(["-c", &format!("kill {signal} {}", run.id())])).expect(0);
-        // Under a shell that runs tests in the background, Ctrl-C's signal is ignored.
         if signal == "-INT" && ignores_interrupts() {
             run.kill().unwrap();
         }
@@ -33,12 +32,6 @@ fn a_stopped_run_leaves_no_child_and_keeps_its_finished_parts() {
         assert_eq!(project.read("parts").lines().count(), 3, "each part ran once");
         assert_eq!(project.read("results/pipeline/rows.csv"), project.csv("rows"));
     }
-}
-
-fn ignores_interrupts() -> bool {
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
-    u64::from_str_radix(mask.trim(), 16).unwrap() & 2 != 0
 }
 
 #[test]
