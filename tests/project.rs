@@ -210,7 +210,6 @@ pub fn test_data(name: &str) -> PathBuf {
     Path::new(&std::env::var_os("CUTFLOW_TEST_DATA").expect("CUTFLOW_TEST_DATA names the real files")).join(name)
 }
 
-#[track_caller]
 /// Under a shell that runs the tests in the background, Ctrl-C's signal is ignored, and so it is by their children.
 pub fn ignores_interrupts() -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap();
@@ -218,6 +217,7 @@ pub fn ignores_interrupts() -> bool {
     u64::from_str_radix(mask.trim(), 16).unwrap() & 2 != 0
 }
 
+#[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }

@@ -32,7 +32,7 @@ fn a_sorted_table_is_not_decoded_again_for_each_of_its_parts() {
         let project = Project::new(&format!(
             "stages:
   data: {{uses: read, with: {{path: a.arrow}}}}
-  sorted: {{uses: select, in: data, with: {{sort: y}}}}
+  sorted: {{uses: select, in: data, with: {{sort: event % 1000}}}}
 {below}"
         ));
         project.write_table("a.arrow", &rows(0, ROWS));
