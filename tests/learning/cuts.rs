@@ -11,6 +11,14 @@ fn chain(settings: &str) -> Project {
     project(&gaussians(4000, 1), &CHAIN.replace("SETTINGS", settings))
 }
 
+/// `x` runs from 0 to 9, and the signal is 3, 4 and 5.
+fn window(settings: &str) -> Project {
+    let rows = Frame::new(10)
+        .with("x", Vec::from_iter((0..10).map(f64::from)))
+        .with("label", Vec::from_iter((0..10).map(|x| (3..6).contains(&x))));
+    project(&rows, &CHAIN.replace("SETTINGS", settings))
+}
+
 #[test]
 fn the_printed_cuts_select_the_rows_that_score_above_zero() {
     let project = chain("variables: [x, y]");
@@ -29,10 +37,7 @@ fn the_printed_cuts_select_the_rows_that_score_above_zero() {
 
 #[test]
 fn a_window_on_the_only_variable_keeps_both_of_its_cuts() {
-    let rows = Frame::new(10)
-        .with("x", Vec::from_iter((0..10).map(f64::from)))
-        .with("label", Vec::from_iter((0..10).map(|x| (3..6).contains(&x))));
-    let project = project(&rows, &CHAIN.replace("SETTINGS", "variables: {x: {keep: between, step: 1}}"));
+    let project = window("variables: {x: {keep: between, step: 1}}");
     assert_near(&project.table("tuned.cuts"), "value", &[3.0, 5.0]);
     let scanned = project.table("roc.summary");
     assert_near(&scanned, "true", &[3.0]);
@@ -41,10 +46,7 @@ fn a_window_on_the_only_variable_keeps_both_of_its_cuts() {
 
 #[test]
 fn a_cut_on_a_condition_is_printed_so_that_select_takes_it() {
-    let rows = Frame::new(10)
-        .with("x", Vec::from_iter((0..10).map(f64::from)))
-        .with("label", Vec::from_iter((0..10).map(|x| (3..6).contains(&x))));
-    let project = project(&rows, &CHAIN.replace("SETTINGS", "variables: [x > 2 and x < 6]"));
+    let project = window("variables: [x > 2 and x < 6]");
     let cuts = project.table("tuned.cuts");
     let cut = cuts.column("cut").unwrap().texts().unwrap().join(" && ");
     project.edit("\npublish", &format!("\n  kept: {{uses: select, in: rows, with: {{cuts: [{cut}]}}}}\npublish"));
